@@ -1,0 +1,47 @@
+"""Monotone machine learning: forests, boosting and a linear SVM with a sign per feature."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from upslope.data.loading import load_dataset as load_dataset
+    from upslope.data.reading import read_table as read_table
+    from upslope.errors import InputError as InputError
+    from upslope.explain.curves import ice as ice
+    from upslope.explain.proof import verify as verify
+    from upslope.explain.shapley import contributions as contributions
+    from upslope.export.model_file import load_model as load_model
+    from upslope.export.model_file import save_model as save_model
+    from upslope.svm.estimator import MonotoneSVC as MonotoneSVC
+    from upslope.trees.boosting import BoostedClassifier as BoostedClassifier
+    from upslope.trees.boosting import BoostedRegressor as BoostedRegressor
+    from upslope.trees.forest import ForestClassifier as ForestClassifier
+    from upslope.trees.forest import ForestRegressor as ForestRegressor
+
+# Names load on first use, so that the command line starts without numba and scikit-learn.
+_MODULES = {
+    "BoostedClassifier": "trees.boosting",
+    "BoostedRegressor": "trees.boosting",
+    "ForestClassifier": "trees.forest",
+    "ForestRegressor": "trees.forest",
+    "InputError": "errors",
+    "MonotoneSVC": "svm.estimator",
+    "contributions": "explain.shapley",
+    "ice": "explain.curves",
+    "load_dataset": "data.loading",
+    "load_model": "export.model_file",
+    "read_table": "data.reading",
+    "save_model": "export.model_file",
+    "verify": "explain.proof",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'upslope' has no attribute {name!r}")
+    return getattr(import_module(f"upslope.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Tables: presets, OpenML, users' files and column roles."""

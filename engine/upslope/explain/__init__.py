@@ -1,0 +1,1 @@
+"""What a fitted model does: curves, proof, cost, advice and contributions."""

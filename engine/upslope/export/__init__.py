@@ -1,0 +1,1 @@
+"""What leaves the dashboard: model files, code snippets and spreadsheets."""

@@ -1,0 +1,75 @@
+"""How kernels are compiled and cached.
+
+Kernels run without numba's reference counting. They compile faster and pass arrays around for free, but
+cannot allocate or return arrays: the Python caller supplies outputs and scratch space. They release the GIL
+and run on the pool in `upslope.parallel`; `parallel=True` would abort the server when two requests overlap.
+"""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+    compiled = njit(function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # No folder is writable: compile on every start.
+        compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """Compile a small function that only kernels call, and inline it there."""
+    return cast(Function, njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def routine(function: Function) -> Function:
+    """Compile a large function that only kernels call, from several places."""
+    return cast(Function, njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+class _KernelCache(FunctionCache):
+    """numba's cache, made to notice edits to callees in other files and to survive a bad or full disk."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _source_digest(function.__module__)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # A damaged pickle can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
+@cache
+def _source_digest(name: str) -> str:
+    """Digest a module's source and that of the project's modules whose names it imports."""
+    module = sys.modules[name]
+    origins = {
+        getattr(value.py_func if isinstance(value, Dispatcher) else value, "__module__", None) or ""
+        for value in vars(module).values()
+    }
+    digest = hashlib.sha256(Path(module.__file__ or "").read_bytes())
+    for origin in sorted(origins - {name}):
+        if origin.startswith("upslope."):
+            digest.update(_source_digest(origin).encode())
+    return digest.hexdigest()

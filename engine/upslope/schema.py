@@ -1,0 +1,179 @@
+"""A model's columns: how a table becomes the matrix that kernels read, and which signs it can take."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api import types
+from sklearn.utils import check_array
+
+from upslope.arrays import Floats, Ints
+from upslope.errors import InputError, listed, suggestion
+
+Level = str | int | float | bool
+Feature = str | int
+Rows = pd.DataFrame | ArrayLike
+Signs = Mapping[Any, int] | Sequence[int] | Ints | None
+
+_EPOCH = pd.Timestamp(0, unit="s")
+_DAY = pd.Timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature. Encoded, a date is days since 1970, a level its position, and missing is NaN."""
+
+    name: str
+    kind: Literal["number", "date", "ordered", "category"] = "number"
+    levels: tuple[Level, ...] = ()
+
+    @classmethod
+    def infer(cls, name: str, values: "pd.Series[Any]") -> Self:
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            kind: Literal["ordered", "category"] = "ordered" if values.dtype.ordered else "category"
+            return cls(name, kind, tuple(_plain(values.dtype.categories)))
+        if types.is_datetime64_any_dtype(values):
+            return cls(name, "date")
+        if types.is_complex_dtype(values):
+            raise InputError(f"Complex data not supported: give {name!r} real numbers.")
+        if types.is_numeric_dtype(values) or types.infer_dtype(values) in _NUMBER_OBJECTS:
+            return cls(name)
+        return cls(name, "category", tuple(sorted(_plain(pd.Index(values.dropna().unique())), key=str)))
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("ordered", "category")
+
+    def encode(self, values: "pd.Series[Any]") -> Floats:
+        """A level that the model has not seen counts as missing."""
+        if self.has_levels:
+            codes, found = pd.factorize(values)
+            position = {level: index for index, level in enumerate(self.levels)}
+            return np.array([position.get(level, np.nan) for level in _plain(found)] + [np.nan])[codes]
+        try:
+            if self.kind == "date":
+                values = (pd.to_datetime(values, utc=True).dt.tz_localize(None) - _EPOCH) / _DAY
+            return values.to_numpy(np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The model needs a {self.kind} in {self.name!r} ({error}). Correct or empty that cell."
+            ) from error
+
+    def decode(self, encoded: Floats) -> Any:
+        if self.has_levels:
+            codes = np.nan_to_num(encoded, nan=-1).astype(np.int64)
+            return pd.Categorical.from_codes(codes, pd.Index(self.levels), ordered=self.kind == "ordered")
+        if self.kind == "date":
+            return pd.to_datetime(np.round(encoded * 86_400_000), unit="ms")
+        return encoded
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features in order. If `named`, a DataFrame's columns are matched by name, else by position."""
+
+    columns: tuple[Column, ...]
+    named: bool = True
+
+    @classmethod
+    def infer(cls, X: Rows) -> Self:
+        if not isinstance(X, pd.DataFrame):
+            return cls(tuple(Column(f"x{index}") for index in range(_numbers(X).shape[1])), named=False)
+        names = [str(name) for name in X.columns]
+        if not names or X.empty:
+            raise InputError(f"The table has {len(X)} rows and {len(names)} features. Give it some of each.")
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise InputError(f"More than one column is named {listed(repeated)}. Give each its own name.")
+        return cls(tuple(Column.infer(name, X.iloc[:, index]) for index, name in enumerate(names)))
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def encode(self, X: Rows) -> Floats:
+        """Return a C-ordered (rows, features) matrix, which may be X itself."""
+        if not isinstance(X, pd.DataFrame):
+            if all(column.kind == "number" for column in self.columns):
+                return self._check_width(_numbers(X))
+            X = pd.DataFrame(self._check_width(np.atleast_2d(np.asarray(X, object))), columns=self.names)
+        places = self._places(X) if self.named else range(self._check_width(X).shape[1])
+        by_column = np.empty((len(self.columns), len(X)))
+        for encoded, column, place in zip(by_column, self.columns, places, strict=True):
+            encoded[:] = column.encode(X.iloc[:, place])
+        return np.ascontiguousarray(by_column.T)
+
+    def decode(self, matrix: Floats) -> pd.DataFrame:
+        return pd.DataFrame(
+            {column.name: column.decode(matrix[:, index]) for index, column in enumerate(self.columns)}
+        )
+
+    def index(self, feature: Feature) -> int:
+        """The position of a feature given by name or position."""
+        if isinstance(feature, Integral) and 0 <= int(feature) < len(self.columns):
+            return int(feature)
+        if str(feature) in self.names:
+            return self.names.index(str(feature))
+        raise InputError(f"There is no feature {feature!r}. {suggestion(feature, self.names)}")
+
+    def signs(self, monotonic_cst: Signs) -> Ints:
+        """One int8 of -1, 0 or 1 a feature, from a `{feature: sign}` mapping or one sign a column."""
+        signs = np.zeros(len(self.columns), np.int8)
+        for feature, sign in self._pairs(monotonic_cst):
+            # Integer keys of a table whose columns are named by integers are names, not positions.
+            index = self.index(str(feature) if str(feature) in self.names else feature)
+            column = self.columns[index]
+            if not isinstance(sign, Real) or sign not in (-1, 0, 1):
+                raise InputError(
+                    f"The sign of {column.name!r} is {sign}. Use 1 (never down), -1 (never up) or 0 (free)."
+                )
+            if sign and column.kind == "category":
+                raise InputError(
+                    f"{column.name!r} is an unordered category, so it has no direction and cannot take a "
+                    f"sign. Order its levels ({listed(column.levels)}) first: make it an ordered category."
+                )
+            signs[index] = sign
+        return signs
+
+    def _pairs(self, monotonic_cst: Signs) -> list[tuple[Any, Any]]:
+        if monotonic_cst is None:
+            return []
+        if isinstance(monotonic_cst, Mapping | pd.Series):
+            return list(monotonic_cst.items())
+        signs = np.atleast_1d(np.asarray(monotonic_cst, object))
+        if signs.shape != (len(self.columns),):
+            raise InputError(
+                f"monotonic_cst has {signs.size} sign(s) for {len(self.columns)} columns "
+                f"({listed(self.names)}). Give one sign a column, or a dict of names and signs."
+            )
+        return list(zip(self.names, signs, strict=True))
+
+    def _places(self, X: pd.DataFrame) -> list[int]:
+        found = [str(name) for name in X.columns]
+        if absent := [name for name in self.names if name not in found]:
+            raise InputError(f"The table lacks the column(s) {listed(absent)}. Add or rename them.")
+        return [found.index(name) for name in self.names]
+
+    def _check_width(self, X: Any) -> Any:
+        if X.shape[1] != len(self.columns):
+            raise InputError(
+                f"X has {X.shape[1]} features, but the model is expecting {len(self.columns)} features "
+                "as input. Give it the columns that it was trained on."
+            )
+        return X
+
+
+_NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+
+
+def _numbers(X: ArrayLike) -> Floats:
+    return check_array(X, dtype=np.float64, order="C", ensure_all_finite=False, input_name="X")
+
+
+def _plain(levels: "pd.Index[Any]") -> list[Level]:
+    """Levels as values that a model file can hold."""
+    values = (level.item() if isinstance(level, np.generic) else level for level in levels)
+    return [value if isinstance(value, Level) else str(value) for value in values]

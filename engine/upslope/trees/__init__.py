@@ -1,0 +1,1 @@
+"""Random forests and gradient boosting with a sign per feature."""

@@ -1,0 +1,24 @@
+"""A fitted sum of trees."""
+
+from dataclasses import dataclass
+
+from upslope.arrays import Floats
+from upslope.trees.binning import Bins
+from upslope.trees.format import Trees
+from upslope.trees.prediction import sum_trees
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """base + Σ trees. A forest's values are already divided by its number of trees."""
+
+    bins: Bins
+    trees: Trees
+    base: float
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.trees.starts) - 1
+
+    def raw(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
+        return self.base + sum_trees(self.trees, self.bins.apply(matrix, n_jobs), n_jobs)

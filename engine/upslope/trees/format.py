@@ -1,0 +1,79 @@
+"""The one tree format that forests and boosting share.
+
+A tree is a list of splits in preorder, a list of leaf values from left to right, and a list of steps. A row
+starts at split 0. At each split it collects the value of every step of that split whose test it passes, and
+then moves to the right child if it passes the split's own test, else to the left. Its output is the collected
+steps plus its leaf. A tree of n splits has n + 1 leaves. A leaf that needs steps, or a tree that would be a
+single leaf, is a split that no row passes (threshold `MISSING`), whose right leaf is 0 and never reached.
+
+All indices count from the start of their own tree. All values lie on one power-of-two grid that makes every
+sum of them exact in float64, in any order, so curves and proofs need no tolerance.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Floats, Ints, Records
+from upslope.jit import helper
+
+MISSING = 255  # The bin of a missing value. Other values fall in bins 0 to 254.
+
+# Kinds of test. The first two pass when bin > threshold, and differ in what they do with a missing value.
+MISSING_RIGHT = 0
+MISSING_LEFT = 1
+LEVEL_SET = 2  # Passes when the bin's bit is set in the split's level set. Never a step's kind.
+
+_TEST = [("feature", "<u2"), ("threshold", "u1"), ("kind", "u1")]
+# A child is a split's index, or ~index of a leaf. A split's steps start where the previous split's end.
+SPLIT = np.dtype([*_TEST, ("left", "<i4"), ("right", "<i4"), ("level_set", "<i4"), ("steps_end", "<i4")])
+STEP = np.dtype(_TEST)
+
+
+class Tree(NamedTuple):
+    splits: Records  # (splits,) SPLIT
+    leaves: Floats  # (splits + 1,)
+    steps: Records  # (steps,) STEP, grouped by split and then by feature
+    step_values: Floats  # (steps,)
+    level_sets: Ints  # (sets, 4) uint64: one bit a bin
+
+
+class Trees(NamedTuple):
+    """Every tree's arrays, end to end."""
+
+    joined: Tree
+    starts: Ints  # (trees + 1, 3) int64: each tree's first split, first step and first level set
+
+
+@helper
+def tree_at(trees: Trees, index: int) -> Tree:
+    joined, starts = trees.joined, trees.starts
+    splits, steps, sets = starts[index, 0], starts[index, 1], starts[index, 2]
+    splits_end, steps_end, sets_end = starts[index + 1, 0], starts[index + 1, 1], starts[index + 1, 2]
+    return Tree(
+        joined.splits[splits:splits_end],
+        joined.leaves[splits + index : splits_end + index + 1],
+        joined.steps[steps:steps_end],
+        joined.step_values[steps:steps_end],
+        joined.level_sets[sets:sets_end],
+    )
+
+
+@helper
+def steps_start(tree: Tree, node: int) -> int:
+    """Split `node` owns the steps from here to its own `steps_end`."""
+    return tree.splits[node - 1]["steps_end"] if node > 0 else 0
+
+
+@helper
+def above(test: Any, bin_: Any) -> bool:
+    """Whether a bin passes a step's or a split's threshold test."""
+    # Adding MISSING_LEFT wraps the missing bin round to zero.
+    return bool(np.uint8(bin_ + test["kind"]) > np.uint8(test["threshold"] + test["kind"]))
+
+
+@helper
+def goes_right(tree: Tree, split: Any, bin_: Any) -> bool:
+    if split["kind"] == LEVEL_SET:
+        return bool(tree.level_sets[split["level_set"], bin_ >> 6] >> np.uint64(bin_ & 63) & np.uint64(1))
+    return above(split, bin_)
