@@ -1,0 +1,26 @@
+"""The largest table that Upslope takes."""
+
+from upslope.errors import InputError
+
+MEGABYTE = 2**20
+MAX_BYTES = 200 * MEGABYTE
+MAX_UNPACKED_BYTES = 1024 * MEGABYTE
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 500
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"The file is larger than the limit of {MAX_BYTES // MEGABYTE} MB. "
+            "Save fewer rows or columns, or save it as Parquet, which is smaller."
+        )
+
+
+def check_shape(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"The table has more than the limit of {MAX_COLUMNS} columns. Save only those that you need."
+        )
+    if rows > MAX_ROWS:
+        raise InputError(f"The table has more than the limit of {MAX_ROWS:,} rows. Save a sample of them.")
