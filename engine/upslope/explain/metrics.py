@@ -1,0 +1,194 @@
+"""Weighted measures of a model's predictions, and which of them fit which task.
+
+`y` is the target as the model was trained on it (0 or 1 for yes/no), and `predicted` is the model's response.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import xlogy
+
+from upslope.arrays import Floats
+from upslope.model import BinaryClassifier, Model
+from upslope.svm.linear import Linear
+
+# What a model's response is. The SVM's "score" ranks rows but is no probability.
+Output = Literal["number", "poisson", "gamma", "probability", "score"]
+Losses = Callable[[Floats, Floats], Floats]
+# Weights (rows,) or (resamples, rows) -> the metric under each set of weights.
+Scorer = Callable[[Floats], Any]
+
+# A forest can predict exactly 0 or 1. Unclipped, one such miss would make the log loss infinite.
+LEAST_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`prepare(y, predicted)` does the per-row work once, so that a bootstrap only has to vary weights."""
+
+    name: str
+    description: str
+    prepare: Callable[[Floats, Floats], Scorer]
+    higher_is_better: bool = False
+    in_target_units: bool = False
+
+    def __call__(self, y: Floats, predicted: Floats, weights: Floats | None = None) -> float:
+        """NaN where the metric is undefined, as AUC is on rows of one class."""
+        return float(self.prepare(y, predicted)(np.ones(len(y)) if weights is None else weights))
+
+
+def squared_errors(y: Floats, predicted: Floats) -> Floats:
+    return (y - predicted) ** 2
+
+
+def absolute_errors(y: Floats, predicted: Floats) -> Floats:
+    return np.abs(y - predicted)
+
+
+def log_losses(y: Floats, predicted: Floats) -> Floats:
+    return -np.log(np.maximum(np.where(y > 0, predicted, 1 - predicted), LEAST_PROBABILITY))
+
+
+def poisson_deviances(y: Floats, predicted: Floats) -> Floats:
+    return 2 * (xlogy(y, y / predicted) - y + predicted)
+
+
+def gamma_deviances(y: Floats, predicted: Floats) -> Floats:
+    return 2 * (np.log(predicted / y) + y / predicted - 1)
+
+
+def _ratio(above: Any, below: Any) -> Any:
+    return above / np.where(below > 0, below, np.nan)
+
+
+def _mean_of(losses: Losses, finish: Scorer = np.asarray) -> Callable[[Floats, Floats], Scorer]:
+    def prepare(y: Floats, predicted: Floats) -> Scorer:
+        by_row = losses(y, predicted)
+        return lambda weights: finish(_ratio(weights @ by_row, weights.sum(axis=-1)))
+
+    return prepare
+
+
+def _r_squared(y: Floats, predicted: Floats) -> Scorer:
+    errors, centred = squared_errors(y, predicted), y - np.median(y)
+
+    def score(weights: Floats) -> Any:
+        spread = weights @ centred**2 - _ratio((weights @ centred) ** 2, weights.sum(axis=-1))
+        return 1 - _ratio(weights @ errors, spread)
+
+    return score
+
+
+def class_shares(y: Floats, predicted: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """weights -> the shares of the negative and of the positive class at each distinct prediction, ascending."""
+    order = np.argsort(predicted)
+    firsts = np.flatnonzero(np.diff(predicted[order], prepend=-np.inf))
+    positive = y[order]
+
+    def shares(weights: Floats) -> tuple[Floats, Floats]:
+        ordered = weights.take(order, axis=-1)
+        no, yes = ordered * (1 - positive), ordered * positive
+        if len(firsts) < len(order):
+            no, yes = np.add.reduceat(no, firsts, axis=-1), np.add.reduceat(yes, firsts, axis=-1)
+        return _ratio(no, no.sum(axis=-1, keepdims=True)), _ratio(yes, yes.sum(axis=-1, keepdims=True))
+
+    return shares
+
+
+def _of_ranks(measure: Callable[[Floats, Floats], Any]) -> Callable[[Floats, Floats], Scorer]:
+    def prepare(y: Floats, predicted: Floats) -> Scorer:
+        shares = class_shares(y, predicted)
+        return lambda weights: measure(*shares(weights))
+
+    return prepare
+
+
+def _area(no: Floats, yes: Floats) -> Any:
+    return (yes * (no.cumsum(axis=-1) - no / 2)).sum(axis=-1)
+
+
+def _accuracy(boundary: float) -> Metric:
+    return Metric(
+        "Accuracy",
+        "The share of rows put in the right class.",
+        _mean_of(lambda y, predicted: ((predicted > boundary) == (y > 0)).astype(np.float64)),
+        higher_is_better=True,
+    )
+
+
+RMSE = Metric(
+    "RMSE",
+    "Root mean squared error: the typical miss, with large misses counting more. Lower is better.",
+    _mean_of(squared_errors, np.sqrt),
+    in_target_units=True,
+)
+MAE = Metric(
+    "MAE",
+    "Mean absolute error: the average miss. Lower is better.",
+    _mean_of(absolute_errors),
+    in_target_units=True,
+)
+R2 = Metric(
+    "R²",
+    "The share of the target's variation that the model explains. 1 is perfect.",
+    _r_squared,
+    higher_is_better=True,
+)
+POISSON_DEVIANCE = Metric(
+    "Poisson deviance",
+    "The average miss, measured as suits counts and rates. Lower is better.",
+    _mean_of(poisson_deviances),
+)
+GAMMA_DEVIANCE = Metric(
+    "Gamma deviance",
+    "The average miss relative to the size of the amount. Lower is better.",
+    _mean_of(gamma_deviances),
+)
+AUC = Metric(
+    "AUC",
+    "How often a random yes is ranked above a random no. 0.5 is guessing and 1 is perfect.",
+    _of_ranks(_area),
+    higher_is_better=True,
+)
+GINI = Metric(
+    "Gini",
+    "2 × AUC − 1. 0 is guessing and 1 is perfect.",
+    _of_ranks(lambda no, yes: 2 * _area(no, yes) - 1),
+    higher_is_better=True,
+)
+KS = Metric(
+    "KS",
+    "Kolmogorov–Smirnov: the widest gap between the two classes' shares below a cut-off. Higher is better.",
+    _of_ranks(lambda no, yes: np.abs((no - yes).cumsum(axis=-1)).max(axis=-1)),
+    higher_is_better=True,
+)
+LOG_LOSS = Metric(
+    "Log loss",
+    "How far the probabilities are from what happened, with confident misses counting most. Lower is better.",
+    _mean_of(log_losses),
+)
+ACCURACY = _accuracy(0.5)
+SCORE_ACCURACY = _accuracy(0.0)
+
+# The first of each is the headline figure.
+METRICS: dict[Output, tuple[Metric, ...]] = {
+    "number": (RMSE, MAE, R2),
+    "poisson": (POISSON_DEVIANCE, RMSE, MAE, R2),
+    "gamma": (GAMMA_DEVIANCE, RMSE, MAE, R2),
+    "probability": (AUC, GINI, KS, LOG_LOSS, ACCURACY),
+    "score": (AUC, GINI, KS, SCORE_ACCURACY),
+}
+
+
+def output_of(model: Model) -> Output:
+    if isinstance(model, BinaryClassifier):
+        return "score" if isinstance(model.structure(), Linear) else "probability"
+    loss: Any = getattr(model, "loss", None)
+    return loss if loss in ("poisson", "gamma") else "number"
+
+
+def metrics_for(model: Model) -> tuple[Metric, ...]:
+    """The metrics that fit a fitted model, headline first."""
+    return METRICS[output_of(model)]
