@@ -1,0 +1,108 @@
+"""A table made ready for fitting: typed features, a target, weights, and how to show them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from upslope.arrays import Flags, Floats, Ints
+from upslope.data.roles import Roles, require_columns
+from upslope.data.table import Table
+from upslope.data.target import Outcome, read_outcome
+from upslope.data.units import Quantity
+from upslope.data.values import as_levels, folded
+from upslope.errors import InputError, listed, suggestion
+
+FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`X` and `y` are indexed by row number in `table`, whose unusable rows are left out (see `notes`)."""
+
+    table: Table
+    roles: Roles
+    X: pd.DataFrame
+    y: "pd.Series[float]"  # 0 or 1 for yes/no; else the target, over its exposure, then logged if asked
+    weights: Floats | None  # weight times exposure
+    target: Quantity  # `target.real(prediction)` is in real units; for yes/no, the chance of a yes
+    quantities: Mapping[str, Quantity]  # by feature
+    classes: tuple[str, str] | None  # the names of 0 and 1
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def build(
+        cls,
+        table: Table,
+        roles: Roles,
+        log_target: bool = False,
+        threshold: float | Literal["median"] | None = None,
+    ) -> Self:
+        """With a `threshold`, in real units, a numeric target becomes yes/no: whether it is above it.
+
+        A yes/no target takes no notice of `log_target` or `threshold`.
+        """
+        require_columns(table.frame, roles.named("target", "weight", "exposure"))
+        outcome = read_outcome(table, roles)
+        _require_rows(outcome.usable, roles)
+        outcome = outcome.finished(log_target, threshold)
+        _require_orders(table, roles)
+        X = roles.apply(table.frame)
+        X = X if outcome.usable.all() else X[outcome.usable]
+        return cls._assembled(table, roles, X, outcome)
+
+    @classmethod
+    def _assembled(cls, table: Table, roles: Roles, X: pd.DataFrame, outcome: Outcome) -> Self:
+        y = pd.Series(outcome.values, X.index, name=roles.target)
+        quantities = {name: table.quantity(name).describing(X[name]) for name in roles.features}
+        return cls(
+            table, roles, X, y, outcome.weights, outcome.quantity, quantities, outcome.classes, outcome.notes
+        )
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    @property
+    def task(self) -> Literal["regression", "classification"]:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(self.X.columns)
+
+    def take(self, rows: Ints) -> Self:
+        """The rows at these positions."""
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X.take(rows), y=self.y.take(rows), weights=weights)
+
+    def select(self, features: Sequence[str]) -> Self:
+        """Only these features, in this order."""
+        for name in features:
+            if name not in self.quantities:
+                raise InputError(f"There is no feature {name!r}. {suggestion(name, self.features)}")
+        quantities = {name: self.quantities[name] for name in features}
+        return replace(self, X=self.X[list(features)], quantities=quantities)
+
+
+def _require_rows(usable: Flags, roles: Roles) -> None:
+    if (found := np.count_nonzero(usable)) < FEWEST_ROWS:
+        needed = " and ".join(repr(name) for name in roles.named("target", "weight", "exposure"))
+        which = "" if usable.all() else f" with a usable {needed}"
+        raise InputError(
+            f"The table has only {found} row(s){which}, too few to train on some and test on the others. "
+            f"Give it at least {FEWEST_ROWS}."
+        )
+
+
+def _require_orders(table: Table, roles: Roles) -> None:
+    """A level left out of an order would silently count as missing."""
+    require_columns(table.frame, roles.named("ordered"))
+    for name in roles.named("ordered"):
+        levels = as_levels(table.frame[name].drop_duplicates(), roles[name].missing).categories
+        if len(unplaced := levels[~folded(levels).isin(folded(roles[name].order))]):
+            raise InputError(
+                f"The order of {name!r} leaves out {listed(unplaced)}. "
+                "Give every level a place, or declare it a missing-value code."
+            )

@@ -1,0 +1,141 @@
+"""The tables that Upslope knows by name, with their units and the signs that they open with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from upslope.data.roles import ColumnRole, Roles
+from upslope.data.table import Table
+from upslope.data.units import Quantity
+from upslope.data.values import as_dates, as_numbers
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    title: str
+    credit: str
+    openml_id: int | None
+    derive: Callable[[pd.DataFrame], pd.DataFrame]  # the source's columns -> the preset's
+    target: Quantity
+    features: tuple[Quantity, ...]
+    signs: Mapping[str, int]
+    feature: str  # the one that the main chart opens with
+    log_target: bool = False
+    positive: str | None = None
+    ignored: tuple[Quantity, ...] = ()
+
+    @property
+    def roles(self) -> Roles:
+        features = (ColumnRole(feature.name) for feature in self.features)
+        ignored = (ColumnRole(column.name, "ignored") for column in self.ignored)
+        return Roles((ColumnRole(self.target.name, "target"), *features, *ignored), self.positive)
+
+    def table(self, source: pd.DataFrame, notes: tuple[str, ...] = ()) -> Table:
+        quantities = {column.name: column for column in (self.target, *self.features, *self.ignored)}
+        frame = self.derive(source)[list(quantities)]
+        return Table(
+            frame, self.title, self.credit, notes=notes, quantities=quantities, target=self.target.name
+        )
+
+
+def _king_county(sales: pd.DataFrame) -> pd.DataFrame:
+    houses = pd.DataFrame({name: as_numbers(sales[name]) for name in sales.columns.drop("date")})
+    houses["date"] = as_dates(sales["date"])
+    houses["year"] = houses["date"].dt.year.astype(np.float64)
+    houses["building_age"] = houses["year"] - houses["yr_built"]
+    # Processors differ in a logarithm's last bit, and a table's digest must be the same on all of them.
+    houses["log_sqft_lot"] = np.log(houses["sqft_lot"]).round(12)
+    return houses
+
+
+def _california(source: pd.DataFrame) -> pd.DataFrame:
+    blocks = source.astype(np.float64)
+    return pd.DataFrame(
+        {
+            "MedHouseVal": blocks["median_house_value"] / 100_000,
+            "MedInc": blocks["median_income"],
+            "HouseAge": blocks["housing_median_age"],
+            "AveRooms": blocks["total_rooms"] / blocks["households"],
+            "AveBedrms": blocks["total_bedrooms"] / blocks["households"],
+            "Population": blocks["population"],
+            "AveOccup": blocks["population"] / blocks["households"],
+            "Latitude": blocks["latitude"],
+            "Longitude": blocks["longitude"],
+        }
+    )
+
+
+def _simulated(_: pd.DataFrame) -> pd.DataFrame:
+    from sklearn.datasets import make_classification
+
+    X, y = make_classification(10_000, 5, n_redundant=0, random_state=42)
+    # Rounded for the digest's sake, like the logarithm above.
+    return pd.DataFrame(X.round(8), columns=[f"x{number}" for number in range(1, 6)]).assign(label=y)
+
+
+KING_COUNTY = Preset(
+    name="king_county",
+    title="King County house prices",
+    credit="House sales in King County, Washington, May 2014 to May 2015. OpenML 42092, CC0.",
+    openml_id=42092,
+    derive=_king_county,
+    target=Quantity("price", "Price", "What the house sold for", prefix="$"),
+    features=(
+        Quantity("grade", "Grade", "Quality of construction and design, 1 to 13"),
+        Quantity("year", "Year of sale", "2014 or 2015", grouped=False),
+        Quantity("building_age", "Building age", "Years from construction to sale", "years"),
+        Quantity("sqft_living", "Living area", "Floor space inside the house", "sq ft"),
+        Quantity("log_sqft_lot", "Lot size", "Area of the land", "sq ft", logged=True),
+        Quantity("bedrooms", "Bedrooms", "Number of bedrooms"),
+        Quantity("bathrooms", "Bathrooms", "Number of bathrooms; a toilet alone is a half"),
+        Quantity("floors", "Floors", "Number of storeys"),
+        Quantity("zipcode", "ZIP code", "Postal area, read as a number", grouped=False),
+        Quantity("lat", "Latitude", "Higher is further north"),
+        Quantity("long", "Longitude", "Higher is further east"),
+        Quantity("condition", "Condition", "State of repair, 1 (poor) to 5 (very good)"),
+        Quantity("waterfront", "Waterfront", "1 if the house is on the water, else 0"),
+    ),
+    ignored=(Quantity("date", "Date of sale", "The day that the house sold"),),
+    signs=dict.fromkeys(("grade", "sqft_living", "log_sqft_lot", "bathrooms", "condition", "waterfront"), 1),
+    feature="log_sqft_lot",
+    log_target=True,
+)
+
+CALIFORNIA = Preset(
+    name="california",
+    title="California housing",
+    credit="Block groups of the 1990 US census. Pace and Barry (1997), StatLib; OpenML 537.",
+    openml_id=537,
+    derive=_california,
+    target=Quantity("MedHouseVal", "House value", "The district's median", prefix="$", scale=100_000),
+    features=(
+        Quantity("MedInc", "Income", "Median household income in the district", prefix="$", scale=10_000),
+        Quantity("HouseAge", "House age", "Median age of the district's houses", "years"),
+        Quantity("AveRooms", "Rooms", "Rooms per household"),
+        Quantity("AveBedrms", "Bedrooms", "Bedrooms per household"),
+        Quantity("Population", "Population", "People living in the district"),
+        Quantity("AveOccup", "Household size", "People per household"),
+        Quantity("Latitude", "Latitude", "Higher is further north"),
+        Quantity("Longitude", "Longitude", "Higher is further east"),
+    ),
+    signs={"MedInc": 1, "AveRooms": 1, "AveOccup": -1},
+    feature="MedInc",
+)
+
+SIMULATED = Preset(
+    name="simulated",
+    title="Simulated yes/no example",
+    credit="scikit-learn's make_classification, as in ReHLine's Monotonic SVM example.",
+    openml_id=None,
+    derive=_simulated,
+    target=Quantity("label", description="The simulated class, 0 or 1"),
+    features=tuple(Quantity(f"x{number}", description="A simulated measurement") for number in range(1, 6)),
+    signs={"x2": 1},
+    feature="x2",
+    positive="1",
+)
+
+PRESETS = {preset.name: preset for preset in (KING_COUNTY, CALIFORNIA, SIMULATED)}

@@ -1,0 +1,125 @@
+"""What each column of a table is for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+
+import pandas as pd
+
+from upslope.data.values import as_dates, as_levels, as_numbers, folded, matched
+from upslope.errors import InputError, listed, suggestion
+
+if TYPE_CHECKING:
+    from upslope.schema import Schema
+
+Role = Literal["target", "number", "date", "ordered", "category", "weight", "exposure", "ignored"]
+FEATURE_ROLES: tuple[Role, ...] = ("number", "date", "ordered", "category")
+SINGLE_ROLES: tuple[Role, ...] = ("target", "weight", "exposure")
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    """Levels and codes are text, whatever the column holds, and match cells in any letter case or spacing."""
+
+    name: str
+    role: Role = "number"
+    order: tuple[str, ...] = ()  # an ordered category's levels, lowest first
+    missing: tuple[str, ...] = ()  # values that mean "not known", such as "-9"
+
+    def __post_init__(self) -> None:
+        if self.role not in get_args(Role):
+            raise InputError(f"There is no role {self.role!r}. {suggestion(self.role, get_args(Role))}")
+        if self.role == "ordered" and not (self.order and folded(self.order).is_unique):
+            raise InputError(f"The order of {self.name!r} must list each of its levels once, lowest first.")
+
+    def typed(self, values: "pd.Series[Any]") -> Any:
+        """A feature's cells as an array of floats, dates or categories."""
+        if self.role == "date":
+            return as_dates(values, self.missing)
+        if self.role == "category":
+            return as_levels(values, self.missing)
+        if self.role == "ordered":
+            return matched(as_levels(values, self.missing), self.order, ordered=True)
+        return as_numbers(values, self.missing)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """One role a column. With a `positive` class the target is yes/no: that class against the rest."""
+
+    columns: tuple[ColumnRole, ...]
+    positive: str | None = None
+
+    def __post_init__(self) -> None:
+        if len({column.name for column in self.columns}) < len(self.columns):
+            raise InputError("A column has more than one role. Give each column one.")
+        for role in SINGLE_ROLES:
+            if len(names := self.named(role)) > 1:
+                raise InputError(f"Only one column can be the {role}, not {listed(names)}. Choose one.")
+        if not self.named("target"):
+            raise InputError("No column is the target. Choose the column to predict.")
+        if not self.features:
+            raise InputError("No column is left to predict from. Make at least one a number or a category.")
+        if self.exposure is not None and self.positive is not None:
+            raise InputError(
+                f"An exposure turns a count or an amount into a rate, but {self.target!r} is yes/no. "
+                f"Make {self.exposure!r} a weight instead, or predict a number."
+            )
+
+    def __getitem__(self, name: str) -> ColumnRole:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        raise InputError(f"There is no column {name!r}. {suggestion(name, (c.name for c in self.columns))}")
+
+    def named(self, *roles: Role) -> tuple[str, ...]:
+        """The columns that have one of these roles."""
+        return tuple(column.name for column in self.columns if column.role in roles)
+
+    @property
+    def target(self) -> str:
+        return self.named("target")[0]
+
+    @property
+    def weight(self) -> str | None:
+        return next(iter(self.named("weight")), None)
+
+    @property
+    def exposure(self) -> str | None:
+        return next(iter(self.named("exposure")), None)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.named(*FEATURE_ROLES)
+
+    @property
+    def signable(self) -> tuple[str, ...]:
+        """The features that have a direction, and so can take a sign."""
+        return self.named("number", "date", "ordered")
+
+    def replacing(self, *changed: ColumnRole, **fields: Any) -> Self:
+        """These roles with some columns' roles, and perhaps `positive`, replaced."""
+        by_name = {self[column.name].name: column for column in changed}
+        return replace(self, columns=tuple(by_name.get(old.name, old) for old in self.columns), **fields)
+
+    def apply(self, frame: pd.DataFrame, schema: "Schema | None" = None) -> pd.DataFrame:
+        """The typed features of any frame that has their columns.
+
+        With a fitted model's `schema`, only its features are needed, and levels are spelled as it knows them.
+        """
+        names = schema.names if schema else self.features
+        require_columns(frame, names)
+        typed = {name: self[name].typed(frame[name]) for name in names}
+        for column in schema.columns if schema else ():
+            if column.kind == "category":
+                known = [str(level) for level in column.levels]
+                typed[column.name] = matched(typed[column.name], known, ordered=False)
+        return pd.DataFrame(typed, index=frame.index, copy=False)
+
+
+def require_columns(frame: pd.DataFrame, names: Iterable[str]) -> None:
+    if absent := [name for name in names if name not in frame.columns]:
+        raise InputError(
+            f"The table lacks the column(s) {listed(absent)}. It has {listed(frame.columns)}. "
+            "Add or rename them."
+        )

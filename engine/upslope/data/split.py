@@ -1,0 +1,103 @@
+"""Which rows are held out to test a model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from upslope.arrays import Flags, Ints
+from upslope.data.dataset import Dataset
+from upslope.data.roles import require_columns
+from upslope.data.values import as_dates, as_levels, as_numbers
+from upslope.errors import InputError
+
+SMALLEST_SHARE, LARGEST_SHARE = 0.05, 0.5
+LARGEST_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Hold out `share` of the rows: at random, the latest by a date `column`, or whole groups of a `column`."""
+
+    share: float = 0.2
+    seed: int = 766
+    by: Literal["random", "date", "group"] = "random"
+    column: str | None = None
+
+    def __post_init__(self) -> None:
+        if not SMALLEST_SHARE <= self.share <= LARGEST_SHARE:
+            raise InputError(
+                f"The held-out share is {self.share}. Choose one from {SMALLEST_SHARE} to {LARGEST_SHARE}."
+            )
+        if not 0 <= self.seed <= LARGEST_SEED:
+            raise InputError(f"The seed is {self.seed}. Choose a whole number from 0 to {LARGEST_SEED:,}.")
+        if self.by not in ("random", "date", "group") or (self.by == "random") != (self.column is None):
+            raise InputError(
+                "Hold out rows at random, or by 'date' or 'group' with the column that holds it."
+            )
+
+    def split(self, dataset: Dataset) -> tuple[Dataset, Dataset]:
+        """The training part and the held-out part."""
+        train, test = self.rows(dataset)
+        return dataset.take(train), dataset.take(test)
+
+    def rows(self, dataset: Dataset) -> tuple[Ints, Ints]:
+        """The positions in `dataset` of the training rows and of the held-out rows."""
+        if self.column is None:
+            train, test = self._at_random(dataset)
+        else:
+            held = self._by_column(dataset, self.column)
+            train, test = np.flatnonzero(~held), np.flatnonzero(held)
+        for rows, part in ((train, "training"), (test, "held-out")):
+            _require_both_classes(dataset, rows, part)
+        return train, test
+
+    def _at_random(self, dataset: Dataset) -> tuple[Ints, Ints]:
+        classes = None
+        if dataset.classes:
+            classes = dataset.y.to_numpy(np.int8)
+            counts = np.bincount(classes, minlength=2)
+            if counts.min() < 2:
+                raise InputError(
+                    f"Only {counts.min()} row has the class {dataset.classes[counts.argmin()]!r}, too few to "
+                    "train on some and test on the others. Choose another class or target, or add rows."
+                )
+        n_train = min(int(round(1 - self.share, 12) * len(dataset)), len(dataset) - 2)
+        return train_test_split(
+            np.arange(len(dataset)), train_size=n_train, random_state=self.seed, stratify=classes
+        )
+
+    def _by_column(self, dataset: Dataset, name: str) -> Flags:
+        require_columns(dataset.table.frame, [name])
+        values, role = dataset.table.frame[name].take(dataset.X.index), dataset.roles[name]
+        if self.by == "group":
+            ranks = self._shuffled(as_levels(values, role.missing).codes)
+        else:
+            moments = (as_numbers if values.dtype.kind in "iuf" else as_dates)(values, role.missing)
+            if undated := np.count_nonzero(np.isnan(moments)):
+                raise InputError(
+                    f"{name!r} is empty in {undated:,} row(s), which are neither early nor late. "
+                    "Fill them in, or hold out another way."
+                )
+            ranks = np.unique(moments, return_inverse=True)[1]
+        from_here_on = len(ranks) - np.cumsum(np.bincount(ranks))[:-1]
+        if not len(from_here_on):
+            raise InputError(f"{name!r} is the same in every row, so it cannot divide them. Choose another.")
+        return ranks > np.abs(from_here_on - self.share * len(ranks)).argmin()
+
+    def _shuffled(self, groups: Ints) -> Ints:
+        """Each row's group in a random order. A row without a group is a group of its own."""
+        groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)
+        found, groups = np.unique(groups, return_inverse=True)
+        # RandomState's stream is frozen, so a saved seed gives the same rows under any later NumPy.
+        return np.random.RandomState(self.seed).permutation(len(found))[groups]
+
+
+def _require_both_classes(dataset: Dataset, rows: Ints, part: str) -> None:
+    labels = dataset.y.to_numpy()[rows]
+    if dataset.classes and labels.min() == labels.max():
+        raise InputError(
+            f"None of the {part} rows has the class {dataset.classes[1 - int(labels[0])]!r}. "
+            "Change the held-out share, hold out another way, or add rows of that class."
+        )

@@ -1,0 +1,57 @@
+"""A table as it was loaded, before anyone has said what its columns are for."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from upslope.data.units import Quantity
+from upslope.data.values import as_text, without_zone
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`frame` has unique text names and rows numbered from 0. Nobody may change it: viewers share tables."""
+
+    frame: pd.DataFrame
+    title: str
+    credit: str = ""
+    private: bool = False  # an upload, whose rows must not leave the viewer's session unasked
+    notes: tuple[str, ...] = ()  # what loading skipped or retyped
+    quantities: Mapping[str, Quantity] = field(default_factory=dict)
+    target: str | None = None  # the column that the source says is the target
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "frame", self.frame.reset_index(drop=True).rename(columns=str))
+
+    def quantity(self, name: str) -> Quantity:
+        return self.quantities.get(name) or Quantity(name)
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of every name and cell, in hex. Saved experiments hold it, so its recipe never changes.
+
+        It ignores how cells are stored: 1 and 1.0 are the same, as are text and categories.
+        """
+        digest = hashlib.sha256(json.dumps([len(self.frame), *self.frame.columns]).encode())
+        for _, values in self.frame.items():
+            for part in _content(values):
+                digest.update(part)
+        return digest.hexdigest()
+
+
+def _content(values: "pd.Series[Any]") -> list[Any]:
+    if types.is_datetime64_any_dtype(values):
+        return [b"date", without_zone(values).to_numpy("datetime64[ms]").astype("<i8")]
+    if types.is_numeric_dtype(values):
+        numbers = values.to_numpy(np.float64, na_value=np.nan) + 0.0  # adding zero turns -0.0 into 0.0
+        numbers[np.isnan(numbers)] = np.nan
+        return [b"number", numbers.astype("<f8", copy=False)]
+    codes, found = pd.factorize(values)
+    return [b"text", codes.astype("<i4"), json.dumps(as_text(found).tolist()).encode()]

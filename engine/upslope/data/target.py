@@ -1,0 +1,128 @@
+"""What a model is to predict, and how much each row counts."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from upslope.arrays import Flags, Floats
+from upslope.data.roles import Roles
+from upslope.data.table import Table
+from upslope.data.units import Quantity
+from upslope.data.values import as_levels, as_numbers, folded
+from upslope.errors import InputError, listed, suggestion
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`usable` has a flag for each row of the table; `values` and `weights` cover the usable rows."""
+
+    usable: Flags
+    values: Floats
+    weights: Floats | None
+    quantity: Quantity
+    classes: tuple[str, str] | None
+    notes: tuple[str, ...]
+
+    def finished(self, log: bool, threshold: float | Literal["median"] | None) -> Self:
+        """The outcome cut at a threshold or logged, once it is known to leave something to predict."""
+        if self.values.min() == self.values.max():
+            value = self.classes[int(self.values[0])] if self.classes else self.quantity.show(self.values[0])
+            raise InputError(
+                f"{self.quantity.name!r} is {value} in every row, so there is nothing to predict. "
+                "Choose another target."
+            )
+        if self.classes is None and threshold is not None:
+            return self._above(self.median() if threshold == "median" else threshold)
+        return self._logged() if self.classes is None and log else self
+
+    def median(self) -> float:
+        """The real median, or the next value down if no row is above it."""
+        middle, top = np.median(self.values), self.values.max()
+        return float(self.quantity.real(middle if middle < top else self.values[self.values < top].max()))
+
+    def _above(self, threshold: float) -> Self:
+        real, shown = self.quantity.real(self.values), self.quantity.format(threshold)
+        # A value equal to the threshold must not end up above it through the rounding of its scale.
+        above = (real > threshold) & ~np.isclose(real, threshold, rtol=1e-14, atol=0)
+        if above.all() or not above.any():
+            low, high = self.quantity.format(real.min()), self.quantity.format(real.max())
+            raise InputError(
+                f"{'Every' if above.all() else 'No'} row has {self.quantity.name!r} above {shown}. "
+                f"Choose a threshold between {low} and {high}."
+            )
+        chance = _chance(self.quantity, f"is above {shown}")
+        classes = (f"{shown} or less", f"above {shown}")
+        return replace(self, values=above.astype(np.float64), quantity=chance, classes=classes)
+
+    def _logged(self) -> Self:
+        if self.quantity.logged:
+            return self
+        if count := np.count_nonzero(self.values <= 0):
+            raise InputError(
+                f"{self.quantity.name!r} is zero or negative in {count:,} row(s), and those have no logarithm. "
+                "Use the target as it is or, if they mean 'not known', declare them missing-value codes."
+            )
+        return replace(self, values=np.log(self.values), quantity=replace(self.quantity, logged=True))
+
+
+def read_outcome(table: Table, roles: Roles) -> Outcome:
+    values, quantity, classes = _numeric(table, roles) if roles.positive is None else _yes_no(table, roles)
+    usable = ~np.isnan(values)
+    notes = _left_out(~usable, f"have no {roles.target!r}")
+    weights = None
+    for name in roles.named("weight", "exposure"):
+        amounts = _amounts(table, roles, name)
+        notes += _left_out(usable & ~(amounts > 0), f"have an empty or zero {name!r}")
+        usable &= amounts > 0
+        weights = amounts if weights is None else weights * amounts
+        if name == roles.exposure:
+            values = values / np.where(amounts > 0, amounts, np.nan)
+            quantity = replace(quantity, label=f"{quantity.label} per unit of {table.quantity(name).label}")
+    return Outcome(
+        usable, values[usable], None if weights is None else weights[usable], quantity, classes, notes
+    )
+
+
+def _numeric(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
+    column, missing = table.frame[roles.target], roles[roles.target].missing
+    try:
+        return as_numbers(column, missing), table.quantity(roles.target), None
+    except InputError as error:
+        levels = as_levels(column, missing).categories
+        raise InputError(
+            f"{roles.target!r} is not a number: it has {len(levels):,} class(es) ({listed(levels, 4)}). "
+            "Choose one as the positive class, to predict it against the rest."
+        ) from error
+
+
+def _yes_no(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
+    levels = as_levels(table.frame[roles.target], roles[roles.target].missing)
+    names = levels.categories
+    (yes,) = folded(names).get_indexer(folded([str(roles.positive)]))
+    if yes < 0:
+        raise InputError(
+            f"{roles.target!r} has no class {roles.positive!r}. {suggestion(roles.positive, names)}"
+        )
+    classes = (names[1 - yes] if len(names) == 2 else f"not {names[yes]}", names[yes])
+    chance = _chance(table.quantity(roles.target), f"is {names[yes]}")
+    return np.where(levels.codes < 0, np.nan, levels.codes == yes), chance, classes
+
+
+def _amounts(table: Table, roles: Roles, name: str) -> Floats:
+    amounts = as_numbers(table.frame[name], roles[name].missing)
+    if len(negative := np.flatnonzero(amounts < 0)):
+        raise InputError(
+            f"The {roles[name].role} {name!r} is negative in {len(negative):,} row(s), such as "
+            f"{amounts[negative[0]]:g}. Correct them, or declare that value a missing-value code."
+        )
+    return amounts
+
+
+def _chance(target: Quantity, event: str) -> Quantity:
+    return Quantity(target.name, f"Chance that {target.label} {event}", kind="share")
+
+
+def _left_out(rows: Flags, why: str) -> tuple[str, ...]:
+    count = np.count_nonzero(rows)
+    return (f"{count:,} row(s) {why} and are left out.",) if count else ()

@@ -1,0 +1,122 @@
+"""How a feature or target is shown in real units, whatever the model works in."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from upslope.arrays import Floats
+
+_DAY_MS = 86_400_000
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """The link between a column's *encoded* values, which models see, and its *real* ones, which people do.
+
+    A number is `scale` times the encoded value, after undoing a natural log if `logged`. A date is encoded as
+    days since 1970 and a level as its position in `levels`, as in `upslope.schema`. All text here is plain.
+    """
+
+    name: str
+    label: str = ""
+    description: str = ""
+    unit: str = ""
+    prefix: str = ""
+    logged: bool = False
+    scale: float = 1.0
+    kind: Literal["number", "date", "ordered", "category", "share"] = "number"
+    levels: tuple[str, ...] = ()
+    grouped: bool = True  # False for years and codes, which take no thousands separator
+
+    def __post_init__(self) -> None:
+        if not self.label:
+            object.__setattr__(self, "label", self.name)
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("ordered", "category")
+
+    @property
+    def axis_title(self) -> str:
+        unit = self.unit or self.prefix
+        return f"{self.label} ({unit})" if unit else self.label
+
+    def describing(self, values: "pd.Series[Any]") -> Self:
+        """This quantity with the kind and levels of a typed column."""
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            levels = tuple(values.dtype.categories)
+            return replace(self, kind="ordered" if values.dtype.ordered else "category", levels=levels)
+        if pd.api.types.is_datetime64_any_dtype(values):
+            return replace(self, kind="date")
+        return replace(self, grouped=self.grouped and not _are_years(values.to_numpy()))
+
+    def real(self, encoded: ArrayLike) -> Any:
+        """Floats, datetime64s or levels (None where missing), in the shape given: a scalar for a scalar."""
+        values = np.asarray(encoded, np.float64)
+        real: NDArray[Any]
+        if self.has_levels:
+            real = np.array([*self.levels, None], object)[_positions(values, len(self.levels))]
+            return real
+        if self.kind == "date":
+            real = np.round(values * _DAY_MS).astype("datetime64[ms]")
+        else:
+            with np.errstate(over="ignore"):
+                real = (np.exp(values) if self.logged else values) * self.scale
+        return real[()]
+
+    def encoded(self, real: Any) -> Any:
+        """The inverse of `real`, as floats. An unknown level is NaN; zero or less, logged, is minus infinity."""
+        values: Floats
+        if self.has_levels:
+            found = pd.Index(self.levels).get_indexer(pd.Index(np.ravel(np.asarray(real, object))))
+            values = np.where(found < 0, np.nan, found).reshape(np.shape(real))
+        elif self.kind == "date":
+            elapsed = np.asarray(real, "datetime64[ms]") - np.datetime64(0, "ms")
+            values = elapsed / np.timedelta64(_DAY_MS, "ms")
+        else:
+            values = np.asarray(real, np.float64) / self.scale
+            if self.logged:
+                with np.errstate(divide="ignore"):
+                    values = np.log(np.maximum(values, 0))
+        return values[()]
+
+    def format(self, real: Any, digits: int = 4) -> str:
+        """One real value, or a difference of two numbers, for a sentence: "$31,250", "400 sq ft", "12.5%"."""
+        if pd.isna(real):
+            return "missing"
+        if self.has_levels:
+            return str(real)
+        if self.kind == "date":
+            moment = pd.Timestamp(real)
+            return f"{moment:%Y-%m-%d}" if moment == moment.normalize() else f"{moment:%Y-%m-%d %H:%M}"
+        sign = "−" if real < 0 else ""
+        if self.kind == "share":
+            return f"{sign}{_figure(abs(real) * 100, digits - 1, self.grouped)}%"
+        return f"{sign}{self.prefix}{_figure(abs(real), digits, self.grouped)} {self.unit}".rstrip()
+
+    def show(self, encoded: float) -> str:
+        """One encoded value as people read it."""
+        return self.format(self.real(encoded))
+
+
+def _positions(codes: Floats, n_levels: int) -> NDArray[np.intp]:
+    """The nearest level to each code, or one past the last where it is missing."""
+    return np.nan_to_num(np.clip(np.round(codes), 0, n_levels - 1), nan=n_levels).astype(np.intp)
+
+
+def _figure(size: float, digits: int, grouped: bool) -> str:
+    """At least `digits` significant digits and every whole one, without trailing zeros."""
+    if size == 0 or not 1e-5 <= size < 1e15:
+        return f"{size:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(size)))
+    text = f"{size:{',' if grouped else ''}.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def _are_years(values: Floats) -> bool:
+    sample = values[:1000][~np.isnan(values[:1000])]
+    return bool(sample.size and np.all((sample >= 1700) & (sample <= 2200) & (sample % 1 == 0)))

@@ -1,0 +1,103 @@
+"""A column's cells as numbers, dates or levels, with the user's missing-value codes emptied."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from upslope.arrays import Floats
+from upslope.errors import InputError, listed
+
+
+def as_text(values: "pd.Index[Any]") -> "pd.Index[str]":
+    """Values that are not missing, as the text that names them: 2.0 is "2"."""
+    values = pd.Index(values.to_numpy()) if isinstance(values, pd.CategoricalIndex) else values
+    text = values.astype("str")
+    return text.str.removesuffix(".0") if types.is_float_dtype(values) else text
+
+
+def folded(labels: "pd.Index[str] | Sequence[str]") -> "pd.Index[str]":
+    """What is left of labels without letter case and spaces. Labels that fold alike are one level."""
+    return pd.Index(labels, dtype="str").str.replace("[\\s\u00a0]+", "", regex=True).str.lower()
+
+
+def is_text(values: "pd.Series[Any]") -> bool:
+    return not (types.is_numeric_dtype(values) or types.is_datetime64_any_dtype(values))
+
+
+def without_zone(dates: "pd.Series[Any]") -> "pd.Series[Any]":
+    return dates if dates.dt.tz is None else dates.dt.tz_convert(None)
+
+
+def as_numbers(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> Floats:
+    """Floats, with NaN for what is empty, infinite or a missing-value code."""
+    if types.is_numeric_dtype(values):
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+    else:
+        codes, labels = _labels(values, missing)
+        parsed = _parse(labels)
+        _refuse(values, labels[np.isnan(parsed) & labels.notna()], "numbers")
+        numbers = np.append(parsed, np.nan)[codes]
+    absent = np.isinf(numbers)
+    if missing:
+        absent |= np.isin(numbers, _parse(pd.Index(missing)))
+    return np.where(absent, np.nan, numbers) if absent.any() else numbers
+
+
+def as_dates(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> Any:
+    """A datetime64 array. Text must be in year-month-day order, the only one that cannot be misread."""
+    if types.is_datetime64_any_dtype(values):
+        dates = without_zone(values).to_numpy()
+        empty = _parse_dates(pd.Index(missing)).dropna().to_numpy()
+        return np.where(np.isin(dates, empty), np.datetime64("NaT"), dates) if missing else dates
+    codes, labels = _labels(values, missing)
+    parsed = _parse_dates(labels)
+    _refuse(values, labels[parsed.isna() & labels.notna()], "dates such as 2024-12-31")
+    return parsed.take(codes, allow_fill=True, fill_value=pd.NaT).to_numpy()
+
+
+def as_levels(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> "pd.Categorical[str]":
+    """Unordered levels, each under its commonest spelling, in the order of their values."""
+    codes, labels = _labels(values, missing)
+    counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
+    level, _ = pd.factorize(folded(labels))
+    by_count = np.lexsort((-counts, level))
+    known, first = np.unique(level[by_count], return_index=True)
+    names = labels[by_count[first[known >= 0]]].str.strip()
+    return pd.Categorical.from_codes(np.append(level, -1)[codes], names)
+
+
+def matched(levels: "pd.Categorical[str]", known: Sequence[str], ordered: bool) -> "pd.Categorical[str]":
+    """Levels respelled and arranged as `known`. Any other level becomes missing."""
+    position = folded(known).get_indexer(folded(levels.categories))
+    return pd.Categorical.from_codes(np.append(position, -1)[levels.codes], pd.Index(known), ordered=ordered)
+
+
+def _labels(values: "pd.Series[Any]", missing: Sequence[str]) -> tuple[Any, "pd.Index[str]"]:
+    """Each row's position among the sorted labels, or -1. Blank labels and missing-value codes are NaN."""
+    codes, found = pd.factorize(values, sort=True)
+    labels = as_text(found)
+    absent = folded(labels).isin(["", *folded(missing)])
+    code_numbers = _parse(pd.Index(missing))
+    if not np.isnan(code_numbers).all():
+        absent |= np.isin(_parse(labels), code_numbers)
+    return codes, labels.where(~absent)
+
+
+def _parse(labels: "pd.Index[Any]") -> Floats:
+    text = labels.astype("str").str.strip().str.replace("−", "-")
+    return np.asarray(pd.to_numeric(text, errors="coerce"), np.float64)
+
+
+def _parse_dates(labels: "pd.Index[Any]") -> pd.DatetimeIndex:
+    return pd.to_datetime(labels.astype("str"), format="ISO8601", errors="coerce", utc=True).tz_convert(None)
+
+
+def _refuse(values: "pd.Series[Any]", strays: "pd.Index[str]", wanted: str) -> None:
+    if len(strays):
+        raise InputError(
+            f"{values.name!r} should hold {wanted}, but it has {listed(strays, 4)}. "
+            "Declare those as missing-value codes, correct them, or give the column another role."
+        )
