@@ -1,23 +1,96 @@
 """Tables by name or OpenML id."""
 
+from contextlib import suppress
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
 
+from upslope.data import openml_cache
 from upslope.data.dataset import Dataset
-from upslope.data.presets import KING_COUNTY, PRESETS
+from upslope.data.guessing import guess_roles
+from upslope.data.openml_download import TIMEOUT, download
+from upslope.data.presets import KING_COUNTY, PRESETS, Preset
 from upslope.data.table import Table
+from upslope.errors import InputError, suggestion
+
+LARGEST_ID = 10**9
 
 
-def load_table(source: str | int) -> Table:
-    preset = PRESETS[str(source)]
-    return preset.table(pd.read_parquet(_shipped()) if preset is KING_COUNTY else pd.DataFrame())
+def load_dataset(source: str | int, *, refresh: bool = False, timeout: float = TIMEOUT) -> Dataset:
+    """A preset or an OpenML dataset as `.X` and `.y`. An OpenML dataset's roles are guessed."""
+    table, known = load_table(source, refresh=refresh, timeout=timeout), resolve(source)
+    if isinstance(known, Preset):
+        return Dataset.build(table, known.roles, known.log_target)
+    return Dataset.build(table, guess_roles(table))
 
 
-def load_dataset(source: str | int) -> Dataset:
-    preset = PRESETS[str(source)]
-    return Dataset.build(load_table(source), preset.roles, preset.log_target)
+def load_table(source: str | int, *, refresh: bool = False, timeout: float = TIMEOUT) -> Table:
+    """Use the network only for a table that is not on this computer yet, or to `refresh` one.
+
+    `timeout` is the longest, in seconds, that OpenML may send nothing. A failure keeps the earlier copy.
+    """
+    known = resolve(source)
+    if (openml_id := _openml_id(known)) is None:
+        return _table(known, pd.DataFrame())
+    if not refresh and (kept := _kept(known, openml_id)):
+        return kept
+    frame = download(openml_id, refresh, timeout)
+    table = _table(known, frame)
+    try:
+        openml_cache.write(openml_id, frame)
+    except OSError as error:
+        note = f"The download could not be kept for next time: {str(error.strerror).lower()}."
+        return replace(table, notes=(*table.notes, note))
+    return table
+
+
+def is_offline(source: str | int) -> bool:
+    """Whether a table opens without the network."""
+    known = resolve(source)
+    openml_id = _openml_id(known)
+    return known is KING_COUNTY or openml_id is None or openml_cache.location(openml_id).is_file()
+
+
+def resolve(source: str | int) -> Preset | int:
+    """The preset or OpenML id that a name or number stands for."""
+    name = "_".join(str(source).lower().replace("-", " ").split())
+    if name in PRESETS:
+        return PRESETS[name]
+    digits = str(source).strip()
+    if digits.isdecimal() and len(digits) < 12 and 0 < int(digits) <= LARGEST_ID:
+        return int(digits)
+    raise InputError(
+        f"{str(source)!r} is neither a preset nor an OpenML id, which is a whole number such as 537. "
+        + suggestion(name, PRESETS)
+    )
+
+
+def _openml_id(known: Preset | int) -> int | None:
+    return known.openml_id if isinstance(known, Preset) else known
+
+
+def _kept(known: Preset | int, openml_id: int) -> Table | None:
+    if (frame := openml_cache.read(openml_id)) is not None:
+        with suppress(InputError):
+            return _table(known, frame)
+    return KING_COUNTY.table(pd.read_parquet(_shipped())) if known is KING_COUNTY else None
+
+
+def _table(known: Preset | int, frame: pd.DataFrame) -> Table:
+    if not isinstance(known, Preset):
+        about = frame.attrs
+        return Table(
+            frame, about["title"], about["credit"], notes=tuple(about["notes"]), target=about["target"]
+        )
+    try:
+        return known.table(frame)
+    except KeyError as error:
+        raise InputError(
+            f"OpenML dataset {known.openml_id} does not have the columns of {known.title}. "
+            "Check which server the OpenML client is set to use."
+        ) from error
 
 
 def _shipped() -> Path:

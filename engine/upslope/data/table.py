@@ -14,6 +14,8 @@ from pandas.api import types
 from upslope.data.units import Quantity
 from upslope.data.values import as_text, without_zone
 
+SAMPLE_ROWS = 25_000
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -28,10 +30,19 @@ class Table:
     target: str | None = None  # the column that the source says is the target
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "frame", self.frame.reset_index(drop=True).rename(columns=str))
+        frame = self.frame.reset_index(drop=True).rename(columns=str)
+        frame.attrs = {}  # pandas would copy them in every operation
+        object.__setattr__(self, "frame", frame)
 
     def quantity(self, name: str) -> Quantity:
         return self.quantities.get(name) or Quantity(name)
+
+    @cached_property
+    def sample(self) -> pd.DataFrame:
+        """Enough rows, in their order, to judge a column by; always the same ones."""
+        if len(self.frame) <= SAMPLE_ROWS:
+            return self.frame
+        return self.frame.take(np.sort(np.random.default_rng(0).choice(len(self.frame), SAMPLE_ROWS, False)))
 
     @cached_property
     def digest(self) -> str:

@@ -37,12 +37,12 @@ def as_numbers(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> Floats:
         numbers = values.to_numpy(np.float64, na_value=np.nan)
     else:
         codes, labels = _labels(values, missing)
-        parsed = _parse(labels)
+        parsed = parse_numbers(labels)
         _refuse(values, labels[np.isnan(parsed) & labels.notna()], "numbers")
         numbers = np.append(parsed, np.nan)[codes]
     absent = np.isinf(numbers)
     if missing:
-        absent |= np.isin(numbers, _parse(pd.Index(missing)))
+        absent |= np.isin(numbers, parse_numbers(pd.Index(missing)))
     return np.where(absent, np.nan, numbers) if absent.any() else numbers
 
 
@@ -80,13 +80,14 @@ def _labels(values: "pd.Series[Any]", missing: Sequence[str]) -> tuple[Any, "pd.
     codes, found = pd.factorize(values, sort=True)
     labels = as_text(found)
     absent = folded(labels).isin(["", *folded(missing)])
-    code_numbers = _parse(pd.Index(missing))
+    code_numbers = parse_numbers(pd.Index(missing))
     if not np.isnan(code_numbers).all():
-        absent |= np.isin(_parse(labels), code_numbers)
+        absent |= np.isin(parse_numbers(labels), code_numbers)
     return codes, labels.where(~absent)
 
 
-def _parse(labels: "pd.Index[Any]") -> Floats:
+def parse_numbers(labels: "pd.Index[Any]") -> Floats:
+    """NaN where a label is not a number."""
     text = labels.astype("str").str.strip().str.replace("−", "-")
     return np.asarray(pd.to_numeric(text, errors="coerce"), np.float64)
 

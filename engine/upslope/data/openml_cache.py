@@ -1,0 +1,48 @@
+"""Downloaded OpenML tables, kept as Parquet so that opening one needs neither the network nor the client."""
+
+import configparser
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from platformdirs import user_cache_path
+
+from upslope.files import write_atomically
+
+
+def read(openml_id: int) -> pd.DataFrame | None:
+    """None if the table was never kept, or if its file is damaged."""
+    try:
+        return pd.read_parquet(location(openml_id), page_checksum_verification=True)
+    except (OSError, ValueError, pa.ArrowException):
+        return None
+
+
+def write(openml_id: int, frame: pd.DataFrame) -> None:
+    path = location(openml_id)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, frame.to_parquet(compression="zstd", write_page_checksum=True))
+
+
+def location(openml_id: int) -> Path:
+    """Each server has its own folder, because the same id means another table on another server."""
+    server = hashlib.sha256(_server().rstrip("/").encode()).hexdigest()[:12]
+    return user_cache_path("upslope") / "openml" / server / f"{openml_id}.parquet"
+
+
+def _server() -> str:
+    """The server that the client would use, found without the seconds that importing it takes."""
+    if config := sys.modules.get("openml.config"):
+        return str(config.server)
+    folder = Path("~/.openml")
+    if sys.platform == "linux":
+        folder = Path(os.environ.get("XDG_CONFIG_HOME", "~/.config"), "openml")
+    settings = configparser.RawConfigParser({"server": "https://www.openml.org/api/v1/xml"})
+    try:
+        settings.read_string("[DEFAULT]\n" + (folder.expanduser() / "config").read_text())
+    except (OSError, ValueError, configparser.Error):
+        pass  # No file means the default. A faulty one is reported by the download, if one is needed.
+    return settings.defaults()["server"]

@@ -1,0 +1,121 @@
+"""Downloading from OpenML, with progress, a time-out and cancellation.
+
+The `openml` client offers none of these, so it runs in a process of its own (`openml_worker`), which can be
+ended at any moment and takes the client's slow import and large parser with it.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO, Any, NamedTuple
+
+import pandas as pd
+
+from upslope import progress
+from upslope.errors import InputError
+
+TIMEOUT = 30.0
+LONGEST_DOWNLOAD = 30 * 60.0
+_POLL = 0.2
+
+# One at a time: this bounds memory, and two clients never write the same file.
+_turn = threading.Lock()
+
+
+class Unreachable(InputError):
+    """OpenML did not deliver, for a reason that may pass."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"OpenML could not be reached: {cause}. Check the connection and try again, or use the "
+            "King County table, which is shipped with Upslope."
+        )
+        self.cause = cause
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.cause,)
+
+
+class Status(NamedTuple):
+    done: float
+    label: str
+    waiting: bool = False  # for the server, so that silence counts towards the time-out
+
+
+def download(openml_id: int, refresh: bool = False, timeout: float = TIMEOUT) -> pd.DataFrame:
+    """The table, with `title`, `credit`, `target` and `notes` in its `attrs`.
+
+    `timeout` is the longest, in seconds, that the server may send nothing.
+    """
+    while not _turn.acquire(timeout=_POLL):
+        progress.report(0, "Waiting for another download")
+    try:
+        with _start_worker() as worker:
+            assert worker.stdin and worker.stdout
+            messages: SimpleQueue[Any] = SimpleQueue()
+            reader = threading.Thread(target=_forward, args=(worker.stdout, messages), daemon=True)
+            reader.start()
+            try:
+                pickle.dump((openml_id, refresh, _settings_made_in_python()), worker.stdin)
+                worker.stdin.flush()
+                return _follow(messages, timeout)
+            finally:
+                worker.kill()
+                reader.join()
+    finally:
+        _turn.release()
+
+
+def _start_worker() -> "subprocess.Popen[bytes]":
+    path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    # The client checks an ARFF file against its checksum, and a Parquet file against nothing.
+    environment = os.environ | {"OPENML_SKIP_PARQUET": "true", "PYTHONPATH": os.pathsep.join(path)}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "upslope.data.openml_worker"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+    )
+
+
+def _settings_made_in_python() -> dict[str, Any] | None:
+    """The worker reads the client's file and environment itself, but cannot see `openml.config` here."""
+    config = sys.modules.get("openml.config")
+    return config.get_config_as_dict() if config else None
+
+
+def _forward(pipe: IO[bytes], messages: "SimpleQueue[Any]") -> None:
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            messages.put(pickle.load(pipe))
+    messages.put(
+        InputError(
+            "The OpenML client stopped before it had finished, perhaps for lack of memory. "
+            "Try again, or choose a smaller table."
+        )
+    )
+
+
+def _follow(messages: "SimpleQueue[Any]", timeout: float) -> pd.DataFrame:
+    status = Status(0, "Starting the OpenML client")
+    started = heard = time.monotonic()
+    while True:
+        progress.report(status.done, status.label)
+        with suppress(Empty):
+            message = messages.get(timeout=_POLL)
+            if isinstance(message, pd.DataFrame):
+                return message
+            if isinstance(message, InputError):
+                raise message
+            status, heard = message, time.monotonic()
+        if status.waiting and time.monotonic() - heard > timeout:
+            raise Unreachable(f"it sent nothing for {timeout:g} seconds")
+        if time.monotonic() - started > LONGEST_DOWNLOAD:
+            raise Unreachable(f"the download was not finished after {LONGEST_DOWNLOAD / 60:g} minutes")
