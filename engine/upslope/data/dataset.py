@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Flags, Floats, Ints
-from upslope.data.roles import Roles, require_columns
+from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, SINGLE_ROLES, Roles, require_columns
 from upslope.data.table import Table
-from upslope.data.target import Outcome, read_outcome
+from upslope.data.target import read_outcome
 from upslope.data.units import Quantity
 from upslope.data.values import as_levels, folded
 from upslope.errors import InputError, listed, suggestion
@@ -44,17 +44,13 @@ class Dataset:
 
         A yes/no target takes no notice of `log_target` or `threshold`.
         """
-        require_columns(table.frame, roles.named("target", "weight", "exposure"))
+        require_columns(table.frame, roles.named(*SINGLE_ROLES, *FEATURE_ROLES))
         outcome = read_outcome(table, roles)
         _require_rows(outcome.usable, roles)
         outcome = outcome.finished(log_target, threshold)
-        _require_orders(table, roles)
+        _require_levels(table, roles)
         X = roles.apply(table.frame)
         X = X if outcome.usable.all() else X[outcome.usable]
-        return cls._assembled(table, roles, X, outcome)
-
-    @classmethod
-    def _assembled(cls, table: Table, roles: Roles, X: pd.DataFrame, outcome: Outcome) -> Self:
         y = pd.Series(outcome.values, X.index, name=roles.target)
         quantities = {name: table.quantity(name).describing(X[name]) for name in roles.features}
         return cls(
@@ -88,7 +84,7 @@ class Dataset:
 
 def _require_rows(usable: Flags, roles: Roles) -> None:
     if (found := np.count_nonzero(usable)) < FEWEST_ROWS:
-        needed = " and ".join(repr(name) for name in roles.named("target", "weight", "exposure"))
+        needed = " and ".join(repr(name) for name in roles.named(*SINGLE_ROLES))
         which = "" if usable.all() else f" with a usable {needed}"
         raise InputError(
             f"The table has only {found} row(s){which}, too few to train on some and test on the others. "
@@ -96,13 +92,19 @@ def _require_rows(usable: Flags, roles: Roles) -> None:
         )
 
 
-def _require_orders(table: Table, roles: Roles) -> None:
-    """A level left out of an order would silently count as missing."""
-    require_columns(table.frame, roles.named("ordered"))
-    for name in roles.named("ordered"):
-        levels = as_levels(table.frame[name].drop_duplicates(), roles[name].missing).categories
-        if len(unplaced := levels[~folded(levels).isin(folded(roles[name].order))]):
+def _require_levels(table: Table, roles: Roles) -> None:
+    for name in roles.named("ordered", "category"):
+        distinct = table.frame[name].drop_duplicates()
+        if len(distinct) > MOST_LEVELS:
             raise InputError(
-                f"The order of {name!r} leaves out {listed(unplaced)}. "
-                "Give every level a place, or declare it a missing-value code."
+                f"{name!r} has {len(distinct):,} different values, and a category can have {MOST_LEVELS:,}. "
+                "Make it a number, or ignore it."
             )
+        if roles[name].role == "ordered":
+            # A level left out of the order would silently count as missing.
+            levels = as_levels(distinct, roles[name].missing).categories
+            if len(unplaced := levels[~folded(levels).isin(folded(roles[name].order))]):
+                raise InputError(
+                    f"The order of {name!r} leaves out {listed(unplaced)}. "
+                    "Give every level a place, or declare it a missing-value code."
+                )

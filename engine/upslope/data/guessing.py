@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from upslope.data.orders import NO_WORDS, YES_WORDS, first_order, has_plain_order
-from upslope.data.roles import FEATURE_ROLES, ColumnRole, Roles
+from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, MOST_ORDERED_LEVELS, ColumnRole, Roles
 from upslope.data.table import Table
 from upslope.data.values import as_dates, as_levels, as_numbers, folded, is_text, parse_numbers
 from upslope.errors import InputError
 
 MOST_CLASSES = 100
-MOST_ORDERED_LEVELS = 100
 
 _IDENTIFIERS = {"id", "uuid", "guid", "key", "index", "idx", "rownames", "unnamed", "ref", "reference"}
 _SERIALS = {"no", "nr", "num", "number"}  # identifiers only as a last word: "policy no", not "no of rooms"
@@ -73,7 +72,7 @@ def guess_column(table: Table, name: str) -> ColumnRole:
         return _ordered(name, tuple(as_levels(values).categories))
     if not is_text(values) and values.dtype.kind != "b":
         is_code = {*_words(name)[-1:]} & (_CODES | _IDENTIFIERS) and _whole(as_numbers(sample))
-        return ColumnRole(name, "category" if is_code and sample.nunique() > 2 else "number")
+        return ColumnRole(name, "category" if is_code and 2 < values.nunique() <= MOST_LEVELS else "number")
     if retyped := _retyped(table, name):
         return retyped
     if sample.nunique() <= MOST_ORDERED_LEVELS and _plainly_ordered(sample):
@@ -86,13 +85,15 @@ def why_ignored(table: Table, name: str) -> str | None:
     known = table.sample[name].dropna()
     distinct = known.nunique()
     if distinct < 2 and table.frame[name].nunique(dropna=False) < 2:
-        return "the same in every row" if distinct else "empty"
+        return "a constant: it is the same in every row" if distinct else "an empty column"
     if known.dtype.kind in "Mb" or distinct < 10:
         return None
     words = _words(name)
     if is_text(known):
         if distinct > len(known) / 2 and not _retyped(table, name):
             return "an identifier or free text: most rows differ"
+        if distinct > 1000 and table.frame[name].nunique() > MOST_LEVELS and not _retyped(table, name):
+            return "an identifier: it has too many different values"
         wordy = known.head(200).astype("str").str.count(" ").mean() >= 8
         if wordy and distinct > MOST_ORDERED_LEVELS:
             return "free text"
@@ -133,7 +134,7 @@ def _guess_target(table: Table, columns: list[ColumnRole]) -> str:
     usable = [column.name for column in columns if _could_be_target(table, column)]
     for hints in _TARGETS:
         named = [column.name for column in columns if hints & set(_words(column.name))]
-        # A name that is nothing but the word beats "price per sq ft". It is the target even if it is constant.
+        # The bare word beats "price per sq ft", and is the target even if it is constant.
         exact = [
             name for name in named if len(_words(name)) == 1 and (name in usable or _constant(table, name))
         ]

@@ -4,6 +4,7 @@ import configparser
 import hashlib
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -41,8 +42,7 @@ def _server() -> str:
     if sys.platform == "linux":
         folder = Path(os.environ.get("XDG_CONFIG_HOME", "~/.config"), "openml")
     settings = configparser.RawConfigParser({"server": "https://www.openml.org/api/v1/xml"})
-    try:
+    # No file means the default. A faulty one is reported by the download, if one is needed.
+    with suppress(OSError, ValueError, configparser.Error):
         settings.read_string("[DEFAULT]\n" + (folder.expanduser() / "config").read_text())
-    except (OSError, ValueError, configparser.Error):
-        pass  # No file means the default. A faulty one is reported by the download, if one is needed.
     return settings.defaults()["server"]

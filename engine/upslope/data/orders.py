@@ -67,7 +67,7 @@ def _is_amount(level: str) -> bool:
 
 
 def _amount(level: str) -> tuple[float, int]:
-    """Where a band starts, "under 5" coming before "5 to 10" and that before "over 5". No amount comes first."""
+    """Where a band starts: "under 5", then "5 to 10", then "over 5". A level without one comes first."""
     if not (found := _AMOUNT.search(level)):
         return -float("inf"), 0
     minus, digits, suffix = found.groups("")

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 Role = Literal["target", "number", "date", "ordered", "category", "weight", "exposure", "ignored"]
 FEATURE_ROLES: tuple[Role, ...] = ("number", "date", "ordered", "category")
 SINGLE_ROLES: tuple[Role, ...] = ("target", "weight", "exposure")
+MOST_LEVELS = 50_000
+MOST_ORDERED_LEVELS = 250
 
 
 @dataclass(frozen=True)
