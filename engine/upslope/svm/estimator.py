@@ -1,0 +1,147 @@
+"""The linear SVM as a scikit-learn estimator."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from upslope.arrays import Floats, Ints
+from upslope.errors import InputError, listed
+from upslope.model import BinaryClassifier
+from upslope.schema import Feature, Rows, Schema, Signs
+from upslope.svm.examples import Examples
+from upslope.svm.linear import Linear
+from upslope.svm.solver import solve
+
+Order = Literal["increasing", "decreasing"] | Sequence[Feature] | None
+
+
+class LinearClassifier(BinaryClassifier):
+    """What the two SVM estimators share: their parameters, the call to the solver, and prediction."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"fit_intercept": ["boolean"]}
+
+    def __init__(
+        self, C: float = 1.0, *, monotonic_cst: Signs = None, order: Order = None, fit_intercept: bool = True
+    ) -> None:
+        self.C = C
+        self.monotonic_cst = monotonic_cst
+        self.order = order
+        self.fit_intercept = fit_intercept
+
+    def decision_function(self, X: Rows) -> Floats:
+        """The score of each row: above zero predicts `classes_[1]`."""
+        matrix = self.encode(X)
+        self._check_numbers(matrix)
+        return self.response(matrix)
+
+    def predict(self, X: Rows) -> NDArray[Any]:
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(np.intp)]
+
+    @abstractmethod
+    def _check_numbers(self, matrix: Floats) -> None:
+        """Refuse encoded rows that the model cannot score."""
+
+    def _solve(
+        self, matrix: Floats, target: Floats, weights: Floats | None, signs: Ints, chain: Ints
+    ) -> None:
+        if not isinstance(self.C, Real) or not 0 < self.C < np.inf:
+            raise InputError(f"C is {self.C!r}. Give it a finite number above zero, such as 1.")
+        costs = np.full(len(target), float(self.C)) if weights is None else float(self.C) * weights
+        examples = Examples.of(matrix, 2 * target - 1, costs, float(self.fit_intercept))
+        if not costs.all():
+            examples = examples.take(costs > 0)
+            if np.unique(examples.y).size < 2:
+                raise InputError(
+                    "Only one class has any weight. Give rows of both classes a weight above zero."
+                )
+        solution = solve(examples, signs, chain)
+        self.coef_, self.intercept_ = solution.weights[None, :-1], solution.weights[-1:]
+        self.objective_, self.duality_gap_ = solution.objective, solution.gap
+        self.converged_, self.n_iter_ = solution.converged, solution.n_steps
+        if not self.converged_:
+            warnings.warn(
+                f"The SVM's objective, {solution.objective:.6g}, may be up to {solution.gap:.2g} above the "
+                "optimum: rounding stopped the solver. The constraints hold. Standardise X or lower C.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+
+class MonotoneSVC(LinearClassifier):
+    """A linear SVM whose coefficients obey signs, an order, or both. It does not rescale X.
+
+    Minimises C·Σ weightᵢ·max(0, 1 − yᵢ(βᵀxᵢ + b)) + ½‖β‖² + ½b².
+
+    Parameters
+    ----------
+    C : the cost of a row on the wrong side of the margin. Smaller values regularise more.
+    monotonic_cst : `{feature: ±1}` or one sign a column. With 1, the score never falls as the feature rises.
+    order : "increasing" or "decreasing" over the columns as given, or a list of features from the smallest
+        coefficient to the largest.
+    fit_intercept : whether to fit b, which is never under a sign or in the order.
+
+    Attributes
+    ----------
+    coef_, intercept_ : β as (1, features) and b as (1,). Every constraint holds exactly.
+    objective_, duality_gap_ : the objective, and a proved bound on how far it is above the optimum.
+    converged_ : whether that gap is within 1e-7 of the objective. If not, `fit` also warns.
+    """
+
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        matrix, target, weights, signs = self._training_data(X, y, sample_weight)
+        self._check_numbers(matrix)
+        self._solve(matrix, target, weights, signs, ranked_features(self.schema_, self.order))
+        return self
+
+    def structure(self) -> Linear:
+        slopes = np.ravel(self.coef_)
+        return Linear(float(np.ravel(self.intercept_)[0]), slopes, np.zeros(len(slopes)))
+
+    def _check_numbers(self, matrix: Floats) -> None:
+        columns = self.schema_.columns
+        if text := [column.name for column in columns if column.kind == "category"]:
+            raise InputError(
+                f"MonotoneSVC needs numbers, not the unordered categories in {listed(text)}. "
+                "Order their levels, or use StandardisedSVC, which one-hot encodes them."
+            )
+        if not np.isfinite(matrix).all():
+            gaps = [columns[index].name for index in np.flatnonzero(~np.isfinite(matrix).all(axis=0))]
+            raise InputError(
+                f"X contains NaN, infinity or an unknown level in {listed(gaps)}. "
+                "Fill those cells, or use StandardisedSVC, which imputes them."
+            )
+
+
+def ranked_features(schema: Schema, order: Order) -> Ints:
+    """The positions of the features in `order`, smallest coefficient first."""
+    if order is None:
+        return np.empty(0, np.intp)
+    if isinstance(order, str) and order in ("increasing", "decreasing"):
+        chain = [index for index, column in enumerate(schema.columns) if column.kind != "category"]
+        return np.array(chain if order == "increasing" else chain[::-1], np.intp)
+    if np.ndim(order) != 1:
+        raise InputError(
+            f"order is {order!r}. Use 'increasing', 'decreasing', or a list of features from the smallest "
+            "coefficient to the largest."
+        )
+    places = {name: index for index, name in enumerate(schema.names)}
+    ranks: dict[int, None] = {}
+    for feature in order:
+        index = places[str(feature)] if str(feature) in places else schema.index(feature)
+        column = schema.columns[index]
+        if index in ranks:
+            raise InputError(f"{column.name!r} is in the order twice. List each feature once.")
+        if column.kind == "category":
+            raise InputError(
+                f"{column.name!r} is an unordered category, with a coefficient for each level, so it cannot "
+                "be ranked. Leave it out of the order, or make it an ordered category."
+            )
+        ranks[index] = None
+    return np.array(list(ranks), np.intp)
