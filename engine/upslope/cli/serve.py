@@ -1,0 +1,49 @@
+"""`upslope [FILE] [--port N]`: serve the dashboard."""
+
+import argparse
+import os
+from importlib.resources import files
+from pathlib import Path
+
+from upslope.errors import InputError
+
+FILE_VARIABLE = "UPSLOPE_FILE"
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="upslope",
+        description="Serve the Upslope dashboard.",
+        epilog="Other commands, each with its own --help: upslope fetch, upslope predict, upslope report.",
+    )
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a table to open for every viewer")
+    parser.add_argument("--port", type=int, metavar="N", help="default: the first free port from 8501")
+    parser.add_argument("--address", help="where to listen; default: this computer only (127.0.0.1)")
+    arguments = parser.parse_args(argv)
+
+    command = ["run", str(_app_folder() / "app.py")]
+    if arguments.file:
+        if not arguments.file.is_file():
+            raise InputError(f"There is no file {str(arguments.file)!r}. Check the path, or see --help.")
+        os.environ[FILE_VARIABLE] = str(arguments.file.resolve())
+    if arguments.port is not None:
+        if not 0 < arguments.port < 65536:
+            raise InputError(f"There is no port {arguments.port}. Use a number from 1 to 65535.")
+        command += ["--server.port", str(arguments.port)]
+    if arguments.address:
+        command += ["--server.address", arguments.address]
+    elif not {"STREAMLIT_SERVER_ADDRESS", "STREAMLIT_SERVER_ALLOWED_HOSTS"} & os.environ.keys():
+        # Keeps out a web page whose own host name has been pointed at this computer.
+        command += ["--server.allowedHosts", "localhost", "--server.allowedHosts", "127.0.0.1"]
+
+    from streamlit.web.cli import main as streamlit
+
+    streamlit(command, prog_name="streamlit")
+
+
+def _app_folder() -> Path:
+    """Where app.py is: at the top of a clone, or in the installed `upslope_app`."""
+    clone = Path(__file__).parents[3]
+    if (clone / "pages" / "_shell.py").is_file():
+        return clone
+    return Path(str(files("upslope_app.pages"))).parent

@@ -1,0 +1,1 @@
+"""The settings as one immutable value, the pair of models fitted from it, and how both are kept."""

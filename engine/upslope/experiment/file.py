@@ -1,0 +1,58 @@
+"""The experiment as a small, readable, versioned file."""
+
+import json
+from typing import Any
+
+from upslope.errors import InputError
+from upslope.experiment.settings import Experiment
+
+FORMAT = "upslope-experiment"
+VERSION = 1
+SUFFIX = ".upslope.json"
+MAX_BYTES = 2**21
+
+
+def experiment_to_text(experiment: Experiment) -> str:
+    return (
+        json.dumps(document(experiment=experiment.model_dump(mode="json")), indent=2, ensure_ascii=False)
+        + "\n"
+    )
+
+
+def experiment_from_text(content: str | bytes) -> Experiment:
+    """Raises `InputError` if the file is damaged, from a newer version, or beyond the limits."""
+    return Experiment.parse(read_document(content, "file").get("experiment"))
+
+
+def document(**fields: Any) -> dict[str, Any]:
+    return {"format": FORMAT, "version": VERSION, **fields}
+
+
+def read_document(content: str | bytes, what: str) -> dict[str, Any]:
+    """The fields of a file or a link, once its size, format and version have been checked."""
+    if len(content) > MAX_BYTES:
+        raise InputError(
+            f"This {what} is too large to be an experiment: the limit is {MAX_BYTES // 2**20} MB. "
+            "Open one that Upslope made."
+        )
+    try:
+        fields = json.loads(content)
+        # JSON can spell half a Unicode character, which no page could show.
+        json.dumps(fields, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        raise damaged(what) from None
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise InputError(f"This {what} is not an Upslope experiment. Open one from the Share page.")
+    version = fields.get("version")
+    if type(version) is not int or version < 1:
+        raise damaged(what)
+    if version > VERSION:
+        raise InputError(
+            f"This {what} is from a newer Upslope (format {version}; this one reads up to {VERSION}). "
+            "Upgrade Upslope to open it."
+        )
+    return fields
+
+
+def damaged(what: str) -> InputError:
+    return InputError(f"This {what} is damaged or cut short. Ask for a complete copy of it.")

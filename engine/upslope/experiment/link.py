@@ -1,0 +1,112 @@
+"""The experiment as text for a link.
+
+An experiment on an upload can hold cell values: levels, missing-value codes, the positive class, thresholds
+and reasons. So its link is sealed with a key that only the table itself gives.
+"""
+
+import base64
+import hashlib
+import hmac
+import json
+import zlib
+
+from pydantic import Field
+
+from upslope.data.reading.options import ReadOptions
+from upslope.data.table import Table
+from upslope.errors import InputError
+from upslope.experiment.file import MAX_BYTES, damaged, document, read_document
+from upslope.experiment.opening import different_table
+from upslope.experiment.settings import Experiment, Settings
+
+MAX_LENGTH = 30_000  # Servers and proxies refuse much longer addresses.
+
+_TAG_BYTES = 16
+
+
+class Sealed(Settings):
+    """What a link shows of an experiment on an upload: which file to ask for, and how to read it."""
+
+    name: str = Field(min_length=1, max_length=255)
+    options: ReadOptions | None
+    fingerprint: str
+    content: str
+
+    def fits(self, table: Table) -> bool:
+        return self.fingerprint == _fingerprint(table.digest)
+
+    def open(self, table: Table) -> Experiment:
+        if not self.fits(table):
+            raise InputError(different_table(self.name))
+        sealed = _from_text(self.content)
+        tag, packed = sealed[:_TAG_BYTES], _masked(sealed[_TAG_BYTES:], table.digest, sealed[:_TAG_BYTES])
+        if tag != _tag(packed, table.digest):
+            raise damaged("link")
+        return Experiment.parse(_unpacked(packed).get("experiment"))
+
+
+def to_link(experiment: Experiment) -> str:
+    """The value of the address's `e` parameter."""
+    packed, source = _packed(experiment=experiment.model_dump(mode="json")), experiment.source
+    if source.kind != "upload":
+        return _to_text(packed)
+    tag = _tag(packed, source.digest)
+    sealed = Sealed(
+        name=source.name,
+        options=source.options,
+        fingerprint=_fingerprint(source.digest),
+        content=_to_text(tag + _masked(packed, source.digest, tag)),
+    )
+    return _to_text(_packed(sealed=sealed.model_dump(mode="json")))
+
+
+def from_link(text: str) -> Experiment | Sealed:
+    """Raises `InputError` if the link is damaged, from a newer version, or beyond the limits."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(
+            f"This link is longer than {MAX_LENGTH:,} characters. Ask for the experiment's file."
+        )
+    fields = _unpacked(_from_text(text))
+    return (
+        Sealed.parse(fields["sealed"]) if "sealed" in fields else Experiment.parse(fields.get("experiment"))
+    )
+
+
+def _packed(**fields: object) -> bytes:
+    return zlib.compress(json.dumps(document(**fields), separators=(",", ":")).encode())
+
+
+def _unpacked(packed: bytes) -> dict[str, object]:
+    stream = zlib.decompressobj()
+    try:
+        content = stream.decompress(packed, MAX_BYTES + 1)
+    except zlib.error:
+        raise damaged("link") from None
+    if not stream.eof and len(content) <= MAX_BYTES:
+        raise damaged("link")
+    return read_document(content, "link")
+
+
+def _to_text(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def _from_text(text: str) -> bytes:
+    try:
+        return base64.urlsafe_b64decode(text + "==")
+    except ValueError:
+        raise damaged("link") from None
+
+
+def _fingerprint(digest: str) -> str:
+    return hmac.new(digest.encode(), b"fingerprint", "sha256").hexdigest()[:32]
+
+
+def _tag(packed: bytes, digest: str) -> bytes:
+    """Authenticates the content, and is the nonce too: no two contents share a mask."""
+    return hmac.digest(digest.encode(), b"tag" + packed, "sha256")[:_TAG_BYTES]
+
+
+def _masked(data: bytes, digest: str, tag: bytes) -> bytes:
+    mask = hashlib.shake_256(b"mask" + digest.encode() + tag).digest(len(data))
+    return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))

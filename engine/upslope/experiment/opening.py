@@ -1,0 +1,83 @@
+"""The experiment that a table opens with, and the table that an experiment needs."""
+
+from pathlib import PurePath
+
+from upslope.data.guessing import guess_roles
+from upslope.data.loading import load_table
+from upslope.data.presets import PRESETS
+from upslope.data.reading import ReadOptions, read_file
+from upslope.data.table import Table
+from upslope.errors import InputError
+from upslope.experiment.settings import BoostingSettings, Experiment, Source
+
+# Boosting overfits a small table long before its usual number of trees.
+_FEW_ROWS = 5000
+
+
+def open_named(name: str | int) -> tuple[Experiment, Table]:
+    """A preset, or the OpenML table with this id."""
+    table = load_table(name)
+    kind = "preset" if name in PRESETS else "openml"
+    return first_experiment(
+        table, Source.parse({"kind": kind, "name": str(name), "digest": table.digest})
+    ), table
+
+
+def open_file(data: bytes, name: str, options: ReadOptions | None = None) -> tuple[Experiment, Table]:
+    """A user's file. Raises `AmbiguousFile` if `options` leave a question open."""
+    table = read_upload(data, name, options)
+    source = Source(kind="upload", name=table.title, digest=table.digest, options=options or ReadOptions())
+    return first_experiment(table, source), table
+
+
+def read_upload(data: bytes, name: str, options: ReadOptions | None = None) -> Table:
+    name = PurePath(name).name[-255:] or "table"
+    reading = read_file(data, name, options)
+    return Table(reading.frame, name, private=True, notes=reading.notes)
+
+
+def first_experiment(table: Table, source: Source) -> Experiment:
+    """A preset's own settings, or guessed roles and no signs."""
+    if source.kind == "preset":
+        preset = PRESETS[source.name]
+        settings = {"roles": preset.roles, "log_target": preset.log_target, "signs": preset.signs}
+        return Experiment.parse({"source": source, **settings})
+    roles = guess_roles(table)
+    boosting = BoostingSettings(cross_validate=len(table.frame) < _FEW_ROWS)
+    experiment = Experiment.parse({"source": source, "roles": roles, "boosting": boosting})
+    if roles.exposure is None:
+        return experiment
+    return experiment.edit(model="boosting", boosting=boosting.edit(loss="poisson"))
+
+
+def first_feature(experiment: Experiment) -> str:
+    """The feature that charts show until the viewer picks one."""
+    preset = PRESETS[experiment.source.name] if experiment.source.kind == "preset" else None
+    liked = [*([preset.feature] if preset else []), *experiment.active_signs, *experiment.roles.signable]
+    features = experiment.features
+    return next((name for name in liked if name in features), features[0])
+
+
+def table_for(experiment: Experiment, data: bytes | None = None) -> Table:
+    """The experiment's table: read from `data` for an upload, else loaded by name. Its digest must match."""
+    source = experiment.source
+    if source.kind != "upload":
+        table = load_table(source.name if source.kind == "preset" else int(source.name))
+    elif data is None:
+        raise InputError(f"The experiment was made on the file {source.name!r}. Give that file too.")
+    else:
+        table = read_upload(data, source.name, source.options)
+    require_same_table(source, table)
+    return table
+
+
+def require_same_table(source: Source, table: Table) -> None:
+    if table.digest != source.digest:
+        raise InputError(different_table(source.name))
+
+
+def different_table(name: str) -> str:
+    return (
+        f"This is not the table that the experiment was made on: its cells or column names differ. "
+        f"Give {name!r} as it was then, or start a new experiment on this table."
+    )

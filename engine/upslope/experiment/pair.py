@@ -1,0 +1,142 @@
+"""An experiment's two models: the same rows and settings, with and without the signs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.data.dataset import Dataset
+from upslope.data.roles import Roles
+from upslope.data.split import Holdout
+from upslope.data.table import Table
+from upslope.data.units import Quantity
+from upslope.errors import InputError
+from upslope.experiment.recipe import Recipe
+from upslope.experiment.settings import Experiment
+from upslope.model import Model
+
+Call = Callable[..., Any]
+
+
+class Parts(NamedTuple):
+    """The features in use: for all usable rows, the training rows and the held-out rows."""
+
+    dataset: Dataset
+    train: Dataset
+    test: Dataset
+
+
+class Fit(NamedTuple):
+    model: Model
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Without signs or an order, the two models are one object. A `preview` has seen a sample of the rows."""
+
+    experiment: Experiment
+    dataset: Dataset
+    train: Dataset
+    test: Dataset
+    constrained: Model
+    unconstrained: Model
+    constrained_seconds: float
+    unconstrained_seconds: float
+    preview: bool = False
+
+    @property
+    def cache_key(self) -> object:
+        return self.experiment, self.train, self.constrained, self.unconstrained
+
+    @property
+    def models(self) -> dict[str, Model]:
+        return {"Constrained": self.constrained, "Unconstrained": self.unconstrained}
+
+    @property
+    def signs(self) -> dict[str, int]:
+        return self.experiment.active_signs
+
+    @property
+    def response(self) -> Quantity:
+        """What `model.response` gives: the target, the chance of a yes, or the SVM's score."""
+        target, classes = self.dataset.target, self.dataset.classes
+        if self.experiment.model != "svm" or classes is None:
+            return target
+        return Quantity(target.name, "SVM score", f"Above 0, the SVM says {classes[1]}")
+
+    def real(self, response: Floats) -> Floats:
+        return self.response.real(response)
+
+
+def directly(function: Call, *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def fit_pair(
+    experiment: Experiment, table: Table, call: Call = directly, most_rows: int | None = None
+) -> Pair:
+    """Fit both models, or a preview of them on at most `most_rows` training rows.
+
+    Each step runs as `call(function, *arguments)` with only the arguments that it depends on. A `call` that
+    caches therefore refits only what an edit has changed.
+    """
+    whole = prepare(experiment, table, call)
+    preview = most_rows is not None and len(whole.train) > most_rows
+    parts = call(sample_parts, whole, most_rows) if preview else whole
+    free_recipe, recipe = Recipe.of(experiment, constrained=False), Recipe.of(experiment, constrained=True)
+    free = call(fit_model, free_recipe, parts.train)
+    signed = free if recipe == free_recipe else call(fit_model, recipe, parts.train)
+    return Pair(experiment, *parts, signed.model, free.model, signed.seconds, free.seconds, preview)
+
+
+def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Parts:
+    """The rows that the experiment trains and tests on. Raises `InputError` if it does not suit the table."""
+    cut = experiment.model == "svm" and experiment.roles.positive is None
+    threshold = experiment.svm.threshold if cut else None
+    parts = call(split_table, table, experiment.roles, experiment.logs_target, threshold, experiment.holdout)
+    if experiment.loss != "squared_error":
+        _require_amounts(parts.dataset, experiment.loss)
+    return call(select_features, parts, experiment.features) if experiment.left_out else parts
+
+
+def split_table(
+    table: Table, roles: Roles, log: bool, threshold: float | Literal["median"] | None, holdout: Holdout
+) -> Parts:
+    dataset = Dataset.build(table, roles, log, threshold)
+    return Parts(dataset, *holdout.split(dataset))
+
+
+def select_features(parts: Parts, features: tuple[str, ...]) -> Parts:
+    return Parts(*(part.select(features) for part in parts))
+
+
+def sample_parts(parts: Parts, most_rows: int) -> Parts:
+    def sample(part: Dataset) -> Dataset:
+        # Evenly spaced in the target's order, ends included, so that a rare class is never lost.
+        shuffled = np.random.default_rng(0).permutation(len(part))
+        ranked = shuffled[np.argsort(part.y.to_numpy()[shuffled], kind="stable")]
+        places = np.linspace(0, len(part) - 1, min(most_rows, len(part))).round().astype(np.intp)
+        return part.take(np.sort(ranked[places]))
+
+    return Parts(parts.dataset, sample(parts.train), sample(parts.test))
+
+
+def fit_model(recipe: Recipe, train: Dataset) -> Fit:
+    model = recipe.estimator(len(train))
+    start = perf_counter()
+    model.fit(train.X, train.y.to_numpy(), sample_weight=train.weights)
+    return Fit(model, perf_counter() - start)
+
+
+def _require_amounts(dataset: Dataset, loss: str) -> None:
+    lowest = dataset.y.min()
+    if lowest < 0 or (lowest == 0 and loss == "gamma"):
+        needed = "above zero" if loss == "gamma" else "of zero or more"
+        raise InputError(
+            f"The {loss.title()} loss needs a target {needed}, and {dataset.target.name!r} goes down to "
+            f"{dataset.target.show(lowest)}. Choose another loss."
+        )

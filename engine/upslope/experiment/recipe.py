@@ -1,0 +1,65 @@
+"""From an experiment to an estimator."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Self
+
+from upslope.experiment.settings import Experiment
+from upslope.model import Model
+
+SEED = 0
+
+_MODULES = {
+    "Forest": "upslope.trees.forest",
+    "Boosted": "upslope.trees.boosting",
+    "StandardisedSVC": "upslope.svm.pipeline",
+}
+
+# A forest's size grows as trees × rows / leaf size. Past this, each tree draws fewer rows than there are.
+_MOST_FOREST_CELLS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An estimator's class and parameters, and nothing that does not change the fit."""
+
+    name: str
+    parameters: tuple[tuple[str, Any], ...]
+    signs: tuple[tuple[str, int], ...] = ()
+    order: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, experiment: Experiment, constrained: bool = True) -> Self:
+        signs = tuple(experiment.active_signs.items()) if constrained else ()
+        if experiment.model == "svm":
+            order = experiment.active_order if constrained else ()
+            return cls("StandardisedSVC", (("C", experiment.svm.C),), signs, order)
+        task = "Regressor" if experiment.roles.positive is None else "Classifier"
+        if experiment.model == "forest":
+            name, parameters = f"Forest{task}", dict(experiment.forest)
+            if not signs:
+                del parameters["monotone_rule"]
+        else:
+            name, parameters = f"Boosted{task}", dict(experiment.boosting)
+            parameters["early_stopping"] = "cv" if parameters.pop("cross_validate") else False
+            if task == "Classifier":
+                del parameters["loss"]
+        return cls(name, (*parameters.items(), ("random_state", SEED)), signs)
+
+    def arguments(self, n_rows: int) -> dict[str, Any]:
+        """The estimator's keyword arguments, for training on this many rows."""
+        arguments = dict(self.parameters)
+        if self.name.startswith("Forest"):
+            most_rows = _MOST_FOREST_CELLS * arguments["min_samples_leaf"] // arguments["n_estimators"]
+            if n_rows > most_rows:
+                arguments["max_samples"] = most_rows
+        if self.signs:
+            arguments["monotonic_cst"] = dict(self.signs)
+        if self.order:
+            arguments["order"] = list(self.order)
+        return arguments
+
+    def estimator(self, n_rows: int) -> Model:
+        """Unfitted. Only the kernels of the model in use are imported."""
+        module = next(path for start, path in _MODULES.items() if self.name.startswith(start))
+        return getattr(import_module(module), self.name)(**self.arguments(n_rows))

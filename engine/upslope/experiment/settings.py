@@ -1,0 +1,199 @@
+"""The experiment: every choice behind a pair of models, as one immutable and validated value."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from upslope.data.limits import MAX_COLUMNS
+from upslope.data.presets import PRESETS
+from upslope.data.reading.options import ReadOptions
+from upslope.data.roles import Roles
+from upslope.data.split import Holdout
+from upslope.errors import InputError, listed, suggestion
+
+ModelName = Literal["forest", "boosting", "svm"]
+Loss = Literal["squared_error", "poisson", "gamma"]
+Sign = Literal[-1, 0, 1]
+
+MODEL_NAMES: dict[ModelName, str] = {"forest": "Random forest", "boosting": "Boosting", "svm": "Linear SVM"}
+LONGEST_REASON = 500
+
+
+class _Choices(dict[str, Any]):
+    """A value for some features: hashable, in one order, and without the empty ones."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self.items()))
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        return cls(sorted((name, value) for name, value in values.items() if value))
+
+
+class Settings(BaseModel):
+    """A frozen group of settings. `edit` and `parse` raise `InputError` for a value out of bounds."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+    @classmethod
+    def parse(cls, values: object) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(_explained(error)) from None
+
+    def edit(self, **changes: Any) -> Self:
+        return self.parse(dict(self) | changes)
+
+
+class Source(Settings):
+    """Where the table is from. `name` is a preset's name, an OpenML id or a file name, never a path."""
+
+    kind: Literal["preset", "openml", "upload"]
+    name: str = Field(min_length=1, max_length=255)
+    digest: str = Field(pattern="^[0-9a-f]{64}$")
+    options: ReadOptions | None = None
+
+    @model_validator(mode="after")
+    def _known(self) -> Self:
+        if self.kind == "preset" and self.name not in PRESETS:
+            raise InputError(f"There is no preset {self.name!r}. {suggestion(self.name, PRESETS)}")
+        if self.kind == "openml" and not (self.name.isascii() and self.name.isdigit()):
+            raise InputError(f"{self.name!r} is not an OpenML id. Give a whole number, such as 537.")
+        return self
+
+
+class ForestSettings(Settings):
+    n_estimators: int = Field(100, ge=1, le=500)
+    max_depth: int = Field(20, ge=1, le=30)
+    min_samples_leaf: int = Field(2, ge=1, le=1000)
+    max_features: float = Field(1 / 3, gt=0, le=1)
+    monotone_rule: Literal["steps", "bounds"] = "steps"
+
+
+class BoostingSettings(Settings):
+    """With `cross_validate`, five folds choose the number of trees, up to `n_estimators`."""
+
+    n_estimators: int = Field(300, ge=1, le=2000)
+    learning_rate: float = Field(0.1, ge=0.001, le=1)
+    max_leaf_nodes: int = Field(31, ge=2, le=255)
+    min_samples_leaf: int = Field(20, ge=1, le=1000)
+    loss: Loss = "squared_error"
+    cross_validate: bool = False
+
+
+class SvmSettings(Settings):
+    """`order` names features from the smallest weight to the largest. `threshold` is in real units."""
+
+    C: float = Field(0.001, ge=1e-4, le=1e4)
+    order: tuple[str, ...] = Field((), max_length=MAX_COLUMNS)
+    threshold: float | Literal["median"] = "median"
+
+
+class Decision(Settings):
+    """Whether a high prediction is good news, and the cut-off in real units (None: the page's default)."""
+
+    high_is_good: bool = True
+    cutoff: float | None = None
+
+
+class Experiment(Settings):
+    """The cache keys, the link, the saved file and the report all derive from this.
+
+    A feature that is `left_out` keeps its sign and reason for when it comes back.
+    """
+
+    source: Source
+    roles: Roles
+    holdout: Holdout = Holdout()
+    log_target: bool = False
+    left_out: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
+    signs: Annotated[Mapping[str, Sign], AfterValidator(_Choices.of)] = {}
+    reasons: Annotated[
+        Mapping[str, Annotated[str, Field(max_length=LONGEST_REASON)]], AfterValidator(_Choices.of)
+    ] = {}
+    model: ModelName = "forest"
+    forest: ForestSettings = ForestSettings()
+    boosting: BoostingSettings = BoostingSettings()
+    svm: SvmSettings = SvmSettings()
+    decision: Decision = Decision()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(self.roles.columns) > MAX_COLUMNS:
+            raise InputError(f"The experiment has more than {MAX_COLUMNS} columns, which is the limit.")
+        known, signable = set(self.roles.features), set(self.roles.signable)
+        for name in (*self.left_out, *self.signs, *self.reasons, *self.svm.order):
+            if name not in known:
+                raise InputError(f"There is no feature {name!r}. {suggestion(name, self.roles.features)}")
+        if unordered := [name for name in (*self.signs, *self.svm.order) if name not in signable]:
+            raise InputError(
+                f"{listed(unordered, 1)} is an unordered category, so it has no direction. "
+                "Order its levels on the Data page first."
+            )
+        if len(set(self.svm.order)) < len(self.svm.order):
+            raise InputError("The SVM's order names a feature twice. Name each once.")
+        if not self.features:
+            raise InputError("No feature is in use. Keep at least one.")
+        return self
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The features in use, in the table's order."""
+        return tuple(name for name in self.roles.features if name not in self.left_out)
+
+    @property
+    def active_signs(self) -> dict[str, int]:
+        """The signs of the features in use, in the table's order."""
+        return {name: self.signs[name] for name in self.features if name in self.signs}
+
+    @property
+    def active_order(self) -> tuple[str, ...]:
+        """The order that the model is under: none unless it is the SVM with two ordered features in use."""
+        order = tuple(name for name in self.svm.order if name not in self.left_out)
+        return order if self.model == "svm" and len(order) > 1 else ()
+
+    @property
+    def loss(self) -> Loss:
+        """The loss in effect: only boosting on a numeric target has a choice."""
+        chosen = self.model == "boosting" and self.roles.positive is None
+        return self.boosting.loss if chosen else "squared_error"
+
+    @property
+    def logs_target(self) -> bool:
+        """Whether `log_target` is in effect. Poisson and Gamma losses already work in logs."""
+        numeric = self.roles.positive is None and self.model != "svm"
+        return self.log_target and numeric and self.loss == "squared_error"
+
+    def with_signs(self, signs: Mapping[str, int]) -> Self:
+        """This experiment with these features' signs changed, and the others kept."""
+        return self.edit(signs={**self.signs, **signs})
+
+    def with_roles(self, roles: Roles) -> Self:
+        """This experiment under other roles, without the choices that no longer apply."""
+        known, signable = set(roles.features), set(roles.signable)
+        left_out = known.intersection(self.left_out)
+        svm = self.svm.edit(order=[name for name in self.svm.order if name in signable])
+        changes: dict[str, Any] = {
+            "left_out": tuple(left_out) if left_out < known else (),
+            "signs": {name: sign for name, sign in self.signs.items() if name in signable},
+            "reasons": {name: reason for name, reason in self.reasons.items() if name in known},
+            "svm": svm,
+        }
+        if _outcome(roles) != _outcome(self.roles):
+            changes |= {"svm": svm.edit(threshold="median"), "decision": self.decision.edit(cutoff=None)}
+            changes |= {"log_target": False, "boosting": self.boosting.edit(loss="squared_error")}
+        return self.edit(roles=roles, **changes)
+
+
+def _outcome(roles: Roles) -> tuple[str | None, ...]:
+    return roles.target, roles.positive, roles.exposure
+
+
+def _explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+        return str(cause)
+    place = ".".join(str(part) for part in first["loc"])[:100] or "experiment"
+    return f"The setting {place!r} cannot be used: {first['msg'][0].lower()}{first['msg'][1:]}."

@@ -1,0 +1,36 @@
+"""The address bar, which always holds the experiment, the feature and What-if's row."""
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from pages import _state as state
+from pages._viewer import viewer
+from upslope.experiment.link import MAX_LENGTH, to_link
+
+
+def parameters() -> dict[str, str]:
+    """The query of a link to what the viewer sees. Empty if the experiment is too large for a link."""
+    query = {"feature": state.feature()}
+    if state.row() is not None:
+        query["row"] = str(state.row())
+    link = to_link(state.experiment())
+    return query | {"e": link} if len(link) <= MAX_LENGTH else {}
+
+
+def write() -> None:
+    # Writing would add an entry to the browser's history, and so undo a press of Back.
+    if not went_back() and (query := parameters()) != st.query_params.to_dict():
+        st.query_params.from_dict(query)
+
+
+def went_back() -> bool:
+    """Whether this run is for the browser's Back or Forward button."""
+    context = get_script_run_ctx()
+    return context is not None and context.is_history_navigation
+
+
+def restore_place(query: dict[str, str]) -> None:
+    me, number = viewer(), query.get("row", "")
+    me.feature = query.get("feature")
+    known = number.isdecimal() and len(number) < 10 and int(number) < len(state.table().frame)
+    me.row = int(number) if known else None

@@ -1,0 +1,62 @@
+"""One run of the dashboard: act on the viewer's changes, then draw the sidebar and the page."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from pages import _address as address
+from pages import _state as state
+from pages._entry import enter
+from pages._sidebar import sidebar
+from pages._text import show_error
+from pages._viewer import viewer
+from pages._widgets import action, apply_changes
+from pages._work import Cancelled, begin_run, end_run
+from upslope.errors import InputError
+
+
+def run_page(name: str, pages: Mapping[str, Any]) -> None:
+    me = viewer()
+    me.page = name
+    begin_run(me)
+    # Fixed places, so that a bar or a message never moves the page's elements and makes them mount again.
+    with st.container(key="floating"):
+        me.progress = st.empty()
+    with st.container(key="notices"):
+        notice, me.banner = st.empty(), st.empty()
+    try:
+        apply_changes()
+        _switch(name, pages)
+        entered = enter()
+        if me.notice:
+            with notice:
+                show_error(me.notice)
+        if entered:
+            address.write()
+            sidebar(name)
+            pages[name].run()
+            _switch(name, pages)
+            address.write()
+            state.await_full_fit()
+    except InputError as error:
+        show_error(error)
+    except Cancelled:
+        with me.progress.container(horizontal=True, vertical_alignment="center"):
+            st.markdown("Stopped. Change a setting, or go on.")
+            action("Resume", _resume, key="resume", type="primary")
+    me.notice = None
+    end_run(me)
+
+
+def _switch(name: str, pages: Mapping[str, Any]) -> None:
+    me = viewer()
+    destination, me.destination = me.destination, None
+    if destination == name:
+        st.rerun()
+    if destination in pages:
+        st.switch_page(pages[destination], query_params=address.parameters())
+
+
+def _resume() -> None:
+    viewer().cancelled = None

@@ -1,0 +1,39 @@
+"""What all viewers of one server share."""
+
+import os
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+from upslope.cli.serve import FILE_VARIABLE
+from upslope.data.limits import MEGABYTE
+from upslope.data.reading import ReadOptions, read_bytes
+from upslope.data.table import Table
+from upslope.experiment.jobs import Jobs, Request, identify
+from upslope.experiment.opening import open_file
+from upslope.experiment.settings import Experiment
+from upslope.parallel import CORES
+
+# More workers than cores, so that a few long fits cannot hold up everyone's quick ones.
+JOBS = Jobs(int(os.environ.get("UPSLOPE_CACHE_MB", "512")) * MEGABYTE, workers=max(6, CORES))
+
+SERVED_FILE = Path(os.environ[FILE_VARIABLE]) if FILE_VARIABLE in os.environ else None
+
+_served: WeakSet[Table] = WeakSet()
+
+
+def request_for(function: Callable[..., Any], arguments: tuple[Any, ...], owner: Hashable = None) -> Request:
+    return Request(owner, identify(function), identify(arguments))
+
+
+def open_served(options: ReadOptions) -> tuple[Experiment, Table]:
+    """The FILE of `upslope FILE`, which whoever started the server has chosen to show to every viewer."""
+    assert SERVED_FILE is not None
+    experiment, table = open_file(read_bytes(SERVED_FILE), SERVED_FILE.name, options)
+    _served.add(table)
+    return experiment, table
+
+
+def is_shared(table: Table) -> bool:
+    return not table.private or table in _served

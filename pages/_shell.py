@@ -1,0 +1,44 @@
+"""Runs around every page: navigation first, so that something is on screen while the engine loads."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from pages._startup import engine_loaded
+
+HERE = Path(__file__).parent
+PAGES = {
+    "explore": ("Explore", "show_chart", "Set signs and compare the curves of both models."),
+    "audit": ("Audit", "verified", "Does each rule hold, what does it cost, and should you impose it?"),
+    "what_if": ("What-if", "tune", "Edit one row and see why both models predict what they do."),
+    "svm": ("SVM", "straighten", "A linear model whose weights take signs or an order."),
+    "data": ("Data", "table", "Bring your own table, and say what its columns are for."),
+    "learn": ("Learn", "school", "Short lessons with live models."),
+    "share": ("Share", "ios_share", "Links, reports, saved experiments and models to take away."),
+}
+
+pages = {
+    name: st.Page(f"{name}.py", title=title, icon=f":material/{icon}:", help=summary)
+    for name, (title, icon, summary) in PAGES.items()
+    if (HERE / f"{name}.py").exists()
+}
+page = st.navigation(list(pages.values()), position="top")
+st.set_page_config(
+    f"{page.title} · Upslope", str(HERE / "icon.svg"), layout="wide", initial_sidebar_state=336
+)
+st.logo(str(HERE / "logo.svg"), icon_image=str(HERE / "icon.svg"), size="large")
+st.html(HERE / "style.css")
+
+if not engine_loaded.is_set():
+    st.title("Tell a model which way is up")
+    st.markdown(
+        "Say that *more living area must never lower the price*, and Upslope retrains at once and draws the "
+        ":blue[**constrained**] model over the :orange[**unconstrained**] one."
+    )
+    with st.spinner("Starting the engine…"):
+        engine_loaded.wait()
+    st.rerun()
+
+from pages._frame import run_page  # noqa: E402
+
+run_page(page.url_path or "explore", pages)

@@ -1,0 +1,129 @@
+"""The viewer's experiment, table and place, and the pair of models fitted from them.
+
+Every change goes through `adopt`, which raises `InputError` and keeps the old state if the new one is bad.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from pages._viewer import viewer
+from pages._work import NotReady, cached, if_ready
+from upslope.data.reading import ReadOptions
+from upslope.data.table import Table
+from upslope.experiment import opening
+from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare
+from upslope.experiment.settings import Experiment
+
+# Above this many training cells, models fitted on a sample are shown until the full ones arrive.
+_PREVIEW_ABOVE, _PREVIEW_CELLS, _FEWEST_PREVIEW_ROWS = 2_000_000, 250_000, 2000
+
+
+def experiment() -> Experiment:
+    return _opened()[0]
+
+
+def table() -> Table:
+    return _opened()[1]
+
+
+def edit(**changes: Any) -> None:
+    """Change fields of the experiment, as in `edit(log_target=True)`."""
+    adopt(experiment().edit(**changes))
+
+
+def adopt(new: Experiment, new_table: Table | None = None) -> None:
+    """Make `new` the viewer's experiment, on their table unless another is given."""
+    new_table = new_table or table()
+    opening.require_same_table(new.source, new_table)
+    prepare(new, new_table, _step)
+    me = viewer()
+    if me.opened is None or me.opened[0].source != new.source:
+        me.feature = me.row = None
+        me.bindings.clear()
+    me.opened, me.cancelled = (new, new_table), None
+
+
+def open_named(name: str | int) -> None:
+    """Start an experiment on a preset or an OpenML table."""
+    adopt(*cached(opening.open_named, name, label="Loading the table"))
+
+
+def open_upload(data: bytes, name: str, options: ReadOptions | None = None) -> None:
+    """Start an experiment on the viewer's file. Raises `AmbiguousFile` if there is a question to ask."""
+    adopt(*cached(opening.open_file, data, name, options, label="Reading the file", private=True))
+
+
+def feature() -> str:
+    """The selected feature, which is always one in use."""
+    chosen = viewer().feature
+    return chosen if chosen and chosen in experiment().features else opening.first_feature(experiment())
+
+
+def select_feature(name: str) -> None:
+    viewer().feature = name
+
+
+def row() -> int | None:
+    """The row open in What-if, as its number in the table from 0 (a label of `pair.dataset.X.index`)."""
+    return viewer().row
+
+
+def select_row(number: int | None) -> None:
+    viewer().row = number
+
+
+def go_to(page: str, feature: str | None = None, row: int | None = None) -> None:
+    """Switch to a page ("what_if") once the running callback or script has ended."""
+    me = viewer()
+    me.destination = page
+    me.feature = me.feature if feature is None else feature
+    me.row = me.row if row is None else row
+
+
+def parts(of: Experiment | None = None) -> Parts:
+    """The dataset, training rows and held-out rows, without waiting for a fit."""
+    return prepare(of or experiment(), table(), _step)
+
+
+def pair(of: Experiment | None = None, on: Table | None = None) -> Pair:
+    """The fitted pair of the viewer's experiment, or of another. On a large table, first a preview."""
+    of, on = of or experiment(), on or table()
+    rows, width = prepare(of, on, _step).train.X.shape
+    if rows * width <= _PREVIEW_ABOVE or on is not table():
+        return fit_pair(of, on, _step)
+    try:
+        return fit_pair(of, on, if_ready)
+    except NotReady:
+        preview = fit_pair(of, on, _step, most_rows=max(_FEWEST_PREVIEW_ROWS, _PREVIEW_CELLS // width))
+    me = viewer()
+    if me.awaited is None and me.banner is not None:
+        me.banner.warning(
+            f"These results come from a sample of {len(preview.train):,} of the {rows:,} training rows. "
+            "They will be replaced when the full fit is done.",
+            title="Preview",
+            icon=":material/hourglass_top:",
+        )
+    me.awaited = of
+    return preview
+
+
+def await_full_fit() -> None:
+    """If the page has shown a preview, wait for the full fit and draw the page again."""
+    if awaited := viewer().awaited:
+        fit_pair(awaited, table(), lambda *step: cached(*step, label="Training on all rows", background=True))
+        st.rerun()
+
+
+def _opened() -> tuple[Experiment, Table]:
+    opened = viewer().opened
+    assert opened is not None, "The shell opens a table before it runs a page."
+    return opened
+
+
+def _step(function: Callable[..., Any], *arguments: Any) -> Any:
+    if function is not fit_model:
+        return cached(function, *arguments, label="Preparing the rows")
+    which = "constrained" if arguments[0].signs or arguments[0].order else "unconstrained"
+    return cached(function, *arguments, label=f"Training the {which} model")

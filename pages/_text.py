@@ -1,0 +1,25 @@
+"""Users' text in Streamlit, which reads labels, captions, options and messages as Markdown."""
+
+import re
+
+import streamlit as st
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Streamlit turns these into links, icons and symbols even when they are escaped. Only code spans stop it.
+_REWRITTEN = re.compile(r"://|www\.|\w@\w|:[\w+/-]+:|^(<->?|->|--|[<>~]=)$", re.IGNORECASE)
+
+
+def text(value: object) -> str:
+    """Markdown that shows `value` as typed, on one line."""
+    return " ".join(_word(word) for word in str(value).split())
+
+
+def show_error(error: Exception | str) -> None:
+    st.error(text(error), icon=":material/error:")
+
+
+def _word(word: str) -> str:
+    if _REWRITTEN.search(word) and not re.fullmatch(r"[\d:.,+-]*\d[\d:.,+-]*", word):
+        fence = "`" * (word.count("`") + 1)
+        return f"{fence} {word} {fence}"
+    return _PUNCTUATION.sub(r"\\\g<0>", word)
