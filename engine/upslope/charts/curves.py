@@ -1,0 +1,185 @@
+"""The main chart: both models' ICE curves and averages for one feature."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import plotly.graph_objects as go
+
+from upslope.arrays import Flags, Floats
+from upslope.charts import lines, style
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.groups import Group, colour_groups
+from upslope.charts.panels import DODGE, Panel, Trace, frame
+from upslope.data.units import Quantity
+from upslope.explain.curves import Curves, Effect
+from upslope.explain.spread import Spread
+
+
+@dataclass(frozen=True)
+class Look:
+    side_by_side: bool = False
+    centred: bool = False  # Every curve starts at zero.
+    individual: bool = True  # Draw rows' own curves under the average.
+    trimmed: bool = True  # Leave outliers out of view.
+    rows: int = 30  # How many rows' curves to draw. The average is over all of them.
+    height: int = 440
+
+
+class _Drawn(NamedTuple):
+    """One model's curves in the units shown. The last column is for a missing value."""
+
+    name: str
+    average: Floats  # (k + 1,)
+    individual: Floats  # (rows, k + 1)
+
+
+def curves_figure(
+    constrained: Curves,
+    unconstrained: Curves,
+    spread: Spread,
+    feature: Quantity,
+    target: Quantity,
+    sign: int = 0,
+    look: Look | None = None,
+    effects: tuple[Effect, Effect] | None = None,
+    colour_by: Quantity | None = None,
+) -> go.Figure:
+    """`effects`, the constrained model's first, replace the PDPs.
+
+    Colouring rows by a second feature puts the models side by side, as colour no longer tells them apart.
+    """
+    look = look or Look()
+    averages = effects or (constrained, unconstrained)
+    axis = FeatureAxis(feature, spread, look.trimmed)
+    values = axis.vertices(constrained, unconstrained) if look.individual else axis.vertices(*averages)
+    n_rows = min(look.rows, len(constrained.individual)) if look.individual else 0
+    groups = colour_groups(constrained.values_of(colour_by.name), colour_by) if colour_by and n_rows else []
+    count = 2 if look.side_by_side or groups else 1
+    panels = [Panel(axis, spread.missing_share > 0, index, count) for index in range(count)]
+
+    # The constrained model comes last: on top, or on the right.
+    models = [
+        _drawn("Unconstrained", unconstrained, averages[1], values, n_rows, target, look.centred),
+        _drawn("Constrained", constrained, averages[0], values, n_rows, target, look.centred),
+    ]
+    placed = list(zip(models, (panels[0], panels[-1]), strict=True))
+    x = axis.along(values)
+    traces = [trace for panel in panels for trace in panel.histogram()]
+    traces += [trace for model, panel in placed for trace in _individuals(model, panel, x, sign, groups)]
+    traces += [trace for model, panel in placed for trace in _average(model, panel, x, sign)]
+    _name_once(traces)
+
+    y_axis = style.axis(target, range=_y_range(models, panels[0].has_missing, look.trimmed))
+    if look.centred:
+        start = style.plain(feature.show(values[0]))
+        y_axis["title"]["text"] = f"Change from {start}<br>{y_axis['title']['text']}"
+        y_axis |= {"zeroline": True, "zerolinecolor": style.faded(style.NEUTRAL, 0.6), "zerolinewidth": 1}
+    layout = frame(panels, y_axis)
+    if count > 1:
+        layout["annotations"] += [
+            panel.heading(model.name, style.COLOURS[model.name]) for model, panel in placed
+        ]
+    return style.figure(traces, look.height, hovermode="x unified", **layout)
+
+
+def averaging_note(curves: Curves, target: Quantity, ale: bool = False, centred: bool = False) -> str:
+    """How the thick lines are made, in plain text."""
+    weighted = "" if curves.weights is None else "weighted "
+    if ale:
+        note = (
+            f"Thick lines add up the {weighted}average effect of a small change, among the rows that really "
+            "have about that value (accumulated local effects, ALE)"
+        )
+        note += ", on the log scale." if target.logged else "."
+    else:
+        mean = "geometric mean" if target.logged else "mean"
+        note = (
+            f"Thick lines are the {weighted}{mean} of {len(curves.individual):,} sampled rows' curves (PDP)"
+        )
+        note += ", as the model works in logs." if target.logged else "."
+    return note + (" Every curve is shifted to start at zero." if centred else "")
+
+
+def _drawn(
+    name: str, curves: Curves, effect: Effect, values: Floats, n_rows: int, target: Quantity, centred: bool
+) -> _Drawn:
+    individual = np.column_stack([curves.at(values, curves.individual[:n_rows]), curves.missing[:n_rows]])
+    real = target.real(np.vstack([np.append(effect.at(values), effect.missing_average), individual]))
+    if centred:
+        real = real - real[:, :1]
+    return _Drawn(name, real[0], real[1:])
+
+
+def _individuals(model: _Drawn, panel: Panel, x: Floats, sign: int, groups: list[Group]) -> Iterator[Trace]:
+    n_rows = len(model.individual)
+    if not n_rows:
+        return
+    everyone: Flags = np.ones(n_rows, bool)
+    offsets = _dodge(model, panel) + np.linspace(-0.11, 0.11, n_rows)
+    for group in groups or [Group("", style.COLOURS[model.name], everyone)]:
+        members = group.members[:n_rows]
+        curves, colour = model.individual[members], style.faded(group.colour, 0.75 if groups else 0.3)
+        marker = {"color": style.faded(group.colour, 0.75 if groups else 0.4), "size": 4}
+        options: Trace = {"name": group.name, "legendgroup": group.name or model.name, "marker": marker}
+        if panel.axis.unordered:
+            dots = lines.Path((offsets[members, None] + x).ravel(), curves[:, :-1].ravel())
+            yield panel.scatter(dots, mode="markers", **options)
+        else:
+            yield panel.scatter(lines.whole(x, curves[:, :-1]), line={"color": colour, "width": 1}, **options)
+        if panel.has_missing:
+            yield panel.missing(offsets[members], curves[:, -1], **options)
+    yield from panel.wrong_way(x, model.individual[:, :-1], sign, 1.2, opacity=0.6)
+
+
+def _average(model: _Drawn, panel: Panel, x: Floats, sign: int) -> Iterator[Trace]:
+    colour, unordered = style.COLOURS[model.name], panel.axis.unordered
+    options: Trace = {
+        "name": model.name,
+        "legendgroup": model.name,
+        "legendrank": 1 + (model.name != "Constrained"),
+        "hoverinfo": "all",
+        "hovertemplate": "%{y}",
+        "marker": {"color": colour, "size": 12 if unordered else 8},
+    }
+    mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
+    # The line underneath is wider, so that both show where the models agree.
+    width = 3 if model.name == "Constrained" or panel.count > 1 else 4.5
+    path = lines.Path(x + unordered * _dodge(model, panel), model.average[:-1])
+    trace = panel.scatter(path, mode=mode, line={"color": colour, "width": width}, **options)
+    yield trace | ({"text": _level_names(panel.axis), "hovertemplate": "%{text}: %{y}"} if unordered else {})
+    if panel.has_missing:
+        options["marker"] = {"color": colour, "size": 12}
+        yield panel.missing([_dodge(model, panel)], model.average[-1:], **options)
+    yield from panel.wrong_way(x, model.average[None, :-1], sign, width + 0.5)
+
+
+def _level_names(axis: FeatureAxis) -> list[str]:
+    return [style.plain(level) for level in axis.quantity.real(axis.values)]
+
+
+def _dodge(model: _Drawn, panel: Panel) -> float:
+    return DODGE[model.name] if panel.count == 1 else 0.0
+
+
+def _name_once(traces: list[Trace]) -> None:
+    """Give each name one entry in the legend: that of its last trace on the main plot, the boldest."""
+    named = {trace["name"]: trace for trace in traces if trace.get("name") and "line" in trace}
+    for trace in traces:
+        if trace.get("name"):
+            named.setdefault(trace["name"], trace)["showlegend"] = True
+
+
+def _y_range(models: list[_Drawn], with_missing: bool, trimmed: bool) -> list[float]:
+    """Both averages whole, and the rows' curves but for a few that would squash the rest."""
+    shown = slice(None if with_missing else -1)
+    ends = [model.average[shown] for model in models]
+    individual = np.concatenate([model.individual[:, shown] for model in models])
+    if len(individual):
+        tail = 0.1 if trimmed and len(individual) > 10 else 0.0
+        lowest, highest = individual.min(axis=1), individual.max(axis=1)
+        low, high = np.quantile(lowest, tail), np.quantile(highest, 1 - tail)
+        slack = (high - low) / 4
+        ends.append(np.array([lowest[lowest >= low - slack].min(), highest[highest <= high + slack].max()]))
+    return lines.padded(np.concatenate(ends))

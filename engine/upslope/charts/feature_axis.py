@@ -1,0 +1,117 @@
+"""A feature along an axis: which of its values are drawn, where, and how many rows lie there."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.charts import style
+from upslope.data.units import Quantity
+from upslope.explain.curves import Effect
+from upslope.explain.spread import Spread
+
+MOST_LEVELS = 40  # An unordered category shows its most common levels only.
+MOST_BARS = 130  # With more distinct values than this, rows are counted in bins.
+BINS = 60
+LINE_POINTS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureAxis:
+    """Encoded values -> `along` -> evenly spaced coordinates -> `place` -> what plotly is given."""
+
+    quantity: Quantity
+    spread: Spread
+    trimmed: bool = True
+    including: float = np.nan  # an encoded value to show, wherever it lies
+
+    @property
+    def unordered(self) -> bool:
+        return self.quantity.kind == "category"
+
+    @cached_property
+    def _found(self) -> tuple[Floats, Floats]:
+        values, shares = self.spread.within(self.trimmed)
+        if np.isfinite(self.including) and self.including not in values:
+            at = np.searchsorted(values, self.including)
+            values, shares = np.insert(values, at, self.including), np.insert(shares, at, 0)
+        if self.unordered and self.trimmed:
+            kept = np.sort(np.argsort(-shares - (values == self.including), kind="stable")[:MOST_LEVELS])
+            return values[kept], shares[kept]
+        return values, shares
+
+    @property
+    def values(self) -> Floats:
+        """The encoded values in view, ascending."""
+        return self._found[0]
+
+    @property
+    def discrete(self) -> bool:
+        """Whether there are so few values that each deserves a marker."""
+        return self.quantity.has_levels or len(self.values) <= 16
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The ends of the axis, as `along` counts."""
+        low, high = self.along(self.values[[0, -1]])
+        if self.quantity.has_levels or low == high:
+            margin = 0.5 if self.quantity.has_levels else max(abs(low) / 100, 0.5)
+        else:
+            margin = (high - low) * (max(0.3 / len(self.values), 0.03) if self.discrete else 0.008)
+        return low - margin, high + margin
+
+    def along(self, encoded: Floats) -> Floats:
+        return np.searchsorted(self.values, encoded).astype(np.float64) if self.unordered else encoded
+
+    def place(self, along: Any) -> Any:
+        return style.positions(self.quantity, along)
+
+    def vertices(self, *effects: Effect) -> Floats:
+        """Encoded values to draw through: both ends, and one that occurs in each of the models' intervals."""
+        values = self.values
+        if self.discrete:
+            return values
+        drawn = [values[[0, -1]]]
+        for effect in effects:
+            if effect.edges is None:
+                drawn.append(np.linspace(values[0], values[-1], LINE_POINTS))
+                continue
+            intervals, firsts, counts = np.unique(
+                np.searchsorted(effect.edges, values), return_index=True, return_counts=True
+            )
+            points = effect.points.copy()
+            points[intervals] = values[firsts + counts // 2]
+            drawn.append(points[intervals[0] : intervals[-1] + 1])
+        return np.unique(np.concatenate(drawn))
+
+    def bars(self) -> tuple[Floats, Floats]:
+        """The outline of a histogram: coordinates as `along` counts, and the share of rows."""
+        values, shares = self._found
+        if len(values) <= MOST_BARS:
+            middles, span = self.along(values), self.limits[1] - self.limits[0]
+            width = np.clip(0.8 * np.diff(middles).min(initial=span), span / 200, span / 16)
+        else:
+            shares, edges = np.histogram(values, BINS, weights=shares)
+            middles, width = edges[:-1] / 2 + edges[1:] / 2, 0.88 * (edges[1] - edges[0])
+        corners = middles[:, None] + width * np.array([-0.5, -0.5, 0.5, 0.5])
+        return corners.ravel(), np.outer(shares, [0, 1, 1, 0]).ravel()
+
+    def layout(self, **options: Any) -> dict[str, Any]:
+        limits = self.place(np.array(self.limits))
+        settings: dict[str, Any] = {
+            "range": list(limits.astype(str) if self.quantity.kind == "date" else limits)
+        }
+        if self.quantity.has_levels:
+            names = [style.plain(shortened(name, 22)) for name in self.quantity.real(self.values)]
+            settings |= {"tickvals": self.along(self.values).tolist(), "ticktext": names}
+        elif self.quantity.logged:
+            settings = {"type": "log", "range": np.log10(limits).tolist(), "minorloglabels": "complete"}
+        elif len(self.values) <= 6:
+            settings |= {"tickvals": list(self.place(self.values))}
+        return style.axis(self.quantity, **settings | options)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

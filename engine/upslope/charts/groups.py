@@ -1,0 +1,50 @@
+"""Rows in a few coloured groups, by the value of one feature."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Flags, Floats
+from upslope.charts import style
+from upslope.charts.feature_axis import shortened
+from upslope.data.units import Quantity
+
+# From dark to light, so that the order survives colour blindness, and apart from the two models' colours.
+RAMP = ("#7d4bc4", "#4a86a8", "#1fa88c", "#6cbf45", "#c2bd1c")
+RANGES = 4
+
+
+class Group(NamedTuple):
+    name: str  # escaped for plotly
+    colour: str
+    members: Flags  # (rows,)
+
+
+def colour_groups(values: Floats, quantity: Quantity) -> list[Group]:
+    """One group a value if there are few, else quartiles or the most common levels. The rest are grey."""
+    found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(found) <= len(RAMP) or quantity.kind == "category":
+        common = np.sort(found[np.argsort(-counts, kind="stable")[: len(RAMP)]])
+        members = [values == value for value in common]
+    else:
+        cuts = np.nanquantile(values, np.arange(1, RANGES) / RANGES, method="inverted_cdf")
+        quarter = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
+        members = [quarter == index for index in np.unique(quarter[quarter >= 0])]
+    shades = np.linspace(0, len(RAMP) - 1, len(members)).round().astype(int)
+    groups = [
+        (_span(values[rows], quantity), RAMP[shade], rows)
+        for rows, shade in zip(members, shades, strict=True)
+    ]
+    rest = ~np.any([*members, np.zeros(len(values), bool)], axis=0)
+    if rest.any():
+        groups.append(("missing" if np.isnan(values[rest]).all() else "other", style.NEUTRAL, rest))
+    label = shortened(quantity.label, 24)
+    return [
+        Group(style.plain(f"{label}: {name}" if index == 0 else name), colour, rows)
+        for index, (name, colour, rows) in enumerate(groups)
+    ]
+
+
+def _span(values: Floats, quantity: Quantity) -> str:
+    low, high = (shortened(quantity.show(end), 24) for end in (values.min(), values.max()))
+    return low if low == high else f"{low} to {high}"

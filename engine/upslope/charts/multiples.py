@@ -1,0 +1,185 @@
+"""Small multiples: both models' PDPs for every feature.
+
+All the cards lie on one pair of hidden axes, a unit square each, since a browser takes milliseconds for every
+real subplot. A card is a bar, which makes the whole of it clickable.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import plotly.graph_objects as go
+
+from upslope.arrays import Floats
+from upslope.charts import lines, style
+from upslope.charts.feature_axis import FeatureAxis, shortened
+from upslope.data.units import Quantity
+from upslope.explain.curves import Dependence
+from upslope.explain.spread import Spread
+
+CARD_HEIGHT = 150
+# Within a card's unit square.
+LEFT, RIGHT, BOTTOM, TOP = 0.07, 0.93, 0.2, 0.68
+# A card's y range is at least this share of the widest, so that a negligible effect looks flat.
+LEAST_RANGE = 0.12
+
+
+class _Card(NamedTuple):
+    axis: FeatureAxis
+    x: Floats  # (k,) from 0 to 1
+    heights: Floats  # (2, k) in real units, the unconstrained model first
+    missing: Floats  # (2, 1), or (2, 0) if no value is missing
+
+    @property
+    def ends(self) -> Floats:
+        return np.quantile(np.hstack([self.heights, self.missing]), [0, 1])
+
+
+def multiples_figure(
+    constrained: Mapping[str, Dependence],
+    unconstrained: Mapping[str, Dependence],
+    spreads: Mapping[str, Spread],
+    features: Mapping[str, Quantity],
+    target: Quantity,
+    signs: Mapping[str, int],
+    selected: str | None = None,
+    columns: int = 5,
+) -> go.Figure:
+    """One card for each feature of `constrained`, in its order. `chosen` reads a click on one."""
+    names = list(constrained)
+    cards = [
+        _card(FeatureAxis(features[name], spreads[name]), (unconstrained[name], constrained[name]), target)
+        for name in names
+    ]
+    line, column = np.divmod(np.arange(len(names)), columns)
+    corners = np.column_stack([column, -line]).astype(np.float64)
+    marked = [signs.get(name, 0) for name in names]
+    traces = [_backgrounds(cards, corners, [name == selected for name in names])]
+    traces += _curves(cards, corners, marked)
+    traces += _labels(cards, corners, marked, target, letters=130 // columns)
+    hidden = {"visible": False, "fixedrange": True}
+    return style.figure(
+        traces,
+        CARD_HEIGHT * (int(line[-1]) + 1),
+        xaxis=hidden | {"range": [0.01, columns - 0.01]},
+        yaxis=hidden | {"range": [-int(line[-1]), 1]},
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        showlegend=False,
+        dragmode=False,
+    )
+
+
+def chosen(points: Sequence[Mapping[str, Any]], names: Sequence[str]) -> str | None:
+    """The feature whose card is among a plotly selection's points."""
+    cards = [point.get("point_index") for point in points if point.get("curve_number") == 0]
+    return next((name for index, name in enumerate(names) if index in cards), None)
+
+
+def _card(axis: FeatureAxis, models: tuple[Dependence, Dependence], target: Quantity) -> _Card:
+    values = axis.vertices(*models)
+    low, high = axis.limits
+    x = (axis.along(values) - low) / (high - low)
+    heights = target.real(np.array([model.at(values) for model in models]))
+    missing = target.real(np.array([[model.missing_average] for model in models]))
+    return (
+        _Card(axis, 0.88 * x, heights, missing)
+        if axis.spread.missing_share
+        else _Card(axis, x, heights, missing[:, :0])
+    )
+
+
+def _backgrounds(cards: list[_Card], corners: Floats, selected: list[bool]) -> dict[str, Any]:
+    edges = [style.CONSTRAINED if on else style.faded(style.NEUTRAL, 0.25) for on in selected]
+    undimmed = {"marker": {"opacity": 1}}
+    return {
+        "type": "bar",
+        "x": corners[:, 0] + 0.5,
+        "base": (corners[:, 1] + 0.03).tolist(),
+        "y": [0.94] * len(cards),
+        "width": 0.96,
+        "marker": {
+            "color": style.faded(style.NEUTRAL, 0.05),
+            "line": {"color": edges, "width": [2 if on else 1 for on in selected]},
+            "cornerradius": 8,
+        },
+        "selected": undimmed,
+        "unselected": undimmed,
+        "hovertext": [f"Open {style.plain(card.axis.quantity.label)}" for card in cards],
+        "hoverinfo": "text",
+        "hoverlabel": {"bgcolor": style.CONSTRAINED, "font": {"color": "#fff"}},
+    }
+
+
+def _curves(cards: list[_Card], corners: Floats, signs: list[int]) -> list[dict[str, Any]]:
+    ends = np.array([card.ends for card in cards])
+    ranges = ends[:, 1] - ends[:, 0]
+    ranges = np.maximum(ranges, LEAST_RANGE * ranges.max() or 1.0)
+    strokes: tuple[list[lines.Path], ...] = ([], [])
+    dots: tuple[list[lines.Path], ...] = ([], [])
+    wrong = []
+    for card, (left, bottom), sign, middle, span in zip(
+        cards, corners, signs, ends.mean(axis=1), ranges, strict=True
+    ):
+        x = left + LEFT + (RIGHT - LEFT) * np.append(card.x, 0.98)
+        y = (
+            bottom
+            + BOTTOM
+            + (TOP - BOTTOM) * (0.5 + (np.hstack([card.heights, card.missing]) - middle) / span)
+        )
+        joined = 0 if card.axis.unordered or len(card.x) == 1 else len(card.x)
+        for model in range(2):
+            dots[model].append(lines.Path(x[joined : y.shape[1]], y[model, joined:]))
+            if joined:
+                strokes[model].append(lines.whole(x[:joined], y[model, None, :joined]))
+        if joined:
+            wrong.append(lines.wrong_way(x[:joined], y[:, :joined], sign))
+    return [
+        _stroke(strokes[0], style.UNCONSTRAINED, 3),
+        _stroke(wrong, style.WRONG_WAY, 3),
+        _stroke(strokes[1], style.CONSTRAINED, 2),
+        _stroke(dots[0], style.UNCONSTRAINED, 8, "markers"),
+        _stroke(dots[1], style.CONSTRAINED, 5.5, "markers"),
+    ]
+
+
+def _stroke(paths: list[lines.Path], colour: str, size: float, mode: str = "lines") -> dict[str, Any]:
+    x, y = (lines.light(part) for part in lines.joined(paths))
+    look = {"line": {"color": colour, "width": size}, "marker": {"color": colour, "size": size}}
+    return _INERT | look | {"mode": mode, "x": x, "y": y}
+
+
+def _labels(
+    cards: list[_Card], corners: Floats, signs: list[int], target: Quantity, letters: int
+) -> list[dict[str, Any]]:
+    titles, heights, lows, highs = [], [], [], []
+    for card, sign in zip(cards, signs, strict=True):
+        quantity, values = card.axis.quantity, card.axis.values
+        arrow = f" {style.ARROWS[sign]}" if sign else ""
+        titles.append(shortened(quantity.label, letters - len(arrow)) + arrow)
+        heights.append(" to ".join(dict.fromkeys(target.format(end, 3) for end in card.ends)))
+        low, high = (
+            shortened(quantity.format(end, 3), letters // 2 + 2) for end in quantity.real(values[[0, -1]])
+        )
+        if card.axis.unordered:
+            low, high = f"{len(values)} levels", ""
+        elif card.missing.size:
+            low = f"{low} to {high}"
+        lows.append(low)
+        highs.append("missing" if card.missing.size else high)
+
+    def text(words: list[str], x: float, y: float, side: str, font: dict[str, Any]) -> dict[str, Any]:
+        place = {"x": corners[:, 0] + x, "y": corners[:, 1] + y, "textposition": f"middle {side}"}
+        return (
+            _INERT | place | {"mode": "text", "text": [style.plain(word) for word in words], "textfont": font}
+        )
+
+    small = {"size": 11, "color": style.NEUTRAL}
+    return [
+        text(titles, LEFT, 0.87, "right", {"size": 13, "weight": 600}),
+        text(heights, LEFT, 0.765, "right", small),
+        text(lows, LEFT, 0.11, "right", small),
+        text(highs, RIGHT, 0.11, "left", small),
+    ]
+
+
+_INERT: dict[str, Any] = {"type": "scatter", "hoverinfo": "skip", "unselected": {"marker": {"opacity": 1}}}
