@@ -41,7 +41,7 @@ def with_role(table: Table, roles: Roles, name: str, role: Role) -> Roles:
 
 
 def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) -> Roles:
-    """Declare a column's missing-value codes. Its order and the positive class follow its remaining levels."""
+    """Declare a column's missing-value codes. Its order and the positive class follow the levels left."""
     column = replace(roles[name], missing=tuple(dict.fromkeys(filter(None, map(str.strip, codes)))))
     if column.role == "ordered":
         column = replace(column, order=_order(table, column))

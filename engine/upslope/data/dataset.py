@@ -4,18 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-import numpy as np
 import pandas as pd
 
-from upslope.arrays import Flags, Floats, Ints
+from upslope.arrays import Floats, Ints
 from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, SINGLE_ROLES, Roles, require_columns
 from upslope.data.table import Table
 from upslope.data.target import read_outcome
 from upslope.data.units import Quantity
 from upslope.data.values import as_levels, folded
 from upslope.errors import InputError, listed, suggestion
-
-FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +42,7 @@ class Dataset:
         A yes/no target takes no notice of `log_target` or `threshold`.
         """
         require_columns(table.frame, roles.named(*SINGLE_ROLES, *FEATURE_ROLES))
-        outcome = read_outcome(table, roles)
-        _require_rows(outcome.usable, roles)
-        outcome = outcome.finished(log_target, threshold)
+        outcome = read_outcome(table, roles).finished(log_target, threshold)
         _require_levels(table, roles)
         X = roles.apply(table.frame)
         X = X if outcome.usable.all() else X[outcome.usable]
@@ -80,16 +75,6 @@ class Dataset:
                 raise InputError(f"There is no feature {name!r}. {suggestion(name, self.features)}")
         quantities = {name: self.quantities[name] for name in features}
         return replace(self, X=self.X[list(features)], quantities=quantities)
-
-
-def _require_rows(usable: Flags, roles: Roles) -> None:
-    if (found := np.count_nonzero(usable)) < FEWEST_ROWS:
-        needed = " and ".join(repr(name) for name in roles.named(*SINGLE_ROLES))
-        which = "" if usable.all() else f" with a usable {needed}"
-        raise InputError(
-            f"The table has only {found} row(s){which}, too few to train on some and test on the others. "
-            f"Give it at least {FEWEST_ROWS}."
-        )
 
 
 def _require_levels(table: Table, roles: Roles) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from upslope.data.orders import NO_WORDS, YES_WORDS, first_order, has_plain_order
 from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, MOST_ORDERED_LEVELS, ColumnRole, Roles
 from upslope.data.table import Table
+from upslope.data.target import require_rows
 from upslope.data.values import as_dates, as_levels, as_numbers, folded, is_text, parse_numbers
 from upslope.errors import InputError
 
@@ -45,6 +46,7 @@ _TARGETS = (
 
 def guess_roles(table: Table) -> Roles:
     """Roles to start from. They build a Dataset whenever the table has a usable target and enough rows."""
+    require_rows(len(table.frame))
     columns = {name: guess_column(table, name) for name in table.frame.columns}
     if len(columns) < 2:
         raise InputError(
@@ -132,6 +134,9 @@ def _guess_target(table: Table, columns: list[ColumnRole]) -> str:
     if table.target in table.frame.columns:
         return str(table.target)
     usable = [column.name for column in columns if _could_be_target(table, column)]
+    by_word = {_joined(column.name): column.name for column in columns if column.name.isalpha()}
+    if "x" not in by_word and by_word.get("y") in usable:  # beside an x, it may be a coordinate
+        return by_word["y"]
     for hints in _TARGETS:
         named = [column.name for column in columns if hints & set(_words(column.name))]
         # The bare word beats "price per sq ft", and is the target even if it is constant.
@@ -152,6 +157,8 @@ def _guess_target(table: Table, columns: list[ColumnRole]) -> str:
             "Add a column of numbers or classes that varies from row to row."
         )
     last = columns[-1].name
+    if _constant(table, last) and sum(column.role != "ignored" for column in columns) == 1:
+        return last  # the only useful column must be the feature, so the fault to report is this one's
     return usable[0] if last not in usable and columns[0].name in usable else usable[-1]
 
 

@@ -1,9 +1,10 @@
 """Which rows are held out to test a model."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from upslope.arrays import Flags, Ints
@@ -47,11 +48,18 @@ class Holdout:
         if self.column is None:
             train, test = self._at_random(dataset)
         else:
-            held = self._by_column(dataset, self.column)
+            held = self._by_column(dataset)
             train, test = np.flatnonzero(~held), np.flatnonzero(held)
         for rows, part in ((train, "training"), (test, "held-out")):
             _require_both_classes(dataset, rows, part)
         return train, test
+
+    def groups(self, dataset: Dataset) -> Ints | None:
+        """Each row's group from 0, if rows are held out by group. A row without one is a group of its own."""
+        if self.by != "group":
+            return None
+        codes = as_levels(*self._cells(dataset)).codes
+        return np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
 
     def _at_random(self, dataset: Dataset) -> tuple[Ints, Ints]:
         classes = None
@@ -68,30 +76,36 @@ class Holdout:
             np.arange(len(dataset)), train_size=n_train, random_state=self.seed, stratify=classes
         )
 
-    def _by_column(self, dataset: Dataset, name: str) -> Flags:
-        require_columns(dataset.table.frame, [name])
-        values, role = dataset.table.frame[name].take(dataset.X.index), dataset.roles[name]
-        if self.by == "group":
-            ranks = self._shuffled(as_levels(values, role.missing).codes)
+    def _by_column(self, dataset: Dataset) -> Flags:
+        """The rows from that day or group on which brings the held-out share closest to the one wanted."""
+        if (groups := self.groups(dataset)) is None:
+            ranks = self._days(dataset)
         else:
-            moments = (as_numbers if values.dtype.kind in "iuf" else as_dates)(values, role.missing)
-            if undated := np.count_nonzero(np.isnan(moments)):
-                raise InputError(
-                    f"{name!r} is empty in {undated:,} row(s), which are neither early nor late. "
-                    "Fill them in, or hold out another way."
-                )
-            ranks = np.unique(moments, return_inverse=True)[1]
-        from_here_on = len(ranks) - np.cumsum(np.bincount(ranks))[:-1]
-        if not len(from_here_on):
-            raise InputError(f"{name!r} is the same in every row, so it cannot divide them. Choose another.")
-        return ranks > np.abs(from_here_on - self.share * len(ranks)).argmin()
+            # RandomState's stream is frozen, so a saved seed gives the same rows under any later NumPy.
+            ranks = np.random.RandomState(self.seed).permutation(groups.max() + 1)[groups]
+        after = len(ranks) - np.cumsum(np.bincount(ranks))[:-1]
+        if not len(after):
+            raise InputError(
+                f"{self.column!r} is the same in every row, so it cannot divide them. Choose another column."
+            )
+        return ranks > np.abs(after - self.share * len(ranks)).argmin()
 
-    def _shuffled(self, groups: Ints) -> Ints:
-        """Each row's group in a random order. A row without a group is a group of its own."""
-        groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)
-        found, groups = np.unique(groups, return_inverse=True)
-        # RandomState's stream is frozen, so a saved seed gives the same rows under any later NumPy.
-        return np.random.RandomState(self.seed).permutation(len(found))[groups]
+    def _days(self, dataset: Dataset) -> Ints:
+        """Each row's place in time, from 0. A number such as a year serves as a date."""
+        values, missing = self._cells(dataset)
+        moments = (as_numbers if values.dtype.kind in "iuf" else as_dates)(values, missing)
+        if undated := np.count_nonzero(np.isnan(moments)):
+            raise InputError(
+                f"{self.column!r} is empty in {undated:,} row(s), which are neither early nor late. "
+                "Fill them in, or hold out another way."
+            )
+        return np.unique(moments, return_inverse=True)[1]
+
+    def _cells(self, dataset: Dataset) -> tuple["pd.Series[Any]", tuple[str, ...]]:
+        """The column's cells in the dataset's rows, and its missing-value codes."""
+        name = str(self.column)
+        require_columns(dataset.table.frame, [name])
+        return dataset.table.frame[name].take(dataset.X.index), dataset.roles[name].missing
 
 
 def _require_both_classes(dataset: Dataset, rows: Ints, part: str) -> None:

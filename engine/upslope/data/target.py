@@ -12,6 +12,8 @@ from upslope.data.units import Quantity
 from upslope.data.values import as_levels, as_numbers, folded
 from upslope.errors import InputError, listed, suggestion
 
+FEWEST_ROWS = 20
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -25,21 +27,17 @@ class Outcome:
     notes: tuple[str, ...]
 
     def finished(self, log: bool, threshold: float | Literal["median"] | None) -> Self:
-        """The outcome cut at a threshold or logged, once it is known to leave something to predict."""
-        if self.values.min() == self.values.max():
-            value = self.classes[int(self.values[0])] if self.classes else self.quantity.show(self.values[0])
-            raise InputError(
-                f"{self.quantity.name!r} is {value} in every row, so there is nothing to predict. "
-                "Choose another target."
-            )
+        """A numeric outcome cut at a threshold, or else logged."""
         if self.classes is None and threshold is not None:
-            return self._above(self.median() if threshold == "median" else threshold)
+            return self._above(self._median() if threshold == "median" else threshold)
         return self._logged() if self.classes is None and log else self
 
-    def median(self) -> float:
+    def _median(self) -> float:
         """The real median, or the next value down if no row is above it."""
         middle, top = np.median(self.values), self.values.max()
-        return float(self.quantity.real(middle if middle < top else self.values[self.values < top].max()))
+        if middle == top:
+            middle = self.values[self.values < top].max(initial=self.values.min())
+        return float(self.quantity.real(middle))
 
     def _above(self, threshold: float) -> Self:
         real, shown = self.quantity.real(self.values), self.quantity.format(threshold)
@@ -70,18 +68,33 @@ def read_outcome(table: Table, roles: Roles) -> Outcome:
     values, quantity, classes = _numeric(table, roles) if roles.positive is None else _yes_no(table, roles)
     usable = ~np.isnan(values)
     notes = _left_out(~usable, f"have no {roles.target!r}")
-    weights = None
-    for name in roles.named("weight", "exposure"):
-        amounts = _amounts(table, roles, name)
-        notes += _left_out(usable & ~(amounts > 0), f"have an empty or zero {name!r}")
-        usable &= amounts > 0
-        weights = amounts if weights is None else weights * amounts
-        if name == roles.exposure:
-            values = values / np.where(amounts > 0, amounts, np.nan)
-            quantity = replace(quantity, label=f"{quantity.label} per unit of {table.quantity(name).label}")
-    return Outcome(
-        usable, values[usable], None if weights is None else weights[usable], quantity, classes, notes
-    )
+    amounts = {name: _amounts(table, roles, name) for name in roles.named("weight", "exposure")}
+    for name, amount in amounts.items():
+        notes += _left_out(usable & ~(amount > 0), f"have an empty or zero {name!r}")
+        usable &= amount > 0
+    require_rows(np.count_nonzero(usable), () if usable.all() else (roles.target, *amounts))
+    values = values[usable]
+    if values.min() == values.max():
+        value = classes[int(values[0])] if classes else quantity.show(values[0])
+        raise InputError(
+            f"The target {roles.target!r} is constant: it is {value} in every row, so there is nothing to "
+            "predict. Choose another target."
+        )
+    weights = np.prod([amount[usable] for amount in amounts.values()], axis=0) if amounts else None
+    if roles.exposure is not None:
+        values = values / amounts[roles.exposure][usable]
+        per = table.quantity(roles.exposure).label
+        quantity = replace(quantity, label=f"{quantity.label} per unit of {per}")
+    return Outcome(usable, values, weights, quantity, classes, notes)
+
+
+def require_rows(count: int, needed: tuple[str, ...] = ()) -> None:
+    if count < FEWEST_ROWS:
+        which = f" with a usable {' and '.join(map(repr, needed))}" if needed else ""
+        raise InputError(
+            f"The table has only {count} row(s){which}, too few to train on some and test on the others. "
+            f"Give it at least {FEWEST_ROWS}."
+        )
 
 
 def _numeric(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
