@@ -7,6 +7,8 @@ MAX_BYTES = 200 * MEGABYTE
 MAX_UNPACKED_BYTES = 1024 * MEGABYTE
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 500
+MAX_ROW_BYTES = MEGABYTE
+CELL_BYTES = 8
 
 
 def check_bytes(size: int) -> None:
@@ -24,3 +26,12 @@ def check_shape(rows: int, columns: int) -> None:
         )
     if rows > MAX_ROWS:
         raise InputError(f"The table has more than the limit of {MAX_ROWS:,} rows. Save a sample of them.")
+
+
+def check_unpacked(size: int) -> None:
+    """`size` is the bytes of a workbook once unzipped, or of a table in memory."""
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"Once unpacked, the file is larger than the limit of {MAX_UNPACKED_BYTES // MEGABYTE:,} MB. "
+            "Save fewer rows or columns."
+        )

@@ -1,59 +1,104 @@
-"""A user's file as a typed table."""
+"""A user's file as a typed table.
 
-import io
-from dataclasses import dataclass
+Each format gives a `Grid` of cells (a workbook by way of CSV), and `columns` types them all in the same way.
+"""
+
+from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from upslope import progress
 from upslope.data import limits
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
-from upslope.errors import InputError
+from upslope.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from upslope.data.reading.layout import Grid
 
 __all__ = ["SUFFIXES", "AmbiguousFile", "ReadOptions", "Reading", "read_bytes", "read_file", "read_table"]
 
-SUFFIXES = ("csv", "tsv", "txt", "xlsx", "xlsm", "parquet")
+SUFFIXES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xlsb", "xls", "ods", "parquet")
+
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_START = b"PAR1\x15"
 
 
 @dataclass(frozen=True)
 class Reading:
     """A table, and plain sentences on all that was skipped, renamed or retyped to get it."""
 
-    frame: pd.DataFrame
+    frame: "pd.DataFrame"
     notes: tuple[str, ...]
 
 
-def read_bytes(path: str | PathLike[str]) -> bytes:
-    """The content of a local file that is within the limit."""
-    try:
-        limits.check_bytes(Path(path).stat().st_size)
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot open {str(path)!r}: {error.strerror}. Check the path.") from error
+def read_table(source: str | PathLike[str] | bytes, name: str = "table", **options: Any) -> "pd.DataFrame":
+    """Read a local file, or a file's content, with the options of `ReadOptions`.
 
-
-def read_file(data: bytes, name: str, options: ReadOptions | None = None) -> Reading:
-    """Read a file's content. `name` only appears in messages."""
-    limits.check_bytes(len(data))
-    try:
-        if data.startswith(b"PAR1"):
-            frame = pd.read_parquet(io.BytesIO(data))
-        elif data.startswith(b"PK"):
-            frame = pd.read_excel(io.BytesIO(data), engine="calamine")
-        else:
-            frame = pd.read_csv(io.BytesIO(data), sep=None, engine="python", na_values=["?"])
-    except Exception as error:
-        raise InputError(f"{name!r} cannot be read as a table: {error}") from error
-    limits.check_shape(*frame.shape)
-    return Reading(frame, ())
-
-
-def read_table(source: str | PathLike[str] | bytes, name: str = "table", **options: Any) -> pd.DataFrame:
-    """Read a local file, or a file's content. The notes are in `frame.attrs["notes"]`."""
+    `frame.attrs["notes"]` says what was skipped, renamed or retyped.
+    """
+    known = [field.name for field in fields(ReadOptions)]
+    if unknown := [option for option in options if option not in known]:
+        raise InputError(f"There is no option {unknown[0]!r}. {suggestion(unknown[0], known)}")
     if not isinstance(source, bytes):
         source, name = read_bytes(source), Path(source).name
     reading = read_file(source, name, ReadOptions(**options))
     reading.frame.attrs["notes"] = reading.notes
     return reading.frame
+
+
+def read_bytes(path: str | PathLike[str]) -> bytes:
+    """The content of a local file that is within the limit."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            # A pipe states no size, so the read has a bound of its own.
+            size = Path(file.name).stat().st_size
+            limits.check_bytes(size)
+            return file.read(size or limits.MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot open {str(path)!r}: {error.strerror}. Give a local file's path.") from error
+
+
+def read_file(data: bytes, name: str, options: ReadOptions | None = None) -> Reading:
+    """Read a file's content, which alone decides the format: `name` only appears in messages."""
+    # pandas, Arrow and the sniffers load on first use, since settings and commands import `ReadOptions`.
+    from upslope.data.reading.columns import typed_frame
+
+    options = options or ReadOptions()
+    try:
+        limits.check_bytes(len(data))
+        with progress.stage(0, 0.5):
+            grid = _read_grid(data, options)
+        limits.check_shape(*grid.table.shape)
+        with progress.stage(0.5, 1, "Reading the columns"):
+            frame = typed_frame(grid, options)
+    except AmbiguousFile:
+        raise
+    except InputError as error:
+        raise InputError(f"Cannot read {name!r}. {error}") from error
+    return Reading(frame, tuple(grid.notes))
+
+
+def _read_grid(data: bytes, options: ReadOptions) -> "Grid":
+    notes: list[str] = []
+    if data.startswith(_PARQUET_START) or data[:4] == data[-4:] == b"PAR1":
+        from upslope.data.reading.parquet import read_parquet
+
+        return read_parquet(data, notes)
+
+    from upslope.data.reading.decoding import Dialect, sniff, to_utf8
+    from upslope.data.reading.delimited import read_delimited
+    from upslope.data.reading.workbook import sheet_as_csv
+
+    if data.startswith(_WORKBOOK_STARTS):
+        return read_delimited(sheet_as_csv(data, options.sheet, notes), Dialect(","), options, notes)
+    if not data:
+        raise InputError("The file is empty. Save the table again, or choose another file.")
+    data = to_utf8(data, options.encoding, notes)
+    dialect = sniff(data, options.delimiter)
+    grid = read_delimited(data, dialect, options, notes)
+    # Programs that write a decimal comma separate their cells with something else.
+    grid.usual_decimal = "." if dialect.delimiter == "," else None
+    return grid

@@ -2,9 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, get_args
 
-from upslope.errors import InputError
+from upslope.errors import InputError, listed
+
+Decimal = Literal[".", ","]
+DateOrder = Literal["day-first", "month-first", "year-first"]
+StrayText = Literal["missing", "keep"]
+UnevenRows = Literal["skip", "pad"]
+
+_CHOICES = {"decimal": Decimal, "date_order": DateOrder, "stray_text": StrayText, "uneven_rows": UnevenRows}
 
 
 @dataclass(frozen=True)
@@ -16,14 +23,33 @@ class ReadOptions:
     delimiter: str | None = None
     header_row: int | None = None
     """The row that holds the column names, counted from 1; 0 if there is none."""
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["day-first", "month-first", "year-first"] | None = None
-    stray_text: Literal["missing", "keep"] | None = None
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+    stray_text: StrayText | None = None
     """What to make of a few words in a column of numbers or dates: missing values, or a column of text."""
-    uneven_rows: Literal["skip", "pad"] | None = None
-    """What to do with lines that have too few or too many cells."""
+    uneven_rows: UnevenRows | None = None
+    """What to do with rows that have too few cells. Either way, those with too many are skipped."""
     text_columns: tuple[str, ...] = ()
     """Columns to leave as text, whatever they look like."""
+
+    def __post_init__(self) -> None:
+        for option, kind in _CHOICES.items():
+            self._require(option, getattr(self, option) in get_args(kind), f"one of {listed(get_args(kind))}")
+        self._require("sheet", isinstance(self.sheet, str), "a sheet's name")
+        self._require("encoding", _is_encoding(self.encoding), "a name such as 'utf-8' or 'cp1250'")
+        self._require(
+            "delimiter", self.delimiter in tuple(",;\t|:~^ "), "one of , ; | : ~ ^, a tab or a space"
+        )
+        is_row = type(self.header_row) is int and self.header_row >= 0
+        self._require("header_row", is_row, "a row's number, counted from 1, or 0 for none")
+        names = self.text_columns
+        are_names = isinstance(names, tuple | list) and all(isinstance(name, str) for name in names)
+        self._require("text_columns", are_names, "a list of column names")
+        object.__setattr__(self, "text_columns", tuple(names or ()))  # JSON gives a list.
+
+    def _require(self, option: str, valid: bool, wanted: str) -> None:
+        if not valid and (value := getattr(self, option)) is not None:
+            raise InputError(f"The option {option} cannot be {value!r}. Give {wanted}.")
 
 
 class AmbiguousFile(InputError):
@@ -33,10 +59,18 @@ class AmbiguousFile(InputError):
     is `dataclasses.replace(options, **{error.option: value})`. `cause` is the message without the choices.
     """
 
-    def __init__(self, cause: str, option: str, choices: Mapping[str | int, str]) -> None:
+    def __init__(self, cause: str, option: str, choices: Mapping[Any, str]) -> None:
         super().__init__(cause, option, choices)
         self.cause, self.option, self.choices = cause, option, dict(choices)
 
     def __str__(self) -> str:
         offers = (f"{self.option}={value!r} ({label})" for value, label in self.choices.items())
         return f"{self.cause} Choose {' or '.join(offers)}."
+
+
+def _is_encoding(name: Any) -> bool:
+    try:
+        # Punycode and its kin are not encodings of files, and take quadratic time.
+        return "a\n".encode(name).endswith((b"\n", b"\0")) and "é".encode(name, "replace") != b""
+    except (LookupError, TypeError, ValueError):
+        return False

@@ -1,0 +1,91 @@
+"""A text file's encoding and dialect, as chardet and CleverCSV see them."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+import chardet
+import clevercsv
+import pyarrow as pa
+
+from upslope.data import limits
+from upslope.data.reading.cells import excerpt
+from upslope.errors import InputError
+
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_WINDOWS = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949")
+# A table holds too little prose to tell the Latin code pages apart, and the Western one is the commonest.
+_LEAST_CONFIDENCE = 0.05
+_SNIFFED_LINES = 40
+_SNIFFED_BYTES = 20_000
+_NO_DELIMITER = "\x1f"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quote: str = '"'
+    escape: str | None = None
+
+
+def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    if encoding is None:
+        found = chardet.detect(data, max_bytes=len(data), include_encodings=_UNICODE + _WINDOWS)
+        if found["encoding"] is None:
+            raise InputError("This is a binary file, not a table. Save the table as CSV, Excel or Parquet.")
+        encoding = found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else "Windows-1252"
+    try:
+        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+            as_one_cell(data, pa.large_string()).validate(full=True)
+            return data.removeprefix(codecs.BOM_UTF8)
+        text = data.decode(encoding)
+    except ValueError as error:
+        raise InputError(
+            f"The file is not valid {encoding} text throughout, so it may be cut short or damaged. "
+            "Save it again as UTF-8, or give its encoding."
+        ) from error
+    accented = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text[:_SNIFFED_BYTES])
+    example = f", which gives {excerpt([accented[0]])}" if accented else ""
+    notes.append(f"Read the text as {encoding}{example}.")
+    return text.removeprefix("\ufeff").encode(errors="replace")
+
+
+def as_one_cell(data: bytes, kind: pa.DataType) -> pa.Array:
+    """The file as an Arrow array of one cell, without a copy."""
+    ends = pa.array([0, len(data)], pa.int64()).buffers()[1]
+    return pa.Array.from_buffers(kind, 1, [None, ends, pa.py_buffer(data)])
+
+
+def sniff(data: bytes, delimiter: str | None) -> Dialect:
+    start = data[: limits.MAX_ROW_BYTES].lstrip()
+    if re.match(rb'<(\?xml|!doctype|html|table)|[{\[]\s*[{\["]|\{\\rtf|@relation', start, re.IGNORECASE):
+        raise InputError(
+            "The file holds a web page, XML, JSON or other markup, not rows of cells. "
+            "Save the table as CSV, Excel or Parquet."
+        )
+    lines = [line for line in start[:_SNIFFED_BYTES].decode(errors="ignore").splitlines() if line.strip()]
+    lines = lines[: max(1, len(lines) - (len(start) > _SNIFFED_BYTES))][:_SNIFFED_LINES]
+    text = "\n".join(lines).replace("\0", "")
+    if declared := re.match(r'"?sep=([,;\t|])', text):
+        delimiter = delimiter or declared[1]
+    if not delimiter and re.fullmatch(r"[^,;\t|\n]*(\n-?[\d.]+(,\d+)?)+", text):
+        return Dialect(_NO_DELIMITER)  # One column, whose commas are decimal.
+    found = clevercsv.Detector().detect(text, delimiters=delimiter or ",;\t|")
+    if not found or not found.delimiter:
+        return Dialect(delimiter or _plain_delimiter(lines))
+    quote = "'" if found.quotechar == "'" and b'"' not in data else '"'
+    return Dialect(found.delimiter, quote, "\\" if found.escapechar == "\\" and '\\"' in text else None)
+
+
+def _plain_delimiter(lines: list[str]) -> str:
+    """For when CleverCSV finds no pattern: what most lines hold, or else spaces if they make a grid."""
+    for delimiter in "\t;,|":
+        if 2 * sum(delimiter in _unquoted(line) for line in lines) > len(lines):
+            return delimiter
+    widths = [len(_unquoted(line).split()) for line in lines]
+    is_grid = len(set(widths[1:])) == 1 and widths[0] > 1 and widths[1] - widths[0] in (0, 1)
+    return " " if is_grid else _NO_DELIMITER
+
+
+def _unquoted(line: str) -> str:
+    return re.sub(r'"[^"]*"', "x", line)

@@ -1,0 +1,223 @@
+"""Delimited text becomes a grid of cells. Arrow splits a regular file, and the csv module any other."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from statistics import mode
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from upslope import progress
+from upslope.data import limits
+from upslope.data.reading.cells import BLANKS, excerpt
+from upslope.data.reading.decoding import Dialect, as_one_cell
+from upslope.data.reading.header import Header, Rows, find_header
+from upslope.data.reading.layout import Grid, drop_surroundings, name_columns
+from upslope.data.reading.options import AmbiguousFile, ReadOptions
+from upslope.errors import InputError
+
+_TOP_ROWS = 60
+_BATCH_CELLS = 200_000
+_LABEL = "Reading the file"
+
+
+def read_delimited(data: bytes, dialect: Dialect, options: ReadOptions, notes: list[str]) -> Grid:
+    """Split UTF-8 text into named columns of data."""
+    top: Rows = {}
+    lines_through = {}
+    for row, (cells, lines) in enumerate(_records(data, dialect), 1):
+        if row >= (options.header_row or 0) or len(top) < _TOP_ROWS // 4:
+            if any(trimmed := [cell.strip(BLANKS) for cell in cells]):
+                top[row], lines_through[row] = trimmed, lines
+                _check_size(0, len(cells) - trimmed.count(""))
+            if len(top) == _TOP_ROWS:
+                break
+    if not top:
+        raise InputError("The file is empty. Save the table again, or choose another file.")
+    header = find_header(top, options.header_row, notes)
+    names, width = _names_and_width(header, top, dialect)
+    _check_size(0, width)
+
+    skipped_lines = lines_through.get(header.last_row, None if header.last_row else 0)
+    table = None if skipped_lines is None else _split_regular(data, dialect, skipped_lines, width, notes)
+    uneven: dict[int, int] = {}
+    if table is None:
+        table = _split_irregular(data, dialect, header.last_row, width, uneven)
+    grid = Grid(table, np.arange(len(table)) + header.last_row + 1, notes)
+    drop_surroundings(grid, header)
+    _settle_uneven(grid, uneven, options, is_cut=not data.endswith((b"\n", b"\r")))
+    if not len(grid.rows):
+        raise InputError(f"The file has no rows of data, only {excerpt(names)}. Save it again with its rows.")
+    name_columns(grid, names)
+    return grid
+
+
+def _check_size(rows: int, columns: int) -> None:
+    """Stop early, but allow for the empty rows and columns that the limits do not count."""
+    limits.check_shape((rows - _TOP_ROWS) // 2, columns // 2)
+    limits.check_unpacked(rows * columns * limits.CELL_BYTES)
+
+
+def _names_and_width(header: Header, top: Rows, dialect: Dialect) -> tuple[list[str], int]:
+    def used(cells: list[str]) -> int:
+        return max((place for place, cell in enumerate(cells, 1) if cell), default=0)
+
+    names = header.names
+    limits.check_shape(0, len(names) - names.count(""))
+    body = [cells for row, cells in top.items() if row > header.last_row] or [names]
+    usual = mode(map(len, body))
+    if names and mode(map(used, body)) > len(names):
+        # R leaves out the name of its column of row labels. Under other delimiters it writes an empty one.
+        is_from_r = dialect.delimiter in " \t" and usual == len(names) + 1
+        return (["", *names], usual) if is_from_r else (names, len(names))
+    return names, max(usual, used(names))
+
+
+def _records(data: bytes, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
+    """Each row's cells, and the number of lines up to its end."""
+    stream = io.BytesIO(data)
+    text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+    pending: list[str] = []
+    size = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal size
+        while line := text.readline(limits.MAX_ROW_BYTES + 1):
+            pending.append(line)
+            size += len(line)
+            if size > limits.MAX_ROW_BYTES:
+                limits.check_shape(0, line.count(dialect.delimiter))
+                raise csv.Error
+            yield line.strip(" \r\n") + "\n" if dialect.delimiter == " " else line
+
+    form = {"delimiter": dialect.delimiter, "quotechar": dialect.quote, "escapechar": dialect.escape}
+    reader = csv.reader(lines(), skipinitialspace=True, **form)  # type: ignore[arg-type]
+    row = 0
+    try:
+        for row, cells in enumerate(reader, 1):
+            # Read leniently, a quote that is never closed would swallow the rows below it.
+            if len(pending) > 1 or (size and pending[0][-1] not in "\r\n" and pending[0].count('"') % 2):
+                list(csv.reader(pending, skipinitialspace=True, strict=True, **form))  # type: ignore[arg-type]
+            if not row % 10_000:
+                _check_size(row, 1)
+                progress.report(stream.tell() / len(data), _LABEL)
+            yield cells, reader.line_num
+            pending.clear()
+            size = 0
+    except csv.Error as error:
+        line = f"Line {reader.line_num - len(pending) + 1 + (size > limits.MAX_ROW_BYTES):,}"
+        start = excerpt([pending[0].strip()])
+        if len(pending) == 1 and size > csv.field_size_limit():
+            raise InputError(f"{line} is too long to be a row of a table: {start}. Shorten it.") from error
+        raise InputError(
+            f"{line} opens a quote that is not closed where the cell ends: {start}. "
+            "Correct the quote or, if the file was cut short, save it again."
+        ) from error
+
+
+def _split_regular(data: bytes, dialect: Dialect, skip: int, width: int, notes: list[str]) -> pa.Table | None:
+    """Split a file whose rows all have `width` cells and sound quotes, or return None."""
+    if dialect.delimiter == " " or (dialect.delimiter + " " + dialect.quote).encode() in data[:100_000]:
+        return None
+    schema = _schema(width)
+    batches, rows = [], 0
+    try:
+        source = pa.BufferReader(data)
+        with pyarrow.csv.open_csv(
+            source,
+            pyarrow.csv.ReadOptions(skip_rows=skip, column_names=schema.names, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                quote_char=dialect.quote,
+                escape_char=dialect.escape or False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=schema, null_values=[""], strings_can_be_null=True
+            ),
+        ) as reader:
+            for batch in reader:
+                batches.append(batch)
+                rows += len(batch)
+                _check_size(rows, width)
+                progress.report(min(1, len(batches) * limits.MEGABYTE / len(data)), _LABEL)
+    except pa.ArrowInvalid:
+        return None
+    if dialect.quote.encode() in data:
+        ends_line = data.endswith((b"\n", b"\r"))
+        spans_lines = data.count(b"\n" if b"\n" in data else b"\r") + (not ends_line) > skip + rows
+        last_line = data[-limits.MAX_ROW_BYTES :].rstrip().rpartition(b"\n")[2]
+        if (spans_lines or last_line.count(b'"') % 2) and not _has_sound_quotes(data, dialect):
+            return None
+        if spans_lines:
+            notes.append("Some quoted cells run over several lines, and were read as one cell each.")
+    return pa.Table.from_batches(batches, schema)
+
+
+def _has_sound_quotes(data: bytes, dialect: Dialect) -> bool:
+    quote, ends = dialect.quote, re.escape(dialect.delimiter) + r"\r\n"
+    cell = f"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote}|[^{quote}{ends}][^{ends}]*)?"
+    return pc.match_substring_regex(as_one_cell(data, pa.large_binary()), f"^(?:{cell}[{ends}])*{cell}$")[
+        0
+    ].as_py()
+
+
+def _split_irregular(
+    data: bytes, dialect: Dialect, skip: int, width: int, uneven: dict[int, int]
+) -> pa.Table:
+    """Cut or pad each row to `width`, and enter in `uneven` how many cells it had if that changed it."""
+
+    def fitted(row: int, cells: list[str]) -> list[str]:
+        if len(cells) < width or "".join(cells[width:]).strip(BLANKS):
+            uneven[row] = len(cells)
+        return cells[:width] + [""] * (width - len(cells))
+
+    records = islice(enumerate(_records(data, dialect), 1), skip, None)
+    rows = (cells if len(cells) == width else fitted(row, cells) for row, (cells, _) in records)
+    schema, batches, count = _schema(width), [], 0
+    while batch := list(islice(rows, _BATCH_CELLS // width)):
+        count += len(batch)
+        _check_size(count, width)
+        batches.append(
+            pa.record_batch([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)], schema)
+        )
+    return pa.Table.from_batches(batches, schema)
+
+
+def _schema(width: int) -> pa.Schema:
+    return pa.schema([(str(place), pa.string()) for place in range(width)])
+
+
+def _settle_uneven(grid: Grid, uneven: dict[int, int], options: ReadOptions, is_cut: bool) -> None:
+    places = np.flatnonzero(np.isin(grid.rows, list(uneven))) if uneven else np.arange(0)
+    if not len(places):
+        return
+    width, row = grid.table.num_columns, int(grid.rows[places[0]])
+    is_long = np.array([uneven[row] > width for row in grid.rows[places].tolist()])
+    cause = f"Row {row:,} has {uneven[row]} cell(s) in place of {width}: {excerpt(grid.cells(places[0]))}."
+    if len(places) > 1:
+        cause += f" In all, {len(places):,} rows do not fit."
+    if is_long.any():
+        cause += " A cell that holds the separator needs quotes around it."
+    elif is_cut and places[0] == len(grid.rows) - 1:
+        cause += " The file seems to be cut short."
+    if is_long.sum() == len(grid.rows):
+        raise InputError(f"{cause} Give every column a name, and save the file again.")
+    if options.uneven_rows is None:
+        pad = {} if is_long.all() else {"pad": "read the cells that short rows lack as missing"}
+        raise AmbiguousFile(cause, "uneven_rows", {"skip": "leave such rows out"} | pad)
+    skipped = places if options.uneven_rows == "skip" else places[is_long]
+    if padded := len(places) - len(skipped):
+        grid.notes.append(f"Read the cells that {padded:,} short row(s) lack as missing.")
+    if len(skipped):
+        first = grid.rows[skipped[0]]
+        grid.notes.append(
+            f"Skipped {len(skipped):,} row(s) without {width} cells, starting at row {first:,}."
+        )
+        grid.drop(skipped)

@@ -1,0 +1,141 @@
+"""Tell the data from what surrounds them: empty rows and columns, repeated names, totals and footnotes."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count, zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upslope.data.reading.cells import BLANKS, NO_VALUE, excerpt
+from upslope.data.reading.header import Header, is_value
+from upslope.errors import listed
+
+_TOTAL = re.compile(
+    r"((grand|sub) ?)?(totals?|totaal|totale|sum|summe|gesamt|suma|average|mean)( ?\(.*\))?:?", re.IGNORECASE
+)
+_FOOTNOTE = re.compile(r"```|[#*] |(source|note)s?:|\(\d+ rows", re.IGNORECASE)
+_FOOTER_ROWS = 20
+
+
+@dataclass
+class Grid:
+    """A table on its way to being typed. Its text columns hold cells as typed."""
+
+    table: pa.Table
+    rows: np.ndarray
+    """The number that each row has in the file."""
+    notes: list[str]
+    usual_decimal: str | None = None
+    """The decimal mark that the format suggests, for when no cell proves one."""
+
+    def drop(self, places: Sequence[int] | np.ndarray) -> None:
+        keep = np.ones(len(self.rows), bool)
+        keep[places] = False
+        kept = int(keep.sum())
+        self.table = self.table[:kept] if keep[:kept].all() else self.table.filter(keep)
+        self.rows = self.rows[keep]
+
+    def cells(self, place: int) -> list[str]:
+        return [(column[place].as_py() or "").strip(BLANKS) for column in self.table.columns]
+
+
+def drop_surroundings(grid: Grid, header: Header) -> None:
+    """Keep only the rows of data."""
+    if len(empty := _rows_equal_to(grid.table, [])):
+        grid.drop(empty)
+        grid.notes.append(f"Skipped {len(empty):,} empty row(s).")
+    if header.names and len(repeats := _rows_equal_to(grid.table, header.names)):
+        grid.drop(repeats)
+        grid.notes.append(f"Skipped {len(repeats):,} row(s) that repeat the column names.")
+    end = len(grid.rows)
+    while end > max(1, len(grid.rows) - _FOOTER_ROWS) and _is_footer(grid, end - 1, header):
+        end -= 1
+    if footer := range(end, len(grid.rows)):
+        grid.notes += [
+            f"Skipped row {grid.rows[at]:,}, below the data: {excerpt(grid.cells(at))}." for at in footer
+        ]
+        grid.drop(footer)
+
+
+def name_columns(grid: Grid, typed: list[str]) -> None:
+    """Give each column a name of its own, and drop those with neither a name nor a value."""
+    typed = [unicodedata.normalize("NFC", " ".join(name.split())).strip(BLANKS) for name in typed]
+    columns: dict[str, pa.ChunkedArray] = {}
+    empty, made_up = 0, []
+    for place, column in enumerate(grid.table.columns):
+        name = typed[place] if place < len(typed) else ""
+        if not name and column.type == pa.string() and pc.all(_equal(column, "")).as_py():
+            empty += 1
+            continue
+        if not name or name in columns:
+            stem = name or f"column {len(columns) + 1}"
+            tries = (f"{stem} ({copy})" if copy > 1 else stem for copy in count(1))
+            name = next(tried for tried in tries if tried not in columns and tried not in typed)
+            made_up.append(name)
+        columns[name] = column
+    if empty:
+        grid.notes.append(f"Skipped {empty} empty column(s).")
+    if made_up:
+        grid.notes.append(f"Named the columns that had no name, or another's name: {listed(made_up)}.")
+    grid.table = pa.table(columns)
+
+
+def without_sums(table: pa.Table, grid: Grid) -> pa.Table:
+    """Drop a last row that adds up the others, whatever its label."""
+    numeric = [column for column in table.columns if column.type in (pa.int64(), pa.float64())]
+    filled = [column for column in numeric if column[-1].is_valid]
+    sums = sum(map(_ends_in_sum, filled))
+    # One sum can be chance, as in 1, 2, 4, 7, unless the row is blank elsewhere.
+    if 2 * sums <= len(filled) or (sums == 1 and all(column[-1].is_valid for column in table.columns)):
+        return table
+    grid.notes.append(f"Skipped row {grid.rows[-1]:,}, which holds the totals of the rows above it.")
+    return table[:-1]
+
+
+def _ends_in_sum(column: pa.ChunkedArray) -> bool:
+    last, above = column[-1].as_py(), column[:-1]
+    if not last or abs((pc.sum(above).as_py() or 0) - last) > 1e-6 * abs(last):
+        return False
+    return pc.sum(pc.not_equal(above, 0)).as_py() >= 4
+
+
+def _equal(cells: pa.ChunkedArray, text: str) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim(cells, BLANKS), text).fill_null(not text)
+
+
+def _rows_equal_to(table: pa.Table, texts: list[str]) -> np.ndarray:
+    """Narrow the rows down column by column, so that the first column is usually the only one read."""
+    places = None
+    for column, text in zip_longest(table.columns, texts[: table.num_columns], fillvalue=""):
+        equal = _equal(column if places is None else column.take(places), text)
+        found = np.flatnonzero(equal.to_numpy())
+        places = found if places is None else places[found]
+        if not len(places):
+            break
+    return np.arange(0) if places is None else places
+
+
+def _is_footer(grid: Grid, place: int, header: Header) -> bool:
+    cells = grid.cells(place)
+    filled = {column: cell for column, cell in enumerate(cells) if cell not in NO_VALUE}
+    words = [column for column, cell in filled.items() if not is_value(cell)]
+    if not words or words[0] != min(filled):
+        return False
+    column, label = words[0], cells[words[0]]
+    if _TOTAL.fullmatch(label):
+        # A label that other rows have too is a level, as is one in a row full of other text.
+        return len(words) == 1 and pc.sum(_equal(grid.table.column(column), label)).as_py() == 1
+    if len(words) < len(filled):
+        return False
+    sparse = 2 * len(filled) <= len(cells)
+    # Rows are dropped only from the end, so an empty row a little higher up sets this one apart too.
+    first = max(0, place - 3)
+    set_apart = grid.rows[place] - grid.rows[first] > place - first
+    is_sentence = len(filled) == 1 and len(cells) > 2 and label.count(" ") > 3
+    if _FOOTNOTE.match(label):
+        return sparse or bool(header.value_columns)
+    return sparse and (column in header.value_columns or is_sentence or (set_apart and len(cells) > 2))
