@@ -70,7 +70,8 @@ def sniff(data: bytes, delimiter: str | None) -> Dialect:
         delimiter = delimiter or declared[1]
     if not delimiter and re.fullmatch(r"[^,;\t|\n]*(\n-?[\d.]+(,\d+)?)+", text):
         return Dialect(_NO_DELIMITER)  # One column, whose commas are decimal.
-    found = clevercsv.Detector().detect(text, delimiters=delimiter or ",;\t|")
+    candidates = delimiter or sorted(set(",;\t|") & set("".join(map(_unquoted, lines))))
+    found = clevercsv.Detector().detect(text, delimiters=candidates) if candidates else None
     if not found or not found.delimiter:
         return Dialect(delimiter or _plain_delimiter(lines))
     quote = "'" if found.quotechar == "'" and b'"' not in data else '"'

@@ -83,10 +83,10 @@ def _records(data: bytes, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
     stream = io.BytesIO(data)
     text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     pending: list[str] = []
-    size = 0
+    size, ended = 0, False
 
     def lines() -> Iterator[str]:
-        nonlocal size
+        nonlocal size, ended
         while line := text.readline(limits.MAX_ROW_BYTES + 1):
             pending.append(line)
             size += len(line)
@@ -94,6 +94,7 @@ def _records(data: bytes, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
                 limits.check_shape(0, line.count(dialect.delimiter))
                 raise csv.Error
             yield line.strip(" \r\n") + "\n" if dialect.delimiter == " " else line
+        ended = True
 
     form = {"delimiter": dialect.delimiter, "quotechar": dialect.quote, "escapechar": dialect.escape}
     reader = csv.reader(lines(), skipinitialspace=True, **form)  # type: ignore[arg-type]
@@ -101,7 +102,7 @@ def _records(data: bytes, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
     try:
         for row, cells in enumerate(reader, 1):
             # Read leniently, a quote that is never closed would swallow the rows below it.
-            if len(pending) > 1 or (size and pending[0][-1] not in "\r\n" and pending[0].count('"') % 2):
+            if len(pending) > 1 or ended:
                 list(csv.reader(pending, skipinitialspace=True, strict=True, **form))  # type: ignore[arg-type]
             if not row % 10_000:
                 _check_size(row, 1)

@@ -108,7 +108,7 @@ class _Top:
 
     def spans_table(self, row: int) -> bool:
         """Whether a row has enough names. That of a first column of row labels is often left out."""
-        return 2 * (self.filled(row) + (not self.rows[row][0])) > self.usual_fill
+        return self.filled(row) + (not self.rows[row][0]) >= min(self.usual_fill, max(2, self.usual_fill / 2))
 
     def names_row(self) -> int:
         numbers = list(self.rows)
@@ -122,10 +122,14 @@ class _Top:
             return later[0]
         if later and best and self.rows[later[0]] != self.rows[best]:
             raise self._ask(f"Rows {best} and {later[0]} could each hold the column names.", [best, later[0]])
+        if best and self.is_wide(best):
+            return best
+        if first_data not in self.rows:
+            return next(row for row in numbers if self.is_wide(row))
+        if self._numbers_columns(first_data):
+            return first_data
         if best:
             return best
-        if first_data not in self.rows or self._numbers_columns(first_data):
-            return min(first_data, next(row for row in numbers if self.is_wide(row)))
         cause = f"Row {first_data} looks like data, and no column names stand above it."
         raise self._ask(cause, [*[row for row in numbers if row >= first_data and self.is_wide(row)][:2], 0])
 

@@ -15,7 +15,7 @@ from upslope.data.reading.header import Header, is_value
 from upslope.errors import listed
 
 _TOTAL = re.compile(
-    r"((grand|sub) ?)?(totals?|totaal|totale|sum|summe|gesamt|suma|average|mean)( ?\(.*\))?:?", re.IGNORECASE
+    r"((grand|sub) ?)?(totals?|totaal|totale|sum|summe|gesamt|suma)( ?\(.*\))?:?", re.IGNORECASE
 )
 _FOOTNOTE = re.compile(r"```|[#*] |(source|note)s?:|\(\d+ rows", re.IGNORECASE)
 _FOOTER_ROWS = 20
@@ -51,6 +51,7 @@ def drop_surroundings(grid: Grid, header: Header) -> None:
     if header.names and len(repeats := _rows_equal_to(grid.table, header.names)):
         grid.drop(repeats)
         grid.notes.append(f"Skipped {len(repeats):,} row(s) that repeat the column names.")
+    _drop_second_table(grid, header)
     end = len(grid.rows)
     while end > max(1, len(grid.rows) - _FOOTER_ROWS) and _is_footer(grid, end - 1, header):
         end -= 1
@@ -89,8 +90,9 @@ def without_sums(table: pa.Table, grid: Grid) -> pa.Table:
     numeric = [column for column in table.columns if column.type in (pa.int64(), pa.float64())]
     filled = [column for column in numeric if column[-1].is_valid]
     sums = sum(map(_ends_in_sum, filled))
-    # One sum can be chance, as in 1, 2, 4, 7, unless the row is blank elsewhere.
-    if 2 * sums <= len(filled) or (sums == 1 and all(column[-1].is_valid for column in table.columns)):
+    # One sum, or a sum of few rows, can be chance, unless the row is blank elsewhere.
+    is_full = all(column[-1].is_valid for column in table.columns)
+    if 2 * sums <= len(filled) or (is_full and (sums == 1 or len(table) < 10)):
         return table
     grid.notes.append(f"Skipped row {grid.rows[-1]:,}, which holds the totals of the rows above it.")
     return table[:-1]
@@ -119,6 +121,21 @@ def _rows_equal_to(table: pa.Table, texts: list[str]) -> np.ndarray:
     return np.arange(0) if places is None else places
 
 
+def _drop_second_table(grid: Grid, header: Header) -> None:
+    """Stop at an empty row if new names follow it, above every column of values."""
+    columns = [column for column in header.value_columns if column < grid.table.num_columns]
+    if len(columns) < 2:
+        return
+    for place in np.flatnonzero(np.diff(grid.rows) > 1)[:_FOOTER_ROWS] + 1:
+        cells = grid.cells(place)
+        names = {cells[column] for column in columns} - NO_VALUE
+        if len(names) == len(columns) and not any(map(is_value, names)):
+            start = f"row {grid.rows[place]:,}, where another table starts: {excerpt(cells)}"
+            grid.notes.append(f"Skipped everything from {start}.")
+            grid.drop(range(place, len(grid.rows)))
+            return
+
+
 def _is_footer(grid: Grid, place: int, header: Header) -> bool:
     cells = grid.cells(place)
     filled = {column: cell for column, cell in enumerate(cells) if cell not in NO_VALUE}
@@ -126,7 +143,7 @@ def _is_footer(grid: Grid, place: int, header: Header) -> bool:
     if not words or words[0] != min(filled):
         return False
     column, label = words[0], cells[words[0]]
-    if _TOTAL.fullmatch(label):
+    if _TOTAL.fullmatch(label) or (column in header.value_columns and label.lower() in ("average", "mean")):
         # A label that other rows have too is a level, as is one in a row full of other text.
         return len(words) == 1 and pc.sum(_equal(grid.table.column(column), label)).as_py() == 1
     if len(words) < len(filled):

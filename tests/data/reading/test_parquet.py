@@ -1,0 +1,78 @@
+import io
+from datetime import date, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pandas.testing import assert_frame_equal
+
+from upslope import InputError, read_table
+
+
+def test_parquet_gives_the_clean_table(clean):
+    assert_frame_equal(read_table(clean.to_parquet(row_group_size=7)), clean, check_exact=True)
+    assert_frame_equal(read_table(clean.astype(str).to_parquet()), clean, check_exact=True)
+    assert_frame_equal(read_table(clean.set_axis(np.arange(30) ** 2).to_parquet()), clean)
+
+
+def test_categories_keep_their_order():
+    frame = pd.DataFrame(
+        {"size": pd.Categorical(["high", None, "low"], ["low", "mid", "high"], ordered=True)}
+    )
+    assert_frame_equal(read_table(frame.to_parquet(row_group_size=2)), frame)
+
+
+def test_other_types_become_plain_ones_or_are_noted():
+    table = pa.table(
+        {
+            "record": [{"a": 1, "b": [2]}, None],
+            "small": pa.array([250, 3], pa.uint8()),
+            "single": pa.array([0.1, np.inf], pa.float32()),
+            "money": [Decimal("1.10"), Decimal("2.25")],
+            "day": [date(2024, 1, 31), None],
+            "zoned": pd.to_datetime(["2024-01-31T12:00+02:00"] * 2),
+            "wait": [timedelta(hours=12), timedelta(days=2)],
+            "key": [2**60 + 1, None],
+            "bytes": [b"old", b"text"],
+            "blob": [b"\xff", b"\xfe"],
+            "none": [None, None],
+        }
+    )
+    pq.write_table(table, file := io.BytesIO())
+    frame = read_table(file.getvalue())
+    first = [
+        250,
+        0.1,
+        1.1,
+        pd.Timestamp("2024-01-31"),
+        pd.Timestamp("2024-01-31 10:00"),
+        0.5,
+        str(2**60 + 1),
+        "old",
+    ]
+    assert frame.iloc[0].tolist()[:-1] == first
+    assert frame["small"].dtype == np.int64
+    assert frame[["single", "none"]].iloc[1].isna().all()
+    assert "Skipped 'record', 'blob'" in " ".join(frame.attrs["notes"])
+
+
+def test_cut_and_empty_files_get_a_message(clean):
+    with pytest.raises(InputError, match="cut short"):
+        read_table(clean.to_parquet()[:-50])
+    with pytest.raises(InputError, match="no rows"):
+        read_table(clean[:0].to_parquet())
+
+
+def test_damage_never_gives_another_kind_of_error(clean):
+    rng = np.random.default_rng(0)
+    whole = clean.astype({"city": "category"}).to_parquet(compression=None)
+    for _ in range(100):
+        data = bytearray(whole)
+        data[rng.integers(5, len(data))] = rng.integers(256)
+        try:
+            assert len(read_table(bytes(data), stray_text="missing"))
+        except InputError as error:
+            assert str(error).endswith(".")
