@@ -5,7 +5,8 @@ import pytest
 from tests.data.tables import table_of
 from upslope import InputError
 from upslope.data.dataset import Dataset
-from upslope.data.guessing import guess_column, guess_roles
+from upslope.data.guessing import guess_roles
+from upslope.data.kinds import guess_column
 from upslope.data.orders import first_order, has_plain_order
 from upslope.data.roles import ColumnRole
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from upslope.data.guessing import MOST_CLASSES, guess_column, guess_positive
+from upslope.data.guessing import MOST_CLASSES, guess_positive
+from upslope.data.kinds import guess_column
 from upslope.data.orders import first_order
 from upslope.data.roles import MOST_ORDERED_LEVELS, SINGLE_ROLES, ColumnRole, Role, Roles
 from upslope.data.table import Table

@@ -25,7 +25,7 @@ def find_giveaways(dataset: Dataset) -> list[Giveaway]:
     """The worst first. A feature can tell by its value, by its level or just by being missing."""
     sample = dataset.take(_sample(dataset))
     y = sample.y.to_numpy()
-    target = y if sample.classes else rankdata(y)
+    target = np.asarray(y if sample.classes else rankdata(y), np.float64)
     if target.min() == target.max():
         return []
     found = []

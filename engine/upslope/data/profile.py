@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.data.guessing import why_ignored
+from upslope.data.kinds import why_ignored
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Role
 from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.data.values import as_numbers, folded, is_text
 from upslope.errors import InputError, listed
 
-BARS = 24
+BARS = 32
 
 _USUAL_CODES = (-99999, -9999, -999, -99, -9, -8, -7, -1, 99, 999, 9999, 99999, 999999)
 
@@ -80,7 +80,7 @@ def _missing_share(table: Table, column: ColumnRole) -> float:
 
 def _levels(known: "pd.Series[Any]", quantity: Quantity) -> tuple[str, "pd.Series[Any]"]:
     if quantity.kind == "ordered":
-        return " < ".join(quantity.levels), known.value_counts(sort=False)
+        return " → ".join(quantity.levels), known.value_counts(sort=False)
     counts = known.value_counts()
     names = ", ".join(name[:40] for name in counts.index[:6]) + (", …" if len(counts) > 6 else "")
     return f"{len(counts):,} level{'s' * (len(counts) > 1)}: {names}", counts.head(BARS)
@@ -119,7 +119,9 @@ def _likely_codes(values: Floats) -> tuple[str, ...]:
     low, high = rest.min(), rest.max()
     codes, counts = np.unique(values[is_code], return_counts=True)
     apart = (codes > 2 * high - low) | (codes < 2 * low - high) | ((codes < 0) & (low >= 0))
-    return tuple(f"{code:.0f}" for code in codes[apart & (counts > 1)])
+    # A rare -1 next to zero is as likely to be real.
+    common = counts > np.where(codes == -1, len(values) / 100, 1)
+    return tuple(f"{code:.0f}" for code in codes[apart & common])
 
 
 def _remarks(table: Table, column: ColumnRole, shown: ColumnRole, codes: tuple[str, ...]) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ LARGEST_SEED = 2**32 - 1
 
 @dataclass(frozen=True)
 class Holdout:
-    """Hold out `share` of the rows: at random, the latest by a date `column`, or whole groups of a `column`."""
+    """Hold out `share` of the rows: at random, or the latest dates or whole groups of a `column`."""
 
     share: float = 0.2
     seed: int = 766
@@ -105,7 +105,7 @@ class Holdout:
         """The column's cells in the dataset's rows, and its missing-value codes."""
         name = str(self.column)
         require_columns(dataset.table.frame, [name])
-        return dataset.table.frame[name].take(dataset.X.index), dataset.roles[name].missing
+        return dataset.table.frame[name].take(dataset.X.index.to_numpy()), dataset.roles[name].missing
 
 
 def _require_both_classes(dataset: Dataset, rows: Ints, part: str) -> None:

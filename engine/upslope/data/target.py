@@ -58,7 +58,7 @@ class Outcome:
             return self
         if count := np.count_nonzero(self.values <= 0):
             raise InputError(
-                f"{self.quantity.name!r} is zero or negative in {count:,} row(s), and those have no logarithm. "
+                f"{self.quantity.name!r} is zero or negative in {count:,} row(s), which have no logarithm. "
                 "Use the target as it is or, if they mean 'not known', declare them missing-value codes."
             )
         return replace(self, values=np.log(self.values), quantity=replace(self.quantity, logged=True))
@@ -72,7 +72,7 @@ def read_outcome(table: Table, roles: Roles) -> Outcome:
     for name, amount in amounts.items():
         notes += _left_out(usable & ~(amount > 0), f"have an empty or zero {name!r}")
         usable &= amount > 0
-    require_rows(np.count_nonzero(usable), () if usable.all() else (roles.target, *amounts))
+    require_rows(int(usable.sum()), () if usable.all() else (roles.target, *amounts))
     values = values[usable]
     if values.min() == values.max():
         value = classes[int(values[0])] if classes else quantity.show(values[0])
@@ -112,7 +112,7 @@ def _numeric(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, s
 def _yes_no(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
     levels = as_levels(table.frame[roles.target], roles[roles.target].missing)
     names = levels.categories
-    (yes,) = folded(names).get_indexer(folded([str(roles.positive)]))
+    yes = int(folded(names).get_indexer(folded([str(roles.positive)]))[0])
     if yes < 0:
         raise InputError(
             f"{roles.target!r} has no class {roles.positive!r}. {suggestion(roles.positive, names)}"

@@ -69,7 +69,7 @@ class Quantity:
         return real[()]
 
     def encoded(self, real: Any) -> Any:
-        """The inverse of `real`, as floats. An unknown level is NaN; zero or less, logged, is minus infinity."""
+        """The inverse of `real`. An unknown level is NaN; the log of zero or less is minus infinity."""
         values: Floats
         if self.has_levels:
             found = pd.Index(self.levels).get_indexer(pd.Index(np.ravel(np.asarray(real, object))))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api import types
 
 from upslope.arrays import Floats
@@ -20,7 +21,7 @@ def as_text(values: "pd.Index[Any]") -> "pd.Index[str]":
 
 def folded(labels: "pd.Index[str] | Sequence[str]") -> "pd.Index[str]":
     """What is left of labels without letter case and spaces. Labels that fold alike are one level."""
-    return pd.Index(labels, dtype="str").str.replace("[\\s\u00a0]+", "", regex=True).str.lower()
+    return pd.Index(pd.Series(labels, dtype="str")).str.replace("[\\s\u00a0]+", "", regex=True).str.lower()
 
 
 def is_text(values: "pd.Series[Any]") -> bool:
@@ -50,12 +51,12 @@ def as_dates(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> Any:
     """A datetime64 array. Text must be in year-month-day order, the only one that cannot be misread."""
     if types.is_datetime64_any_dtype(values):
         dates = without_zone(values).to_numpy()
-        empty = _parse_dates(pd.Index(missing)).dropna().to_numpy()
+        empty = _parse_dates(pd.Index(missing))
         return np.where(np.isin(dates, empty), np.datetime64("NaT"), dates) if missing else dates
     codes, labels = _labels(values, missing)
     parsed = _parse_dates(labels)
-    _refuse(values, labels[parsed.isna() & labels.notna()], "dates such as 2024-12-31")
-    return parsed.take(codes, allow_fill=True, fill_value=pd.NaT).to_numpy()
+    _refuse(values, labels[np.isnat(parsed) & labels.notna()], "dates such as 2024-12-31")
+    return np.append(parsed, np.datetime64("NaT"))[codes]
 
 
 def as_levels(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> "pd.Categorical[str]":
@@ -88,12 +89,13 @@ def _labels(values: "pd.Series[Any]", missing: Sequence[str]) -> tuple[Any, "pd.
 
 def parse_numbers(labels: "pd.Index[Any]") -> Floats:
     """NaN where a label is not a number."""
-    text = labels.astype("str").str.strip().str.replace("−", "-")
-    return np.asarray(pd.to_numeric(text, errors="coerce"), np.float64)
+    text = pd.Series(labels, dtype="str").str.strip().str.replace("−", "-")
+    return pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
 
 
-def _parse_dates(labels: "pd.Index[Any]") -> pd.DatetimeIndex:
-    return pd.to_datetime(labels.astype("str"), format="ISO8601", errors="coerce", utc=True).tz_convert(None)
+def _parse_dates(labels: "pd.Index[Any]") -> NDArray[np.datetime64]:
+    dates = pd.to_datetime(labels.astype("str"), format="ISO8601", errors="coerce", utc=True)
+    return dates.tz_convert(None).to_numpy()
 
 
 def _refuse(values: "pd.Series[Any]", strays: "pd.Index[str]", wanted: str) -> None:

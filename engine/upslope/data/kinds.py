@@ -1,0 +1,113 @@
+"""What kind of feature a column is, or why it is none, judged by its name and a sample of its cells."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upslope.data.orders import first_order, has_plain_order
+from upslope.data.roles import MOST_LEVELS, MOST_ORDERED_LEVELS, ColumnRole
+from upslope.data.table import Table
+from upslope.data.values import as_dates, as_levels, as_numbers, folded, is_text, parse_numbers
+from upslope.errors import InputError
+
+IDENTIFIERS = {"id", "uuid", "guid", "key", "index", "idx", "rownames", "unnamed", "ref", "reference"}
+_SERIALS = {"no", "nr", "num", "number"}  # identifiers only as a last word: "policy no", not "no of rooms"
+CODES = {"zip", "zipcode", "postcode", "postal", "code", "fips"}
+_UNKNOWN = {"unknown", "notknown", "missing", "notstated", "don'tknow", "n/a", "na", "?"}
+
+
+def guess_column(table: Table, name: str) -> ColumnRole:
+    """The column's role if it is not the target, a weight or an exposure."""
+    if why_ignored(table, name):
+        return ColumnRole(name, "ignored")
+    values, sample = table.frame[name], table.sample[name]
+    if values.dtype.kind == "M":
+        return ColumnRole(name, "date")
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
+        return _ordered(name, tuple(as_levels(values).categories))
+    if not is_text(values) and values.dtype.kind != "b":
+        is_code = {*words_of(name)[-1:]} & (CODES | IDENTIFIERS) and _whole(as_numbers(sample))
+        return ColumnRole(name, "category" if is_code and 2 < values.nunique() <= MOST_LEVELS else "number")
+    if retyped := _retyped(table, name):
+        return retyped
+    if sample.nunique() <= MOST_ORDERED_LEVELS and _plainly_ordered(sample):
+        return _plainly_ordered(values) or ColumnRole(name, "category")
+    return ColumnRole(name, "category")
+
+
+def why_ignored(table: Table, name: str) -> str | None:
+    """Why a column makes a poor feature, as a phrase, or None if it looks useful."""
+    known = table.sample[name].dropna()
+    distinct = known.nunique()
+    if distinct < 2 and table.frame[name].nunique(dropna=False) < 2:
+        return "a constant: it is the same in every row" if distinct else "an empty column"
+    if known.dtype.kind in "Mb" or distinct < 10:
+        return None
+    words = words_of(name)
+    if is_text(known):
+        if distinct > len(known) / 2 and not _retyped(table, name):
+            return "an identifier or free text: most rows differ"
+        if distinct > 1000 and table.frame[name].nunique() > MOST_LEVELS and not _retyped(table, name):
+            return "an identifier: it has too many different values"
+        wordy = known.head(200).astype("str").str.count(" ").mean() >= 8
+        if wordy and distinct > MOST_ORDERED_LEVELS:
+            return "free text"
+    elif not _whole(as_numbers(known)):
+        return None
+    elif counts_rows(table.frame[name]):
+        return "a row number"
+    named = {*words[:1], *words[-1:]} & IDENTIFIERS and distinct > min(len(known) / 2, 250)
+    serial = {*words[-1:]} & (_SERIALS | CODES) and distinct > 0.9 * len(known)
+    # "Price index" is a measurement; an index that identifies rows never repeats.
+    measured = words[-1:] == ["index"] and distinct < len(known)
+    return "an identifier" if (named or serial) and not measured else None
+
+
+def counts_rows(values: "pd.Series[Any]") -> bool:
+    if values.dtype.kind not in "iuf" or values.head(1).isin([0, 1]).sum() == 0:
+        return False
+    return bool(np.all(np.diff(as_numbers(values.head(1000))) == 1))
+
+
+def words_of(name: str) -> list[str]:
+    """Lower-case words, the same for "SalePrice", "sale_price" and "Sale price". "IDpol" has two."""
+    return [word.lower() for word in re.findall(r"ID|[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def _retyped(table: Table, name: str) -> ColumnRole | None:
+    """The role of text that is really dates, or numbers with a few words such as "unknown" among them."""
+    labels = as_levels(table.sample[name].head(2000)).categories
+    if len(labels) <= 10 or isinstance(table.frame[name].dtype, pd.CategoricalDtype):
+        return None
+    if np.isnan(parse_numbers(labels)).sum() <= 3 and not labels.str.match(r"0\d").any():
+        labels = as_levels(table.frame[name]).categories
+        strays = labels[np.isnan(parse_numbers(labels))]
+        # A stray with a digit in it, such as "<5" or "10+", says something that "missing" would lose.
+        if 0 < len(strays) <= 3 and not strays.str.contains(r"\d").any():
+            return ColumnRole(name, "number", missing=tuple(strays))
+    if labels.str.match(r"\d{4}-\d\d-\d\d|\d{8}T").all():
+        try:
+            as_dates(table.frame[name])
+        except InputError:
+            return None
+        return ColumnRole(name, "date")
+    return None
+
+
+def _plainly_ordered(values: "pd.Series[Any]") -> ColumnRole | None:
+    """A level such as "unknown" has no place in an order, so it becomes a missing-value code."""
+    levels = as_levels(values).categories
+    unknown = folded(levels).isin(_UNKNOWN)
+    if not has_plain_order(known := list(levels[~unknown])):
+        return None
+    return ColumnRole(str(values.name), "ordered", first_order(known), tuple(levels[unknown]))
+
+
+def _ordered(name: str, order: tuple[str, ...]) -> ColumnRole:
+    return ColumnRole(name, "ordered", order) if order else ColumnRole(name, "ignored")
+
+
+def _whole(numbers: Any) -> bool:
+    return bool(np.all(numbers[~np.isnan(numbers)] % 1 == 0))

@@ -1,0 +1,64 @@
+"""Bring a table, and say what its columns are for."""
+
+import streamlit as st
+
+from pages import _state as state
+from pages._data_columns import column_list
+from pages._data_openml import openml_form, refresh_button
+from pages._data_setup import giveaways, holdout_settings, target_settings
+from pages._data_upload import reading_settings, upload_box, upload_problem
+from pages._server import is_shared
+from pages._text import text
+from pages._widgets import action
+
+PREVIEW_ROWS = 200
+
+st.title("Data")
+
+own, public = st.columns([3, 2], gap="medium")
+with own:
+    upload_box()
+with public:
+    openml_form()
+with st.container():
+    upload_problem()
+
+table, parts = state.table(), state.parts()
+with st.container(border=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(gap=None, width="stretch"):
+            st.subheader(text(table.title), anchor=False)
+            source = table.credit if is_shared(table) else "Only you can see this table."
+            st.caption(f"{len(table.frame):,} rows, {len(table.frame.columns):,} columns. {text(source)}")
+        reading_settings()
+        refresh_button()
+        action(
+            "Explore this table",
+            lambda: state.go_to("explore"),
+            key="to-explore",
+            type="primary",
+            icon=":material/arrow_forward:",
+            icon_position="right",
+        )
+    if notes := (*parts.dataset.notes, *table.notes):
+        with st.container(height=170 if len(notes) > 6 else "content", border=False):
+            st.caption("\n".join(f"- {text(note)}" for note in notes))
+
+giveaways(parts.train)
+
+predict, hold_out = st.columns(2, border=True)
+with predict:
+    st.subheader("What to predict", anchor=False)
+    target_settings(parts.dataset)
+with hold_out:
+    st.subheader("Rows held out for testing", anchor=False)
+    holdout_settings(parts)
+
+columns, rows = st.tabs(["Columns", "First rows"], key="data-view", on_change="rerun")
+if columns.open:
+    with columns:
+        column_list()
+if rows.open:
+    with rows:
+        first = table.frame.head(PREVIEW_ROWS)
+        st.dataframe(first, hide_index=True, placeholder="", alt=f"The first {len(first)} rows of the table")
