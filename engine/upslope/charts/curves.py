@@ -78,9 +78,7 @@ def curves_figure(
         y_axis |= {"zeroline": True, "zerolinecolor": style.faded(style.NEUTRAL, 0.6), "zerolinewidth": 1}
     layout = frame(panels, y_axis)
     if count > 1:
-        layout["annotations"] += [
-            panel.heading(model.name, style.COLOURS[model.name]) for model, panel in placed
-        ]
+        layout["annotations"] += [panel.heading(model.name) for model, panel in placed]
     return style.figure(traces, look.height, hovermode="x unified", **layout)
 
 

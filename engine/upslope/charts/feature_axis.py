@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from upslope.arrays import Floats
+from upslope.arrays import Flags, Floats
 from upslope.charts import style
 from upslope.data.units import Quantity
 from upslope.explain.curves import Effect
@@ -85,6 +85,32 @@ class FeatureAxis:
             points[intervals] = values[firsts + counts // 2]
             drawn.append(points[intervals[0] : intervals[-1] + 1])
         return np.unique(np.concatenate(drawn))
+
+    def sampled(self, count: int) -> Floats:
+        """About `count` encoded values, evenly spread along the axis; all of them if there are few."""
+        if self.quantity.has_levels or len(self.values) <= count:
+            return self.values
+        return np.linspace(self.values[0], self.values[-1], count)
+
+    def cells(self, encoded: Floats) -> Any:
+        """The borders of heat map cells around ascending values, which fill the axis."""
+        middles = self.along(encoded)
+        return self.place(
+            np.concatenate([self.limits[:1], middles[:-1] / 2 + middles[1:] / 2, self.limits[1:]])
+        )
+
+    def shows(self, encoded: Floats) -> Flags:
+        if self.unordered:
+            return np.isin(encoded, self.values)
+        return (self.values[0] <= encoded) & (encoded <= self.values[-1])
+
+    def scattered(self, encoded: Floats) -> Any:
+        """Where to draw rows as dots. Those that share one of a few values are spread a little around it."""
+        room = (self.limits[1] - self.limits[0]) / len(self.values) / 4 if self.discrete else 0.0
+        seed = list(self.quantity.name.encode())
+        return self.place(
+            self.along(encoded) + np.random.default_rng(seed).uniform(-room, room, len(encoded))
+        )
 
     def bars(self) -> tuple[Floats, Floats]:
         """The outline of a histogram: coordinates as `along` counts, and the share of rows."""

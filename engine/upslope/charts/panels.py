@@ -81,7 +81,7 @@ class Panel:
             )
         return axes
 
-    def heading(self, text: str, colour: str) -> dict[str, Any]:
+    def heading(self, model: str) -> dict[str, Any]:
         place = {
             "x": self.domain[0],
             "y": 1,
@@ -90,7 +90,11 @@ class Panel:
             "xanchor": "left",
             "yanchor": "top",
         }
-        return place | {"text": f"<b>{text}</b>", "font": {"color": colour}, "showarrow": False}
+        return place | {
+            "text": f"<b>{model}</b>",
+            "font": {"color": style.COLOURS[model]},
+            "showarrow": False,
+        }
 
     def _name(self, stem: str, slot: int) -> str:
         number = 1 + 2 * self.index + slot

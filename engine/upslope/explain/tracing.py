@@ -1,21 +1,72 @@
-"""A tree ensemble's raw output for every row at every bin of a feature."""
+"""A tree ensemble's raw output for every row at every bin of some features, exactly."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
-from upslope.arrays import Bytes, Floats
+from upslope.arrays import Bytes, Flags, Floats, Ints, Records
+from upslope.explain.pieces import Plan, Scratch, Sums, sum_pieces
+from upslope.jit import kernel
+from upslope.parallel import CORES, run_tasks, spans
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.format import MISSING
-from upslope.trees.prediction import sum_trees
+from upslope.trees.format import LEVEL_SET, MISSING
+
+BLOCK_ROWS = 512
+MOST_TREE_SPANS = 8  # Each has sums of its own.
 
 
 def trace_bins(ensemble: Ensemble, binned: Bytes, features: Sequence[int]) -> list[Floats]:
     """For each feature, (rows, bins + 1): the raw output in each bin, and then with the feature missing."""
-    traces = []
-    for feature in features:
-        bins = np.append(np.arange(ensemble.bins.counts[feature]), MISSING)
-        varied = np.repeat(binned, len(bins), axis=0)
-        varied[:, feature] = np.tile(bins, len(binned))
-        traces.append(ensemble.base + sum_trees(ensemble.trees, varied, None).reshape(len(binned), -1))
-    return traces
+    plan = _plan(ensemble, np.asarray(features))
+    width = int((plan.counts[features] + 1).sum())
+    blocks = spans(len(binned), BLOCK_ROWS)
+    tree_spans = spans(
+        ensemble.n_trees, -(-ensemble.n_trees // min(-(-CORES // len(blocks)), MOST_TREE_SPANS)) or 1
+    )
+    most_splits = int(np.diff(ensemble.trees.starts[:, 0]).max(initial=0))
+    values = np.zeros((len(tree_spans), len(binned), width))
+
+    def work(task: tuple[int, slice]) -> None:
+        part, rows = task
+        trees, sums = tree_spans[part], Sums(values[part, rows], np.zeros((rows.stop - rows.start, width)))
+        scratch = Scratch.allocate(len(sums.values), most_splits)
+        sum_pieces(ensemble.trees, trees.start, trees.stop, binned[rows], plan, sums, scratch)
+
+    run_tasks(work, list(product(range(len(tree_spans)), blocks)))
+    total = values[0]
+    for part in values[1:]:
+        total += part
+    traces = {f: total[:, plan.offsets[f] : plan.offsets[f] + plan.counts[f] + 1] for f in features}
+
+    # Features that shared a walk each hold one part of the sum. The other parts are at the row's own values.
+    for walk in plan.walks:
+        shared = np.flatnonzero(plan.walk_of == walk)
+        if len(shared) > 1:
+            own = [
+                traces[f][np.arange(len(binned)), np.minimum(binned[:, f], plan.counts[f])] for f in shared
+            ]
+            for feature, others in zip(shared, sum(own) - np.array(own), strict=True):
+                traces[feature] += others[:, None]
+    total += ensemble.base
+    return list(traces.values())
+
+
+def _plan(ensemble: Ensemble, features: Ints) -> Plan:
+    """Features that no tree splits on, as a stepped forest's signed ones, cut no piece and share one walk."""
+    counts = ensemble.bins.counts
+    walk_of, offsets = np.full(len(counts), -1), np.zeros(len(counts), np.int64)
+    walk_of[features] = features
+    offsets[features[1:]] = np.cumsum(counts[features[:-1]] + 1)
+    if len(features) > 1:
+        is_split = np.zeros(len(counts), bool)
+        _mark_split_features(ensemble.trees.joined.splits, is_split)
+        uncut = features[~is_split[features]]
+        walk_of[uncut] = uncut[:1]
+    return Plan(np.unique(walk_of[features]), walk_of, offsets, counts, ensemble.bins.categorical)
+
+
+@kernel
+def _mark_split_features(splits: Records, is_split: Flags) -> None:
+    for split in splits:
+        is_split[split["feature"]] |= (split["kind"] == LEVEL_SET) | (split["threshold"] != MISSING)

@@ -1,0 +1,102 @@
+"""Charts of how good both models are: what they rely on, calibration, and what a cut-off decides."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from upslope.charts import lines, style
+from upslope.charts.feature_axis import shortened
+from upslope.data.units import Quantity
+from upslope.explain.importance import Importance
+from upslope.explain.quality import Calibration, Rates
+
+MOST_FEATURES = 25
+_GUIDE = {"color": style.NEUTRAL, "width": 1.5, "dash": "dash"}
+
+
+def importance_figure(
+    found: Mapping[str, Importance], features: Mapping[str, Quantity], target: Quantity
+) -> go.Figure:
+    """`found` by model name. The features that matter most to either model come first."""
+    first = next(iter(found.values()))
+    order = np.argsort(-np.max([each.mean for each in found.values()], axis=0), kind="stable")[:MOST_FEATURES]
+    labels = [features[first.names[index]].label for index in order]
+    unit, scale = "", 1.0
+    if first.metric.in_target_units:
+        unit, scale = ("in logs", 1.0) if target.logged else (target.unit or target.prefix, target.scale)
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": name,
+            "x": each.mean[order] * scale,
+            "y": np.arange(len(order)),
+            "marker": {"color": style.COLOURS[name], "cornerradius": 2},
+            "hovertext": [style.plain(label) for label in labels],
+            "hovertemplate": "%{hovertext}: %{x:,.3~r}",
+        }
+        for name, each in found.items()
+    ]
+    verb = "Fall" if first.metric.higher_is_better else "Rise"
+    title = f"{verb} in {first.metric.name} when the feature is shuffled" + (f" ({unit})" if unit else "")
+    names = {
+        "tickvals": list(range(len(order))),
+        "ticktext": [style.plain(shortened(label, 32)) for label in labels],
+    }
+    return style.figure(
+        traces,
+        100 + 28 * max(len(order), 3),
+        xaxis=style.axis(title, zeroline=True, zerolinecolor=style.NEUTRAL, separatethousands=True),
+        yaxis=style.axis(showgrid=False, autorange="reversed", fixedrange=True, ticklabelstandoff=6, **names),
+        bargap=0.25,
+    )
+
+
+def calibration_figure(found: Mapping[str, Calibration], target: Quantity, height: int = 380) -> go.Figure:
+    """`found` by model name. A well-calibrated model follows the diagonal."""
+    real = {name: target.real(np.array(each[:2])) for name, each in found.items()}
+    ends = lines.padded(np.hstack(list(real.values())))
+    diagonal = {"type": "scatter", "mode": "lines", "name": "Perfect", "x": ends, "y": ends}
+    traces = [diagonal | {"line": _GUIDE, "hoverinfo": "skip"}]
+    for name in reversed(real):
+        hover = "Predicted %{x}<br>Actual %{y}"
+        traces.append(_line(name, *real[name], mode="lines+markers", hovertemplate=hover))
+    return style.figure(
+        traces,
+        height,
+        xaxis=_retitled(target, "Predicted", ends),
+        yaxis=_retitled(target, "Actual", ends),
+    )
+
+
+def rates_figure(sweeps: Mapping[str, Rates], chosen: Mapping[str, Rates], height: int = 380) -> go.Figure:
+    """The bad rate against the approval rate over all cut-offs, and a marker at the chosen one, by model."""
+    hover = "Approves %{x}<br>of which %{y} are bad"
+    traces = [
+        _line(name, sweeps[name].approval, sweeps[name].bad, hovertemplate=hover)
+        for name in reversed(list(sweeps))
+    ]
+    for name in reversed(list(chosen)):
+        marker = {"color": style.COLOURS[name], "size": 14, "line": {"color": "#fff", "width": 2}}
+        options = {"mode": "markers", "marker": marker, "showlegend": False, "cliponaxis": False}
+        traces.append(_line(name, chosen[name].approval, chosen[name].bad, hovertemplate=hover, **options))
+    return style.figure(
+        traces,
+        height,
+        xaxis=style.axis(Quantity("Approval rate", kind="share"), range=[0, 1.01]),
+        yaxis=style.axis(Quantity("Bad rate among the approved", kind="share"), rangemode="tozero"),
+    )
+
+
+def _line(name: str, x: Any, y: Any, **options: Any) -> dict[str, Any]:
+    colour = style.COLOURS[name]
+    look = {"line": {"color": colour, "width": 2.5}, "marker": {"color": colour, "size": 8}, "mode": "lines"}
+    legend = {"name": name, "legendgroup": name, "legendrank": list(style.COLOURS).index(name)}
+    return {"type": "scatter", "x": x, "y": y} | look | legend | options
+
+
+def _retitled(target: Quantity, word: str, ends: list[float]) -> dict[str, Any]:
+    return style.axis(replace(target, label=f"{word}: {target.label}"), range=ends)
