@@ -39,6 +39,12 @@ def dot(left: Floats, right: Floats, length: int) -> float:
 
 
 @helper
+def dot_four(left: Four, right: Four) -> float:
+    first_pair = add_product(left[0] * right[0], left[1], right[1])
+    return add_product(add_product(first_pair, left[2], right[2]), left[3], right[3])
+
+
+@helper
 def add_products(totals: Four, factor: float, values: Four) -> Four:
     return (
         add_product(totals[0], factor, values[0]),

@@ -56,7 +56,7 @@ class LinearClassifier(BinaryClassifier):
         costs = np.full(len(target), float(self.C)) if weights is None else float(self.C) * weights
         examples = Examples.of(matrix, 2 * target - 1, costs, float(self.fit_intercept))
         if not costs.all():
-            examples = examples.take(costs > 0)
+            examples = examples.take(np.flatnonzero(costs))
             if np.unique(examples.y).size < 2:
                 raise InputError(
                     "Only one class has any weight. Give rows of both classes a weight above zero."

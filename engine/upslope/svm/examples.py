@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from upslope.arrays import Flags, Floats, Ints
+from upslope.arrays import Floats, Ints
 from upslope.jit import kernel
-from upslope.svm.dense import TILE, add_gram, add_product, add_products, dot, four_down
+from upslope.svm.dense import TILE, add_gram, add_products, dot, dot_four, four_down
 
 _PANEL_ROWS = 256
 _GOLDEN = (5**0.5 - 1) / 2
@@ -31,16 +31,16 @@ class Examples(NamedTuple):
     def width(self) -> int:
         return self.X.shape[1] + 1
 
-    def take(self, rows: Ints | Flags) -> Self:
-        return self.of(self.X[rows], self.y[rows], self.costs[rows], self.bias)
+    def take(self, rows: Ints) -> Self:
+        return self.of(self.X.take(rows, axis=0), self.y[rows], self.costs[rows], self.bias)
 
     def matrix(self) -> Floats:
         """A itself."""
         return np.column_stack([self.X, np.full(len(self.y), self.bias)]) * self.y[:, None]
 
-    def shortfalls(self, weights: Floats) -> Floats:
+    def shortfalls(self, weights: Floats, out: Floats | None = None) -> Floats:
         """1 − A·w: above zero for a row inside the margin."""
-        margins = np.empty(len(self.y))
+        margins = np.empty(len(self.y)) if out is None else out
         multiply(self, weights, margins)
         return np.subtract(1, margins, out=margins)
 
@@ -56,11 +56,18 @@ def spread(total: int, count: int) -> Ints:
     return (np.arange(count) * _GOLDEN % 1 * total).astype(np.intp)
 
 
-def gram_space(width: int) -> tuple[Floats, Floats]:
-    """The panel and the output of `weighted_gram`."""
-    padded = -(-width // TILE) * TILE
-    # Rows a power of two apart would compete for the same cache sets.
-    return np.zeros((padded, _PANEL_ROWS + 8)), np.empty((padded, padded))
+class GramSpace(NamedTuple):
+    """The scratch space and the output of `weighted_gram`."""
+
+    picks: Ints
+    panel: Floats
+    gram: Floats
+
+    @classmethod
+    def of(cls, width: int) -> Self:
+        padded = -(-width // TILE) * TILE
+        panel = np.zeros((padded, _PANEL_ROWS + 8))  # Rows a power of two apart would share cache sets.
+        return cls(np.empty(_PANEL_ROWS, np.uintp), panel, np.empty((padded, padded)))
 
 
 @kernel
@@ -81,33 +88,44 @@ def multiply(examples: Examples, weights: Floats, out: Floats) -> None:
 
 @kernel
 def accumulate(examples: Examples, amounts: Floats, total: Floats) -> None:
-    """total += Aᵀ·amounts. Rows with no amount are not read."""
-    n_rows, n_features = examples.X.shape
-    net = 0.0
-    for row in range(n_rows):
-        if amounts[row] != 0:
-            amount, values = amounts[row] * examples.y[row], examples.X[row]
-            net += amount
+    """total += Aᵀ·amounts. Stretches of rows with no amount are not read."""
+    X, y = examples.X, examples.y
+    n_rows, n_features = X.shape
+    for tile in range(n_rows // TILE):
+        top = TILE * tile
+        factors = (
+            amounts[top] * y[top],
+            amounts[top + 1] * y[top + 1],
+            amounts[top + 2] * y[top + 2],
+            amounts[top + 3] * y[top + 3],
+        )
+        if abs(factors[0]) + abs(factors[1]) + abs(factors[2]) + abs(factors[3]) != 0:
             for feature in range(n_features):
-                total[feature] = add_product(total[feature], amount, values[feature])
-    total[n_features] += net * examples.bias
+                total[feature] += dot_four(factors, four_down(X, top, feature))
+    for row in range(n_rows - n_rows % TILE, n_rows):
+        for feature in range(n_features):
+            total[feature] += amounts[row] * y[row] * X[row, feature]
+    total[n_features] += examples.bias * dot(amounts, y, n_rows)
 
 
 @kernel
-def weighted_gram(examples: Examples, stiffness: Floats, panel: Floats, gram: Floats) -> None:
-    """The lower triangle of I + Aᵀ·diag(stiffness)·A. Rows with no stiffness are not read."""
+def weighted_gram(examples: Examples, stiffness: Floats, space: GramSpace) -> None:
+    """Set the lower triangle of `space.gram` to I + Aᵀ·diag(stiffness)·A, reading only rows with stiffness."""
     n_rows, n_features = examples.X.shape
-    for row in range(len(gram)):
-        for column in range(len(gram)):
-            gram[row, column] = row == column
-    filled = 0
-    for row in range(n_rows):
-        if stiffness[row] > 0:
-            root, values = np.sqrt(stiffness[row]), examples.X[row]
+    picks, panel, gram = space
+    for down in range(len(gram)):
+        for across in range(len(gram)):
+            gram[down, across] = down == across
+    row = np.uintp(0)
+    while row < n_rows:
+        filled = np.uintp(0)
+        while filled < _PANEL_ROWS and row < n_rows:
+            picks[filled] = row
+            filled += np.uintp(stiffness[row] > 0)
+            row += np.uintp(1)
+        for slot in range(filled):
+            root, values = np.sqrt(stiffness[picks[slot]]), examples.X[picks[slot]]
             for feature in range(n_features):
-                panel[feature, filled] = root * values[feature]
-            panel[n_features, filled] = root * examples.bias
-            filled += 1
-        if filled == _PANEL_ROWS or row == n_rows - 1:
-            add_gram(panel, filled, gram)
-            filled = 0
+                panel[feature, slot] = root * values[feature]
+            panel[n_features, slot] = root * examples.bias
+        add_gram(panel, int(filled), gram)

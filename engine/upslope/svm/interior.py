@@ -15,9 +15,11 @@ from upslope.jit import kernel, routine
 from upslope.svm.cone import Cone, Links, add_link, link_value
 from upslope.svm.dense import add_product, dot
 from upslope.svm.examples import Examples, accumulate, multiply
+from upslope.svm.smoothing import Guess
 from upslope.svm.systems import system_for
 
-MAX_STEPS = 150
+_MAX_STEPS = 200
+_REFINEMENTS = 4
 
 
 class Point(NamedTuple):
@@ -42,14 +44,14 @@ class _Equations(NamedTuple):
     aims: Floats  # for each slack, the product aimed at over its dual
 
 
-def iterates(examples: Examples, cone: Cone, fixed_pull: Floats, start: Floats) -> Iterator[Iterate]:
+def iterates(examples: Examples, cone: Cone, fixed_pull: Floats, guess: Guess | None) -> Iterator[Iterate]:
     """Yield ever better points, in the same arrays, until the caller has enough or rounding takes over."""
-    system, point = system_for(examples, cone), _centred(examples, cone, start)
+    system, point = system_for(examples, cone), _centred(examples, cone, guess)
     step = Point(*(np.zeros_like(part) for part in point))
     size = len(examples.y) + cone.n_links
     equations = _Equations(np.empty(examples.width), np.empty(size), np.empty(size), step.duals.copy())
-    trends, step_duals = np.ones(cone.n_links), step.duals[:size]
-    for _ in range(MAX_STEPS):
+    trends, leftover, step_duals = np.ones(cone.n_links), np.empty(examples.width), step.duals[:size]
+    for count in range(_MAX_STEPS):
         products, objective = _linearise(examples, cone.links, fixed_pull, point, equations)
         if not 0 < products + abs(objective) < np.inf:
             return
@@ -58,24 +60,41 @@ def iterates(examples: Examples, cone: Cone, fixed_pull: Floats, start: Floats) 
         system.solve(equations.imbalance, equations.wanted, step.weights, step_duals)
         _aim(point, step, equations, products)
         system.solve(equations.imbalance, equations.wanted, step.weights, step_duals)
-        _advance(point, step, equations, trends)
+        for _ in range(_REFINEMENTS):
+            # An imbalance adds half its square to the gap.
+            if not _leftover(examples, cone.links, step, equations.imbalance, leftover) > 1e-4 * products:
+                break
+            weights, duals = np.empty(examples.width), np.empty(size)
+            system.solve(leftover, np.zeros(size), weights, duals)
+            step.weights[:] += weights
+            step_duals += duals
+        # Bold steps can cycle, so they are shortened once the method is slow to finish.
+        _advance(point, step, equations, 0.995 if count < 40 else 0.9, trends)
 
 
-def _centred(examples: Examples, cone: Cone, weights: Floats) -> Point:
-    """The point at `weights` whose products are all equal."""
-    shortfalls, (places, factors) = examples.shortfalls(weights), cone.links
-    distances, n_rows = np.abs(shortfalls), len(shortfalls)
+def _centred(examples: Examples, cone: Cone, guess: Guess | None) -> Point:
+    """A point whose products are all equal: near the guess, or else far from every boundary."""
+    n_rows, total_cost, (places, factors) = len(examples.y), examples.costs.sum(), cone.links
+    weights = np.zeros(examples.width) if guess is None else guess.weights.copy()
+    shortfalls = examples.shortfalls(weights)
+    distances = np.abs(shortfalls)
     reach = max(distances.sum() / n_rows, 1e-3)
-    product = 0.5 * reach * examples.costs.sum() / n_rows
+    product = 0.2 * reach * total_cost / n_rows
+    sizes = np.sqrt(np.einsum("ij,ij->j", examples.X, examples.X) / n_rows + 1 / total_cost)
+    ranked, disparity = sizes[cone.chain], 1.0
+    if len(ranked):
+        sizes[cone.chain], disparity = ranked.min(), ranked.max() / ranked.min()
+    surpluses = reach / sizes[places[:, 0]]  # Each would move the margins by about `reach`.
+    if guess is not None:
+        surpluses = 1 / (1 / surpluses + guess.link_duals / product) + (factors * weights[places]).sum(axis=1)
+    elif cone.n_links:
+        # Steps stall unless the links' duals start above the pull that they will have to resist.
+        product = total_cost * disparity
     ease = product / examples.costs
     smaller = ease + ease**2 / (np.hypot(ease, distances / 2) + distances / 2)
-    # A link's surplus starts at what would move the margins by `reach`.
-    sizes = np.sqrt(np.einsum("ij,ij->j", examples.X, examples.X) / n_rows + 1 / examples.costs.sum())
-    surpluses = np.abs((factors * weights[places]).sum(axis=1)) + reach / sizes[places].min(axis=1)
-    slacks = np.concatenate(
-        [smaller - np.minimum(shortfalls, 0), surpluses, smaller + np.maximum(shortfalls, 0)]
-    )
-    return Point(weights.copy(), slacks, product / slacks)
+    losses = smaller + np.maximum(shortfalls, 0)
+    slacks = np.concatenate([smaller - np.minimum(shortfalls, 0), surpluses, losses])
+    return Point(weights, slacks, product / slacks)
 
 
 @kernel
@@ -102,6 +121,17 @@ def _linearise(
     for pair in range(len(aims)):
         aims[pair] = 0.0
     return dot(slacks, duals, len(duals)), objective
+
+
+@kernel
+def _leftover(examples: Examples, links: Links, step: Point, imbalance: Floats, leftover: Floats) -> float:
+    """The imbalance that rounding leaves after a whole step. Returns its squared length."""
+    for place in range(len(leftover)):
+        leftover[place] = imbalance[place] - step.weights[place]
+    accumulate(examples, step.duals, leftover)
+    for link in range(len(links.places)):
+        add_link(links, link, step.duals[len(examples.y) + link], leftover)
+    return dot(leftover, leftover, len(leftover))
 
 
 @routine
@@ -137,8 +167,9 @@ def _aim(point: Point, step: Point, equations: _Equations, products: float) -> N
 
 
 @kernel
-def _advance(point: Point, step: Point, equations: _Equations, trends: Floats) -> None:
-    length = min(0.995 / _complete(point, step, equations), 1.0)
+def _advance(point: Point, step: Point, equations: _Equations, boldness: float, trends: Floats) -> None:
+    """Take the step, or that share `boldness` of the way to the boundary."""
+    length = min(boldness / _complete(point, step, equations), 1.0)
     first_link = len(equations.wanted) - len(trends)
     for link in range(len(trends)):
         pair = first_link + link

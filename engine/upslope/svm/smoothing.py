@@ -14,10 +14,13 @@ from upslope.arrays import Floats
 from upslope.jit import helper, kernel
 from upslope.svm.cone import Cone, Links, add_link, factorise, link_value
 from upslope.svm.dense import add_product, cholesky_solve, dot
-from upslope.svm.examples import Examples, accumulate, gram_space, multiply, spread, weighted_gram
+from upslope.svm.examples import Examples, GramSpace, accumulate, multiply, spread, weighted_gram
 
 _FIRST_WIDTH = 2.0  # At w = 0 every shortfall is 1, inside this band.
 _LAST_WIDTH = 1e-5
+_LAST_SAMPLE_WIDTH = 0.05
+_SETTLED = 0.3
+_FOCUS_FROM = 2000
 _SAMPLE_GROWTH = 10
 _STEPS_PER_WIDTH = 20
 _PENALTY = 1e6  # A broken link's stiffness, against that of the data.
@@ -27,6 +30,8 @@ class Guess(NamedTuple):
     weights: Floats  # (width,)
     shortfalls: Floats  # (rows,)
     duals: Floats  # (rows,) each between 0 and the row's cost
+    link_duals: Floats  # (links,)
+    width: float
 
 
 def guess_solution(examples: Examples, cone: Cone, band_rows: int) -> Guess:
@@ -35,17 +40,16 @@ def guess_solution(examples: Examples, cone: Cone, band_rows: int) -> Guess:
     sizes = [n_rows]
     while sizes[0] // _SAMPLE_GROWTH >= 3 * band_rows:
         sizes.insert(0, sizes[0] // _SAMPLE_GROWTH)
-    weights, width = np.zeros(examples.width), _FIRST_WIDTH
+    newton = _Newton(cone)
     for size in sizes[:-1]:
         sample = examples.take(spread(n_rows, size))
         sample.costs[:] *= n_rows / size
-        newton = _Newton(sample, cone, weights, width)
+        newton.look_at(sample)
         # A sample places the margin only to within its own noise, which the band must still cover.
-        newton.narrow_to(max(band_rows, int(3 * np.sqrt(size * examples.width))))
-        weights, width = newton.weights, newton.width
-    newton = _Newton(examples, cone, weights, width)
-    newton.narrow_to(band_rows)
-    return newton.guess()
+        newton.narrow_to(max(band_rows, int(2 * np.sqrt(size * examples.width))), _LAST_SAMPLE_WIDTH)
+    newton.look_at(examples)
+    newton.narrow_to(band_rows, _LAST_WIDTH)
+    return newton.conclude()
 
 
 class _Rows(NamedTuple):
@@ -55,54 +59,102 @@ class _Rows(NamedTuple):
     changes: Floats  # scratch
 
 
-class _Newton:
-    def __init__(self, examples: Examples, cone: Cone, weights: Floats, width: float) -> None:
-        self.examples, self.cone, self.weights, self.width = examples, cone, weights, width
-        self.rows = _Rows(examples.shortfalls(weights), *np.zeros((3, len(examples.y))))
-        self.pull = np.zeros(examples.width)
-        self.panel, self.gram = gram_space(examples.width)
-        self.lower = np.zeros((examples.width, examples.width))
-        self.penalties = np.zeros(cone.n_links)
+class _View(NamedTuple):
+    """The rows being worked on, and what the rows left out contribute."""
 
-    def narrow_to(self, band_rows: int) -> None:
-        in_band, boldest = self.settle(0.3), 0.25
-        while in_band > band_rows and self.width > _LAST_WIDTH:
+    examples: Examples
+    rows: _Rows
+    pull: Floats  # Aᵀ·α over all rows
+    fixed_pull: Floats  # over those left out
+    fixed_total: float  # Σα over those left out
+
+
+class _Model(NamedTuple):
+    """The quadratic that one step minimises."""
+
+    gram: Floats
+    lower: Floats
+    target: Floats
+    penalties: Floats
+    link_duals: Floats
+
+
+class _Newton:
+    """The weights and the band's width, as they improve on one set of rows after another."""
+
+    def __init__(self, cone: Cone) -> None:
+        size = len(cone.low)
+        self.cone, self.weights, self.width = cone, np.zeros(size), _FIRST_WIDTH
+        self.space = GramSpace.of(size)
+        self.model = _Model(
+            self.space.gram, np.zeros((size, size)), np.empty(size), *np.zeros((2, cone.n_links))
+        )
+
+    def look_at(self, examples: Examples) -> None:
+        n_rows, size = len(examples.y), len(self.weights)
+        rows = _Rows(examples.shortfalls(self.weights), np.zeros(n_rows), np.empty(n_rows), np.empty(n_rows))
+        self.whole = self.view = _View(examples, rows, np.zeros(size), np.zeros(size), 0.0)
+
+    def narrow_to(self, band_rows: int, last_width: float) -> None:
+        in_band, boldest = self.settle(_SETTLED), 0.25
+        while in_band > band_rows and self.width > last_width:
             progress.report(band_rows / in_band)
             before, band = in_band, self.width
+            if _FOCUS_FROM < len(self.view.examples.y) > 4 * in_band:
+                self.focus(1.5 * band)
             self.width *= min(0.5, max(0.7 * band_rows / in_band, boldest))
             if boldest < 0.25:  # Rows that lie on the margin stay in every band, so expect them to.
                 self.step(band, 0)
-            in_band = self.settle(0.3)
+            in_band = self.settle(_SETTLED)
             boldest = boldest / 4 if in_band > 0.7 * before else 0.25
-        if in_band > band_rows:
-            self.settle(1e-6)  # Most of these rows will keep the dual they get here.
+
+    def focus(self, reach: float) -> None:
+        """Go on with the rows within `reach` of the margin. The others keep their duals."""
+        total, (examples, rows, pull, _, _) = self.update_duals(), self.view
+        near = np.flatnonzero(np.abs(rows.shortfalls) < reach)
+        examples, rows = examples.take(near), _Rows(*(part[near] for part in rows))
+        fixed_pull = pull - examples.pull(rows.duals)
+        self.view = _View(examples, rows, pull.copy(), fixed_pull, total - rows.duals.sum())
 
     def settle(self, tolerance: float) -> int:
         """Take Newton steps until the band stops moving, and count its rows."""
         for _ in range(_STEPS_PER_WIDTH):
             if self.step(self.width, tolerance):
                 break
-        return int(np.count_nonzero(np.abs(self.rows.shortfalls) < self.width))
+        return int(np.count_nonzero(np.abs(self.view.rows.shortfalls) < self.width))
 
     def step(self, band: float, tolerance: float) -> bool:
         """One step that treats rows within ±band as on the parabola. Says whether it was small."""
-        examples, rows = self.examples, self.rows
+        (examples, rows, pull, fixed_pull, _), weights = self.view, self.weights
         leeway = _linearise(examples.costs, rows, self.width, band)
-        accumulate(examples, rows.changes, self.pull)
-        weighted_gram(examples, rows.stiffness, self.panel, self.gram)
-        target = np.empty(examples.width)
-        _newton_target(
-            self.gram, self.cone.links, self.weights, self.pull, self.penalties, self.lower, target
-        )
-        direction = self.cone.project(target) - self.weights
+        accumulate(examples, rows.changes, pull)
+        weighted_gram(examples, rows.stiffness, self.space)
+        _minimise_model(self.model, self.cone.links, weights, pull)
+        direction = self.cone.project(self.model.target) - weights
         multiply(examples, direction, rows.changes)
-        length, descent = _line_search(examples.costs, rows, self.width, self.weights, direction)
-        self.weights = self.weights + length * direction
+        length, descent = _line_search(examples.costs, rows, self.width, weights - fixed_pull, direction)
+        self.weights = weights + length * direction
         return not descent > tolerance * self.width * leeway
 
-    def guess(self) -> Guess:
-        _linearise(self.examples.costs, self.rows, self.width, self.width)
-        return Guess(self.weights, self.rows.shortfalls, np.clip(self.rows.duals, 0, self.examples.costs))
+    def update_duals(self) -> float:
+        """Bring the duals up to date with the weights, and return their sum over all rows."""
+        examples, rows, pull, _, fixed_total = self.view
+        _linearise(examples.costs, rows, self.width, self.width)
+        accumulate(examples, rows.changes, pull)
+        return fixed_total + rows.duals.sum()
+
+    def conclude(self) -> Guess:
+        """Return to all the rows, and settle again if some that were out of focus have come to matter."""
+        expected, (examples, rows, *_) = self.update_duals(), self.whole
+        if self.view is not self.whole:
+            self.view = self.whole
+            examples.shortfalls(self.weights, out=rows.shortfalls)
+        strayed = abs(self.update_duals() - expected) > 1e-9 * expected
+        crowded = self.width <= _LAST_WIDTH  # Most rows on the margin will keep the dual that they get here.
+        if strayed or crowded:
+            self.settle(1e-6 if crowded else _SETTLED / 10)
+            self.update_duals()
+        return Guess(self.weights, rows.shortfalls, rows.duals, self.model.link_duals, self.width)
 
 
 @helper
@@ -118,7 +170,7 @@ def _linearise(costs: Floats, rows: _Rows, width: float, band: float) -> float:
     for row in range(len(costs)):
         shortfall, cost = rows.shortfalls[row], costs[row]
         slope, in_band = _slope(shortfall, half_inverse), abs(shortfall) < band
-        dual = cost * (0.5 + shortfall * half_inverse if in_band else slope)
+        dual = cost * (0.5 + shortfall * half_inverse if in_band and band > width else slope)
         rows.changes[row] = dual - rows.duals[row]
         rows.duals[row] = dual
         rows.stiffness[row] = cost * half_inverse if in_band else 0.0
@@ -127,16 +179,9 @@ def _linearise(costs: Floats, rows: _Rows, width: float, band: float) -> float:
 
 
 @kernel
-def _newton_target(
-    gram: Floats,
-    links: Links,
-    weights: Floats,
-    pull: Floats,
-    penalties: Floats,
-    lower: Floats,
-    target: Floats,
-) -> None:
-    """Minimise the quadratic model, with stiff `penalties` on the links that it would break."""
+def _minimise_model(model: _Model, links: Links, weights: Floats, pull: Floats) -> None:
+    """Set `model.target`, with stiff penalties on the links that it would otherwise break."""
+    gram, lower, target, penalties, link_duals = model
     for _ in range(12):
         for place in range(len(weights)):
             target[place] = pull[place] - weights[place]
@@ -151,7 +196,8 @@ def _newton_target(
             target[place] += weights[place]
         changed = False
         for link in range(len(penalties)):
-            broken = link_value(links, link, target) < 0
+            value = link_value(links, link, target)
+            broken, link_duals[link] = value < 0, max(-value * penalties[link], 0.0)
             changed |= broken != (penalties[link] > 0)
             penalties[link] = broken
         if not changed:
@@ -160,13 +206,14 @@ def _newton_target(
 
 @kernel
 def _line_search(
-    costs: Floats, rows: _Rows, width: float, weights: Floats, direction: Floats
+    costs: Floats, rows: _Rows, width: float, gradient: Floats, direction: Floats
 ) -> tuple[float, float]:
     """Move the shortfalls by a length in [0, 1] that nearly zeroes the loss's slope along `direction`.
 
-    Returns that length and the descent at length 0. `rows.changes` holds A·direction.
+    Returns that length and the descent at length 0. `rows.changes` holds A·direction, and `gradient` is
+    that of the terms other than these rows' losses.
     """
-    along, squared = dot(weights, direction, len(weights)), dot(direction, direction, len(weights))
+    along, squared = dot(gradient, direction, len(direction)), dot(direction, direction, len(direction))
     half_inverse, descent = 0.5 / width, 0.0
     length, short, long = 0.0, 0.0, 1.0
     for trial in range(40):

@@ -5,6 +5,7 @@ clear of the margin, with α at a bound. The solver guesses which, fixes their d
 rest, and frees any row that the answer contradicts.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,14 +13,17 @@ import numpy as np
 
 from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
+from upslope.jit import kernel
 from upslope.svm.cone import Cone, implied_signs
+from upslope.svm.dense import add_product
 from upslope.svm.examples import Examples, spread
 from upslope.svm.interior import Iterate, iterates
 from upslope.svm.smoothing import Guess, guess_solution
 
 TOLERANCE = 1e-7  # The largest relative gap that counts as converged.
 _GOAL = 1e-11  # The relative gap at which work stops.
-_PATIENCE = 6  # Steps without a better gap, after which rounding has taken over.
+_STEPS_FROM_GUESS = 60
+_PATIENCE = 8  # Steps without a better gap, after which rounding has taken over.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +58,7 @@ def solve(examples: Examples, signs: Ints, chain: Ints) -> Solution:
     cone, n_free = Cone.of(signs, chain), 60 + 8 * examples.width
     with np.errstate(all="ignore"):  # An overflow shows as a gap that does not close.
         if len(examples.y) <= 3 * n_free:
-            return _solve_exactly(examples, cone)
+            return _solve_all(examples, cone)
         with progress.stage(0, 0.8):
             guess = guess_solution(examples, cone, n_free // 2)
         with progress.stage(0.8, 1):
@@ -63,74 +67,99 @@ def solve(examples: Examples, signs: Ints, chain: Ints) -> Solution:
 
 def _solve_near(examples: Examples, cone: Cone, guess: Guess, n_free: int) -> Solution:
     free, n_steps, retries = np.zeros(len(examples.y), np.bool_), 0, 0
-    _free_likeliest(examples, guess, n_free, free)
+    _free_likeliest(guess, n_free, free)
     while 2 * np.count_nonzero(free) < len(free):
-        duals = np.where(free, 0.0, guess.duals)
-        fixed = _Fixed(duals.sum(), examples.pull(duals))
-        part = _solve_part(examples.take(np.flatnonzero(free)), cone, fixed, guess.weights)
+        rows, duals = np.flatnonzero(free), guess.duals.copy()
+        duals[rows] = 0
+        part = _solve_part(examples.take(rows), cone, _Fixed(duals.sum(), examples.pull(duals)), guess)
         n_steps += part.n_steps
-        shortfalls = examples.shortfalls(part.weights)
-        losses = examples.costs * np.maximum(shortfalls, 0)
-        objective = float(losses.sum() + 0.5 * np.square(part.weights).sum())
-        excess = losses - duals * shortfalls  # What each fixed row adds to the gap.
-        excess[free] = 0
-        solution = Solution(part.weights, objective, part.gap + float(excess.sum()), n_steps)
+        excess = examples.shortfalls(part.weights)
+        losses, added = _fixed_excess(examples.costs, duals, free, excess)
+        objective = losses + 0.5 * float(np.square(part.weights).sum())
+        solution = Solution(part.weights, objective, part.gap + added, n_steps)
+        if solution.converged and added <= max(100 * _GOAL * objective, part.gap):
+            return solution
         wrong = excess > _GOAL * objective / len(free)
         n_wrong = np.count_nonzero(wrong)
-        if solution.converged and excess.sum() <= max(100 * _GOAL * objective, part.gap):
-            return solution
         if 0 < n_wrong <= n_free and retries < 4:
             free, retries = free | wrong, retries + 1
         else:
             n_free, retries = 3 * n_free, 0
-            _free_likeliest(examples, guess, n_free, free)
-    solution = _solve_exactly(examples, cone)
+            _free_likeliest(guess, n_free, free)
+    solution = _solve_all(examples, cone)
     return replace(solution, n_steps=n_steps + solution.n_steps)
 
 
-def _free_likeliest(examples: Examples, guess: Guess, count: int, free: Flags) -> None:
+@kernel
+def _fixed_excess(costs: Floats, duals: Floats, free: Flags, shortfalls: Floats) -> tuple[float, float]:
+    """Replace each shortfall by what the row's fixed dual adds to the gap. Returns the loss and that sum."""
+    losses = added = 0.0
+    for row in range(len(costs)):
+        loss = costs[row] * max(shortfalls[row], 0.0)
+        excess = 0.0 if free[row] else loss - duals[row] * shortfalls[row]
+        shortfalls[row] = excess
+        losses, added = add_product(losses, loss, 1.0), add_product(added, excess, 1.0)
+    return losses, added
+
+
+def _free_likeliest(guess: Guess, count: int, free: Flags) -> None:
     """Free the rows nearest the margin. Of a crowd that lies on it, an even sample can speak for all."""
-    undecided = np.flatnonzero((guess.duals > 0) & (guess.duals < examples.costs))
+    distances = np.abs(guess.shortfalls)
+    near = np.flatnonzero(distances < 8 * guess.width)
+    undecided = near[distances[near] < guess.width]
     if len(undecided) > count:
         free[undecided[spread(len(undecided), count)]] = True
+    elif len(near) > count:
+        free[near[np.argpartition(distances[near], count)[:count]]] = True
     else:
-        count = min(count, len(free))
-        free[np.argpartition(np.abs(guess.shortfalls), count - 1)[:count]] = True
+        free[np.argpartition(distances, min(count, len(free) - 1))[:count]] = True
 
 
-def _solve_exactly(examples: Examples, cone: Cone) -> Solution:
-    zeros = np.zeros(examples.width)
-    return _solve_part(examples, cone, _Fixed(0.0, zeros), zeros)
+def _solve_all(examples: Examples, cone: Cone) -> Solution:
+    return _solve_part(examples, cone, _Fixed(0.0, np.zeros(examples.width)), None)
 
 
-def _solve_part(examples: Examples, cone: Cone, fixed: _Fixed, start: Floats) -> Solution:
+def _solve_part(examples: Examples, cone: Cone, fixed: _Fixed, guess: Guess | None) -> Solution:
     """Run the interior-point method until its certified gap reaches the goal or stops shrinking."""
-    best = Solution(np.zeros(examples.width), fixed.total + float(examples.costs.sum()), np.inf, 0)
-    n_steps = idle = 0
-    for n_steps, iterate in enumerate(iterates(examples, cone, fixed.pull, start)):
+    best, least = np.zeros(examples.width), fixed.total + float(examples.costs.sum())
+    bound, n_steps, idle = -np.inf, 0, 0
+    for n_steps, iterate in enumerate(iterates(examples, cone, fixed.pull, guess)):
         progress.report(n_steps / (n_steps + 10))
-        goal = _GOAL * abs(fixed.total + iterate.objective)
-        if iterate.products > (goal if n_steps < 25 else 1e4 * goal) and not idle:
+        objective = fixed.total + iterate.objective
+        if guess is not None and (objective < 0 or n_steps > _STEPS_FROM_GUESS):
+            break  # The guess fixed the wrong rows.
+        if iterate.products > TOLERANCE * objective and not idle:
             continue
-        found = _certify(examples, cone, fixed, iterate)
-        idle = 1 if found.gap < 0.5 * best.gap else idle + 1
-        best = found if found.gap < best.gap else best
-        if best.gap <= 10 * goal or idle > _PATIENCE:
+        gap = least - bound
+        bound = max(bound, _lower_bound(examples, cone, fixed, iterate))
+        for weights in _candidates(cone, iterate):
+            objective = _objective(examples, fixed, weights)
+            if objective < least or objective - bound <= _GOAL * objective:
+                best, least = weights, objective
+            if objective - bound <= max(_GOAL * objective, 10 * iterate.products):
+                break
+        idle = 1 if least - bound < 0.5 * gap else idle + 1
+        if least - bound <= _GOAL * least or idle > _PATIENCE:
             break
-    return replace(best, n_steps=n_steps)
+    return Solution(best, least, max(least - bound, 0.0), n_steps)
 
 
-def _certify(examples: Examples, cone: Cone, fixed: _Fixed, iterate: Iterate) -> Solution:
-    """Turn an iterate into exactly feasible weights, with equality where a link binds, and their gap."""
-    duals = np.minimum(iterate.point.duals[: len(examples.y)], examples.costs)
-    bound = fixed.total + duals.sum() - 0.5 * np.square(cone.project(fixed.pull + examples.pull(duals))).sum()
-    found = []
-    for trend in (3.0, 0.3, 0.0):  # Try first with every link that might bind, last with none.
+def _candidates(cone: Cone, iterate: Iterate) -> Iterator[Floats]:
+    """Exactly feasible weights near an iterate, first with equality on every link that might bind."""
+    for trend in (3.0, 0.3, 0.0):
         weights = cone.project(iterate.point.weights, iterate.link_trends < trend)
-        losses = examples.costs * np.maximum(examples.shortfalls(weights), 0)
-        objective = float(fixed.total + losses.sum() + (weights * (0.5 * weights - fixed.pull)).sum())
-        found.append(Solution(weights, objective, max(objective - float(bound), 0.0), 0))
-        if found[-1].gap <= 10 * _GOAL * abs(objective):
-            break
-    least = min(solution.gap for solution in found)
-    return next((solution for solution in found if solution.gap <= 10 * least), found[-1])
+        yield weights
+        # Where classes separate, a margin that rounds to just under 1 can cost more than all the rest.
+        yield weights * (1 + 1e-12)
+        yield weights * (1 + 1e-9)
+
+
+def _objective(examples: Examples, fixed: _Fixed, weights: Floats) -> float:
+    losses = examples.costs * np.maximum(examples.shortfalls(weights), 0)
+    return float(fixed.total + losses.sum() + (weights * (0.5 * weights - fixed.pull)).sum())
+
+
+def _lower_bound(examples: Examples, cone: Cone, fixed: _Fixed, iterate: Iterate) -> float:
+    duals = np.minimum(iterate.point.duals[: len(examples.y)], examples.costs)
+    pull = cone.project(fixed.pull + examples.pull(duals))
+    return float(fixed.total + duals.sum() - 0.5 * np.square(pull).sum())

@@ -6,13 +6,13 @@ With B the rows of A and then of G, and D the stiffness of each of those rows, a
 """
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg import solve_triangular
 
 from upslope.arrays import Floats, Ints
 from upslope.jit import kernel
 from upslope.svm.cone import Cone, Links, add_link, factorise, link_value
 from upslope.svm.dense import cholesky_solve
-from upslope.svm.examples import Examples, accumulate, gram_space, multiply, weighted_gram
+from upslope.svm.examples import Examples, GramSpace, accumulate, multiply, weighted_gram
 
 _TRUSTED_PIVOT = 1e-11
 _WIDE_FROM = 200
@@ -28,21 +28,36 @@ class TallSystem:
 
     def __init__(self, examples: Examples, cone: Cone) -> None:
         self.examples, self.links = examples, cone.links
-        self.panel, self.gram = gram_space(examples.width)
+        self.space = GramSpace.of(examples.width)
         self.lower = np.zeros((examples.width, examples.width))
+        self.factors: tuple[Floats, Floats] | None = None
 
     def prepare(self, stiffness: Floats) -> None:
-        self.stiffness, n_rows = stiffness, len(self.examples.y)
-        weighted_gram(self.examples, stiffness, self.panel, self.gram)
-        if factorise(self.gram, self.links, stiffness[n_rows:], self.lower) < _TRUSTED_PIVOT:
+        self.stiffness, self.factors = stiffness, None
+        weighted_gram(self.examples, stiffness, self.space)
+        if (
+            factorise(self.space.gram, self.links, stiffness[len(self.examples.y) :], self.lower)
+            < _TRUSTED_PIVOT
+        ):
             places, factors = self.links
             links = np.zeros((len(places), self.examples.width))
             np.add.at(links, (np.arange(len(places))[:, None], places), factors)
-            rows = np.vstack([self.examples.matrix(), links])
-            self.lower[:] = _stable_factor(rows * np.sqrt(stiffness)[:, None])
+            self.factors = _stacked_qr(
+                np.vstack([self.examples.matrix(), links]) * np.sqrt(stiffness)[:, None]
+            )
 
     def solve(self, imbalance: Floats, wanted: Floats, weights: Floats, duals: Floats) -> None:
-        _solve_tall(self.examples, self.links, self.lower, self.stiffness, imbalance, wanted, weights, duals)
+        if self.factors is None:
+            _solve_tall(
+                self.examples, self.links, self.lower, self.stiffness, imbalance, wanted, weights, duals
+            )
+            return
+        # The same step as a least-squares problem, whose residual is dα / √D.
+        (basis, upper), roots = self.factors, np.sqrt(self.stiffness)
+        target = np.concatenate([roots * wanted, imbalance])
+        coordinates = target @ basis
+        weights[:] = solve_triangular(upper, coordinates, check_finite=False)
+        duals[:] = roots * (target - basis @ coordinates)[: len(roots)]
 
 
 class WideSystem:
@@ -62,16 +77,18 @@ class WideSystem:
         self.pivots[self.links.places[:n_signs, 0]] += self.link_stiffness[:n_signs]
         _factor_chain(self.chain, self.pivots, self.carries)
         self.whitened = self._whiten(self.matrix * self.roots[:, None])
-        self.lower = _stable_factor(self.whitened.T)
+        self.basis, self.upper = _stacked_qr(self.whitened.T)
 
     def solve(self, imbalance: Floats, wanted: Floats, weights: Floats, duals: Floats) -> None:
         n_rows, (places, factors) = len(self.roots), self.links
         forces = (self.link_stiffness * wanted[n_rows:])[:, None] * factors
         pushed = imbalance + np.bincount(places.ravel(), forces.ravel(), len(imbalance))
-        start = self._whiten(pushed[None])[0]
-        remaining = self.roots * wanted[:n_rows] - self.whitened @ start
-        scaled = cho_solve((self.lower, True), remaining, check_finite=False)
-        weights[:] = (start + scaled @ self.whitened) / np.sqrt(self.pivots)
+        both = np.concatenate([self._whiten(pushed[None])[0], np.zeros(n_rows)])
+        whitened_step, scaled = both[:-n_rows], both[-n_rows:]
+        for _ in range(2):  # The second round mends the first one's rounding.
+            remaining = self.roots * wanted[:n_rows] - self.whitened @ whitened_step - scaled
+            both += self.basis @ solve_triangular(self.upper, remaining, trans="T", check_finite=False)
+        weights[:] = whitened_step / np.sqrt(self.pivots)
         _carry(self.chain[::-1].copy(), self.carries[::-1].copy(), weights[None])
         duals[:n_rows] = self.roots * scaled
         duals[n_rows:] = self.link_stiffness * (wanted[n_rows:] - (factors * weights[places]).sum(axis=1))
@@ -82,9 +99,9 @@ class WideSystem:
         return vectors / np.sqrt(self.pivots)
 
 
-def _stable_factor(rows: Floats) -> Floats:
-    """The Cholesky factor of I + rowsᵀ·rows by QR, which keeps the I that forming the product rounds away."""
-    return np.linalg.qr(np.vstack([rows, np.eye(rows.shape[1])]), mode="r").T
+def _stacked_qr(rows: Floats) -> tuple[Floats, Floats]:
+    """Q and R of `rows` above an identity. Unlike I + rowsᵀ·rows, they do not round the identity away."""
+    return np.linalg.qr(np.vstack([rows, np.eye(rows.shape[1])]))
 
 
 @kernel
