@@ -13,6 +13,8 @@ from pages._text import show_error
 from pages._viewer import viewer
 from pages._widgets import action, apply_changes
 from pages._work import Cancelled, begin_run, end_run
+from upslope.data.openml_download import Unreachable
+from upslope.data.presets import KING_COUNTY
 from upslope.errors import InputError
 
 
@@ -30,8 +32,8 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
         _switch(name, pages)
         entered = enter()
         if me.notice:
-            with notice:
-                show_error(me.notice)
+            with notice.container():
+                _show_notice(me.notice)
         if entered:
             address.write()
             sidebar(name)
@@ -49,12 +51,19 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
     end_run(me)
 
 
+def _show_notice(error: InputError) -> None:
+    show_error(error)
+    if isinstance(error, Unreachable) and state.experiment().source.name != KING_COUNTY.name:
+        offer = "Open King County, which needs no network"
+        action(offer, lambda: state.open_named(KING_COUNTY.name), key="open-shipped")
+
+
 def _switch(name: str, pages: Mapping[str, Any]) -> None:
     me = viewer()
     destination, me.destination = me.destination, None
     if destination == name:
         st.rerun()
-    if destination in pages:
+    if destination is not None and destination in pages:
         st.switch_page(pages[destination], query_params=address.parameters())
 
 

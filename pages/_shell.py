@@ -29,6 +29,12 @@ st.set_page_config(
 st.logo(str(HERE / "logo.svg"), icon_image=str(HERE / "icon.svg"), size="large")
 st.html(HERE / "style.css")
 
+# `is_logged_in` exists only where secrets.toml has an [auth] section.
+if st.user.get("is_logged_in") is False:
+    st.title("Sign in to Upslope")
+    st.button("Sign in", on_click=st.login, type="primary")
+    st.stop()
+
 if not engine_loaded.is_set():
     st.title("Tell a model which way is up")
     st.markdown(

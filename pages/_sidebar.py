@@ -11,7 +11,7 @@ from pages._viewer import viewer
 from pages._widgets import action, bound
 from upslope.charts.style import ARROWS
 from upslope.data.presets import PRESETS
-from upslope.experiment.opening import first_experiment
+from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.settings import MODEL_NAMES
 
 _FEATURES_A_PAGE = 20
@@ -139,7 +139,7 @@ def _signs() -> None:
 def _reset() -> None:
     experiment = state.experiment()
     first = first_experiment(state.table(), experiment.source)
-    kept = first.with_roles(experiment.roles)
+    kept = change_roles(first, experiment.roles)
     state.adopt(
         kept.edit(holdout=experiment.holdout, reasons=experiment.reasons, decision=experiment.decision)
     )

@@ -67,6 +67,6 @@ def _attempt(function: Callable[..., object], *arguments: Any) -> None:
     try:
         function(*arguments)
     except InputError as error:
-        viewer().notice = str(error)
+        viewer().notice = error
     except Cancelled:
         viewer().cancelled = None

@@ -1,13 +1,14 @@
 """Long work on a page: cached, shared between viewers, with a progress bar, and cancelled when pointless."""
 
-import weakref
 from collections.abc import Callable
 from concurrent.futures import wait
 from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
 
-from pages._server import JOBS, is_shared, request_for
+import streamlit as st
+
+from pages._server import COMPILER, JOBS, is_shared, request_for
 from pages._text import text
 from pages._viewer import Viewer, viewer
 from upslope.data.table import Table
@@ -19,8 +20,6 @@ _POLL = 0.03
 _BAR_AFTER, _CANCEL_AFTER = 0.6, 2.0
 # Seconds for which work outlives the run that asked for it, so that the next run can take it over.
 _LEASE, _BACKGROUND_LEASE = 1.5, 15.0
-
-_watched: weakref.WeakSet[Viewer] = weakref.WeakSet()
 
 
 class Cancelled(Exception):
@@ -71,25 +70,38 @@ def if_ready(function: Callable[..., Result], *arguments: Any) -> Result:
 
 def end_run(me: Viewer) -> None:
     """The page is complete: whatever is still running for this viewer is no longer wanted."""
-    JOBS.release((me.id, "foreground"))
-    JOBS.release((me.id, "background"))
+    _release(me)
     me.earlier_results = {}
 
 
 def begin_run(me: Viewer) -> None:
+    _until_disconnected(me)
     # After a burst of clicks in which no run ended, only the last two runs' results are kept.
     if me.results:
         me.earlier_results, me.results = me.results, {}
     me.awaited = None
 
 
+def _release(me: Viewer) -> None:
+    JOBS.release((me.id, "foreground"))
+    JOBS.release((me.id, "background"))
+
+
+def _disconnected(me: Viewer) -> None:
+    _release(me)
+    JOBS.forget(me.id)
+    me.results, me.earlier_results = {}, {}
+
+
+@st.cache_resource(scope="session", on_release=_disconnected, show_spinner=False)
+def _until_disconnected(_me: Viewer) -> Viewer:
+    return _me
+
+
 def _request(me: Viewer, function: Callable[..., Any], arguments: tuple[Any, ...], private: bool) -> Request:
     tables = [value for value in (*arguments, *(me.opened or ())) if isinstance(value, Table)]
     if not private and all(is_shared(table) for table in tables):
         return request_for(function, arguments)
-    if me not in _watched:
-        _watched.add(me)
-        weakref.finalize(me, JOBS.forget, me.id)
     return request_for(function, arguments, owner=me.id)
 
 
@@ -132,14 +144,18 @@ class _Bar:
                 key=f"progress-{id(self)}", horizontal=True, vertical_alignment="center"
             )
             self.bar, self.button = row.empty(), row.container(width="content")
-        state = min(100, max(0, int(job.done * 100))), job.label
+        state = min(100, max(0, int(job.done * 100))), self.words(job, waited)
         if state != self.drawn:
             self.drawn = state
-            detail = f": {job.label[0].lower()}{job.label[1:]}" if job.label not in ("", self.label) else ""
-            self.bar.progress(state[0], text(f"{self.label}{detail}…"))
+            self.bar.progress(state[0], text(state[1]))
         if waited > _CANCEL_AFTER and self.button is not None:
             self.button.button("Cancel", key=f"cancel-{hash(self.request)}", on_click=self.cancel)
             self.button = None
+
+    def words(self, job: Job, waited: float) -> str:
+        if COMPILER.busy:
+            return f"Compiling the engine for this computer, which happens only once… {waited:.0f} s"
+        return f"{self.label}…" if job.label in ("", self.label) else f"{self.label}… {job.label}"
 
     def hide(self) -> None:
         if self.bar is not None and self.me.progress is not None:
@@ -147,5 +163,4 @@ class _Bar:
 
     def cancel(self) -> None:
         self.me.cancelled = self.request
-        JOBS.release((self.me.id, "foreground"))
-        JOBS.release((self.me.id, "background"))
+        _release(self.me)

@@ -1,6 +1,36 @@
+"""Explore: click a sign, and see both models' curves and scores follow."""
+
 import streamlit as st
 
+from pages import _explore_views as views
 from pages import _state as state
+from pages._explore_chart import chart_controls, main_chart
+from pages._explore_scores import history, scores
+from pages._text import text
+from pages._work import cached
+from upslope.experiment.comparison import both_curves, finding, rule
 
-st.title("Explore")
-st.write(len(state.parts().train))
+feature = state.feature()
+pair = state.pair()
+curves = both_curves(pair, feature, cached)
+
+with st.container(key="headline", gap=None):
+    st.title(text(rule(pair, feature)), anchor=False)
+    st.markdown(text(finding(pair, feature, *curves)))
+
+with st.container(key="stage", horizontal=True, gap="medium"):
+    with st.container(key="plot", gap="xsmall"):
+        main_chart(pair, feature, curves, chart_controls(pair, feature))
+    with st.container(key="aside", width=290, gap="xsmall"):
+        history(scores(pair)[0])
+
+VIEWS = {
+    "All features": views.multiples,
+    "Two features": views.two_features,
+    "Importance": views.importance,
+    "Model quality": views.quality,
+}
+for tab, view in zip(st.tabs(list(VIEWS), key="view", on_change="rerun"), VIEWS.values(), strict=True):
+    if tab.open:
+        with tab:
+            view(pair)

@@ -11,11 +11,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from playwright.sync_api import expect, sync_playwright
+
+from upslope.charts.style import ARROWS
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 180_000  # Milliseconds: a first run compiles every kernel.
-ARROWS = {-1: "↓", 0: "free", 1: "↑"}
 
 # The page is idle when the script has ended, nothing is stale, and every chart has been drawn.
 _IDLE = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScriptState === 'notRunning'
@@ -35,6 +37,12 @@ class Server:
 
     def log(self):
         return self.log_path.read_text()
+
+    def wait_for_kernels(self):
+        """After the first chart, wait for the process that compiles the other kernels."""
+        time.sleep(1)
+        while psutil.Process(self.process.pid).children():
+            time.sleep(0.2)
 
 
 @contextmanager

@@ -51,7 +51,7 @@ class Jobs:
         """The job for a request, started if need be, and kept going for `seconds` more."""
         with self._lock:
             job = self._running.get(request)
-            if job is None or job.abandoned:
+            if job is None or job.abandoned or job.future.done():
                 job = Job()
                 try:
                     job.future.set_result(self.cache[request])
@@ -103,7 +103,7 @@ class Jobs:
                     del self._running[request]
 
 
-def identify(value: Any) -> Hashable:
+def identify(value: Any) -> Any:
     """A key that is equal only for the same argument, and that keeps no large object alive.
 
     A table counts by its digest, and a value may name its own `cache_key`. Otherwise values count by
@@ -117,6 +117,7 @@ def identify(value: Any) -> Hashable:
         return Mapping, identify(list(value.items()))
     if isinstance(value, tuple | list):
         return tuple(identify(item) for item in value)
-    if value is not None and type(value).__hash__ is object.__hash__:
+    kind: Any = type(value)
+    if value is not None and kind.__hash__ is object.__hash__:
         return weakref.ref(value)
-    return type(value), value
+    return kind, value

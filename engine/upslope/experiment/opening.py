@@ -6,9 +6,11 @@ from upslope.data.guessing import guess_roles
 from upslope.data.loading import load_table
 from upslope.data.presets import PRESETS
 from upslope.data.reading import ReadOptions, read_file
+from upslope.data.roles import Roles
 from upslope.data.table import Table
 from upslope.errors import InputError
-from upslope.experiment.settings import BoostingSettings, Experiment, Source
+from upslope.experiment.decision import guess_high_is_good
+from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Source
 
 # Boosting overfits a small table long before its usual number of trees.
 _FEW_ROWS = 5000
@@ -42,12 +44,26 @@ def first_experiment(table: Table, source: Source) -> Experiment:
         preset = PRESETS[source.name]
         settings = {"roles": preset.roles, "log_target": preset.log_target, "signs": preset.signs}
         return Experiment.parse({"source": source, **settings})
-    roles = guess_roles(table)
     boosting = BoostingSettings(cross_validate=len(table.frame) < _FEW_ROWS)
-    experiment = Experiment.parse({"source": source, "roles": roles, "boosting": boosting})
-    if roles.exposure is None:
-        return experiment
-    return experiment.edit(model="boosting", boosting=boosting.edit(loss="poisson"))
+    return _for_new_outcome(Experiment(source=source, roles=guess_roles(table), boosting=boosting))
+
+
+def change_roles(experiment: Experiment, roles: Roles) -> Experiment:
+    """Like `with_roles`, but a new outcome also gets the settings that it would have opened with."""
+    changed, old = experiment.with_roles(roles), experiment.roles
+    same = (roles.target, roles.positive, roles.exposure) == (old.target, old.positive, old.exposure)
+    return changed if same else _for_new_outcome(changed)
+
+
+def _for_new_outcome(experiment: Experiment) -> Experiment:
+    rate = experiment.roles.exposure is not None
+    return experiment.edit(
+        log_target=False,
+        model="boosting" if rate else experiment.model,
+        boosting=experiment.boosting.edit(loss="poisson" if rate else "squared_error"),
+        svm=experiment.svm.edit(threshold="median"),
+        decision=Decision(high_is_good=guess_high_is_good(experiment.roles)),
+    )
 
 
 def first_feature(experiment: Experiment) -> str:

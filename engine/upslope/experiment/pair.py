@@ -86,7 +86,7 @@ def fit_pair(
     """
     whole = prepare(experiment, table, call)
     preview = most_rows is not None and len(whole.train) > most_rows
-    parts = call(sample_parts, whole, most_rows) if preview else whole
+    parts: Parts = call(sample_parts, whole, most_rows) if preview else whole
     free_recipe, recipe = Recipe.of(experiment, constrained=False), Recipe.of(experiment, constrained=True)
     free = call(fit_model, free_recipe, parts.train)
     signed = free if recipe == free_recipe else call(fit_model, recipe, parts.train)

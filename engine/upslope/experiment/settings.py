@@ -65,20 +65,20 @@ class Source(Settings):
 
 
 class ForestSettings(Settings):
-    n_estimators: int = Field(100, ge=1, le=500)
-    max_depth: int = Field(20, ge=1, le=30)
-    min_samples_leaf: int = Field(2, ge=1, le=1000)
-    max_features: float = Field(1 / 3, gt=0, le=1)
+    n_estimators: int = Field(default=100, ge=1, le=500)
+    max_depth: int = Field(default=20, ge=1, le=30)
+    min_samples_leaf: int = Field(default=2, ge=1, le=1000)
+    max_features: float = Field(default=1 / 3, gt=0, le=1)
     monotone_rule: Literal["steps", "bounds"] = "steps"
 
 
 class BoostingSettings(Settings):
     """With `cross_validate`, five folds choose the number of trees, up to `n_estimators`."""
 
-    n_estimators: int = Field(300, ge=1, le=2000)
-    learning_rate: float = Field(0.1, ge=0.001, le=1)
-    max_leaf_nodes: int = Field(31, ge=2, le=255)
-    min_samples_leaf: int = Field(20, ge=1, le=1000)
+    n_estimators: int = Field(default=300, ge=1, le=2000)
+    learning_rate: float = Field(default=0.1, ge=0.001, le=1)
+    max_leaf_nodes: int = Field(default=31, ge=2, le=255)
+    min_samples_leaf: int = Field(default=20, ge=1, le=1000)
     loss: Loss = "squared_error"
     cross_validate: bool = False
 
@@ -86,16 +86,20 @@ class BoostingSettings(Settings):
 class SvmSettings(Settings):
     """`order` names features from the smallest weight to the largest. `threshold` is in real units."""
 
-    C: float = Field(0.001, ge=1e-4, le=1e4)
-    order: tuple[str, ...] = Field((), max_length=MAX_COLUMNS)
+    C: float = Field(default=0.001, ge=1e-4, le=1e4)
+    order: tuple[str, ...] = Field(default=(), max_length=MAX_COLUMNS)
     threshold: float | Literal["median"] = "median"
 
 
 class Decision(Settings):
-    """Whether a high prediction is good news, and the cut-off in real units (None: the page's default)."""
+    """Whether a high prediction is good news, and the cut-off in real units (None: the page's default).
+
+    The SVM's score is in no real unit, so it has a cut-off of its own.
+    """
 
     high_is_good: bool = True
     cutoff: float | None = None
+    score_cutoff: float = 0.0
 
 
 class Experiment(Settings):
@@ -171,24 +175,16 @@ class Experiment(Settings):
         return self.edit(signs={**self.signs, **signs})
 
     def with_roles(self, roles: Roles) -> Self:
-        """This experiment under other roles, without the choices that no longer apply."""
+        """This experiment under other roles, without what was said of features that they lack or unorder."""
         known, signable = set(roles.features), set(roles.signable)
         left_out = known.intersection(self.left_out)
-        svm = self.svm.edit(order=[name for name in self.svm.order if name in signable])
-        changes: dict[str, Any] = {
-            "left_out": tuple(left_out) if left_out < known else (),
-            "signs": {name: sign for name, sign in self.signs.items() if name in signable},
-            "reasons": {name: reason for name, reason in self.reasons.items() if name in known},
-            "svm": svm,
-        }
-        if _outcome(roles) != _outcome(self.roles):
-            changes |= {"svm": svm.edit(threshold="median"), "decision": self.decision.edit(cutoff=None)}
-            changes |= {"log_target": False, "boosting": self.boosting.edit(loss="squared_error")}
-        return self.edit(roles=roles, **changes)
-
-
-def _outcome(roles: Roles) -> tuple[str | None, ...]:
-    return roles.target, roles.positive, roles.exposure
+        return self.edit(
+            roles=roles,
+            left_out=tuple(left_out) if left_out < known else (),
+            signs={name: sign for name, sign in self.signs.items() if name in signable},
+            reasons={name: reason for name, reason in self.reasons.items() if name in known},
+            svm=self.svm.edit(order=[name for name in self.svm.order if name in signable]),
+        )
 
 
 def _explained(error: ValidationError) -> str:

@@ -1,0 +1,81 @@
+"""What a viewer waits for in Chromium: a toggle's repaint, and the first chart after a start."""
+
+import tempfile
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+from tests.browser.driver import PATIENCE, Dashboard, chromium, serving
+
+TOGGLES = [("bedrooms", -1), ("floors", 1), ("year", 1), ("building_age", -1), ("lat", 1), ("long", -1)]
+
+ONE_CHART = """import plotly.graph_objects as go
+import streamlit as st
+st.plotly_chart(go.Figure(go.Scatter(y=[1, 3, 2])), key="curves")
+"""
+
+# Milliseconds from a click until the frame after the main chart has new data, and until the run has ended.
+TIMED_CLICK = """async button => {
+    const drawn = () => document.querySelector('.st-key-curves .js-plotly-plot')?._fullData;
+    const frame = () => new Promise(requestAnimationFrame);
+    const until = async done => {
+        while (!done()) await frame();
+        await frame();
+        return performance.now() - start;
+    };
+    const before = drawn(), start = performance.now();
+    button.click();
+    const chart = await until(() => drawn() && drawn() !== before);
+    const app = document.querySelector('[data-testid=stApp]');
+    return [chart, await until(() => app.dataset.testScriptState === 'notRunning')];
+}"""
+
+
+def run() -> None:
+    with chromium() as browser, tempfile.TemporaryDirectory() as folder:
+        kernels = {"NUMBA_CACHE_DIR": str(Path(folder, "kernels"))}
+        script = Path(folder, "one_chart.py")
+        script.write_text(ONE_CHART)
+        text, first = _start(browser, environment=kernels)
+        print(f"First start ever: text after {text:.1f} s, chart after {first:.1f} s")
+        warm = min(_start(browser, environment=kernels)[1] for _ in range(2))
+        plain = min(_start(browser, script=script)[1] for _ in range(2))
+        print(f"Warm start to first chart: {warm:.1f} s, {warm / plain:.2f}× a one-chart app's {plain:.1f} s")
+        _toggles(browser)
+
+
+def _start(browser, **options) -> tuple[float, float]:
+    """Seconds from launching the server until anything is on the page, and until the chart is."""
+    start = perf_counter()
+    with serving(**options) as server:
+        app = Dashboard(browser, server.url)
+        app.page.goto(server.url, wait_until="commit")
+        app.page.wait_for_selector("h1, .st-key-curves", timeout=PATIENCE)
+        text = perf_counter() - start
+        app.page.wait_for_selector(".st-key-curves .scatterlayer .trace", state="attached", timeout=PATIENCE)
+        chart = perf_counter() - start
+        app.close()
+    return text, chart
+
+
+def _toggles(browser) -> None:
+    with serving() as server:
+        app = Dashboard(browser, server.url).open()
+        server.wait_for_kernels()
+
+        def clicks(toggles: list[tuple[str, int]]) -> tuple[float, ...]:
+            times = []
+            for feature, sign in toggles:
+                times.append(app.sign_button(feature, sign).evaluate(TIMED_CLICK))
+                app.settle()
+            return tuple(median(column) for column in zip(*times, strict=True))
+
+        fresh = clicks(TOGGLES)
+        clicks([(feature, 0) for feature, _ in reversed(TOGGLES)])
+        again = clicks(TOGGLES)
+        for what, new, old in zip(("the main chart", "the whole page"), fresh, again, strict=True):
+            print(f"Toggle to repaint, {what}: {new:.0f} ms, {new / old:.2f}× a cached redraw's {old:.0f} ms")
+
+
+if __name__ == "__main__":
+    run()

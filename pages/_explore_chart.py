@@ -1,0 +1,97 @@
+"""Explore's main chart and the controls above it."""
+
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from pages import _state as state
+from pages._text import text
+from pages._widgets import bound, chart
+from pages._work import cached
+from upslope.charts.curves import Look, averaging_note, curves_figure
+from upslope.charts.style import ARROWS
+from upslope.experiment.comparison import both_effects, rule, spread_of
+from upslope.experiment.pair import Pair
+from upslope.explain.curves import Curves
+
+_HEIGHT = 430
+
+
+class Choices(NamedTuple):
+    look: Look
+    ale: bool
+    colour_by: str | None
+
+
+def chart_controls(pair: Pair, feature: str) -> Choices:
+    labels = {name: quantity.label for name, quantity in pair.dataset.quantities.items()}
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        bound(
+            st.selectbox,
+            "Feature",
+            list(labels),
+            key="feature",
+            value=feature,
+            change=state.select_feature,
+            format_func=labels.get,
+            label_visibility="collapsed",
+            width=180,
+        )
+        side_by_side = _either("Layout", "Overlaid", "Side by side", label_visibility="collapsed")
+        centred = _either("Level", "Raw", "Centred", label_visibility="collapsed")
+        with st.popover("More", type="tertiary", icon=":material/tune:"):
+            ale = _either(
+                "Average",
+                "PDP",
+                "ALE",
+                help="The partial dependence (PDP) gives every row each value of the feature. "
+                "Accumulated local effects (ALE) keep rows near their own values, which is fairer when "
+                "features move together.",
+            )
+            individual = st.toggle("Rows' own curves (ICE)", True, key="individual", persist_state="session")
+            outliers = st.toggle("Include outliers", key="outliers", persist_state="session")
+            colour_by = st.selectbox(
+                "Colour the rows by",
+                list(labels),
+                None,
+                lambda name: labels[name],
+                key="colour-by",
+                placeholder="Model",
+                disabled=not individual,
+            )
+    return Choices(Look(side_by_side, centred, individual, not outliers, height=_HEIGHT), ale, colour_by)
+
+
+def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices: Choices) -> None:
+    look, quantities, sign = choices.look, pair.dataset.quantities, pair.signs.get(feature, 0)
+    figure = curves_figure(
+        *curves,
+        cached(spread_of, pair.train, feature),
+        quantities[feature],
+        pair.response,
+        sign,
+        look,
+        both_effects(pair, feature, cached) if choices.ale else None,
+        quantities.get(choices.colour_by or ""),
+    )
+    chart(figure, key="curves", alt=f"Both models' curves. {rule(pair, feature)}.")
+    notes = [averaging_note(curves[0], pair.response, choices.ale, look.centred)]
+    if look.individual:
+        notes.insert(0, "Each thin line is one row's prediction as only this feature changes (ICE).")
+    if sign:
+        notes.append(f"Red stretches go against the sign {ARROWS[sign]}.")
+    st.caption(text(" ".join([*notes, "Grey bars show where the data lie."])))
+
+
+def _either(label: str, first: str, second: str, **options: Any) -> bool:
+    """Whether the second of two ways is chosen."""
+    chosen = st.segmented_control(
+        label,
+        [first, second],
+        default=first,
+        required=True,
+        key=label.lower(),
+        persist_state="session",
+        **options,
+    )
+    return chosen == second

@@ -1,0 +1,69 @@
+"""Explore's scorecard, and the history of what has been tried."""
+
+from html import escape
+
+import streamlit as st
+
+from pages import _state as state
+from pages._text import text
+from pages._viewer import viewer
+from pages._widgets import bound
+from pages._work import cached
+from upslope.experiment.comparison import ScoreLine, scorecard
+from upslope.experiment.history import History, Trial, returning
+from upslope.experiment.pair import Pair
+from upslope.experiment.settings import MODEL_NAMES
+
+_TRIALS_IN_VIEW = 3
+
+
+def scores(pair: Pair) -> list[ScoreLine]:
+    lines = scorecard(pair, cached)
+    note = "Differences are constrained minus unconstrained. Audit says whether they are more than chance."
+    if pair.experiment.model == "forest":
+        note += " Signs also smooth a forest, so a lower error here does not show that they fit the data."
+    st.subheader(f"On {len(pair.test):,} held-out rows", anchor=False, help=note)
+    st.html(
+        '<table class="scorecard"><thead><tr><td></td><th scope="col">Constrained</th>'
+        f'<th scope="col">Unconstrained</th></tr></thead><tbody>{"".join(map(_row, lines))}</tbody></table>'
+    )
+    return lines
+
+
+def history(score: ScoreLine) -> None:
+    if viewer().awaited:  # A preview's score is not worth keeping.
+        return
+    tried: History = st.session_state.setdefault("tried", History())
+    current = tried.record(state.experiment(), state.table(), score)
+    trials = {trial.number: trial for trial in tried.trials(current.experiment)}
+    st.subheader("History", anchor=False)
+    with st.container(height=168 if len(trials) > _TRIALS_IN_VIEW else "content", border=False):
+        bound(
+            st.radio,
+            "Return to",
+            list(trials),
+            key="history",
+            value=current.number,
+            change=lambda number: state.adopt(returning(state.experiment(), trials[number])),
+            format_func=lambda number: text(f"#{number} {trials[number].change}"),
+            captions=[text(_summary(trial)) for trial in trials.values()],
+            label_visibility="collapsed",
+        )
+        if len(trials) == 1:
+            st.caption("Each set of signs that you try is kept here. Click one to return to it.")
+
+
+def _row(line: ScoreLine) -> str:
+    name, description, constrained, unconstrained, difference = map(escape, line)
+    return (
+        f'<tr><th scope="row" title="{description}">{name}</th>'
+        f"<td>{constrained}<small>{difference}</small></td><td>{unconstrained}</td></tr>"
+    )
+
+
+def _summary(trial: Trial) -> str:
+    count = len(trial.experiment.active_signs)
+    model = MODEL_NAMES[trial.experiment.model]
+    return (
+        f"{trial.score.name} {trial.score.constrained} · {count or 'no'} sign{'s' * (count != 1)} · {model}"
+    )

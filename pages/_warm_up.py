@@ -1,0 +1,45 @@
+"""Work done before anyone asks: the first screen's results, and then every other kernel."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from pages._server import JOBS, SERVED_FILE, open_served, request_for
+from upslope.data.presets import KING_COUNTY
+from upslope.data.reading import ReadOptions
+from upslope.errors import InputError
+from upslope.experiment.comparison import both_curves, scorecard
+from upslope.experiment.opening import first_feature, open_named
+from upslope.experiment.pair import fit_pair
+
+
+def warm_up() -> None:
+    if SERVED_FILE is None:
+        _first_screen()
+    else:
+        with suppress(InputError):  # The first viewer is told.
+            _shared(open_served, ReadOptions())
+    command = [sys.executable, "-m", "pages._compile"]
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdin=subprocess.PIPE) as compiler:
+        if hasattr(os, "setpriority"):
+            os.setpriority(os.PRIO_PROCESS, compiler.pid, 19)
+        compiler.wait()
+
+
+def _first_screen() -> None:
+    experiment, table = _shared(open_named, KING_COUNTY.name)
+    pair = fit_pair(experiment, table, _shared)
+    both_curves(pair, first_feature(experiment), _shared)
+    scorecard(pair, _shared)
+
+
+def _shared(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The request that a viewer's `cached` makes, so that a viewer who arrives now joins the same job."""
+    work = partial(function, *arguments)
+    return JOBS.want(request_for(function, arguments), work, "warm-up", inf).future.result()

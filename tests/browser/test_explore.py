@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driver import serving
+from tests.conftest import AWKWARD_NAMES
+
+
+def average(app, model):
+    (trace,) = [trace for trace in app.traces("curves") if trace["name"] == model]
+    return np.array(trace["y"], float)
+
+
+def headline_score(app):
+    return app.page.locator(".scorecard tbody tr").first.inner_text()
+
+
+def test_a_sign_redraws_the_constrained_curve_alone_and_history_returns(app):
+    app.open()
+    chart = app.keyed("curves").bounding_box()
+    assert chart["y"] + chart["height"] <= 768
+    assert np.diff(average(app, "Constrained")).min() >= 0 > np.diff(average(app, "Unconstrained")).min()
+    rising, free, score = average(app, "Constrained"), average(app, "Unconstrained"), headline_score(app)
+
+    app.set_sign("log_sqft_lot", -1)
+    assert "must never rise" in app.text()
+    assert np.diff(average(app, "Constrained")).max() <= 0
+    assert average(app, "Unconstrained")[[0, -1]] == pytest.approx(free[[0, -1]])
+    assert headline_score(app) != score
+
+    app.keyed("history").get_by_text("#1 Start").click()
+    app.settle()
+    expect(app.sign_button("log_sqft_lot", 1)).to_be_checked()
+    assert (average(app, "Constrained").tolist(), headline_score(app)) == (rising.tolist(), score)
+
+
+def test_rapid_clicks_beside_a_second_viewer_end_on_each_ones_own_result(new_viewer):
+    first, second = new_viewer().open(), new_viewer().open()
+    clicks = [("year", 1), ("bedrooms", 1), ("grade", 0), ("year", -1), ("bedrooms", -1)]
+    for feature, sign in clicks:
+        first.sign_button(feature, sign).click()
+        second.sign_button("floors", sign).click()
+    first.settle()
+    second.settle()
+    for feature, sign in dict(clicks).items():
+        expect(first.sign_button(feature, sign)).to_be_checked()
+    expect(first.sign_button("floors", 0)).to_be_checked()
+    assert np.diff(average(first, "Constrained")).max() <= 0
+    assert headline_score(first) != headline_score(second)
+    assert headline_score(first) == headline_score(second.open(first.page.url))
+
+
+def test_each_model_draws_and_a_refused_setting_changes_nothing(app):
+    app.open().click("Boosting")
+    assert np.diff(average(app, "Constrained")).min() >= 0
+    app.click("SVM")
+    assert "SVM score" in app.text()
+    score = headline_score(app)
+    app.click("Settings")
+    threshold = app.keyed("svm-threshold").locator("input")
+    threshold.fill("1")
+    threshold.press("Enter")
+    assert "Choose a threshold between" in app.settle().text()
+    expect(threshold).to_have_value("")
+    assert headline_score(app) == score
+
+
+def test_a_served_files_names_show_as_typed(new_viewer, awkward_csv, tmp_path):
+    names = [*AWKWARD_NAMES, "www.example.org", ":red[x] :smile: -> `y`", "*a* _b_ ~c~"]
+    path = tmp_path / "awkward.csv"
+    path.write_bytes(awkward_csv)
+    frame = pd.read_csv(path)
+    frame.assign(**{name: frame["âge"] ** 2 + len(name) for name in names[-3:]}).to_csv(path, index=False)
+    with serving(path) as server:
+        app = new_viewer(server.url).open()
+        signs = app.keyed("signs")
+        assert [name for name in names if name not in signs.inner_text()] == []
+        expect(signs.locator("a, img, .katex")).to_have_count(0)
+        app.choose("Feature", "![](u)")
+        assert "follows ![](u)" in app.text()
+        app.choose("Feature", "<b>")
+        expect(app.keyed("curves").locator(".xtitle")).to_have_text("<b>")
+        assert "Traceback" not in server.log()
+
+
+def test_a_large_table_shows_a_labelled_preview_that_can_be_kept_or_replaced(new_viewer, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(7000, 400)).round(2)).add_prefix("x")
+    frame.assign(target=frame.x399 + rng.normal(size=len(frame))).to_parquet(tmp_path / "wide.parquet")
+    with serving(tmp_path / "wide.parquet") as server:
+        app = new_viewer(server.url)
+        app.page.goto(server.url)
+        expect(app.page.get_by_text("a sample of 2,000 of the 5,600 training rows")).to_be_visible(
+            timeout=180_000
+        )
+        assert "Preview" not in app.settle().text()
+        assert "1,400 held-out rows" in app.text()
+        app.page.get_by_placeholder("Find a feature").fill("x399")
+        app.set_sign("x399", -1)
+        assert np.diff(average(app, "Constrained")).max() <= 0
+        assert "Traceback" not in server.log()

@@ -1,0 +1,103 @@
+"""The experiment file and the link. What is in samples/ was saved by a release, and must never be edited."""
+
+import base64
+import json
+import zlib
+from pathlib import Path
+
+import pytest
+
+from upslope.data.roles import ColumnRole
+from upslope.errors import InputError
+from upslope.experiment.file import experiment_from_text, experiment_to_text
+from upslope.experiment.link import from_link, to_link
+from upslope.experiment.opening import open_file, open_named, read_upload, table_for
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+def as_link(content):
+    return base64.urlsafe_b64encode(zlib.compress(content.encode())).decode()
+
+
+def unpacked(link):
+    return zlib.decompress(base64.urlsafe_b64decode(link + "==")).decode()
+
+
+@pytest.fixture(scope="module")
+def houses():
+    return open_named("king_county")[0].edit(reasons={"grade": "Qualité ≥ “good”"})
+
+
+@pytest.fixture(scope="module")
+def clinics(awkward_csv):
+    experiment, table = open_file(awkward_csv, "clinics.csv")
+    roles = experiment.roles.replacing(ColumnRole("clinic", "ordered", ("Secret South", "Secret North")))
+    signs = dict.fromkeys(roles.features, 1)
+    return experiment.with_roles(roles).edit(signs=signs, reasons={"clinic": "Secret audit"}), table
+
+
+def test_an_experiment_survives_its_file_and_its_link(houses, clinics):
+    experiment, table = clinics
+    assert experiment_from_text(experiment_to_text(houses).encode()) == from_link(to_link(houses)) == houses
+    assert experiment_from_text(experiment_to_text(experiment)) == experiment
+    assert from_link(to_link(experiment)).open(table) == experiment
+
+
+def test_a_link_to_an_upload_shows_no_value_column_or_digest(clinics):
+    experiment, table = clinics
+    visible = unpacked(to_link(experiment))
+    assert "clinics.csv" in visible
+    assert not any(secret in visible for secret in ("Secret", "rate, %", table.digest[:16]))
+    with pytest.raises(zlib.error):
+        zlib.decompress(base64.urlsafe_b64decode(json.loads(visible)["sealed"]["content"] + "==")[16:])
+
+
+def test_a_link_to_an_upload_opens_with_no_other_table(clinics, awkward_csv):
+    other = read_upload(awkward_csv.replace(b"North", b"South", 1), "clinics.csv")
+    with pytest.raises(InputError, match="not the table"):
+        from_link(to_link(clinics[0])).open(other)
+
+
+def test_a_link_cut_or_mistyped_anywhere_is_refused(houses):
+    link = to_link(houses)
+    for place in range(0, len(link) - 2, 7):
+        mistyped = link[:place] + ("A" if link[place] != "A" else "B") + link[place + 1 :]
+        for damaged in (link[:place], mistyped, link[:place] + "é"):
+            with pytest.raises(InputError, match="damaged"):
+                from_link(damaged)
+
+
+@pytest.mark.parametrize("opener", [experiment_from_text, lambda text: from_link(as_link(text))])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:-40], "damaged"),
+        (lambda text: "[" * 100_000, "damaged"),
+        (lambda text: text.replace("Qualité", r"\ud800"), "damaged"),
+        (lambda text: "[1, 2]", "not an Upslope experiment"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer Upslope"),
+        (lambda text: text + " " * 2**22, "too large"),
+        (lambda text: text.replace('"n_estimators": 100', '"n_estimators": 100000'), "n_estimators"),
+        (lambda text: text.replace('"king_county"', '"../table.csv"'), "no preset"),
+        (lambda text: text.replace('"experiment": {', '"other": {'), "cannot be used"),
+    ],
+)
+def test_bad_content_gets_a_message_that_names_the_cause(houses, opener, change, message):
+    with pytest.raises(InputError, match=message):
+        opener(change(experiment_to_text(houses)))
+
+
+def test_version_1_still_opens():
+    saved = experiment_from_text((SAMPLES / "version-1.upslope.json").read_bytes())
+    assert from_link((SAMPLES / "version-1.link").read_text().strip()) == saved
+    assert (saved.model, saved.boosting.n_estimators, saved.left_out) == ("boosting", 200, ("zipcode",))
+    assert (saved.signs["bedrooms"], saved.reasons["bedrooms"]) == (-1, "Smaller rooms sell for less")
+    assert len(table_for(saved).frame) == 21_613
+
+
+def test_version_1_of_a_link_to_an_upload_still_opens():
+    sealed = from_link((SAMPLES / "version-1-upload.link").read_text().strip())
+    saved = sealed.open(read_upload((SAMPLES / "loans.csv").read_bytes(), sealed.name, sealed.options))
+    assert saved.signs == {"income": -1, "rating": 1}
+    assert saved.roles["rating"].order == ("good", "fair", "poor")
