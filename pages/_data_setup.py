@@ -17,6 +17,7 @@ from upslope.data.guessing import guess_holdout_column
 from upslope.data.roles import Role, Roles
 from upslope.data.split import LARGEST_SEED, LARGEST_SHARE, SMALLEST_SHARE
 from upslope.data.values import is_text
+from upslope.experiment.opening import change_roles
 from upslope.experiment.pair import Parts
 
 _MOST_GIVEAWAYS = 3
@@ -24,7 +25,7 @@ _WAYS = {"random": "At random", "date": "The latest dates", "group": "Whole grou
 
 
 def set_roles(roles: Roles) -> None:
-    state.adopt(state.experiment().with_roles(roles))
+    state.adopt(change_roles(state.experiment(), roles))
 
 
 def set_role(name: str, role: Role) -> None:

@@ -3,14 +3,13 @@ import pandas as pd
 import pytest
 
 import upslope
+from tests.conftest import AWKWARD_NAMES
 from tests.data.tables import dataset_of, roles_of, table_of
 from upslope import InputError, load_dataset
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.roles import ColumnRole, Roles
 from upslope.schema import Schema
-
-AWKWARD_NAMES = ["a:b", "rate, %", "âge", "$x$", "![](u)", "<b>", "=1+1"]
 
 
 def test_king_county_ships_with_its_thirteen_features_and_log_price():
