@@ -69,7 +69,7 @@ def read_file(data: bytes, name: str, options: ReadOptions | None = None) -> Rea
     options = options or ReadOptions()
     try:
         limits.check_bytes(len(data))
-        with progress.stage(0, 0.5):
+        with progress.stage(0, 0.5, "Reading the file"):
             grid = _read_grid(data, options)
         limits.check_shape(*grid.table.shape)
         with progress.stage(0.5, 1, "Reading the columns"):

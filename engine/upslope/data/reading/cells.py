@@ -1,9 +1,14 @@
-"""What the readers of one column share: the spellings of "missing", and the result of a reading."""
+"""What the readers of one column share: the spellings of "missing", and the result of a reading.
+
+Cells are an Arrow array of strings that owns its buffers whole: it is never a slice.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from upslope.data.reading.options import AmbiguousFile
 
@@ -20,6 +25,8 @@ NO_VALUE = MISSING | {
 
 BLANKS = " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
 
 @dataclass
 class Parsed:
@@ -35,9 +42,33 @@ class Parsed:
 
 
 def sample(cells: pa.Array, size: int = 100) -> list[str]:
-    """Filled cells from all along a column."""
-    filled = cells.drop_null()
-    return filled[:: max(1, len(filled) // size)].to_pylist()
+    """Filled cells from all along a column, at steps that no repeating pattern keeps in time with."""
+    if cells.null_count > len(cells) // 2:
+        cells = cells.drop_null()
+    if len(cells) > size:
+        cells = cells.take((np.arange(size) * _GOLDEN_RATIO % 1 * len(cells)).astype(np.int64))
+    return [text for text in cells.to_pylist() if text is not None]
+
+
+def content(cells: pa.Array) -> np.ndarray:
+    """The bytes of all cells, end to end."""
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    # As signed bytes, spaces, controls and all that is not ASCII lie below "!".
+    return pc.utf8_trim(cells, BLANKS) if content(cells).view(np.int8).min(initial=127) < ord("!") else cells
+
+
+def without_markers(cells: pa.Array, markers: frozenset[str]) -> tuple[pa.Array, list[str]]:
+    """The cells with null for each marker, and notes on the markers found."""
+    marked = pc.is_in(cells, pa.array(list(markers)))
+    if not marked.true_count:
+        return cells, []
+    found = cells.filter(marked).unique().to_pylist()
+    notes = [f"Read {marker!r} as missing in {{columns}}." for marker in found if marker]
+    valid = pc.and_not(cells.is_valid(), marked).buffers()[1]
+    return pa.Array.from_buffers(cells.type, len(cells), [valid, *cells.buffers()[1:]]), notes
 
 
 def excerpt(cells: Iterable[str], most: int = 60) -> str:

@@ -58,6 +58,7 @@ def is_date(text: str) -> bool:
 def written_dates(cells: pa.Array, date_order: str | None) -> Parsed | None:
     """Read every cell that is a date. `date_order` settles the likes of 01/02/2024."""
     with suppress(pa.ArrowInvalid):
+        cells[:100].cast(TIMESTAMP)  # A cast that fails is slow, so try a few cells first.
         return Parsed(cells.cast(TIMESTAMP), [_NOTE])
     distinct = cells.dictionary_encode()
     parts = pc.extract_regex(pc.ascii_lower(distinct.dictionary), _DAY_AND_TIME)

@@ -29,15 +29,17 @@ class Dialect:
 
 
 def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    is_utf8 = _is_utf8(data)
     if encoding is None:
-        found = chardet.detect(data, max_bytes=len(data), include_encodings=_UNICODE + _WINDOWS)
+        examined = _SNIFFED_BYTES if is_utf8 else len(data)
+        found = chardet.detect(data, max_bytes=examined, include_encodings=_UNICODE + _WINDOWS)
         if found["encoding"] is None:
             raise InputError("This is a binary file, not a table. Save the table as CSV, Excel or Parquet.")
-        encoding = found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else "Windows-1252"
+        unsure = "utf-8" if is_utf8 else "Windows-1252"
+        encoding = found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else unsure
+    if is_utf8 and codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+        return data.removeprefix(codecs.BOM_UTF8)
     try:
-        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
-            as_one_cell(data, pa.large_string()).validate(full=True)
-            return data.removeprefix(codecs.BOM_UTF8)
         text = data.decode(encoding)
     except ValueError as error:
         raise InputError(
@@ -48,6 +50,14 @@ def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     example = f", which gives {excerpt([accented[0]])}" if accented else ""
     notes.append(f"Read the text as {encoding}{example}.")
     return text.removeprefix("\ufeff").encode(errors="replace")
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        as_one_cell(data, pa.large_string()).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def as_one_cell(data: bytes, kind: pa.DataType) -> pa.Array:

@@ -23,7 +23,7 @@ from upslope.errors import InputError
 
 _TOP_ROWS = 60
 _BATCH_CELLS = 200_000
-_LABEL = "Reading the file"
+_COUNTED_BYTES = 2**18
 
 
 def read_delimited(data: bytes, dialect: Dialect, options: ReadOptions, notes: list[str]) -> Grid:
@@ -106,7 +106,7 @@ def _records(data: bytes, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
                 list(csv.reader(pending, skipinitialspace=True, strict=True, **form))  # type: ignore[arg-type]
             if not row % 10_000:
                 _check_size(row, 1)
-                progress.report(stream.tell() / len(data), _LABEL)
+                progress.report(stream.tell() / len(data))
             yield cells, reader.line_num
             pending.clear()
             size = 0
@@ -125,48 +125,56 @@ def _split_regular(data: bytes, dialect: Dialect, skip: int, width: int, notes: 
     """Split a file whose rows all have `width` cells and sound quotes, or return None."""
     if dialect.delimiter == " " or (dialect.delimiter + " " + dialect.quote).encode() in data[:100_000]:
         return None
+    lines = _count_lines(data) - skip
+    _check_size(lines, width)
+    has_quotes = dialect.quote.encode() in data
+    # Arrow shares the work out faster if it may cut at any line end, so try that first.
+    table = _split_with_arrow(data, dialect, skip, width, cells_span_lines=False)
+    if not has_quotes:
+        return table
+    last_line = data[-limits.MAX_ROW_BYTES :].rstrip().rpartition(b"\n")[2]
+    if table is not None and len(table) == lines and not last_line.count(dialect.quote.encode()) % 2:
+        return table
+    if not _has_sound_quotes(data, dialect):
+        return None
+    table = _split_with_arrow(data, dialect, skip, width, cells_span_lines=True)
+    if table is not None and len(table) < lines:
+        notes.append("Some quoted cells run over several lines, and were read as one cell each.")
+    return table
+
+
+def _count_lines(data: bytes) -> int:
+    text, end = np.frombuffer(data, np.uint8), ord("\n" if b"\n" in data else "\r")
+    pieces = (text[start : start + _COUNTED_BYTES] for start in range(0, len(text), _COUNTED_BYTES))
+    return sum(int(np.count_nonzero(piece == end)) for piece in pieces) + (data[-1] != end)
+
+
+def _split_with_arrow(
+    data: bytes, dialect: Dialect, skip: int, width: int, cells_span_lines: bool
+) -> pa.Table | None:
     schema = _schema(width)
-    batches, rows = [], 0
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=dialect.delimiter,
+        quote_char=dialect.quote,
+        escape_char=dialect.escape or False,
+        newlines_in_values=cells_span_lines,
+        ignore_empty_lines=False,
+    )
+    as_text = pyarrow.csv.ConvertOptions(
+        check_utf8=False, column_types=schema, null_values=[""], strings_can_be_null=True
+    )
+    reading = pyarrow.csv.ReadOptions(skip_rows=skip, column_names=schema.names)
     try:
-        source = pa.BufferReader(data)
-        with pyarrow.csv.open_csv(
-            source,
-            pyarrow.csv.ReadOptions(skip_rows=skip, column_names=schema.names, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                quote_char=dialect.quote,
-                escape_char=dialect.escape or False,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=schema, null_values=[""], strings_can_be_null=True
-            ),
-        ) as reader:
-            for batch in reader:
-                batches.append(batch)
-                rows += len(batch)
-                _check_size(rows, width)
-                progress.report(min(1, len(batches) * limits.MEGABYTE / len(data)), _LABEL)
+        return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, as_text)
     except pa.ArrowInvalid:
         return None
-    if dialect.quote.encode() in data:
-        ends_line = data.endswith((b"\n", b"\r"))
-        spans_lines = data.count(b"\n" if b"\n" in data else b"\r") + (not ends_line) > skip + rows
-        last_line = data[-limits.MAX_ROW_BYTES :].rstrip().rpartition(b"\n")[2]
-        if (spans_lines or last_line.count(b'"') % 2) and not _has_sound_quotes(data, dialect):
-            return None
-        if spans_lines:
-            notes.append("Some quoted cells run over several lines, and were read as one cell each.")
-    return pa.Table.from_batches(batches, schema)
 
 
 def _has_sound_quotes(data: bytes, dialect: Dialect) -> bool:
     quote, ends = dialect.quote, re.escape(dialect.delimiter) + r"\r\n"
     cell = f"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote}|[^{quote}{ends}][^{ends}]*)?"
-    return pc.match_substring_regex(as_one_cell(data, pa.large_binary()), f"^(?:{cell}[{ends}])*{cell}$")[
-        0
-    ].as_py()
+    whole = as_one_cell(data, pa.large_binary())
+    return pc.match_substring_regex(whole, f"^(?:{cell}[{ends}])*{cell}$").true_count == 1
 
 
 def _split_irregular(

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from upslope.data.reading.cells import BLANKS, NO_VALUE, excerpt
 from upslope.data.reading.header import Header, is_value
+from upslope.data.reading.options import Decimal
 from upslope.errors import listed
 
 _TOTAL = re.compile(
@@ -29,7 +30,7 @@ class Grid:
     rows: np.ndarray
     """The number that each row has in the file."""
     notes: list[str]
-    usual_decimal: str | None = None
+    usual_decimal: Decimal | None = None
     """The decimal mark that the format suggests, for when no cell proves one."""
 
     def drop(self, places: Sequence[int] | np.ndarray) -> None:
@@ -114,7 +115,7 @@ def _rows_equal_to(table: pa.Table, texts: list[str]) -> np.ndarray:
     places = None
     for column, text in zip_longest(table.columns, texts[: table.num_columns], fillvalue=""):
         equal = _equal(column if places is None else column.take(places), text)
-        found = np.flatnonzero(equal.to_numpy())
+        found = pc.indices_nonzero(equal).to_numpy()
         places = found if places is None else places[found]
         if not len(places):
             break

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.data.reading.cells import Parsed, sample
+from upslope.data.reading.cells import Parsed, content, sample
 from upslope.data.reading.options import AmbiguousFile
 
 EXACT_INTEGERS = 2**53
@@ -32,8 +32,6 @@ _DIGITS = {
 }
 _LONGEST = 60
 _MOST_SHAPES = 20_000
-_TO_NINES = bytes.maketrans(b"012345678", b"9" * 9)
-_TO_POINT = bytes.maketrans(b",.", b".,")
 
 
 class _Spelling(NamedTuple):
@@ -56,29 +54,37 @@ def is_number(text: str) -> bool:
     return _spelling(_ascii_forms(text)) is not None
 
 
-def plain_numbers(cells: pa.Array) -> Parsed | None:
-    """The quick way, for a column in which every cell is bare digits with one clear decimal mark."""
-    spellings = {_spelling(text) for text in cells[:20].drop_null().to_pylist() or sample(cells, 20)}
-    if not spellings or any(one is None or one.unit or one.tail for one in spellings):
-        return None
-    marks = {one.marks for one in spellings if one and len(one.marks) == 1}
-    try:
-        if not any(one and one.separators for one in spellings) and _has_only(cells, b"-0123456789"):
-            return Parsed(cells.cast(pa.int64()))
-        if len(marks) != 1:
+def plain_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
+    """The quick way, for a column in which every cell is bare digits with one decimal mark."""
+    spellings = []
+    for text in set(sample(cells, 30)):
+        spelling = _spelling(text)
+        if not spelling or spelling.unit or spelling.tail:
             return None
-        mark = marks.pop()
-        values = (cells if mark == "." else _translate(cells, _TO_POINT)).cast(pa.float64())
+        spellings.append(spelling)
+    if not spellings:
+        return None
+    if not any(spelling.separators for spelling in spellings):
+        # A cast that fails is slow, so look for a decimal mark first.
+        if np.any(content(cells) | 2 == ord(".")):
+            return None
+        return _whole_numbers(cells)
+    proved = {spelling.marks for spelling in spellings if len(spelling.marks) == 1}
+    mark = min(proved, default=decimal)
+    if not mark or any(spelling.separators not in ("", mark) for spelling in spellings):
+        return None
+    try:
+        values = (cells if mark == "." else _swap_marks(cells)).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    return (
-        Parsed(values, _mark_notes(mark), {"decimal": mark}) if pc.all(pc.is_finite(values)).as_py() else None
-    )
+    if pc.is_finite(values).false_count:
+        return None
+    return Parsed(values, _mark_notes(mark), {"decimal": mark} if proved else {})
 
 
 def written_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
     """Read every cell that is a number in the column's usual unit. `decimal` settles the likes of 1,234."""
-    if not _has_only(cells, bytes(range(128))):
+    if content(cells).max(initial=0) > 127:
         cells = _all_ascii_forms(cells)
     # An accounting format shows zero as a dash after the currency.
     if pc.any(pc.ends_with(cells, "-")).as_py():
@@ -107,18 +113,39 @@ def written_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
         if spelling.in_doubt and not usual:
             parsed.question = _ask_decimal(cells[rows[0]].as_py(), spelling)
     parsed.values = pa.array(values, mask=~np.isfinite(values))
+    if parsed.values.null_count < len(cells) and _loses_digits(cells, parsed.values):
+        codes = _as_codes(cells.filter(parsed.values.is_valid()))
+        return Parsed(cells, codes.notes) if codes else parsed
     return parsed
 
 
-def are_codes(cells: pa.Array, values: pa.Array) -> bool:
-    """Whether reading whole numbers lost something: leading zeros, or digits past a float's precision."""
-    ends = pc.min_max(values).as_py()
-    too_long = max(-ends["min"], ends["max"]) >= EXACT_INTEGERS
-    padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-    if not too_long and not pc.any(padded).as_py():
-        return False
-    numbers = cells.filter(values.is_valid()) if values.null_count else cells
-    return _has_only(numbers, b"-0123456789")
+def _whole_numbers(cells: pa.Array) -> Parsed | None:
+    try:
+        values = cells.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    # Arrow also takes 0x1F for a number, which loses its leading zero like any code.
+    return _as_codes(cells) if _loses_digits(cells, values) else Parsed(values)
+
+
+def _loses_digits(cells: pa.Array, values: pa.Array) -> bool:
+    """Whether a cell has a leading zero, or more digits than a float can hold."""
+    starts = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
+    lengths = np.diff(starts)
+    longest = lengths.max()
+    if longest > 15 and pc.max(pc.abs(values)).as_py() >= EXACT_INTEGERS:
+        return True
+    return longest > 1 and bool(
+        np.any((content(cells).take(starts[:-1], mode="clip") == ord("0")) & (lengths > 1))
+    )
+
+
+def _as_codes(cells: pa.Array) -> Parsed | None:
+    """Cells of bare digits, left as text."""
+    digits = content(cells.drop_null())
+    if np.all((digits - ord("0") < 10) | (digits == ord("-"))):
+        return Parsed(cells, ["Kept {columns} as text: as numbers, these codes would lose zeros or digits."])
+    return None
 
 
 def _spelling(text: str) -> _Spelling | None:
@@ -142,7 +169,7 @@ def _spelling(text: str) -> _Spelling | None:
 
 def _group_by_spelling(cells: pa.Array) -> dict[_Spelling, np.ndarray]:
     """The rows of each spelling."""
-    shapes = _translate(cells, _TO_NINES).dictionary_encode()
+    shapes = _shapes(cells).dictionary_encode()
     if len(shapes.dictionary) > _MOST_SHAPES:
         return {}
     # A leading zero is part of the shape: it shows that 0.125 has no thousands separator.
@@ -175,7 +202,7 @@ def _convert(cells: pa.Array, spelling: _Spelling, mark: str) -> np.ndarray:
     for separator in spelling.separators.replace(mark, ""):
         cells = pc.replace_substring(cells, separator, "")
     if mark == ",":
-        cells = _translate(cells, _TO_POINT)
+        cells = _swap_marks(cells)
     if spelling.unit == "%":
         cells = pc.binary_join_element_wise(cells, "e-2", "")  # Dividing would round a second time.
     values = cells.cast(pa.float64()).to_numpy()
@@ -221,16 +248,16 @@ def _all_ascii_forms(cells: pa.Array) -> pa.Array:
     return pc.replace_substring(cells, "’", "'")
 
 
-def _content(cells: pa.Array) -> bytes:
-    data = cells.buffers()[2]
-    return data.to_pybytes() if data else b""
+def _swap_marks(cells: pa.Array) -> pa.Array:
+    """Points for commas and commas for points, which differ in one bit."""
+    text = content(cells)
+    return _with_content(cells, text ^ (text | 2 == ord(".")) * np.uint8(2))
 
 
-def _has_only(cells: pa.Array, allowed: bytes) -> bool:
-    return not _content(cells).translate(None, allowed)
+def _shapes(cells: pa.Array) -> pa.Array:
+    text = content(cells)
+    return _with_content(cells, np.where(text - ord("0") < 10, np.uint8(ord("9")), text))
 
 
-def _translate(cells: pa.Array, table: bytes) -> pa.Array:
-    """Swap ASCII characters in all cells at once."""
-    buffers = [*cells.buffers()[:2], pa.py_buffer(_content(cells).translate(table))]
-    return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
+def _with_content(cells: pa.Array, text: np.ndarray) -> pa.Array:
+    return pa.Array.from_buffers(cells.type, len(cells), [*cells.buffers()[:2], pa.py_buffer(text)])

@@ -1,39 +1,56 @@
 """A column of text, with one spelling for each level."""
 
+import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.data.reading.cells import Parsed, excerpt
+from upslope.data.reading.cells import MISSING, Parsed, content, excerpt, sample, trimmed, without_markers
 
 _MOST_LEVELS = 1000
 _TYPEWRITER = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
-def tidy_text(cells: pa.Array) -> Parsed:
+def read_text(cells: pa.Array, join_spellings: bool = True) -> Parsed:
     """Remove differences that nobody can see and, in a category, those that nobody meant."""
-    distinct = cells.dictionary_encode()
-    levels = pc.replace_substring(distinct.dictionary, "\r\n", "\n")
-    if not pc.all(pc.string_is_ascii(levels)).as_py():
+    texts = sample(cells, 200)
+    # Work on a category's few levels, unless the cells hardly repeat and finding them would cost more.
+    counted = (
+        cells.value_counts() if len(cells) <= _MOST_LEVELS or len(set(texts)) < 0.98 * len(texts) else None
+    )
+    typed = cells if counted is None else counted.field("values")
+
+    levels = trimmed(typed)
+    if content(levels).view("int8").min(initial=127) < ord(" "):
         levels = pc.replace_substring(pc.utf8_normalize(levels, "NFC"), "\xa0", " ")
-    notes = []
-    if len(levels) <= _MOST_LEVELS:
-        typed = levels.to_pylist()
-        usual = _usual_spellings(typed, np.bincount(distinct.indices.drop_null().to_numpy()).tolist())
+        levels = pc.replace_substring(levels, "\r\n", "\n")
+    # Among two-letter codes, NA is Namibia or North America.
+    codes = set(texts) - MISSING
+    has_na = len(codes) > 1 and all(re.fullmatch("[A-Z]{2}", code) for code in codes)
+    levels, notes = without_markers(levels, MISSING - {"NA"} if has_na else MISSING)
+    if counted is None:
+        return Parsed(levels, notes)
+
+    if join_spellings and len(levels) <= _MOST_LEVELS:
+        names = levels.to_pylist()
+        usual = _usual_spellings(names, counted.field("counts").to_pylist())
         if changed := [f"{excerpt([old])} as {excerpt([new])}" for old, new in usual.items()]:
             more = f" and {len(changed) - 3} more like them" if len(changed) > 3 else ""
             notes.append(f"In {{columns}}, read {', '.join(changed[:3])}{more}.")
-            levels = pa.array([usual.get(level, level) for level in typed], levels.type)
-    return Parsed(cells if levels.equals(distinct.dictionary) else levels.take(distinct.indices), notes)
+            levels = pa.array([usual.get(name, name) for name in names], levels.type)
+    return Parsed(cells if levels.equals(typed) else levels.take(pc.index_in(cells, typed)), notes)
 
 
-def _usual_spellings(levels: list[str], counts: list[int]) -> dict[str, str]:
+def _usual_spellings(levels: list[str | None], counts: list[int]) -> dict[str, str]:
     """Map each level that differs from a commoner one only in case, spacing or a full stop to that one."""
     alike: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-    for level, count in zip(levels, counts, strict=True):
+    totals: Counter[str] = Counter()
+    for name, count in zip(levels, counts, strict=True):
+        if name:
+            totals[name] += count
+    for level, count in totals.items():
         key = unicodedata.normalize("NFKC", level).translate(_TYPEWRITER).casefold().removesuffix(".")
         alike[" ".join(key.split())].append((count, level))
     usual = {}
