@@ -15,6 +15,7 @@ from upslope.charts.columns import distribution_chart, distribution_strip
 from upslope.data.assigning import possible_roles, with_missing, with_order
 from upslope.data.profile import Profile, profile_column
 from upslope.data.roles import ColumnRole
+from upslope.data.table import SAMPLE_ROWS
 
 _A_PAGE = 25
 _WIDTHS = (5, 2.6, 1.2, 3, 1.5)
@@ -42,6 +43,8 @@ def column_list() -> None:
         cell.caption(f"**{title}**", help=_ROLE_HELP if title == "Role" else None)
     for place, column in columns:
         _column(place, column)
+    if len(state.table().frame) > SAMPLE_ROWS:
+        st.caption(f"Ranges, levels and distributions are from a sample of {SAMPLE_ROWS:,} rows.")
 
 
 def _listed(columns: tuple[ColumnRole, ...]) -> list[tuple[int, ColumnRole]]:

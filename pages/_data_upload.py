@@ -51,8 +51,8 @@ def upload_box() -> None:
     if file:
         st.session_state["upload-kept"] = upload = _Upload(file.getvalue(), file.name, ReadOptions())
         _read(upload)
-    elif (kept := _kept()) and kept.opened is None:
-        del st.session_state["upload-kept"]
+    elif kept := _kept():
+        _dismiss(kept)
     # Only now, so that a run stopped by a newer click leaves the file to the next run.
     st.session_state["upload-seen"] = file_id
     st.rerun()
@@ -67,6 +67,7 @@ def upload_problem() -> None:
         with st.container(horizontal=True):
             for index, (value, label) in enumerate(problem.choices.items()):
                 action(text(label), partial(_read_with, upload, problem.option, value), key=f"answer-{index}")
+            _dismiss_button(upload)
         return
     show_error(f"{problem} Your earlier table and experiment are unchanged.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -81,6 +82,7 @@ def upload_problem() -> None:
                 width=280,
             )
         _options_menu(upload)
+        _dismiss_button(upload)
 
 
 def reading_settings() -> None:
@@ -112,6 +114,15 @@ def _options_menu(upload: _Upload) -> None:
         if upload.options != ReadOptions():
             label = "Start again" if upload.options.sheet is None else "Choose another sheet"
             action(label, partial(_start_again, upload), key="reading-again")
+
+
+def _dismiss_button(upload: _Upload) -> None:
+    action("Never mind", partial(_dismiss, upload), key="dismiss-upload", type="tertiary")
+
+
+def _dismiss(upload: _Upload) -> None:
+    upload.problem = upload.refused = None
+    upload.options = state.experiment().source.options or ReadOptions()
 
 
 def _kept() -> _Upload | None:

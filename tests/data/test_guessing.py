@@ -124,6 +124,7 @@ def test_a_table_with_nothing_to_predict_says_so(columns, message):
         (("poor", "fair", "good", "excellent"), True),
         (("under 18", "18-25", "26 to 65", "65+"), True),
         (("< $900", "$900 - $1,500", "$1,500 - $10k", "> $10k"), True),
+        (("< 1 year", "1 year", "2 years", "10+ years"), True),
         (("<0", "0<=X<200", ">=200"), True),
         (("retired", "0 - 1 yrs", "1 - 4 yrs", "> 4 yrs"), False),
         (("A2", "A10", "b1"), False),

@@ -46,9 +46,7 @@ def has_plain_order(levels: Sequence[str]) -> bool:
     """Whether the wording leaves no doubt: low/medium/high, no/yes, or bands such as 18-25 and over 65."""
     if len(levels) < 2:
         return False
-    return bool(_scale(levels)) or (
-        all(map(_is_amount, levels)) and 2 * sum(map(_is_band, levels)) > len(levels)
-    )
+    return bool(_scale(levels)) or (all(map(_is_amount, levels)) and any(map(_is_band, levels)))
 
 
 def _scale(levels: Sequence[str]) -> list[int]:
