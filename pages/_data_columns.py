@@ -18,7 +18,7 @@ from upslope.data.roles import ColumnRole
 from upslope.data.table import SAMPLE_ROWS
 
 _A_PAGE = 25
-_WIDTHS = (5, 2.6, 1.2, 3, 1.5)
+_WIDTHS = (4.6, 2.4, 1.2, 3.2, 1.6)
 _LONGEST_SUMMARY = 110
 _ROLES = {
     "target": "Target",
@@ -96,7 +96,7 @@ def _column(place: int, column: ColumnRole) -> None:
             disabled=column.role == "target",
             label_visibility="collapsed",
         )
-    menu = more.popover("Edit", key=f"column-{place}", on_change="rerun", width="stretch")
+    menu = more.popover("Edit", key=f"column-{place}", on_change="rerun", type="tertiary")
     if menu.open:
         with menu, st.container(width=520):
             _details(place, column, profile)

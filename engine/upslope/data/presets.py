@@ -46,8 +46,7 @@ def _king_county(sales: pd.DataFrame) -> pd.DataFrame:
     houses["date"] = as_dates(sales["date"])
     houses["year"] = houses["date"].dt.year.astype(np.float64)
     houses["building_age"] = houses["year"] - houses["yr_built"]
-    # Processors differ in a logarithm's last bit, and a table's digest must be the same on all of them.
-    houses["log_sqft_lot"] = np.log(houses["sqft_lot"]).round(12)
+    houses["log_sqft_lot"] = np.log(houses["sqft_lot"])
     return houses
 
 
@@ -72,7 +71,7 @@ def _simulated(_: pd.DataFrame) -> pd.DataFrame:
     from sklearn.datasets import make_classification
 
     X, y = make_classification(10_000, 5, n_redundant=0, random_state=42)
-    # Rounded for the digest's sake, like the logarithm above.
+    # Processors differ in a product's last bit, and the table's digest must be the same on all of them.
     return pd.DataFrame(X.round(8), columns=[f"x{number}" for number in range(1, 6)]).assign(label=y)
 
 

@@ -51,7 +51,11 @@ class Table:
         It ignores how cells are stored: 1 and 1.0 are the same, as are text and categories.
         """
         digest = hashlib.sha256(json.dumps([len(self.frame), *self.frame.columns]).encode())
-        for _, values in self.frame.items():
+        for name in self.frame.columns:
+            values = self.frame[name]
+            if self.quantity(name).logged:
+                # Processors differ in a logarithm's last bit, so go back to the whole numbers behind it.
+                values = pd.Series(np.exp(values.to_numpy()).astype(np.float32))
             for part in _content(values):
                 digest.update(part)
         return digest.hexdigest()
