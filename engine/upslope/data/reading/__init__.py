@@ -3,6 +3,7 @@
 Each format gives a `Grid` of cells (a workbook by way of CSV), and `columns` types them all in the same way.
 """
 
+import mmap
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
@@ -24,6 +25,7 @@ SUFFIXES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xlsb", "xls", "ods", "parquet"
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_START = b"PAR1\x15"
+_MAPPED_BYTES = 16 * limits.MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -42,26 +44,33 @@ def read_table(source: str | PathLike[str] | bytes, name: str = "table", **optio
     known = [field.name for field in fields(ReadOptions)]
     if unknown := [option for option in options if option not in known]:
         raise InputError(f"There is no option {unknown[0]!r}. {suggestion(unknown[0], known)}")
-    if not isinstance(source, bytes):
-        source, name = read_bytes(source), Path(source).name
-    reading = read_file(source, name, ReadOptions(**options))
+    if isinstance(source, bytes):
+        reading = read_file(source, name, ReadOptions(**options))
+    else:
+        reading = read_file(_content(source), Path(source).name, ReadOptions(**options))
     reading.frame.attrs["notes"] = reading.notes
     return reading.frame
 
 
 def read_bytes(path: str | PathLike[str]) -> bytes:
     """The content of a local file that is within the limit."""
+    return bytes(_content(path))
+
+
+def _content(path: str | PathLike[str]) -> memoryview:
     try:
         with Path(path).expanduser().open("rb") as file:
-            # A pipe states no size, so the read has a bound of its own.
             size = Path(file.name).stat().st_size
             limits.check_bytes(size)
-            return file.read(size or limits.MAX_BYTES + 1)
+            if size > _MAPPED_BYTES:
+                return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            # A pipe states no size, so the read has a bound of its own.
+            return memoryview(file.read(size or limits.MAX_BYTES + 1))
     except OSError as error:
         raise InputError(f"Cannot open {str(path)!r}: {error.strerror}. Give a local file's path.") from error
 
 
-def read_file(data: bytes, name: str, options: ReadOptions | None = None) -> Reading:
+def read_file(data: bytes | memoryview, name: str, options: ReadOptions | None = None) -> Reading:
     """Read a file's content, which alone decides the format: `name` only appears in messages."""
     # pandas, Arrow and the sniffers load on first use, since settings and commands import `ReadOptions`.
     from upslope.data.reading.columns import typed_frame
@@ -70,7 +79,7 @@ def read_file(data: bytes, name: str, options: ReadOptions | None = None) -> Rea
     try:
         limits.check_bytes(len(data))
         with progress.stage(0, 0.5, "Reading the file"):
-            grid = _read_grid(data, options)
+            grid = _read_grid(memoryview(data), options)
         limits.check_shape(*grid.table.shape)
         with progress.stage(0.5, 1, "Reading the columns"):
             frame = typed_frame(grid, options)
@@ -81,21 +90,22 @@ def read_file(data: bytes, name: str, options: ReadOptions | None = None) -> Rea
     return Reading(frame, tuple(grid.notes))
 
 
-def _read_grid(data: bytes, options: ReadOptions) -> "Grid":
+def _read_grid(data: memoryview, options: ReadOptions) -> "Grid":
     notes: list[str] = []
-    if data.startswith(_PARQUET_START) or data[:4] == data[-4:] == b"PAR1":
+    start = bytes(data[:8])
+    if start.startswith(_PARQUET_START) or start[:4] == bytes(data[-4:]) == b"PAR1":
         from upslope.data.reading.parquet import read_parquet
 
         return read_parquet(data, notes)
 
     from upslope.data.reading.decoding import Dialect, sniff, to_utf8
-    from upslope.data.reading.delimited import read_delimited
+    from upslope.data.reading.delimited import EMPTY, read_delimited
     from upslope.data.reading.workbook import sheet_as_csv
 
-    if data.startswith(_WORKBOOK_STARTS):
+    if start.startswith(_WORKBOOK_STARTS):
         return read_delimited(sheet_as_csv(data, options.sheet, notes), Dialect(","), options, notes)
     if not data:
-        raise InputError("The file is empty. Save the table again, or choose another file.")
+        raise InputError(EMPTY)
     data = to_utf8(data, options.encoding, notes)
     dialect = sniff(data, options.delimiter)
     grid = read_delimited(data, dialect, options, notes)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from upslope import progress
 from upslope.data.reading import dates, numbers
 from upslope.data.reading.cells import BLANKS, NO_VALUE, Parsed, excerpt, sample, trimmed, without_markers
-from upslope.data.reading.layout import Grid, without_sums
+from upslope.data.reading.layout import Grid, drop_sums
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.data.reading.text import read_text
 from upslope.errors import listed
@@ -35,7 +35,9 @@ def typed_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
         for note in dict.fromkeys(column.notes):
             sharing[note].append(name)
     grid.notes += [note.replace("{columns}", listed(names), 1) for note, names in sharing.items()]
-    table = without_sums(pa.table({name: column.values for name, column in columns.items()}), grid)
+    grid.table = pa.table({name: column.values for name, column in columns.items()})  # Frees the text.
+    drop_sums(grid)
+    table = grid.table
     frame = pa.table([_narrowed(column) for column in table.columns], names).to_pandas()
     gapped = [name for name in names if table[name].type == pa.bool_() and table[name].null_count]
     return frame.astype(dict.fromkeys(gapped, "boolean")) if gapped else frame
@@ -58,8 +60,8 @@ def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
         return dict(zip(names, run_tasks(read_one, names, n_jobs), strict=True))
 
     def shown(option: str, usual: str | None) -> Any:
-        values = {column.shows[option] for column in columns.values() if option in column.shows} or {usual}
-        return getattr(options, option) or (values.pop() if len(values) == 1 else None)
+        values = {column.shows[option] for column in columns.values() if option in column.shows}
+        return getattr(options, option) or (None if len(values) > 1 else min(values, default=usual))
 
     assumed = replace(options, decimal=options.decimal or grid.usual_decimal)
     columns = read(grid.table.column_names, assumed)

@@ -66,7 +66,7 @@ def written_dates(cells: pa.Array, date_order: str | None) -> Parsed | None:
     readings = {order: _map(partial(_day, order=order), days, TIMESTAMP) for order in get_args(DateOrder)}
     fewest = min(reading.null_count for reading in readings.values())
     fitting = {order: reading for order, reading in readings.items() if reading.null_count == fewest}
-    order = date_order if date_order in fitting else next(iter(fitting))
+    order = date_order if date_order and date_order in fitting else next(iter(fitting))
     values = pc.add(fitting[order], _map(_time, times, pa.duration("us"))).take(distinct.indices)
 
     parsed = Parsed(values, [_NOTE])

@@ -28,19 +28,19 @@ class Dialect:
     escape: str | None = None
 
 
-def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
+def to_utf8(data: memoryview, encoding: str | None, notes: list[str]) -> memoryview:
     is_utf8 = _is_utf8(data)
     if encoding is None:
-        examined = _SNIFFED_BYTES if is_utf8 else len(data)
-        found = chardet.detect(data, max_bytes=examined, include_encodings=_UNICODE + _WINDOWS)
+        examined = bytes(data[:_SNIFFED_BYTES] if is_utf8 else data)
+        found = chardet.detect(examined, max_bytes=len(examined), include_encodings=_UNICODE + _WINDOWS)
         if found["encoding"] is None:
             raise InputError("This is a binary file, not a table. Save the table as CSV, Excel or Parquet.")
         unsure = "utf-8" if is_utf8 else "Windows-1252"
         encoding = found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else unsure
     if is_utf8 and codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
-        return data.removeprefix(codecs.BOM_UTF8)
+        return data[3:] if bytes(data[:3]) == codecs.BOM_UTF8 else data
     try:
-        text = data.decode(encoding)
+        text = str(data, encoding)
     except ValueError as error:
         raise InputError(
             f"The file is not valid {encoding} text throughout, so it may be cut short or damaged. "
@@ -49,10 +49,10 @@ def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     accented = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text[:_SNIFFED_BYTES])
     example = f", which gives {excerpt([accented[0]])}" if accented else ""
     notes.append(f"Read the text as {encoding}{example}.")
-    return text.removeprefix("\ufeff").encode(errors="replace")
+    return memoryview(text.removeprefix("\ufeff").encode(errors="replace"))
 
 
-def _is_utf8(data: bytes) -> bool:
+def _is_utf8(data: memoryview) -> bool:
     try:
         as_one_cell(data, pa.large_string()).validate(full=True)
     except pa.ArrowInvalid:
@@ -60,14 +60,14 @@ def _is_utf8(data: bytes) -> bool:
     return True
 
 
-def as_one_cell(data: bytes, kind: pa.DataType) -> pa.Array:
+def as_one_cell(data: memoryview, kind: pa.DataType) -> pa.Array:
     """The file as an Arrow array of one cell, without a copy."""
     ends = pa.array([0, len(data)], pa.int64()).buffers()[1]
     return pa.Array.from_buffers(kind, 1, [None, ends, pa.py_buffer(data)])
 
 
-def sniff(data: bytes, delimiter: str | None) -> Dialect:
-    start = data[: limits.MAX_ROW_BYTES].lstrip()
+def sniff(data: memoryview, delimiter: str | None) -> Dialect:
+    start = bytes(data[: limits.MAX_ROW_BYTES]).lstrip()
     if re.match(rb'<(\?xml|!doctype|html|table)|[{\[]\s*[{\["]|\{\\rtf|@relation', start, re.IGNORECASE):
         raise InputError(
             "The file holds a web page, XML, JSON or other markup, not rows of cells. "
@@ -84,7 +84,7 @@ def sniff(data: bytes, delimiter: str | None) -> Dialect:
     found = clevercsv.Detector().detect(text, delimiters=candidates) if candidates else None
     if not found or not found.delimiter:
         return Dialect(delimiter or _plain_delimiter(lines))
-    quote = "'" if found.quotechar == "'" and b'"' not in data else '"'
+    quote = "'" if found.quotechar == "'" and b'"' not in start else '"'
     return Dialect(found.delimiter, quote, "\\" if found.escapechar == "\\" and '\\"' in text else None)
 
 

@@ -21,24 +21,16 @@ from upslope.data.reading.layout import Grid, drop_surroundings, name_columns
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.errors import InputError
 
+EMPTY = "The file is empty. Save the table again, or choose another file."
+
 _TOP_ROWS = 60
 _BATCH_CELLS = 200_000
 _COUNTED_BYTES = 2**18
 
 
-def read_delimited(data: bytes, dialect: Dialect, options: ReadOptions, notes: list[str]) -> Grid:
+def read_delimited(data: memoryview, dialect: Dialect, options: ReadOptions, notes: list[str]) -> Grid:
     """Split UTF-8 text into named columns of data."""
-    top: Rows = {}
-    lines_through = {}
-    for row, (cells, lines) in enumerate(_records(data, dialect), 1):
-        if row >= (options.header_row or 0) or len(top) < _TOP_ROWS // 4:
-            if any(trimmed := [cell.strip(BLANKS) for cell in cells]):
-                top[row], lines_through[row] = trimmed, lines
-                _check_size(0, len(cells) - trimmed.count(""))
-            if len(top) == _TOP_ROWS:
-                break
-    if not top:
-        raise InputError("The file is empty. Save the table again, or choose another file.")
+    top, lines_through = _top_rows(data, dialect, options.header_row or 0)
     header = find_header(top, options.header_row, notes)
     names, width = _names_and_width(header, top, dialect)
     _check_size(0, width)
@@ -50,11 +42,26 @@ def read_delimited(data: bytes, dialect: Dialect, options: ReadOptions, notes: l
         table = _split_irregular(data, dialect, header.last_row, width, uneven)
     grid = Grid(table, np.arange(len(table)) + header.last_row + 1, notes)
     drop_surroundings(grid, header)
-    _settle_uneven(grid, uneven, options, is_cut=not data.endswith((b"\n", b"\r")))
+    _settle_uneven(grid, uneven, options, is_cut=data[-1] not in b"\r\n")
     if not len(grid.rows):
         raise InputError(f"The file has no rows of data, only {excerpt(names)}. Save it again with its rows.")
     name_columns(grid, names)
     return grid
+
+
+def _top_rows(data: memoryview, dialect: Dialect, header_row: int) -> tuple[Rows, dict[int, int]]:
+    """The first rows, those from `header_row` on, and the number of lines up to the end of each."""
+    top: Rows = {}
+    lines_through = {}
+    for row, (cells, lines) in enumerate(_records(data, dialect), 1):
+        if (row >= header_row or len(top) < _TOP_ROWS // 4) and "".join(cells).strip(BLANKS):
+            top[row], lines_through[row] = [cell.strip(BLANKS) for cell in cells], lines
+            _check_size(0, len(cells) - top[row].count(""))
+        if len(top) == _TOP_ROWS or (top and row > max(header_row, min(top)) + _TOP_ROWS**2):
+            break
+    if not top:
+        raise InputError(EMPTY)
+    return top, lines_through
 
 
 def _check_size(rows: int, columns: int) -> None:
@@ -78,9 +85,9 @@ def _names_and_width(header: Header, top: Rows, dialect: Dialect) -> tuple[list[
     return names, max(usual, used(names))
 
 
-def _records(data: bytes, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
+def _records(data: memoryview, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
     """Each row's cells, and the number of lines up to its end."""
-    stream = io.BytesIO(data)
+    stream = pa.BufferReader(data)
     text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     pending: list[str] = []
     size, ended = 0, False
@@ -121,18 +128,18 @@ def _records(data: bytes, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
         ) from error
 
 
-def _split_regular(data: bytes, dialect: Dialect, skip: int, width: int, notes: list[str]) -> pa.Table | None:
+def _split_regular(
+    data: memoryview, dialect: Dialect, skip: int, width: int, notes: list[str]
+) -> pa.Table | None:
     """Split a file whose rows all have `width` cells and sound quotes, or return None."""
-    if dialect.delimiter == " " or (dialect.delimiter + " " + dialect.quote).encode() in data[:100_000]:
-        return None
-    lines = _count_lines(data) - skip
+    start, end = bytes(data[: limits.MAX_ROW_BYTES]), bytes(data[-limits.MAX_ROW_BYTES :])
+    lines = _count_lines(data, ord("\n" if b"\n" in start else "\r")) - skip
     _check_size(lines, width)
-    has_quotes = dialect.quote.encode() in data
+    if dialect.delimiter == " " or (dialect.delimiter + " " + dialect.quote).encode() in start:
+        return None
     # Arrow shares the work out faster if it may cut at any line end, so try that first.
     table = _split_with_arrow(data, dialect, skip, width, cells_span_lines=False)
-    if not has_quotes:
-        return table
-    last_line = data[-limits.MAX_ROW_BYTES :].rstrip().rpartition(b"\n")[2]
+    last_line = end.rstrip().rpartition(b"\n")[2]
     if table is not None and len(table) == lines and not last_line.count(dialect.quote.encode()) % 2:
         return table
     if not _has_sound_quotes(data, dialect):
@@ -143,14 +150,14 @@ def _split_regular(data: bytes, dialect: Dialect, skip: int, width: int, notes: 
     return table
 
 
-def _count_lines(data: bytes) -> int:
-    text, end = np.frombuffer(data, np.uint8), ord("\n" if b"\n" in data else "\r")
+def _count_lines(data: memoryview, end: int) -> int:
+    text = np.frombuffer(data, np.uint8)
     pieces = (text[start : start + _COUNTED_BYTES] for start in range(0, len(text), _COUNTED_BYTES))
     return sum(int(np.count_nonzero(piece == end)) for piece in pieces) + (data[-1] != end)
 
 
 def _split_with_arrow(
-    data: bytes, dialect: Dialect, skip: int, width: int, cells_span_lines: bool
+    data: memoryview, dialect: Dialect, skip: int, width: int, cells_span_lines: bool
 ) -> pa.Table | None:
     schema = _schema(width)
     parsing = pyarrow.csv.ParseOptions(
@@ -170,7 +177,7 @@ def _split_with_arrow(
         return None
 
 
-def _has_sound_quotes(data: bytes, dialect: Dialect) -> bool:
+def _has_sound_quotes(data: memoryview, dialect: Dialect) -> bool:
     quote, ends = dialect.quote, re.escape(dialect.delimiter) + r"\r\n"
     cell = f"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote}|[^{quote}{ends}][^{ends}]*)?"
     whole = as_one_cell(data, pa.large_binary())
@@ -178,7 +185,7 @@ def _has_sound_quotes(data: bytes, dialect: Dialect) -> bool:
 
 
 def _split_irregular(
-    data: bytes, dialect: Dialect, skip: int, width: int, uneven: dict[int, int]
+    data: memoryview, dialect: Dialect, skip: int, width: int, uneven: dict[int, int]
 ) -> pa.Table:
     """Cut or pad each row to `width`, and enter in `uneven` how many cells it had if that changed it."""
 

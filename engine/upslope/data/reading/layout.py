@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, zip_longest
+from itertools import chain, count, repeat
 
 import numpy as np
 import pyarrow as pa
@@ -86,17 +86,18 @@ def name_columns(grid: Grid, typed: list[str]) -> None:
     grid.table = pa.table(columns)
 
 
-def without_sums(table: pa.Table, grid: Grid) -> pa.Table:
-    """Drop a last row that adds up the others, whatever its label."""
+def drop_sums(grid: Grid) -> None:
+    """Drop a last row that adds up the others, whatever its label. The columns have their types by now."""
+    table = grid.table
     numeric = [column for column in table.columns if column.type in (pa.int64(), pa.float64())]
     filled = [column for column in numeric if column[-1].is_valid]
     sums = sum(map(_ends_in_sum, filled))
     # One sum, or a sum of few rows, can be chance, unless the row is blank elsewhere.
     is_full = all(column[-1].is_valid for column in table.columns)
     if 2 * sums <= len(filled) or (is_full and (sums == 1 or len(table) < 10)):
-        return table
+        return
     grid.notes.append(f"Skipped row {grid.rows[-1]:,}, which holds the totals of the rows above it.")
-    return table[:-1]
+    grid.drop([-1])
 
 
 def _ends_in_sum(column: pa.ChunkedArray) -> bool:
@@ -113,7 +114,7 @@ def _equal(cells: pa.ChunkedArray, text: str) -> pa.ChunkedArray:
 def _rows_equal_to(table: pa.Table, texts: list[str]) -> np.ndarray:
     """Narrow the rows down column by column, so that the first column is usually the only one read."""
     places = None
-    for column, text in zip_longest(table.columns, texts[: table.num_columns], fillvalue=""):
+    for column, text in zip(table.columns, chain(texts, repeat("")), strict=False):
         equal = _equal(column if places is None else column.take(places), text)
         found = pc.indices_nonzero(equal).to_numpy()
         places = found if places is None else places[found]

@@ -17,7 +17,7 @@ _BATCH_ROWS = 65_536
 _DELTA_BATCH_ROWS = 64
 
 
-def read_parquet(data: bytes, notes: list[str]) -> Grid:
+def read_parquet(data: memoryview, notes: list[str]) -> Grid:
     try:
         names, columns = _read_columns(data, notes)
     except InputError:
@@ -31,7 +31,7 @@ def read_parquet(data: bytes, notes: list[str]) -> Grid:
     return grid
 
 
-def _read_columns(data: bytes, notes: list[str]) -> tuple[list[str], list[pa.ChunkedArray]]:
+def _read_columns(data: memoryview, notes: list[str]) -> tuple[list[str], list[pa.ChunkedArray]]:
     file = pq.ParquetFile(pa.BufferReader(data))
     metadata = file.metadata
     limits.check_shape(metadata.num_rows, len(file.schema_arrow))
@@ -67,7 +67,7 @@ def _count_leaves(kind: pa.DataType) -> int:
 
 
 def _read_leaf(
-    data: bytes, metadata: pq.FileMetaData, leaf: int, is_delta: bool, size: int
+    data: memoryview, metadata: pq.FileMetaData, leaf: int, is_delta: bool, size: int
 ) -> tuple[pa.ChunkedArray, int]:
     """Read a column, and add its text to the running `size` while repeated text is still stored once."""
     file = pq.ParquetFile(

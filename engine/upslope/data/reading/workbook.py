@@ -20,10 +20,11 @@ _DAMAGED = (
 _ERRORS = {"damaged": _DAMAGED, "password": "The workbook has a password. Save a copy without it."}
 
 
-def sheet_as_csv(data: bytes, sheet: str | None, notes: list[str]) -> bytes:
+def sheet_as_csv(data: memoryview, sheet: str | None, notes: list[str]) -> memoryview:
     """Rows keep their numbers, and each cell gives its stored value rather than its displayed one."""
-    head, _, rows = _convert(data, sheet).partition(b"\n")
-    answer = json.loads(head)
+    output = _convert(data, sheet)
+    start = output.index(b"\n") + 1
+    answer = json.loads(output[:start])
     if "error" in answer:
         raise InputError(_ERRORS[answer["error"]])
     sheets, names = answer["sheets"], answer["names"]
@@ -37,17 +38,19 @@ def sheet_as_csv(data: bytes, sheet: str | None, notes: list[str]) -> bytes:
             name: f"{name}: {rows:,} rows, {columns} columns" for name, (rows, columns) in sheets.items()
         }
         raise AmbiguousFile(f"Several sheets hold data: {listed(sheets)}.", "sheet", choices)
+    limits.check_shape(0, max(columns for _, columns in sheets.values()) // 2)
     if others := [name for name in names if name not in sheets]:
         notes.append(f"Read the sheet {listed(sheets)}, and not {listed(others)}.")
-    return rows
+    return memoryview(output)[start:]
 
 
-def _convert(data: bytes, sheet: str | None) -> bytes:
+def _convert(data: memoryview, sheet: str | None) -> bytes:
     unpacked = _unpacked_size(data)
     limits.check_unpacked(unpacked)
     memory = min(512 * limits.MEGABYTE + 16 * unpacked, 4 * limits.MAX_UNPACKED_BYTES)
+    output = min(memory // 2, limits.MAX_UNPACKED_BYTES)
     request = json.dumps(
-        {"sheet": sheet, "memory": memory, "output": min(memory // 2, limits.MAX_UNPACKED_BYTES)}
+        {"sheet": sheet, "memory": memory, "output": output, "width": 2 * limits.MAX_COLUMNS + 1}
     )
     try:
         return subprocess.run(
@@ -64,8 +67,8 @@ def _convert(data: bytes, sheet: str | None) -> bytes:
         ) from error
 
 
-def _unpacked_size(data: bytes) -> int:
-    if not data.startswith(b"PK"):
+def _unpacked_size(data: memoryview) -> int:
+    if bytes(data[:2]) != b"PK":
         return len(data)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

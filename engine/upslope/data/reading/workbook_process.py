@@ -3,8 +3,9 @@
 Calamine holds a sheet as a full rectangle, so a file of a few kilobytes can ask for gigabytes, and it aborts
 when they are refused. Here that ends only this process. It imports little, to start quickly.
 
-Input: a line of JSON (`sheet`, `memory`, `output`), then the workbook. Output: a line of JSON (`sheets`, the
-height and width of those that hold data; `names`; or `error`), then the rows if there is just one such sheet.
+Input: a line of JSON (`sheet`, and the most `memory`, `output` and `width`), then the workbook.
+Output: a line of JSON (`error`, or all `names` and the shapes of the `sheets` that hold data), then the rows
+if just one sheet does.
 """
 
 import csv
@@ -77,7 +78,7 @@ def main() -> None:
         return
     shapes = {sheet.name: [sheet.height, sheet.width] for sheet in sheets}
     print(json.dumps({"sheets": shapes, "names": book.sheet_names}))
-    if len(sheets) == 1:
+    if len(sheets) == 1 and sheets[0].width <= request["width"]:
         _write_rows(sheets[0], request["output"])
 
 
