@@ -225,3 +225,24 @@ def test_bad_options_are_refused(options):
 
 def test_options_from_json_equal_the_originals():
     assert hash(ReadOptions(text_columns=["a"])) == hash(ReadOptions(text_columns=("a",)))
+
+
+def test_two_full_rows_of_words_ask_if_the_lower_may_be_units():
+    data = b"age,height,rank\nyears,tallness,place\n30,1.8,1\n40,1.7,2\n"
+    with pytest.raises(AmbiguousFile) as asked:
+        read_table(data)
+    assert list(asked.value.choices) == [1, 2]
+    assert read_table(data, header_row=1)["age"].tolist() == [30, 40]
+
+
+def test_only_some_rows_may_have_trailing_separators():
+    assert read_table(b"a,b\n1,2,\n3,4,\n5,6\n").to_dict("list") == {"a": [1, 3, 5], "b": [2, 4, 6]}
+
+
+def test_a_large_file_with_cells_over_several_lines_is_read_whole(tmp_path):
+    rows = np.arange(200_000)
+    table = pd.DataFrame(
+        {"n": rows, "text": np.where(rows % 3, 'one\n2,"two"\n' * 9 + "end", "x"), "m": rows / 4}
+    )
+    table.to_csv(path := tmp_path / "large.csv", index=False, encoding="utf-8-sig")
+    assert_frame_equal(read_table(path), table)

@@ -40,6 +40,8 @@ def read_delimited(data: memoryview, dialect: Dialect, options: ReadOptions, not
     uneven: dict[int, int] = {}
     if table is None:
         table = _split_irregular(data, dialect, header.last_row, width, uneven)
+        # A row may well lack the separators that trail the others, past the last name.
+        uneven = {row: cells for row, cells in uneven.items() if not 0 < len(names) <= cells < width}
     grid = Grid(table, np.arange(len(table)) + header.last_row + 1, notes)
     drop_surroundings(grid, header)
     _settle_uneven(grid, uneven, options, is_cut=data[-1] not in b"\r\n")

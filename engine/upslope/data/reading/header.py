@@ -15,7 +15,8 @@ Rows = dict[int, list[str]]
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|\W{1,3}|°[cf]|[kcmµ]?[mgls][23²³]?(/\w+)?|[a-z]{1,3}/[a-z0-9²³]{1,3}|usd|eur|gbp|chf|units?"
-    r"|lbs?|ft|in|sq\.? ?(ft|m)|hp|kwh?|mph|years|yrs|months|days|hours|min|sec|pct|ppm",
+    r"|lbs?|ft|in|sq\.? ?(ft|m)|hp|kwh?|mph|years|yrs|months|days|hours|min|sec|pct|ppm"
+    r"|dollars|euros|percent|(kilo)?(metres|meters|grams)|numeric|integer|float|string",
     re.IGNORECASE,
 )
 _SAMPLED_ROWS = 12
@@ -139,9 +140,19 @@ class _Top:
         rows = rows[:1] + [row for row in rows[1:] if not self.is_units(row)]
         most = max(map(self.fullness, rows), default=0)
         rows = [row for row in rows if self.fullness(row) == most]
-        if len(rows) > 1 and len(self.value_columns) == 1:
+        if len(rows) > 1 and self._could_follow_names(rows[-1], rows[-2]):
             raise self._ask(f"Rows {rows[0]} and {rows[1]} could each hold the column names.", rows[:5])
         return rows[-1] if rows else None
+
+    def _could_follow_names(self, row: int, upper: int) -> bool:
+        """Whether a row of words may be units, descriptions or data under the names in row `upper`."""
+        cells = self.rows[row]
+        below = {(at, cell) for other in self.rows if other > row for at, cell in enumerate(self.rows[other])}
+        return (
+            len(self.value_columns) == 1
+            or any(_UNIT.fullmatch(cell) or (cell and (at, cell) in below) for at, cell in enumerate(cells))
+            or "".join(cells).count(" ") > "".join(self.rows[upper]).count(" ") + 2 * len(cells)
+        )
 
     def _starts_table(self, row: int) -> bool:
         if row - 1 in self.rows or row + 1 not in self.rows or self.filled(row) < self.usual_fill:
