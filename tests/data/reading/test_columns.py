@@ -61,9 +61,12 @@ def test_random_amounts_come_back_exactly(read_column, marks):
     assert read_column([f"{value:,}".translate(str.maketrans(",.", marks)) for value in values])[0] == values
 
 
-@pytest.mark.parametrize("late", ["0x1F", "007", "about 3", "1.5", "1,5", "nan", "1e999"])
-def test_a_late_cell_counts_as_much_as_an_early_one(read_column, late):
-    cells = ["1", "2"] * 200
+@pytest.mark.parametrize("usual", [["1", "2"], ["0.5", "2"], ["0,5", "2"]])
+@pytest.mark.parametrize(
+    "late", ["0x1F", "007", "about 3", "1.5", "1,5", "1.234,5", " 4 ", "?", "nan", "1e999"]
+)
+def test_a_late_cell_counts_as_much_as_an_early_one(read_column, usual, late):
+    cells = usual * 200
     early, last = (read_column(all, stray_text="missing")[0] for all in ([late, *cells], [*cells, late]))
     assert early[1:] + early[:1] == last
 

@@ -49,6 +49,8 @@ def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
     def read(names: list[str], options: ReadOptions) -> dict[str, Parsed]:
         def read_one(name: str) -> Parsed:
             column = grid.table[name]
+            if column.type == pa.float64():
+                return numbers.ready_numbers(column, grid.float_mark)
             if column.type != pa.string():
                 return Parsed(column)
             cells = pa.concat_arrays(column.chunks)

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from functools import partial
 from itertools import islice
 from statistics import mode
 
@@ -18,6 +19,7 @@ from upslope.data.reading.cells import BLANKS, excerpt
 from upslope.data.reading.decoding import Dialect, as_one_cell
 from upslope.data.reading.header import Header, Rows, find_header
 from upslope.data.reading.layout import Grid, drop_surroundings, name_columns
+from upslope.data.reading.numbers import proved_mark
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.errors import InputError
 
@@ -25,6 +27,7 @@ EMPTY = "The file is empty. Save the table again, or choose another file."
 
 _TOP_ROWS = 60
 _BATCH_CELLS = 200_000
+_BLOCK_BYTES = 4 * limits.MEGABYTE
 _COUNTED_BYTES = 2**18
 
 
@@ -36,13 +39,19 @@ def read_delimited(data: memoryview, dialect: Dialect, options: ReadOptions, not
     _check_size(0, width)
 
     skipped_lines = lines_through.get(header.last_row, None if header.last_row else 0)
-    table = None if skipped_lines is None else _split_regular(data, dialect, skipped_lines, width, notes)
+    # Columns that start with plain decimals are quickest converted on the spot, if the rest of them agrees.
+    mark, floats = (None, []) if options.text_columns else _float_columns(header, top, width)
+    table = None
+    if skipped_lines is not None:
+        table = _split_regular(data, dialect, skipped_lines, _schema(width, floats), mark, notes)
+        if table is None and floats:
+            table = _split_regular(data, dialect, skipped_lines, _schema(width), None, notes)
     uneven: dict[int, int] = {}
     if table is None:
         table = _split_irregular(data, dialect, header.last_row, width, uneven)
         # A row may well lack the separators that trail the others, past the last name.
         uneven = {row: cells for row, cells in uneven.items() if not 0 < len(names) <= cells < width}
-    grid = Grid(table, np.arange(len(table)) + header.last_row + 1, notes)
+    grid = Grid(table, np.arange(len(table)) + header.last_row + 1, notes, float_mark=mark)
     drop_surroundings(grid, header)
     _settle_uneven(grid, uneven, options, is_cut=data[-1] not in b"\r\n")
     if not len(grid.rows):
@@ -85,6 +94,13 @@ def _names_and_width(header: Header, top: Rows, dialect: Dialect) -> tuple[list[
         is_from_r = dialect.delimiter in " \t" and usual == len(names) + 1
         return (["", *names], usual) if is_from_r else (names, len(names))
     return names, max(usual, used(names))
+
+
+def _float_columns(header: Header, top: Rows, width: int) -> tuple[str | None, list[int]]:
+    body = [cells for row, cells in top.items() if row > header.last_row and len(cells) == width]
+    marks = [proved_mark(filter(None, column)) for column in zip(*body, strict=True)]
+    mark = next(filter(None, marks), None)
+    return mark, [column for column, own in enumerate(marks) if own and own == mark]
 
 
 def _records(data: memoryview, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
@@ -131,22 +147,23 @@ def _records(data: memoryview, dialect: Dialect) -> Iterator[tuple[list[str], in
 
 
 def _split_regular(
-    data: memoryview, dialect: Dialect, skip: int, width: int, notes: list[str]
+    data: memoryview, dialect: Dialect, skip: int, schema: pa.Schema, mark: str | None, notes: list[str]
 ) -> pa.Table | None:
-    """Split a file whose rows all have `width` cells and sound quotes, or return None."""
+    """Split a file whose rows all fit `schema` and have sound quotes, or return None."""
     start, end = bytes(data[: limits.MAX_ROW_BYTES]), bytes(data[-limits.MAX_ROW_BYTES :])
     lines = _count_lines(data, ord("\n" if b"\n" in start else "\r")) - skip
-    _check_size(lines, width)
+    _check_size(lines, len(schema))
     if dialect.delimiter == " " or (dialect.delimiter + " " + dialect.quote).encode() in start:
         return None
     # Arrow shares the work out faster if it may cut at any line end, so try that first.
-    table = _split_with_arrow(data, dialect, skip, width, cells_span_lines=False)
+    split = partial(_split_with_arrow, data, dialect, skip, schema, mark)
+    table = split(cells_span_lines=False)
     last_line = end.rstrip().rpartition(b"\n")[2]
     if table is not None and len(table) == lines and not last_line.count(dialect.quote.encode()) % 2:
         return table
     if not _has_sound_quotes(data, dialect):
         return None
-    table = _split_with_arrow(data, dialect, skip, width, cells_span_lines=True)
+    table = split(cells_span_lines=True)
     if table is not None and len(table) < lines:
         notes.append("Some quoted cells run over several lines, and were read as one cell each.")
     return table
@@ -159,9 +176,8 @@ def _count_lines(data: memoryview, end: int) -> int:
 
 
 def _split_with_arrow(
-    data: memoryview, dialect: Dialect, skip: int, width: int, cells_span_lines: bool
+    data: memoryview, dialect: Dialect, skip: int, schema: pa.Schema, mark: str | None, cells_span_lines: bool
 ) -> pa.Table | None:
-    schema = _schema(width)
     parsing = pyarrow.csv.ParseOptions(
         delimiter=dialect.delimiter,
         quote_char=dialect.quote,
@@ -169,12 +185,16 @@ def _split_with_arrow(
         newlines_in_values=cells_span_lines,
         ignore_empty_lines=False,
     )
-    as_text = pyarrow.csv.ConvertOptions(
-        check_utf8=False, column_types=schema, null_values=[""], strings_can_be_null=True
+    converting = pyarrow.csv.ConvertOptions(
+        check_utf8=False,
+        column_types=schema,
+        null_values=[""],
+        strings_can_be_null=True,
+        decimal_point=mark or ".",
     )
-    reading = pyarrow.csv.ReadOptions(skip_rows=skip, column_names=schema.names)
+    reading = pyarrow.csv.ReadOptions(skip_rows=skip, column_names=schema.names, block_size=_BLOCK_BYTES)
     try:
-        return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, as_text)
+        return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
     except pa.ArrowInvalid:
         return None
 
@@ -208,8 +228,10 @@ def _split_irregular(
     return pa.Table.from_batches(batches, schema)
 
 
-def _schema(width: int) -> pa.Schema:
-    return pa.schema([(str(place), pa.string()) for place in range(width)])
+def _schema(width: int, floats: Container[int] = ()) -> pa.Schema:
+    return pa.schema(
+        [(str(place), pa.float64() if place in floats else pa.string()) for place in range(width)]
+    )
 
 
 def _settle_uneven(grid: Grid, uneven: dict[int, int], options: ReadOptions, is_cut: bool) -> None:

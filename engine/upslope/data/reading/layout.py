@@ -32,6 +32,8 @@ class Grid:
     notes: list[str]
     usual_decimal: Decimal | None = None
     """The decimal mark that the format suggests, for when no cell proves one."""
+    float_mark: str | None = None
+    """The decimal mark of any columns that were read as floats while the text was split."""
 
     def drop(self, places: Sequence[int] | np.ndarray) -> None:
         keep = np.ones(len(self.rows), bool)
@@ -41,7 +43,8 @@ class Grid:
         self.rows = self.rows[keep]
 
     def cells(self, place: int) -> list[str]:
-        return [(column[place].as_py() or "").strip(BLANKS) for column in self.table.columns]
+        cells = (column[place].as_py() for column in self.table.columns)
+        return ["" if cell is None else str(cell).strip(BLANKS) for cell in cells]
 
 
 def drop_surroundings(grid: Grid, header: Header) -> None:
@@ -108,6 +111,8 @@ def _ends_in_sum(column: pa.ChunkedArray) -> bool:
 
 
 def _equal(cells: pa.ChunkedArray, text: str) -> pa.ChunkedArray:
+    if cells.type != pa.string():
+        return pc.and_(cells.is_null(), not text)
     return pc.equal(pc.utf8_trim(cells, BLANKS), text).fill_null(not text)
 
 

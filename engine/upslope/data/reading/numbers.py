@@ -7,6 +7,8 @@ converts all the cells that are spelled alike.
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +34,7 @@ _DIGITS = {
 }
 _LONGEST = 60
 _MOST_SHAPES = 20_000
+_TO_NINES = str.maketrans("145678", "9" * 6)  # 0 can lead a number, and 2 and 3 can end a unit.
 
 
 class _Spelling(NamedTuple):
@@ -54,24 +57,23 @@ def is_number(text: str) -> bool:
     return _spelling(_ascii_forms(text)) is not None
 
 
+def proved_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark, if the texts are bare numbers and leave no doubt about it."""
+    spellings = _bare_spellings(texts)
+    return next((one.marks for one in spellings if one.marks == one.separators), None)
+
+
 def plain_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
     """The quick way, for a column in which every cell is bare digits with one decimal mark."""
-    spellings = []
-    for text in set(sample(cells, 30)):
-        spelling = _spelling(text)
-        if not spelling or spelling.unit or spelling.tail:
-            return None
-        spellings.append(spelling)
-    if not spellings:
+    texts = sample(cells, 30)
+    if not (spellings := _bare_spellings(texts)):
         return None
-    if not any(spelling.separators for spelling in spellings):
+    separator = max(spelling.separators for spelling in spellings)
+    if not separator:
         # A cast that fails is slow, so look for a decimal mark first.
-        if np.any(content(cells) | 2 == ord(".")):
-            return None
-        return _whole_numbers(cells)
-    proved = {spelling.marks for spelling in spellings if len(spelling.marks) == 1}
-    mark = min(proved, default=decimal)
-    if not mark or any(spelling.separators not in ("", mark) for spelling in spellings):
+        return None if np.any(content(cells) | 2 == ord(".")) else _whole_numbers(cells)
+    proved = proved_mark(texts)
+    if (mark := proved or decimal) != separator:
         return None
     try:
         values = (cells if mark == "." else _swap_marks(cells)).cast(pa.float64())
@@ -79,7 +81,17 @@ def plain_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
         return None
     if pc.is_finite(values).false_count:
         return None
-    return Parsed(values, _mark_notes(mark), {"decimal": mark} if proved else {})
+    return Parsed(values, _mark_notes(separator), {"decimal": proved} if proved else {})
+
+
+def ready_numbers(values: pa.ChunkedArray, mark: str | None) -> Parsed:
+    """Floats from a Parquet file, or those that Arrow read with `mark` while it split the text."""
+    parsed = Parsed(values, _mark_notes(mark or "."), {"decimal": mark} if mark else {})
+    finite = pc.is_finite(values)
+    if pc.all(finite).as_py() is False:
+        parsed.values = pc.if_else(finite, values, None)
+        parsed.notes.append("Read NaN and infinite values as missing in {columns}.")
+    return parsed
 
 
 def written_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
@@ -148,8 +160,24 @@ def _as_codes(cells: pa.Array) -> Parsed | None:
     return None
 
 
+def _bare_spellings(texts: Iterable[str]) -> set[_Spelling]:
+    """The spellings of numbers that have no unit and at most one and the same separator, or else none."""
+    spellings = set()
+    for text in texts:
+        spelling = _spelling(text)
+        if not spelling or spelling.unit or spelling.tail:
+            return set()
+        spellings.add(spelling)
+    return spellings if {one.separators for one in spellings} - {""} in ({"."}, {","}, set()) else set()
+
+
 def _spelling(text: str) -> _Spelling | None:
-    match = _NUMBER.fullmatch(text) if len(text) <= _LONGEST else None
+    return _shape_spelling(text.translate(_TO_NINES)) if len(text) <= _LONGEST else None
+
+
+@lru_cache(4096)
+def _shape_spelling(text: str) -> _Spelling | None:
+    match = _NUMBER.fullmatch(text)
     if not match or (match["prefix"] and match["suffix"]):
         return None
     digits = match["digits"]

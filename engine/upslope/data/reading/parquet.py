@@ -110,11 +110,7 @@ def _plain(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> pa.Chu
     if types.is_decimal(kind) or kind == pa.float32():
         column = column.cast(pa.string())  # By way of its digits, 0.1 stays 0.1.
     if types.is_decimal(kind) or types.is_floating(kind):
-        column = column.cast(pa.float64())
-        if pc.any(pc.is_inf(column)).as_py():
-            notes.append(f"Read infinite values as missing in {field.name!r}.")
-        finite = pc.is_finite(column)
-        return column if pc.all(finite).as_py() else pc.if_else(finite, column, None)
+        return column.cast(pa.float64())
     if types.is_integer(kind):
         ends = pc.min_max(column).as_py()
         if max(-(ends["min"] or 0), ends["max"] or 0) < EXACT_INTEGERS:
