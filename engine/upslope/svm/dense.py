@@ -11,7 +11,7 @@ from numba import float64
 from numba.extending import intrinsic
 
 from upslope.arrays import Floats
-from upslope.jit import helper, routine
+from upslope.jit import helper, kernel, routine
 
 Four = tuple[float, float, float, float]
 
@@ -97,11 +97,16 @@ def cholesky(matrix: Floats) -> float:
     return least
 
 
-@routine
-def cholesky_solve(lower: Floats, vector: Floats) -> None:
-    """Replace `vector` by the x with L·Lᵀ·x = vector."""
+@kernel
+def solve_lower(lower: Floats, vector: Floats) -> None:
+    """Replace `vector` by L⁻¹·vector."""
     for row in range(len(vector)):
         vector[row] = (vector[row] - dot(lower[row], vector, row)) / lower[row, row]
+
+
+@kernel
+def solve_transposed(lower: Floats, vector: Floats) -> None:
+    """Replace `vector` by L⁻ᵀ·vector."""
     for row in range(len(vector) - 1, -1, -1):
         solved = vector[row] / lower[row, row]
         vector[row] = solved

@@ -115,4 +115,4 @@ def _pool_levels(mass: Floats | Ints, most: int) -> tuple[Ints, Floats]:
     own = seen if len(seen) <= most else np.sort(np.argsort(-mass, kind="stable")[: most - 1])
     slots = np.where(mass > 0, len(own), -1)
     slots[own] = np.arange(len(own))
-    return slots, np.bincount(slots[seen], mass[seen] / mass.sum())
+    return slots, np.bincount(slots[seen], mass[seen]) / mass.sum()

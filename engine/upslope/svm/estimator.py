@@ -51,17 +51,7 @@ class LinearClassifier(BinaryClassifier):
     def _solve(
         self, matrix: Floats, target: Floats, weights: Floats | None, signs: Ints, chain: Ints
     ) -> None:
-        if not isinstance(self.C, Real) or not 0 < self.C < np.inf:
-            raise InputError(f"C is {self.C!r}. Give it a finite number above zero, such as 1.")
-        costs = np.full(len(target), float(self.C)) if weights is None else float(self.C) * weights
-        examples = Examples.of(matrix, 2 * target - 1, costs, float(self.fit_intercept))
-        if not costs.all():
-            examples = examples.take(np.flatnonzero(costs))
-            if np.unique(examples.y).size < 2:
-                raise InputError(
-                    "Only one class has any weight. Give rows of both classes a weight above zero."
-                )
-        solution = solve(examples, signs, chain)
+        solution = solve(examples_of(matrix, target, weights, self.C, self.fit_intercept), signs, chain)
         self.coef_, self.intercept_ = solution.weights[None, :-1], solution.weights[-1:]
         self.objective_, self.duality_gap_ = solution.objective, solution.gap
         self.converged_, self.n_iter_ = solution.converged, solution.n_steps
@@ -117,6 +107,21 @@ class MonotoneSVC(LinearClassifier):
                 f"X contains NaN, infinity or an unknown level in {listed(gaps)}. "
                 "Fill those cells, or use StandardisedSVC, which imputes them."
             )
+
+
+def examples_of(
+    matrix: Floats, target: Floats, weights: Floats | None, C: float, intercept: bool
+) -> Examples:
+    """The rows that have any weight, from a target of 0 and 1."""
+    if not isinstance(C, Real) or not 0 < C < np.inf:
+        raise InputError(f"C is {C!r}. Give it a finite number above zero, such as 1.")
+    costs = np.full(len(target), float(C)) if weights is None else float(C) * weights
+    examples = Examples.of(matrix, 2 * target - 1, costs, float(intercept))
+    if weights is not None and not costs.all():
+        examples = examples.take(np.flatnonzero(costs))
+        if np.unique(examples.y).size < 2:
+            raise InputError("Only one class has any weight. Give rows of both classes a weight above zero.")
+    return examples
 
 
 def ranked_features(schema: Schema, order: Order) -> Ints:

@@ -75,7 +75,7 @@ def multiply(examples: Examples, weights: Floats, out: Floats) -> None:
     """out = A·w."""
     X, y = examples.X, examples.y
     n_rows, n_features = X.shape
-    intercept = examples.bias * weights[n_features]
+    intercept = float(examples.bias * weights[n_features])
     for tile in range(n_rows // TILE):
         top, totals = TILE * tile, (intercept, intercept, intercept, intercept)
         for feature in range(n_features):
@@ -110,7 +110,7 @@ def accumulate(examples: Examples, amounts: Floats, total: Floats) -> None:
 
 @kernel
 def weighted_gram(examples: Examples, stiffness: Floats, space: GramSpace) -> None:
-    """Set the lower triangle of `space.gram` to I + Aᵀ·diag(stiffness)·A, reading only rows with stiffness."""
+    """Set the lower triangle of `space.gram` to I + Aᵀ·diag(stiffness)·A, skipping rows with none."""
     n_rows, n_features = examples.X.shape
     picks, panel, gram = space
     for down in range(len(gram)):

@@ -1,17 +1,21 @@
 """The SVM for a table as it comes: with gaps, categories and any units."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils import Tags
 
-from upslope.arrays import Floats
+from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
+from upslope.parallel import run_tasks
 from upslope.schema import Rows
 from upslope.svm.design import Design
-from upslope.svm.estimator import LinearClassifier, ranked_features
+from upslope.svm.estimator import LinearClassifier, examples_of, ranked_features
 from upslope.svm.linear import Linear
+from upslope.svm.solver import solve
 
 
 class StandardisedSVC(LinearClassifier):
@@ -29,17 +33,40 @@ class StandardisedSVC(LinearClassifier):
     """
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        matrix, target, weights, signs = self._training_data(X, y, sample_weight)
-        self._check_numbers(matrix)
-        chain = ranked_features(self.schema_, self.order)
-        design = self.design_ = Design.learn(self.schema_, matrix, weights)
-        self._solve(
-            design.apply(matrix), target, weights, signs[design.features], design.features.searchsorted(chain)
-        )
+        columns, target, weights = self._learn_design(X, y, sample_weight)
+        self._solve(columns, target, weights, *self.constraints())
         return self
+
+    def constraints(self) -> tuple[Ints, Ints]:
+        """The sign of each column of `design_`, and the ordered columns from the smallest coefficient up."""
+        features = self.design_.features
+        chain = features.searchsorted(ranked_features(self.schema_, self.order))
+        return self.schema_.signs(self.monotonic_cst)[features], chain
+
+    def path(
+        self, X: Rows, y: ArrayLike, Cs: Sequence[float], sample_weight: ArrayLike | None = None
+    ) -> Floats:
+        """The coefficients that `fit` would find for each C, as (Cs, columns). NaN where it would warn."""
+        model = clone(self)
+        columns, target, weights = model._learn_design(X, y, sample_weight)
+        constraints = model.constraints()
+
+        def coefficients(C: float) -> Floats:
+            solution = solve(examples_of(columns, target, weights, C, self.fit_intercept), *constraints)
+            return np.where(solution.converged, solution.weights[:-1], np.nan)
+
+        return np.array(run_tasks(coefficients, Cs))
 
     def structure(self) -> Linear:
         return self.design_.in_table_units(np.ravel(self.coef_), np.ravel(self.intercept_)[0])
+
+    def _learn_design(
+        self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Floats, Floats, Floats | None]:
+        matrix, target, weights, _ = self._training_data(X, y, sample_weight)
+        self._check_numbers(matrix)
+        self.design_ = Design.learn(self.schema_, matrix, weights)
+        return self.design_.apply(matrix), target, weights
 
     def _check_numbers(self, matrix: Floats) -> None:
         if np.isinf(matrix).any():

@@ -13,7 +13,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.jit import helper, kernel
 from upslope.svm.cone import Cone, Links, add_link, factorise, link_value
-from upslope.svm.dense import add_product, cholesky_solve, dot
+from upslope.svm.dense import add_product, dot, solve_lower, solve_transposed
 from upslope.svm.examples import Examples, GramSpace, accumulate, multiply, spread, weighted_gram
 
 _FIRST_WIDTH = 2.0  # At w = 0 every shortfall is 1, inside this band.
@@ -191,7 +191,8 @@ def _minimise_model(model: _Model, links: Links, weights: Floats, pull: Floats) 
                 penalties[link] = _PENALTY * min(gram[first, first], gram[second, second])
                 add_link(links, link, -penalties[link] * link_value(links, link, weights), target)
         factorise(gram, links, penalties, lower)
-        cholesky_solve(lower, target)
+        solve_lower(lower, target)
+        solve_transposed(lower, target)
         for place in range(len(weights)):
             target[place] += weights[place]
         changed = False

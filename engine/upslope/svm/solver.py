@@ -23,6 +23,7 @@ from upslope.svm.smoothing import Guess, guess_solution
 TOLERANCE = 1e-7  # The largest relative gap that counts as converged.
 _GOAL = 1e-11  # The relative gap at which work stops.
 _STEPS_FROM_GUESS = 60
+_ROUNDING = 3e-14  # Taken off each margin, so that the answer is as good in another order of summation.
 _PATIENCE = 8  # Steps without a better gap, after which rounding has taken over.
 
 
@@ -132,7 +133,7 @@ def _solve_part(examples: Examples, cone: Cone, fixed: _Fixed, guess: Guess | No
             continue
         gap = least - bound
         bound = max(bound, _lower_bound(examples, cone, fixed, iterate))
-        for weights in _candidates(cone, iterate):
+        for weights in _candidates(cone, iterate, stalled=idle > 2):
             objective = _objective(examples, fixed, weights)
             if objective < least or objective - bound <= _GOAL * objective:
                 best, least = weights, objective
@@ -144,9 +145,9 @@ def _solve_part(examples: Examples, cone: Cone, fixed: _Fixed, guess: Guess | No
     return Solution(best, least, max(least - bound, 0.0), n_steps)
 
 
-def _candidates(cone: Cone, iterate: Iterate) -> Iterator[Floats]:
+def _candidates(cone: Cone, iterate: Iterate, stalled: bool) -> Iterator[Floats]:
     """Exactly feasible weights near an iterate, first with equality on every link that might bind."""
-    for trend in (3.0, 0.3, 0.0):
+    for trend in (3.0, 0.3, 0.03, 0.0) if stalled else (3.0, 0.3, 0.03):
         weights = cone.project(iterate.point.weights, iterate.link_trends < trend)
         yield weights
         # Where classes separate, a margin that rounds to just under 1 can cost more than all the rest.
@@ -155,7 +156,7 @@ def _candidates(cone: Cone, iterate: Iterate) -> Iterator[Floats]:
 
 
 def _objective(examples: Examples, fixed: _Fixed, weights: Floats) -> float:
-    losses = examples.costs * np.maximum(examples.shortfalls(weights), 0)
+    losses = examples.costs * np.maximum(examples.shortfalls(weights) + _ROUNDING, 0)
     return float(fixed.total + losses.sum() + (weights * (0.5 * weights - fixed.pull)).sum())
 
 

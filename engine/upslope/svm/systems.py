@@ -6,13 +6,13 @@ With B the rows of A and then of G, and D the stiffness of each of those rows, a
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from upslope.arrays import Floats, Ints
 from upslope.jit import kernel
 from upslope.svm.cone import Cone, Links, add_link, factorise, link_value
-from upslope.svm.dense import cholesky_solve
+from upslope.svm.dense import solve_lower, solve_transposed
 from upslope.svm.examples import Examples, GramSpace, accumulate, multiply, weighted_gram
+from upslope.svm.orthogonal import StackedQR, combination, products
 
 _TRUSTED_PIVOT = 1e-11
 _WIDE_FROM = 200
@@ -30,34 +30,28 @@ class TallSystem:
         self.examples, self.links = examples, cone.links
         self.space = GramSpace.of(examples.width)
         self.lower = np.zeros((examples.width, examples.width))
-        self.factors: tuple[Floats, Floats] | None = None
+        self.stable: StackedQR | None = None
 
     def prepare(self, stiffness: Floats) -> None:
-        self.stiffness, self.factors = stiffness, None
-        weighted_gram(self.examples, stiffness, self.space)
-        if (
-            factorise(self.space.gram, self.links, stiffness[len(self.examples.y) :], self.lower)
-            < _TRUSTED_PIVOT
-        ):
-            places, factors = self.links
-            links = np.zeros((len(places), self.examples.width))
+        examples, (places, factors) = self.examples, self.links
+        self.stiffness, self.stable = stiffness, None
+        weighted_gram(examples, stiffness, self.space)
+        if factorise(self.space.gram, self.links, stiffness[len(examples.y) :], self.lower) < _TRUSTED_PIVOT:
+            links = np.zeros((len(places), examples.width))
             np.add.at(links, (np.arange(len(places))[:, None], places), factors)
-            self.factors = _stacked_qr(
-                np.vstack([self.examples.matrix(), links]) * np.sqrt(stiffness)[:, None]
-            )
+            self.stable = StackedQR.of(np.vstack([examples.matrix(), links]).T * np.sqrt(stiffness))
 
     def solve(self, imbalance: Floats, wanted: Floats, weights: Floats, duals: Floats) -> None:
-        if self.factors is None:
-            _solve_tall(
-                self.examples, self.links, self.lower, self.stiffness, imbalance, wanted, weights, duals
-            )
+        stiffness = self.stiffness
+        if self.stable is None:
+            _solve_tall(self.examples, self.links, self.lower, stiffness, imbalance, wanted, weights, duals)
             return
         # The same step as a least-squares problem, whose residual is dα / √D.
-        (basis, upper), roots = self.factors, np.sqrt(self.stiffness)
+        (lower, basis), roots = self.stable, np.sqrt(stiffness)
         target = np.concatenate([roots * wanted, imbalance])
-        coordinates = target @ basis
-        weights[:] = solve_triangular(upper, coordinates, check_finite=False)
-        duals[:] = roots * (target - basis @ coordinates)[: len(roots)]
+        weights[:] = products(basis, target)
+        duals[:] = roots * (target - combination(basis, weights))[: len(roots)]
+        solve_transposed(lower, weights)
 
 
 class WideSystem:
@@ -77,7 +71,7 @@ class WideSystem:
         self.pivots[self.links.places[:n_signs, 0]] += self.link_stiffness[:n_signs]
         _factor_chain(self.chain, self.pivots, self.carries)
         self.whitened = self._whiten(self.matrix * self.roots[:, None])
-        self.basis, self.upper = _stacked_qr(self.whitened.T)
+        self.lower, self.basis = StackedQR.of(self.whitened)
 
     def solve(self, imbalance: Floats, wanted: Floats, weights: Floats, duals: Floats) -> None:
         n_rows, (places, factors) = len(self.roots), self.links
@@ -86,8 +80,9 @@ class WideSystem:
         both = np.concatenate([self._whiten(pushed[None])[0], np.zeros(n_rows)])
         whitened_step, scaled = both[:-n_rows], both[-n_rows:]
         for _ in range(2):  # The second round mends the first one's rounding.
-            remaining = self.roots * wanted[:n_rows] - self.whitened @ whitened_step - scaled
-            both += self.basis @ solve_triangular(self.upper, remaining, trans="T", check_finite=False)
+            remaining = self.roots * wanted[:n_rows] - products(self.whitened, whitened_step) - scaled
+            solve_lower(self.lower, remaining)
+            both += combination(self.basis, remaining)
         weights[:] = whitened_step / np.sqrt(self.pivots)
         _carry(self.chain[::-1].copy(), self.carries[::-1].copy(), weights[None])
         duals[:n_rows] = self.roots * scaled
@@ -97,11 +92,6 @@ class WideSystem:
         """L⁻¹·v for each row v, which is overwritten."""
         _carry(self.chain, self.carries, vectors)
         return vectors / np.sqrt(self.pivots)
-
-
-def _stacked_qr(rows: Floats) -> tuple[Floats, Floats]:
-    """Q and R of `rows` above an identity. Unlike I + rowsᵀ·rows, they do not round the identity away."""
-    return np.linalg.qr(np.vstack([rows, np.eye(rows.shape[1])]))
 
 
 @kernel
@@ -123,7 +113,8 @@ def _solve_tall(
     accumulate(examples, duals, weights)
     for link in range(len(links.places)):
         add_link(links, link, duals[n_rows + link], weights)
-    cholesky_solve(lower, weights)
+    solve_lower(lower, weights)
+    solve_transposed(lower, weights)
     multiply(examples, weights, duals)
     for link in range(len(links.places)):
         duals[n_rows + link] = link_value(links, link, weights)

@@ -1,0 +1,119 @@
+"""MonotoneSVC against ReHLine at its default tolerance, and its growth with rows. Both run on one thread.
+
+Each time is of a whole `fit`, input checks included. ReHLine gets the intercept as a ready column of ones.
+"""
+
+import tracemalloc
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+from rehline import plqERM_Ridge
+from sklearn.datasets import load_digits, make_classification
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import scale
+
+from upslope import MonotoneSVC, load_dataset
+from upslope.arrays import Floats, Ints
+from upslope.data.presets import KING_COUNTY
+
+TARGETS = {0.001: 2, 0.1: 5, 1.0: 20, 10.0: 50}
+
+
+class Case(NamedTuple):
+    name: str
+    X: Floats
+    positive: Ints
+    signs: list[int]
+    order: tuple[int, ...] = ()
+
+
+def cases() -> Iterator[Case]:
+    houses = load_dataset("king_county")
+    X, _, dear, _ = train_test_split(houses.X, houses.y > houses.y.median(), train_size=0.8, random_state=766)
+    yield Case("King County", X.to_numpy(), dear.to_numpy(), [KING_COUNTY.signs.get(name, 0) for name in X])
+    X, y = make_classification(10_000, 5, n_redundant=0, random_state=42)
+    yield Case("Simulated, decreasing", X, y, [0] * 5, (4, 3, 2, 1, 0))
+    X, y = load_digits(return_X_y=True)
+    yield Case("Digits over 4", X, y > 4, [1] * 16 + [0] * 48)
+    yield loans(50_000)
+    X, y = make_classification(20_000, 100, n_informative=30, n_redundant=10, flip_y=0.1, random_state=7)
+    yield Case("100 columns, signs and order", X, y, [1] * 20 + [-1] * 20 + [0] * 60, tuple(range(50, 60)))
+
+
+def loans(n_rows: int) -> Case:
+    """Skewed amounts, counts and flags, and a default on about one row in five."""
+    rng = np.random.default_rng(11)
+    shape = (n_rows, 6)
+    X = np.hstack([rng.lognormal(0, 0.8, shape), rng.poisson(2, shape), rng.random(shape) < 0.2])
+    effects = rng.normal(0, 0.6, 18)
+    risk = X @ effects + rng.logistic(size=n_rows)
+    return Case("Loans", X, risk > np.quantile(risk, 0.8), [1, 0, -1] * 6)
+
+
+def best_time(work: Callable[[], object]) -> float:
+    """The least of at least three runs, and of as many as fit in a fifth of a second."""
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 0.2:
+        start = perf_counter()
+        work()
+        times.append(perf_counter() - start)
+    return min(times)
+
+
+def compare(case: Case) -> None:
+    X, y = np.ascontiguousarray(scale(case.X)), np.where(case.positive, 1.0, -1.0)
+    with_ones, unit = np.column_stack([X, np.ones(len(X))]), np.eye(X.shape[1] + 1)
+    signs = [sign * unit[index] for index, sign in enumerate(case.signs) if sign]
+    G = np.array(signs + [unit[larger] - unit[smaller] for smaller, larger in pairwise(case.order)])
+
+    def outcome(C: float, seconds: float, weights: Floats) -> str:
+        objective = C * np.maximum(0, 1 - y * (with_ones @ weights)).sum() + weights @ weights / 2
+        return f"{seconds * 1000:8.2f} ms {objective:15.9g} {max(0, -(G @ weights).min()):9.1g}"
+
+    print(f"\n{case.name}, {len(X):,} × {X.shape[1]}")
+    print(
+        f"{'C':>6}"
+        + "".join(f"{who:>12} {'objective':>15} {'violation':>9}" for who in ("Upslope", "ReHLine"))
+    )
+    for C, target in TARGETS.items():
+        ours = MonotoneSVC(C, monotonic_cst=case.signs, order=case.order)
+        peer = plqERM_Ridge({"name": "svm"}, C=C, A=G, b=np.zeros(len(G)))
+        our_time = best_time(partial(ours.fit, X, y))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            peer_time = best_time(partial(peer.fit, with_ones, y))
+        print(
+            f"{C:6g} {outcome(C, our_time, np.append(ours.coef_, ours.intercept_))} "
+            f"{outcome(C, peer_time, peer.coef_)} {peer_time / our_time:6.1f}× (target {target}×)"
+            + ("" if peer.converged_ else "; ReHLine did not converge")
+        )
+
+
+def growth() -> None:
+    print(f"\nLoans at C = 1\n{'rows':>10} {'time':>11} {'peak beside X':>14} {'relative gap':>13}")
+    for n_rows in (10_000, 100_000, 1_000_000):
+        case = loans(n_rows)
+        model = MonotoneSVC(monotonic_cst=case.signs)
+        fit = partial(model.fit, scale(case.X), case.positive)
+        seconds = best_time(fit)
+        tracemalloc.start()
+        fit()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        gap = model.duality_gap_ / model.objective_
+        print(f"{n_rows:10,} {seconds * 1000:8.1f} ms {peak / 1e6:11.1f} MB {gap:13.0e}")
+
+
+def run() -> None:
+    for case in cases():
+        compare(case)
+    growth()
+
+
+if __name__ == "__main__":
+    run()

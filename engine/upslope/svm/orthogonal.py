@@ -1,0 +1,49 @@
+"""The QR factorisation that the solver falls back on when Cholesky's would be noise."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.svm.examples import Examples, multiply
+
+
+class StackedQR(NamedTuple):
+    """[V I] = L·Qᵀ, so that L·Lᵀ = I + V·Vᵀ, without rounding the I away as that sum would."""
+
+    lower: Floats  # L
+    basis: Floats  # Qᵀ, whose rows are orthonormal
+
+    @classmethod
+    def of(cls, vectors: Floats) -> Self:
+        """Gram-Schmidt, repeated on a row for as long as most of it cancels."""
+        count, length = vectors.shape
+        lower, basis = np.zeros((count, count)), np.zeros((count, length + count))
+        basis[:, :length], basis[:, length:] = vectors, np.eye(count)
+        for index, row in enumerate(basis):
+            before, size = np.inf, np.sqrt(np.square(row).sum())
+            while size < 0.5 * before:
+                overlaps = products(basis[:index], row)
+                row -= combination(basis[:index], overlaps)
+                lower[index, :index] += overlaps
+                before, size = size, np.sqrt(np.square(row).sum())
+            lower[index, index] = size
+            row /= size
+        return cls(lower, basis)
+
+
+def products(rows: Floats, vector: Floats) -> Floats:
+    """rows·vector."""
+    found = np.empty(len(rows))
+    multiply(_as_examples(rows), np.append(vector, 0.0), found)
+    return found
+
+
+def combination(rows: Floats, amounts: Floats) -> Floats:
+    """rowsᵀ·amounts."""
+    return _as_examples(rows).pull(amounts)[:-1]
+
+
+def _as_examples(rows: Floats) -> Examples:
+    ones = np.ones(len(rows))
+    return Examples.of(rows, ones, ones, 0.0)
