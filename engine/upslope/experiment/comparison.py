@@ -102,17 +102,17 @@ def _count(rows: int) -> str:
     return f"{rows:,}" if rows else "none"
 
 
-def _sampled(train: Dataset) -> Dataset:
-    return train.take(sample_rows(len(train)))
+def sampled(train: Dataset) -> Dataset:
+    return train.take(sample_rows(len(train), weights=train.weights))
 
 
 def _curves(model: Model, train: Dataset, feature: str) -> Curves:
-    sample = _sampled(train)
+    sample = sampled(train)
     return ice(model, sample.X, feature, sample.weights)
 
 
 def _dependences(model: Model, train: Dataset) -> dict[str, Dependence]:
-    sample = _sampled(train)
+    sample = sampled(train)
     return dependences(model, sample.X, sample.weights)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
-from upslope.experiment.comparison import _sampled as sampled
+from upslope.experiment.comparison import sampled as sampled
 from upslope.experiment.comparison import spread_of
 from upslope.experiment.decision import cutoff
 from upslope.experiment.pair import Call, Pair, directly
@@ -45,7 +45,7 @@ def importances(pair: Pair, call: Call = directly) -> dict[str, Importance]:
 
 
 def calibrations(pair: Pair, call: Call = directly) -> dict[str, Calibration]:
-    y, weights = pair.test.y.to_numpy(), pair.test.weights
+    y, weights = pair.test.y.to_numpy(np.float64), pair.test.weights
     return {name: calibration(y, response, weights) for name, response in _responses(pair, call).items()}
 
 
@@ -97,4 +97,4 @@ def _response(model: Model, test: Dataset) -> Floats:
 
 def _rates(pair: Pair, response: Floats, cutoffs: Floats) -> Rates:
     good = pair.experiment.decision.high_is_good
-    return rates(pair.test.y.to_numpy(), response, cutoffs, good, pair.test.weights)
+    return rates(pair.test.y.to_numpy(np.float64), response, cutoffs, good, pair.test.weights)
