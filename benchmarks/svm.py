@@ -41,7 +41,8 @@ def cases() -> Iterator[Case]:
     yield Case("Simulated, decreasing", X, y, [0] * 5, (4, 3, 2, 1, 0))
     X, y = load_digits(return_X_y=True)
     yield Case("Digits over 4", X, y > 4, [1] * 16 + [0] * 48)
-    yield loans(50_000)
+    yield (book := loans(50_000))
+    yield book._replace(name="Loans, signs that fight the data", signs=[-sign for sign in book.signs])
     X, y = make_classification(20_000, 100, n_informative=30, n_redundant=10, flip_y=0.1, random_state=7)
     yield Case("100 columns, signs and order", X, y, [1] * 20 + [-1] * 20 + [0] * 60, tuple(range(50, 60)))
 
@@ -53,13 +54,15 @@ def loans(n_rows: int) -> Case:
     X = np.hstack([rng.lognormal(0, 0.8, shape), rng.poisson(2, shape), rng.random(shape) < 0.2])
     effects = rng.normal(0, 0.6, 18)
     risk = X @ effects + rng.logistic(size=n_rows)
-    return Case("Loans", X, risk > np.quantile(risk, 0.8), [1, 0, -1] * 6)
+    signs = np.sign(effects).astype(int) * ([1, 1, 0] * 6)
+    return Case("Loans", X, risk > np.quantile(risk, 0.8), signs.tolist())
 
 
 def best_time(work: Callable[[], object]) -> float:
-    """The least of at least three runs, and of as many as fit in a fifth of a second."""
+    """The least of as many warm runs as fit in a fifth of a second, and of two at least."""
+    work()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.2:
+    while len(times) < 2 or sum(times) < 0.2:
         start = perf_counter()
         work()
         times.append(perf_counter() - start)

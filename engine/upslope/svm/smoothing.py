@@ -5,7 +5,7 @@ sample of rows grows until the band holds only a few rows for each weight. A poo
 accuracy, so nothing here has to succeed.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _SETTLED = 0.3
 _FOCUS_FROM = 2000
 _SAMPLE_GROWTH = 10
 _STEPS_PER_WIDTH = 20
+_MOST_PIVOTS = 200
 _PENALTY = 1e6  # A broken link's stiffness, against that of the data.
 
 
@@ -64,9 +65,15 @@ class _View(NamedTuple):
 
     examples: Examples
     rows: _Rows
-    pull: Floats  # Aᵀ·α over all rows
+    pull: Floats  # Aᵀ·α over all rows, as of the last step
     fixed_pull: Floats  # over those left out
     fixed_total: float  # Σα over those left out
+
+    @classmethod
+    def of(cls, examples: Examples, shortfalls: Floats, fixed_pull: Floats, fixed_total: float) -> Self:
+        count = len(shortfalls)
+        rows = _Rows(shortfalls, np.zeros(count), np.empty(count), np.empty(count))
+        return cls(examples, rows, fixed_pull.copy(), fixed_pull, fixed_total)
 
 
 class _Model(NamedTuple):
@@ -91,9 +98,8 @@ class _Newton:
         )
 
     def look_at(self, examples: Examples) -> None:
-        n_rows, size = len(examples.y), len(self.weights)
-        rows = _Rows(examples.shortfalls(self.weights), np.zeros(n_rows), np.empty(n_rows), np.empty(n_rows))
-        self.whole = self.view = _View(examples, rows, np.zeros(size), np.zeros(size), 0.0)
+        shortfalls = examples.shortfalls(self.weights)
+        self.whole = self.view = _View.of(examples, shortfalls, np.zeros(len(self.weights)), 0.0)
 
     def narrow_to(self, band_rows: int, last_width: float) -> None:
         in_band, boldest = self.settle(_SETTLED), 0.25
@@ -110,17 +116,27 @@ class _Newton:
 
     def focus(self, reach: float) -> None:
         """Go on with the rows within `reach` of the margin. The others keep their duals."""
-        total, (examples, rows, pull, _, _) = self.update_duals(), self.view
+        examples, rows, _, fixed_pull, fixed_total = self.view
         near = np.flatnonzero(np.abs(rows.shortfalls) < reach)
-        examples, rows = examples.take(near), _Rows(*(part[near] for part in rows))
-        fixed_pull = pull - examples.pull(rows.duals)
-        self.view = _View(examples, rows, pull.copy(), fixed_pull, total - rows.duals.sum())
+        far_duals = self.current_duals()
+        far_duals[near] = 0
+        fixed_pull, fixed_total = fixed_pull + examples.pull(far_duals), fixed_total + far_duals.sum()
+        self.view = _View.of(examples.take(near), rows.shortfalls[near], fixed_pull, fixed_total)
+
+    def widen(self) -> None:
+        """Return to all the rows."""
+        if self.view is not self.whole:
+            self.view = self.whole
+            self.view.examples.shortfalls(self.weights, out=self.view.rows.shortfalls)
 
     def settle(self, tolerance: float) -> int:
         """Take Newton steps until the band stops moving, and count its rows."""
-        for _ in range(_STEPS_PER_WIDTH):
-            if self.step(self.width, tolerance):
-                break
+        start = self.weights
+        settled = any(self.step(self.width, tolerance) for _ in range(_STEPS_PER_WIDTH))
+        if not settled and self.view is not self.whole:  # The rows in focus cannot hold the weights.
+            self.weights = start
+            self.widen()
+            return self.settle(tolerance)
         return int(np.count_nonzero(np.abs(self.view.rows.shortfalls) < self.width))
 
     def step(self, band: float, tolerance: float) -> bool:
@@ -136,31 +152,34 @@ class _Newton:
         self.weights = weights + length * direction
         return not descent > tolerance * self.width * leeway
 
-    def update_duals(self) -> float:
-        """Bring the duals up to date with the weights, and return their sum over all rows."""
-        examples, rows, pull, _, fixed_total = self.view
-        _linearise(examples.costs, rows, self.width, self.width)
-        accumulate(examples, rows.changes, pull)
-        return fixed_total + rows.duals.sum()
+    def current_duals(self) -> Floats:
+        """The duals at the present weights, in scratch space."""
+        examples, rows, *_ = self.view
+        _duals(examples.costs, rows.shortfalls, self.width, rows.changes)
+        return rows.changes
 
     def conclude(self) -> Guess:
         """Return to all the rows, and settle again if some that were out of focus have come to matter."""
-        expected, (examples, rows, *_) = self.update_duals(), self.whole
-        if self.view is not self.whole:
-            self.view = self.whole
-            examples.shortfalls(self.weights, out=rows.shortfalls)
-        strayed = abs(self.update_duals() - expected) > 1e-9 * expected
+        expected = self.view.fixed_total + self.current_duals().sum()
+        self.widen()
+        duals = self.current_duals()
         crowded = self.width <= _LAST_WIDTH  # Most rows on the margin will keep the dual that they get here.
-        if strayed or crowded:
+        if crowded or abs(duals.sum() - expected) > 1e-9 * expected:
             self.settle(1e-6 if crowded else _SETTLED / 10)
-            self.update_duals()
-        return Guess(self.weights, rows.shortfalls, rows.duals, self.model.link_duals, self.width)
+            duals = self.current_duals()
+        return Guess(self.weights, self.view.rows.shortfalls, duals, self.model.link_duals, self.width)
 
 
 @helper
 def _slope(shortfall: float, half_inverse: float) -> float:
     """The rounded hinge's derivative, given 1 / (2 × width)."""
     return min(max(0.5 + shortfall * half_inverse, 0.0), 1.0)
+
+
+@kernel
+def _duals(costs: Floats, shortfalls: Floats, width: float, out: Floats) -> None:
+    for row in range(len(costs)):
+        out[row] = costs[row] * _slope(shortfalls[row], 0.5 / width)
 
 
 @kernel
@@ -180,9 +199,13 @@ def _linearise(costs: Floats, rows: _Rows, width: float, band: float) -> float:
 
 @kernel
 def _minimise_model(model: _Model, links: Links, weights: Floats, pull: Floats) -> None:
-    """Set `model.target`, with stiff penalties on the links that it would otherwise break."""
+    """Set `model.target`, with stiff penalties on the links that it would otherwise break.
+
+    All wrongly guessed links switch at once. That can cycle, so while it makes no progress only the last does.
+    """
     gram, lower, target, penalties, link_duals = model
-    for _ in range(12):
+    fewest, tries = len(penalties) + 1, 0
+    for _ in range(_MOST_PIVOTS):
         for place in range(len(weights)):
             target[place] = pull[place] - weights[place]
         for link in range(len(penalties)):
@@ -195,14 +218,18 @@ def _minimise_model(model: _Model, links: Links, weights: Floats, pull: Floats) 
         solve_transposed(lower, target)
         for place in range(len(weights)):
             target[place] += weights[place]
-        changed = False
+        n_wrong = last_wrong = 0
         for link in range(len(penalties)):
             value = link_value(links, link, target)
-            broken, link_duals[link] = value < 0, max(-value * penalties[link], 0.0)
-            changed |= broken != (penalties[link] > 0)
-            penalties[link] = broken
-        if not changed:
+            link_duals[link] = max(-value * penalties[link], 0.0)
+            if (value < 0) != (penalties[link] > 0):
+                n_wrong, last_wrong = n_wrong + 1, link
+        if n_wrong == 0:
             return
+        fewest, tries = (n_wrong, 3) if n_wrong < fewest else (fewest, tries - 1)
+        for link in range(len(penalties)):
+            if tries > 0 or link == last_wrong:
+                penalties[link] = link_value(links, link, target) < 0
 
 
 @kernel
