@@ -81,6 +81,12 @@ def test_any_id_arrives_without_wrapping_bytes_or_false_orders(openml):
     assert (load_table("31").digest, load_table("31").title) == (dataset.table.digest, "houses (OpenML 31)")
 
 
+def test_what_a_sparse_file_leaves_out_is_zero(openml):
+    header = b"@RELATION t\n@ATTRIBUTE a NUMERIC\n@ATTRIBUTE b {off,on}\n@ATTRIBUTE y NUMERIC\n@DATA\n"
+    openml.offer(9, header + b"{0 0.1,1 on}\n{2 1}\n", "y", format="Sparse_ARFF")
+    assert load_table(9).frame.to_numpy().tolist() == [[0.1, "on", 0], [0, "off", 1]]
+
+
 def test_refreshed_king_county_is_the_shipped_table_and_a_failed_refresh_keeps_it(openml):
     shipped = load_table("king_county")
     sales = pd.read_parquet(_shipped())
@@ -100,8 +106,6 @@ def test_files_cut_short_by_a_crash_are_downloaded_again(openml, tmp_path):
     whole = load_table("california")
     for path in (openml_cache.location(537), *(tmp_path / "client").rglob("dataset.arff")):
         path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:30])[:1000])
-    for path in (tmp_path / "client").rglob("*.pkl*"):
-        path.unlink()
     assert load_table("california").digest == whole.digest
 
 

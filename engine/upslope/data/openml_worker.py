@@ -97,6 +97,9 @@ def _table(openml_id: int, refresh: bool) -> pd.DataFrame:
     dataset = get_dataset(openml_id, download_data=True, force_refresh_cache=refresh)
     _send(Status(0.8, "Reading the table"))
     _check_file(Path(dataset.data_file), dataset.md5_checksum)
+    # Parse the checked file, not an older pickle of it, and as dense: under pandas 3 the client's sparse
+    # route fails on nominals and turns zeros into missing values.
+    dataset.format, dataset.data_pickle_file = "arff", None
     try:
         frame = dataset.get_data()[0]
     except OSError:
@@ -132,7 +135,7 @@ def _check_file(path: Path, checksum: str | None) -> None:
 
 
 def _plain(values: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Undo the client's types: bytes that wrap below zero, sparse columns, and orders that mean nothing."""
+    """Undo the client's types: bytes that wrap below zero, and orders that mean nothing."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.as_unordered().cat.rename_categories(str)
     if pd.api.types.is_numeric_dtype(values):
