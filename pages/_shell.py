@@ -8,18 +8,19 @@ from pages._startup import engine_loaded
 
 HERE = Path(__file__).parent
 PAGES = {
-    "explore": ("Explore", "show_chart", "Set signs and compare the curves of both models."),
-    "audit": ("Audit", "verified", "Does each rule hold, what does it cost, and should you impose it?"),
-    "what_if": ("What-if", "tune", "Edit one row and see why both models predict what they do."),
-    "svm": ("SVM", "straighten", "A linear model whose weights take signs or an order."),
-    "data": ("Data", "table", "Bring your own table, and say what its columns are for."),
-    "learn": ("Learn", "school", "Short lessons with live models."),
-    "share": ("Share", "ios_share", "Links, reports, saved experiments and models to take away."),
+    "explore": ("Explore", "Set signs and compare the curves of both models."),
+    "audit": ("Audit", "Does each rule hold, what does it cost, and should you impose it?"),
+    "what_if": ("What-if", "Edit one row and see why both models predict what they do."),
+    "svm": ("SVM", "A linear model whose weights take signs or an order."),
+    "data": ("Data", "Bring your own table, and say what its columns are for."),
+    "learn": ("Learn", "Short lessons with live models."),
+    "share": ("Share", "Links, reports, saved experiments and models to take away."),
 }
 
+# No page has an icon: Streamlit would fetch it from Google as the tab's icon.
 pages = {
-    name: st.Page(f"{name}.py", title=title, icon=f":material/{icon}:", help=summary)
-    for name, (title, icon, summary) in PAGES.items()
+    name: st.Page(f"{name}.py", title=title, help=summary)
+    for name, (title, summary) in PAGES.items()
     if (HERE / f"{name}.py").exists()
 }
 page = st.navigation(list(pages.values()), position="top")
