@@ -1,0 +1,136 @@
+"""From the typical prediction to one row's, a feature at a time, for both models."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from upslope.arrays import Floats
+from upslope.charts.style import COLOURS, NEUTRAL, axis, faded, figure, plain
+from upslope.explain.dial import power_of_ten
+from upslope.explain.scale import Scale
+from upslope.explain.shapley import Contributions
+
+MOST_BARS = 10
+LABEL_ROOM = 0.6  # Space for the labels, to the right of the bars, as a share of the bars' range.
+LONGEST_NAME = 44
+PANEL_GAP = 0.03
+
+
+def waterfall_figure(
+    found: Mapping[str, Contributions], labels: Sequence[str], scale: Scale, high_is_good: bool
+) -> go.Figure:
+    """One panel a model, for the first row of each. `labels` name the row's values, in plain text.
+
+    Bars are drawn on the raw scale, so their lengths are the exact contributions, and labelled in real units.
+    """
+    sizes = np.max([np.abs(each.values[0]) for each in found.values()], axis=0)
+    order = np.argsort(-sizes, kind="stable")
+    shown, rest = np.split(order, [MOST_BARS - 1 if len(order) > MOST_BARS else MOST_BARS])
+    names = [labels[feature] for feature in shown] + [f"{len(rest)} other features"] * bool(len(rest))
+    totals = {}
+    for model, each in found.items():
+        bars = [*each.values[0, shown], *([each.values[0, rest].sum()] if len(rest) else [])]
+        totals[model] = np.cumsum([each.base, *bars])
+
+    low, high = float(np.min(list(totals.values()))), float(np.max(list(totals.values())))
+    span = high - low or 1.0
+    ticks = _ticks(scale, low, high) | {"range": [low - 0.05 * span, high + LABEL_ROOM * span]}
+    traces, layout, titles = [], {}, []
+    for panel, (model, running) in enumerate(totals.items()):
+        suffix, width = str(panel + 1) if panel else "", (1 + PANEL_GAP) / len(totals)
+        place = {"xaxis": f"x{suffix}", "name": model, "showlegend": False}
+        traces += [trace | place for trace in _panel(running, names, scale, COLOURS[model], high_is_good)]
+        domain = [panel * width, min(1, (panel + 1) * width - PANEL_GAP)]
+        layout[f"xaxis{suffix}"] = axis(scale.quantity.axis_title, domain=domain, anchor="y", **ticks)
+        titles.append(_title(model, domain[0]))
+
+    rows = ["<b>Typical prediction</b>", *(plain(_short(name)) for name in names), "<b>This row</b>"]
+    layout["yaxis"] = axis(
+        tickvals=list(range(len(rows))),
+        ticktext=rows,
+        range=[len(rows) - 0.5, -0.5],
+        showgrid=False,
+        fixedrange=True,
+    )
+    return figure(
+        traces, 100 + 28 * len(rows), annotations=titles, barmode="overlay", dragmode=False, **layout
+    )
+
+
+def _panel(
+    totals: Floats, names: list[str], scale: Scale, colour: str, high_is_good: bool
+) -> list[dict[str, Any]]:
+    bars, rows = np.diff(totals), np.arange(1, len(totals))
+    shown = [plain(scale.show(total)) for total in totals]
+    connectors = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": [x for total in totals for x in (total, total, None)],
+        "y": [y for row in range(len(totals)) for y in (row, row + 1, None)],
+        "line": {"color": NEUTRAL, "width": 1},
+        "hoverinfo": "skip",
+    }
+    steps = {
+        "type": "bar",
+        "orientation": "h",
+        "meta": "contributions",
+        "base": totals[:-1].tolist(),
+        "x": bars.tolist(),
+        "y": rows.tolist(),
+        "width": 0.66,
+        "marker": {
+            "color": [faded(colour, 0.3) if (bar > 0) == high_is_good else colour for bar in bars],
+            "line": {"color": colour, "width": 1},
+        },
+        "hovertext": [
+            f"{plain(name)}<br>{plain(scale.phrase(bar))}<br>from {before} to {after}"
+            for name, bar, before, after in zip(names, bars, shown[:-1], shown[1:], strict=True)
+        ],
+        "hoverinfo": "text",
+    }
+    words = [
+        f"  {plain(scale.label(bar))} → {after}" if before != after else "  no visible effect"
+        for bar, before, after in zip(bars, shown[:-1], shown[1:], strict=True)
+    ]
+    text = {"type": "scatter", "textposition": "middle right", "cliponaxis": False, "hoverinfo": "skip"}
+    effects = {"mode": "text", "x": np.maximum(totals[:-1], totals[1:]).tolist(), "y": rows.tolist()}
+    ends = {
+        "mode": "markers+text",
+        "x": [totals[0], totals[-1]],
+        "y": [0, len(totals)],
+        "text": [f" <b>{shown[0]}</b>", f" <b>{shown[-1]}</b>"],
+        "marker": {"color": [NEUTRAL, colour], "size": 11},
+    }
+    return [connectors, steps, text | effects | {"text": words}, text | ends]
+
+
+def _ticks(scale: Scale, low: float, high: float) -> dict[str, Any]:
+    """Round real values, spread about evenly over the raw range."""
+    ends = scale.real(np.linspace(low, high, 4))
+    real = []
+    for start, end in zip(ends[:-1], ends[1:], strict=True):
+        if end > start:
+            unit = power_of_ten(end - start)
+            unit *= 5 if end - start >= 5 * unit else 1
+            real.append(np.floor((start + end) / 2 / unit + 0.5) * unit)
+    values = np.unique(real)
+    values = values[np.isfinite(scale.raw(values))]
+    labels = [plain(scale.quantity.format(value, 8)) for value in values]
+    return {"tickvals": scale.raw(values).tolist(), "ticktext": labels, "fixedrange": True}
+
+
+def _title(model: str, left: float) -> dict[str, Any]:
+    place = {"x": left, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+    return place | {
+        "text": f"<b>{model}</b>",
+        "font": {"color": COLOURS[model], "size": 14},
+        "showarrow": False,
+    }
+
+
+def _short(name: str) -> str:
+    """Cut in the middle, which keeps the start of the feature's name and its value."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"

@@ -1,0 +1,137 @@
+"""The smallest change to one feature that takes a prediction to a target, or across a cut-off."""
+
+import math
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from upslope.arrays import Flags, Floats
+from upslope.data.units import Quantity
+from upslope.explain.curves import Curves, trace
+from upslope.explain.dial import Dial
+from upslope.model import Model
+from upslope.parallel import run_tasks
+
+_TESTS = {"at least": operator.ge, "at most": operator.le, "below": operator.lt}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the prediction should be. `level` is in the real units of `response`."""
+
+    response: Quantity
+    test: Literal["at least", "at most", "below"]
+    level: float
+
+    @classmethod
+    def flip(cls, response: Quantity, now: float, cutoff: float) -> Self:
+        """The other side of the cut-off from the real prediction `now`. The cut-off itself counts as high."""
+        return cls(response, "below" if now >= cutoff else "at least", cutoff)
+
+    @classmethod
+    def reach(cls, response: Quantity, now: float, target: float) -> Self:
+        return cls(response, "at most" if now > target else "at least", target)
+
+    def met(self, responses: Floats) -> Flags:
+        return _TESTS[self.test](self.response.real(responses), self.level)
+
+    def __str__(self) -> str:
+        return f"{self.test} {self.response.format(self.level, 8)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """`before` and `after` are encoded, and `prediction`, which the change leads to, is in real units."""
+
+    dial: Dial
+    goal: Goal
+    before: float
+    after: float
+    prediction: float
+
+    @property
+    def feature(self) -> str:
+        return self.dial.quantity.name
+
+    @property
+    def outside(self) -> bool:
+        return self.dial.outside(self.after)
+
+    @property
+    def effort(self) -> float:
+        """The share of the data's rows that the change moves past, which compares across features."""
+        if math.isnan(self.before):
+            return 1.0
+        spread = self.dial.spread
+        ranks = np.interp(
+            [self.before, self.after], spread.values, spread.shares.cumsum() - spread.shares / 2
+        )
+        return float(abs(ranks[1] - ranks[0]))
+
+    def against(self, sign: int) -> bool:
+        """Whether the change works only because the model breaks this sign."""
+        return sign * (self.after - self.before) * (1 if self.goal.test == "at least" else -1) < 0
+
+    def __str__(self) -> str:
+        dial, after = self.dial, self.dial.show(self.after, exact=True)
+        if math.isnan(self.before):
+            return f"{dial.quantity.label}: from missing to {after}"
+        before = dial.show(self.before, exact=dial.show(self.before) == after)
+        return (
+            f"{dial.quantity.label}: {'up' if self.after > self.before else 'down'} from {before} to {after}"
+        )
+
+
+def smallest_changes(
+    model: Model, row: Floats, goal: Goal, dials: Mapping[str, Dial], features: Iterable[str]
+) -> list[Change]:
+    """For each feature that alone can take an encoded row to the goal, the smallest change that does.
+
+    The easiest come first, and those that leave the data's range last. There are none if the goal is met.
+    """
+    if goal.met(model.response(row[None]))[0]:
+        return []
+    found = run_tasks(lambda name: _smallest(model, row, goal, dials[name]), list(features))
+    return sorted(filter(None, found), key=lambda change: (change.outside, change.effort))
+
+
+def _smallest(model: Model, row: Floats, goal: Goal, dial: Dial) -> Change | None:
+    feature = model.schema_.index(dial.quantity.name)
+    origin = dial.typical if math.isnan(row[feature]) else row[feature]
+    crossings = _crossings(trace(model, row[None], feature), goal)
+    nearest = [*crossings[crossings < origin][-1:], *crossings[crossings >= origin][:1]]
+    if not nearest and math.isnan(row[feature]):
+        nearest = [origin]  # If any value will do, suggest a typical one.
+
+    changes = []
+    for crossing in nearest:
+        # The model itself is asked about the very values that would be typed, so the answer really works.
+        candidates = dial.around(crossing)
+        edited = np.repeat(row[None], candidates.size, axis=0)
+        edited[:, feature] = candidates.ravel()
+        responses = model.response(edited).reshape(candidates.shape)
+        works = goal.met(responses) & np.isfinite(candidates)
+        if works.any():
+            coarsest = works.any(axis=1).argmax()
+            best = coarsest, np.where(works, np.abs(candidates - crossing), np.inf)[coarsest].argmin()
+            prediction = float(goal.response.real(responses[best]))
+            changes.append(Change(dial, goal, float(row[feature]), float(candidates[best]), prediction))
+    return min(changes, key=lambda change: _distance(dial.quantity, origin, change.after), default=None)
+
+
+def _crossings(curve: Curves, goal: Goal) -> Floats:
+    """The ascending encoded values at which a row's curve enters or leaves the goal."""
+    responses = curve.individual[0]
+    if curve.edges is not None:
+        return curve.edges[np.diff(goal.met(responses))]
+    if responses[0] == responses[-1]:
+        return np.empty(0)
+    slope = (responses[-1] - responses[0]) / (curve.points[-1] - curve.points[0])
+    return curve.points[:1] + (goal.response.encoded(goal.level) - responses[0]) / slope
+
+
+def _distance(quantity: Quantity, first: float, second: float) -> float:
+    return abs(quantity.real(first) - quantity.real(second) if quantity.logged else first - second)

@@ -1,0 +1,52 @@
+"""Why this prediction: each feature's exact Shapley contribution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.errors import InputError
+from upslope.explain.tree_shapley import tree_shapley
+from upslope.model import Model
+from upslope.schema import Rows
+from upslope.svm.linear import Linear
+
+
+@dataclass(frozen=True, eq=False)
+class Contributions:
+    """`base + values.sum(axis=1)` is the model's raw output."""
+
+    base: float  # the mean raw output of the background rows
+    values: Floats  # (rows, features)
+    features: tuple[str, ...]
+
+
+def contributions(model: Model, X: Rows, background: Rows | None = None) -> Contributions:
+    """Exact interventional Shapley values of the raw output for the rows of `X`.
+
+    A feature that is left out of a coalition takes its value from a background row, and all background rows
+    count alike. By default they are `model.background_`: 100 training rows drawn in proportion to weight.
+    """
+    matrix = model.encode(X)
+    return explain_rows(model, matrix, None if background is None else model.encode(background))
+
+
+def explain_rows(model: Model, matrix: Floats, background: Floats | None = None) -> Contributions:
+    """`contributions` for encoded rows."""
+    background = model.background_ if background is None else background
+    if not len(background):
+        raise InputError("The background has no rows. Give it at least one, or leave it out.")
+    structure = model.structure()
+    if isinstance(structure, Linear):
+        values = _linear_shapley(structure, matrix, background)
+    else:
+        values = tree_shapley(structure, matrix, background)
+    return Contributions(float(structure.raw(background).mean()), values, tuple(model.schema_.names))
+
+
+def _linear_shapley(linear: Linear, matrix: Floats, background: Floats) -> Floats:
+    values = np.empty(matrix.shape)
+    for feature in range(matrix.shape[1]):
+        usual = linear.term(feature, background[:, feature]).mean()
+        values[:, feature] = linear.term(feature, matrix[:, feature]) - usual
+    return values

@@ -1,0 +1,98 @@
+"""A row's values as boxes to type in, in real units."""
+
+import math
+from collections.abc import Callable
+from datetime import date
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from pages import _state as state
+from pages._text import text
+from pages._what_if_state import set_value, undo_edits
+from pages._widgets import action, bound
+from pages._work import cached
+from upslope.charts.style import ARROWS
+from upslope.errors import InputError
+from upslope.experiment.case import Case, Dials, influential, shares
+from upslope.explain.dial import Dial, as_typed, decimals_of
+
+_MOST_BOXES, _BOXES_WHEN_WIDE = 24, 10
+
+
+def editor(case: Case, dials: Dials) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("Edit its values", anchor=False)
+        action("Undo edits", undo_edits, key="undo-edits", type="tertiary", disabled=not case.edits)
+    names = list(dials) if len(dials) <= _MOST_BOXES else _short_list(case, dials)
+    places = {name: place for place, name in enumerate(case.pair.experiment.roles.features)}
+    with st.container(gap="xsmall"):
+        for first in range(0, len(names), 2):
+            for name, column in zip(names[first : first + 2], st.columns(2, gap="xsmall"), strict=False):
+                with column.container(gap=None):
+                    _box(case, dials[name], f"value-{places[name]}")
+                    _mark(case, dials[name])
+
+
+def feature_picker(label: str, dials: Dials, key: str, **options: Any) -> None:
+    bound(
+        st.selectbox,
+        label,
+        list(dials),
+        key=key,
+        value=state.feature(),
+        change=state.select_feature,
+        format_func=lambda name: dials[name].quantity.label,
+        **options,
+    )
+
+
+def _short_list(case: Case, dials: Dials) -> list[str]:
+    """Ranked on the unedited row, so that boxes stay where they are while the viewer types."""
+    found = cached(shares, case.unedited(), label="Explaining the prediction")["Constrained"]
+    leading = influential(found, _BOXES_WHEN_WIDE)
+    st.caption(f"These {len(leading)} of the {len(dials)} features matter most for this row.")
+    feature_picker("Find another to edit", dials, key="find-value")
+    return list(dict.fromkeys([*leading, *case.edits, state.feature()]))
+
+
+def _box(case: Case, dial: Dial, key: str) -> None:
+    quantity, name = dial.quantity, dial.quantity.name
+    value, sign = case.values[name], case.pair.signs.get(name)
+    shown = None if math.isnan(value) else quantity.real(value)
+    options: dict[str, Any] = {}
+    widget: Callable[..., Any]
+    if quantity.has_levels:
+        widget = partial(st.selectbox, options=quantity.levels, index=None, placeholder="missing")
+    elif quantity.kind == "date":
+        shown = None if shown is None else pd.Timestamp(shown).date()
+        widget = partial(
+            st.date_input, value=None, min_value=date.min, max_value=date.max, format="YYYY-MM-DD"
+        )
+    else:
+        shown = None if shown is None else as_typed(shown)
+        decimals = max(dial.decimals, decimals_of(shown or 0) if name in case.edits else 0)
+        widget = partial(st.number_input, value=None, step=dial.step, placeholder="missing")
+        options["format"] = f"%.{decimals}f"
+    label = text(quantity.axis_title) + (f" {ARROWS[sign]}" if sign else "")
+    bound(
+        widget, label, key=f"{key}-{quantity.kind}", value=shown, change=partial(_edit, case, dial), **options
+    )
+
+
+def _edit(case: Case, dial: Dial, typed: Any) -> None:
+    quantity = dial.quantity
+    if quantity.logged and typed is not None and typed <= 0:
+        raise InputError(f"The model uses the logarithm of {quantity.label}, so give a number above zero.")
+    set_value(case, quantity.name, None if typed is None else float(quantity.encoded(typed)))
+
+
+def _mark(case: Case, dial: Dial) -> None:
+    name = dial.quantity.name
+    marks = [f"was {text(dial.show(case.original[name]))}"] if name in case.edits else []
+    if dial.outside(case.values[name]):
+        marks.append(f":red[:material/warning: {text(dial.warning(case.values[name]))}]")
+    if marks:
+        st.markdown("  \n".join(f":small[{mark}]" for mark in marks))

@@ -1,0 +1,62 @@
+"""The row open in What-if, the viewer's edits to it, and their target."""
+
+import math
+import random
+
+import streamlit as st
+
+from pages import _state as state
+from upslope.experiment.case import Case, require_row
+from upslope.experiment.decision import require_possible
+from upslope.experiment.pair import Pair
+
+
+def current_case(pair: Pair) -> Case:
+    """The selected row if it is in use, or else the first held-out one."""
+    number = state.row()
+    if number is None or number not in pair.dataset.X.index:
+        state.select_row(number := int(state.parts().test.X.index.min()))
+    return Case(pair, number, {name: value for name, value in _edits().items() if name in pair.dataset.X})
+
+
+def open_row(number: int) -> None:
+    require_row(state.parts().dataset, number)
+    state.select_row(number)
+
+
+def open_random_row() -> None:
+    state.select_row(int(random.choice(state.parts().test.X.index)))
+
+
+def set_value(case: Case, name: str, value: float | None) -> None:
+    """Edit a feature, to an encoded value or to missing, and show its curves."""
+    original = case.original[name]
+    if math.isnan(original) if value is None else math.isclose(value, original, rel_tol=1e-12):
+        _edits().pop(name, None)
+    else:
+        _edits()[name] = value
+    state.select_feature(name)
+
+
+def undo_edits() -> None:
+    _edits().clear()
+
+
+def target(pair: Pair) -> float | None:
+    """The real prediction that the viewer wants, if they gave one in the present units."""
+    subject, value = st.session_state.get("what-if-target", (None, None))
+    return value if subject == (pair.experiment.source, pair.response) else None
+
+
+def set_target(pair: Pair, value: float | None) -> None:
+    require_possible(pair.response, value)
+    st.session_state["what-if-target"] = (pair.experiment.source, pair.response), value
+
+
+def _edits() -> dict[str, float | None]:
+    """Edits outlive a change of signs or model, but not of the row or of how its columns are read."""
+    experiment = state.experiment()
+    subject = experiment.source, experiment.roles, state.row()
+    if st.session_state.get("what-if-edits", (None,))[0] != subject:
+        st.session_state["what-if-edits"] = subject, {}
+    return st.session_state["what-if-edits"][1]

@@ -1,0 +1,173 @@
+"""What-if: one row, its two predictions, why they are what they are, and what would change them."""
+
+from functools import partial
+
+import streamlit as st
+
+from pages import _state as state
+from pages import _what_if_state as what_if
+from pages._decision import decision_controls, prediction_input
+from pages._text import text
+from pages._what_if_editor import editor, feature_picker
+from pages._widgets import action, bound, chart
+from pages._work import cached
+from upslope.charts.row import row_figure
+from upslope.charts.waterfall import waterfall_figure
+from upslope.experiment import case as cases
+from upslope.experiment.case import Case, Dials
+from upslope.experiment.decision import cutoff
+from upslope.explain.changes import Change, Goal
+
+_TINTS = {"Constrained": "blue", "Unconstrained": "orange"}
+_MOST_CHANGES = 6
+
+
+def _row_picker(case: Case) -> None:
+    bound(
+        st.number_input,
+        "Row",
+        key="row",
+        value=case.number + 1,
+        change=lambda number: what_if.open_row(number - 1),
+        step=1,
+        width=150,
+        help="Its place in the table, counting from 1 below the column names.",
+    )
+    action("Random", what_if.open_random_row, key="random-row", icon=":material/shuffle:")
+
+
+def _predictions(case: Case, now: dict[str, float]) -> None:
+    pair, before = case.pair, cached(cases.predictions, case.unedited(), label="Predicting")
+    high_is_good, level = pair.experiment.decision.high_is_good, cutoff(pair)
+    for (model, prediction), column in zip(now.items(), st.columns(2, gap="xsmall"), strict=True):
+        high = prediction >= level
+        verdict = (
+            ":green-badge[:material/check: Good]"
+            if high == high_is_good
+            else ":red-badge[:material/close: Bad]"
+        )
+        with column.container(
+            border=True, gap="xxsmall", key=f"prediction-{model.lower()}", height="stretch"
+        ):
+            st.metric(_named(model), text(cases.shown_beside(pair.response, prediction, level)))
+            lines = [f"{verdict} :small[{'at or above' if high else 'below'} the cut-off]"]
+            if case.edits:
+                lines.append(f":small[{text(cases.movement(pair.response, before[model], prediction))}]")
+            st.markdown("  \n".join(lines))
+
+
+def _curves(case: Case, dials: Dials) -> None:
+    pair, feature = case.pair, state.feature()
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.markdown("This row's prediction as one feature changes:", width="content")
+        feature_picker("Feature of the curves", dials, key="curve-feature", label_visibility="collapsed")
+    dial, level = dials[feature], float(pair.response.encoded(cutoff(pair)))
+    found = cached(cases.curves, case, feature, label="Tracing the curves")
+    figure = row_figure(
+        found["Constrained"],
+        found["Unconstrained"],
+        dial.spread,
+        dial.quantity,
+        pair.response,
+        pair.signs.get(feature, 0),
+        level,
+        height=340,
+    )
+    alt = f"Both models' predictions for this row at every value of {dial.quantity.label}"
+    chart(figure, key="row-curves", alt=alt)
+
+
+def _why(case: Case, dials: Dials) -> None:
+    st.header("Why this prediction?", anchor=False)
+    found = cached(cases.shares, case, label="Explaining the prediction")
+    high_is_good = case.pair.experiment.decision.high_is_good
+    for (model, each), column in zip(found.items(), st.columns(2), strict=True):
+        reasons = [
+            f"1. {text(value)} **{text(effect)}**." for value, effect in cases.reasons(case, each, dials)
+        ]
+        with column.container(key=f"reasons-{model.lower()}", gap="xsmall"):
+            st.markdown(f"{_named(model)}: what most hurts this row")
+            st.markdown("\n".join(reasons) or "Nothing does: no feature is worse for it than is typical.")
+    labels = [f"{dial.quantity.label}: {dial.show(case.values[name])}" for name, dial in dials.items()]
+    alt = "Each feature's effect, from the typical prediction to this row's, in both models"
+    chart(waterfall_figure(found, labels, case.scale, high_is_good), key="waterfall", alt=alt)
+    st.caption(
+        f"Read from the top. Solid bars hurt this row and pale ones help. {cases.background_note(case)}"
+    )
+
+
+def _what_would_change_it(case: Case, dials: Dials, now: dict[str, float]) -> None:
+    pair, target = case.pair, what_if.target(case.pair)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.header("What would change it?", anchor=False)
+        prediction_input(
+            "Target",
+            pair.response,
+            key="target",
+            value=target,
+            change=partial(what_if.set_target, pair),
+            placeholder="Flip the decision",
+            help="The prediction to reach. Leave it empty to cross the cut-off.",
+            disabled=not pair.signs,
+        )
+    if not pair.signs:
+        st.info(
+            "Give a feature a sign in the sidebar to see the smallest change to it that flips the decision."
+        )
+        return
+    aim, level = (Goal.flip, cutoff(pair)) if target is None else (Goal.reach, target)
+    goals = {model: aim(pair.response, prediction, level) for model, prediction in now.items()}
+    found = cached(cases.changes, case, goals, dials, label="Looking for the smallest changes")
+    for (model, changes), column in zip(found.items(), st.columns(2), strict=True):
+        with column.container(key=f"changes-{model.lower()}", gap="xsmall"):
+            purpose = cases.purpose(goals[model], pair, flipping=target is None)
+            st.markdown(f"{_named(model)}: {text(purpose)}")
+            _changes(case, model, changes)
+    st.caption(
+        "Each is the smallest change to one signed feature, with all else as it is. Only the constrained model "
+        "promises that going further the same way works too."
+    )
+
+
+def _changes(case: Case, model: str, changes: list[Change]) -> None:
+    within = [change for change in changes if not change.outside]
+    selected = [change for change in within[_MOST_CHANGES:] if change.feature == state.feature()]
+    for place, change in enumerate(shown := within[:_MOST_CHANGES] + selected):
+        goal = change.goal
+        prediction = cases.shown_beside(goal.response, change.prediction, goal.level)
+        wrong = " :red-badge[against its sign]" * change.against(case.pair.signs[change.feature])
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.markdown(f"{text(change)}, which gives **{text(prediction)}**.{wrong}", width="stretch")
+            try_it = partial(what_if.set_value, case, change.feature, change.after)
+            action("Try it", try_it, key=f"try-{model.lower()}-{place}", help=f"Set {text(change)}")
+    if len(within) > len(shown):
+        st.caption(f"{len(within) - len(shown)} more can do it too. Choose one above the curves to list it.")
+    if beyond := [text(change) for change in changes if change.outside][:_MOST_CHANGES]:
+        st.caption(f"Only beyond anything in the training data: {'; '.join(beyond)}.")
+    if not changes:
+        st.markdown("No signed feature can do that alone.")
+
+
+def _named(model: str) -> str:
+    return f":{_TINTS[model]}[**{model}**]"
+
+
+pair = state.pair()
+case = what_if.current_case(pair)
+dials = cached(cases.dials_of, pair.unconstrained, pair.train, label="Measuring the features")
+now = cached(cases.predictions, case, label="Predicting")
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    st.title("What if?", anchor=False)
+    _row_picker(case)
+    decision_controls(pair)
+st.markdown(f"Predicting **{text(pair.response.label)}**. {text(case.description())}")
+
+values, results = st.columns([2, 3], gap="medium")
+with values:
+    editor(case, dials)
+with results:
+    _predictions(case, now)
+    _curves(case, dials)
+_why(case, dials)
+_what_would_change_it(case, dials, now)
