@@ -23,7 +23,7 @@ from upslope.svm.smoothing import Guess, guess_solution
 TOLERANCE = 1e-7  # The largest relative gap that counts as converged.
 _GOAL = 1e-11  # The relative gap at which work stops.
 _STEPS_FROM_GUESS = 60
-_ROUNDING = 3e-14  # Taken off each margin, so that the answer is as good in another order of summation.
+_ROUNDING = 1e-13  # Taken off each margin, so that the answer is as good in another order of summation.
 _PATIENCE = 8  # Steps without a better gap, after which rounding has taken over.
 
 

@@ -1,0 +1,195 @@
+"""Charts of two SVMs: their weights, how those follow C, and their scores by class."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from upslope.arrays import Floats
+from upslope.charts import lines, style
+from upslope.charts.feature_axis import shortened
+from upslope.explain.weights import Weight
+
+MOST_BARS, MOST_PATHS = 40, 20
+_PATHS_ACROSS = 5
+_MOST_DECADES = 6
+_BINS = 50
+_ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": style.NEUTRAL}
+_GUIDE = {"color": style.NEUTRAL, "width": 1.5, "dash": "dash"}
+
+
+def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log: bool = False) -> go.Figure:
+    """Weights by model name, standardised or per `real` unit, on a linear or symmetric `log` axis."""
+    constrained = weights["Constrained"]
+    values = {
+        name: np.array([each.real if real else each.standardised for each in found])
+        for name, found in weights.items()
+    }
+    everything = np.concatenate([[0.0], *values.values()])
+    place, ticks = _symmetric_log(everything) if log else (np.asarray, {})
+    labels = [_label(each, real) for each in constrained]
+    traces: list[dict[str, Any]] = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": name,
+            "x": place(found),
+            "y": np.arange(len(found)),
+            "marker": {"color": style.COLOURS[name], "cornerradius": 2},
+            "hovertext": [f"{label}: {value:.4g}" for label, value in zip(labels, found, strict=True)],
+            "hovertemplate": "%{hovertext}",
+        }
+        for name, found in values.items()
+    ]
+    if rows := [row for row, each in enumerate(constrained) if each.binding]:
+        traces.append(_binding_marks(rows, place(values["Constrained"][rows]), constrained))
+    low, high = place(np.array([everything.min(), everything.max()]))
+    room = 0.1 * (high - low) or 1
+    title = "Change in the score per " + ("real unit" if real else "standard deviation")
+    names = {"tickvals": list(range(len(labels))), "ticktext": labels, "range": [len(labels) - 0.5, -0.5]}
+    return style.figure(
+        traces,
+        max(320, 90 + 25 * len(labels)),
+        xaxis=style.axis(
+            title + (" (symmetric log)" if log else ""),
+            range=[low - room, high + room],
+            **_ZERO_LINE,
+            **ticks,
+        ),
+        yaxis=style.axis(showgrid=False, fixedrange=True, ticklabelstandoff=6, **names),
+        bargap=0.25,
+    )
+
+
+def paths_figure(
+    Cs: Sequence[float], paths: Mapping[str, Floats], shown: list[Weight], C: float
+) -> go.Figure:
+    """One panel for each weight in `shown`. `paths` is (Cs, columns) by model name; a line marks `C`."""
+    across = max(1, min(len(shown), _PATHS_ACROSS))
+    down = max(1, math.ceil(len(shown) / across))
+    traces, layout = [], {}
+    headings, marks = [], []
+    for index, weight in enumerate(shown):
+        suffix, (row, column) = str(index + 1) if index else "", divmod(index, across)
+        x, y = f"x{suffix}", f"y{suffix}"
+        left, top = column / across, 1 - (row + 0.16) / down
+        layout[f"xaxis{suffix}"] = style.axis(
+            "C" if index >= len(shown) - across else None,
+            type="log",
+            domain=[left, left + 0.8 / across],
+            anchor=y,
+            tickvals=[1e-3, 1, 1e3],
+            ticktext=["0.001", "1", "1000"],
+            tickangle=0,
+            fixedrange=True,
+        )
+        layout[f"yaxis{suffix}"] = style.axis(
+            domain=[top - 0.66 / down, top],
+            anchor=x,
+            rangemode="tozero",
+            nticks=4,
+            fixedrange=True,
+            **_ZERO_LINE,
+        )
+        heading = {"x": 0, "y": 1, "xref": f"{x} domain", "yref": f"{y} domain", "yanchor": "bottom"}
+        headings.append(heading | {"text": _label(weight, False, 24), "xanchor": "left", "showarrow": False})
+        marks.append(_upright(C, x, y))
+        for name, width in (("Unconstrained", 4.5), ("Constrained", 2)):
+            legend = {"legendgroup": name, "legendrank": list(paths).index(name), "showlegend": not index}
+            line = {"name": name, "mode": "lines", "line": {"color": style.COLOURS[name], "width": width}}
+            points = {"x": list(Cs), "y": paths[name][:, weight.column], "xaxis": x, "yaxis": y}
+            hover = {"hovertemplate": "C = %{x:.1~g}<br>Weight %{y:.4~g}"}
+            traces.append({"type": "scatter"} | points | line | legend | hover)
+    return style.figure(traces, 90 + 160 * down, annotations=headings, shapes=marks, **layout)
+
+
+def scores_figure(
+    scores: Mapping[str, Floats], y: Floats, weights: Floats | None, classes: tuple[str, str]
+) -> go.Figure:
+    """For each model, a histogram of its scores in each class. The outer bins take the far tails."""
+    ends = np.quantile(np.concatenate(list(scores.values())), [0.005, 0.995])
+    low, high = lines.padded(np.append(ends, [-1.0, 1.0]))
+    size = (high - low) / _BINS
+    edges = size * np.arange(
+        math.floor(low / size), math.ceil(high / size) + 1
+    )  # One edge is the cut-off, 0.
+    mass = np.ones(len(y)) if weights is None else weights
+    traces, layout, headings, marks = [], {}, [], []
+    for index, (name, score) in enumerate(scores.items()):
+        suffix, colour = "2" * index, style.COLOURS[name]
+        for label, shade in ((0, style.NEUTRAL), (1, colour)):
+            rows = y == label
+            found, _ = np.histogram(np.clip(score[rows], edges[0], edges[-1]), edges, weights=mass[rows])
+            bars = {"x": edges[:-1] + size / 2, "y": found / (mass[rows].sum() or 1), "xaxis": f"x{suffix}"}
+            look = {"marker": {"color": style.faded(shade, 0.65)}, "legend": f"legend{suffix}", "meta": name}
+            hover = {"name": style.plain(classes[label]), "hovertemplate": "%{y:.1%} score about %{x:.2f}"}
+            traces.append({"type": "bar"} | bars | look | hover)
+        left = 0.52 * index
+        layout[f"xaxis{suffix}"] = style.axis(
+            "Score", domain=[left, left + 0.48], range=edges[[0, -1]].tolist()
+        )
+        layout[f"legend{suffix}"] = {"orientation": "h", "x": left, "y": 1, "yanchor": "bottom"}
+        heading = {"x": 0, "y": 1, "xref": f"x{suffix} domain", "yref": "paper", "showarrow": False}
+        headings.append(heading | {"text": f"<b>{name}</b>", "font": {"color": colour}})
+        marks.append(_upright(0, f"x{suffix}", "y"))
+    share = style.axis("Share of the class", tickformat=".1~%")
+    return style.figure(
+        traces, 340, yaxis=share, barmode="overlay", bargap=0.05, annotations=headings, shapes=marks, **layout
+    )
+
+
+def _label(weight: Weight, real: bool, most: int = 36) -> str:
+    arrow = f" {style.ARROWS[weight.sign]}" if weight.sign else ""
+    unit = f", {weight.unit}" if real and weight.unit else ""
+    return style.plain(shortened(weight.label, most) + unit + arrow)
+
+
+def _binding_marks(rows: list[int], x: Floats, constrained: list[Weight]) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "markers+text",
+        "name": "A constraint binds",
+        "x": x,
+        "y": np.array(rows) - 0.19,  # The middle of the constrained model's bar.
+        "text": [constrained[row].binding for row in rows],
+        "textposition": ["middle left" if value < 0 else "middle right" for value in x],
+        "textfont": {"size": 12},
+        "marker": {
+            "symbol": "diamond",
+            "size": 10,
+            "color": style.CONSTRAINED,
+            "line": {"color": "#fff", "width": 1},
+        },
+        "hoverinfo": "skip",
+        "cliponaxis": False,
+    }
+
+
+def _upright(at: float, x: str, y: str) -> dict[str, Any]:
+    return {
+        "type": "line",
+        "x0": at,
+        "x1": at,
+        "y0": 0,
+        "y1": 1,
+        "xref": x,
+        "yref": f"{y} domain",
+        "line": _GUIDE,
+    }
+
+
+def _symmetric_log(values: Floats) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
+    """A scale that is linear near zero and logarithmic beyond, and its ticks at powers of ten."""
+    sizes = np.abs(values[values != 0]) if values.any() else np.ones(1)
+    top = math.ceil(math.log10(sizes.max()))
+    bottom = min(max(math.floor(math.log10(sizes.min())), top - _MOST_DECADES), top - 1)
+
+    def place(found: Floats) -> Floats:
+        return np.arcsinh(found * 2 / 10.0**bottom)
+
+    powers = 10.0 ** np.arange(bottom, top + 1)
+    ticks = np.concatenate([-powers[::-1], [0], powers])
+    text = [f"{tick:g}".replace("e-0", "e-").replace("-", "−") for tick in ticks]
+    return place, {"tickvals": place(ticks).tolist(), "ticktext": text}

@@ -1,0 +1,103 @@
+"""The parts of the SVM page."""
+
+import pandas as pd
+import streamlit as st
+
+from pages import _state as state
+from pages._text import text
+from pages._widgets import action, chart
+from pages._work import cached
+from upslope.charts.svm import MOST_BARS, MOST_PATHS, paths_figure, scores_figure, weights_figure
+from upslope.experiment import svm
+from upslope.experiment.pair import Pair
+from upslope.explain.weights import Weight, prominent
+
+
+def weights(pair: Pair, verdict: str) -> None:
+    st.markdown(f"**{text(verdict)}**")
+    found = svm.both_weights(pair)
+    plot = st.container()
+    with st.container(horizontal=True, gap="small"):
+        real = _switch("Units", "Standardised", "Per real unit")
+        log = _switch("Axis", "Linear", "Symmetric log")
+    with plot:
+        figure = weights_figure(prominent(found, MOST_BARS), real, log)
+        chart(figure, key="svm-weights", alt=f"Both models' weights as bars. {verdict}")
+    if pair.experiment.active_order:
+        st.caption(f"The order of the standardised weights: {text(svm.order_in_words(pair))}")
+    st.caption(
+        "A bar to the right raises the score. A constraint binds when the data push against it. "
+        + _left_out(found, MOST_BARS)
+        + text(svm.preparation(pair))
+    )
+
+
+def question(pair: Pair) -> None:
+    assert pair.dataset.classes is not None
+    target = state.table().quantity(pair.experiment.roles.target).label
+    st.caption(f"A score above 0 predicts **{text(f'{target}: {pair.dataset.classes[1]}')}**.")
+
+
+def explore_button() -> None:
+    def explore() -> None:
+        state.edit(model="svm")
+        state.go_to("explore")
+
+    about = "Makes the SVM the model on every page, and opens its curves."
+    action("Use the SVM on Explore", explore, key="svm-explore", icon=":material/show_chart:", help=about)
+
+
+def scores(pair: Pair) -> None:
+    test = pair.test
+    assert test.classes is not None
+    about = (
+        "Held-out rows. The less the two classes overlap, the better. Right of the line, a model says yes."
+    )
+    figure = scores_figure(svm.both_scores(pair, cached), test.y.to_numpy(float), test.weights, test.classes)
+    st.caption(about)
+    chart(figure, key="svm-scores", alt=f"Histograms of both models' scores by class. {about}")
+
+
+def paths(pair: Pair) -> None:
+    found = svm.both_weights(pair)
+    about = "A small C shrinks the standardised weights towards 0. The dashed line is your C. "
+    shown = prominent(found, MOST_PATHS)["Constrained"]
+    figure = paths_figure(*svm.both_paths(pair, cached), shown, pair.experiment.svm.C)
+    st.caption(about + _left_out(found, MOST_PATHS))
+    chart(figure, key="svm-paths", alt=f"Each weight of both models against C. {about}")
+
+
+def solver(pair: Pair) -> None:
+    accuracies = svm.accuracies_on_all_rows(pair, cached)
+    st.caption(
+        "The objective is what training makes as small as it can, so constraints can only raise it. The "
+        "duality gap proves how near it is to the least possible."
+    )
+    facts = {
+        name: {
+            "Objective": f"{model.objective_:,.7g}",
+            "Duality gap, as a share of the objective": f"{model.duality_gap_ / model.objective_:.0e}",
+            "Converged": "Yes" if model.converged_ else "No",
+            f"Accuracy if trained and scored on all {len(pair.dataset):,} rows": f"{accuracies[name]:.3f}",
+        }
+        for name, model in svm.svms(pair).items()
+    }
+    st.table(pd.DataFrame(facts), border="horizontal", width="content")
+
+
+def _switch(name: str, off: str, on: str) -> bool:
+    chosen = st.segmented_control(
+        name,
+        [off, on],
+        default=off,
+        required=True,
+        key=f"svm-{name.lower()}",
+        persist_state="session",
+        label_visibility="collapsed",
+    )
+    return chosen == on
+
+
+def _left_out(found: dict[str, list[Weight]], most: int) -> str:
+    count = len(found["Constrained"])
+    return f"Of {count:,} weights, the {most} shown are the constrained and the largest. " * (count > most)

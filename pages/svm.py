@@ -1,0 +1,41 @@
+"""SVM: a linear model whose weights take signs, an order, or both."""
+
+import streamlit as st
+
+from pages import _state as state
+from pages import _svm_views as views
+from pages._explore_scores import scores
+from pages._sidebar_model import svm_settings
+from pages._svm_order import order_controls
+from pages._text import text
+from pages._work import cached
+from upslope.experiment.svm import both_scores, cautions, verdict
+
+with st.container(key="headline", gap=None):
+    st.title("One weight for each feature, under your rules", anchor=False)
+    st.markdown(
+        "A **sign** fixes a weight's direction, so the score can only move that way; an **order** only ranks "
+        "the weights, and says nothing about direction."
+    )
+
+with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+    order_controls()
+    svm_settings()
+
+pair = state.pair(state.experiment().edit(model="svm"))
+
+with st.container(key="stage", horizontal=True, gap="medium"):
+    with st.container(key="plot", gap="xsmall"):
+        views.weights(pair, verdict(pair))
+    with st.container(key="aside", width=290, gap="xsmall"):
+        scores(pair)
+        views.question(pair)
+        for caution in cautions(pair, both_scores(pair, cached)):
+            st.warning(text(caution), icon=":material/info:")
+        views.explore_button()
+
+VIEWS = {"Scores by class": views.scores, "Weights over C": views.paths, "Solver": views.solver}
+for tab, view in zip(st.tabs(list(VIEWS), key="svm-view", on_change="rerun"), VIEWS.values(), strict=True):
+    if tab.open:
+        with tab:
+            view(pair)

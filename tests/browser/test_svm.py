@@ -1,0 +1,28 @@
+"""The SVM page in Chromium."""
+
+import pytest
+
+
+def bars(app):
+    return {trace["name"]: trace["x"] for trace in app.traces("svm-weights")}
+
+
+def test_a_sign_holds_its_weight_at_zero(app):
+    app.open("svm").set_sign("Living area", -1)
+    drawn = bars(app)
+    assert drawn["Constrained"][3] == 0 < drawn["Unconstrained"][3]
+    assert "All 6 constraints hold exactly" in app.text()
+    assert 0 in drawn["A constraint binds"]
+
+
+def test_an_order_can_be_chosen_and_rearranged(app):
+    app.open("svm").choose("Dataset", "Simulated").click("Decreasing")
+    weights = bars(app)["Constrained"]
+    assert weights == sorted(weights, reverse=True) and weights[0] == weights[1]
+    app.click("Solver")
+    assert "0.732" in app.text() and "0.887" in app.text()
+    app.click("Weights over C")
+    assert len(app.traces("svm-paths")) == 10
+    app.click("Arrange").click("Down")
+    assert "x2 ≥ x1 ≥ x3 ≥ x4 ≥ x5" in app.text()
+    assert bars(app)["Constrained"][0] == pytest.approx(bars(app)["Unconstrained"][0], rel=0.1)
