@@ -32,7 +32,7 @@ def compile_kernels() -> None:
         rows = pair.test.X
         for fitted in pair.models.values():
             verify(fitted, "x", 1)
-        contributions(pair.constrained, rows[:1])
+        contributions(pair.constrained, rows[:1], rows)
         surface(pair.constrained, rows, ("x", "z"), (np.zeros(1), np.ones(1)))
 
 

@@ -14,8 +14,6 @@ from upslope.experiment.comparison import both_effects, rule, spread_of
 from upslope.experiment.pair import Pair
 from upslope.explain.curves import Curves
 
-_HEIGHT = 430
-
 
 class Choices(NamedTuple):
     look: Look
@@ -59,7 +57,7 @@ def chart_controls(pair: Pair, feature: str) -> Choices:
                 placeholder="Model",
                 disabled=not individual,
             )
-    return Choices(Look(side_by_side, centred, individual, not outliers, height=_HEIGHT), ale, colour_by)
+    return Choices(Look(side_by_side, centred, individual, not outliers), ale, colour_by)
 
 
 def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices: Choices) -> None:
@@ -74,7 +72,8 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
         both_effects(pair, feature, cached) if choices.ale else None,
         quantities.get(choices.colour_by or ""),
     )
-    chart(figure, key="curves", alt=f"Both models' curves. {rule(pair, feature)}.")
+    figure.layout.height = None  # style.css fits it to the window.
+    chart(figure, key="curves", height="stretch", alt=f"Both models' curves. {rule(pair, feature)}.")
     notes = [averaging_note(curves[0], pair.response, choices.ale, look.centred)]
     if look.individual:
         notes.insert(0, "Each thin line is one row's prediction as only this feature changes (ICE).")

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from numba.core import event
-
 from upslope.cli.serve import FILE_VARIABLE
 from upslope.data.limits import MEGABYTE
 from upslope.data.reading import ReadOptions, read_bytes
@@ -23,22 +21,6 @@ JOBS = Jobs(int(os.environ.get("UPSLOPE_CACHE_MB", "512")) * MEGABYTE, workers=m
 SERVED_FILE = Path(os.environ[FILE_VARIABLE]) if FILE_VARIABLE in os.environ else None
 
 _served: WeakSet[Table] = WeakSet()
-
-
-class _Compiler(event.Listener):
-    """Counts the kernels that numba is compiling now, which it does not for those that it finds on disk."""
-
-    busy = 0
-
-    def on_start(self, _: object) -> None:
-        self.busy += 1
-
-    def on_end(self, _: object) -> None:
-        self.busy -= 1
-
-
-COMPILER = _Compiler()
-event.register("numba:compile", COMPILER)
 
 
 def request_for(function: Callable[..., Any], arguments: tuple[Any, ...], owner: Hashable = None) -> Request:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages._startup import engine_loaded
+from pages import _startup as startup
 
 HERE = Path(__file__).parent
 PAGES = {
@@ -36,16 +36,17 @@ if st.user.get("is_logged_in") is False:
     st.button("Sign in", on_click=st.login, type="primary")
     st.stop()
 
-if not engine_loaded.is_set():
-    st.title("Tell a model which way is up")
-    st.markdown(
-        "Say that *more living area must never lower the price*, and Upslope retrains at once and draws the "
-        ":blue[**constrained**] model over the :orange[**unconstrained**] one."
-    )
-    with st.spinner("Starting the engine…"):
-        engine_loaded.wait()
-    st.rerun()
+introduction = st.empty()
+if not startup.first_screen.is_set():
+    startup.charts.wait()
+    from pages._welcome import welcome
+
+    with introduction.container(key="welcome"):
+        welcome()
+        with st.spinner("Starting the engine…"):
+            startup.engine.wait()
 
 from pages._frame import run_page  # noqa: E402
 
 run_page(page.url_path or "explore", pages)
+introduction.empty()

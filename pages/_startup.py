@@ -1,5 +1,6 @@
 """What the server does as it starts. The engine loads in the background, so serving begins at once."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
@@ -8,25 +9,45 @@ from threading import Event, Thread
 import streamlit as st
 from streamlit import cli_util
 
-# Pages wait for this: two threads that import the same large packages at once can see them half made.
-engine_loaded = Event()
-engine_loaded.set()
+# The stages of a start. A page waits for its stage, as two threads that import the same large packages at
+# once can see them half made. Without the lifespan, as under AppTest, there is nothing to wait for.
+_STAGES = charts, engine, first_screen = Event(), Event(), Event()
+for _stage in _STAGES:
+    _stage.set()
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
-    engine_loaded.clear()
-    Thread(target=_load_engine, name="upslope-start", daemon=True).start()
+    for stage in _STAGES:
+        stage.clear()
+    Thread(target=_start, name="upslope-start", daemon=True).start()
     if not st.get_option("server.headless"):
         url = f"http://localhost:{st.get_option('server.port')}/{st.get_option('server.baseUrlPath')}"
         Thread(target=cli_util.open_browser, args=(url,), daemon=True).start()
     yield
 
 
-def _load_engine() -> None:
+def _start() -> None:
     try:
-        import_module("pages._frame")
-        from pages._warm_up import warm_up
+        _import_engine()
+        from pages import _warm_up
+
+        _warm_up.compute_first_screen()
     finally:
-        engine_loaded.set()
-    warm_up()
+        for stage in _STAGES:
+            stage.set()
+    _warm_up.compile_other_kernels()
+
+
+def _import_engine() -> None:
+    # Modules live for ever, so collecting while they load, or scanning them later, is wasted time.
+    gc.disable()
+    try:
+        import_module("pages._welcome")
+        charts.set()
+        import_module("pages._frame")
+        import_module("upslope.trees.forest")
+    finally:
+        gc.freeze()
+        gc.enable()
+    engine.set()

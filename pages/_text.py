@@ -4,7 +4,8 @@ import re
 
 import streamlit as st
 
-_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Only what could be markup is escaped, since screen readers get a widget's label with its backslashes.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~$:&{}]|^[#+=-]|(?<![^\W_])_|_(?![^\W_])|(?<=\d)[.)]$")
 # Streamlit turns these into links, icons and symbols even when they are escaped. Only code spans stop it.
 _REWRITTEN = re.compile(r"://|www\.|\w@\w|:[\w+/-]+:|^(<->?|->|--|[<>~]=)$", re.IGNORECASE)
 
@@ -22,4 +23,4 @@ def _word(word: str) -> str:
     if _REWRITTEN.search(word) and not re.fullmatch(r"[\d:.,+-]*\d[\d:.,+-]*", word):
         fence = "`" * (word.count("`") + 1)
         return f"{fence} {word} {fence}"
-    return _PUNCTUATION.sub(r"\\\g<0>", word)
+    return _MARKUP.sub(r"\\\g<0>", word)

@@ -19,24 +19,24 @@ from upslope.experiment.opening import first_feature, open_named
 from upslope.experiment.pair import fit_pair
 
 
-def warm_up() -> None:
-    if SERVED_FILE is None:
-        _first_screen()
-    else:
+def compute_first_screen() -> None:
+    if SERVED_FILE is not None:
         with suppress(InputError):  # The first viewer is told.
             _shared(open_served, ReadOptions())
-    command = [sys.executable, "-m", "pages._compile"]
-    with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdin=subprocess.PIPE) as compiler:
-        if hasattr(os, "setpriority"):
-            os.setpriority(os.PRIO_PROCESS, compiler.pid, 19)
-        compiler.wait()
-
-
-def _first_screen() -> None:
+        return
     experiment, table = _shared(open_named, KING_COUNTY.name)
     pair = fit_pair(experiment, table, _shared)
     both_curves(pair, first_feature(experiment), _shared)
     scorecard(pair, _shared)
+
+
+def compile_other_kernels() -> None:
+    """Whatever goes wrong there goes wrong again, and is reported, when a viewer needs that kernel."""
+    command, folder = [sys.executable, "-m", "pages._compile"], Path(__file__).parents[1]
+    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as compiler:
+        if hasattr(os, "setpriority"):
+            os.setpriority(os.PRIO_PROCESS, compiler.pid, 19)
+        compiler.wait()
 
 
 def _shared(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from pages._server import COMPILER, JOBS, is_shared, request_for
+from pages._server import JOBS, is_shared, request_for
 from pages._text import text
 from pages._viewer import Viewer, viewer
 from upslope.data.table import Table
+from upslope.experiment.compiler import COMPILING
 from upslope.experiment.jobs import Abandoned, Job, Request
 
 Result = TypeVar("Result")
@@ -153,7 +154,7 @@ class _Bar:
             self.button = None
 
     def words(self, job: Job, waited: float) -> str:
-        if COMPILER.busy:
+        if COMPILING.running:
             return f"Compiling the engine for this computer, which happens only once… {waited:.0f} s"
         return f"{self.label}…" if job.label in ("", self.label) else f"{self.label}… {job.label}"
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
+from pages._text import text
 from upslope.charts.style import ARROWS
 
 ROOT = Path(__file__).parents[2]
@@ -149,7 +150,7 @@ class Dashboard:
         return self.settle()
 
     def sign_button(self, feature, sign):
-        group = self.page.get_by_role("radiogroup", name=f"Sign of {feature}", exact=True)
+        group = self.page.get_by_role("radiogroup", name=f"Sign of {text(feature)}", exact=True)
         return group.get_by_role("radio", name=ARROWS[sign])
 
     def set_sign(self, feature, sign):

@@ -24,7 +24,7 @@ def test_a_sign_redraws_the_constrained_curve_alone_and_history_returns(app):
     rising, free, score = average(app, "Constrained"), average(app, "Unconstrained"), headline_score(app)
 
     app.set_sign("log_sqft_lot", -1)
-    assert "must never rise" in app.text()
+    assert "must never raise" in app.text()
     assert np.diff(average(app, "Constrained")).max() <= 0
     assert average(app, "Unconstrained")[[0, -1]] == pytest.approx(free[[0, -1]])
     assert headline_score(app) != score

@@ -52,7 +52,7 @@ def test_a_link_to_an_upload_asks_every_viewer_for_the_same_file(new_viewer, awk
     (tmp_path / "clinics.csv").write_bytes(awkward_csv.replace(b"North", b"South", 1))
     owner = new_viewer().open(f"?e={to_link(experiment)}")
     assert "not the table" in owner.upload(tmp_path / "clinics.csv").text()
-    assert "As âge rises" in owner.upload(tmp_path / "renamed.csv").text()
+    assert "Increasing âge" in owner.upload(tmp_path / "renamed.csv").text()
 
     stranger = new_viewer().open(owner.page.url)
     assert "needs its table" in stranger.text()

@@ -74,10 +74,11 @@ def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
 
 def rule(pair: Pair, feature: str) -> str:
     """A feature's sign as a sentence without its full stop, or what its chart shows if it has none."""
-    name, sign = pair.dataset.quantities[feature].label, pair.signs.get(feature, 0)
+    name, sign = _in_sentence(pair.dataset.quantities[feature]), pair.signs.get(feature, 0)
+    response = f"the predicted {_in_sentence(pair.response)}"
     if not sign:
-        return f"How {pair.response.label} follows {name}"
-    return f"As {name} rises, {pair.response.label} must never {'fall' if sign > 0 else 'rise'}"
+        return f"How {response} follows {name}"
+    return f"Increasing {name} must never {'lower' if sign > 0 else 'raise'} {response}"
 
 
 def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves) -> str:
@@ -93,13 +94,19 @@ def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves
         )
     broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (unconstrained, constrained))
     return (
-        f"The unconstrained model breaks this rule for {_count(broken)} of {rows:,} sampled rows. "
-        f"The constrained model breaks it for {_count(kept)}."
+        f"The unconstrained model breaks this rule for {_count(broken, rows)} of the {rows:,} sampled rows. "
+        f"The constrained model breaks it for {_count(kept, rows)}."
     )
 
 
-def _count(rows: int) -> str:
-    return f"{rows:,}" if rows else "none"
+def _count(some: int, rows: int) -> str:
+    return {0: "none", rows: "all"}.get(some, f"{some:,}")
+
+
+def _in_sentence(quantity: Quantity) -> str:
+    """A label of ours loses its capital. A user's column name, or an acronym, stays as it is."""
+    label = quantity.label
+    return label if label.startswith(quantity.name) or label[:2].isupper() else label[0].lower() + label[1:]
 
 
 def sampled(train: Dataset) -> Dataset:

@@ -14,6 +14,7 @@ from upslope.data.split import Holdout
 from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.errors import InputError
+from upslope.experiment.compiler import COMPILING_OR_LOADING
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
 from upslope.model import Model
@@ -127,9 +128,13 @@ def sample_parts(parts: Parts, most_rows: int) -> Parts:
 
 def fit_model(recipe: Recipe, train: Dataset) -> Fit:
     model = recipe.estimator(len(train))
-    start = perf_counter()
+    start = _clock()
     model.fit(train.X, train.y.to_numpy(), sample_weight=train.weights)
-    return Fit(model, perf_counter() - start)
+    return Fit(model, max(0.0, _clock() - start))
+
+
+def _clock() -> float:
+    return perf_counter() - COMPILING_OR_LOADING.seconds
 
 
 def _require_amounts(dataset: Dataset, loss: str) -> None:
