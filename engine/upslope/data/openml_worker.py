@@ -98,7 +98,7 @@ def _table(openml_id: int, refresh: bool) -> pd.DataFrame:
     _send(Status(0.8, "Reading the table"))
     _check_file(Path(dataset.data_file), dataset.md5_checksum)
     # Parse the checked file, not an older pickle of it, and as dense: under pandas 3 the client's sparse
-    # route fails on nominals and turns zeros into missing values.
+    # route fails on nominals, and it rounds numbers to single precision.
     dataset.format, dataset.data_pickle_file = "arff", None
     try:
         frame = dataset.get_data()[0]
