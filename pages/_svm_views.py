@@ -1,5 +1,6 @@
 """The parts of the SVM page."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -13,16 +14,15 @@ from upslope.experiment.pair import Pair
 from upslope.explain.weights import Weight, prominent
 
 
-def weights(pair: Pair, verdict: str) -> None:
+def weights(pair: Pair) -> None:
+    verdict = svm.verdict(pair)
     st.markdown(f"**{text(verdict)}**")
     found = svm.both_weights(pair)
-    plot = st.container()
     with st.container(horizontal=True, gap="small"):
         real = _switch("Units", "Standardised", "Per real unit")
         log = _switch("Axis", "Linear", "Symmetric log")
-    with plot:
-        figure = weights_figure(prominent(found, MOST_BARS), real, log)
-        chart(figure, key="svm-weights", alt=f"Both models' weights as bars. {verdict}")
+    figure = weights_figure(prominent(found, MOST_BARS), real, log)
+    chart(figure, key="svm-weights", alt=f"Both models' weights as bars. {verdict}")
     if pair.experiment.active_order:
         st.caption(f"The order of the standardised weights: {text(svm.order_in_words(pair))}")
     st.caption(
@@ -53,7 +53,7 @@ def scores(pair: Pair) -> None:
     about = (
         "Held-out rows. The less the two classes overlap, the better. Right of the line, a model says yes."
     )
-    figure = scores_figure(svm.both_scores(pair, cached), test.y.to_numpy(float), test.weights, test.classes)
+    figure = scores_figure(svm.both_scores(pair, cached), np.asarray(test.y), test.weights, test.classes)
     st.caption(about)
     chart(figure, key="svm-scores", alt=f"Histograms of both models' scores by class. {about}")
 

@@ -9,7 +9,7 @@ from pages._sidebar_model import svm_settings
 from pages._svm_order import order_controls
 from pages._text import text
 from pages._work import cached
-from upslope.experiment.svm import both_scores, cautions, verdict
+from upslope.experiment.svm import both_scores, cautions
 
 with st.container(key="headline", gap=None):
     st.title("One weight for each feature, under your rules", anchor=False)
@@ -26,7 +26,7 @@ pair = state.pair(state.experiment().edit(model="svm"))
 
 with st.container(key="stage", horizontal=True, gap="medium"):
     with st.container(key="plot", gap="xsmall"):
-        views.weights(pair, verdict(pair))
+        views.weights(pair)
     with st.container(key="aside", width=290, gap="xsmall"):
         scores(pair)
         views.question(pair)

@@ -8,7 +8,7 @@ def bars(app):
 
 
 def test_a_sign_holds_its_weight_at_zero(app):
-    app.open("svm").set_sign("Living area", -1)
+    app.open("svm").set_sign("sqft_living", -1)
     drawn = bars(app)
     assert drawn["Constrained"][3] == 0 < drawn["Unconstrained"][3]
     assert "All 6 constraints hold exactly" in app.text()
@@ -23,6 +23,8 @@ def test_an_order_can_be_chosen_and_rearranged(app):
     assert "0.732" in app.text() and "0.887" in app.text()
     app.click("Weights over C")
     assert len(app.traces("svm-paths")) == 10
-    app.click("Arrange").click("Down")
-    assert "x2 ≥ x1 ≥ x3 ≥ x4 ≥ x5" in app.text()
+    app.click("Arrange")
+    for order in ("x2 ≥ x1 ≥ x3 ≥ x4 ≥ x5", "x2 ≥ x3 ≥ x1 ≥ x4 ≥ x5"):
+        app.keyed("svm-move-down").get_by_role("button").click()
+        assert order in app.settle().text()
     assert bars(app)["Constrained"][0] == pytest.approx(bars(app)["Unconstrained"][0], rel=0.1)

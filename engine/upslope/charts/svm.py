@@ -12,11 +12,14 @@ from upslope.charts import lines, style
 from upslope.charts.feature_axis import shortened
 from upslope.explain.weights import Weight
 
+Scale = tuple[Callable[[Floats], Floats], dict[str, Any]]  # Where values lie, and the axis's ticks.
+
 MOST_BARS, MOST_PATHS = 40, 20
 _PATHS_ACROSS = 5
 _MOST_DECADES = 6
 _BINS = 50
 _ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": style.NEUTRAL}
+_LINEAR: Scale = np.asarray, {}
 _GUIDE = {"color": style.NEUTRAL, "width": 1.5, "dash": "dash"}
 
 
@@ -28,7 +31,7 @@ def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log:
         for name, found in weights.items()
     }
     everything = np.concatenate([[0.0], *values.values()])
-    place, ticks = _symmetric_log(everything) if log else (np.asarray, {})
+    place, ticks = _symmetric_log(everything) if log else _LINEAR
     labels = [_label(each, real) for each in constrained]
     traces: list[dict[str, Any]] = [
         {
@@ -48,6 +51,7 @@ def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log:
     low, high = place(np.array([everything.min(), everything.max()]))
     room = 0.1 * (high - low) or 1
     title = "Change in the score per " + ("real unit" if real else "standard deviation")
+    title += "" if all(each.unit for each in constrained) else ", or for having a level"
     names = {"tickvals": list(range(len(labels))), "ticktext": labels, "range": [len(labels) - 0.5, -0.5]}
     return style.figure(
         traces,
@@ -180,7 +184,7 @@ def _upright(at: float, x: str, y: str) -> dict[str, Any]:
     }
 
 
-def _symmetric_log(values: Floats) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
+def _symmetric_log(values: Floats) -> Scale:
     """A scale that is linear near zero and logarithmic beyond, and its ticks at powers of ten."""
     sizes = np.abs(values[values != 0]) if values.any() else np.ones(1)
     top = math.ceil(math.log10(sizes.max()))

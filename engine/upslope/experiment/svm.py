@@ -141,4 +141,4 @@ def _path(model: StandardisedSVC, train: Dataset, Cs: list[float]) -> Floats:
 
 def _own_accuracy(recipe: Recipe, dataset: Dataset) -> float:
     scores = _scores(fit_model(recipe, dataset).model, dataset)
-    return SCORE_ACCURACY(dataset.y.to_numpy(float), scores, dataset.weights)
+    return SCORE_ACCURACY(np.asarray(dataset.y), scores, dataset.weights)

@@ -19,7 +19,7 @@ class Weight(NamedTuple):
     label: str
     standardised: float
     real: float  # the change in the score per `unit`
-    unit: str
+    unit: str  # empty for a level of a category
     sign: int
     rank: int | None  # in the order, from 0 for the smallest
     binding: str  # how a constraint holds it back, if one does

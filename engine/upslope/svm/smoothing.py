@@ -201,7 +201,7 @@ def _linearise(costs: Floats, rows: _Rows, width: float, band: float) -> float:
 def _minimise_model(model: _Model, links: Links, weights: Floats, pull: Floats) -> None:
     """Set `model.target`, with stiff penalties on the links that it would otherwise break.
 
-    All wrongly guessed links switch at once. That can cycle, so while it makes no progress only the last does.
+    All wrongly guessed links switch at once. That can cycle, so when it stalls only the last one does.
     """
     gram, lower, target, penalties, link_duals = model
     fewest, tries = len(penalties) + 1, 0
