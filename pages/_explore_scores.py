@@ -14,8 +14,6 @@ from upslope.experiment.history import History, Trial, returning
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import MODEL_NAMES
 
-_TRIALS_IN_VIEW = 3
-
 
 def scores(pair: Pair) -> list[ScoreLine]:
     lines = scorecard(pair, cached)
@@ -37,7 +35,7 @@ def history(score: ScoreLine) -> None:
     current = tried.record(state.experiment(), state.table(), score)
     trials = {trial.number: trial for trial in tried.trials(current.experiment)}
     st.subheader("History", anchor=False)
-    with st.container(height=168 if len(trials) > _TRIALS_IN_VIEW else "content", border=False):
+    with st.container(key="trials"):
         bound(
             st.radio,
             "Return to",
@@ -55,8 +53,9 @@ def history(score: ScoreLine) -> None:
 
 def _row(line: ScoreLine) -> str:
     name, description, constrained, unconstrained, difference = map(escape, line)
+    label = "difference" if difference else ""
     return (
-        f'<tr><th scope="row" title="{description}">{name}</th>'
+        f'<tr><th scope="row" title="{description}">{name}<small>{label}</small></th>'
         f"<td>{constrained}<small>{difference}</small></td><td>{unconstrained}</td></tr>"
     )
 

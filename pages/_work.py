@@ -18,7 +18,7 @@ from upslope.experiment.jobs import Abandoned, Job, Request
 Result = TypeVar("Result")
 
 _POLL = 0.03
-_BAR_AFTER, _CANCEL_AFTER = 0.6, 2.0
+_BAR_AFTER, _CANCEL_AFTER = 0.7, 2.0
 # Seconds for which work outlives the run that asked for it, so that the next run can take it over.
 _LEASE, _BACKGROUND_LEASE = 1.5, 15.0
 

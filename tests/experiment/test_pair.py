@@ -43,7 +43,7 @@ def test_an_edit_refits_only_what_it_changes(opened):
     fit_pair(experiment, table, memo)
     for edited in (
         experiment.with_signs({"<b>": -1}),
-        experiment.edit(reasons={"$x$": "Policy"}, decision={"cutoff": 1}, svm={"C": 1}),
+        experiment.edit(reasons={"$x$": "Policy"}, decision={"cutoff": 1}, svm={"C": 3}),
         experiment.edit(signs={}),
         experiment.edit(forest=experiment.forest.edit(monotone_rule="bounds")),
     ):

@@ -141,7 +141,7 @@ def _score_line(pair: Pair, metric: Metric, constrained: float, unconstrained: f
         unit, scale = target, target.scale
     gap = constrained - unconstrained
     if gap == 0 or math.isnan(gap):
-        difference = "no difference" if gap == 0 else ""
+        difference = "none" if gap == 0 else ""
     else:
         difference = f"{'+' if gap > 0 else ''}{unit.format(_rounded(gap * scale), 2)}"
         if not metric.higher_is_better and unconstrained > 0:

@@ -4,16 +4,17 @@ from pathlib import PurePath
 
 from upslope.data.guessing import guess_roles
 from upslope.data.loading import load_table
-from upslope.data.presets import PRESETS
+from upslope.data.presets import PRESETS, SIMULATED
 from upslope.data.reading import ReadOptions, read_file
 from upslope.data.roles import Roles
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.decision import guess_high_is_good
-from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Source
+from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Source, SvmSettings
 
 # Boosting overfits a small table long before its usual number of trees.
 _FEW_ROWS = 5000
+_PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces
 
 
 def open_named(name: str | int) -> tuple[Experiment, Table]:
@@ -43,7 +44,8 @@ def first_experiment(table: Table, source: Source) -> Experiment:
     if source.kind == "preset":
         preset = PRESETS[source.name]
         settings = {"roles": preset.roles, "log_target": preset.log_target, "signs": preset.signs}
-        return Experiment.parse({"source": source, **settings})
+        svm = SvmSettings(C=_PUBLISHED_C) if preset is SIMULATED else SvmSettings()
+        return Experiment.parse({"source": source, "svm": svm, **settings})
     boosting = BoostingSettings(cross_validate=len(table.frame) < _FEW_ROWS)
     return _for_new_outcome(Experiment(source=source, roles=guess_roles(table), boosting=boosting))
 

@@ -86,7 +86,7 @@ class BoostingSettings(Settings):
 class SvmSettings(Settings):
     """`order` names features from the smallest weight to the largest. `threshold` is in real units."""
 
-    C: float = Field(default=0.001, ge=1e-4, le=1e4)
+    C: float = Field(default=1.0, ge=1e-4, le=1e4)
     order: tuple[str, ...] = Field(default=(), max_length=MAX_COLUMNS)
     threshold: float | Literal["median"] = "median"
 
