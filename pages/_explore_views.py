@@ -107,8 +107,8 @@ def _calibration(pair: Pair) -> None:
     chart(figure, key="calibration", alt="Both models' predictions against what really happened.")
     mean = "geometric mean" if pair.response.logged else "mean"
     st.caption(
-        f"Held-out rows in up to ten groups, from the lowest predictions to the highest, and each group's {mean} "
-        "(a calibration plot). On the dashed line, what was predicted is what happened."
+        f"Held-out rows in up to ten groups, from the lowest predictions to the highest, with each "
+        f"group's {mean} (a calibration plot). On the dashed line, what was predicted is what happened."
     )
 
 
@@ -123,8 +123,8 @@ def _decisions(pair: Pair, no: str, yes: str) -> None:
     good = pair.experiment.decision.high_is_good
     st.caption(
         text(
-            f"A row is approved {'at the cut-off or above it' if good else 'below the cut-off'}, and is bad if "
-            f"its outcome is “{no if good else yes}”. Lines run over all cut-offs; lower is better."
+            f"A row is approved {'at the cut-off or above it' if good else 'below the cut-off'}, and is "
+            f"bad if its outcome is “{no if good else yes}”. Lines run over all cut-offs; lower is better."
         )
     )
 

@@ -66,7 +66,7 @@ def naive(tree, binned, node=0):
 
 @pytest.mark.parametrize(("depth", "most_steps"), [(1, 0), (7, 0), (5, 4), (4, 20)])
 def test_every_bin_of_every_feature_matches_a_naive_walk(depth, most_steps, monkeypatch):
-    monkeypatch.setattr(tracing, "BLOCK_ROWS", 5)
+    monkeypatch.setattr(tracing, "MOST_ROWS", 5)
     rng = np.random.default_rng(depth)
     trees = [random_tree(rng, depth, most_steps) for _ in range(5)]
     sizes = [(0, 0, 0)] + [(len(tree.splits), len(tree.steps), len(tree.level_sets)) for tree in trees]

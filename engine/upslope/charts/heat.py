@@ -52,7 +52,9 @@ def heat_figure(
         layout["annotations"].append(panel.heading(name) | {"yanchor": "bottom"})
 
     ticks = style.axis(target)
-    bar = {key: ticks[key] for key in ("tickprefix", "tickformat", "separatethousands") if key in ticks}
+    bar: dict[str, Any] = {
+        key: ticks[key] for key in ("tickprefix", "tickformat", "separatethousands") if key in ticks
+    }
     bar |= {"title": {"text": ticks["title"]["text"], "side": "right"}, "thickness": 12, "outlinewidth": 0}
     return style.figure(traces, height, coloraxis={"colorscale": SCALE, "colorbar": bar}, **layout)
 

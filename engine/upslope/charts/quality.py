@@ -42,7 +42,7 @@ def importance_figure(
     ]
     verb = "Fall" if first.metric.higher_is_better else "Rise"
     title = f"{verb} in {first.metric.name} when the feature is shuffled" + (f" ({unit})" if unit else "")
-    names = {
+    names: dict[str, Any] = {
         "tickvals": list(range(len(order))),
         "ticktext": [style.plain(shortened(label, 32)) for label in labels],
     }

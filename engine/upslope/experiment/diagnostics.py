@@ -8,8 +8,7 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
-from upslope.experiment.comparison import sampled
-from upslope.experiment.comparison import spread_of
+from upslope.experiment.comparison import sampled, spread_of
 from upslope.experiment.decision import cutoff
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.importance import Importance, importance

@@ -1,4 +1,4 @@
-"""Individual conditional expectation (ICE) and partial dependence (PDP), exact for every value of a feature."""
+"""Individual conditional expectation (ICE) and partial dependence (PDP), exact at every value."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -136,7 +136,7 @@ def encoded_rows(model: Model, X: Rows, sample_weight: ArrayLike | None) -> tupl
     matrix = model.encode(X)
     if not len(matrix):
         raise InputError("The table has no rows. Give it at least one.")
-    return matrix, check_weights(sample_weight, len(matrix))
+    return matrix, None if sample_weight is None else check_weights(sample_weight, len(matrix))
 
 
 def mean_curve(curves: Floats, weights: Floats | None) -> Floats:
@@ -156,9 +156,7 @@ def _curves(
         response = model.respond(raw)
         average, individual = mean_curve(response, weights), response[:, :-1]
         moves = _moves(raw[:, :-1])
-        if (
-            response is not raw
-        ):  # A move counts if the exact raw output and the rounded response both make it.
+        if response is not raw:  # Rounding in the response can hide a move, but must never make one.
             moves *= moves == _moves(individual)
         falls, rises = moves.min(axis=1, initial=0) < 0, moves.max(axis=1, initial=0) > 0
         yield Curves(
@@ -217,7 +215,7 @@ def _level_grid(column: Column) -> tuple[Floats, Floats]:
 
 
 def points_between(edges: Floats) -> Floats:
-    """One value in each interval (edges[j - 1], edges[j]]. Between whole numbers' edges, the whole numbers."""
+    """One value in each interval (edges[j - 1], edges[j]]. Edges at halves give whole numbers."""
     if not len(edges):
         return np.zeros(1)
     halves = np.diff(edges / 2) if len(edges) > 1 else np.array([min(abs(edges[0]), 0.5) or 0.5])

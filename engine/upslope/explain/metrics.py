@@ -81,8 +81,8 @@ def _r_squared(y: Floats, predicted: Floats) -> Scorer:
     return score
 
 
-def class_shares(y: Floats, predicted: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
-    """weights -> the shares of the negative and of the positive class at each distinct prediction, ascending."""
+def _class_shares(y: Floats, predicted: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """weights -> the shares of the noes and of the yeses at each distinct prediction, ascending."""
     order = np.argsort(predicted)
     firsts = np.flatnonzero(np.diff(predicted[order], prepend=-np.inf))
     positive = y[order]
@@ -99,7 +99,7 @@ def class_shares(y: Floats, predicted: Floats) -> Callable[[Floats], tuple[Float
 
 def _of_ranks(measure: Callable[[Floats, Floats], Any]) -> Callable[[Floats, Floats], Scorer]:
     def prepare(y: Floats, predicted: Floats) -> Scorer:
-        shares = class_shares(y, predicted)
+        shares = _class_shares(y, predicted)
         return lambda weights: measure(*shares(weights))
 
     return prepare

@@ -2,7 +2,8 @@
 
 A *piece* is one row with the traced feature anywhere in a set of bins. It walks down a tree like any row,
 except that a split on the traced feature cuts it in two. At its leaf, it adds what it has collected to its
-bins. All the pieces in a tree move one level at a time, which keeps the inner loop free of branches.
+bins. All the pieces in a tree move one level at a time, which keeps the inner loops free of branches: a
+piece is written to the end of every queue, and only the queue that it belongs in grows.
 """
 
 from typing import Any, NamedTuple, Self
@@ -11,17 +12,26 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
+from upslope.explain.step_tables import StepTables, tabulate_steps
 from upslope.jit import helper, kernel, routine
-from upslope.trees.format import LEVEL_SET, MISSING, Tree, Trees, above, goes_right, steps_start, tree_at
+from upslope.trees.format import (
+    LEVEL_SET,
+    MISSING,
+    SPLIT,
+    Tree,
+    Trees,
+    exceeds,
+    goes_right,
+    steps_start,
+    tree_at,
+)
 
-MOST_TABLES = 2048
-TABLE_STEPS = 6  # From this many steps on, a split's steps are first summed into a table by bin.
+ROW_BITS = 9
+MOST_ROWS = 1 << ROW_BITS
 
 # Bins `low` to `high` - 1, and the missing one if `missing`. A category's bins are in `Scratch.levels`.
-PIECE = np.dtype(
-    [("total", "<f8"), ("node", "<i4"), ("row", "<u2"), ("low", "u1"), ("high", "u1"), ("missing", "u1")],
-    align=True,
-)
+PIECE = np.dtype([("total", "<f8"), ("low", "u1"), ("high", "u1"), ("missing", "u1")], align=True)
+_SPLIT_WORDS, _LEFT_WORD = SPLIT.itemsize // 4, 1
 
 
 class Plan(NamedTuple):
@@ -42,193 +52,186 @@ class Sums(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    pieces: Records  # A row's pieces share no bin, so there are at most 256.
+    """The queues hold tickets: a node (or ~leaf), a piece and its row, packed in one int64."""
+
+    pieces: Records  # A row's pieces share no bin, so it has at most 256.
     levels: Ints  # (pieces, 4) one bit a bin
-    moving: Ints  # pieces at a split
-    waiting: Ints  # pieces at a split on the traced feature
-    tables: Floats  # (tables, 256)
-    table_features: Ints  # (tables,)
-    node_tables: Ints  # (splits + 1,) split n has the tables from [n] to [n + 1]
+    moving: Ints  # at a split
+    waiting: Ints  # at a split that has steps, or that is on the traced feature
+    landed: Ints  # at a leaf
+    steps: StepTables
 
     @classmethod
     def allocate(cls, n_rows: int, most_splits: int) -> Self:
         most = n_rows * (MISSING + 1) + 1
-        return cls(
-            np.empty(most, PIECE),
-            np.empty((most, 4), np.uint64),
-            np.empty(most, np.uint32),
-            np.empty(most, np.uint32),
-            np.empty((MOST_TABLES, MISSING + 1)),
-            np.empty(MOST_TABLES, np.uint32),
-            np.empty(most_splits + 1, np.uint32),
-        )
+        moving, waiting, landed = np.empty((3, most), np.int64)
+        levels = np.empty((most, 4), np.uint64)
+        return cls(np.empty(most, PIECE), levels, moving, waiting, landed, StepTables.allocate(most_splits))
+
+
+@helper
+def _ticket(node: Any, piece: Any, row: Any) -> Any:
+    return np.int64(node) << 32 | np.int64(piece) << ROW_BITS | np.int64(row)
+
+
+@helper
+def _read(ticket: Any) -> tuple[Any, Any, Any]:
+    """Unsigned, which spares every index a test for counting from the end."""
+    return (
+        np.uint32(ticket >> 32),
+        np.uint32((ticket & 0xFFFFFFFF) >> ROW_BITS),
+        np.uint32(ticket & MOST_ROWS - 1),
+    )
 
 
 @kernel
 def sum_pieces(
-    trees: Trees, first: int, last: int, binned: Bytes, plan: Plan, sums: Sums, scratch: Scratch
+    trees: Trees, words: Ints, span: tuple[int, int], binned: Bytes, plan: Plan, sums: Sums, scratch: Scratch
 ) -> None:
-    """Add the curves of trees `first` to `last` - 1 to `sums.values`."""
-    for index in range(first, last):
+    """Add the curves of a span of trees to `sums.values`. `words` is all the splits, viewed as int32."""
+    for index in range(*span):
         tree = tree_at(trees, index)
+        children = words[trees.starts[index, 0] * _SPLIT_WORDS + _LEFT_WORD :]
         if len(tree.steps):
-            _tabulate_steps(tree, plan.counts, scratch)
+            tabulate_steps(tree, plan.counts, scratch.steps)
         for traced in plan.walks:
-            _walk(tree, binned, traced, plan, sums, scratch)
+            count, categorical = plan.counts[traced], plan.categorical[traced]
+            n_pieces = n_moving = _start(scratch, len(binned), count, categorical)
+            n_landed = np.int64(0)
+            while n_moving:
+                if len(tree.steps):
+                    _take_steps(tree, binned, traced, plan, sums, scratch, n_moving)
+                n_moving, n_waiting, n_landed = _advance(
+                    tree, children, binned, traced, scratch, n_moving, n_landed
+                )
+                n_moving, n_landed, n_pieces = _cut(
+                    tree, scratch, (n_waiting, n_moving, n_landed, n_pieces), categorical
+                )
+            _land(tree.leaves, scratch, n_landed, sums, plan.offsets[traced], count, categorical)
+
     for feature in range(len(plan.counts)):
-        if plan.walk_of[feature] >= 0:
-            for row in range(len(binned)):
-                level = 0.0
-                for column in range(plan.offsets[feature], plan.offsets[feature] + plan.counts[feature]):
-                    level += sums.changes[row, column]
-                    sums.values[row, column] += level
+        for row in range(len(binned) if plan.walk_of[feature] >= 0 else 0):
+            level = 0.0
+            for column in range(plan.offsets[feature], plan.offsets[feature] + plan.counts[feature]):
+                level += sums.changes[row, np.uint64(column)]
+                sums.values[row, np.uint64(column)] += level
+
+
+@helper
+def _start(scratch: Scratch, n_rows: int, count: int, categorical: bool) -> int:
+    for row in range(n_rows):
+        piece = scratch.pieces[row]
+        piece["total"], piece["low"], piece["high"], piece["missing"] = 0.0, 0, count, 1
+        scratch.moving[row] = _ticket(0, row, row)
+    for word in range(4 if categorical else 0):
+        bits = min(count - 64 * word, 64)
+        for row in range(n_rows):
+            scratch.levels[row, word] = ~np.uint64(0) >> np.uint64(64 - bits) if bits > 0 else np.uint64(0)
+    return n_rows
 
 
 @routine
-def _walk(tree: Tree, binned: Bytes, traced: int, plan: Plan, sums: Sums, scratch: Scratch) -> None:
-    pieces, moving, waiting = scratch.pieces, scratch.moving, scratch.waiting
-    count, categorical = plan.counts[traced], plan.categorical[traced]
-    n_pieces = n_moving = len(binned)
-    for row in range(n_pieces):
-        piece = pieces[row]
-        piece["total"], piece["node"], piece["row"] = 0.0, 0, row
-        piece["low"], piece["high"], piece["missing"] = 0, count, 1
-        moving[row] = row
-    if categorical:
-        _fill_levels(scratch.levels, n_pieces, count)
+def _advance(
+    tree: Tree, children: Ints, binned: Bytes, traced: int, scratch: Scratch, n_moving: int, n_landed: Any
+) -> tuple[Any, Any, Any]:
+    """Move every piece to a child, or into `waiting` if its split is on the traced feature."""
+    kept, waiting, landed = np.uint64(0), np.uint64(0), np.uint64(n_landed)
+    for place in range(n_moving):
+        ticket = scratch.moving[place]
+        node, _, row = _read(ticket)
+        split = tree.splits[node]
+        # Indexing by the side, as LLVM would turn a choice between two fields into a branch.
+        side = goes_right(tree, split, binned[row, split["feature"]])
+        child = children[np.uint64(node * _SPLIT_WORDS + side)]
+        moved = np.int64(child) << 32 | ticket & 0xFFFFFFFF
+        passes = split["feature"] != traced
+        scratch.waiting[waiting], scratch.moving[kept], scratch.landed[landed] = ticket, moved, moved
+        waiting += np.uint64(not passes)
+        kept += np.uint64(passes & (child >= 0))
+        landed += np.uint64(passes & (child < 0))
+    return np.int64(kept), np.int64(waiting), np.int64(landed)
 
-    while n_moving:
-        if len(tree.steps):
-            _take_steps(tree, binned, traced, plan, sums, scratch, n_moving)
-        n_kept = n_waiting = np.uint64(0)
-        for place in range(n_moving):
-            index = moving[np.uint64(place)]
-            piece = pieces[index]
-            node = piece["node"]
-            split = tree.splits[np.uint32(node)]
-            left, right = split["left"], split["right"]
-            child = left + (right - left) * goes_right(tree, split, binned[piece["row"], split["feature"]])
-            cuts = split["feature"] == traced
-            piece["node"] = node if cuts else child
-            waiting[n_waiting], moving[n_kept] = index, index
-            n_waiting += np.uint64(cuts)
-            n_kept += np.uint64((child >= 0) & ~cuts)
-        for place in range(n_waiting):
-            index = waiting[place]
-            if categorical:
-                both = _cut_levels(tree, scratch, index, n_pieces, count)
-            else:
-                both = _cut_interval(tree, pieces[index], pieces[np.uint64(n_pieces)])
-            moving[n_kept] = index
-            n_kept += np.uint64(pieces[index]["node"] >= 0)
-            moving[n_kept] = n_pieces
-            n_kept += np.uint64(both & (pieces[np.uint64(n_pieces)]["node"] >= 0))
-            n_pieces += both
-        n_moving = np.int64(n_kept)
 
-    start = np.uint64(plan.offsets[traced])
-    for index in range(n_pieces):
-        piece = pieces[np.uint64(index)]
-        total = piece["total"] + tree.leaves[np.uint32(~piece["node"])]
-        if categorical and piece["high"] == 0:
-            _add_to_levels(sums.values[piece["row"], start:], scratch.levels[index], total)
-        _add(sums, piece["row"], start, piece["low"], piece["high"], total)
-        sums.values[piece["row"], start + np.uint64(count)] += total * piece["missing"]
+@routine
+def _cut(
+    tree: Tree, scratch: Scratch, sizes: tuple[int, int, int, int], categorical: bool
+) -> tuple[Any, Any, Any]:
+    """Send each waiting piece down the side or sides that its bins take. A new piece takes the right."""
+    n_waiting, n_moving, n_landed, n_pieces = sizes
+    for place in range(n_waiting):
+        node, index, row = _read(scratch.waiting[place])
+        split, spare = tree.splits[node], np.uint32(n_pieces)
+        scratch.pieces[spare]["total"] = scratch.pieces[index]["total"]
+        if categorical:
+            has_left, has_right = _cut_levels(tree, split, scratch, index, spare)
+        else:
+            has_left, has_right = _cut_interval(split, scratch.pieces[index], scratch.pieces[spare])
+        left, right = (
+            _ticket(split["left"], index, row),
+            _ticket(split["right"], spare if has_left else index, row),
+        )
+        for ticket, exists in ((left, has_left), (right, has_right)):
+            scratch.moving[np.uint64(n_moving)] = scratch.landed[np.uint64(n_landed)] = ticket
+            n_moving += exists & (ticket >= 0)
+            n_landed += exists & (ticket < 0)
+        n_pieces += has_left & has_right
+    return n_moving, n_landed, n_pieces
 
 
 @helper
-def _add(sums: Sums, row: Any, start: Any, low: Any, high: Any, value: float) -> None:
-    sums.changes[row, np.uint64(start) + np.uint64(low)] += value
-    sums.changes[row, np.uint64(start) + np.uint64(high)] -= value
-
-
-@helper
-def _cut_interval(tree: Tree, piece: Any, spare: Any) -> bool:
-    """Move a piece past its split. If it goes both ways, `spare` becomes its right part."""
-    split = tree.splits[np.uint32(piece["node"])]
+def _cut_interval(split: Any, piece: Any, spare: Any) -> tuple[bool, bool]:
+    """Whether any of a piece's bins go left, and right. If both, `spare` takes over those that go right."""
     low, high, missing = np.int64(piece["low"]), np.int64(piece["high"]), np.int64(piece["missing"])
     cut = min(max(np.int64(split["threshold"]) + 1, low), high)
-    missing_right = missing & above(split, np.uint8(MISSING))
-    has_left, has_right = (cut - low + missing - missing_right) > 0, (high - cut + missing_right) > 0
-    spare["total"], spare["row"], spare["node"] = piece["total"], piece["row"], split["right"]
+    missing_right = missing & exceeds(np.uint8(MISSING), split["threshold"], split["kind"])
+    has_left, has_right = cut - low + missing - missing_right > 0, high - cut + missing_right > 0
     spare["low"], spare["high"], spare["missing"] = cut, high, missing_right
-    piece["node"] = split["left"] if has_left else split["right"]
-    piece["high"] = cut if has_left else high
-    piece["missing"] = missing - missing_right * has_left
-    return bool(has_left & has_right)
+    if has_left:
+        piece["high"], piece["missing"] = cut, missing - missing_right
+    return bool(has_left), bool(has_right)
 
 
 @helper
-def _fill_levels(levels: Ints, n_pieces: int, count: int) -> None:
-    for word in range(4):
-        bits = min(max(count - 64 * word, 0), 64)
-        every = ~np.uint64(0) >> np.uint64(64 - bits) if bits else np.uint64(0)
-        for index in range(n_pieces):
-            levels[index, word] = every
-
-
-@routine
-def _cut_levels(tree: Tree, scratch: Scratch, index: Any, spare_index: int, count: int) -> bool:
-    """`_cut_interval` for a category. A piece that has been cut has an empty interval, and only its levels."""
-    piece, spare, levels = scratch.pieces[index], scratch.pieces[spare_index], scratch.levels
-    split = tree.splits[piece["node"]]
+def _cut_levels(tree: Tree, split: Any, scratch: Scratch, index: Any, spare: Any) -> tuple[bool, bool]:
+    """`_cut_interval` for a category. Once cut, a piece has an empty interval, and only its levels."""
+    piece, levels = scratch.pieces[index], scratch.levels
     missing_right = piece["missing"] * goes_right(tree, split, np.uint8(MISSING))
     has_left, has_right = piece["missing"] > missing_right, missing_right > 0
     for word in range(4):
-        passing = np.uint64(0)
         if split["kind"] == LEVEL_SET:
             passing = tree.level_sets[split["level_set"], word]
         else:
-            for bin_ in range(max(split["threshold"] + 1, 64 * word), min(count, 64 * word + 64)):
-                passing |= np.uint64(1) << np.uint64(bin_ & 63)
-        levels[spare_index, word] = levels[index, word] & passing
-        has_left |= levels[spare_index, word] != levels[index, word]
-        has_right |= levels[spare_index, word] != 0
-    piece["node"] = split["left"] if has_left else split["right"]
+            failing = max(split["threshold"] + 1 - 64 * word, 0)
+            passing = ~np.uint64(0) << np.uint64(failing) if failing < 64 else np.uint64(0)
+        levels[spare, word] = levels[index, word] & passing
+        has_left |= levels[spare, word] != levels[index, word]
+        has_right |= levels[spare, word] != 0
     if has_left and has_right:
         for word in range(4):
-            levels[index, word] ^= levels[spare_index, word]
-        spare["total"], spare["row"], spare["node"] = piece["total"], piece["row"], split["right"]
-        spare["low"], spare["high"], spare["missing"] = 0, 0, missing_right
+            levels[index, word] ^= levels[spare, word]
+        other = scratch.pieces[spare]
+        other["low"], other["high"], other["missing"] = 0, 0, missing_right
         piece["high"], piece["missing"] = 0, piece["missing"] - missing_right
-    return bool(has_left and has_right)
-
-
-@helper
-def _add_to_levels(values: Floats, levels: Ints, total: float) -> None:
-    for word in range(4):
-        bits = levels[word]
-        while bits:
-            values[np.uint64(64 * word) + trailing_zeros(bits)] += total
-            bits &= bits - np.uint64(1)
+    return bool(has_left), bool(has_right)
 
 
 @routine
-def _tabulate_steps(tree: Tree, counts: Ints, scratch: Scratch) -> None:
-    """Give each split with many steps one table a feature, for as long as there is room."""
-    n_tables = first = 0
-    for node in range(len(tree.splits)):
-        scratch.node_tables[node] = start = n_tables
-        end = tree.splits[node]["steps_end"]
-        if end - first >= TABLE_STEPS and n_tables + min(end - first, len(counts)) <= MOST_TABLES:
-            for index in range(first, end):
-                step, value = tree.steps[index], tree.step_values[index]
-                if index == first or step["feature"] != tree.steps[index - 1]["feature"]:
-                    scratch.table_features[n_tables] = step["feature"]
-                    for bin_ in range(counts[step["feature"]]):
-                        scratch.tables[n_tables, bin_] = 0.0
-                    scratch.tables[n_tables, MISSING] = 0.0
-                    n_tables += 1
-                if step["threshold"] + 1 < counts[step["feature"]]:
-                    scratch.tables[n_tables - 1, step["threshold"] + 1] += value
-                scratch.tables[n_tables - 1, MISSING] += value * above(step, np.uint8(MISSING))
-            for table in range(start, n_tables):
-                level = 0.0
-                for bin_ in range(counts[scratch.table_features[table]]):
-                    level += scratch.tables[table, bin_]
-                    scratch.tables[table, bin_] = level
-        first = end
-    scratch.node_tables[len(tree.splits)] = n_tables
+def _land(
+    leaves: Floats, scratch: Scratch, n_landed: int, sums: Sums, offset: int, count: int, categorical: bool
+) -> None:
+    start = np.uint64(offset)
+    for place in range(n_landed):
+        node, index, row = _read(scratch.landed[place])
+        piece = scratch.pieces[index]
+        total = piece["total"] + leaves[np.uint32(~node)]
+        for word in range(4 if categorical and piece["high"] == 0 else 0):
+            bits = scratch.levels[index, word]
+            while bits:
+                sums.values[row, start + np.uint64(64 * word) + trailing_zeros(bits)] += total
+                bits &= bits - np.uint64(1)
+        sums.changes[row, start + piece["low"]] += total
+        sums.changes[row, start + piece["high"]] -= total
+        sums.values[row, start + np.uint64(count)] += total * piece["missing"]
 
 
 @routine
@@ -236,31 +239,42 @@ def _take_steps(
     tree: Tree, binned: Bytes, traced: int, plan: Plan, sums: Sums, scratch: Scratch, n_moving: int
 ) -> None:
     """A step on a traced feature goes straight into its curve. Any other is collected."""
+    tables = scratch.steps
+    n_waiting = np.uint64(0)
     for place in range(n_moving):
-        piece = scratch.pieces[scratch.moving[np.uint64(place)]]
-        node, row = np.uint32(piece["node"]), piece["row"]
-        first, end = np.uint32(steps_start(tree, node)), np.uint32(tree.splits[node]["steps_end"])
-        first_table, end_table = scratch.node_tables[node], scratch.node_tables[node + np.uint32(1)]
+        scratch.waiting[n_waiting] = ticket = scratch.moving[place]
+        n_waiting += tables.has_steps[_read(ticket)[0]]
+    for place in range(np.int64(n_waiting)):
+        node, index, row = _read(scratch.waiting[place])
+        piece = scratch.pieces[index]
+        first_table, end_table = tables.starts[node], tables.starts[np.uint32(node + 1)]
         total = piece["total"]
         for table in range(first_table, end_table):
-            feature = scratch.table_features[table]
+            feature = tables.features[table]
             if plan.walk_of[feature] != traced:
-                total += scratch.tables[table, binned[row, feature]]
+                total += tables.values[table, binned[row, feature]]
                 continue
             start, count = np.uint64(plan.offsets[feature]), np.uint64(plan.counts[feature])
             high = np.uint64(piece["high"]) if feature == traced else count
             for bin_ in range(np.uint64(piece["low"]), high):
-                sums.values[row, start + bin_] += scratch.tables[table, bin_]
-            sums.values[row, start + count] += scratch.tables[table, MISSING] * piece["missing"]
-        for index in range(first, end if first_table == end_table else first):
-            step, value = tree.steps[index], tree.step_values[index]
-            feature = step["feature"]
+                sums.values[row, start + bin_] += tables.values[table, bin_]
+            sums.values[row, start + count] += tables.values[table, MISSING] * piece["missing"]
+        first = np.uint32(steps_start(tree, node))
+        for taken in range(
+            first, np.uint32(tree.splits[node]["steps_end"]) if first_table == end_table else first
+        ):
+            step, value = tree.steps[taken], tree.step_values[taken]
+            feature, threshold, kind = step["feature"], step["threshold"], step["kind"]
             if plan.walk_of[feature] != traced:
-                total += value * above(step, binned[row, feature])
+                total += value * np.float64(exceeds(binned[row, feature], threshold, kind))
                 continue
             start, count = np.uint64(plan.offsets[feature]), np.uint64(plan.counts[feature])
             high = np.uint64(piece["high"]) if feature == traced else count
-            low = min(max(np.uint64(step["threshold"] + 1), np.uint64(piece["low"])), high)
-            _add(sums, row, start, low, high, value)
-            sums.values[row, start + count] += value * (piece["missing"] & above(step, np.uint8(MISSING)))
+            sums.changes[row, start + min(max(np.uint64(threshold + 1), np.uint64(piece["low"])), high)] += (
+                value
+            )
+            sums.changes[row, start + high] -= value
+            sums.values[row, start + count] += value * (
+                piece["missing"] & exceeds(np.uint8(MISSING), threshold, kind)
+            )
         piece["total"] = total

@@ -6,13 +6,12 @@ from itertools import product
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
-from upslope.explain.pieces import Plan, Scratch, Sums, sum_pieces
+from upslope.explain.pieces import MOST_ROWS, Plan, Scratch, Sums, sum_pieces
 from upslope.jit import kernel
 from upslope.parallel import CORES, run_tasks, spans
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import LEVEL_SET, MISSING
 
-BLOCK_ROWS = 512
 MOST_TREE_SPANS = 8  # Each has sums of its own.
 
 
@@ -20,18 +19,19 @@ def trace_bins(ensemble: Ensemble, binned: Bytes, features: Sequence[int]) -> li
     """For each feature, (rows, bins + 1): the raw output in each bin, and then with the feature missing."""
     plan = _plan(ensemble, np.asarray(features))
     width = int((plan.counts[features] + 1).sum())
-    blocks = spans(len(binned), BLOCK_ROWS)
+    blocks = spans(len(binned), MOST_ROWS)
     tree_spans = spans(
         ensemble.n_trees, -(-ensemble.n_trees // min(-(-CORES // len(blocks)), MOST_TREE_SPANS)) or 1
     )
     most_splits = int(np.diff(ensemble.trees.starts[:, 0]).max(initial=0))
+    words = ensemble.trees.joined.splits.view(np.int32)
     values = np.zeros((len(tree_spans), len(binned), width))
 
     def work(task: tuple[int, slice]) -> None:
         part, rows = task
         trees, sums = tree_spans[part], Sums(values[part, rows], np.zeros((rows.stop - rows.start, width)))
         scratch = Scratch.allocate(len(sums.values), most_splits)
-        sum_pieces(ensemble.trees, trees.start, trees.stop, binned[rows], plan, sums, scratch)
+        sum_pieces(ensemble.trees, words, (trees.start, trees.stop), binned[rows], plan, sums, scratch)
 
     run_tasks(work, list(product(range(len(tree_spans)), blocks)))
     total = values[0]
@@ -41,7 +41,7 @@ def trace_bins(ensemble: Ensemble, binned: Bytes, features: Sequence[int]) -> li
 
     # Features that shared a walk each hold one part of the sum. The other parts are at the row's own values.
     for walk in plan.walks:
-        shared = np.flatnonzero(plan.walk_of == walk)
+        shared = [feature for feature in features if plan.walk_of[feature] == walk]
         if len(shared) > 1:
             own = [
                 traces[f][np.arange(len(binned)), np.minimum(binned[:, f], plan.counts[f])] for f in shared
