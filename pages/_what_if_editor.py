@@ -15,7 +15,6 @@ from pages._what_if_state import set_value, undo_edits
 from pages._widgets import action, bound
 from pages._work import cached
 from upslope.charts.style import ARROWS
-from upslope.errors import InputError
 from upslope.experiment.case import Case, Dials, influential, shares
 from upslope.explain.dial import Dial, as_typed, decimals_of
 
@@ -62,37 +61,39 @@ def _box(case: Case, dial: Dial, key: str) -> None:
     quantity, name = dial.quantity, dial.quantity.name
     value, sign = case.values[name], case.pair.signs.get(name)
     shown = None if math.isnan(value) else quantity.real(value)
-    options: dict[str, Any] = {}
-    widget: Callable[..., Any]
+    # Only a box that starts empty can be emptied, which is offered where the table has missing values.
+    optional = shown is None or dial.spread.missing_share > 0 or math.isnan(case.original[name])
+    empty: dict[str, Any] = {"index" if quantity.has_levels else "value": None} if optional else {}
+    options: dict[str, Any]
     if quantity.has_levels:
-        widget = partial(st.selectbox, options=quantity.levels, index=None, placeholder="missing")
+        widget: Callable[..., Any] = st.selectbox
+        options = {"options": quantity.levels, "placeholder": "missing"}
     elif quantity.kind == "date":
-        shown = None if shown is None else pd.Timestamp(shown).date()
-        widget = partial(
-            st.date_input, value=None, min_value=date.min, max_value=date.max, format="YYYY-MM-DD"
-        )
+        widget, shown = st.date_input, None if shown is None else pd.Timestamp(shown).date()
+        options = {"min_value": date.min, "max_value": date.max, "format": "YYYY-MM-DD"}
     else:
-        shown = None if shown is None else as_typed(shown)
+        widget, shown = st.number_input, None if shown is None else as_typed(shown)
         decimals = max(dial.decimals, decimals_of(shown or 0) if name in case.edits else 0)
-        widget = partial(st.number_input, value=None, step=dial.step, placeholder="missing")
-        options["format"] = f"%.{decimals}f"
+        options = {"step": dial.step, "format": f"%.{decimals}f", "placeholder": "missing"}
     label = text(quantity.axis_title) + (f" {ARROWS[sign]}" if sign else "")
     bound(
-        widget, label, key=f"{key}-{quantity.kind}", value=shown, change=partial(_edit, case, dial), **options
+        partial(widget, **empty),
+        label,
+        key=f"{key}-{quantity.kind}-{optional}",
+        value=shown,
+        change=partial(_edit, case, dial),
+        **options,
     )
 
 
 def _edit(case: Case, dial: Dial, typed: Any) -> None:
     quantity = dial.quantity
-    if quantity.logged and typed is not None and typed <= 0:
-        raise InputError(f"The model uses the logarithm of {quantity.label}, so give a number above zero.")
     set_value(case, quantity.name, None if typed is None else float(quantity.encoded(typed)))
 
 
 def _mark(case: Case, dial: Dial) -> None:
     name = dial.quantity.name
-    marks = [f"was {text(dial.show(case.original[name]))}"] if name in case.edits else []
+    if name in case.edits:
+        st.caption(f"was {text(dial.show(case.original[name]))}")
     if dial.outside(case.values[name]):
-        marks.append(f":red[:material/warning: {text(dial.warning(case.values[name]))}]")
-    if marks:
-        st.markdown("  \n".join(f":small[{mark}]" for mark in marks))
+        st.markdown(f":small[:red[:material/warning: {text(dial.warning(case.values[name]))}]]")

@@ -6,7 +6,8 @@ import random
 import streamlit as st
 
 from pages import _state as state
-from upslope.experiment.case import Case, require_row
+from pages._viewer import viewer
+from upslope.experiment.case import Case, require_row, require_value
 from upslope.experiment.decision import require_possible
 from upslope.experiment.pair import Pair
 
@@ -30,6 +31,7 @@ def open_random_row() -> None:
 
 def set_value(case: Case, name: str, value: float | None) -> None:
     """Edit a feature, to an encoded value or to missing, and show its curves."""
+    require_value(case.pair.dataset.quantities[name], value)
     original = case.original[name]
     if math.isnan(original) if value is None else math.isclose(value, original, rel_tol=1e-12):
         _edits().pop(name, None)
@@ -40,6 +42,32 @@ def set_value(case: Case, name: str, value: float | None) -> None:
 
 def undo_edits() -> None:
     _edits().clear()
+
+
+def edits_for_link() -> str:
+    """Such as "3_1500.0,7_", by each feature's position. Nothing for an upload, whose link has no data."""
+    features = state.experiment().roles.features
+    edits = {} if state.table().private else _edits()
+    return ",".join(
+        f"{features.index(name)}_{'' if value is None else value}" for name, value in edits.items()
+    )
+
+
+def restore_edits(written: str) -> None:
+    """The inverse of `edits_for_link`, once the row is selected."""
+    names = {str(place): name for place, name in enumerate(state.experiment().roles.features)}
+    quantities = state.parts().dataset.quantities
+    try:
+        pairs = (edit.split("_") for edit in written.split(",") if edit)
+        edits = {names[place]: float(value) if value else None for place, value in pairs}
+        edits = {name: value for name, value in edits.items() if name in quantities}
+        for name, value in edits.items():
+            require_value(quantities[name], value)
+    except (KeyError, ValueError):
+        viewer().notice = "The link's What-if edits are damaged, so they were left out. Ask for a new link."
+        return
+    undo_edits()
+    _edits().update(edits)
 
 
 def target(pair: Pair) -> float | None:

@@ -50,10 +50,11 @@ def _predictions(case: Case, now: dict[str, float]) -> None:
             border=True, gap="xxsmall", key=f"prediction-{model.lower()}", height="stretch"
         ):
             st.metric(_named(model), text(cases.shown_beside(pair.response, prediction, level)))
-            lines = [f"{verdict} :small[{'at or above' if high else 'below'} the cut-off]"]
-            if case.edits:
-                lines.append(f":small[{text(cases.movement(pair.response, before[model], prediction))}]")
-            st.markdown("  \n".join(lines))
+            moved = cases.movement(pair.response, before[model], prediction)
+            st.markdown(
+                f"{verdict} :small[{'at or above' if high else 'below'} the cut-off]  \n"
+                f":small[{text(moved) if case.edits else ':gray[Edit a value to see it move.]'}]"
+            )
 
 
 def _curves(case: Case, dials: Dials) -> None:
@@ -83,7 +84,8 @@ def _why(case: Case, dials: Dials) -> None:
     high_is_good = case.pair.experiment.decision.high_is_good
     for (model, each), column in zip(found.items(), st.columns(2), strict=True):
         reasons = [
-            f"1. {text(value)} **{text(effect)}**." for value, effect in cases.reasons(case, each, dials)
+            f"1. {text(value)}, which **{text(effect)}**."
+            for value, effect in cases.reasons(case, each, dials)
         ]
         with column.container(key=f"reasons-{model.lower()}", gap="xsmall"):
             st.markdown(f"{_named(model)}: what most hurts this row")
@@ -121,11 +123,12 @@ def _what_would_change_it(case: Case, dials: Dials, now: dict[str, float]) -> No
     for (model, changes), column in zip(found.items(), st.columns(2), strict=True):
         with column.container(key=f"changes-{model.lower()}", gap="xsmall"):
             purpose = cases.purpose(goals[model], pair, flipping=target is None)
-            st.markdown(f"{_named(model)}: {text(purpose)}")
+            predicted = cases.shown_beside(pair.response, now[model], level)
+            st.markdown(f"{_named(model)} predicts **{text(predicted)}**. {text(purpose)}")
             _changes(case, model, changes)
     st.caption(
-        "Each is the smallest change to one signed feature, with all else as it is. Only the constrained model "
-        "promises that going further the same way works too."
+        "Each is the smallest change to one signed feature, with all else as it is. Only the constrained "
+        "model promises that going further the same way works too."
     )
 
 

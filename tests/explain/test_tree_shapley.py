@@ -1,30 +1,15 @@
 """The kernel against the definition, on random trees that use everything the format allows."""
 
-from itertools import product
-from math import comb
-
 import numpy as np
 import pytest
 
+from tests.explain.shapley_reference import shapley_by_definition
 from upslope.explain.tree_shapley import FIRST_DEPTH, tree_shapley
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import LEVEL_SET, MISSING, SPLIT, STEP, Tree, Trees
 
 N_BINS = 6
-
-
-def shapley_by_definition(function, rows, background):
-    n_features = rows.shape[1]
-    coalitions = np.array(list(product([False, True], repeat=n_features)))
-    weights = np.array([1 / (n_features * comb(n_features - 1, size)) for size in range(n_features)])
-    values = np.zeros(rows.shape)
-    for row, found in zip(rows, values, strict=True):
-        blends = np.where(coalitions[:, None], row, background).reshape(-1, n_features)
-        worth = function(blends).reshape(len(coalitions), -1).mean(axis=1)
-        for feature, inside in enumerate(coalitions.T):
-            found[feature] = (worth[inside] - worth[~inside]) @ weights[coalitions[~inside].sum(axis=1)]
-    return values
 
 
 def random_tree(rng, n_features, depth, chain):

@@ -1,18 +1,20 @@
 """From the typical prediction to one row's, a feature at a time, for both models."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.arrays import Floats
+from upslope.arrays import Floats, Ints
 from upslope.charts.style import COLOURS, NEUTRAL, axis, faded, figure, plain
 from upslope.explain.dial import power_of_ten
+from upslope.explain.reasons import most_hurtful
 from upslope.explain.scale import Scale
 from upslope.explain.shapley import Contributions
 
-MOST_BARS = 10
+MOST_BARS = 13
 LABEL_ROOM = 0.6  # Space for the labels, to the right of the bars, as a share of the bars' range.
 LONGEST_NAME = 44
 PANEL_GAP = 0.03
@@ -25,9 +27,7 @@ def waterfall_figure(
 
     Bars are drawn on the raw scale, so their lengths are the exact contributions, and labelled in real units.
     """
-    sizes = np.max([np.abs(each.values[0]) for each in found.values()], axis=0)
-    order = np.argsort(-sizes, kind="stable")
-    shown, rest = np.split(order, [MOST_BARS - 1 if len(order) > MOST_BARS else MOST_BARS])
+    shown, rest = _choose(list(found.values()), high_is_good)
     names = [labels[feature] for feature in shown] + [f"{len(rest)} other features"] * bool(len(rest))
     totals = {}
     for model, each in found.items():
@@ -51,12 +51,22 @@ def waterfall_figure(
         tickvals=list(range(len(rows))),
         ticktext=rows,
         range=[len(rows) - 0.5, -0.5],
+        tickfont={"size": 13},
         showgrid=False,
         fixedrange=True,
     )
     return figure(
-        traces, 100 + 28 * len(rows), annotations=titles, barmode="overlay", dragmode=False, **layout
+        traces, 100 + 27 * len(rows), annotations=titles, barmode="overlay", dragmode=False, **layout
     )
+
+
+def _choose(found: list[Contributions], high_is_good: bool) -> tuple[Ints, Ints]:
+    """The features with a bar of their own, largest first and every reason among them; and the others."""
+    order = np.argsort(-np.max([np.abs(each.values[0]) for each in found], axis=0), kind="stable")
+    cited = np.isin(order, [most_hurtful(each, high_is_good)[0] for each in found])
+    room = MOST_BARS - (len(order) > MOST_BARS) - cited.sum()
+    kept = cited | ((~cited).cumsum() <= room)
+    return order[kept], order[~kept]
 
 
 def _panel(
@@ -95,6 +105,7 @@ def _panel(
         for bar, before, after in zip(bars, shown[:-1], shown[1:], strict=True)
     ]
     text = {"type": "scatter", "textposition": "middle right", "cliponaxis": False, "hoverinfo": "skip"}
+    text["textfont"] = {"size": 13}
     effects = {"mode": "text", "x": np.maximum(totals[:-1], totals[1:]).tolist(), "y": rows.tolist()}
     ends = {
         "mode": "markers+text",
@@ -110,7 +121,7 @@ def _ticks(scale: Scale, low: float, high: float) -> dict[str, Any]:
     """Round real values, spread about evenly over the raw range."""
     ends = scale.real(np.linspace(low, high, 4))
     real = []
-    for start, end in zip(ends[:-1], ends[1:], strict=True):
+    for start, end in pairwise(ends):
         if end > start:
             unit = power_of_ten(end - start)
             unit *= 5 if end - start >= 5 * unit else 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +22,8 @@ from upslope.explain.spread import spreads
 from upslope.model import Model
 
 Dials = Mapping[str, Dial]
+
+LARGEST = 1e100  # Leaves a linear model room to multiply.
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,22 @@ def require_row(dataset: Dataset, number: int) -> None:
         raise InputError(f"Row {number + 1:,} is not in use. {' '.join(dataset.notes)} Choose another.")
 
 
+def require_value(quantity: Quantity, value: float | None) -> None:
+    """Refuse an encoded value that no row could have."""
+    if value is None:
+        return
+    if quantity.logged and value == -np.inf:
+        raise InputError(f"The model uses the logarithm of {quantity.label}, so give a number above zero.")
+    if quantity.has_levels:
+        possible = value in range(len(quantity.levels))
+    elif quantity.kind == "date":
+        possible = quantity.encoded(date.min) <= value <= quantity.encoded(date.max)
+    else:
+        possible = abs(value) <= LARGEST and abs(quantity.real(value)) <= LARGEST
+    if not possible:
+        raise InputError(f"{quantity.label} cannot have that value. Give one nearer to the table's own.")
+
+
 def predictions(case: Case) -> dict[str, float]:
     """In real units."""
     pair = case.pair
@@ -124,8 +143,8 @@ def background_note(case: Case) -> str:
     if drawn or count < len(case.pair.train):
         rows = f"the same {count} training rows every time, drawn at random{drawn}"
     return (
-        f"Effects are exact Shapley contributions (interventional). They compare this row with a background of "
-        f"{rows}; the typical prediction is the model's average over those. {case.scale.note()}"
+        f"Effects are exact Shapley contributions (interventional). They compare this row with a background "
+        f"of {rows}; the typical prediction is the model's average over those. {case.scale.note()}"
     )
 
 
@@ -145,6 +164,6 @@ def movement(response: Quantity, before: float, after: float) -> str:
 
 def purpose(goal: Goal, pair: Pair, flipping: bool) -> str:
     if not flipping:
-        return f"to make it {goal}"
+        return f"To make it {goal}:"
     good = (goal.test == "at least") == pair.experiment.decision.high_is_good
-    return f"to turn {'bad into good' if good else 'good into bad'} ({goal})"
+    return f"To turn {'bad into good' if good else 'good into bad'} ({goal}):"

@@ -1,7 +1,7 @@
 """A model's raw output, in which contributions add up, in the terms that people think in."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from upslope.arrays import Floats
 from upslope.data.units import Quantity
-from upslope.model import Model
+from upslope.model import Link, Model
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Scale:
     """`quantity.real` undoes a logarithm, whether it is the target's own or the loss's."""
 
     quantity: Quantity
-    kind: Literal["identity", "log", "logit"]
+    kind: Link
 
     @classmethod
     def of(cls, model: Model, response: Quantity) -> Self:

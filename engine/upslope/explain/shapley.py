@@ -6,6 +6,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.errors import InputError
+from upslope.explain.curves import encoded_rows
 from upslope.explain.tree_shapley import tree_shapley
 from upslope.model import Model
 from upslope.schema import Rows
@@ -27,7 +28,7 @@ def contributions(model: Model, X: Rows, background: Rows | None = None) -> Cont
     A feature that is left out of a coalition takes its value from a background row, and all background rows
     count alike. By default they are `model.background_`: 100 training rows drawn in proportion to weight.
     """
-    matrix = model.encode(X)
+    matrix, _ = encoded_rows(model, X, None)
     return explain_rows(model, matrix, None if background is None else model.encode(background))
 
 

@@ -3,7 +3,7 @@
 A *blend* takes some features from the explained row and the rest from a background row. It collects a leaf's
 or a step's value if it passes every test on the way there. Say that the background row fails tests on `a`
 features and the explained row on `b`. If they fail on the same feature, no blend arrives. Otherwise each of
-the `a` features gains value × (a - 1)! b! / (a + b)! and each of the `b` loses value × a! (b - 1)! / (a + b)!.
+the `a` gains value × (a - 1)! b! / (a + b)!, and each of the `b` loses value × a! (b - 1)! / (a + b)!.
 
 Which features a row fails does not depend on the row that it is paired with. So each tree is walked once for
 128 explained and 128 background rows, held as bit sets, and explained rows that fail the same features travel

@@ -1,0 +1,80 @@
+"""`contributions` against shap's interventional TreeExplainer, with the same 100 background rows.
+
+shap explains scikit-learn's forest or LightGBM's boosting, fitted with the same settings; both models' leaves
+are printed. shap uses one thread, so the ratio of processor time is given too.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from time import perf_counter, process_time
+from typing import Any
+
+import numpy as np
+import shap
+from lightgbm import LGBMRegressor
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import RandomForestRegressor
+
+from upslope import BoostedRegressor, ForestRegressor, contributions, load_dataset
+from upslope.arrays import Floats
+from upslope.data.presets import KING_COUNTY
+
+TARGET = 2
+ROWS = 128
+FOREST = {
+    "n_estimators": 50,
+    "max_depth": 20,
+    "max_features": 1 / 3,
+    "min_samples_leaf": 2,
+    "random_state": 0,
+}
+
+
+def tables() -> Iterator[tuple[str, Floats, Floats, list[int]]]:
+    houses = load_dataset("king_county")
+    signs = [KING_COUNTY.signs.get(name, 0) for name in houses.X]
+    yield "King County", houses.X.to_numpy(np.float64), houses.y.to_numpy(), signs
+    X, y = make_friedman1(5000, 100, noise=1, random_state=0)
+    yield "Friedman, 100 columns", X, y, [0, 0, 0, 1, 1] + [0] * 95
+
+
+def contests(X: Floats, y: Floats, signs: list[int]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """A fitted peer, and our models of its size."""
+    forests = {"forest": None, "stepped forest": signs}
+    yield (
+        RandomForestRegressor(n_jobs=-1, **FOREST).fit(X, y),
+        {name: ForestRegressor(monotonic_cst=given, **FOREST).fit(X, y) for name, given in forests.items()},
+    )
+    yield (
+        LGBMRegressor(n_estimators=300, num_leaves=31, monotone_constraints=signs, verbose=-1).fit(X, y),
+        {"boosting": BoostedRegressor(n_estimators=300, max_leaf_nodes=31, monotonic_cst=signs).fit(X, y)},
+    )
+
+
+def seconds(work: Callable[[], object], repeats: int) -> Floats:
+    """The least wall and processor time."""
+    times = []
+    for _ in range(repeats):
+        wall, processor = perf_counter(), process_time()
+        work()
+        times.append((perf_counter() - wall, process_time() - processor))
+    return np.min(times, axis=0)
+
+
+def run() -> None:
+    print(f"Contributions for {ROWS} held-out rows (target: {TARGET}× shap)")
+    for table, X, y, signs in tables():
+        rows = X[-ROWS:]
+        for peer, ours in contests(X[:-ROWS], y[:-ROWS], signs):
+            background = next(iter(ours.values())).background_
+            explainer = shap.TreeExplainer(peer, background, feature_perturbation="interventional")
+            theirs = seconds(partial(explainer.shap_values, rows, check_additivity=False), 2)
+            peer_leaves = sum((tree.children_left < 0).sum() for tree in explainer.model.trees)
+            for name, model in ours.items():
+                many, one = (seconds(partial(contributions, model, part), 4) for part in (rows, rows[:1]))
+                print(
+                    f"  {table}, {name}: {many[0] * 1e3:,.0f} ms against {theirs[0] * 1e3:,.0f} ms, "
+                    f"{theirs[0] / many[0]:.1f}× ({theirs[1] / many[1]:.1f}× in processor time); "
+                    f"one row {one[0] * 1e3:.1f} ms; "
+                    f"{len(model.structure().trees.joined.leaves):,} leaves against {peer_leaves:,}"
+                )

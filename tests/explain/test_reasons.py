@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import upslope
+from tests.explain.shapley_reference import KINDS, fitted, houses
+from upslope.charts.waterfall import MOST_BARS, waterfall_figure
+from upslope.data.units import Quantity
+from upslope.explain import reasons
+from upslope.explain.reasons import reason_codes
+from upslope.explain.scale import Scale
+from upslope.explain.shapley import Contributions
+
+
+@pytest.fixture(scope="module")
+def additive():
+    X = pd.MultiIndex.from_product([[1.0, 2, 3], ["new", "old", "old"], [0.0, 1]]).to_frame(index=False)
+    X.columns = ["size", "roof", "unused"]
+    y = 10 * X["size"] - 3 * (X["roof"] == "old")
+    return upslope.ForestRegressor(1, bootstrap=False).fit(X, y)
+
+
+def test_reasons_follow_whether_high_is_good(additive):
+    rows = pd.DataFrame({"size": [1.0, 3.0], "roof": ["old", "new"], "unused": 1.0}, index=[7, 9])
+    quantities = {"size": Quantity("size", "Floor", unit="sq ft", scale=1000)}
+    good, bad = (reason_codes(additive, rows, high, quantities) for high in (True, False))
+    assert good.loc[7].tolist() == [
+        "Floor: 1,000 sq ft (typical: 2,000 sq ft)",
+        "roof: old (typical: old)",
+        "",
+    ]
+    assert bad.loc[9].tolist() == [
+        "Floor: 3,000 sq ft (typical: 2,000 sq ft)",
+        "roof: new (typical: old)",
+        "",
+    ]
+    assert good.loc[9].tolist() == bad.loc[7].tolist() == ["", "", ""]
+    assert reason_codes(additive, rows[:0]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_table_in_chunks_names_the_most_negative_contributions_in_order(kind, monkeypatch):
+    monkeypatch.setattr(reasons, "CELLS_AT_ONCE", 200)
+    model, X = fitted(kind), houses()[0][:150]
+    codes = reason_codes(model, X, most=2).to_numpy()
+    for row, values in zip(codes, upslope.contributions(model, X).values, strict=True):
+        expected = [X.columns[feature] if values[feature] < 0 else "" for feature in values.argsort()[:2]]
+        assert [code.split(":")[0] for code in row] == expected
+    assert any("missing" in code for code in codes.ravel())
+
+
+@pytest.mark.parametrize(
+    ("kind", "response", "label", "phrase"),
+    [
+        (
+            "squared_error",
+            Quantity("y", prefix="$", scale=1e5),
+            "−$50,000",
+            "lowers the prediction by $50,000",
+        ),
+        ("squared_error", Quantity("y", logged=True), "−39%", "lowers the prediction by 39%"),
+        ("poisson", Quantity("y"), "−39%", "lowers the prediction by 39%"),
+        ("forest classifier", Quantity("y", kind="share"), "−50 points", "lowers the chance by 50 points"),
+        ("boosted classifier", Quantity("y", kind="share"), "odds ÷1.65", "divides the odds by 1.65"),
+        ("svm", Quantity("score"), "−0.5", "lowers the prediction by 0.5"),
+    ],
+)
+def test_effects_are_worded_for_the_scale_that_the_model_works_in(kind, response, label, phrase):
+    model, raw = fitted(kind), np.linspace(-2, 2, 9)
+    scale = Scale.of(model, response)
+    assert (scale.label(-0.5), scale.phrase(-0.5)) == (label, phrase)
+    np.testing.assert_allclose(scale.real(raw), response.real(model.respond(raw)))
+
+
+def test_the_waterfall_of_many_features_ends_at_the_prediction_and_keeps_text_as_text():
+    values = np.random.default_rng(0).normal(0, 0.05, (1, 300))
+    values[0, 5] = -1
+    scale, labels = Scale(Quantity("y", logged=True), "log"), [f"<b>{number}" for number in range(300)]
+    figure = waterfall_figure({"Constrained": Contributions(12.0, values, ())}, labels, scale, True).to_dict()
+    bars, ends = figure["data"][1], figure["data"][3]
+    assert len(bars["x"]) == MOST_BARS
+    assert bars["base"][-1] + bars["x"][-1] == pytest.approx(12 + values.sum())
+    assert scale.show(12 + values.sum()) in ends["text"][1]
+    assert figure["layout"]["yaxis"]["ticktext"][1] == "&lt;b&gt;5"
+    assert figure["layout"]["yaxis"]["ticktext"][-2] == f"{301 - MOST_BARS} other features"
+    axis = figure["layout"]["xaxis"]
+    assert [float(text.replace(",", "")) for text in axis["ticktext"]] == pytest.approx(
+        np.exp(axis["tickvals"])
+    )
