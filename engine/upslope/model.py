@@ -1,10 +1,12 @@
 """What every Upslope estimator shares, and what explanations may rely on."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
     from upslope.svm.linear import Linear
     from upslope.trees.ensemble import Ensemble
 
+BACKGROUND_ROWS = 100
+Link = Literal["identity", "log", "logit"]
+
 
 class Model(BaseEstimator, ABC):
     """table -> `encode` -> matrix -> `structure().raw` -> raw output -> `respond` -> response.
@@ -28,17 +33,23 @@ class Model(BaseEstimator, ABC):
 
     monotonic_cst: Signs
     schema_: Schema
+    background_: Floats  # Encoded training rows that contributions are measured against.
 
     @abstractmethod
     def structure(self) -> "Ensemble | Linear":
         """The fitted function itself, free of training settings."""
 
+    @property
+    def link(self) -> Link:
+        """What the raw output is of the response."""
+        return "identity"
+
     def respond(self, raw: Floats) -> Floats:
-        return raw
+        return inverse_link(self.link, raw)
 
     def encode(self, X: Rows) -> Floats:
         check_is_fitted(self)
-        return self.schema_.encode(X)
+        return self.schema_.encode(X, type(self).__name__)
 
     def response(self, matrix: Floats) -> Floats:
         """The response for encoded rows."""
@@ -57,18 +68,19 @@ class Model(BaseEstimator, ABC):
     def _training_data(
         self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Floats, Floats, Floats | None, Ints]:
-        """Check the input of `fit`, set `schema_`, and return the matrix, target, weights and signs."""
+        """Check `fit`'s input, keep its columns and background, and return matrix, target, weights, signs."""
         self._validate_params()
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None.")
         schema = Schema.infer(X)
         matrix, signs = schema.encode(X), schema.signs(self.monotonic_cst)
-        labels = column_or_1d(y, warn=True)
+        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
         if len(labels) != len(matrix):
             raise InputError(f"X has {len(matrix)} rows but y has {len(labels)}. Give one target a row.")
-        weights = check_weights(sample_weight, len(matrix))
+        weights = None if sample_weight is None else check_weights(sample_weight, len(matrix))
         target = self._encode_target(labels)
         self.schema_ = schema
+        self.background_ = _background(matrix, weights)
         return matrix, target, weights, signs
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:
@@ -82,8 +94,10 @@ class BinaryClassifier(ClassifierMixin, Model):
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:
         assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-        classes = np.unique(y)
+        distinct = pd.unique(y)
+        if len(distinct) != 2 or distinct.dtype.kind not in "biu":
+            check_classification_targets(y)
+        classes = np.sort(distinct)
         if len(classes) > 2:
             raise InputError(
                 f"Only binary classification is supported, and y has {len(classes)} classes "
@@ -101,10 +115,20 @@ class BinaryClassifier(ClassifierMixin, Model):
         return tags
 
 
-def check_weights(weights: ArrayLike | None, n_rows: int, name: str = "sample_weight") -> Floats | None:
-    """Return finite weights that are not negative and not all zero, or None for none."""
-    if weights is None:
-        return None
+def inverse_link(link: Link, raw: Floats) -> Floats:
+    return raw if link == "identity" else np.exp(raw) if link == "log" else expit(raw)
+
+
+def _background(matrix: Floats, weights: Floats | None) -> Floats:
+    if weights is None and len(matrix) <= BACKGROUND_ROWS:
+        return matrix.copy()
+    chances = None if weights is None else weights / weights.sum()
+    generator = np.random.default_rng(0)
+    return matrix[generator.choice(len(matrix), BACKGROUND_ROWS, replace=weights is not None, p=chances)]
+
+
+def check_weights(weights: ArrayLike, n_rows: int, name: str = "sample_weight") -> Floats:
+    """Return finite weights that are not negative and not all zero."""
     if np.isscalar(weights):
         weights = np.full(n_rows, weights)
     checked = check_array(weights, dtype=np.float64, order="C", ensure_2d=False, input_name=name)

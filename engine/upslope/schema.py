@@ -1,7 +1,9 @@
 """A model's columns: how a table becomes the matrix that kernels read, and which signs it can take."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -86,21 +88,27 @@ class Schema:
         names = [str(name) for name in X.columns]
         if not names or X.empty:
             raise InputError(f"The table has {len(X)} rows and {len(names)} features. Give it some of each.")
-        if repeated := {name for name in names if names.count(name) > 1}:
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"More than one column is named {listed(repeated)}. Give each its own name.")
         return cls(tuple(Column.infer(name, X.iloc[:, index]) for index, name in enumerate(names)))
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        return list(self._positions)
 
-    def encode(self, X: Rows) -> Floats:
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {column.name: index for index, column in enumerate(self.columns)}
+
+    def encode(self, X: Rows, owner: str = "the model") -> Floats:
         """Return a C-ordered (rows, features) matrix, which may be X itself."""
         if not isinstance(X, pd.DataFrame):
             if all(column.kind == "number" for column in self.columns):
-                return self._check_width(_numbers(X))
-            X = pd.DataFrame(self._check_width(np.atleast_2d(np.asarray(X, object))), columns=self.names)
-        places = self._places(X) if self.named else range(self._check_width(X).shape[1])
+                return self._check_width(_numbers(X), owner)
+            X = pd.DataFrame(
+                self._check_width(np.atleast_2d(np.asarray(X, object)), owner), columns=self.names
+            )
+        places = self._places(X) if self.named else range(self._check_width(X, owner).shape[1])
         by_column = np.empty((len(self.columns), len(X)))
         for encoded, column, place in zip(by_column, self.columns, places, strict=True):
             encoded[:] = column.encode(X.iloc[:, place])
@@ -115,8 +123,8 @@ class Schema:
         """The position of a feature given by name or position."""
         if isinstance(feature, Integral) and 0 <= int(feature) < len(self.columns):
             return int(feature)
-        if str(feature) in self.names:
-            return self.names.index(str(feature))
+        if str(feature) in self._positions:
+            return self._positions[str(feature)]
         raise InputError(f"There is no feature {feature!r}. {suggestion(feature, self.names)}")
 
     def signs(self, monotonic_cst: Signs) -> Ints:
@@ -124,7 +132,7 @@ class Schema:
         signs = np.zeros(len(self.columns), np.int8)
         for feature, sign in self._pairs(monotonic_cst):
             # Integer keys of a table whose columns are named by integers are names, not positions.
-            index = self.index(str(feature) if str(feature) in self.names else feature)
+            index = self.index(str(feature) if str(feature) in self._positions else feature)
             column = self.columns[index]
             if not isinstance(sign, Real) or sign not in (-1, 0, 1):
                 raise InputError(
@@ -152,15 +160,15 @@ class Schema:
         return list(zip(self.names, signs, strict=True))
 
     def _places(self, X: pd.DataFrame) -> list[int]:
-        found = [str(name) for name in X.columns]
+        found = {str(name): place for place, name in enumerate(X.columns)}
         if absent := [name for name in self.names if name not in found]:
             raise InputError(f"The table lacks the column(s) {listed(absent)}. Add or rename them.")
-        return [found.index(name) for name in self.names]
+        return [found[name] for name in self.names]
 
-    def _check_width(self, X: Any) -> Any:
+    def _check_width(self, X: Any, owner: str) -> Any:
         if X.shape[1] != len(self.columns):
             raise InputError(
-                f"X has {X.shape[1]} features, but the model is expecting {len(self.columns)} features "
+                f"X has {X.shape[1]} features, but {owner} is expecting {len(self.columns)} features "
                 "as input. Give it the columns that it was trained on."
             )
         return X
@@ -170,6 +178,8 @@ _NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boo
 
 
 def _numbers(X: ArrayLike) -> Floats:
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+        return np.ascontiguousarray(X)
     return check_array(X, dtype=np.float64, order="C", ensure_all_finite=False, input_name="X")
 
 

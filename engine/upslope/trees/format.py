@@ -66,14 +66,19 @@ def steps_start(tree: Tree, node: int) -> int:
 
 
 @helper
-def above(test: Any, bin_: Any) -> bool:
-    """Whether a bin passes a step's or a split's threshold test."""
+def exceeds(bin_: Any, threshold: Any, kind: Any) -> bool:
     # Adding MISSING_LEFT wraps the missing bin round to zero.
-    return bool(np.uint8(bin_ + test["kind"]) > np.uint8(test["threshold"] + test["kind"]))
+    return bool(np.uint8(bin_ + kind) > np.uint8(threshold + kind))
+
+
+@helper
+def above(step: Any, bin_: Any) -> bool:
+    """Whether a bin passes a step's test."""
+    return exceeds(bin_, step["threshold"], step["kind"])
 
 
 @helper
 def goes_right(tree: Tree, split: Any, bin_: Any) -> bool:
     if split["kind"] == LEVEL_SET:
         return bool(tree.level_sets[split["level_set"], bin_ >> 6] >> np.uint64(bin_ & 63) & np.uint64(1))
-    return above(split, bin_)
+    return exceeds(bin_, split["threshold"], split["kind"])

@@ -1,0 +1,149 @@
+"""Gradient boosting on a binned table, with or without early stopping.
+
+For many fits on one table, bin it once and give each fit its rows:
+
+    training = Training.of(matrix, categorical, y, weights)
+    ensemble = boost(training.take(rows), signs, BoostSettings(n_trees=100), n_jobs=1)
+    raw = ensemble.base + sum_trees(ensemble.trees, training.binned[other_rows], 1)
+
+`Booster.grow` and `staged_sums` do the same a few trees at a time.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from upslope import progress
+from upslope.arrays import Floats, Ints
+from upslope.parallel import run_tasks, spans, thread_count
+from upslope.trees.assembly import blank_tree, head, join, round_values
+from upslope.trees.best_first import Growth, grow_trees
+from upslope.trees.ensemble import Ensemble
+from upslope.trees.estimator import Training
+from upslope.trees.format import Trees
+from upslope.trees.histogram import SLOTS, new_sample
+from upslope.trees.losses import LINKS, Loss, check_target, training_loss
+from upslope.trees.prediction import staged_sums
+from upslope.trees.shards import FOUND, LEAF, ORDERS, Problem, Work
+from upslope.trees.splitting import SCRATCH_SHAPE
+from upslope.trees.team import new_board
+
+VALUES_A_THREAD = 25_000  # A smaller share of the table does not repay a thread.
+VALUES_A_BATCH = 20_000_000  # Trees × rows × features between two reports of progress.
+
+
+class BoostSettings(NamedTuple):
+    n_trees: int = 100
+    loss: Loss = "squared_error"
+    learning_rate: float = 0.1
+    max_leaves: int | None = 31
+    max_depth: int | None = None
+    min_rows: int = 20
+
+
+class Booster:
+    """A boosted fit in progress. Its raw output is `base + unit × Σ trees`."""
+
+    def __init__(self, training: Training, signs: Ints, settings: BoostSettings, n_jobs: int | None) -> None:
+        check_target(settings.loss, training.y)
+        n_rows, n_features = training.binned.shape
+        weights = None if training.weights is None else training.weights / training.weights.max()
+        mean = float(np.average(training.y, weights=weights))
+        if settings.loss == "squared_error":
+            self.base, self.unit = mean, float(np.abs(training.y - mean).max()) or 1.0
+            y, state = (training.y - mean) / self.unit, 0.0
+        elif settings.loss == "log_loss":
+            self.base, self.unit, y, state = float(logit(mean)), 1.0, training.y.copy(), mean / (1 - mean)
+        else:
+            self.base, self.unit, y, state = float(np.log(mean)), 1.0, training.y / mean, 1.0
+
+        parts = max(1, min(thread_count(n_jobs), training.binned.size // VALUES_A_THREAD))
+        n_leaves = max(2, min(settings.max_leaves or n_rows, n_rows // settings.min_rows))
+        search_cost = np.cumsum(training.bins.counts + 16)
+        self._problem = Problem(
+            list(LINKS).index(settings.loss),
+            y,
+            np.empty(0) if weights is None else weights,
+            training.binned.T.copy(),
+            np.arange(n_features),
+            training.bins.counts,
+            training.bins.categorical,
+            signs,
+            int(settings.min_rows),
+            np.arange(parts + 1) * n_rows // parts,
+            np.searchsorted(search_cost, np.linspace(0, search_cost[-1], parts + 1), side="right"),
+        )
+        sample = new_sample(training.binned)
+        self._work = Work(
+            sample,
+            sample.cells.view(np.float64),
+            np.full(n_rows, state),
+            np.zeros(1, ORDERS),
+            np.zeros(n_leaves, LEAF),
+            blank_tree(n_leaves, 0, n_leaves),
+            np.empty((n_leaves, n_features, SLOTS, 2), np.int64),
+            np.empty((parts, n_leaves, 2), np.int64),
+            np.zeros((parts, n_features, SLOTS, 2), np.int64),
+            np.empty((parts, 2)),
+            np.empty((parts, n_leaves), FOUND),
+            np.zeros((parts, *SCRATCH_SHAPE), np.int64),
+        )
+        stack = np.empty((n_leaves + 1, 2), np.int64)
+        self._growth = Growth(float(settings.learning_rate), int(settings.max_depth or n_leaves), stack)
+
+    def grow(self, n_trees: int) -> Trees:
+        """The next trees."""
+        problem, work, parts = self._problem, self._work, len(self._work.partial)
+        n_splits = n_trees * len(work.leaves)
+        room = blank_tree(n_splits, 0, n_splits if problem.categorical.any() else 0, n_trees)
+        trees, board = Trees(room, np.zeros((n_trees + 1, 3), np.int64)), new_board(parts)
+        # A listener that cancelled half of the team would leave the other half waiting.
+        with progress.watching(lambda done, label: None):
+            run_tasks(
+                lambda member: grow_trees(problem, work, self._growth, trees, board, member), range(parts)
+            )
+        return head(trees, n_trees)
+
+
+def boost(training: Training, signs: Ints, settings: BoostSettings, n_jobs: int | None = None) -> Ensemble:
+    booster = Booster(training, signs, settings, n_jobs)
+    grown = []
+    for batch in spans(settings.n_trees, 1 + VALUES_A_BATCH // max(training.binned.size, 100_000)):
+        grown.append(booster.grow(batch.stop - batch.start))
+        progress.report(batch.stop / settings.n_trees)
+    trees = join(grown)
+    round_values(trees, booster.unit)
+    return Ensemble(training.bins, trees, booster.base)
+
+
+def validation_curve(
+    training: Training,
+    signs: Ints,
+    settings: BoostSettings,
+    folds: Sequence[tuple[Ints, Ints]],
+    patience: int,
+    n_jobs: int | None = None,
+) -> Floats:
+    """The folds' pooled held-out loss after each tree, until `patience` trees in a row fail to lower it."""
+    threads = max(1, thread_count(n_jobs) // len(folds))
+    boosters = [Booster(training.take(rows), signs, settings, threads) for rows, _ in folds]
+    held_out = [training.take(rows) for _, rows in folds]
+    raws = [np.full(len(part.y), booster.base) for part, booster in zip(held_out, boosters, strict=True)]
+    weights = [np.ones(len(part.y)) if part.weights is None else part.weights for part in held_out]
+
+    def advance(fold: int) -> Floats:
+        booster, part = boosters[fold], held_out[fold]
+        staged = raws[fold] + booster.unit * staged_sums(booster.grow(batch.stop - batch.start), part.binned)
+        raws[fold] = staged[-1]
+        return (training_loss(settings.loss, part.y, staged) * weights[fold]).sum(axis=1)
+
+    curve = np.empty(0)
+    for batch in spans(settings.n_trees, min(16, 1 + VALUES_A_BATCH // training.binned.size)):
+        with progress.stage(batch.start / settings.n_trees, batch.stop / settings.n_trees):
+            losses = sum(run_tasks(advance, range(len(folds)), n_jobs))
+        curve = np.append(curve, losses / sum(weight.sum() for weight in weights))
+        if len(curve) - 1 - curve.argmin() >= patience:
+            break
+    return curve

@@ -1,0 +1,232 @@
+"""Grows one tree of a forest, depth first, with a fresh draw of features at every node."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Bytes, Flags, Floats, Ints, Records
+from upslope.jit import helper, kernel
+from upslope.trees.format import MISSING
+from upslope.trees.histogram import (
+    COUNT_BITS,
+    Cell,
+    Sample,
+    clear,
+    count_of,
+    fill,
+    mean_of,
+    partition,
+    twin,
+    weight_of,
+)
+from upslope.trees.splitting import (
+    CHOSEN_SET,
+    Node,
+    Split,
+    attach,
+    children,
+    gather_cells,
+    improve,
+    improve_by_levels,
+    list_bins,
+    list_rows,
+    make_node,
+    no_split,
+    record,
+    resolution,
+)
+from upslope.trees.steps import ISOTONIC_ROWS, STEP_ROWS, Stepper, take_isotonic_steps, take_single_step
+
+SMALL_ROWS = 32  # Nodes up to this size need no histogram.
+
+# A right child that waits for its turn.
+WAITING = np.dtype(
+    [(name, "i8") for name in ("start", "depth", "parent", "total", "mass")] + [("low", "f8"), ("high", "f8")]
+)
+
+
+class Plan(NamedTuple):
+    """What all the trees of a forest share."""
+
+    targets: Floats  # (rows,) scaled so that totals fit their range
+    n_bins: Ints  # (features,)
+    categorical: Flags  # (features,)
+    signs: Ints  # (features,)
+    stepping: bool  # Signed features take steps; otherwise they split, under bounds.
+    max_depth: int
+    max_features: int
+    min_rows: int
+    max_rounds: int  # Of stepping, in one node.
+
+
+class Bench(NamedTuple):
+    """One thread's working space."""
+
+    sample: Sample
+    stepper: Stepper
+    histograms: Ints  # (max_features, SLOTS, 2)
+    scratch: Ints  # SCRATCH_SHAPE
+    every_feature: Ints  # (features,) a deck to draw from
+    parting_features: Ints  # (features that may part rows,) another
+    waiting: Records  # (depth + 1,) WAITING
+    random: Ints  # (1,) uint64
+
+
+@helper
+def random_bits(state: Ints) -> np.uint64:
+    """SplitMix64 (Steele, Lea and Flood, 2014)."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@helper
+def _random_below(state: Ints, limit: int) -> int:
+    return int(np.int64(((random_bits(state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)))
+
+
+@kernel
+def draw_rows(n_draws: int, keep: Floats, alias: Ints, state: Ints, weights: Ints) -> None:
+    """Count each row's draws with replacement, by Walker's alias method if `keep` is not empty."""
+    for row in range(len(weights)):
+        weights[row] = 0
+    for _ in range(n_draws):
+        drawn = np.uint64(_random_below(state, len(weights)))
+        if len(keep) and _random_below(state, 1 << 31) >= keep[drawn] * (1 << 31):
+            drawn = np.uint64(alias[drawn])
+        weights[drawn] += 1
+
+
+@helper
+def _plant(targets: Floats, weights: Ints, sample: Sample) -> Cell:
+    """Put the rows that have weight in the root, and return its cell."""
+    total = mass = 0
+    for row in range(np.uint64(len(weights))):
+        sample.cells[row, 0] = np.int64(targets[row] * weights[row])
+        sample.cells[row, 1] = (weights[row] << COUNT_BITS) + (weights[row] > 0)
+        sample.order[np.uint64(count_of(mass))] = row
+        total += sample.cells[row, 0]
+        mass += sample.cells[row, 1]
+    return total, mass
+
+
+@helper
+def _is_pure(sample: Sample, start: int, node: Node) -> bool:
+    mean, tolerance = mean_of(node.cell), resolution(node)
+    for place in range(np.uint64(start), np.uint64(start + count_of(node.cell[1]))):
+        row = sample.order[place]
+        weight = weight_of(sample.cells[row, 1])
+        if abs(sample.cells[row, 0] - mean * weight) > tolerance * weight:
+            return False
+    return True
+
+
+@helper
+def _search(plan: Plan, bench: Bench, start: int, node: Node, deck: Ints, small: bool) -> tuple[Split, int]:
+    """The best split among features drawn from the deck, and which of the histograms is its feature's.
+
+    As in scikit-learn, the search goes past `max_features` until some split is possible.
+    """
+    sample, histograms, scratch = bench.sample, bench.histograms, bench.scratch
+    count = count_of(node.cell[1])
+    best, best_slot = no_split(node), 0
+    dealt, hand = 0, min(plan.max_features, len(deck))
+    while best.feature < 0 and dealt < len(deck):
+        for slot in range(hand):
+            place = dealt + slot
+            other = place + _random_below(bench.random, len(deck) - place)
+            deck[place], deck[other] = deck[other], deck[place]
+        if small:
+            gather_cells(sample, start, count, scratch)
+        else:
+            for slot in range(hand):
+                clear(histograms[slot], plan.n_bins[deck[dealt + slot]])
+            fill(sample, start, start + count, deck[dealt : dealt + hand], histograms)
+        for slot in range(hand):
+            feature, score = deck[dealt + slot], best.score
+            n_bins = plan.n_bins[feature]
+            if plan.categorical[feature]:
+                if small:
+                    clear(histograms[slot], n_bins)
+                    fill(sample, start, start + count, deck[dealt + slot :][:1], histograms[slot:])
+                best = improve_by_levels(best, node, feature, histograms[slot], n_bins, scratch)
+                if small:
+                    gather_cells(sample, start, count, scratch)
+            else:
+                if small:
+                    listed = list_rows(sample, start, count, feature, scratch)
+                else:
+                    listed = list_bins(histograms[slot], n_bins, scratch)
+                best = improve(best, node, feature, plan.signs[feature], listed, scratch)
+            best_slot = slot if best.score > score else best_slot
+        dealt, hand = dealt + hand, 1
+    return best, best_slot
+
+
+@helper
+def _settle(
+    plan: Plan, bench: Bench, start: int, node: Node, root: bool, n_steps: int
+) -> tuple[Node, Split, int]:
+    """Take steps while a signed feature wins. Return what is left of the node, its split and the step count."""
+    sample, tree = bench.sample, bench.stepper.tree
+    count, first_step = count_of(node.cell[1]), n_steps
+    isotonic = plan.stepping and (root or count >= ISOTONIC_ROWS)
+    rounds = plan.max_rounds if plan.stepping and (root or count >= STEP_ROWS) else 0
+    while True:
+        may_step = rounds > 0 and n_steps + MISSING < len(tree.steps)
+        deck = bench.every_feature if may_step else bench.parting_features
+        split, slot = _search(plan, bench, start, node, deck, count <= SMALL_ROWS and not isotonic)
+        sign = plan.signs[split.feature] if split.feature >= 0 else 0
+        if not may_step or sign == 0:
+            return node, split, n_steps
+        own = first_step, n_steps
+        if isotonic:
+            feature = split.feature, np.int64(sign), plan.n_bins[split.feature]
+            histogram = bench.histograms[slot]
+            total, n_steps = take_isotonic_steps(sample, start, node, feature, histogram, bench.stepper, own)
+        else:
+            total, n_steps = take_single_step(sample, start, node, split, sign, tree, own)
+        node = make_node((total, node.cell[1]), node.low, node.high, node.min_rows)
+        rounds -= 1
+
+
+@kernel
+def grow_tree(plan: Plan, bench: Bench, weights: Ints) -> tuple[int, int, int]:
+    """Grow into `bench.stepper.tree`, and return its numbers of splits, steps and level sets."""
+    sample, tree = bench.sample, bench.stepper.tree
+    node = make_node(_plant(plan.targets, weights, sample), -np.inf, np.inf, plan.min_rows)
+    start = depth = parent = n_waiting = n_splits = n_leaves = n_steps = n_sets = 0
+    while True:
+        count, steps_before = count_of(node.cell[1]), n_steps
+        split = no_split(node)
+        if count >= 2 * plan.min_rows and depth < plan.max_depth and not _is_pure(sample, start, node):
+            node, split, n_steps = _settle(plan, bench, start, node, depth == 0, n_steps)
+        if split.feature >= 0 or n_steps > steps_before or depth == 0:
+            n_sets = record(tree, n_splits, split, bench.scratch[CHOSEN_SET], n_sets)
+            tree.splits[n_splits]["steps_end"] = n_steps
+            attach(tree, parent, n_splits)
+            parent = n_splits
+            n_splits += 1
+            if split.feature >= 0:
+                column: Bytes = sample.binned[:, split.feature]
+                n_left = partition(sample.order, start, count, column, tree, parent)
+                node, right = children(node, split, plan.signs[split.feature])
+                start, depth = twin(sample.order, start), depth + 1
+                entry = bench.waiting[n_waiting]
+                entry["start"], entry["depth"], entry["parent"] = start + n_left, depth, ~parent
+                entry["total"], entry["mass"] = right.cell
+                entry["low"], entry["high"] = right.low, right.high
+                n_waiting += 1
+                continue
+            attach(tree, ~parent, ~(n_leaves + 1))
+            tree.leaves[n_leaves + 1] = 0.0
+        attach(tree, parent, ~n_leaves)
+        tree.leaves[n_leaves] = node.value
+        n_leaves += 2 if n_steps > steps_before or depth == 0 else 1
+        if n_waiting == 0:
+            return n_splits, n_steps, n_sets
+        n_waiting -= 1
+        entry = bench.waiting[n_waiting]
+        start, depth, parent = entry["start"], entry["depth"], entry["parent"]
+        node = make_node((entry["total"], entry["mass"]), entry["low"], entry["high"], plan.min_rows)

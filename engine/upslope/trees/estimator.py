@@ -1,0 +1,105 @@
+"""What the forest and boosting estimators share."""
+
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+
+from upslope.arrays import Bytes, Floats, Ints
+from upslope.errors import InputError
+from upslope.model import BinaryClassifier, Model
+from upslope.schema import Rows
+from upslope.trees.binning import Bins
+from upslope.trees.ensemble import Ensemble
+from upslope.trees.format import SPLIT
+from upslope.trees.histogram import MAX_ROWS
+
+COUNT = Interval(Integral, 1, None, closed="left")
+MAX_FEATURES = int(np.iinfo(SPLIT["feature"]).max)
+
+
+class Training(NamedTuple):
+    """A table as the growers read it."""
+
+    bins: Bins
+    binned: Bytes  # (rows, features)
+    y: Floats
+    weights: Floats | None  # all above zero
+
+    @classmethod
+    def of(
+        cls,
+        matrix: Floats,
+        categorical: ArrayLike,
+        y: Floats,
+        weights: Floats | None,
+        n_jobs: int | None = None,
+    ) -> "Training":
+        """Bin encoded rows. Those of weight zero are left out, as if they were not there."""
+        if len(matrix) > MAX_ROWS or matrix.shape[1] > MAX_FEATURES:
+            raise InputError(
+                f"Trees take up to {MAX_ROWS:,} rows and {MAX_FEATURES:,} features, and X has "
+                f"{len(matrix):,} and {matrix.shape[1]:,}. Train on a sample."
+            )
+        if weights is not None and not weights.all():
+            matrix, y, weights = matrix[weights > 0], y[weights > 0], weights[weights > 0]
+        bins = Bins.fit(matrix, np.asarray(categorical, bool), n_jobs)
+        return cls(bins, bins.apply(matrix, n_jobs), y, weights)
+
+    def take(self, rows: Ints) -> "Training":
+        weights = None if self.weights is None else self.weights[rows]
+        return Training(self.bins, self.binned[rows], self.y[rows], weights)
+
+
+class TreeModel(Model):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_estimators": [COUNT],
+        "max_depth": [COUNT, None],
+        "min_samples_leaf": [COUNT],
+        "monotonic_cst": "no_validation",
+        "random_state": ["random_state"],
+        "n_jobs": [Integral, None],
+    }
+    n_jobs: int | None
+    ensemble_: Ensemble
+
+    def structure(self) -> Ensemble:
+        check_is_fitted(self)
+        return self.ensemble_
+
+    @property
+    def n_estimators_(self) -> int:
+        return self.ensemble_.n_trees
+
+    def _raw(self, X: Rows) -> Floats:
+        return self.structure().raw(self.encode(X), self.n_jobs)
+
+    def _prepare(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Training, Ints]:
+        matrix, target, weights, signs = self._training_data(X, y, sample_weight)
+        categorical = [column.kind == "category" for column in self.schema_.columns]
+        return Training.of(matrix, categorical, target, weights, self.n_jobs), signs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class TreeRegressor(RegressorMixin, TreeModel):
+    def predict(self, X: Rows) -> Floats:
+        return self.respond(self._raw(X))
+
+
+class TreeClassifier(BinaryClassifier, TreeModel):
+    def predict_proba(self, X: Rows) -> Floats:
+        positive = self.respond(self._raw(X))
+        return np.column_stack([1 - positive, positive])
+
+    def predict(self, X: Rows) -> NDArray[Any]:
+        positive = self.respond(self._raw(X)) > 0.5
+        return self.classes_[positive.astype(np.intp)]

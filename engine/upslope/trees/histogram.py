@@ -1,0 +1,117 @@
+"""The loops over a node's rows, which forests and boosting share: sum them by bin, and part them.
+
+A *cell* is two int64 sums over some rows. `total` is weight × target (boosting: the negative gradient) in fixed
+point. `mass` is weight (boosting: the hessian) in fixed point, above COUNT_BITS bits that count the rows.
+Integer sums do not depend on their order, so a model does not depend on the number of threads.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Bytes, Ints
+from upslope.jit import helper, routine
+from upslope.trees.format import LEVEL_SET, MISSING, Tree, exceeds, goes_right
+from upslope.trees.lanes import WIDTH, add_pair, prefetch, repeat, store
+
+COUNT_BITS = 25
+MAX_ROWS = (1 << COUNT_BITS) - 1
+TOTAL_RANGE = 2.0**61  # Scale targets so that no sum of totals exceeds this,
+WEIGHT_RANGE = 2.0 ** (62 - COUNT_BITS)  # and weights so that no sum of them exceeds this.
+SLOTS = MISSING + 5  # Cells a feature. Four spare ones keep features from sharing cache sets.
+BLOCK_ROWS = 2048  # Rows that stay in cache while one group of features after another reads them.
+LOOKAHEAD = 24
+
+Cell = tuple[int, int]
+
+
+class Sample(NamedTuple):
+    """The rows that a tree grows on."""
+
+    binned: Bytes  # (rows, features)
+    cells: Ints  # (rows, 2) int64
+    # (2 × rows + LOOKAHEAD,) uint32. A node is a stretch of one half, and its children that of the other.
+    order: Ints
+
+
+def new_sample(binned: Bytes) -> Sample:
+    n_rows = len(binned)
+    return Sample(binned, np.empty((n_rows, 2), np.int64), np.zeros(2 * n_rows + LOOKAHEAD, np.uint32))
+
+
+@helper
+def count_of(mass: Any) -> Any:
+    return mass & MAX_ROWS
+
+
+@helper
+def weight_of(mass: Any) -> Any:
+    return mass >> COUNT_BITS
+
+
+@helper
+def mean_of(cell: Cell) -> float:
+    return cell[0] / weight_of(cell[1])
+
+
+@helper
+def minus(whole: Cell, part: Cell) -> Cell:
+    return whole[0] - part[0], whole[1] - part[1]
+
+
+@helper
+def clear(histogram: Ints, n_bins: int) -> None:
+    """Zero one feature's (SLOTS, 2) histogram."""
+    for place in range(0, 2 * n_bins, WIDTH):
+        store(histogram, place, repeat(0))
+    histogram[MISSING, 0] = histogram[MISSING, 1] = 0
+
+
+@routine
+def fill(sample: Sample, start: int, end: int, features: Ints, histograms: Ints) -> None:
+    """Add the rows `order[start:end]` to `histograms[k]`, of shape (SLOTS, 2), for each `features[k]`."""
+    binned, cells, order = sample
+    last = len(features) - 1
+    for block in range(start, end, BLOCK_ROWS):
+        for first in range(0, len(features), 4):
+            group = (
+                np.uint64(features[first]),
+                np.uint64(features[min(first + 1, last)]),
+                np.uint64(features[min(first + 2, last)]),
+                np.uint64(features[min(first + 3, last)]),
+            )
+            target = histograms[first]
+            for place in range(np.uint64(block), np.uint64(min(block + BLOCK_ROWS, end))):
+                if first == 0:
+                    ahead = order[place + np.uint64(LOOKAHEAD)]
+                    prefetch(binned, ahead * binned.shape[1])
+                    prefetch(cells, ahead * 2)
+                row = order[place]
+                cell = cells[row, 0], cells[row, 1]
+                for member in range(4):
+                    if first + member <= last:
+                        add_pair(target, 2 * (member * SLOTS + binned[row, group[member]]), cell)
+
+
+@helper
+def twin(order: Ints, place: int) -> int:
+    """The same place in the other half of `order`."""
+    half = (len(order) - LOOKAHEAD) // 2
+    return place + half if place < half else place - half
+
+
+@helper
+def partition(order: Ints, start: int, count: int, column: Bytes, tree: Tree, node: int) -> int:
+    """Part `count` rows at a split into their twin stretch, left ones first. Return how many go left."""
+    split = tree.splits[node]
+    front = np.uint64(twin(order, start))
+    back = front + np.uint64(count - 1)
+    threshold, kind = split["threshold"], split["kind"]
+    for place in range(np.uint64(start), np.uint64(start + count)):
+        row = order[place]
+        bin_ = column[row]
+        right = goes_right(tree, split, bin_) if kind == LEVEL_SET else exceeds(bin_, threshold, kind)
+        order[front] = order[back] = row
+        front += np.uint64(not right)
+        back -= np.uint64(right)
+    return np.int64(front) - twin(order, start)

@@ -1,0 +1,182 @@
+"""Sums trees over binned rows.
+
+Walking one row at a time stalls on every comparison, so rows move through a tree in blocks:
+- a small tree applies each of its splits to the whole block at once;
+- in a large tree, rows advance a level at a time;
+- where there are steps, rows are parted split by split, so that each step meets all its rows together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Bytes, Floats, Ints
+from upslope.jit import helper, kernel
+from upslope.parallel import run_tasks, spans, thread_count
+from upslope.trees.format import MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
+from upslope.trees.histogram import LOOKAHEAD, partition, twin
+
+BLOCK_ROWS = 4096
+SMALL_TREE = 127  # Splits and leaves then fit one signed byte.
+TABLE_WORK = 400  # From this many rows × steps on one feature, tabulating the steps by bin pays.
+
+
+class _Block(NamedTuple):
+    columns: Bytes  # (features, rows)
+    # The rest is scratch.
+    small_nodes: Ints  # (rows,) int8
+    nodes: Ints  # (rows,) int32
+    rows: Ints  # (rows,) uint32
+    leaf_of: Ints  # (rows,) uint32
+    order: Ints  # as in a Sample
+    stack: Ints  # (rows + 1, 4)
+    table: Floats  # (256,)
+
+
+def _block(binned: Bytes) -> _Block:
+    n_rows = len(binned)
+    return _Block(
+        binned.T.copy(),
+        np.empty(n_rows, np.int8),
+        np.empty(n_rows, np.int32),
+        np.empty(n_rows, np.uint32),
+        np.empty(n_rows, np.uint32),
+        np.empty(2 * n_rows + LOOKAHEAD, np.uint32),
+        np.empty((n_rows + 1, 4), np.int64),
+        np.empty(MISSING + 1),
+    )
+
+
+def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None) -> Floats:
+    """The (rows,) sums of all trees."""
+    n_trees, blocks = len(trees.starts) - 1, spans(len(binned), BLOCK_ROWS)
+    # With few blocks, threads share out the trees too. Sums are exact, so the grouping does not show.
+    threads = thread_count(n_jobs) if len(binned) * n_trees > 50_000 else 1
+    groups = spans(n_trees, -(-n_trees // threads) if len(blocks) < 4 * threads else n_trees)
+    sums = np.zeros((len(groups), len(binned)))
+
+    def add(task: tuple[int, slice]) -> None:
+        group, rows = task
+        _add_trees(trees, groups[group].start, groups[group].stop, _block(binned[rows]), sums[group, rows])
+
+    run_tasks(add, [(group, rows) for rows in blocks for group in range(len(groups))], threads)
+    return sums.sum(axis=0)
+
+
+def staged_sums(trees: Trees, binned: Bytes) -> Floats:
+    """The (trees, rows) sums of the first tree, the first two, and so on."""
+    sums = np.zeros((len(trees.starts) - 1, len(binned)))
+    for rows in spans(len(binned), 4 * BLOCK_ROWS):
+        block = _block(binned[rows])
+        for index, values in enumerate(sums):
+            _add_trees(trees, index, index + 1, block, values[rows])
+    return sums.cumsum(axis=0)
+
+
+@helper
+def _sweep(tree: Tree, block: _Block, sums: Floats) -> None:
+    """In preorder a split comes before its children, so one pass over the splits takes each row to its leaf."""
+    nodes = block.small_nodes
+    for row in range(len(sums)):
+        nodes[row] = 0
+    for index in range(len(tree.splits)):
+        split = tree.splits[index]
+        column, threshold, kind = block.columns[split["feature"]], split["threshold"], split["kind"]
+        here, left, right = np.int8(index), np.int8(split["left"]), np.int8(split["right"])
+        for row in range(len(sums)):
+            child, node = right if exceeds(column[row], threshold, kind) else left, nodes[row]
+            nodes[row] = child if node == here else node
+    for row in range(len(sums)):
+        sums[row] += tree.leaves[np.uint8(~nodes[row])]
+
+
+@helper
+def _descend(tree: Tree, block: _Block, sums: Floats) -> None:
+    """Take `block.rows` from `block.nodes` to their leaves. The steps of different rows overlap in the CPU."""
+    nodes, rows, n_moving = block.nodes, block.rows, np.uint64(0)
+    for place in range(np.uint64(len(sums))):
+        node, row = nodes[place], rows[place]
+        block.leaf_of[row], nodes[n_moving], rows[n_moving] = ~node, node, row
+        n_moving += np.uint64(node >= 0)
+    while n_moving:
+        count, n_moving = n_moving, np.uint64(0)
+        for place in range(count):
+            split, row = tree.splits[np.uint32(nodes[place])], rows[place]
+            right = goes_right(tree, split, block.columns[split["feature"], row])
+            node = split["left"] + (split["right"] - split["left"]) * right
+            block.leaf_of[row], nodes[n_moving], rows[n_moving] = ~node, node, row
+            n_moving += np.uint64(node >= 0)
+    for row in range(len(sums)):
+        sums[row] += tree.leaves[block.leaf_of[row]]
+
+
+@helper
+def _add_steps(tree: Tree, node: int, rows: Ints, block: _Block, sums: Floats) -> None:
+    first, end = steps_start(tree, node), tree.splits[node]["steps_end"]
+    while first < end:
+        feature, last = tree.steps[first]["feature"], first + 1
+        while last < end and tree.steps[last]["feature"] == feature:
+            last += 1
+        column, table = block.columns[feature], block.table
+        tabulate = last - first > 1 and len(rows) * (last - first) > TABLE_WORK
+        if tabulate:
+            for bin_ in range(MISSING + 1):
+                table[bin_] = 0.0
+        for index in range(first, last):
+            threshold, kind = tree.steps[index]["threshold"], tree.steps[index]["kind"]
+            value = tree.step_values[index]
+            if tabulate:
+                for bin_ in range(MISSING + 1):
+                    table[bin_] += value if exceeds(bin_, threshold, kind) else 0.0
+            else:
+                for row in rows:
+                    sums[row] += value * exceeds(column[row], threshold, kind)
+        if tabulate:
+            for row in rows:
+                sums[row] += table[column[row]]
+        first = last
+
+
+@helper
+def _collect_steps(tree: Tree, block: _Block, sums: Floats) -> None:
+    """Add all steps, and leave each row in `block.rows` and `block.nodes` where no step lies below it."""
+    order, stack = block.order, block.stack
+    for row in range(len(sums)):
+        order[row] = row
+    # The subtree of `node` is the splits from it to `end`.
+    node, end, start, count = 0, len(tree.splits), 0, len(sums)
+    n_waiting, n_placed = 0, np.uint64(0)
+    while True:
+        if node >= 0 and tree.splits[end - 1]["steps_end"] > steps_start(tree, node):
+            split = tree.splits[node]
+            _add_steps(tree, node, order[start : start + count], block, sums)
+            n_left = partition(order, start, count, block.columns[split["feature"]], tree, node)
+            start, right = twin(order, start), split["right"]
+            waiting = stack[n_waiting]
+            waiting[0], waiting[1], waiting[2], waiting[3] = right, end, start + n_left, count - n_left
+            n_waiting += n_left < count
+            node, end, count = split["left"] if n_left else -1, right if right >= 0 else end, n_left
+            continue
+        for place in range(np.uint64(start), np.uint64(start + count)):
+            block.rows[n_placed], block.nodes[n_placed] = order[place], node
+            n_placed += np.uint64(1)
+        if n_waiting == 0:
+            return
+        n_waiting -= 1
+        waiting = stack[n_waiting]
+        node, end, start, count = waiting[0], waiting[1], waiting[2], waiting[3]
+
+
+@kernel
+def _add_trees(trees: Trees, first: int, last: int, block: _Block, sums: Floats) -> None:
+    for index in range(first, last):
+        tree = tree_at(trees, index)
+        if len(tree.splits) <= min(SMALL_TREE, len(sums)) and len(tree.steps) + len(tree.level_sets) == 0:
+            _sweep(tree, block, sums)
+            continue
+        if len(tree.steps):
+            _collect_steps(tree, block, sums)
+        else:
+            for row in range(len(sums)):
+                block.rows[row], block.nodes[row] = row, 0
+        _descend(tree, block, sums)

@@ -1,0 +1,194 @@
+"""The jobs that a team of threads shares while it grows a boosted tree.
+
+Rows are cut into one shard a thread, and a leaf is a stretch of each shard. So gradients, partitions and
+histograms never leave the core that owns the rows. The search then adds up the shards' histograms, with the
+features dealt among the threads.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Bytes, Flags, Floats, Ints, Records
+from upslope.jit import helper, routine
+from upslope.trees.format import MISSING, Tree
+from upslope.trees.histogram import BLOCK_ROWS, COUNT_BITS, Sample, clear, fill, partition, twin
+from upslope.trees.lanes import WIDTH, load, store
+from upslope.trees.losses import SQUARED_ERROR, STATE_RANGE, pull_and_hessian
+from upslope.trees.splitting import (
+    CHOSEN_SET,
+    Node,
+    Split,
+    improve,
+    improve_by_levels,
+    list_bins,
+    make_node,
+    no_split,
+)
+
+GRADIENTS, PLANT, PART, SEARCH = range(4)
+
+# The job in hand. PART parts `leaf`'s rows at `split`, and gives the smaller side to `new_leaf`.
+ORDERS = np.dtype(
+    [(name, "i8") for name in ("job", "leaf", "new_leaf", "split", "new_is_left", "n_leaves", "search")]
+    + [("total_scale", "f8"), ("weight_scale", "f8")]
+)
+FOUND = np.dtype(
+    [(name, "i8") for name in ("score", "feature", "threshold", "kind", "left_total", "left_mass")]
+    + [("level_set", "i8", (4,))]
+)
+LEAF = np.dtype(
+    [(name, "i8") for name in ("total", "mass", "depth", "parent", "score", "finder")]
+    + [(name, "f8") for name in ("low", "high", "change")]
+)
+
+
+class Problem(NamedTuple):
+    """What does not change from tree to tree."""
+
+    loss: int
+    y: Floats
+    weights: Floats  # Empty for none.
+    columns: Bytes  # (features, rows): the bins again, for partitions
+    features: Ints  # (features,) 0, 1, 2, ...
+    n_bins: Ints
+    categorical: Flags
+    signs: Ints
+    min_rows: int
+    row_cuts: Ints  # (parts + 1,)
+    feature_cuts: Ints  # (parts + 1,)
+
+
+class Work(NamedTuple):
+    sample: Sample
+    slopes: Floats  # (rows, 2): the memory of `sample.cells`, which holds floats between GRADIENTS and PLANT
+    state: Floats  # (rows,)
+    orders: Records  # (1,) ORDERS
+    leaves: Records  # (leaves,) LEAF
+    tree: Tree  # The growing tree, whose splits are in the order made.
+    histograms: Ints  # (leaves, features, SLOTS, 2)
+    # The rest have one entry a part.
+    stretches: Ints  # (parts, leaves, 2): where a leaf's rows start in `sample.order`, and their number
+    partial: Ints  # (parts, features, SLOTS, 2): the new leaf's histograms
+    largest: Floats  # (parts, 2): the largest pull and hessian
+    found: Records  # (parts, leaves) FOUND
+    scratch: Ints  # (parts, *SCRATCH_SHAPE)
+
+
+@helper
+def node_of(leaf: Any, min_rows: int) -> Node:
+    return make_node((leaf["total"], leaf["mass"]), leaf["low"], leaf["high"], min_rows)
+
+
+@helper
+def _gradients(problem: Problem, work: Work, part: int) -> None:
+    """Apply the last tree to the rows' states, and work out their pulls and hessians."""
+    state, order, slopes = work.state, work.sample.order, work.slopes
+    for leaf in range(work.orders[0]["n_leaves"]):
+        start, change = work.stretches[part, leaf, 0], work.leaves[leaf]["change"]
+        for place in range(np.uint64(start), np.uint64(start + work.stretches[part, leaf, 1])):
+            row = order[place]
+            if problem.loss == SQUARED_ERROR:
+                state[row] += change
+            else:
+                state[row] = min(max(state[row] * change, 1 / STATE_RANGE), STATE_RANGE)
+    largest_pull = largest_hessian = 0  # As bits, whose maximum vectorises.
+    for row in range(np.uint64(problem.row_cuts[part]), np.uint64(problem.row_cuts[part + 1])):
+        pull, hessian = pull_and_hessian(problem.loss, problem.y[row], state[row])
+        weight = problem.weights[row] if len(problem.weights) else 1.0
+        slopes[row, 0], slopes[row, 1] = pull * weight, hessian * weight
+        largest_pull = max(largest_pull, np.float64(abs(pull * weight)).view(np.int64))
+        largest_hessian = max(largest_hessian, np.float64(hessian * weight).view(np.int64))
+    work.largest[part, 0] = np.int64(largest_pull).view(np.float64)
+    work.largest[part, 1] = np.int64(largest_hessian).view(np.float64)
+
+
+@helper
+def _plant(problem: Problem, work: Work, part: int) -> None:
+    """Put the shard's rows in the root, in fixed point."""
+    cells, order, slopes = work.sample.cells, work.sample.order, work.slopes
+    total_scale, weight_scale = work.orders[0]["total_scale"], work.orders[0]["weight_scale"]
+    start, end = problem.row_cuts[part], problem.row_cuts[part + 1]
+    for block in range(start, end, BLOCK_ROWS):
+        block_end = min(block + BLOCK_ROWS, end)
+        for row in range(np.uint64(block), np.uint64(block_end)):
+            total, weight = (
+                np.int64(slopes[row, 0] * total_scale),
+                np.int64(slopes[row, 1] * weight_scale + 0.5),
+            )
+            cells[row, 0], cells[row, 1] = total, (max(weight, 1) << COUNT_BITS) + 1
+        for row in range(np.uint64(block), np.uint64(block_end)):
+            order[row] = row
+        fill(work.sample, block, block_end, problem.features, work.partial[part])
+    work.stretches[part, 0, 0], work.stretches[part, 0, 1] = start, end - start
+
+
+@helper
+def _part(problem: Problem, work: Work, part: int) -> None:
+    orders, stretches = work.orders[0], work.stretches[part]
+    leaf, new_leaf = orders["leaf"], orders["new_leaf"]
+    start, count = stretches[leaf, 0], stretches[leaf, 1]
+    column = problem.columns[work.tree.splits[orders["split"]]["feature"]]
+    n_left = partition(work.sample.order, start, count, column, work.tree, orders["split"])
+    start = twin(work.sample.order, start)
+    left, right = (new_leaf, leaf) if orders["new_is_left"] else (leaf, new_leaf)
+    stretches[left, 0], stretches[left, 1] = start, n_left
+    stretches[right, 0], stretches[right, 1] = start + n_left, count - n_left
+    if orders["search"]:
+        start = stretches[new_leaf, 0]
+        fill(work.sample, start, start + stretches[new_leaf, 1], problem.features, work.partial[part])
+
+
+@helper
+def _merge(work: Work, feature: int, n_bins: int, leaf: int, new_leaf: int) -> None:
+    """The new leaf's histogram is the sum of the shards'. Its sibling's is what that leaves of their parent's."""
+    new, sibling = work.histograms[new_leaf, feature], work.histograms[leaf, feature]
+    last = 2 * (MISSING + 1) - WIDTH
+    for stop in range(0, min(2 * n_bins + WIDTH, last + 1), WIDTH):
+        place = stop if stop < 2 * n_bins else last  # The last lanes hold the missing bin.
+        cells = load(work.partial[0, feature], place)
+        for part in range(1, len(work.partial)):
+            cells = cells + load(work.partial[part, feature], place)
+        store(new, place, cells)
+        if leaf != new_leaf:
+            store(sibling, place, load(sibling, place) - cells)
+
+
+@helper
+def _search(problem: Problem, work: Work, part: int) -> None:
+    leaf, new_leaf, scratch = work.orders[0]["leaf"], work.orders[0]["new_leaf"], work.scratch[part]
+    for side in range(1 if leaf == new_leaf else 2):
+        index = leaf if side else new_leaf
+        node = node_of(work.leaves[index], problem.min_rows)
+        best: Split = no_split(node)
+        for feature in range(problem.feature_cuts[part], problem.feature_cuts[part + 1]):
+            histogram, n_bins = work.histograms[index, feature], problem.n_bins[feature]
+            if side == 0:
+                _merge(work, feature, n_bins, leaf, new_leaf)
+            if problem.categorical[feature]:
+                best = improve_by_levels(best, node, feature, histogram, n_bins, scratch)
+            else:
+                listed = list_bins(histogram, n_bins, scratch)
+                best = improve(best, node, feature, problem.signs[feature], listed, scratch)
+        found = work.found[part, index]
+        found["score"] = best.score if best.feature >= 0 else 0
+        found["feature"], found["threshold"], found["kind"] = best.feature, best.threshold, best.kind
+        found["left_total"], found["left_mass"] = best.left
+        for word in range(4):
+            found["level_set"][word] = scratch[CHOSEN_SET, word]
+
+
+@routine
+def do_part(problem: Problem, work: Work, part: int) -> None:
+    job = work.orders[0]["job"]
+    if job == GRADIENTS:
+        _gradients(problem, work, part)
+    elif job == SEARCH:
+        _search(problem, work, part)
+    else:
+        for feature in problem.features:
+            clear(work.partial[part, feature], problem.n_bins[feature])
+        if job == PLANT:
+            _plant(problem, work, part)
+        else:
+            _part(problem, work, part)

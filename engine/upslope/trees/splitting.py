@@ -1,0 +1,266 @@
+"""A node's best split on one feature, for forests and boosting alike.
+
+First list the *candidates*: for each possible threshold, the cell of the rows at or below it. Then score them
+all with one formula, eight at a time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Ints
+from upslope.jit import helper, routine
+from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree
+from upslope.trees.histogram import SLOTS, Cell, Sample, count_of, mean_of, minus, weight_of
+from upslope.trees.lanes import (
+    WIDTH,
+    Lanes,
+    float_bits,
+    greatest,
+    lane_numbers,
+    least,
+    load,
+    repeat,
+    store,
+    to_floats,
+    where,
+)
+
+# Rows of the scratch array. Candidates are KEY, TOTAL and MASS; the OWN ones are not yet cumulated.
+KEY, TOTAL, MASS, OWN_TOTAL, OWN_MASS, LEVEL, CHOSEN_SET = range(7)
+STRIDE = SLOTS + 4
+SCRATCH_SHAPE = (7, STRIDE)
+LEVEL_PRIOR_ROWS = 10  # A level ranks as if it had this many more rows at the node's mean.
+
+
+class Node(NamedTuple):
+    """What a split must respect. Values are in units of total / weight."""
+
+    cell: Cell
+    value: float  # The mean, within the bounds.
+    low: float
+    high: float
+    min_rows: int
+
+
+class Split(NamedTuple):
+    score: int  # The bits of the gain, a positive float64, so that scores compare as gains do.
+    feature: int
+    threshold: int
+    kind: int
+    left: Cell
+
+
+@helper
+def make_node(cell: Cell, low: float, high: float, min_rows: int) -> Node:
+    return Node(cell, min(max(mean_of(cell), low), high), low, high, min_rows)
+
+
+@helper
+def resolution(node: Node) -> float:
+    """Means that differ by less than this differ by rounding only."""
+    return 1e-13 * abs(node.value) + 4 * count_of(node.cell[1]) / weight_of(node.cell[1])
+
+
+@helper
+def no_split(node: Node) -> Split:
+    least_gain = np.float64(weight_of(node.cell[1]) * resolution(node) ** 2)
+    return Split(least_gain.view(np.int64), -1, MISSING, MISSING_RIGHT, node.cell)
+
+
+@helper
+def children(node: Node, split: Split, sign: int) -> tuple[Node, Node]:
+    """After a signed split, all values on one side stay below the midpoint and all on the other above it."""
+    left = make_node(split.left, node.low, node.high, node.min_rows)
+    right = make_node(minus(node.cell, split.left), node.low, node.high, node.min_rows)
+    if sign == 0 or split.threshold >= MISSING - 1:
+        return left, right
+    middle = left.value / 2 + right.value / 2
+    below, beyond = (node.low, middle), (middle, node.high)
+    left_bounds, right_bounds = (below, beyond) if sign > 0 else (beyond, below)
+    return (
+        make_node(left.cell, left_bounds[0], left_bounds[1], node.min_rows),
+        make_node(right.cell, right_bounds[0], right_bounds[1], node.min_rows),
+    )
+
+
+@helper
+def list_bins(histogram: Ints, n_bins: int, scratch: Ints) -> tuple[int, Cell]:
+    """List the candidates of a histogram. Return their number and the cell of the missing values."""
+    found = np.uint64(0)
+    total = mass = 0
+    for bin_ in range(np.uint64(n_bins)):
+        total += histogram[bin_, 0]
+        mass += histogram[bin_, 1]
+        scratch[KEY, found], scratch[TOTAL, found], scratch[MASS, found] = bin_, total, mass
+        found += np.uint64(histogram[bin_, 1] != 0)
+    return np.int64(found), (histogram[MISSING, 0], histogram[MISSING, 1])
+
+
+@helper
+def gather_cells(sample: Sample, start: int, count: int, scratch: Ints) -> None:
+    """Prepare a small node for `list_rows`."""
+    for place in range(np.uint64(count)):
+        row = sample.order[np.uint64(start) + place]
+        scratch[OWN_TOTAL, place], scratch[OWN_MASS, place] = sample.cells[row, 0], sample.cells[row, 1]
+
+
+@helper
+def list_rows(sample: Sample, start: int, count: int, feature: int, scratch: Ints) -> tuple[int, Cell]:
+    """`list_bins` for a small node, where each row is a candidate and no histogram is needed."""
+    any_missing = False
+    for place in range(np.uint64(count)):
+        bin_ = sample.binned[sample.order[np.uint64(start) + place], np.uint64(feature)]
+        scratch[KEY, place] = bin_
+        any_missing |= bin_ == MISSING
+    total = mass = 0
+    if any_missing:
+        for index in range(count):
+            if scratch[KEY, index] == MISSING:
+                total += scratch[OWN_TOTAL, index]
+                mass += scratch[OWN_MASS, index]
+    _cumulate(count, scratch)
+    return count, (total, mass)
+
+
+@helper
+def _cumulate(count: int, scratch: Ints) -> None:
+    """Sum the own cells at or below each key. For few keys, comparing all pairs beats sorting."""
+    for first in range(0, count, WIDTH):
+        keys = load(scratch, KEY * STRIDE + first)
+        totals = masses = repeat(0)
+        for other in range(np.uint64(count)):
+            included = keys >= scratch[KEY, other]
+            totals = where(included, totals + scratch[OWN_TOTAL, other], totals)
+            masses = where(included, masses + scratch[OWN_MASS, other], masses)
+        store(scratch, TOTAL * STRIDE + first, totals)
+        store(scratch, MASS * STRIDE + first, masses)
+
+
+@helper
+def _clip(values: Lanes, low: float, high: float) -> Lanes:
+    values = where(values > low, values, low)
+    return where(values < high, values, high)
+
+
+@helper
+def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
+    """The fall in squared error when each side moves from the node's value to its own bounded mean."""
+    other_masses = repeat(node.cell[1]) - masses
+    left_weight, right_weight = to_floats(weight_of(masses)), to_floats(weight_of(other_masses))
+    left_pull = to_floats(totals) - left_weight * node.value
+    right_pull = to_floats(repeat(node.cell[0]) - totals) - right_weight * node.value
+    inverse = to_floats(repeat(1)) / (left_weight * right_weight)
+    left = _clip(left_pull * right_weight * inverse, node.low - node.value, node.high - node.value)
+    right = _clip(right_pull * left_weight * inverse, node.low - node.value, node.high - node.value)
+    gain = left * (left_pull + left_pull - left * left_weight)
+    gain = gain + right * (right_pull + right_pull - right * right_weight)
+    allowed = (count_of(masses) >= node.min_rows) & (count_of(other_masses) >= node.min_rows)
+    return where(allowed & ((right - left) * sign >= 0), float_bits(gain) & ~MISSING, 0)
+
+
+@helper
+def _best_candidate(node: Node, sign: int, count: int, extra: Cell, scratch: Ints) -> tuple[int, int]:
+    """The best score with `extra` added to the left side, and its candidate, which rides in the low bits."""
+    best = repeat(0)
+    for first in range(0, count, WIDTH):
+        totals, masses = load(scratch, TOTAL * STRIDE + first), load(scratch, MASS * STRIDE + first)
+        places = lane_numbers() + first
+        scores = _scores(node, sign, totals + extra[0], masses + extra[1]) | places
+        best = where((places < count) & (scores > best), scores, best)
+    winner = greatest(best)
+    return winner & ~MISSING, winner & MISSING
+
+
+@helper
+def _middle_of_gap(key: int, count: int, scratch: Ints) -> int:
+    """The threshold half-way to the node's next bin."""
+    following = repeat(MISSING)
+    for first in range(0, count, WIDTH):
+        keys = load(scratch, KEY * STRIDE + first)
+        following = where(
+            (lane_numbers() < count - first) & (keys > key) & (keys < following), keys, following
+        )
+    beyond = least(following)
+    return key if beyond == MISSING else (key + beyond - 1) >> 1
+
+
+@helper
+def improve(
+    best: Split, node: Node, feature: int, sign: int, listed: tuple[int, Cell], scratch: Ints
+) -> Split:
+    """The better of `best` and the listed candidates of a numeric or ordered feature."""
+    count, missing = listed
+    if missing[1]:
+        # Parting the missing values from all others has no direction, so any sign allows it.
+        present = minus(node.cell, missing)
+        score = greatest(_scores(node, 0, repeat(present[0]), repeat(present[1])))
+        if score > best.score:
+            best = Split(score, feature, MISSING - 1, MISSING_RIGHT, present)
+    for side in range(2 if missing[1] else 1):
+        extra = (missing[0] * side, missing[1] * side)
+        score, index = _best_candidate(node, sign, count, extra, scratch)
+        if score > best.score:
+            left = scratch[TOTAL, index] + extra[0], scratch[MASS, index] + extra[1]
+            # With no missing values to learn from, they join the heavier side.
+            goes_left = side == 1 if missing[1] else 2 * weight_of(left[1]) >= weight_of(node.cell[1])
+            threshold = _middle_of_gap(scratch[KEY, index], count, scratch)
+            best = Split(score, feature, threshold, MISSING_LEFT if goes_left else MISSING_RIGHT, left)
+    return best
+
+
+@routine
+def improve_by_levels(
+    best: Split, node: Node, feature: int, histogram: Ints, n_bins: int, scratch: Ints
+) -> Split:
+    """`improve` for a category: rank its levels by their means and cut the ranking (Fisher, 1958).
+
+    A winner leaves its level set in `scratch[CHOSEN_SET, :4]`.
+    """
+    prior = LEVEL_PRIOR_ROWS * weight_of(node.cell[1]) / count_of(node.cell[1])
+    mean = mean_of(node.cell)
+    count = 0
+    for position in range(n_bins + 1):
+        level = position if position < n_bins else MISSING
+        total, mass = histogram[level, 0], histogram[level, 1]
+        if mass:
+            pull = (total - mean * weight_of(mass)) / (weight_of(mass) + prior)
+            size = np.float64(abs(pull)).view(np.int64)
+            scratch[KEY, count], scratch[LEVEL, count] = size if pull > 0 else -size, level
+            scratch[OWN_TOTAL, count], scratch[OWN_MASS, count] = total, mass
+            count += 1
+    _cumulate(count, scratch)
+    score, index = _best_candidate(node, 0, count, (0, 0), scratch)
+    if score <= best.score:
+        return best
+    left = scratch[TOTAL, index], scratch[MASS, index]
+    unseen_go_right = 2 * weight_of(left[1]) < weight_of(node.cell[1])
+    for word in range(4):
+        scratch[CHOSEN_SET, word] = -1 if unseen_go_right else 0
+    for other in range(count):
+        if (scratch[KEY, other] > scratch[KEY, index]) != unseen_go_right:
+            scratch[CHOSEN_SET, scratch[LEVEL, other] >> 6] ^= 1 << (scratch[LEVEL, other] & 63)
+    return Split(score, feature, 0, LEVEL_SET, left)
+
+
+@helper
+def record(tree: Tree, index: int, split: Split, level_set: Ints, n_sets: int) -> int:
+    """Write a split's test into a tree, and return the tree's new number of level sets."""
+    entry = tree.splits[index]
+    entry["feature"], entry["threshold"], entry["kind"] = max(split.feature, 0), split.threshold, split.kind
+    entry["level_set"] = entry["steps_end"] = 0
+    if split.kind != LEVEL_SET:
+        return n_sets
+    entry["level_set"] = n_sets
+    for word in range(4):
+        tree.level_sets[n_sets, word] = level_set[word]
+    return n_sets + 1
+
+
+@helper
+def attach(tree: Tree, parent: int, child: int) -> None:
+    """`parent` is a split's index for its left child, and ~index for its right one."""
+    if parent >= 0:
+        tree.splits[parent]["left"] = child
+    else:
+        tree.splits[~parent]["right"] = child
