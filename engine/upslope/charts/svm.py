@@ -19,7 +19,6 @@ _PATHS_ACROSS = 5
 _MOST_DECADES = 6
 _BINS = 50
 _ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": style.NEUTRAL}
-_LINEAR: Scale = np.asarray, {}
 _GUIDE = {"color": style.NEUTRAL, "width": 1.5, "dash": "dash"}
 
 
@@ -31,7 +30,8 @@ def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log:
         for name, found in weights.items()
     }
     everything = np.concatenate([[0.0], *values.values()])
-    place, ticks = _symmetric_log(everything) if log else _LINEAR
+    scale: Scale = _symmetric_log(everything) if log else (np.asarray, {})
+    place, ticks = scale
     labels = [_label(each, real) for each in constrained]
     traces: list[dict[str, Any]] = [
         {
@@ -52,7 +52,11 @@ def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log:
     room = 0.1 * (high - low) or 1
     title = "Change in the score per " + ("real unit" if real else "standard deviation")
     title += "" if all(each.unit for each in constrained) else ", or for having a level"
-    names = {"tickvals": list(range(len(labels))), "ticktext": labels, "range": [len(labels) - 0.5, -0.5]}
+    names: dict[str, Any] = {
+        "tickvals": list(range(len(labels))),
+        "ticktext": labels,
+        "range": [len(labels) - 0.5, -0.5],
+    }
     return style.figure(
         traces,
         max(320, 90 + 25 * len(labels)),

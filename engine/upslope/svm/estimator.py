@@ -136,10 +136,10 @@ def ranked_features(schema: Schema, order: Order) -> Ints:
             f"order is {order!r}. Use 'increasing', 'decreasing', or a list of features from the smallest "
             "coefficient to the largest."
         )
-    places = {name: index for index, name in enumerate(schema.names)}
+    names = set(schema.names)
     ranks: dict[int, None] = {}
     for feature in order:
-        index = places[str(feature)] if str(feature) in places else schema.index(feature)
+        index = schema.index(str(feature) if str(feature) in names else feature)
         column = schema.columns[index]
         if index in ranks:
             raise InputError(f"{column.name!r} is in the order twice. List each feature once.")

@@ -19,9 +19,9 @@ from upslope.svm.examples import Examples, GramSpace, accumulate, multiply, spre
 _FIRST_WIDTH = 2.0  # At w = 0 every shortfall is 1, inside this band.
 _LAST_WIDTH = 1e-5
 _LAST_SAMPLE_WIDTH = 0.05
-_SETTLED = 0.3
+_ROUGHLY, _SETTLED = 2.0, 0.3  # Bounds on a step's descent, against what the band's own width is worth.
 _FOCUS_FROM = 2000
-_SAMPLE_GROWTH = 10
+_SAMPLE_GROWTH = 13
 _STEPS_PER_WIDTH = 20
 _MOST_PIVOTS = 200
 _PENALTY = 1e6  # A broken link's stiffness, against that of the data.
@@ -102,7 +102,7 @@ class _Newton:
         self.whole = self.view = _View.of(examples, shortfalls, np.zeros(len(self.weights)), 0.0)
 
     def narrow_to(self, band_rows: int, last_width: float) -> None:
-        in_band, boldest = self.settle(_SETTLED), 0.25
+        in_band, boldest = self.settle(_ROUGHLY), 0.25
         while in_band > band_rows and self.width > last_width:
             progress.report(band_rows / in_band)
             before, band = in_band, self.width
@@ -111,7 +111,7 @@ class _Newton:
             self.width *= min(0.5, max(0.7 * band_rows / in_band, boldest))
             if boldest < 0.25:  # Rows that lie on the margin stay in every band, so expect them to.
                 self.step(band, 0)
-            in_band = self.settle(_SETTLED)
+            in_band = self.settle(_SETTLED if in_band < 3 * band_rows else _ROUGHLY)
             boldest = boldest / 4 if in_band > 0.7 * before else 0.25
 
     def focus(self, reach: float) -> None:

@@ -129,7 +129,9 @@ def _solve_part(examples: Examples, cone: Cone, fixed: _Fixed, guess: Guess | No
         objective = fixed.total + iterate.objective
         if guess is not None and (objective < 0 or n_steps > _STEPS_FROM_GUESS):
             break  # The guess fixed the wrong rows.
-        if iterate.products > TOLERANCE * objective and not idle:
+        # A good guess reaches the goal in a few steps. Otherwise the best gap may come early, and be lost.
+        near_enough = _GOAL if guess is not None and n_steps < 10 else TOLERANCE
+        if iterate.products > near_enough * objective and not idle:
             continue
         gap = least - bound
         bound = max(bound, _lower_bound(examples, cone, fixed, iterate))
