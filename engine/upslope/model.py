@@ -93,9 +93,9 @@ class BinaryClassifier(ClassifierMixin, Model):
     classes_: NDArray[Any]
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:
-        assert_all_finite(y, input_name="y")
         distinct = pd.unique(y)
-        if len(distinct) != 2 or distinct.dtype.kind not in "biu":
+        if len(distinct) != 2 or not set(distinct) <= {-1, 0, 1}:  # The usual labels need no slower check.
+            assert_all_finite(y, input_name="y")
             check_classification_targets(y)
         classes = np.sort(distinct)
         if len(classes) > 2:

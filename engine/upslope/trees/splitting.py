@@ -155,7 +155,8 @@ def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
     right = _clip(right_pull * left_weight * inverse, node.low - node.value, node.high - node.value)
     gain = left * (left_pull + left_pull - left * left_weight)
     gain = gain + right * (right_pull + right_pull - right * right_weight)
-    allowed = (count_of(masses) >= node.min_rows) & (count_of(other_masses) >= node.min_rows)
+    rows = count_of(masses)
+    allowed = (rows >= node.min_rows) & (rows < count_of(node.cell[1]) - node.min_rows + 1)
     return where(allowed & ((right - left) * sign >= 0), float_bits(gain) & ~MISSING, 0)
 
 
