@@ -1,0 +1,107 @@
+"""The student's place in the lessons, and the work that a lesson's experiment has displaced."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import streamlit as st
+
+from pages import _state as state
+from pages._text import text
+from pages._viewer import viewer
+from pages._widgets import action, bound
+from upslope.data.table import Table
+from upslope.experiment.settings import MODEL_NAMES, Experiment
+from upslope.explain.phrases import counted
+
+Option = TypeVar("Option")
+
+_MOST_SET_ASIDE = 8
+
+
+class Work(NamedTuple):
+    experiment: Experiment
+    table: Table
+    feature: str
+    row: int | None = None
+
+
+def choices_for_link() -> dict[str, str]:
+    """The lesson and what was clicked in it, while the Learn page is open."""
+    return dict(_choices()) if viewer().page == "learn" else {}
+
+
+def restore_choices(query: Mapping[str, str]) -> None:
+    if viewer().page == "learn":
+        st.session_state["lesson-choices"] = {
+            name: value for name, value in query.items() if name.partition("-")[0] == "lesson"
+        }
+
+
+def set_choice(key: str, option: object) -> None:
+    _choices()[key] = str(option)
+
+
+def choose(
+    widget: Callable[..., Any],
+    label: str,
+    options: Sequence[Option],
+    key: str,
+    default: Option | None = None,
+    **settings: Any,
+) -> Option:
+    """A widget whose value is in the link. One that is not among the options counts as the default."""
+    known = {str(option): option for option in options}
+    value = known.get(_choices().get(key, ""), options[0] if default is None else default)
+    bound(widget, label, options, key=key, value=value, change=partial(set_choice, key), **settings)
+    return value
+
+
+def open_in_explore(lesson: Work) -> None:
+    _swap_in(lesson)
+    st.session_state["lesson-opened"] = lesson.experiment
+    state.go_to("explore")
+
+
+def way_back() -> None:
+    """A button for each experiment that is set aside, the oldest first."""
+    for place, work in enumerate(_set_aside()):
+        experiment = work.experiment
+        if experiment != state.experiment():
+            about = f"{MODEL_NAMES[experiment.model]}, {counted(len(experiment.active_signs), 'sign')}"
+            action(
+                f"Back to your work  \n:small[{text(work.table.title)} · {about}]",
+                partial(_go_back, work),
+                key=f"way-back-{place}",
+                icon=":material/undo:",
+                width="stretch",
+            )
+
+
+def _go_back(work: Work) -> None:
+    _swap_in(work)
+    if viewer().page == "learn":
+        state.go_to("explore")
+
+
+def _swap_in(new: Work) -> None:
+    """Set the viewer's work aside, unless it is a lesson's experiment that they have not changed."""
+    old = Work(state.experiment(), state.table(), state.feature(), state.row())
+    works = [work for work in _set_aside() if work.experiment != old.experiment]
+    if old.experiment != st.session_state.get("lesson-opened") or len(works) < len(_set_aside()):
+        works.append(old)
+    if len(works) > _MOST_SET_ASIDE:
+        del works[1]  # The first is what they had before any lesson.
+    st.session_state["set-aside"] = works
+    state.adopt(new.experiment, new.table)
+    state.select_feature(new.feature)
+    state.select_row(new.row)
+    st.session_state["set-aside"] = [work for work in works if work is not new]
+
+
+def _choices() -> dict[str, str]:
+    return st.session_state.setdefault("lesson-choices", {})
+
+
+def _set_aside() -> list[Work]:
+    return st.session_state.get("set-aside", [])
