@@ -5,10 +5,9 @@ Each time is of a whole `fit`, input checks included. ReHLine gets the intercept
 
 import tracemalloc
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
-from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
+from benchmarks.harness import best_times, duration, heading, ratio, row
 from upslope import MonotoneSVC, load_dataset
 from upslope.arrays import Floats, Ints
 from upslope.data.presets import KING_COUNTY
@@ -58,65 +58,50 @@ def loans(n_rows: int) -> Case:
     return Case("Loans", X, risk > np.quantile(risk, 0.8), signs.tolist())
 
 
-def best_time(work: Callable[[], object]) -> float:
-    """The least of as many warm runs as fit in a fifth of a second, and of two at least."""
-    work()
-    times: list[float] = []
-    while len(times) < 2 or sum(times) < 0.2:
-        start = perf_counter()
-        work()
-        times.append(perf_counter() - start)
-    return min(times)
-
-
 def compare(case: Case) -> None:
     X, y = np.ascontiguousarray(scale(case.X)), np.where(case.positive, 1.0, -1.0)
     with_ones, unit = np.column_stack([X, np.ones(len(X))]), np.eye(X.shape[1] + 1)
     signs = [sign * unit[index] for index, sign in enumerate(case.signs) if sign]
     G = np.array(signs + [unit[larger] - unit[smaller] for smaller, larger in pairwise(case.order)])
 
-    def outcome(C: float, seconds: float, weights: Floats) -> str:
+    def outcome(C: float, seconds: float, weights: Floats) -> tuple[str, str, str]:
         objective = C * np.maximum(0, 1 - y * (with_ones @ weights)).sum() + weights @ weights / 2
-        return f"{seconds * 1000:8.2f} ms {objective:15.9g} {max(0, -(G @ weights).min()):9.1g}"
+        return duration(seconds), f"{objective:.9g}", f"{max(0, -(G @ weights).min()):.1g}"
 
-    print(f"\n{case.name}, {len(X):,} × {X.shape[1]}")
-    print(
-        f"{'C':>6}"
-        + "".join(f"{who:>12} {'objective':>15} {'violation':>9}" for who in ("Upslope", "ReHLine"))
-    )
+    columns = [title for who in ("Upslope", "ReHLine") for title in (who, "Objective", "Worst violation")]
+    heading(f"SVM: {case.name}, {len(X):,} × {X.shape[1]}", "C", *columns, "Converged", "Speed-up", "Target")
     for C, target in TARGETS.items():
-        ours = MonotoneSVC(C, monotonic_cst=case.signs, order=case.order)
+        ours = MonotoneSVC(C, monotonic_cst=case.signs, order=case.order).fit(X, y)
         peer = plqERM_Ridge({"name": "svm"}, C=C, A=G, b=np.zeros(len(G)))
-        our_time = best_time(partial(ours.fit, X, y))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            peer_time = best_time(partial(peer.fit, with_ones, y))
-        print(
-            f"{C:6g} {outcome(C, our_time, np.append(ours.coef_, ours.intercept_))} "
-            f"{outcome(C, peer_time, peer.coef_)} {peer_time / our_time:6.1f}× (target {target}×)"
-            + ("" if peer.converged_ else "; ReHLine did not converge")
+            fits = partial(ours.fit, X, y), partial(peer.fit, with_ones, y)
+            our_time, peer_time = best_times(*fits, repeats=40, budget=1)
+        row(
+            f"{C:g}",
+            *outcome(C, our_time, np.append(ours.coef_, ours.intercept_)),
+            *outcome(C, peer_time, peer.coef_),
+            " and ".join(who for who, model in (("Upslope", ours), ("ReHLine", peer)) if model.converged_),
+            ratio(peer_time, our_time),
+            f"{target}×",
         )
 
 
 def growth() -> None:
-    print(f"\nLoans at C = 1\n{'rows':>10} {'time':>11} {'peak beside X':>14} {'relative gap':>13}")
+    heading("SVM: Loans at C = 1, by rows", "Rows", "Time", "Peak memory beside X", "Relative gap")
     for n_rows in (10_000, 100_000, 1_000_000):
         case = loans(n_rows)
         model = MonotoneSVC(monotonic_cst=case.signs)
         fit = partial(model.fit, scale(case.X), case.positive)
-        seconds = best_time(fit)
+        (seconds,) = best_times(fit)
         tracemalloc.start()
         fit()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         gap = model.duality_gap_ / model.objective_
-        print(f"{n_rows:10,} {seconds * 1000:8.1f} ms {peak / 1e6:11.1f} MB {gap:13.0e}")
+        row(f"{n_rows:,}", duration(seconds), f"{peak / 1e6:.1f} MB", f"{gap:.0e}")
 
 
 def run() -> None:
     for case in cases():
         compare(case)
     growth()
-
-
-if __name__ == "__main__":
-    run()
