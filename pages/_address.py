@@ -1,9 +1,10 @@
-"""The address bar, which always holds the experiment, the feature and What-if's row."""
+"""The address bar, which always holds the experiment, the feature and What-if's row and edits."""
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from pages import _state as state
+from pages import _what_if_state as what_if
 from pages._viewer import viewer
 from upslope.experiment.link import MAX_LENGTH, to_link
 
@@ -13,6 +14,8 @@ def parameters() -> dict[str, str]:
     query = {"feature": state.feature()}
     if state.row() is not None:
         query["row"] = str(state.row())
+    if edits := what_if.edits_for_link():
+        query["edits"] = edits
     link = to_link(state.experiment())
     return query | {"e": link} if len(link) <= MAX_LENGTH else {}
 
@@ -34,3 +37,4 @@ def restore_place(query: dict[str, str]) -> None:
     me.feature = query.get("feature")
     known = number.isdecimal() and len(number) < 10 and int(number) < len(state.table().frame)
     me.row = int(number) if known else None
+    what_if.restore_edits(query.get("edits", ""))

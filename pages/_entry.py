@@ -28,7 +28,7 @@ def enter() -> bool:
         if "e" in me.link and not _follow_link(me.link):
             return False
     except InputError as error:
-        me.notice = InputError(f"The link could not be opened. {error}")
+        me.notice = f"The link could not be opened. {error}"
         me.link = {}
     if me.opened is None and not _open_default():
         return False
@@ -106,9 +106,7 @@ def _open_default() -> bool:
             _ask_how_to_read(question, options)
             return False
         except InputError as error:
-            viewer().notice = InputError(
-                f"{SERVED_FILE.name} could not be opened, so this is an example. {error}"
-            )
+            viewer().notice = f"{SERVED_FILE.name} could not be opened, so this is an example. {error}"
     state.open_named(KING_COUNTY.name)
     return True
 

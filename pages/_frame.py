@@ -51,7 +51,7 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
     end_run(me)
 
 
-def _show_notice(error: InputError) -> None:
+def _show_notice(error: InputError | str) -> None:
     show_error(error)
     if isinstance(error, Unreachable) and state.experiment().source.name != KING_COUNTY.name:
         offer = "Open King County, which needs no network"

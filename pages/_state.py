@@ -17,7 +17,7 @@ from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare
 from upslope.experiment.settings import Experiment
 
 # Above this many training cells, models fitted on a sample are shown until the full ones arrive.
-_PREVIEW_ABOVE, _PREVIEW_CELLS, _FEWEST_PREVIEW_ROWS = 2_000_000, 250_000, 2000
+_PREVIEW_ABOVE, _PREVIEW_CELLS, _FEWEST_PREVIEW_ROWS = 2_000_000, 250_000, 1000
 
 
 def experiment() -> Experiment:

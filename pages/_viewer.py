@@ -31,7 +31,7 @@ class Viewer:
     feature: str | None = None
     row: int | None = None
     destination: str | None = None  # the page to switch to
-    notice: InputError | None = None  # why the last action was refused
+    notice: InputError | str | None = None  # why the last action was refused
     bindings: dict[str, Binding] = field(default_factory=dict)
     actions: list[Callable[[], object]] = field(default_factory=list)  # of buttons pressed
     progress: DeltaGenerator | None = None  # where progress bars go

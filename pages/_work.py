@@ -141,9 +141,7 @@ class _Bar:
         if waited < _BAR_AFTER or self.me.progress is None:
             return
         if self.bar is None:
-            row = self.me.progress.container(
-                key=f"progress-{id(self)}", horizontal=True, vertical_alignment="center"
-            )
+            row = self.me.progress.container(horizontal=True, vertical_alignment="center")
             self.bar, self.button = row.empty(), row.container(width="content")
         state = min(100, max(0, int(job.done * 100))), self.words(job, waited)
         if state != self.drawn:

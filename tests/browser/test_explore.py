@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import serving
+from tests.browser.driver import PATIENCE, serving
 from tests.conftest import AWKWARD_NAMES
+from upslope.experiment.link import to_link
+from upslope.experiment.opening import open_file, open_named
 
 
 def average(app, model):
@@ -84,19 +86,33 @@ def test_a_served_files_names_show_as_typed(new_viewer, awkward_csv, tmp_path):
         assert "Traceback" not in server.log()
 
 
-def test_a_large_table_shows_a_labelled_preview_that_can_be_kept_or_replaced(new_viewer, tmp_path):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(7000, 400)).round(2)).add_prefix("x")
-    frame.assign(target=frame.x399 + rng.normal(size=len(frame))).to_parquet(tmp_path / "wide.parquet")
-    with serving(tmp_path / "wide.parquet") as server:
+def test_a_wide_table_shows_a_labelled_preview_and_then_the_full_fit(new_viewer, tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "wide.parquet"
+    frame = pd.DataFrame(rng.integers(8, size=(5200, 499))).add_prefix("x")
+    frame.assign(target=frame.x399 + rng.normal(size=len(frame))).to_parquet(path)
+    experiment = open_file(path.read_bytes(), path.name)[0].edit(forest={"n_estimators": 10})
+    with serving(path) as server:
         app = new_viewer(server.url)
-        app.page.goto(server.url)
-        expect(app.page.get_by_text("a sample of 2,000 of the 5,600 training rows")).to_be_visible(
-            timeout=180_000
+        app.page.goto(f"{server.url}/?e={to_link(experiment)}")
+        app.page.wait_for_function(
+            "() => document.body.innerText.includes('a sample of 1,000 of the 4,160')", timeout=PATIENCE
         )
         assert "Preview" not in app.settle().text()
-        assert "1,400 held-out rows" in app.text()
+        assert "1,040 held-out rows" in app.text()
         app.page.get_by_placeholder("Find a feature").fill("x399")
         app.set_sign("x399", -1)
         assert np.diff(average(app, "Constrained")).max() <= 0
         assert "Traceback" not in server.log()
+
+
+def test_a_long_fit_shows_progress_and_can_be_cancelled_and_left(app):
+    slowest = {"n_estimators": 2000, "learning_rate": 0.001, "max_leaf_nodes": 255, "cross_validate": True}
+    app.page.goto(
+        f"{app.url}/?e={to_link(open_named('king_county')[0].edit(model='boosting', boosting=slowest))}"
+    )
+    expect(app.page.get_by_role("progressbar")).to_be_visible(timeout=PATIENCE)
+    expect(app.page.get_by_text("Training the unconstrained model")).to_be_visible(timeout=PATIENCE)
+    app.click("Cancel")
+    expect(app.page.get_by_role("button", name="Resume")).to_be_visible()
+    expect(app.keyed("curves")).to_have_count(0)
+    assert "held-out rows" in app.click("Forest").text()

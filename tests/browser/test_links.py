@@ -4,6 +4,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.driver import ROOT
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import open_file, open_named
 
@@ -18,11 +19,11 @@ def linked():
     return houses.edit(signs={"bedrooms": -1}, left_out=["zipcode"], forest={"n_estimators": 10})
 
 
-@pytest.mark.parametrize("page", ["", "audit", "what_if", "svm", "data", "learn", "share"])
+@pytest.mark.parametrize("page", [path.stem for path in sorted(ROOT.glob("pages/[a-z]*.py"))])
 def test_a_cold_link_opens_its_page_feature_row_and_experiment(app, linked, page):
     link = {"feature": "bedrooms", "row": "12", "e": to_link(linked)}
-    app.open(f"{page}?{urlencode(link)}")
-    title = re.compile(page.replace("_", "-") or "Explore", re.IGNORECASE)
+    app.open(f"{page.removeprefix('explore')}?{urlencode(link)}")
+    title = re.compile(page.replace("_", "-"), re.IGNORECASE)
     expect(app.page).to_have_title(title)
     assert query(app) == link
     if page != "learn":
