@@ -33,7 +33,7 @@ class Fitted:
         size = rng.uniform(0, 10, n)
         self.X = pd.DataFrame(
             {
-                "<i>size": np.append(size[1:], 1e6),
+                "<i>size": np.append(size[:-1], 1e6),
                 "gaps": np.where(rng.random(n) < 0.2, np.nan, rng.integers(3, size=n)),
                 "grade": pd.Categorical.from_codes(rng.integers(2, size=n), ["<i>low", "high"], ordered=True),
                 "town": pd.Categorical([f"<i>{code}" for code in rng.geometric(0.05, n)]),

@@ -26,9 +26,8 @@ MODELS = {
 }
 
 
-@pytest.fixture(scope="module")
-def table():
-    rng, n = np.random.default_rng(0), 1200
+def simulate(seed):
+    rng, n = np.random.default_rng(seed), 1200
     grade, town, day = rng.integers(3, size=n), rng.integers(6, size=n), rng.integers(400, size=n)
     X = pd.DataFrame(
         {
@@ -41,6 +40,11 @@ def table():
     )
     y = np.exp((X["size"] + grade / 2 + town % 2 - day / 400 + rng.normal(size=n)) / 3)
     return X.mask(rng.random(X.shape) < 0.1), y
+
+
+@pytest.fixture(scope="module")
+def table():
+    return simulate(0)
 
 
 @pytest.fixture(scope="module", params=list(MODELS))
@@ -197,11 +201,11 @@ def test_a_surface_is_the_mean_prediction_with_both_features_set(model, table):
         np.testing.assert_allclose(line, np.average(rows, axis=1, weights=weights))
 
 
-def test_importance_puts_the_strongest_feature_far_above_noise(model, table):
-    X, y = table
+def test_importance_puts_the_strongest_feature_far_above_noise(model):
+    X, y = simulate(1)
     found = importance(model, X, y if is_regressor(model) else y > y.median())
     assert found.names[found.mean.argmax()] == "size"
-    assert found.mean[0] > 1.5 * found.mean[1]
+    assert found.mean[0] > 5 * found.mean[1]
 
 
 def test_importance_is_the_rise_in_error_and_zero_for_an_unused_feature():

@@ -12,7 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
-from upslope.explain.step_tables import StepTables, tabulate_steps
+from upslope.explain.step_tables import StepTables, look_up, tabulate_steps
 from upslope.jit import helper, kernel, routine
 from upslope.trees.format import (
     LEVEL_SET,
@@ -22,9 +22,9 @@ from upslope.trees.format import (
     Trees,
     exceeds,
     goes_right,
-    steps_start,
     tree_at,
 )
+from upslope.trees.lanes import prefetch
 
 ROW_BITS = 9
 MOST_ROWS = 1 << ROW_BITS
@@ -32,6 +32,8 @@ MOST_ROWS = 1 << ROW_BITS
 # Bins `low` to `high` - 1, and the missing one if `missing`. A category's bins are in `Scratch.levels`.
 PIECE = np.dtype([("total", "<f8"), ("low", "u1"), ("high", "u1"), ("missing", "u1")], align=True)
 _SPLIT_WORDS, _LEFT_WORD = SPLIT.itemsize // 4, 1
+# Rows touch much of a tree that has fewer splits than this for each, so it pays to fetch all of it in order.
+_SPLITS_A_ROW = 40
 
 
 class Plan(NamedTuple):
@@ -45,7 +47,7 @@ class Plan(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """(rows, columns): each traced feature's bins, and then its missing bin."""
+    """(columns, rows): each traced feature's bins, and then its missing bin."""
 
     values: Floats
     changes: Floats  # from the bin before; the kernel ends by cumulating them into `values`
@@ -59,14 +61,23 @@ class Scratch(NamedTuple):
     moving: Ints  # at a split
     waiting: Ints  # at a split that has steps, or that is on the traced feature
     landed: Ints  # at a leaf
+    bound_for: Ints  # each moving piece's next node
     steps: StepTables
 
     @classmethod
-    def allocate(cls, n_rows: int, most_splits: int) -> Self:
+    def allocate(cls, n_rows: int, most_splits: int, most_steps: int) -> Self:
         most = n_rows * (MISSING + 1) + 1
-        moving, waiting, landed = np.empty((3, most), np.int64)
+        moving, waiting, landed, bound_for = np.empty((4, most), np.int64)
         levels = np.empty((most, 4), np.uint64)
-        return cls(np.empty(most, PIECE), levels, moving, waiting, landed, StepTables.allocate(most_splits))
+        return cls(
+            np.empty(most, PIECE),
+            levels,
+            moving,
+            waiting,
+            landed,
+            bound_for,
+            StepTables.allocate(most_splits, most_steps),
+        )
 
 
 @helper
@@ -92,6 +103,11 @@ def sum_pieces(
     for index in range(*span):
         tree = tree_at(trees, index)
         children = words[trees.starts[index, 0] * _SPLIT_WORDS + _LEFT_WORD :]
+        if len(tree.splits) < _SPLITS_A_ROW * len(binned):
+            for place in range(0, len(tree.splits) * _SPLIT_WORDS, 16):
+                prefetch(children, place)
+            for place in range(0, len(tree.leaves), 8):
+                prefetch(tree.leaves, place)
         if len(tree.steps):
             tabulate_steps(tree, plan.counts, scratch.steps)
         for traced in plan.walks:
@@ -110,11 +126,12 @@ def sum_pieces(
             _land(tree.leaves, scratch, n_landed, sums, plan.offsets[traced], count, categorical)
 
     for feature in range(len(plan.counts)):
-        for row in range(len(binned) if plan.walk_of[feature] >= 0 else 0):
-            level = 0.0
-            for column in range(plan.offsets[feature], plan.offsets[feature] + plan.counts[feature]):
-                level += sums.changes[row, np.uint64(column)]
-                sums.values[row, np.uint64(column)] += level
+        start, count = plan.offsets[feature], plan.counts[feature] if plan.walk_of[feature] >= 0 else 0
+        for column in range(start, start + count):
+            values, changes, after = sums.values[column], sums.changes[column], sums.changes[column + 1]
+            for row in range(len(binned)):
+                values[row] += changes[row]
+                after[row] += changes[row]
 
 
 @helper
@@ -135,20 +152,22 @@ def _advance(
     tree: Tree, children: Ints, binned: Bytes, traced: int, scratch: Scratch, n_moving: int, n_landed: Any
 ) -> tuple[Any, Any, Any]:
     """Move every piece to a child, or into `waiting` if its split is on the traced feature."""
-    kept, waiting, landed = np.uint64(0), np.uint64(0), np.uint64(n_landed)
     for place in range(n_moving):
-        ticket = scratch.moving[place]
-        node, _, row = _read(ticket)
+        node, _, row = _read(scratch.moving[place])
         split = tree.splits[node]
         # Indexing by the side, as LLVM would turn a choice between two fields into a branch.
         side = goes_right(tree, split, binned[row, split["feature"]])
         child = children[np.uint64(node * _SPLIT_WORDS + side)]
+        scratch.bound_for[place] = child & -np.int32(split["feature"] != traced)  # The root is no child.
+    # A loop of its own, or each of the slow loads above would wait to learn where the last store went.
+    kept, waiting, landed = np.uint64(0), np.uint64(0), np.uint64(n_landed)
+    for place in range(n_moving):
+        ticket, child = scratch.moving[place], scratch.bound_for[place]
         moved = np.int64(child) << 32 | ticket & 0xFFFFFFFF
-        passes = split["feature"] != traced
         scratch.waiting[waiting], scratch.moving[kept], scratch.landed[landed] = ticket, moved, moved
-        waiting += np.uint64(not passes)
-        kept += np.uint64(passes & (child >= 0))
-        landed += np.uint64(passes & (child < 0))
+        waiting += np.uint64(child == 0)
+        kept += np.uint64(child > 0)
+        landed += np.uint64(child < 0)
     return np.int64(kept), np.int64(waiting), np.int64(landed)
 
 
@@ -227,11 +246,11 @@ def _land(
         for word in range(4 if categorical and piece["high"] == 0 else 0):
             bits = scratch.levels[index, word]
             while bits:
-                sums.values[row, start + np.uint64(64 * word) + trailing_zeros(bits)] += total
+                sums.values[start + np.uint64(64 * word) + trailing_zeros(bits), row] += total
                 bits &= bits - np.uint64(1)
-        sums.changes[row, start + piece["low"]] += total
-        sums.changes[row, start + piece["high"]] -= total
-        sums.values[row, start + np.uint64(count)] += total * piece["missing"]
+        sums.changes[start + piece["low"], row] += total
+        sums.changes[start + piece["high"], row] -= total
+        sums.values[start + np.uint64(count), row] += total * piece["missing"]
 
 
 @routine
@@ -239,42 +258,30 @@ def _take_steps(
     tree: Tree, binned: Bytes, traced: int, plan: Plan, sums: Sums, scratch: Scratch, n_moving: int
 ) -> None:
     """A step on a traced feature goes straight into its curve. Any other is collected."""
-    tables = scratch.steps
+    tables, waiting = scratch.steps, scratch.waiting
     n_waiting = np.uint64(0)
     for place in range(n_moving):
-        scratch.waiting[n_waiting] = ticket = scratch.moving[place]
-        n_waiting += tables.has_steps[_read(ticket)[0]]
-    for place in range(np.int64(n_waiting)):
-        node, index, row = _read(scratch.waiting[place])
-        piece = scratch.pieces[index]
-        first_table, end_table = tables.starts[node], tables.starts[np.uint32(node + 1)]
-        total = piece["total"]
-        for table in range(first_table, end_table):
-            feature = tables.features[table]
+        node, index, row = _read(scratch.moving[place])
+        waiting[n_waiting] = _ticket(tables.firsts[node], index, row)
+        n_waiting += np.uint64(tables.firsts[node] >= 0)
+    while n_waiting:
+        n_due, n_waiting = np.int64(n_waiting), np.uint64(0)
+        for place in range(n_due):
+            ticket = waiting[place]
+            due, index, row = _read(ticket)
+            lookup, piece = tables.lookups[due], scratch.pieces[index]
+            waiting[n_waiting] = ticket + _ticket(1, 0, 0)
+            n_waiting += lookup["has_next"]
+            feature = lookup["feature"]
             if plan.walk_of[feature] != traced:
-                total += tables.values[table, binned[row, feature]]
+                piece["total"] += look_up(tables, lookup, binned[row, feature])
                 continue
             start, count = np.uint64(plan.offsets[feature]), np.uint64(plan.counts[feature])
-            high = np.uint64(piece["high"]) if feature == traced else count
-            for bin_ in range(np.uint64(piece["low"]), high):
-                sums.values[row, start + bin_] += tables.values[table, bin_]
-            sums.values[row, start + count] += tables.values[table, MISSING] * piece["missing"]
-        first = np.uint32(steps_start(tree, node))
-        for taken in range(
-            first, np.uint32(tree.splits[node]["steps_end"]) if first_table == end_table else first
-        ):
-            step, value = tree.steps[taken], tree.step_values[taken]
-            feature, threshold, kind = step["feature"], step["threshold"], step["kind"]
-            if plan.walk_of[feature] != traced:
-                total += value * np.float64(exceeds(binned[row, feature], threshold, kind))
-                continue
-            start, count = np.uint64(plan.offsets[feature]), np.uint64(plan.counts[feature])
-            high = np.uint64(piece["high"]) if feature == traced else count
-            sums.changes[row, start + min(max(np.uint64(threshold + 1), np.uint64(piece["low"])), high)] += (
-                value
-            )
-            sums.changes[row, start + high] -= value
-            sums.values[row, start + count] += value * (
-                piece["missing"] & exceeds(np.uint8(MISSING), threshold, kind)
-            )
-        piece["total"] = total
+            low, high = np.uint64(piece["low"]), np.uint64(piece["high"]) if feature == traced else count
+            rise = 0.0
+            for step in range(lookup["first"], lookup["end"]):
+                bin_ = min(max(np.uint64(tree.steps[step]["threshold"] + 1), low), high)
+                sums.changes[start + bin_, row] += tree.step_values[step]
+                rise += tree.step_values[step]
+            sums.changes[start + high, row] -= rise
+            sums.values[start + count, row] += look_up(tables, lookup, np.uint8(MISSING)) * piece["missing"]

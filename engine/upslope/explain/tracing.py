@@ -18,38 +18,19 @@ MOST_TREE_SPANS = 8  # Each has sums of its own.
 def trace_bins(ensemble: Ensemble, binned: Bytes, features: Sequence[int]) -> list[Floats]:
     """For each feature, (rows, bins + 1): the raw output in each bin, and then with the feature missing."""
     plan = _plan(ensemble, np.asarray(features))
-    width = int((plan.counts[features] + 1).sum())
-    blocks = spans(len(binned), MOST_ROWS)
-    tree_spans = spans(
-        ensemble.n_trees, -(-ensemble.n_trees // min(-(-CORES // len(blocks)), MOST_TREE_SPANS)) or 1
-    )
-    most_splits = int(np.diff(ensemble.trees.starts[:, 0]).max(initial=0))
-    words = ensemble.trees.joined.splits.view(np.int32)
-    values = np.zeros((len(tree_spans), len(binned), width))
-
-    def work(task: tuple[int, slice]) -> None:
-        part, rows = task
-        trees, sums = tree_spans[part], Sums(values[part, rows], np.zeros((rows.stop - rows.start, width)))
-        scratch = Scratch.allocate(len(sums.values), most_splits)
-        sum_pieces(ensemble.trees, words, (trees.start, trees.stop), binned[rows], plan, sums, scratch)
-
-    run_tasks(work, list(product(range(len(tree_spans)), blocks)))
-    total = values[0]
-    for part in values[1:]:
-        total += part
-    traces = {f: total[:, plan.offsets[f] : plan.offsets[f] + plan.counts[f] + 1] for f in features}
+    total = _sum(ensemble, binned, plan, int((plan.counts[features] + 1).sum()))
+    traces = {f: total[plan.offsets[f] : plan.offsets[f] + plan.counts[f] + 1] for f in features}
 
     # Features that shared a walk each hold one part of the sum. The other parts are at the row's own values.
     for walk in plan.walks:
         shared = [feature for feature in features if plan.walk_of[feature] == walk]
         if len(shared) > 1:
             own = [
-                traces[f][np.arange(len(binned)), np.minimum(binned[:, f], plan.counts[f])] for f in shared
+                traces[f][np.minimum(binned[:, f], plan.counts[f]), np.arange(len(binned))] for f in shared
             ]
             for feature, others in zip(shared, sum(own) - np.array(own), strict=True):
-                traces[feature] += others[:, None]
-    total += ensemble.base
-    return list(traces.values())
+                traces[feature] += others
+    return [np.add(trace.T, ensemble.base, order="C") for trace in traces.values()]
 
 
 def _plan(ensemble: Ensemble, features: Ints) -> Plan:
@@ -64,6 +45,27 @@ def _plan(ensemble: Ensemble, features: Ints) -> Plan:
         uncut = features[~is_split[features]]
         walk_of[uncut] = uncut[:1]
     return Plan(np.unique(walk_of[features]), walk_of, offsets, counts, ensemble.bins.categorical)
+
+
+def _sum(ensemble: Ensemble, binned: Bytes, plan: Plan, n_columns: int) -> Floats:
+    """Share the work out by blocks of rows and, while cores are idle, by trees."""
+    trees, blocks = ensemble.trees, spans(len(binned), MOST_ROWS)
+    n_spans = min(-(-CORES // len(blocks)), MOST_TREE_SPANS)
+    tasks = list(product(blocks, spans(ensemble.n_trees, -(-ensemble.n_trees // n_spans) or 1)))
+    most_splits, most_steps, _ = np.diff(trees.starts, axis=0).max(axis=0, initial=0)
+    words = trees.joined.splits.view(np.int32)
+
+    def work(task: tuple[slice, slice]) -> Floats:
+        rows, span = binned[task[0]], task[1]
+        sums = Sums(np.zeros((n_columns, len(rows))), np.zeros((n_columns, len(rows))))
+        scratch = Scratch.allocate(len(rows), most_splits, most_steps)
+        sum_pieces(trees, words, (span.start, span.stop), rows, plan, sums, scratch)
+        return sums.values
+
+    total = np.zeros((n_columns, len(binned)))
+    for (rows, _), values in zip(tasks, run_tasks(work, tasks), strict=True):
+        total[:, rows] += values
+    return total
 
 
 @kernel
