@@ -7,6 +7,7 @@ import streamlit as st
 
 from pages import _state as state
 from pages._viewer import viewer
+from upslope.errors import InputError
 from upslope.experiment.case import Case, require_row, require_value
 from upslope.experiment.decision import require_possible
 from upslope.experiment.pair import Pair
@@ -64,7 +65,9 @@ def restore_edits(written: str) -> None:
         for name, value in edits.items():
             require_value(quantities[name], value)
     except (KeyError, ValueError):
-        viewer().notice = "The link's What-if edits are damaged, so they were left out. Ask for a new link."
+        viewer().notice = InputError(
+            "The link's What-if edits are damaged, so they were left out. Ask for a new link."
+        )
         return
     undo_edits()
     _edits().update(edits)

@@ -84,7 +84,7 @@ def _sum_over(trees: Trees, span: slice, explained: Batch, background: Batch) ->
     depth = FIRST_DEPTH
     while True:
         values = np.zeros(explained.bins.shape)
-        walk = _new_walk(depth, *values.shape)
+        walk = _new_walk(depth, values.shape[0], values.shape[1])
         if _add_trees(trees, span.start, span.stop, explained, background, walk, values):
             return values
         depth *= 2
