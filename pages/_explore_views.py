@@ -17,6 +17,7 @@ from upslope.experiment import diagnostics
 from upslope.experiment.comparison import both_dependences, spread_of
 from upslope.experiment.pair import Pair
 
+_CARDS_A_PAGE = 20
 _CELLS_ACROSS, _CELLS_UP = 60, 24
 # The number makes each script differ from the last, or the browser would not run it.
 _SCROLL_UP = """<script data-click="{}">
@@ -25,18 +26,20 @@ document.querySelector(".st-key-headline")?.scrollIntoView({{behavior: "smooth",
 
 
 def multiples(pair: Pair) -> None:
-    names, clicks = pair.dataset.features, st.session_state.get("card-clicks", 0)
+    st.caption(
+        "The average effect of each feature (its PDP), :blue[constrained] and :orange[unconstrained], "
+        "with :red[wrong-way] stretches. Each card has its own scale. Click one to open it above."
+    )
+    names, clicks = _page_of_cards(pair.dataset.features), st.session_state.get("card-clicks", 0)
+    constrained, unconstrained = both_dependences(pair, cached)
     figure = multiples_figure(
-        *both_dependences(pair, cached),
-        cached(diagnostics.spreads_of, pair.train),
+        {name: constrained[name] for name in names},
+        unconstrained,
+        cached(diagnostics.spreads_of, pair.train, names),
         pair.dataset.quantities,
         pair.response,
         pair.signs,
         state.feature(),
-    )
-    st.caption(
-        "The average effect of each feature (its PDP), :blue[constrained] and :orange[unconstrained], "
-        "with :red[wrong-way] stretches. Each card has its own scale. Click one to open it above."
     )
     # A new key after each click forgets the selection, so that the same card can be clicked again.
     key = f"multiples-{clicks}"
@@ -127,6 +130,14 @@ def _decisions(pair: Pair, no: str, yes: str) -> None:
             f"bad if its outcome is “{no if good else yes}”. Lines run over all cut-offs; lower is better."
         )
     )
+
+
+def _page_of_cards(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Without a key, the widget starts afresh on the selected feature's page whenever that changes."""
+    pages = [names[start : start + _CARDS_A_PAGE] for start in range(0, len(names), _CARDS_A_PAGE)]
+    if len(pages) == 1:
+        return names
+    return pages[st.pagination(len(pages), default=1 + names.index(state.feature()) // _CARDS_A_PAGE) - 1]
 
 
 def _open_card(key: str, names: tuple[str, ...]) -> None:

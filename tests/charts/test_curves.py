@@ -98,7 +98,7 @@ def test_an_outlier_is_out_of_view_until_asked_for(fitted):
 def test_centred_curves_start_at_zero_and_the_axis_says_so(fitted):
     figure = fitted.draw(curves_figure, "<i>size", look=Look(centred=True))
     assert average(figure, "Constrained").y[0] == average(figure, "Unconstrained").y[0] == 0
-    assert figure.layout.yaxis.title.text.startswith("Change from")
+    assert "change from" in figure.layout.yaxis.title.text
 
 
 def test_missing_has_a_slot_only_where_values_are_missing(fitted):

@@ -218,6 +218,6 @@ def test_a_spread_leaves_out_far_outliers_only():
     values = np.linspace(0, 1, 100_000)
     assert (Spread.of(values).low, Spread.of(values).high) == (0, 1)
     spread = Spread.of(np.append(values, [1e6, np.inf, np.nan]))
-    assert (spread.low, spread.high) == pytest.approx((0, 0.99), abs=0.005)
+    assert (spread.low, spread.high) == pytest.approx((0, 1), abs=0.005)
     assert spread.values[-1] == 1e6
     assert spread.shares.sum() + spread.missing_share == pytest.approx(1)

@@ -11,7 +11,7 @@ from upslope.arrays import Flags, Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.groups import Group, colour_groups
-from upslope.charts.panels import DODGE, Panel, Trace, frame
+from upslope.charts.panels import DODGE, Panel, Trace, frame, value_axis
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves, Effect
 from upslope.explain.spread import Spread
@@ -71,10 +71,10 @@ def curves_figure(
     traces += [trace for model, panel in placed for trace in _average(model, panel, x, sign)]
     _name_once(traces)
 
-    y_axis = style.axis(target, range=_y_range(models, panels[0].has_missing, look.trimmed))
+    y_axis = value_axis(target, _y_range(models, panels[0].has_missing, look.trimmed))
     if look.centred:
         start = style.plain(feature.show(values[0]))
-        y_axis["title"]["text"] = f"Change from {start}<br>{y_axis['title']['text']}"
+        y_axis["title"]["text"] = f"{y_axis['title']['text']}:<br>change from {start}"
         y_axis |= {"zeroline": True, "zerolinecolor": style.faded(style.NEUTRAL, 0.6), "zerolinewidth": 1}
     layout = frame(panels, y_axis)
     if count > 1:
@@ -128,7 +128,7 @@ def _individuals(model: _Drawn, panel: Panel, x: Floats, sign: int, groups: list
             yield panel.scatter(lines.whole(x, curves[:, :-1]), line={"color": colour, "width": 1}, **options)
         if panel.has_missing:
             yield panel.missing(offsets[members], curves[:, -1], **options)
-    yield from panel.wrong_way(x, model.individual[:, :-1], sign, 1.2, opacity=0.6)
+    yield from panel.wrong_way(x, model.individual[:, :-1], sign, 1.2, opacity=0.75)
 
 
 def _average(model: _Drawn, panel: Panel, x: Floats, sign: int) -> Iterator[Trace]:

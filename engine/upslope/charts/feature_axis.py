@@ -133,10 +133,21 @@ class FeatureAxis:
             names = [style.plain(shortened(name, 22)) for name in self.quantity.real(self.values)]
             settings |= {"tickvals": self.along(self.values).tolist(), "ticktext": names}
         elif self.quantity.logged:
-            settings = {"type": "log", "range": np.log10(limits).tolist(), "minorloglabels": "complete"}
+            settings = _log_scale(*np.log10(limits).tolist())
         elif len(self.values) <= 6:
             settings |= {"tickvals": list(self.place(self.values))}
         return style.axis(self.quantity, **settings | options)
+
+
+def _log_scale(low: float, high: float) -> dict[str, Any]:
+    """Plotly's own labels between the powers of ten are tiny and collide."""
+    scale: dict[str, Any] = {"type": "log", "range": [low, high]}
+    if high - low > 2:
+        return scale | {"dtick": max(1, round((high - low) / 5))}
+    if high - low > 1:
+        powers = 10.0 ** np.arange(np.floor(low), high)
+        return scale | {"tickvals": np.outer(powers, [1, 2, 5]).ravel().tolist()}
+    return scale
 
 
 def shortened(text: str, most: int) -> str:

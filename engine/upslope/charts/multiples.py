@@ -156,7 +156,7 @@ def _labels(
         quantity, values = card.axis.quantity, card.axis.values
         arrow = f" {style.ARROWS[sign]}" if sign else ""
         titles.append(shortened(quantity.label, letters - len(arrow)) + arrow)
-        heights.append(" to ".join(dict.fromkeys(target.format(end, 3) for end in card.ends)))
+        heights.append(" to ".join(dict.fromkeys(_rounded(end, card.ends, target) for end in card.ends)))
         low, high = (
             shortened(quantity.format(end, 3), letters // 2 + 2) for end in quantity.real(values[[0, -1]])
         )
@@ -180,6 +180,12 @@ def _labels(
         text(lows, LEFT, 0.11, "right", small),
         text(highs, RIGHT, 0.11, "left", small),
     ]
+
+
+def _rounded(value: float, ends: Floats, target: Quantity) -> str:
+    """To three digits, or as many more as it takes to tell the two ends apart."""
+    digits = next((n for n in range(3, 12) if f"{ends[0]:.{n}g}" != f"{ends[1]:.{n}g}"), 3)
+    return target.format(float(f"{value:.{digits}g}"), digits + (target.kind == "share"))
 
 
 _INERT: dict[str, Any] = {"type": "scatter", "hoverinfo": "skip", "unselected": {"marker": {"opacity": 1}}}

@@ -8,6 +8,7 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
+from upslope.data.units import Quantity
 
 Trace = dict[str, Any]
 
@@ -99,6 +100,13 @@ class Panel:
     def _name(self, stem: str, slot: int) -> str:
         number = 1 + 2 * self.index + slot
         return stem if number == 1 else f"{stem}{number}"
+
+
+def value_axis(target: Quantity, limits: list[float]) -> dict[str, Any]:
+    """Each label takes the suffix that suits it: $900k beside $1.1M, where plotly would write $0.9M."""
+    low, high = limits
+    in_millions = 1e6 <= max(-low, high) < 1e9 and high - low > 1e5
+    return style.axis(target, range=limits) | ({"tickformat": "~s"} if in_millions else {})
 
 
 def frame(panels: list[Panel], y_axis: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import shortened
+from upslope.charts.panels import value_axis
 from upslope.data.units import Quantity
 from upslope.explain.importance import Importance
 from upslope.explain.quality import Calibration, Rates
@@ -99,4 +100,4 @@ def _line(name: str, x: Any, y: Any, **options: Any) -> dict[str, Any]:
 
 
 def _retitled(target: Quantity, word: str, ends: list[float]) -> dict[str, Any]:
-    return style.axis(replace(target, label=f"{word}: {target.label}"), range=ends)
+    return value_axis(replace(target, label=f"{word}: {target.label}"), ends)

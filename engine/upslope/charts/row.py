@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 from upslope.arrays import Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.panels import DODGE, Panel, Trace, frame
+from upslope.charts.panels import DODGE, Panel, Trace, frame, value_axis
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves
 from upslope.explain.spread import Spread
@@ -35,7 +35,7 @@ def row_figure(
     heights = [np.asarray(trace["y"], np.float64) for trace in traces if "yaxis" not in trace]
     levels = [] if cutoff is None else [float(target.real(cutoff))]
     shown = np.concatenate([*heights, levels])
-    layout = frame([panel], style.axis(target, range=lines.padded(shown[~np.isnan(shown)], 0.08)))
+    layout = frame([panel], value_axis(target, lines.padded(shown[~np.isnan(shown)], 0.08)))
     layout["shapes"] = [
         {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
         | {"line": {"color": style.NEUTRAL, "width": 1.5, "dash": "dash"}}

@@ -22,8 +22,8 @@ _SHARE = Quantity("share", kind="share")
 _SWEEP = np.linspace(0.05, 1, 96)
 
 
-def spreads_of(train: Dataset) -> dict[str, Spread]:
-    return {name: spread_of(train, name) for name in train.features}
+def spreads_of(train: Dataset, features: tuple[str, ...]) -> dict[str, Spread]:
+    return {name: spread_of(train, name) for name in features}
 
 
 def surfaces(

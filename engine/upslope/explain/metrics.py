@@ -5,6 +5,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -63,12 +64,14 @@ def _ratio(above: Any, below: Any) -> Any:
     return above / np.where(below > 0, below, np.nan)
 
 
-def _mean_of(losses: Losses, finish: Scorer = np.asarray) -> Callable[[Floats, Floats], Scorer]:
-    def prepare(y: Floats, predicted: Floats) -> Scorer:
-        by_row = losses(y, predicted)
-        return lambda weights: finish(_ratio(weights @ by_row, weights.sum(axis=-1)))
+def _mean(losses: Losses, y: Floats, predicted: Floats) -> Scorer:
+    by_row = losses(y, predicted)
+    return lambda weights: _ratio(weights @ by_row, weights.sum(axis=-1))
 
-    return prepare
+
+def _root_mean_square(y: Floats, predicted: Floats) -> Scorer:
+    mean = _mean(squared_errors, y, predicted)
+    return lambda weights: np.sqrt(mean(weights))
 
 
 def _r_squared(y: Floats, predicted: Floats) -> Scorer:
@@ -97,23 +100,32 @@ def _class_shares(y: Floats, predicted: Floats) -> Callable[[Floats], tuple[Floa
     return shares
 
 
-def _of_ranks(measure: Callable[[Floats, Floats], Any]) -> Callable[[Floats, Floats], Scorer]:
-    def prepare(y: Floats, predicted: Floats) -> Scorer:
-        shares = _class_shares(y, predicted)
-        return lambda weights: measure(*shares(weights))
-
-    return prepare
+def _of_ranks(measure: Callable[[Floats, Floats], Any], y: Floats, predicted: Floats) -> Scorer:
+    shares = _class_shares(y, predicted)
+    return lambda weights: measure(*shares(weights))
 
 
 def _area(no: Floats, yes: Floats) -> Any:
     return (yes * (no.cumsum(axis=-1) - no / 2)).sum(axis=-1)
 
 
+def _gini(no: Floats, yes: Floats) -> Any:
+    return 2 * _area(no, yes) - 1
+
+
+def _widest_gap(no: Floats, yes: Floats) -> Any:
+    return np.abs((no - yes).cumsum(axis=-1)).max(axis=-1)
+
+
+def _hits(boundary: float, y: Floats, predicted: Floats) -> Floats:
+    return ((predicted > boundary) == (y > 0)).astype(np.float64)
+
+
 def _accuracy(boundary: float) -> Metric:
     return Metric(
         "Accuracy",
         "The share of rows put in the right class.",
-        _mean_of(lambda y, predicted: ((predicted > boundary) == (y > 0)).astype(np.float64)),
+        partial(_mean, partial(_hits, boundary)),
         higher_is_better=True,
     )
 
@@ -121,13 +133,13 @@ def _accuracy(boundary: float) -> Metric:
 RMSE = Metric(
     "RMSE",
     "Root mean squared error: the typical miss, with large misses counting more. Lower is better.",
-    _mean_of(squared_errors, np.sqrt),
+    _root_mean_square,
     in_target_units=True,
 )
 MAE = Metric(
     "MAE",
     "Mean absolute error: the average miss. Lower is better.",
-    _mean_of(absolute_errors),
+    partial(_mean, absolute_errors),
     in_target_units=True,
 )
 R2 = Metric(
@@ -139,35 +151,35 @@ R2 = Metric(
 POISSON_DEVIANCE = Metric(
     "Poisson deviance",
     "The average miss, measured as suits counts and rates. Lower is better.",
-    _mean_of(poisson_deviances),
+    partial(_mean, poisson_deviances),
 )
 GAMMA_DEVIANCE = Metric(
     "Gamma deviance",
     "The average miss relative to the size of the amount. Lower is better.",
-    _mean_of(gamma_deviances),
+    partial(_mean, gamma_deviances),
 )
 AUC = Metric(
     "AUC",
     "How often a random yes is ranked above a random no. 0.5 is guessing and 1 is perfect.",
-    _of_ranks(_area),
+    partial(_of_ranks, _area),
     higher_is_better=True,
 )
 GINI = Metric(
     "Gini",
     "2 × AUC − 1. 0 is guessing and 1 is perfect.",
-    _of_ranks(lambda no, yes: 2 * _area(no, yes) - 1),
+    partial(_of_ranks, _gini),
     higher_is_better=True,
 )
 KS = Metric(
     "KS",
     "Kolmogorov–Smirnov: the widest gap between the two classes' shares below a cut-off. Higher is better.",
-    _of_ranks(lambda no, yes: np.abs((no - yes).cumsum(axis=-1)).max(axis=-1)),
+    partial(_of_ranks, _widest_gap),
     higher_is_better=True,
 )
 LOG_LOSS = Metric(
     "Log loss",
     "How far the probabilities are from what happened, with confident misses counting most. Lower is better.",
-    _mean_of(log_losses),
+    partial(_mean, log_losses),
 )
 ACCURACY = _accuracy(0.5)
 SCORE_ACCURACY = _accuracy(0.0)

@@ -13,7 +13,7 @@ from upslope.model import Model
 KEPT_VALUES = 2000
 SORTED_ROWS = 50_000
 TAIL = 0.01  # The share of rows that may be left out at each end.
-LONG_TAIL = 0.15  # A tail is left out if it would stretch the range of the other rows by more than this.
+SLACK = 1 / 3  # Of the other rows' range: a row further beyond it than this is an outlier.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,10 @@ class Spread:
             finite = np.append(finite[sample_rows(len(finite), SORTED_ROWS)], [finite.min(), finite.max()])
         ordered = np.sort(finite)
         values, counts = np.unique(ordered, return_counts=True)
-        if len(values) > KEPT_VALUES and not has_levels:
-            values, counts = np.unique(ordered[_even(len(ordered), KEPT_VALUES)], return_counts=True)
         low, high = (values[0], values[-1]) if has_levels else _without_outliers(ordered)
+        if len(values) > KEPT_VALUES and not has_levels:
+            kept = np.append(ordered[_even(len(ordered), KEPT_VALUES)], [low, high])
+            values, counts = np.unique(kept, return_counts=True)
         return cls(
             values, counts / counts.sum() * (1 - missing_share), missing_share, float(low), float(high)
         )
@@ -77,7 +78,6 @@ def _without_outliers(ordered: Floats) -> tuple[float, float]:
         others = ordered[ordered != low]
         least, most = _without_outliers(others) if len(others) else (low, high)
         return min(low, least), max(high, most)
-    slack = LONG_TAIL * (high - low)
-    return ordered[0] if low - ordered[0] <= slack else low, ordered[-1] if ordered[
-        -1
-    ] - high <= slack else high
+    slack = SLACK * (high - low)
+    inside = ordered[(low - slack <= ordered) & (ordered <= high + slack)]
+    return inside[0], inside[-1]
