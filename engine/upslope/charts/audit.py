@@ -1,0 +1,135 @@
+"""A counterexample on its row's curves, and costs with their intervals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import plotly.graph_objects as go
+
+from upslope.charts import lines, style
+from upslope.charts.feature_axis import FeatureAxis, shortened
+from upslope.charts.panels import Trace
+from upslope.charts.row import row_figure
+from upslope.data.dataset import Dataset
+from upslope.experiment.pair import Pair
+from upslope.explain.cost import LEVEL, Difference
+from upslope.explain.counterexamples import Counterexample
+from upslope.explain.curves import trace
+from upslope.explain.pricing import Cost, change_text, interval_text
+from upslope.explain.rules import move_of
+from upslope.explain.spread import Spread
+
+ROW_HEIGHT = 34
+
+
+def signed_label(dataset: Dataset, feature: str, sign: int) -> str:
+    return f"{dataset.quantities[feature].label} {style.ARROWS[sign]}"
+
+
+def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height: int = 380) -> go.Figure:
+    """Both models' curves for the row, with an arrow along the unconstrained model's wrong-way move."""
+    index, quantity = pair.dataset.features.index(feature), pair.dataset.quantities[feature]
+    order = slice(None, None, -1 if case.own else 1)
+    inputs, responses = case.inputs[order], case.responses[order]
+    ends = inputs[:, index]
+    encoded = pair.constrained.schema_.columns[index].encode(pair.train.X[feature])
+    spread = _reaching(Spread.of(encoded, quantity.has_levels), ends.min(), ends.max())
+    curves = [trace(model, inputs[:1], index) for model in pair.models.values()]
+    figure = row_figure(
+        curves[0], curves[1], spread, quantity, pair.response, pair.signs.get(feature, 0), height=height
+    )
+    arrowhead = {"symbol": "arrow", "angleref": "previous", "size": [0, 16], "color": style.WRONG_WAY}
+    arrow = {
+        "type": "scatter",
+        "name": "Counterexample",
+        "x": FeatureAxis(quantity, spread).place(ends),
+        "y": pair.real(responses),
+        "mode": "lines+markers+text",
+        "line": {"color": style.WRONG_WAY, "width": 2, "dash": "dot"},
+        "marker": arrowhead,
+        "text": ["", f"<b>{style.plain(move_of(pair, feature, case).change)}</b>"],
+        "textposition": f"{'top' if responses[1] > responses[0] else 'bottom'} "
+        f"{'left' if ends[1] > (spread.low + spread.high) / 2 else 'right'}",
+        "textfont": {"color": style.WRONG_WAY, "size": 14},
+        "cliponaxis": False,
+        "hoverinfo": "x+y",
+        "showlegend": False,
+    }
+    return figure.add_trace(arrow)
+
+
+def cost_figure(cost: Cost) -> go.Figure:
+    """The model's own difference and, for a forest, the boosted one under it."""
+    return interval_figure(list(cost.differences), {"": list(cost.differences.values())}, spacing=1.6)
+
+
+def sign_costs_figure(pair: Pair, costs: Mapping[str, Cost]) -> go.Figure:
+    """What each sign costs, given the others, dearest first."""
+    features = sorted(costs, key=lambda name: -costs[name].dearest.cost)
+    labels = [signed_label(pair.dataset, name, pair.signs[name]) for name in features]
+    models = costs[features[0]].differences
+    return interval_figure(
+        labels, {model: [costs[name].differences[model] for name in features] for model in models}
+    )
+
+
+def interval_figure(
+    labels: Sequence[str], series: Mapping[str, Sequence[Difference]], spacing: float = 1.0
+) -> go.Figure:
+    """A row for each label, holding a point and a bar for each of one or two series."""
+    every = [difference for differences in series.values() for difference in differences]
+    traces = [
+        _intervals(name, differences, (place - (len(series) - 1) / 2) * 0.3, hollow=place > 0)
+        for place, (name, differences) in enumerate(series.items())
+    ]
+    reach = lines.padded(
+        np.nan_to_num([0.0, *(end for each in every for end in (each.low, each.high))]), 0.08
+    )
+    room = 0.2 * (reach[1] - reach[0])
+    across = style.axis(
+        f"← better   {every[0].metric} with the sign{'s' * ('' in series)}   worse →",
+        range=[min(reach[0], -room), max(reach[1], room)],
+        tickformat="+.3~%" if every[0].relative else "+.3~g",
+        labelalias={"+0%": "no change", "+0": "no change", "0": "no change"},
+        fixedrange=True,
+    )
+    down = style.axis(
+        tickvals=list(range(len(labels))),
+        ticktext=[style.plain(shortened(label, 32)) for label in labels],
+        range=[len(labels) - 0.4, -0.6],
+        showgrid=False,
+        fixedrange=True,
+    )
+    zero = {"type": "line", "x0": 0, "x1": 0, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    zero |= {"line": {"color": style.UNCONSTRAINED, "width": 2}}
+    height = 100 + round(ROW_HEIGHT * spacing * len(labels) * (1 + 0.35 * (len(series) - 1)))
+    return style.figure(traces, height, xaxis=across, yaxis=down, shapes=[zero], showlegend=len(series) > 1)
+
+
+def _intervals(name: str, differences: Sequence[Difference], offset: float, hollow: bool) -> Trace:
+    costs, lows, highs = np.array([(each.cost, each.low, each.high) for each in differences]).T
+    bars = {"array": highs - costs, "arrayminus": costs - lows, "symmetric": False, "type": "data"}
+    colour = style.NEUTRAL if hollow else style.CONSTRAINED
+    return {
+        "type": "scatter",
+        "name": name,
+        "x": costs,
+        "y": np.arange(len(costs)) + offset,
+        "mode": "markers",
+        "marker": {"color": colour, "size": 11, "symbol": "diamond" if hollow else "circle"},
+        "error_x": bars | {"color": colour, "thickness": 2.5, "width": 0},
+        "hovertext": [
+            f"{change_text(each)}<br>{LEVEL:.0%} interval: {interval_text(each)}" for each in differences
+        ],
+        "hoverinfo": "text+name" if name else "text",
+    }
+
+
+def _reaching(spread: Spread, low: float, high: float) -> Spread:
+    """The spread with these two values in view."""
+    values = np.union1d(spread.values, [low, high])
+    shares = np.zeros(len(values))
+    shares[values.searchsorted(spread.values)] = spread.shares
+    return replace(
+        spread, values=values, shares=shares, low=min(spread.low, low), high=max(spread.high, high)
+    )

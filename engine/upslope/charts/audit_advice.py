@@ -1,0 +1,51 @@
+"""The evidence behind the advice: what each sign does to the error, and one feature's effect."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from upslope.charts import lines, style
+from upslope.charts.audit import interval_figure
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.panels import Panel, frame
+from upslope.data.dataset import Dataset
+from upslope.explain.advice import Advice
+from upslope.explain.contrast import Contrast
+
+
+def evidence_figure(train: Dataset, advice: Advice, features: list[str]) -> go.Figure:
+    """The cross-validated error with each feature forced up and forced down, against leaving it free."""
+    series = {
+        f"Forced {style.ARROWS[sign]}": [advice.evidence[name].under(sign) for name in features]
+        for sign in (1, -1)
+    }
+    return interval_figure([train.quantities[name].label for name in features], series)
+
+
+def contrast_figure(train: Dataset, feature: str, contrast: Contrast, height: int = 320) -> go.Figure:
+    """The feature's effect with the others held fixed, over the plain averages that a scatter plot shows."""
+    axis = FeatureAxis(train.quantities[feature], contrast.spread)
+    panel, values = Panel(axis, has_missing=False), axis.vertices(contrast.effect)
+    held = lines.Path(values, train.target.real(contrast.effect.at(values)))
+    alone = lines.Path(contrast.values, train.target.real(contrast.means))
+    shown = {"showlegend": True, "hoverinfo": "x+y+name"}
+    traces = [
+        *panel.histogram(),
+        panel.scatter(
+            alone,
+            name="Plain average of the rows",
+            mode="lines+markers",
+            line={"color": style.NEUTRAL, "width": 1.5, "dash": "dot"},
+            legendrank=2,
+            **shown,
+        ),
+        panel.scatter(
+            held,
+            name="Other features held fixed",
+            mode="lines+markers" if axis.discrete else "lines",
+            line={"color": style.UNCONSTRAINED, "width": 3},
+            legendrank=1,
+            **shown,
+        ),
+    ]
+    y_axis = style.axis(train.target, range=lines.padded(np.append(held.y, alone.y), 0.08))
+    return style.figure(traces, height, **frame([panel], y_axis))

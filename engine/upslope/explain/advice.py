@@ -1,0 +1,162 @@
+"""Which sign do the data support for each feature, with the other features held fixed?
+
+Boosting is cross-validated with each feature free, forced up and forced down. A sign that the data contradict
+raises the error; one that they agree with does not.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from upslope import progress
+from upslope.arrays import Floats
+from upslope.explain import metrics
+from upslope.explain.advice_sample import Sample
+from upslope.explain.cost import LEVEL, Difference
+from upslope.explain.trials import Trials
+from upslope.model import Model, inverse_link
+from upslope.parallel import run_tasks
+from upslope.schema import Rows
+from upslope.trees.losses import LINKS, Loss
+
+MOST_FEATURES = 40
+MOST_ROWS = 20_000
+MOST_WORK = 8_000_000  # rows × features²: there are three trials a feature, and each reads every feature.
+
+FALSE_ALARMS = 0.1  # Shared between the features: sets how many standard errors a sign's harm must reach.
+LEAST_CLEAR = 2.2  # But never fewer than this.
+BOTH_HARM = 1.5  # Standard errors that the better sign's harm must also reach, for the data to reject both,
+BOTH_SHARE = 0.1  # and the share of the worse sign's harm. Less is a blemish on a clear direction.
+
+Suggestion = Literal["up", "down", "unclear", "neither"]
+SIGNS: dict[Suggestion, int] = {"up": 1, "down": -1, "unclear": 0, "neither": 0}
+
+_ERRORS = {
+    "squared_error": (metrics.RMSE, metrics.squared_errors),
+    "log_loss": (metrics.LOG_LOSS, metrics.log_losses),
+    "poisson": (metrics.POISSON_DEVIANCE, metrics.poisson_deviances),
+    "gamma": (metrics.GAMMA_DEVIANCE, metrics.gamma_deviances),
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What forcing one feature up, or down, does to the cross-validated error."""
+
+    suggestion: Suggestion
+    up: Difference
+    down: Difference
+    correlation: float  # of ranks, with the target, ignoring the other features
+
+    @property
+    def sign(self) -> int:
+        return SIGNS[self.suggestion]
+
+    def under(self, sign: int) -> Difference:
+        return self.up if sign > 0 else self.down
+
+    def fights(self, sign: int) -> bool:
+        """Whether the data contradict a sign."""
+        return bool(sign) and (self.suggestion == "neither" or self.sign == -sign)
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    evidence: dict[str, Evidence]  # in the table's order
+    untested: tuple[str, ...]  # could take a sign, but matter least in a table too wide to test them all
+    model: Model  # an unconstrained fit like the trials', to draw effects from
+    n_rows: int
+    n_folds: int
+
+    @property
+    def signs(self) -> dict[str, int]:
+        """The suggested signs, with 0 for a tested feature that should stay free."""
+        return {name: evidence.sign for name, evidence in self.evidence.items()}
+
+
+def advise(
+    X: Rows,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    loss: Loss = "squared_error",
+    groups: ArrayLike | None = None,
+    include: Sequence[str] = (),
+) -> Advice:
+    """Suggest a sign for every feature that can take one. Give it training rows only.
+
+    Use `loss="log_loss"` for a yes/no target. Rows with equal `groups` stay in one fold. A large table is
+    sampled, and of a wide one only the features that matter most are tested, those in `include` first.
+    """
+    whole = Sample.of(X, y, sample_weight, loss, groups)
+    for name in include:
+        whole.schema.index(name)
+    width = min(len(whole.schema.columns), MOST_FEATURES)
+    sample = whole.thinned(min(MOST_ROWS, MOST_WORK // width**2))
+    if len(whole.schema.columns) > MOST_FEATURES:
+        with progress.stage(0, 0.1, "Finding the features that matter most"):
+            sample = sample.narrowed(MOST_FEATURES, include)
+    tested = [index for index, column in enumerate(sample.schema.columns) if column.kind != "category"]
+
+    with progress.stage(0.1 * (width < len(whole.schema.columns)), 0.3, "Learning every feature's effect"):
+        trials = Trials.prepare(sample.training(), sample.groups, loss)
+    clear = max(LEAST_CLEAR, -ndtri(FALSE_ALARMS / len(whole.schema.columns)))
+    with progress.stage(0.3, 0.95, "Trying each feature with ↑ and with ↓"):
+        weighed = run_tasks(lambda index: _weighed(sample, index, clear, trials.run(index)), tested)
+    evidence = {sample.schema.columns[index].name: each for index, each in zip(tested, weighed, strict=True)}
+    signable = (column.name for column in whole.schema.columns if column.kind != "category")
+    untested = tuple(name for name in signable if name not in evidence)
+    return Advice(evidence, untested, sample.fitted(trials.settings), len(sample.y), len(trials.folds))
+
+
+def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidence:
+    metric, losses = _ERRORS[sample.loss]
+    free, up, down = losses(sample.y, inverse_link(LINKS[sample.loss], raw))
+    baseline = np.average(free, weights=sample.weights)
+
+    def difference(forced: Floats) -> Difference:
+        rise, error = _mean_and_error(forced - free, sample)
+        reach = ndtri((1 + LEVEL) / 2) * error
+        levels = np.maximum(baseline + np.array([0, rise, rise - reach, rise + reach]), 0)
+        start, *ends = np.sqrt(levels) if metric is metrics.RMSE else levels
+        cost, low, high = (float((end - start) / (start or 1)) for end in ends)
+        return Difference(metric.name, float(start), float(ends[0]), cost, low, high, bool(start > 0))
+
+    rising = np.average(down - up, weights=sample.weights) > 0
+    better, worse = (up, down) if rising else (down, up)
+    (least, least_error), (most, most_error), (gap, gap_error) = (
+        _mean_and_error(rise, sample) for rise in (better - free, worse - free, worse - better)
+    )
+    verdict: Suggestion = "unclear"
+    if most > clear * most_error and least > max(BOTH_HARM * least_error, BOTH_SHARE * most):
+        verdict = "neither"
+    elif gap > clear * gap_error:
+        verdict = "up" if rising else "down"
+    return Evidence(verdict, difference(up), difference(down), _correlation(sample, feature))
+
+
+def _mean_and_error(values: Floats, sample: Sample) -> tuple[float, float]:
+    """A weighted mean and its standard error, with each group as one draw."""
+    shares = sample.weights / sample.weights.sum()
+    mean = float(shares @ values)
+    by_group = np.bincount(sample.groups, shares * (values - mean))
+    return mean, float(np.linalg.norm(by_group) * np.sqrt(len(by_group) / (len(by_group) - 1)))
+
+
+def _correlation(sample: Sample, feature: int) -> float:
+    present = ~np.isnan(sample.matrix[:, feature])
+    both = np.array([sample.matrix[present, feature], sample.y[present]])
+    if not (both != both[:, :1]).any(axis=1).all():
+        return 0.0
+    weights = sample.weights[present]
+    ranks = []
+    for values in both:
+        places = np.unique(values, return_inverse=True)[1]
+        totals = np.bincount(places, weights)
+        ranks.append((totals.cumsum() - totals / 2)[places])
+    covariance = np.cov(ranks, aweights=weights)
+    return float(covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]))

@@ -1,0 +1,163 @@
+"""Does each of an experiment's rules hold? Both models' verdicts, and the plain sentences that state them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.data.dataset import Dataset
+from upslope.data.units import Quantity
+from upslope.experiment.pair import Call, Pair, directly
+from upslope.explain.counterexamples import Counterexample
+from upslope.explain.phrases import apart, counted, joined, percent
+from upslope.explain.proof import Verdict, verify
+from upslope.explain.sampling import sample_rows
+from upslope.model import Model
+
+MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 5000, 500, 250_000
+WORST_ROWS = 5
+
+
+class Rule(NamedTuple):
+    """One sign, checked on both models. A counterexample's `row` is its row number in the table, from 0."""
+
+    feature: str
+    sign: int
+    constrained: Verdict
+    unconstrained: Verdict
+
+
+def check_rules(pair: Pair, call: Call = directly) -> list[Rule]:
+    return [
+        Rule(name, sign, *(call(check_sign, model, pair.test, name, sign) for model in pair.models.values()))
+        for name, sign in pair.signs.items()
+    ]
+
+
+def check_sign(model: Model, test: Dataset, feature: str, sign: int) -> Verdict:
+    size = max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(test.features)))
+    rows = test.take(np.sort(sample_rows(len(test), size, test.weights)))
+    verdict = verify(model, feature, sign, rows.X, rows.weights, n_worst=WORST_ROWS)
+    numbers = rows.X.index
+    worst = (
+        case if case.row is None else replace(case, row=int(numbers[case.row])) for case in verdict.worst
+    )
+    return replace(verdict, worst=tuple(worst))
+
+
+def rule_text(pair: Pair, feature: str, sign: int) -> str:
+    """Such as "Price never falls as Living area rises"."""
+    label = pair.dataset.quantities[feature].label
+    return f"{pair.response.label} never {'falls' if sign > 0 else 'rises'} as {label} rises"
+
+
+def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
+    """One sentence on the constrained model, and one on the unconstrained."""
+
+    def labels(verdicts: Sequence[Verdict]) -> str:
+        return joined([pair.dataset.quantities[verdict.feature].label for verdict in verdicts])
+
+    every = "The rule is" if len(rules) == 1 else "Both rules are" if len(rules) == 2 else ""
+    first = f"{every or f'All {len(rules)} rules are'} proved for the constrained model, for every input."
+    if unproved := [rule.constrained for rule in rules if rule.constrained.status != "proved"]:
+        first = f"The constrained model could not be proved for {labels(unproved)}."
+
+    broken, undecided = (
+        [rule.unconstrained for rule in rules if rule.unconstrained.status == status]
+        for status in ("violated", "unknown")
+    )
+    if len(rules) == 1:
+        which = "it"
+    elif len(broken) in (0, len(rules)):
+        which = "both" if len(rules) == 2 else f"all {len(rules)}"
+    else:
+        which = f"{len(broken)} of them"
+    if broken:
+        second = f"The unconstrained model breaks {which}."
+    elif undecided:
+        second = (
+            f"For the unconstrained model, the search ran out before it could decide {labels(undecided)}."
+        )
+    else:
+        second = f"The unconstrained model happens to keep {which} too, but need not after retraining."
+    return first, second
+
+
+def status_text(verdict: Verdict) -> str:
+    """A few words for a table."""
+    if verdict.status != "violated":
+        return "Proved" if verdict.status == "proved" else "Undecided"
+    return f"Broken for {percent(verdict.share)} of rows" if verdict.share else "Broken for made-up inputs"
+
+
+def verdict_text(verdict: Verdict) -> str:
+    """What a verdict rests on."""
+    checked = counted(verdict.n_rows, "held-out row")
+    if verdict.status == "unknown":
+        return (
+            f"None of the {checked} checked breaks the rule, but the search over all other inputs ran out "
+            "before it could prove it."
+        )
+    if verdict.status == "proved":
+        how = "Some trees go the wrong way alone, but their sum never does" if verdict.searched else ""
+        return f"{how or 'No part of the model can go the wrong way'}, whatever the other features are."
+    if verdict.share:
+        return (
+            f"For {percent(verdict.share)} of the {checked} checked, the prediction goes the wrong way "
+            "somewhere along this feature."
+        )
+    return f"None of the {checked} checked breaks the rule, but other inputs do."
+
+
+class Move(NamedTuple):
+    """A counterexample in real units, starting from the row as it stands where that is one of its two ends."""
+
+    subject: str  # "Row 1,235"
+    values: tuple[str, str]
+    responses: tuple[str, str]
+    change: str  # "−$31,000 (−5.7%)"
+
+
+def move_of(pair: Pair, feature: str, case: Counterexample) -> Move:
+    values, responses = _from_start(pair, feature, case)
+    size, share = _change(pair.response, responses)
+    mark = "+" if responses[1] > responses[0] else "−"
+    return Move(
+        "A made-up input" if case.row is None else f"Row {case.row + 1:,}",
+        apart(pair.dataset.quantities[feature], values),
+        apart(pair.response, responses),
+        f"{mark}{size} ({mark}{share})" if share else f"{mark}{size}",
+    )
+
+
+def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
+    """What the unconstrained model does to one row, and what the constrained one does instead."""
+    quantity, response, move = pair.dataset.quantities[feature], pair.response, move_of(pair, feature, case)
+    values, responses = _from_start(pair, feature, case)
+    by = f" by {_change(quantity, values)[0]}," if quantity.kind == "number" and quantity.grouped else ""
+    size, share = _change(response, responses)
+    kept = pair.constrained.response(case.inputs)[:: -1 if case.own else 1]
+    before, after = apart(response, kept)
+    instead = f"stays at {before}" if kept[0] == kept[1] else f"goes from {before} to {after}"
+    return (
+        f"Take {move.subject[0].lower()}{move.subject[1:]} and {'lower' if case.own else 'raise'} its "
+        f"{quantity.label}{by} from {move.values[0]} to {move.values[1]}, with nothing else changed. "
+        f"The unconstrained model {'raises' if responses[1] > responses[0] else 'lowers'} {response.label} "
+        f"by {size}{share and f' ({share})'}, from {move.responses[0]} to {move.responses[1]}. "
+        f"The constrained model {instead}."
+    )
+
+
+def _from_start(pair: Pair, feature: str, case: Counterexample) -> tuple[Floats, Floats]:
+    direction = -1 if case.own else 1
+    return case.inputs[::direction, pair.dataset.features.index(feature)], case.responses[::direction]
+
+
+def _change(quantity: Quantity, ends: Floats) -> tuple[str, str]:
+    """The size of a change in real units and, where the model works in ratios, as a share."""
+    start, end = quantity.real(ends)
+    if quantity.kind == "share":
+        return f"{quantity.format(abs(end - start)).removesuffix('%')} points", ""
+    return quantity.format(abs(end - start), 3), percent(abs(end / start - 1)) if quantity.logged else ""

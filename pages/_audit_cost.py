@@ -1,0 +1,43 @@
+"""What does it cost? The held-out difference with its interval and, on request, each sign's share."""
+
+import streamlit as st
+
+from pages import _state as state
+from pages._audit_parts import call, no_signs
+from pages._text import text
+from pages._widgets import chart
+from upslope.charts.audit import cost_figure, sign_costs_figure
+from upslope.experiment.pair import Pair
+from upslope.explain import pricing
+
+
+def cost_view() -> None:
+    if not state.experiment().active_signs and not state.experiment().active_order:
+        no_signs("price")
+        return
+    pair = state.pair()
+    cost = pricing.total_cost(pair, call("Measuring the cost"))
+    st.markdown(f"#### {text(cost.headline)}", anchors=False)
+    st.markdown(text(" ".join(pricing.cost_text(pair, cost))))
+    chart(cost_figure(cost), key="audit-cost", alt=f"{cost.headline}: the difference and its 95% interval.")
+    st.caption(pricing.how_to_read(pair))
+
+    if len(pair.signs) > (0 if pair.experiment.active_order else 1):
+        st.markdown("##### Which sign costs what?", anchors=False)
+        if st.toggle("Retrain with each sign lifted in turn", key="audit-shares"):
+            _shares(pair)
+
+
+def _shares(pair: Pair) -> None:
+    costs = {
+        name: pricing.sign_cost(pair, name, call(f"Lifting sign {number} of {len(pair.signs)}"))
+        for number, name in enumerate(pair.signs, 1)
+    }
+    st.markdown(text(pricing.sign_costs_text(pair, costs)))
+    chart(
+        sign_costs_figure(pair, costs), key="audit-sign-costs", alt="Each sign's cost and its 95% interval."
+    )
+    st.caption(
+        "Each row compares the constrained model with one that keeps every other sign. Features can stand in "
+        "for each other, so the rows need not add up to the total."
+    )

@@ -1,0 +1,42 @@
+"""What the Audit page's three views share."""
+
+from functools import partial
+
+import streamlit as st
+
+from pages import _state as state
+from pages._text import text
+from pages._widgets import bound
+from pages._work import cached
+from upslope.experiment.pair import Call
+
+_LONG_LIST = 8
+
+
+def call(label: str) -> Call:
+    """Runs each of a library function's steps cached, under one progress label."""
+    return partial(cached, label=label)
+
+
+def no_signs(verb: str) -> None:
+    st.info(
+        f"No feature has a sign, so there is no rule to {verb}. Click ↑ or ↓ beside a feature in the sidebar, "
+        "or open **Should I impose it?** to see which signs the data support.",
+        icon=":material/swap_vert:",
+    )
+
+
+def feature_list(title: str, labels: dict[str, str], captions: list[str], key: str) -> str:
+    """A list to pick a feature from, with a line of Markdown under each plain label."""
+    with st.container(border=True, height="content" if len(labels) <= _LONG_LIST else 620):
+        return bound(
+            st.radio,
+            title,
+            list(labels),
+            key=key,
+            value=state.feature() if state.feature() in labels else next(iter(labels)),
+            change=state.select_feature,
+            format_func=lambda name: f"**{text(labels[name])}**",
+            captions=captions,
+            label_visibility="collapsed",
+        )
