@@ -18,7 +18,7 @@ from upslope.charts.style import ARROWS
 from upslope.experiment.case import Case, Dials, influential, shares
 from upslope.explain.dial import Dial, as_typed, decimals_of
 
-_MOST_BOXES, _BOXES_WHEN_WIDE = 24, 10
+_MOST_BOXES, _BOXES_WHEN_WIDE, _BOXES_IN_VIEW = 24, 10, 14
 
 
 def editor(case: Case, dials: Dials) -> None:
@@ -27,7 +27,8 @@ def editor(case: Case, dials: Dials) -> None:
         action("Undo edits", undo_edits, key="undo-edits", type="tertiary", disabled=not case.edits)
     names = list(dials) if len(dials) <= _MOST_BOXES else _short_list(case, dials)
     places = {name: place for place, name in enumerate(case.pair.experiment.roles.features)}
-    with st.container(gap="xsmall"):
+    # A long list scrolls by itself, so that the predictions stay in view.
+    with st.container(gap="xsmall", height=520 if len(names) > _BOXES_IN_VIEW else "content"):
         for first in range(0, len(names), 2):
             for name, column in zip(names[first : first + 2], st.columns(2, gap="xsmall"), strict=False):
                 with column.container(gap=None):
@@ -35,7 +36,7 @@ def editor(case: Case, dials: Dials) -> None:
                     _mark(case, dials[name])
 
 
-def feature_picker(label: str, dials: Dials, key: str, **options: Any) -> None:
+def feature_picker(label: str, dials: Dials, key: str) -> None:
     bound(
         st.selectbox,
         label,
@@ -44,7 +45,6 @@ def feature_picker(label: str, dials: Dials, key: str, **options: Any) -> None:
         value=state.feature(),
         change=state.select_feature,
         format_func=lambda name: dials[name].quantity.label,
-        **options,
     )
 
 

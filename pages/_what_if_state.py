@@ -22,7 +22,11 @@ def current_case(pair: Pair) -> Case:
 
 
 def open_row(number: int) -> None:
-    require_row(state.parts().dataset, number)
+    """A step of one passes over rows that are not in use."""
+    dataset, step = state.parts().dataset, number - (state.row() or 0)
+    if abs(step) == 1 and len(onward := dataset.X.index[(dataset.X.index - number) * step >= 0]):
+        number = int(onward.min() if step > 0 else onward.max())
+    require_row(dataset, number)
     state.select_row(number)
 
 

@@ -13,6 +13,7 @@ from pages._widgets import action, bound, chart
 from pages._work import cached
 from upslope.charts.row import row_figure
 from upslope.charts.waterfall import waterfall_figure
+from upslope.errors import listed
 from upslope.experiment import case as cases
 from upslope.experiment.case import Case, Dials
 from upslope.experiment.decision import cutoff
@@ -59,9 +60,7 @@ def _predictions(case: Case, now: dict[str, float]) -> None:
 
 def _curves(case: Case, dials: Dials) -> None:
     pair, feature = case.pair, state.feature()
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        st.markdown("This row's prediction as one feature changes:", width="content")
-        feature_picker("Feature of the curves", dials, key="curve-feature", label_visibility="collapsed")
+    feature_picker("This row's prediction as one feature changes", dials, key="curve-feature")
     dial, level = dials[feature], float(pair.response.encoded(cutoff(pair)))
     found = cached(cases.curves, case, feature, label="Tracing the curves")
     figure = row_figure(
@@ -72,7 +71,7 @@ def _curves(case: Case, dials: Dials) -> None:
         pair.response,
         pair.signs.get(feature, 0),
         level,
-        height=340,
+        height=330,
     )
     alt = f"Both models' predictions for this row at every value of {dial.quantity.label}"
     chart(figure, key="row-curves", alt=alt)
@@ -145,8 +144,8 @@ def _changes(case: Case, model: str, changes: list[Change]) -> None:
             action("Try it", try_it, key=f"try-{model.lower()}-{place}", help=f"Set {text(change)}")
     if len(within) > len(shown):
         st.caption(f"{len(within) - len(shown)} more can do it too. Choose one above the curves to list it.")
-    if beyond := [text(change) for change in changes if change.outside][:_MOST_CHANGES]:
-        st.caption(f"Only beyond anything in the training data: {'; '.join(beyond)}.")
+    if beyond := [change.dial.quantity.label for change in changes if change.outside]:
+        st.caption(f"{text(listed(beyond))} would have to go beyond anything in the training data.")
     if not changes:
         st.markdown("No signed feature can do that alone.")
 
@@ -164,7 +163,8 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("What if?", anchor=False)
     _row_picker(case)
     decision_controls(pair)
-st.markdown(f"Predicting **{text(pair.response.label)}**. {text(case.description())}")
+meaning = f" ({text(pair.response.description)})" if pair.experiment.model == "svm" else ""
+st.markdown(f"Predicted: **{text(pair.response.label)}**{meaning}. {text(case.description())}")
 
 values, results = st.columns([2, 3], gap="medium")
 with values:

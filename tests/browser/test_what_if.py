@@ -26,7 +26,9 @@ def test_an_edit_moves_the_prediction_and_a_suggested_change_flips_the_decision(
     assert price(app) > first
     assert "Outside the training data" in app.text()
     assert app.traces("row-curves") != curves
-    assert "Good" in card(app)
+    edited = card(app)
+    assert "Good" in edited
+    assert card(app.open(app.page.url)) == edited
 
     suggestion = app.keyed("changes-constrained").inner_text()
     area = int(re.search(r"Living area: down from 15,000 sq ft to ([\d,]+)", suggestion)[1].replace(",", ""))

@@ -25,13 +25,13 @@ def test_reasons_follow_whether_high_is_good(additive):
     quantities = {"size": Quantity("size", "Floor", unit="sq ft", scale=1000)}
     good, bad = (reason_codes(additive, rows, high, quantities) for high in (True, False))
     assert good.loc[7].tolist() == [
-        "Floor: 1,000 sq ft (typical: 2,000 sq ft)",
-        "roof: old (typical: old)",
+        "Floor: 1,000 sq ft (average: 2,000 sq ft)",
+        "roof: old",
         "",
     ]
     assert bad.loc[9].tolist() == [
-        "Floor: 3,000 sq ft (typical: 2,000 sq ft)",
-        "roof: new (typical: old)",
+        "Floor: 3,000 sq ft (average: 2,000 sq ft)",
+        "roof: new",
         "",
     ]
     assert good.loc[9].tolist() == bad.loc[7].tolist() == ["", "", ""]
@@ -84,6 +84,7 @@ def test_the_waterfall_of_many_features_ends_at_the_prediction_and_keeps_text_as
     assert figure["layout"]["yaxis"]["ticktext"][1] == "&lt;b&gt;5"
     assert figure["layout"]["yaxis"]["ticktext"][-2] == f"{301 - MOST_BARS} other features"
     axis = figure["layout"]["xaxis"]
+    assert len(axis["tickvals"]) >= 2
     assert [float(text.replace(",", "")) for text in axis["ticktext"]] == pytest.approx(
         np.exp(axis["tickvals"])
     )

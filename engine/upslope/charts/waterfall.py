@@ -1,7 +1,6 @@
 """From the typical prediction to one row's, a feature at a time, for both models."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,12 @@ import plotly.graph_objects as go
 from upslope.arrays import Floats, Ints
 from upslope.charts.style import COLOURS, NEUTRAL, axis, faded, figure, plain
 from upslope.explain.dial import power_of_ten
-from upslope.explain.reasons import most_hurtful
+from upslope.explain.reasons import NOISE, most_hurtful
 from upslope.explain.scale import Scale
 from upslope.explain.shapley import Contributions
 
 MOST_BARS = 13
-LABEL_ROOM = 0.6  # Space for the labels, to the right of the bars, as a share of the bars' range.
+LABEL_ROOM = 0.9  # Space for the labels, to the right of the bars, as a share of the bars' range.
 LONGEST_NAME = 44
 PANEL_GAP = 0.03
 
@@ -35,8 +34,10 @@ def waterfall_figure(
         totals[model] = np.cumsum([each.base, *bars])
 
     low, high = float(np.min(list(totals.values()))), float(np.max(list(totals.values())))
-    span = high - low or 1.0
-    ticks = _ticks(scale, low, high) | {"range": [low - 0.05 * span, high + LABEL_ROOM * span]}
+    span = high - low if high - low > NOISE * abs(high) else 1.0
+    ticks = _ticks(scale, low - 0.05 * span, low + 1.2 * span) | {
+        "range": [low - 0.05 * span, high + LABEL_ROOM * span]
+    }
     traces, layout, titles = [], {}, []
     for panel, (model, running) in enumerate(totals.items()):
         suffix, width = str(panel + 1) if panel else "", (1 + PANEL_GAP) / len(totals)
@@ -46,6 +47,7 @@ def waterfall_figure(
         layout[f"xaxis{suffix}"] = axis(scale.quantity.axis_title, domain=domain, anchor="y", **ticks)
         titles.append(_title(model, domain[0]))
 
+    layout["margin"] = {"r": 24}
     rows = ["<b>Typical prediction</b>", *(plain(_short(name)) for name in names), "<b>This row</b>"]
     layout["yaxis"] = axis(
         tickvals=list(range(len(rows))),
@@ -100,9 +102,10 @@ def _panel(
         ],
         "hoverinfo": "text",
     }
+    visible = np.abs(bars) > max(np.ptp(totals) / 500, NOISE * abs(totals[0]))
     words = [
-        f"  {plain(scale.label(bar))} → {after}" if before != after else "  no visible effect"
-        for bar, before, after in zip(bars, shown[:-1], shown[1:], strict=True)
+        f"  {plain(scale.label(bar))} → {after}" if seen or before != after else "  next to nothing"
+        for bar, seen, before, after in zip(bars, visible, shown[:-1], shown[1:], strict=True)
     ]
     text = {"type": "scatter", "textposition": "middle right", "cliponaxis": False, "hoverinfo": "skip"}
     text["textfont"] = {"size": 13}
@@ -118,17 +121,17 @@ def _panel(
 
 
 def _ticks(scale: Scale, low: float, high: float) -> dict[str, Any]:
-    """Round real values, spread about evenly over the raw range."""
-    ends = scale.real(np.linspace(low, high, 4))
-    real = []
-    for start, end in pairwise(ends):
-        if end > start:
-            unit = power_of_ten(end - start)
-            unit *= 5 if end - start >= 5 * unit else 1
-            real.append(np.floor((start + end) / 2 / unit + 0.5) * unit)
-    values = np.unique(real)
-    values = values[np.isfinite(scale.raw(values))]
-    labels = [plain(scale.quantity.format(value, 8)) for value in values]
+    """The roundest real values that keep their distance on the raw scale."""
+    least, most = scale.real([low, high])
+    unit = power_of_ten(most - least or 1)
+    multiples = [(np.ceil(least / step) + np.arange(10)) * step for step in unit * np.array([5, 1, 0.5])]
+    values: list[float] = []
+    # The powers of ten serve a logarithmic axis whose low end is stretched.
+    for value in np.concatenate([*multiples, unit / np.array([10, 100, 1000])]):
+        raw = scale.raw(value)
+        if low <= raw <= high and all(abs(raw - scale.raw(values)) > (high - low) / 3.5):
+            values.append(value)
+    labels = [plain(scale.quantity.format(value, 12)) for value in values]
     return {"tickvals": scale.raw(values).tolist(), "ticktext": labels, "fixedrange": True}
 
 

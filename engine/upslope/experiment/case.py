@@ -15,7 +15,7 @@ from upslope.experiment.pair import Pair
 from upslope.explain.changes import Change, Goal, smallest_changes
 from upslope.explain.curves import Curves, trace
 from upslope.explain.dial import Dial
-from upslope.explain.reasons import most_hurtful, reason
+from upslope.explain.reasons import in_words, most_hurtful
 from upslope.explain.scale import Scale
 from upslope.explain.shapley import Contributions, explain_rows
 from upslope.explain.spread import spreads
@@ -128,8 +128,12 @@ def changes(case: Case, goals: Mapping[str, Goal], dials: Dials) -> dict[str, li
 def reasons(case: Case, found: Contributions, dials: Dials) -> list[tuple[str, str]]:
     """The worst features first: each one's value, and what it does to the prediction."""
     (worst,) = most_hurtful(found, case.pair.experiment.decision.high_is_good)
-    effects = {found.features[feature]: found.values[0, feature] for feature in worst[worst >= 0]}
-    return [(reason(dials[name], case.values[name]), case.scale.phrase(effects[name])) for name in effects]
+    listed = []
+    for feature in worst[worst >= 0]:
+        name, background = found.features[feature], case.pair.constrained.background_[:, feature]
+        (value,) = in_words(dials[name], [case.values[name]], background)
+        listed.append((value, case.scale.phrase(found.values[0, feature])))
+    return listed
 
 
 def influential(found: Contributions, most: int) -> list[str]:

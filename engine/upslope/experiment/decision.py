@@ -37,7 +37,7 @@ def cutoff(pair: Pair) -> float:
         return 0.5
     y = pair.train.y.to_numpy()
     # Most policies have no claim, and every prediction would be above a cut-off of zero.
-    middle = np.median(y) if np.median(y) > y.min() else np.average(y, weights=pair.train.weights)
+    middle = median if (median := np.median(y)) > y.min() else np.average(y, weights=pair.train.weights)
     low, real, high = pair.real(np.array([y.min(), middle, y.max()]))
     return float(round(real, 2 - int(np.floor(np.log10(min(abs(real) or high - low, high - low) or 1)))))
 

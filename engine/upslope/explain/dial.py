@@ -40,10 +40,8 @@ class Dial:
 
     @property
     def typical(self) -> float:
-        """The median, or an unordered category's most common level."""
+        """The median."""
         values, shares = self.spread.values, self.spread.shares
-        if self.quantity.kind == "category":
-            return float(values[shares.argmax()])
         return float(values[np.searchsorted(shares.cumsum(), shares.sum() / 2)])
 
     def outside(self, value: float) -> bool:

@@ -1,7 +1,7 @@
 """Reason codes: the few features that most hurt a case, in words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from upslope.schema import Column, Rows
 
 MOST_REASONS = 4
 CELLS_AT_ONCE = 1_000_000  # Bounds the memory that a large table's contributions take.
-NOISE = 1e-12  # A contribution below this share of the output's size is rounding, and no reason.
+NOISE = 1e-10  # A contribution below this share of the output's size is rounding, and no reason.
 
 
 def reason_codes(
@@ -44,9 +44,9 @@ def reason_codes(
     for feature, column in enumerate(columns):
         cited = np.nonzero(worst == feature)
         values, places = np.unique(matrix[cited[0], feature], return_inverse=True)
-        dial = _dial(column, (quantities or {}).get(column.name), model.background_[:, feature])
-        comparison = _comparison(dial)
-        words[cited] = np.array([_stated(dial, value) + comparison for value in values], object)[places]
+        background = model.background_[:, feature]
+        dial = _dial(column, (quantities or {}).get(column.name), background)
+        words[cited] = np.array(in_words(dial, values, background), object)[places]
     names = [f"reason_{rank + 1}" for rank in range(worst.shape[1])]
     return pd.DataFrame(words, X.index if isinstance(X, pd.DataFrame) else None, names, dtype="str")
 
@@ -59,20 +59,19 @@ def most_hurtful(found: Contributions, high_is_good: bool, most: int = MOST_REAS
     return np.where(np.take_along_axis(harm, order, axis=1) > noise, order, -1)
 
 
-def reason(dial: Dial, value: float) -> str:
-    """An encoded value in words: "Living area: 1,180 sq ft (typical: 1,910 sq ft)"."""
-    return _stated(dial, value) + _comparison(dial)
-
-
-def _stated(dial: Dial, value: float) -> str:
-    unknown = math.isnan(value) and dial.quantity.has_levels
-    return f"{dial.quantity.label}: {'missing or new to the model' if unknown else dial.show(value)}"
-
-
-def _comparison(dial: Dial) -> str:
-    """A typical year or postal code tells nobody anything."""
-    comparable = dial.quantity.grouped and dial.spread.missing_share < 1
-    return f" (typical: {dial.show(dial.typical)})" if comparable else ""
+def in_words(dial: Dial, values: Iterable[float], background: Floats) -> list[str]:
+    """A feature's encoded values, beside what contributions compare them with: "Grade: 6 (average: 7.66)"."""
+    quantity, known = dial.quantity, background[np.isfinite(background)]
+    comparison = ""
+    if quantity.kind == "number" and quantity.grouped and len(known):  # Years and codes have no useful mean.
+        mean = quantity.real(known.mean())
+        digits = max(3, len(f"{abs(mean):.{dial.decimals}f}".replace(".", "").lstrip("0")))
+        comparison = f" ({'typical' if quantity.logged else 'average'}: {quantity.format(mean, digits)})"
+    absent = "missing or new to the model" if quantity.has_levels else "missing"
+    return [
+        f"{quantity.label}: {absent if math.isnan(value) else dial.show(value) + comparison}"
+        for value in values
+    ]
 
 
 def _dial(column: Column, quantity: Quantity | None, background: Floats) -> Dial:

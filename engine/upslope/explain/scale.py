@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from upslope.arrays import Floats
 from upslope.data.units import Quantity
 from upslope.model import Link, Model
 
@@ -30,7 +29,7 @@ class Scale:
         real = expit(raw) if self.kind == "logit" else self.quantity.real(raw)
         return np.clip(real, 0, 1) if self.quantity.kind == "share" else real
 
-    def raw(self, real: Floats) -> Floats:
+    def raw(self, real: ArrayLike) -> Any:
         return logit(real) if self.kind == "logit" else self.quantity.encoded(real)
 
     def show(self, raw: float) -> str:
