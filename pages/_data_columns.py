@@ -32,8 +32,8 @@ _ROLES = {
 }
 _ROLE_HELP = (
     "A **number**, a **date** or an **ordered category** can take a sign; an unordered one cannot."
-    "  \nA **weight** says how much each row counts.  \nAn **exposure**, such as years insured, turns a count "
-    "or an amount into a rate."
+    "  \nA **weight** says how much each row counts.  \nAn **exposure**, such as years insured, turns a "
+    "count or an amount into a rate."
 )
 
 
@@ -44,7 +44,7 @@ def column_list() -> None:
     for place, column in columns:
         _column(place, column)
     if len(state.table().frame) > SAMPLE_ROWS:
-        st.caption(f"Ranges, levels and distributions are from a sample of {SAMPLE_ROWS:,} rows.")
+        st.caption(f"Medians, levels and distributions are from a sample of {SAMPLE_ROWS:,} rows.")
 
 
 def _listed(columns: tuple[ColumnRole, ...]) -> list[tuple[int, ColumnRole]]:

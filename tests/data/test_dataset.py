@@ -81,7 +81,7 @@ def test_new_rows_are_typed_as_the_model_knows_them():
     schema = Schema.infer(dataset.select(["city", "size"]).X)
     new = pd.DataFrame({"size": ["HIGH ", "vast"], "city": ["ROME", "Paris"]})
     np.testing.assert_array_equal(schema.encode(dataset.roles.apply(new, schema)), [[1, 1], [np.nan] * 2])
-    with pytest.raises(InputError, match="lacks the column.*'city'"):
+    with pytest.raises(InputError, match=r"lacks the column.*'city'"):
         dataset.roles.apply(new[["size"]], schema)
 
 
@@ -132,5 +132,5 @@ def test_roles_that_contradict_each_other_are_refused():
 
 
 def test_roles_for_another_table_name_the_missing_column():
-    with pytest.raises(InputError, match="lacks the column.*'x'"):
+    with pytest.raises(InputError, match=r"lacks the column.*'x'"):
         Dataset.build(table_of({"y": [1]}), roles_of(table_of({"x": [1], "y": [1]})))

@@ -18,10 +18,12 @@ def test_an_outlier_does_not_squash_the_bars():
     assert found.labels[-1].endswith("to 1,000,000,000")
 
 
-def test_the_missing_share_is_of_all_rows_and_counts_codes():
+def test_the_range_and_the_missing_share_are_of_all_rows_and_mind_the_codes():
     cells = np.arange(100_000.0)
     cells[:3] = np.nan, -9, np.inf
-    assert profile(cells, missing=("-9",)).missing == 3 / 100_000
+    found = profile(cells, missing=("-9",))
+    assert found.missing == 3 / 100_000
+    assert found.summary.startswith("3 to 99,999")
 
 
 def test_a_code_that_stands_apart_is_pointed_out_until_it_is_declared():

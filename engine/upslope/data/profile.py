@@ -35,7 +35,7 @@ class Profile:
 
 def profile_column(table: Table, column: ColumnRole) -> Profile:
     shown = column if column.role in FEATURE_ROLES else replace(column, role=_as_feature(table, column))
-    sample = pd.Series(shown.typed(table.sample[column.name]))
+    sample, missing = _typed_sample(table, shown)
     quantity = table.quantity(column.name).describing(sample)
     known = sample.dropna()
     if known.empty:
@@ -51,7 +51,7 @@ def profile_column(table: Table, column: ColumnRole) -> Profile:
         summary,
         tuple(bars.index),
         tuple(bars / max(len(known), 1)),
-        _missing_share(table, shown),
+        missing,
         _remarks(table, column, shown, codes),
         codes,
     )
@@ -71,11 +71,16 @@ def _as_feature(table: Table, column: ColumnRole) -> Role:
     return "number"
 
 
-def _missing_share(table: Table, column: ColumnRole) -> float:
+def _typed_sample(table: Table, column: ColumnRole) -> tuple["pd.Series[Any]", float]:
+    """The sampled cells, with the lowest and highest of all rows, and the missing share of all rows."""
     values = table.frame[column.name]
     if column.role == "category" and not column.missing:
-        return float(values.isna().mean())  # spares finding the levels of two million identifiers
-    return float(pd.isna(column.typed(values)).mean())
+        # Spares finding the levels of two million identifiers.
+        return pd.Series(column.typed(table.sample[column.name])), float(values.isna().mean())
+    typed, rows = pd.Series(column.typed(values)), table.sample.index
+    if column.role != "category" and typed.notna().any():
+        rows = rows.union(pd.Index([typed.argmin(), typed.argmax()]).unique())
+    return typed.loc[rows], float(typed.isna().mean())
 
 
 def _levels(known: "pd.Series[Any]", quantity: Quantity) -> tuple[str, "pd.Series[Any]"]:
