@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
+from benchmarks.harness import duration, heading, ratio, row
 from tests.browser.driver import PATIENCE, Dashboard, chromium, serving
 
 TOGGLES = [("bedrooms", -1), ("floors", 1), ("year", 1), ("building_age", -1), ("lat", 1), ("long", -1)]
@@ -37,10 +38,16 @@ def run() -> None:
         script = Path(folder, "one_chart.py")
         script.write_text(ONE_CHART)
         text, first = _start(browser, environment=kernels)
-        print(f"First start ever: text after {text:.1f} s, chart after {first:.1f} s")
-        warm = min(_start(browser, environment=kernels)[1] for _ in range(2))
-        plain = min(_start(browser, script=script)[1] for _ in range(2))
-        print(f"Warm start to first chart: {warm:.1f} s, {warm / plain:.2f}× a one-chart app's {plain:.1f} s")
+        starts = [
+            (_start(browser, environment=kernels)[1], _start(browser, script=script)[1]) for _ in range(3)
+        ]
+        warm, plain = map(min, zip(*starts, strict=True))
+        heading("Waits in Chromium", "Measure", "Time", "Compared with", "Its time", "Ratio")
+        row("First start ever, to the welcome", duration(text), "", "", "")
+        row("First start ever, to the chart", duration(first), "", "", "")
+        row(
+            "Warm start, to the chart", duration(warm), "a one-chart app", duration(plain), ratio(warm, plain)
+        )
         _toggles(browser)
 
 
@@ -68,14 +75,10 @@ def _toggles(browser) -> None:
             for feature, sign in toggles:
                 times.append(app.sign_button(feature, sign).evaluate(TIMED_CLICK))
                 app.settle()
-            return tuple(median(column) for column in zip(*times, strict=True))
+            return tuple(median(column) / 1000 for column in zip(*times, strict=True))
 
         fresh = clicks(TOGGLES)
         clicks([(feature, 0) for feature, _ in reversed(TOGGLES)])
         again = clicks(TOGGLES)
         for what, new, old in zip(("the main chart", "the whole page"), fresh, again, strict=True):
-            print(f"Toggle to repaint, {what}: {new:.0f} ms, {new / old:.2f}× a cached redraw's {old:.0f} ms")
-
-
-if __name__ == "__main__":
-    run()
+            row(f"Toggle to repaint {what}", duration(new), "a cached redraw", duration(old), ratio(new, old))

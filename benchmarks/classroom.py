@@ -20,6 +20,7 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
 
+from benchmarks.harness import duration, heading, row
 from tests.browser.driver import serving
 from upslope.charts.style import ARROWS
 from upslope.experiment.comparison import scorecard
@@ -128,13 +129,13 @@ def run(viewers: int = 20, seconds: float = 300, pause: float = 5) -> None:
     lost = [outcome for outcome in outcomes if not isinstance(outcome, list)]
     errors = len(lost) + tracebacks + sum(click.screen.failed for click in clicks)
     middle, slow = np.percentile([click.wait for click in clicks], [50, 95])
-    print(f"{viewers} viewers for {seconds:g} s, pausing {pause:g} s on average: {len(clicks):,} toggles")
-    print(f"Errors: {errors}", *map(repr, lost))
-    print(
-        f"Wrong results: {_wrong(clicks)} (all links checked, {min(REFITTED, len(clicks))} scores refitted)"
-    )
-    print(f"Wait: median {middle:.2f} s, 95th percentile {slow:.2f} s")
-    print("Server memory at each tenth of the time, MB:", *(f"{size:.0f}" for size in memory))
+    heading(f"{viewers} viewers for {seconds:g} s, pausing {pause:g} s on average", "Measure", "Result")
+    row("Toggles", f"{len(clicks):,}")
+    row("Errors", " ".join([str(errors), *map(repr, lost)]))
+    row(f"Wrong results (all links checked, {min(REFITTED, len(clicks))} scores refitted)", _wrong(clicks))
+    row("Median wait", duration(middle))
+    row("95th-percentile wait", duration(slow))
+    row("Server memory at each tenth of the time, MB", ", ".join(f"{size:.0f}" for size in memory))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+from pages import _learn_state as learn
 from pages import _state as state
 from pages import _what_if_state as what_if
 from pages._viewer import viewer
@@ -16,6 +17,7 @@ def parameters() -> dict[str, str]:
         query["row"] = str(state.row())
     if edits := what_if.edits_for_link():
         query["edits"] = edits
+    query |= learn.choices_for_link()
     link = to_link(state.experiment())
     return query | {"e": link} if len(link) <= MAX_LENGTH else {}
 
@@ -38,3 +40,4 @@ def restore_place(query: dict[str, str]) -> None:
     known = number.isdecimal() and len(number) < 10 and int(number) < len(state.table().frame)
     me.row = int(number) if known else None
     what_if.restore_edits(query.get("edits", ""))
+    learn.restore_choices(query)

@@ -11,29 +11,37 @@ from threading import Thread
 import numpy as np
 import pandas as pd
 
+from upslope.data.roles import ColumnRole
 from upslope.experiment.comparison import scorecard
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.proof import verify
+from upslope.explain.search import search
 from upslope.explain.shapley import contributions
 from upslope.explain.surface import surface
+from upslope.trees.ensemble import Ensemble
 
 
 def compile_kernels() -> None:
-    frame = pd.DataFrame(
-        np.random.default_rng(0).normal(size=(400, 3)).round(2), columns=["x", "z", "target"]
-    )
+    noise = np.random.default_rng(0).uniform(1, 2, (400, 4)).round(2)
+    frame = pd.DataFrame(noise, columns=["x", "z", "w", "target"])
     experiment, table = open_file(frame.to_csv(index=False).encode(), "noise.csv")
-    small = experiment.edit(signs={"x": 1}, forest={"n_estimators": 3}, boosting={"n_estimators": 3})
+    small = experiment.with_roles(experiment.roles.replacing(ColumnRole("w", "weight"))).edit(
+        signs={"x": 1},
+        forest={"n_estimators": 3},
+        boosting={"n_estimators": 3, "cross_validate": True},
+        svm={"order": ["x", "z"]},
+    )
     for model in MODEL_NAMES:
         pair = fit_pair(small.edit(model=model), table)
         scorecard(pair)
         rows = pair.test.X
-        for fitted in pair.models.values():
-            verify(fitted, "x", 1)
-        contributions(pair.constrained, rows[:1], rows)
+        verify(pair.unconstrained, "x", 1, rows)
+        contributions(pair.constrained, rows[:1])
         surface(pair.constrained, rows, ("x", "z"), (np.zeros(1), np.ones(1)))
+        if isinstance(trees := pair.constrained.structure(), Ensemble):
+            search(trees, 0, 1, np.array([0]), np.ones((2, 256), bool), (-np.inf, np.inf), 1)
 
 
 def _end_with_the_server() -> None:

@@ -1,6 +1,7 @@
 """Explore's scorecard, and the history of what has been tried."""
 
 from html import escape
+from uuid import uuid4
 
 import streamlit as st
 
@@ -35,12 +36,12 @@ def history(score: ScoreLine) -> None:
     current = tried.record(state.experiment(), state.table(), score)
     trials = {trial.number: trial for trial in tried.trials(current.experiment)}
     st.subheader("History", anchor=False)
-    with st.container(key="trials"):
+    with st.container(key="history"):
         bound(
             st.radio,
             "Return to",
             list(trials),
-            key="history",
+            key=_radio_key(current.number),
             value=current.number,
             change=lambda number: state.adopt(returning(state.experiment(), trials[number])),
             format_func=lambda number: text(f"#{number} {trials[number].change}"),
@@ -49,6 +50,15 @@ def history(score: ScoreLine) -> None:
         )
         if len(trials) == 1:
             st.caption("Each set of signs that you try is kept here. Click one to return to it.")
+
+
+def _radio_key(number: int) -> str:
+    """A new widget whenever the server moves the choice, so that a late report of the old one does nothing."""
+    key = st.session_state.get("history-key", "history-0")
+    if st.session_state.get(key) != number:
+        viewer().bindings.pop(key, None)
+        key = st.session_state["history-key"] = f"history-{uuid4().hex}"
+    return key
 
 
 def _row(line: ScoreLine) -> str:

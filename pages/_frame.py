@@ -64,6 +64,7 @@ def _switch(name: str, pages: Mapping[str, Any]) -> None:
     if destination == name:
         st.rerun()
     if destination is not None and destination in pages:
+        me.page = destination
         st.switch_page(pages[destination], query_params=address.parameters())
 
 

@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from pages import _state as state
+from pages._learn_state import way_back
 from pages._sidebar_model import model_settings
 from pages._text import text
 from pages._viewer import viewer
@@ -19,10 +20,11 @@ _CURRENT, _OWN = "current", "own"
 
 
 def sidebar(page: str) -> None:
+    if page == "learn":  # Lessons have their own tables.
+        return
     with st.sidebar:
+        way_back()
         _dataset()
-        if page == "learn":
-            return
         if page != "svm":
             _model()
         _setup(page)

@@ -20,6 +20,7 @@ class Binding:
     shown: Any
     change: Callable[[Any], object]
     page: str
+    replaced: list[Any]  # values that the server has overwritten, but that the browser may still hold
 
 
 @dataclass(eq=False)

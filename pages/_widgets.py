@@ -6,7 +6,7 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages._viewer import Binding, viewer
+from pages._viewer import Binding, Viewer, viewer
 from pages._work import Cancelled
 from upslope.charts.style import CONFIG
 from upslope.errors import InputError
@@ -30,7 +30,8 @@ def bound(
     old = me.bindings.get(key)
     if old is None or old.page != me.page or key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
-    me.bindings[key] = binding = Binding(value, change, me.page)
+    replaced = [] if old is None else old.replaced + [old.shown] * (old.shown != value)
+    me.bindings[key] = binding = Binding(value, change, me.page, replaced)
     binding.shown = widget(*arguments, key=key, **options)
     return binding.shown
 
@@ -48,9 +49,8 @@ def apply_changes() -> None:
     change counts as handled only once its function has returned.
     """
     me = viewer()
-    for key, binding in list(me.bindings.items()):
-        new = st.session_state.get(key, binding.shown)
-        if me.bindings.get(key) is binding and new != binding.shown:
+    for key, new in _changes(me).items():
+        if binding := me.bindings.get(key):
             _attempt(binding.change, new)
             binding.shown = new
     for do in list(me.actions):
@@ -61,6 +61,24 @@ def apply_changes() -> None:
 def chart(figure: go.Figure, *, key: str, alt: str, **options: Any) -> Any:
     """Draw a figure from `upslope.charts`. `alt` says, in plain text, what there is to see in it."""
     return st.plotly_chart(figure, key=key, alt=alt, config=CONFIG, **options)
+
+
+def _changes(me: Viewer) -> dict[str, Any]:
+    """The widgets that the viewer has changed.
+
+    With every click the browser reports all its widgets. If the click overtakes a value that the server has
+    just set, the old value comes back beside the real change, and must not undo anything.
+    """
+    reported = {key: st.session_state.get(key, binding.shown) for key, binding in me.bindings.items()}
+    changed = {}
+    for key, value in reported.items():
+        if value == me.bindings[key].shown:
+            me.bindings[key].replaced = []
+        else:
+            changed[key] = value
+    if len(changed) + len(me.actions) == 1:
+        return changed
+    return {key: value for key, value in changed.items() if value not in me.bindings[key].replaced}
 
 
 def _attempt(function: Callable[..., object], *arguments: Any) -> None:
