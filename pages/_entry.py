@@ -6,6 +6,7 @@ import streamlit as st
 
 from pages import _address as address
 from pages import _state as state
+from pages._learn_state import known_table
 from pages._server import SERVED_FILE, open_served
 from pages._text import show_error, text
 from pages._viewer import viewer
@@ -41,9 +42,8 @@ def enter() -> bool:
 def _follow_link(query: dict[str, str]) -> bool:
     wanted, opened = from_link(query["e"]), viewer().opened
     if isinstance(wanted, Sealed):
-        table = (
-            opened[1] if opened and wanted.fits(opened[1]) else _served_table(wanted) or _ask_for_file(wanted)
-        )
+        own = opened[1] if opened and wanted.fits(opened[1]) else None
+        table = own or known_table(wanted) or _served_table(wanted) or _ask_for_file(wanted)
         if table is None:
             return False
         state.adopt(wanted.open(table), table)
