@@ -10,9 +10,12 @@ from pages import _state as state
 from pages._text import text
 from pages._viewer import viewer
 from pages._widgets import action, bound
+from pages._work import cached
 from upslope.data.table import Table
+from upslope.experiment.link import Sealed
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.phrases import counted
+from upslope.lessons.harvests import open_world, world_named
 
 Option = TypeVar("Option")
 
@@ -24,6 +27,7 @@ class Work(NamedTuple):
     table: Table
     feature: str
     row: int | None = None
+    edits: object = None  # to that row, as What-if keeps them
 
 
 def choices_for_link() -> dict[str, str]:
@@ -63,6 +67,14 @@ def open_in_explore(lesson: Work) -> None:
     state.go_to("explore")
 
 
+def known_table(sealed: Sealed) -> Table | None:
+    """A link's table if it needs no upload: one that is set aside, or a lesson's simulation."""
+    tables = [work.table for work in _set_aside()]
+    if world := world_named(sealed.name):
+        tables.append(cached(open_world, world)[1])
+    return next(filter(sealed.fits, tables), None)
+
+
 def way_back() -> None:
     """A button for each experiment that is set aside, the oldest first."""
     for place, work in enumerate(_set_aside()):
@@ -86,7 +98,8 @@ def _go_back(work: Work) -> None:
 
 def _swap_in(new: Work) -> None:
     """Set the viewer's work aside, unless it is a lesson's experiment that they have not changed."""
-    old = Work(state.experiment(), state.table(), state.feature(), state.row())
+    edits = st.session_state.get("what-if-edits")
+    old = Work(state.experiment(), state.table(), state.feature(), state.row(), edits)
     works = [work for work in _set_aside() if work.experiment != old.experiment]
     if old.experiment != st.session_state.get("lesson-opened") or len(works) < len(_set_aside()):
         works.append(old)
@@ -96,6 +109,8 @@ def _swap_in(new: Work) -> None:
     state.adopt(new.experiment, new.table)
     state.select_feature(new.feature)
     state.select_row(new.row)
+    if new.edits is not None:
+        st.session_state["what-if-edits"] = new.edits
     st.session_state["set-aside"] = [work for work in works if work is not new]
 
 
