@@ -82,9 +82,10 @@ def tree_shapley(ensemble: Ensemble, matrix: Floats, background: Floats) -> Floa
 
 def _sum_over(trees: Trees, span: slice, explained: Batch, background: Batch) -> Floats:
     depth = FIRST_DEPTH
+    n_rows, n_features = explained.bins.shape
     while True:
-        values = np.zeros(explained.bins.shape)
-        walk = _new_walk(depth, values.shape[0], values.shape[1])
+        values = np.zeros((n_rows, n_features))
+        walk = _new_walk(depth, n_rows, n_features)
         if _add_trees(trees, span.start, span.stop, explained, background, walk, values):
             return values
         depth *= 2
