@@ -14,6 +14,7 @@ from upslope.experiment.comparison import ScoreLine, scorecard
 from upslope.experiment.history import History, Trial, returning
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import MODEL_NAMES
+from upslope.explain.phrases import counted
 
 
 def scores(pair: Pair) -> list[ScoreLine]:
@@ -71,8 +72,5 @@ def _row(line: ScoreLine) -> str:
 
 
 def _summary(trial: Trial) -> str:
-    count = len(trial.experiment.active_signs)
-    model = MODEL_NAMES[trial.experiment.model]
-    return (
-        f"{trial.score.name} {trial.score.constrained} · {count or 'no'} sign{'s' * (count != 1)} · {model}"
-    )
+    signs, model = counted(len(trial.experiment.active_signs), "sign"), MODEL_NAMES[trial.experiment.model]
+    return f"{trial.score.name} {trial.score.constrained} · {signs} · {model}"

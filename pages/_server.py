@@ -13,10 +13,9 @@ from upslope.data.table import Table
 from upslope.experiment.jobs import Jobs, Request, identify
 from upslope.experiment.opening import open_file
 from upslope.experiment.settings import Experiment
-from upslope.parallel import CORES
 
-# More workers than cores, so that a few long fits cannot hold up everyone's quick ones.
-JOBS = Jobs(int(os.environ.get("UPSLOPE_CACHE_MB", "512")) * MEGABYTE, workers=max(6, CORES))
+# Far more workers than cores, so that long fits cannot hold up everyone's quick ones.
+JOBS = Jobs(int(os.environ.get("UPSLOPE_CACHE_MB", "512")) * MEGABYTE, workers=32)
 
 SERVED_FILE = Path(os.environ[FILE_VARIABLE]) if FILE_VARIABLE in os.environ else None
 

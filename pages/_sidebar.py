@@ -10,9 +10,10 @@ from pages._sidebar_model import model_settings
 from pages._text import text
 from pages._viewer import viewer
 from pages._widgets import action, bound
+from pages._work import cached
 from upslope.charts.style import ARROWS
 from upslope.data.presets import PRESETS
-from upslope.experiment.opening import change_roles, first_experiment
+from upslope.experiment.opening import change_roles, describe_features, first_experiment
 from upslope.experiment.settings import MODEL_NAMES
 
 _FEATURES_A_PAGE = 20
@@ -129,13 +130,19 @@ def _signs() -> None:
             help="Go back to this table's first signs and settings.",
         )
     names = _listed(experiment.features)
+    descriptions = cached(describe_features, state.parts().dataset)
     signable, places = (
         set(experiment.roles.signable),
         {name: i for i, name in enumerate(experiment.roles.features)},
     )
     with st.container(key="signs", gap="xsmall"):
         for name in names:
-            _sign(name, places[name], experiment.signs.get(name, 0) if name in signable else None)
+            _sign(
+                name,
+                descriptions[name],
+                places[name],
+                experiment.signs.get(name, 0) if name in signable else None,
+            )
 
 
 def _reset() -> None:
@@ -174,9 +181,8 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
     return found[(number - 1) * _FEATURES_A_PAGE :][:_FEATURES_A_PAGE]
 
 
-def _sign(name: str, place: int, sign: int | None) -> None:
+def _sign(name: str, description: str, place: int, sign: int | None) -> None:
     quantity = state.table().quantity(name)
-    description = quantity.description or _described(name)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
         st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
         bound(
@@ -192,15 +198,6 @@ def _sign(name: str, place: int, sign: int | None) -> None:
             label_visibility="collapsed",
             wrap=False,
         )
-
-
-def _described(name: str) -> str:
-    role = state.experiment().roles[name]
-    if role.role == "ordered":
-        return f"From {role.order[0]} to {role.order[-1]}"
-    if role.role == "category":
-        return "Categories: order them on the Data page to give a sign"
-    return "A date" if role.role == "date" else "A number"
 
 
 def _set_sign(name: str, sign: int) -> None:

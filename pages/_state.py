@@ -13,11 +13,8 @@ from pages._work import NotReady, cached, if_ready
 from upslope.data.reading import ReadOptions
 from upslope.data.table import Table
 from upslope.experiment import opening
-from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare
+from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment
-
-# Above this many training cells, models fitted on a sample are shown until the full ones arrive.
-_PREVIEW_ABOVE, _PREVIEW_CELLS, _FEWEST_PREVIEW_ROWS = 2_000_000, 250_000, 1000
 
 
 def experiment() -> Experiment:
@@ -90,17 +87,17 @@ def parts(of: Experiment | None = None) -> Parts:
 def pair(of: Experiment | None = None, on: Table | None = None) -> Pair:
     """The fitted pair of the viewer's experiment, or of another. On a large table, first a preview."""
     of, on = of or experiment(), on or table()
-    rows, width = prepare(of, on, _step).train.X.shape
-    if rows * width <= _PREVIEW_ABOVE or on is not table():
+    train = prepare(of, on, _step).train
+    if preview_rows(train) is None or on is not table():
         return fit_pair(of, on, _step)
     try:
         return fit_pair(of, on, if_ready)
     except NotReady:
-        preview = fit_pair(of, on, _step, most_rows=max(_FEWEST_PREVIEW_ROWS, _PREVIEW_CELLS // width))
+        preview = fit_pair(of, on, _step, preview_rows(train))
     me = viewer()
     if me.awaited is None and me.banner is not None:
         me.banner.warning(
-            f"These results come from a sample of {len(preview.train):,} of the {rows:,} training rows. "
+            f"These results come from a sample of {len(preview.train):,} of the {len(train):,} training rows. "
             "They will be replaced when the full fit is done.",
             title="Preview",
             icon=":material/hourglass_top:",

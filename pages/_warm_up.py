@@ -16,18 +16,16 @@ from upslope.data.reading import ReadOptions
 from upslope.errors import InputError
 from upslope.experiment.comparison import both_curves, scorecard
 from upslope.experiment.opening import first_feature, open_named
-from upslope.experiment.pair import fit_pair
+from upslope.experiment.pair import fit_pair, prepare, preview_rows
 
 
 def compute_first_screen() -> None:
-    if SERVED_FILE is not None:
-        with suppress(InputError):  # The first viewer is told.
-            _shared(open_served, ReadOptions())
-        return
-    experiment, table = _shared(open_named, KING_COUNTY.name)
-    pair = fit_pair(experiment, table, _shared)
-    both_curves(pair, first_feature(experiment), _shared)
-    scorecard(pair, _shared)
+    with suppress(InputError):  # What is wrong with a served file, its first viewer is told.
+        opener = (open_named, KING_COUNTY.name) if SERVED_FILE is None else (open_served, ReadOptions())
+        experiment, table = _shared(*opener)
+        pair = fit_pair(experiment, table, _shared, preview_rows(prepare(experiment, table, _shared).train))
+        both_curves(pair, first_feature(experiment), _shared)
+        scorecard(pair, _shared)
 
 
 def compile_other_kernels() -> None:

@@ -15,12 +15,13 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.ale import ale
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice, wrong_way_share
 from upslope.explain.metrics import Metric, metrics_for
+from upslope.explain.phrases import percent
 from upslope.explain.sampling import sample_rows
 from upslope.explain.spread import Spread
 from upslope.model import Model
 from upslope.schema import Column
 
-_PLAIN, _SHARE = Quantity("score"), Quantity("share", kind="share")
+_PLAIN = Quantity("score")
 
 
 class ScoreLine(NamedTuple):
@@ -62,9 +63,9 @@ def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
     metrics = metrics_for(pair.constrained)
     lines = [_score_line(pair, *found) for found in zip(metrics, *scores, strict=True)]
     if pair.signs:
-        shares = (wrong_way_share(found, pair.signs) for found in both_dependences(pair, call))
+        shares = (wrong_way_share(found, pair.signs) or 0.0 for found in both_dependences(pair, call))
         about = "Of the sampled rows' curves for all signed features, those that break their sign anywhere."
-        lines.append(ScoreLine("Wrong-way curves", about, *map(_SHARE.format, shares)))
+        lines.append(ScoreLine("Wrong-way curves", about, *map(percent, shares)))
     if pair.experiment.model == "boosting" and pair.experiment.boosting.cross_validate:
         counts = (f"{model.n_estimators_:,}" for model in pair.models.values())
         lines.append(ScoreLine("Trees", "The number that five-fold cross-validation chose.", *counts))
@@ -75,7 +76,7 @@ def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
 def rule(pair: Pair, feature: str) -> str:
     """A feature's sign as a sentence without its full stop, or what its chart shows if it has none."""
     name, sign = _in_sentence(pair.dataset.quantities[feature]), pair.signs.get(feature, 0)
-    response = f"the predicted {_in_sentence(pair.response)}"
+    response = f"the {'' if pair.dataset.classes else 'predicted '}{_in_sentence(pair.response)}"
     if not sign:
         return f"How {response} follows {name}"
     return f"Increasing {name} must never {'lower' if sign > 0 else 'raise'} {response}"
@@ -143,22 +144,18 @@ def _score_line(pair: Pair, metric: Metric, constrained: float, unconstrained: f
     if gap == 0 or math.isnan(gap):
         difference = "none" if gap == 0 else ""
     else:
-        difference = f"{'+' if gap > 0 else ''}{unit.format(_rounded(gap * scale), 2)}"
+        difference = f"{'+' if gap > 0 else ''}{_figure(unit, gap * scale, like=unconstrained)}"
         if not metric.higher_is_better and unconstrained > 0:
             difference += f" ({gap / unconstrained:+.1%})".replace("-", "−")
-    shown = (_figure(unit, score * scale) for score in (constrained, unconstrained))
+    shown = (_figure(unit, score * scale, like=unconstrained) for score in (constrained, unconstrained))
     return ScoreLine(name, description, next(shown), next(shown), difference)
 
 
-def _figure(unit: Quantity, value: float) -> str:
-    """Small numbers keep their trailing zeros, so that two of them line up."""
-    if unit is _PLAIN and 0.01 <= abs(value) < 10:
+def _figure(unit: Quantity, value: float, like: float) -> str:
+    """Beside a small score, always four decimals, so that figures line up."""
+    if unit is _PLAIN and 0.01 <= abs(like) < 10 and not math.isnan(value):
         return f"{value:.4f}".replace("-", "−")
     return unit.format(value)
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.3g}")
 
 
 def _seconds(seconds: float) -> str:

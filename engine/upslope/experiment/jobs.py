@@ -1,5 +1,6 @@
 """Long work that viewers share: one run for identical requests, cancelled once nobody wants it."""
 
+import hashlib
 import weakref
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -106,11 +107,13 @@ class Jobs:
 def identify(value: Any) -> Any:
     """A key that is equal only for the same argument, and that keeps no large object alive.
 
-    A table counts by its digest, and a value may name its own `cache_key`. Otherwise values count by
+    A table or a file counts by its digest, and a value may name its own `cache_key`. Otherwise values count by
     equality, and objects that have none, such as fitted models, by identity.
     """
     if isinstance(value, Table):
         return Table, value.digest, value.title
+    if isinstance(value, bytes):
+        return bytes, hashlib.sha256(value).digest()
     if hasattr(value, "cache_key"):
         return type(value), identify(value.cache_key)
     if isinstance(value, Mapping):

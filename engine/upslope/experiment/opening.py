@@ -2,6 +2,7 @@
 
 from pathlib import PurePath
 
+from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.loading import load_table
 from upslope.data.presets import PRESETS, SIMULATED
@@ -74,6 +75,23 @@ def first_feature(experiment: Experiment) -> str:
     liked = [*([preset.feature] if preset else []), *experiment.active_signs, *experiment.roles.signable]
     features = experiment.features
     return next((name for name in liked if name in features), features[0])
+
+
+def describe_features(dataset: Dataset) -> dict[str, str]:
+    """A few plain words on each feature: the preset's own, or else its range."""
+    return {name: dataset.quantities[name].description or _range(dataset, name) for name in dataset.features}
+
+
+def _range(dataset: Dataset, name: str) -> str:
+    quantity, values = dataset.quantities[name], dataset.X[name]
+    if quantity.kind == "category":
+        return f"{len(quantity.levels):,} levels. To give a sign, order them on Data"
+    low, high = values.min(), values.max()
+    if quantity.kind == "number":
+        low, high = quantity.real([low, high])
+    return (
+        f"From {quantity.format(low)} to {quantity.format(high)}" if values.notna().any() else "Always empty"
+    )
 
 
 def table_for(experiment: Experiment, data: bytes | None = None) -> Table:

@@ -21,6 +21,8 @@ from upslope.model import Model
 
 Call = Callable[..., Any]
 
+_PREVIEW_ABOVE_CELLS, _PREVIEW_CELLS, _FEWEST_PREVIEW_ROWS = 2_000_000, 250_000, 1000
+
 
 class Parts(NamedTuple):
     """The features in use: for all usable rows, the training rows and the held-out rows."""
@@ -92,6 +94,12 @@ def fit_pair(
     free = call(fit_model, free_recipe, parts.train)
     signed = free if recipe == free_recipe else call(fit_model, recipe, parts.train)
     return Pair(experiment, *parts, signed.model, free.model, signed.seconds, free.seconds, preview)
+
+
+def preview_rows(train: Dataset) -> int | None:
+    """How many rows a preview should train on, or None if the full fit is quick enough."""
+    rows, width = train.X.shape
+    return max(_FEWEST_PREVIEW_ROWS, _PREVIEW_CELLS // width) if rows * width > _PREVIEW_ABOVE_CELLS else None
 
 
 def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Parts:
