@@ -22,9 +22,7 @@ _COLOURS = {"up": "blue", "down": "blue", "unclear": "gray", "neither": "orange"
 def advice_view() -> None:
     experiment, train = state.experiment(), state.parts().train
     if not set(experiment.roles.signable).intersection(experiment.features):
-        st.info(
-            "Every feature in use is an unordered category, which has no direction. Order one on the Data page."
-        )
+        st.info("Every feature is an unordered category, which has no direction. Order one on the Data page.")
         return
     advice = advising.advice_for(experiment, train, call("Asking the data"))
     st.markdown(text(advising.advice_summary(train, advice)))
@@ -34,7 +32,7 @@ def advice_view() -> None:
     if not advice.evidence:
         return
 
-    listing, detail = st.columns([1, 2.3], gap="medium")
+    listing, detail = st.columns([1, 2], gap="medium")
     with listing:
         labels = {name: train.quantities[name].label for name in advice.evidence}
         captions = [_caption(each, experiment.signs.get(name, 0)) for name, each in advice.evidence.items()]
@@ -70,7 +68,7 @@ def _detail(train: Dataset, advice: Advice, feature: str) -> None:
     found = cached(contrast, advice.model, train, feature, label="Drawing the effect")
     chart(contrast_figure(train, feature, found), key="audit-effect", alt=finding)
     chart(
-        evidence_figure(train, advice, [feature]),
+        evidence_figure(advice.evidence[feature]),
         key="audit-evidence",
         alt="The change in cross-validated error with each sign, and its 95% interval.",
     )

@@ -17,8 +17,8 @@ def cost_view() -> None:
         return
     pair = state.pair()
     cost = pricing.total_cost(pair, call("Measuring the cost"))
-    st.markdown(f"#### {text(cost.headline)}", anchors=False)
-    st.markdown(text(" ".join(pricing.cost_text(pair, cost))))
+    st.markdown(f"### {text(cost.headline)}", anchors=False)
+    st.markdown("  \n".join(map(text, pricing.cost_text(pair, cost))))
     chart(cost_figure(cost), key="audit-cost", alt=f"{cost.headline}: the difference and its 95% interval.")
     st.caption(pricing.how_to_read(pair))
 

@@ -20,8 +20,8 @@ def call(label: str) -> Call:
 
 def no_signs(verb: str) -> None:
     st.info(
-        f"No feature has a sign, so there is no rule to {verb}. Click ↑ or ↓ beside a feature in the sidebar, "
-        "or open **Should I impose it?** to see which signs the data support.",
+        f"No feature has a sign, so there is no rule to {verb}. Click ↑ or ↓ beside a feature in the "
+        "sidebar, or open **Should I impose it?** to see which signs the data support.",
         icon=":material/swap_vert:",
     )
 

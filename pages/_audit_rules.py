@@ -27,9 +27,9 @@ def rules_view() -> None:
     pair = state.pair()
     checked = {rule.feature: rule for rule in rules.check_rules(pair, call("Checking the rules"))}
     constrained, unconstrained = rules.rules_summary(pair, list(checked.values()))
-    st.markdown(f"#### {text(constrained)}\n{text(unconstrained)}", anchors=False)
+    st.markdown(f"### {text(constrained)}\n{text(unconstrained)}", anchors=False)
 
-    listing, detail = st.columns([1, 2.3], gap="medium")
+    listing, detail = st.columns([1, 2], gap="medium")
     with listing:
         labels = {name: signed_label(pair.dataset, name, rule.sign) for name, rule in checked.items()}
         captions = [
@@ -42,18 +42,18 @@ def rules_view() -> None:
 
 
 def _status(model: str, verdict: Verdict) -> str:
-    return f"{_MARKS[verdict.status]} {model}: {text(rules.status_text(verdict).lower())}"
+    return f":small[{_MARKS[verdict.status]} {model}: {text(rules.status_text(verdict).lower())}]"
 
 
 def _detail(pair: Pair, rule: rules.Rule) -> None:
-    st.markdown(f"**{text(rules.rule_text(pair, rule.feature, rule.sign))}.**")
+    st.markdown(f"**The rule: {text(rules.rule_text(pair, rule.feature, rule.sign))}.**")
     worst = rule.unconstrained.worst
     if worst:
         st.markdown(text(rules.counterexample_text(pair, rule.feature, worst[0])))
         chart(
             counterexample_figure(pair, rule.feature, worst[0], height=320),
             key="audit-counterexample",
-            alt="Both models' predictions for this row, with an arrow on the move that goes the wrong way.",
+            alt="Both models' predictions for this row, with the move that goes the wrong way marked.",
         )
     st.markdown(
         f":blue[**Constrained.**] {text(rules.verdict_text(rule.constrained))}  \n"

@@ -12,7 +12,7 @@ from upslope.charts.panels import Trace
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
 from upslope.experiment.pair import Pair
-from upslope.explain.cost import LEVEL, Difference
+from upslope.explain.cost import Difference
 from upslope.explain.counterexamples import Counterexample
 from upslope.explain.curves import trace
 from upslope.explain.pricing import Cost, change_text, interval_text
@@ -27,10 +27,9 @@ def signed_label(dataset: Dataset, feature: str, sign: int) -> str:
 
 
 def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height: int = 380) -> go.Figure:
-    """Both models' curves for the row, with an arrow along the unconstrained model's wrong-way move."""
+    """Both models' curves for the row, with the two ends of the wrong-way move ringed."""
     index, quantity = pair.dataset.features.index(feature), pair.dataset.quantities[feature]
-    order = slice(None, None, -1 if case.own else 1)
-    inputs, responses = case.inputs[order], case.responses[order]
+    inputs, responses = case.from_start
     ends = inputs[:, index]
     encoded = pair.constrained.schema_.columns[index].encode(pair.train.X[feature])
     spread = _reaching(Spread.of(encoded, quantity.has_levels), ends.min(), ends.max())
@@ -38,24 +37,29 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
     figure = row_figure(
         curves[0], curves[1], spread, quantity, pair.response, pair.signs.get(feature, 0), height=height
     )
-    arrowhead = {"symbol": "arrow", "angleref": "previous", "size": [0, 16], "color": style.WRONG_WAY}
-    arrow = {
-        "type": "scatter",
-        "name": "Counterexample",
-        "x": FeatureAxis(quantity, spread).place(ends),
-        "y": pair.real(responses),
-        "mode": "lines+markers+text",
-        "line": {"color": style.WRONG_WAY, "width": 2, "dash": "dot"},
-        "marker": arrowhead,
-        "text": ["", f"<b>{style.plain(move_of(pair, feature, case).change)}</b>"],
-        "textposition": f"{'top' if responses[1] > responses[0] else 'bottom'} "
-        f"{'left' if ends[1] > (spread.low + spread.high) / 2 else 'right'}",
-        "textfont": {"color": style.WRONG_WAY, "size": 14},
-        "cliponaxis": False,
-        "hoverinfo": "x+y",
-        "showlegend": False,
+    x, y = FeatureAxis(quantity, spread).place(ends), pair.real(responses)
+    rings = {"size": 20, "symbol": "circle-open", "color": style.WRONG_WAY, "line": {"width": 2}}
+    figure.add_trace(
+        {"type": "scatter", "name": "Counterexample", "x": x, "y": y, "mode": "markers", "marker": rings}
+        | {"cliponaxis": False, "hoverinfo": "x+y", "showlegend": False}
+    )
+    # Plotly places annotations on a log axis by the logarithm.
+    across = (np.log10(x) if quantity.logged else x.astype(str) if quantity.kind == "date" else x).tolist()
+    lower, leftward = int(y.argmin()), ends.mean() > (spread.low + spread.high) / 2
+    label = {
+        "text": f"<b>{style.plain(move_of(pair, feature, case).change)}</b>",
+        "x": across[lower],
+        "y": y[lower],
+        "ax": -70 if leftward else 70,
+        "ay": -40,
+        "standoff": 11,
+        "arrowcolor": style.WRONG_WAY,
+        "arrowwidth": 1.5,
+        "bgcolor": style.WRONG_WAY,
+        "borderpad": 4,
+        "font": {"color": "#fff", "size": 13},
     }
-    return figure.add_trace(arrow)
+    return figure.update_layout(annotations=[*figure.layout.annotations, label])
 
 
 def cost_figure(cost: Cost) -> go.Figure:
@@ -79,7 +83,7 @@ def interval_figure(
     """A row for each label, holding a point and a bar for each of one or two series."""
     every = [difference for differences in series.values() for difference in differences]
     traces = [
-        _intervals(name, differences, (place - (len(series) - 1) / 2) * 0.3, hollow=place > 0)
+        _intervals(name, differences, (place - (len(series) - 1) / 2) * 0.3, second=place > 0)
         for place, (name, differences) in enumerate(series.items())
     ]
     reach = lines.padded(
@@ -87,7 +91,7 @@ def interval_figure(
     )
     room = 0.2 * (reach[1] - reach[0])
     across = style.axis(
-        f"← better   {every[0].metric} with the sign{'s' * ('' in series)}   worse →",
+        f"Cost: {every[0].metric} {'lost' if every[0].higher_is_better else 'added'}",
         range=[min(reach[0], -room), max(reach[1], room)],
         tickformat="+.3~%" if every[0].relative else "+.3~g",
         labelalias={"+0%": "no change", "+0": "no change", "0": "no change"},
@@ -106,21 +110,19 @@ def interval_figure(
     return style.figure(traces, height, xaxis=across, yaxis=down, shapes=[zero], showlegend=len(series) > 1)
 
 
-def _intervals(name: str, differences: Sequence[Difference], offset: float, hollow: bool) -> Trace:
+def _intervals(name: str, differences: Sequence[Difference], offset: float, second: bool) -> Trace:
     costs, lows, highs = np.array([(each.cost, each.low, each.high) for each in differences]).T
     bars = {"array": highs - costs, "arrayminus": costs - lows, "symmetric": False, "type": "data"}
-    colour = style.NEUTRAL if hollow else style.CONSTRAINED
+    colour = style.NEUTRAL if second else style.CONSTRAINED
     return {
         "type": "scatter",
         "name": name,
         "x": costs,
         "y": np.arange(len(costs)) + offset,
         "mode": "markers",
-        "marker": {"color": colour, "size": 11, "symbol": "diamond" if hollow else "circle"},
+        "marker": {"color": colour, "size": 11, "symbol": "diamond" if second else "circle"},
         "error_x": bars | {"color": colour, "thickness": 2.5, "width": 0},
-        "hovertext": [
-            f"{change_text(each)}<br>{LEVEL:.0%} interval: {interval_text(each)}" for each in differences
-        ],
+        "hovertext": [f"{each.metric} {change_text(each)}<br>{interval_text(each)}" for each in differences],
         "hoverinfo": "text+name" if name else "text",
     }
 

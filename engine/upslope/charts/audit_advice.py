@@ -8,17 +8,14 @@ from upslope.charts.audit import interval_figure
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Panel, frame
 from upslope.data.dataset import Dataset
-from upslope.explain.advice import Advice
+from upslope.explain.advice import Evidence
 from upslope.explain.contrast import Contrast
 
 
-def evidence_figure(train: Dataset, advice: Advice, features: list[str]) -> go.Figure:
-    """The cross-validated error with each feature forced up and forced down, against leaving it free."""
-    series = {
-        f"Forced {style.ARROWS[sign]}": [advice.evidence[name].under(sign) for name in features]
-        for sign in (1, -1)
-    }
-    return interval_figure([train.quantities[name].label for name in features], series)
+def evidence_figure(evidence: Evidence) -> go.Figure:
+    """The cross-validated error with a feature forced up and forced down, against leaving it free."""
+    labels = [f"Forced {style.ARROWS[sign]}" for sign in (1, -1)]
+    return interval_figure(labels, {"": [evidence.up, evidence.down]})
 
 
 def contrast_figure(train: Dataset, feature: str, contrast: Contrast, height: int = 320) -> go.Figure:

@@ -103,10 +103,11 @@ def advise(
     tested = [index for index, column in enumerate(sample.schema.columns) if column.kind != "category"]
 
     with progress.stage(0.1 * (width < len(whole.schema.columns)), 0.3, "Learning every feature's effect"):
-        trials = Trials.prepare(sample.training(), sample.groups, loss)
+        balanced = sample.balanced()
+        trials = Trials.prepare(balanced.training(), sample.groups, loss)
     clear = max(LEAST_CLEAR, -ndtri(FALSE_ALARMS / len(whole.schema.columns)))
     with progress.stage(0.3, 0.95, "Trying each feature with ↑ and with ↓"):
-        weighed = run_tasks(lambda index: _weighed(sample, index, clear, trials.run(index)), tested)
+        weighed = run_tasks(lambda index: _weighed(balanced, index, clear, trials.run(index)), tested)
     evidence = {sample.schema.columns[index].name: each for index, each in zip(tested, weighed, strict=True)}
     signable = (column.name for column in whole.schema.columns if column.kind != "category")
     untested = tuple(name for name in signable if name not in evidence)

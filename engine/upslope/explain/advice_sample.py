@@ -20,6 +20,8 @@ from upslope.trees.boosting import BoostedClassifier, BoostedRegressor
 from upslope.trees.estimator import Training
 from upslope.trees.losses import LINKS, Loss, check_target
 
+LEAST_CLASS_SHARE = 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -64,9 +66,18 @@ class Sample:
             kept.append(rows[sample_rows(len(rows), size)])
         return replace(self, weights=weights)._take(np.sort(np.concatenate(kept)))
 
+    def balanced(self) -> Self:
+        """A rare class weighted up, which steadies boosting's steps and turns no effect round."""
+        share = np.average(self.y, weights=self.weights)
+        rare = min(share, 1 - share)
+        if self.loss != "log_loss" or rare >= LEAST_CLASS_SHARE:
+            return self
+        factor = LEAST_CLASS_SHARE / (1 - LEAST_CLASS_SHARE) * (1 - rare) / rare
+        return replace(self, weights=self.weights * np.where(self.y == (share < 0.5), factor, 1))
+
     def narrowed(self, most: int, include: Sequence[str]) -> Self:
         """The features whose average effect in one boosted fit varies most, with those in `include` first."""
-        model = self.fitted(small_trees(len(self.y), self.loss))
+        model = self.balanced().fitted(small_trees(len(self.y), self.loss))
         rows = self.matrix[sample_rows(len(self.y), CURVE_ROWS)]
         sizes = [
             np.where(np.isnan(values), effect.missing_average, effect.at(np.nan_to_num(values))).std()

@@ -1,12 +1,12 @@
-"""Should an experiment impose its signs? Advice from its training rows, and the plain sentences that give it."""
+"""Should an experiment impose its signs? Advice from its training rows, in plain sentences."""
 
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.settings import Experiment, Loss
-from upslope.explain.advice import MOST_FEATURES, Advice, Evidence, Suggestion, advise
+from upslope.explain.advice import MOST_FEATURES, Advice, Suggestion, advise
 from upslope.explain.phrases import counted, joined
-from upslope.explain.pricing import amount, change_text
+from upslope.explain.pricing import change_text
 
 SUGGESTIONS: dict[Suggestion, str] = {
     "up": "↑",
@@ -18,7 +18,7 @@ CLEAR_CORRELATION = 0.1
 
 
 def advice_for(experiment: Experiment, train: Dataset, call: Call = directly) -> Advice:
-    """The advice does not depend on the signs, except that a wide table's signed features are always tested."""
+    """Advice does not depend on the signs, except that a wide table's signed features are tested first."""
     include = tuple(experiment.active_signs) if len(train.features) > MOST_FEATURES else ()
     return call(advise_on, train, experiment.loss, experiment.holdout, include)
 
@@ -59,49 +59,35 @@ def advice_summary(train: Dataset, advice: Advice) -> str:
 
 def conflicts(experiment: Experiment, train: Dataset, advice: Advice) -> dict[str, str]:
     """A warning for each chosen sign that fights the data."""
-    warnings = {}
-    for name, sign in experiment.active_signs.items():
-        evidence = advice.evidence.get(name)
-        if evidence and evidence.fights(sign):
-            way = {"up": "rises with it", "down": "falls as it rises"}.get(
-                evidence.suggestion, "goes both ways"
-            )
-            warnings[name] = (
-                f"{train.quantities[name].label} {_arrow(sign)} fights the data: with the other features held "
-                f"fixed, {train.target.label} {way}. Keep this sign only if the rule matters more than the fit."
-            )
-    return warnings
+    return {
+        name: f"{train.quantities[name].label} {_arrow(sign)} fights the data. {_finding(train, advice, name)}"
+        " Keep this sign only if the rule matters more than the fit."
+        for name, sign in experiment.active_signs.items()
+        if name in advice.evidence and advice.evidence[name].fights(sign)
+    }
 
 
 def evidence_text(train: Dataset, advice: Advice, feature: str) -> list[str]:
     """The finding, the figures behind it, and a note if the feature alone would suggest something else."""
     evidence, label, target = advice.evidence[feature], train.quantities[feature].label, train.target.label
-    findings: dict[Suggestion, str] = {
-        "up": f"{target} rises with {label}",
-        "down": f"{target} falls as {label} rises",
-        "unclear": f"{label} has no clear effect on {target}",
-        "neither": f"{target} rises with {label} in some places and falls in others",
-    }
-    others = len(train.features) > 1
     sentences = [
-        f"With the other features held fixed, {findings[evidence.suggestion]}."
-        if others
-        else f"{findings[evidence.suggestion]}.",
-        f"Cross-validated {evidence.up.metric} is {_under(evidence, 1)} and {_under(evidence, -1)}.",
+        _finding(train, advice, feature),
+        f"Against leaving it free, cross-validated {evidence.up.metric} is {change_text(evidence.up)} with ↑ "
+        f"and {change_text(evidence.down)} with ↓.",
     ]
     if evidence.suggestion == "unclear":
         sentences.append("Chance could explain that, so go by what you know of the subject.")
-    elif evidence.sign and (kept := evidence.under(evidence.sign)).is_cost:
+    elif evidence.sign and evidence.under(evidence.sign).is_cost:
         sentences.append(
-            f"The {amount(kept, kept.cost)} points to a few exceptions, which the sign would flatten."
+            f"The small rise with {_arrow(evidence.sign)} points to exceptions, which the sign would flatten."
         )
     alone = 1 if evidence.correlation > 0 else -1
     misleads = evidence.suggestion != "neither" and alone != evidence.sign
-    if others and misleads and abs(evidence.correlation) >= CLEAR_CORRELATION:
+    if len(train.features) > 1 and misleads and abs(evidence.correlation) >= CLEAR_CORRELATION:
         sentences.append(
             f"Taken alone, higher {label} goes with {'higher' if alone > 0 else 'lower'} {target} (rank "
-            f"correlation {'−' * (alone < 0)}{abs(evidence.correlation):.2f}), but other features can account "
-            "for that."
+            f"correlation {'−' * (alone < 0)}{abs(evidence.correlation):.2f}), but other features can "
+            "account for that."
         )
     return sentences
 
@@ -126,6 +112,13 @@ def _arrow(sign: int) -> str:
     return SUGGESTIONS["up" if sign > 0 else "down"]
 
 
-def _under(evidence: Evidence, sign: int) -> str:
-    difference = evidence.under(sign)
-    return f"{change_text(difference) if difference.cost else 'unchanged'} with {_arrow(sign)}"
+def _finding(train: Dataset, advice: Advice, feature: str) -> str:
+    label, target = train.quantities[feature].label, train.target.label
+    findings: dict[Suggestion, str] = {
+        "up": f"{target} rises with {label}.",
+        "down": f"{target} falls as {label} rises.",
+        "unclear": f"{label} has no clear effect on {target}.",
+        "neither": f"{target} rises with {label} in some places and falls in others.",
+    }
+    held = "With the other features held fixed, " if len(train.features) > 1 else ""
+    return held + findings[advice.evidence[feature].suggestion]

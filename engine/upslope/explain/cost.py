@@ -27,6 +27,7 @@ class Difference:
     low: float
     high: float
     relative: bool
+    higher_is_better: bool = False
 
     @property
     def is_cost(self) -> bool:
@@ -75,4 +76,6 @@ def compare(
     scores = metric(y, baseline, weights), metric(y, constrained, weights)
     relative = not metric.higher_is_better and scores[0] > 0
     cost, low, high = (worse * (scores[1] - scores[0]) + np.append(0, ends)) / (scores[0] if relative else 1)
-    return Difference(metric.name, *scores, float(cost), float(low), float(high), relative)
+    return Difference(
+        metric.name, *scores, float(cost), float(low), float(high), relative, metric.higher_is_better
+    )

@@ -25,6 +25,12 @@ class Counterexample:
     own: int | None = None  # which of the two is that row as it stands, if either
 
     @property
+    def from_start(self) -> tuple[Floats, Floats]:
+        """The inputs and responses, with the row as it stands first."""
+        order = -1 if self.own else 1
+        return self.inputs[::order], self.responses[::order]
+
+    @property
     def size(self) -> float:
         return float(abs(self.responses[1] - self.responses[0]))
 

@@ -13,7 +13,7 @@ from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, BoostingSettings, Experiment
 from upslope.explain.cost import LEVEL, Difference, compare
-from upslope.explain.metrics import metrics_for
+from upslope.explain.metrics import RMSE, metrics_for
 from upslope.explain.phrases import apart, counted, joined, percent
 from upslope.model import Model
 
@@ -29,6 +29,14 @@ HEADLINES: dict[Finding, str] = {
     "none": "No measurable cost",
     "gain": "No measurable cost",
 }
+_MEANINGS: dict[Finding, str] = {
+    "cost": "That is more than the luck of which rows were held out can explain.",
+    "hidden cost": "Signs also smooth a forest, which here hides what they take away. Boosting shows it.",
+    "forest's cost": "Boosting shows no measurable cost, so the loss may come from how this forest keeps the "
+    "rules rather than from the rules themselves.",
+    "gain": "On these rows the constrained model is the more accurate one, by more than luck can explain.",
+}
+_OWNERS = {"forest": "forest", "boosting": "boosted model", "svm": "SVM"}
 
 
 @dataclass(frozen=True)
@@ -104,31 +112,17 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
 
 def cost_text(pair: Pair, cost: Cost) -> list[str]:
     """The sentences under `cost.headline`: each difference with its interval, then what to make of them."""
-    what = "signs" if len(pair.signs) > 1 else "sign"
-    if pair.experiment.active_order:
-        what = f"{what} and order" if pair.signs else "order"
-    owner = {"forest": "forest's", "boosting": "boosted model's", "svm": "SVM's"}[pair.experiment.model]
     rows = counted(len(pair.test), "held-out row")
-    sentences = [f"On {rows}, the {owner} {_stated(cost.own, what)}."]
+    sentences = [f"On {rows}, the {_OWNERS[pair.experiment.model]}'s {_stated(pair, cost.own)}."]
     if cost.boosted is not None:
-        sentences.append(f"In like-for-like boosting, {_stated(cost.boosted, what)}.")
+        sentences.append(f"In like-for-like boosting, {_stated(pair, cost.boosted)}.")
+    if cost.finding != "none":
+        return [*sentences, _MEANINGS[cost.finding]]
     most = max(cost.differences.values(), key=lambda difference: difference.high)
-    meanings: dict[Finding, str] = {
-        "cost": "That is more than the luck of which rows were held out can explain.",
-        "hidden cost": "Signs also smooth a forest, which here makes up for what they take away. Boosting "
-        "gets no such help, and it shows the cost.",
-        "forest's cost": "Boosting shows no measurable cost, so the loss comes from how this forest keeps the "
-        "rules rather than from the rules themselves.",
-        "none": f"A cost of up to {amount(most, most.high)} could still go unseen on this many rows."
-        if most.high > 0
-        else "No interval leaves room for a cost.",
-        "gain": "On these rows the constrained model is the more accurate one, by more than luck can explain.",
-    }
-    sentences.append(meanings[cost.finding])
-    if cost.finding == "none" and cost.boosted is not None and cost.own.cost < 0:
-        sentences.append(
-            "Signs also smooth a forest, so its better score is no evidence that they are right."
-        )
+    if most.high > 0:
+        sentences.append(f"A cost of up to {amount(most, most.high)} could go unseen on this many rows.")
+    if cost.boosted is not None and cost.own.cost < 0:
+        sentences.append("Signs also smooth a forest, so its better score does not show that they are right.")
     return sentences
 
 
@@ -136,8 +130,8 @@ def how_to_read(pair: Pair) -> str:
     """The caption of `cost_figure`."""
     caption = (
         f"The dot is the difference on the held-out rows, and the bar is its {LEVEL:.0%} interval from "
-        "resampling those rows for both models alike (a paired bootstrap). A bar that lies wholly to the right "
-        "of the line is a measurable cost."
+        "resampling those rows for both models alike (a paired bootstrap). A bar that lies wholly to the "
+        "right of the line is a measurable cost."
     )
     if pair.experiment.model == "forest":
         caption += (
@@ -148,15 +142,17 @@ def how_to_read(pair: Pair) -> str:
 
 
 def sign_costs_text(pair: Pair, costs: Mapping[str, Cost]) -> str:
-    dear = [
-        f"{pair.dataset.quantities[name].label} ({cost.dearest.metric} {change_text(cost.dearest)})"
-        for name, cost in sorted(costs.items(), key=lambda item: -item[1].dearest.cost)
-        if cost.dearest.is_cost
-    ]
+    def described(name: str, cost: Cost) -> str:
+        where = " in the forest" if cost.dearest is cost.own else " in boosting"
+        change = f"{cost.dearest.metric} {change_text(cost.dearest)}{where if cost.boosted else ''}"
+        return f"{pair.dataset.quantities[name].label} ({change})"
+
+    ranked = sorted(costs.items(), key=lambda item: -item[1].dearest.cost)
+    dear = [described(name, cost) for name, cost in ranked if cost.dearest.is_cost]
     if not dear:
         return "No single sign has a measurable cost of its own."
-    rest = " The others have none." if len(dear) < len(costs) else ""
-    return f"{counted(len(dear), 'sign')} {'has' if len(dear) == 1 else 'have'} a measurable cost: {joined(dear)}.{rest}"
+    rest = " The others show none." if len(dear) < len(costs) else ""
+    return f"There is a measurable cost to the sign of {joined(dear)}.{rest}"
 
 
 def amount(difference: Difference, size: float) -> str:
@@ -166,21 +162,29 @@ def amount(difference: Difference, size: float) -> str:
     return "under 0.0001" if 0 < abs(size) < 1e-4 else f"{abs(size):.{4 if 0 < abs(size) < 0.01 else 3}f}"
 
 
-def change_text(difference: Difference, size: float | None = None) -> str:
-    """ "1.2% worse", for the cost or for an end of its interval."""
-    size = difference.cost if size is None else size
-    return f"{amount(difference, size)} {'worse' if size > 0 else 'better'}" if size else "no change"
+def change_text(difference: Difference, cost: float | None = None) -> str:
+    """How the metric moves, such as "1.2% higher", for the cost or for an end of its interval."""
+    cost = difference.cost if cost is None else cost
+    way = "lower" if (cost > 0) == difference.higher_is_better else "higher"
+    return f"{amount(difference, cost)} {way}" if cost else "unchanged"
 
 
 def interval_text(difference: Difference) -> str:
-    return f"{change_text(difference, difference.low)} to {change_text(difference, difference.high)}"
+    low, high = (change_text(difference, end) for end in (difference.low, difference.high))
+    return f"{LEVEL:.0%} interval: {low} to {high}"
 
 
-def _stated(difference: Difference, what: str) -> str:
-    baseline, constrained = apart(Quantity(""), np.array([difference.baseline, difference.constrained]))
+def _stated(pair: Pair, difference: Difference) -> str:
+    what = "signs" if len(pair.signs) > 1 else "sign"
+    if pair.experiment.active_order:
+        what = f"{what} and order" if pair.signs else "order"
+    name, unit = difference.metric, Quantity("")
+    if name == RMSE.name:
+        name, unit = (f"{name} (log)", unit) if pair.response.logged else (name, pair.response)
+    baseline, constrained = apart(unit, np.array([difference.baseline, difference.constrained]))
     if difference.low == difference.high == 0:
-        return f"{difference.metric} is {baseline} with or without the {what}"
+        return f"{name} is {baseline} with or without the {what}"
     return (
-        f"{difference.metric} is {constrained} with the {what} and {baseline} without: "
-        f"{change_text(difference)} ({LEVEL:.0%} interval: {interval_text(difference)})"
+        f"{name} is {constrained} with the {what} and {baseline} without: "
+        f"{change_text(difference)} ({interval_text(difference)})"
     )

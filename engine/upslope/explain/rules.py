@@ -89,7 +89,7 @@ def status_text(verdict: Verdict) -> str:
     """A few words for a table."""
     if verdict.status != "violated":
         return "Proved" if verdict.status == "proved" else "Undecided"
-    return f"Broken for {percent(verdict.share)} of rows" if verdict.share else "Broken for made-up inputs"
+    return f"Broken ({percent(verdict.share)} of rows)" if verdict.share else "Broken (made-up input)"
 
 
 def verdict_text(verdict: Verdict) -> str:
@@ -112,7 +112,7 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 class Move(NamedTuple):
-    """A counterexample in real units, starting from the row as it stands where that is one of its two ends."""
+    """A counterexample in real units. If the row as it stands is one of its two ends, it starts there."""
 
     subject: str  # "Row 1,235"
     values: tuple[str, str]
@@ -122,7 +122,7 @@ class Move(NamedTuple):
 
 def move_of(pair: Pair, feature: str, case: Counterexample) -> Move:
     values, responses = _from_start(pair, feature, case)
-    size, share = _change(pair.response, responses)
+    size, share = _response_change(pair.response, responses)
     mark = "+" if responses[1] > responses[0] else "−"
     return Move(
         "A made-up input" if case.row is None else f"Row {case.row + 1:,}",
@@ -136,9 +136,11 @@ def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     """What the unconstrained model does to one row, and what the constrained one does instead."""
     quantity, response, move = pair.dataset.quantities[feature], pair.response, move_of(pair, feature, case)
     values, responses = _from_start(pair, feature, case)
-    by = f" by {_change(quantity, values)[0]}," if quantity.kind == "number" and quantity.grouped else ""
-    size, share = _change(response, responses)
-    kept = pair.constrained.response(case.inputs)[:: -1 if case.own else 1]
+    by = ""
+    if quantity.kind == "number" and quantity.grouped:
+        by = f" by {quantity.format(np.ptp(quantity.real(values)))},"
+    size, share = _response_change(response, responses)
+    kept = pair.constrained.response(np.ascontiguousarray(case.from_start[0]))
     before, after = apart(response, kept)
     instead = f"stays at {before}" if kept[0] == kept[1] else f"goes from {before} to {after}"
     return (
@@ -151,13 +153,14 @@ def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
 
 
 def _from_start(pair: Pair, feature: str, case: Counterexample) -> tuple[Floats, Floats]:
-    direction = -1 if case.own else 1
-    return case.inputs[::direction, pair.dataset.features.index(feature)], case.responses[::direction]
+    inputs, responses = case.from_start
+    return inputs[:, pair.dataset.features.index(feature)], responses
 
 
-def _change(quantity: Quantity, ends: Floats) -> tuple[str, str]:
-    """The size of a change in real units and, where the model works in ratios, as a share."""
+def _response_change(quantity: Quantity, ends: Floats) -> tuple[str, str]:
+    """The size of a change to three figures and, where the model works in ratios, as a share."""
     start, end = quantity.real(ends)
+    size = quantity.format(float(f"{abs(end - start):.3g}"))
     if quantity.kind == "share":
-        return f"{quantity.format(abs(end - start)).removesuffix('%')} points", ""
-    return quantity.format(abs(end - start), 3), percent(abs(end / start - 1)) if quantity.logged else ""
+        return f"{size.removesuffix('%')} points", ""
+    return size, percent(abs(end / start - 1)) if quantity.logged else ""

@@ -1,9 +1,9 @@
 """Cross-validated boosted fits, alike in everything but one feature's sign.
 
-In each fold, one unconstrained fit learns every effect. A feature is then averaged out of it, and boosting goes
-on from there three times: with the feature free, forced up and forced down. Whole refits would say less. Each
-differs from the next by chance, and a sign's bounds slow the learning of the *other* features' effects, which
-would count against a sign that is right.
+In each fold, one unconstrained fit learns every effect. A feature is then averaged out of it, and boosting
+goes on from there three times: with the feature free, forced up and forced down. Whole refits would say less.
+Each differs from the next by chance, and a sign's bounds slow the learning of the *other* features' effects,
+which would count against a sign that is right.
 """
 
 from dataclasses import dataclass

@@ -28,7 +28,7 @@ class Witness(NamedTuple):
 
 
 def along_line(model: Model, linear: Linear, feature: int) -> Witness:
-    """A line that goes the wrong way does so for every row: it only needs a step that rounding cannot hide."""
+    """A line that goes the wrong way does so for every row: take a step that rounding cannot hide."""
     column = model.schema_.columns[feature]
     longest = _LONGEST_DAYS if column.kind == "date" else 1e300
     if column.has_levels:

@@ -1,0 +1,103 @@
+"""Advice: its speed against the same fits in LightGBM, and how often it is right on known effects."""
+
+import lightgbm
+import numpy as np
+
+from benchmarks.harness import best_times, duration, heading, ratio, row
+from benchmarks.known_effects import KINDS, RIGHT_ADVICE, simulate
+from benchmarks.tables import king_county, simulated
+from upslope.explain.advice import advise
+from upslope.explain.advice_sample import Sample
+from upslope.explain.advising import SUGGESTIONS
+from upslope.explain.trials import MOST_TREES, PATIENCE, TRIED_SIGNS, Trials
+from upslope.parallel import CORES, run_tasks
+
+FIRST_SEED = 1000  # The advice's settings were chosen on seeds below 100.
+TABLES = 25
+SIZES = [(500, "squared_error"), (2000, "squared_error"), (8000, "squared_error")]
+SIZES += [(2000, "log_loss"), (2000, "poisson"), (2000, "gamma")]
+
+
+def run() -> None:
+    speed()
+    bedrooms()
+    hit_rates()
+    scale()
+
+
+def lightgbm_fits(sample: Sample, trials: Trials, starts: list[list[np.ndarray]]) -> None:
+    """The same fits, binned once, one thread each. The starting points and the weighing come free."""
+    width = sample.matrix.shape[1]
+    shared = {"verbose": -1, "force_col_wise": True, "min_data_in_leaf": trials.settings.min_rows}
+    first, second = (
+        shared
+        | {"learning_rate": settings.learning_rate, "num_leaves": settings.max_leaves, "num_threads": 1}
+        for settings in (trials.settings, trials.regrowth)
+    )
+    whole = lightgbm.Dataset(sample.matrix, sample.y, params=shared, free_raw_data=False).construct()
+    splits = [(fold.fitted, fold.scored) for fold in trials.folds]
+    stop = lightgbm.early_stopping(PATIENCE, verbose=False)
+    lightgbm.cv(first | {"num_threads": CORES}, whole, MOST_TREES, splits, callbacks=[stop])
+    run_tasks(lambda split: lightgbm.train(first, whole.subset(split[0]), trials.settings.n_trees), splits)
+
+    def regrow(feature: int) -> None:
+        for (fitted, scored), start in zip(splits, starts[feature], strict=True):
+            part = whole.subset(fitted).construct().set_init_score(start[fitted])
+            for sign in TRIED_SIGNS:
+                signs = {"monotone_constraints": [sign * (index == feature) for index in range(width)]}
+                model = lightgbm.train(
+                    second | signs, part, trials.regrowth.n_trees, keep_training_booster=True
+                )
+                model.predict(sample.matrix[scored], num_threads=1)
+
+    run_tasks(regrow, range(width))
+
+
+def speed() -> None:
+    heading("Advice for every feature", "Table", "Upslope, all steps", "LightGBM, the fits alone", "Ratio")
+    for case in (king_county(), simulated(3000, 20)):
+        sample = Sample.of(case.X, case.y, None, "squared_error", None)
+        trials = Trials.prepare(sample.training(), sample.groups, sample.loss)
+        starts = [[trials.without(index, fold) for fold in trials.folds] for index in range(case.X.shape[1])]
+        ours, theirs = best_times(
+            lambda case=case: advise(case.X, case.y),
+            lambda given=(sample, trials, starts): lightgbm_fits(*given),
+            repeats=3,
+        )
+        row(case.name, duration(ours), duration(theirs), ratio(theirs, ours))
+
+
+def bedrooms() -> None:
+    case = king_county()
+    heading("Bedrooms in King County", "Held fixed", "Advice", "RMSE with ↑", "RMSE with ↓")
+    for title, names in (
+        ("Nothing", ["bedrooms"]),
+        ("Living area", ["bedrooms", "sqft_living"]),
+        ("All 12 other features", list(case.X)),
+    ):
+        found = advise(case.X[names], case.y).evidence["bedrooms"]
+        row(title, SUGGESTIONS[found.suggestion], f"{found.up.cost:+.2%}", f"{found.down.cost:+.2%}")
+
+
+def hit_rates() -> None:
+    heading(
+        f"Advice that is right, on {TABLES} simulated tables a line with two features of each kind",
+        *("Rows", "Loss", *(kind.capitalize() for kind in KINDS), "All", "Opposite sign"),
+    )
+    for place, (n_rows, loss) in enumerate(SIZES):
+        found = []
+        for seed in FIRST_SEED + place * TABLES + np.arange(TABLES):
+            table = simulate(seed, n_rows, loss)
+            suggestions = (each.suggestion for each in advise(table.X, table.y, loss=loss).evidence.values())
+            found += zip(table.kinds, suggestions, strict=True)
+        rates = [
+            np.mean([got == RIGHT_ADVICE[kind] for true, got in found if true == kind]) for kind in KINDS
+        ]
+        opposite = sum(each in (("rising", "down"), ("falling", "up")) for each in found)
+        row(f"{n_rows:,}", loss, *(f"{rate:.0%}" for rate in (*rates, np.mean(rates))), opposite)
+
+
+def scale() -> None:
+    heading("Advice on large and wide tables", "Table", "Time")
+    for case in (simulated(1_000_000, 10), simulated(20_000, 500)):
+        row(case.name, duration(*best_times(lambda case=case: advise(case.X, case.y), repeats=1)))

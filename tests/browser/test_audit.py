@@ -1,0 +1,18 @@
+def test_a_counterexample_opens_in_what_if(app):
+    app.open("audit")
+    assert "All 6 rules are proved" in app.text()
+    rings = next(trace for trace in app.traces("audit-counterexample") if trace["name"] == "Counterexample")
+    assert (rings["x"][1] - rings["x"][0]) * (rings["y"][1] - rings["y"][0]) < 0
+    number = app.text().split("Take row ")[1].split()[0]
+    app.click("Open in What-if")
+    assert "what_if" in app.page.url and f"row {number}." in app.text()
+
+
+def test_a_sign_that_fights_the_data_is_priced_warned_of_and_corrected(app):
+    app.open("audit").set_sign("sqft_living", -1).click("What does it cost?")
+    assert "A measurable cost" in app.text() and "like-for-like boosting" in app.text()
+    app.click("Should I impose it?")
+    assert "Living area ↓ fights the data" in app.text()
+    app.click("Apply the suggestions")
+    assert "fights the data" not in app.text()
+    assert app.sign_button("sqft_living", 1).is_checked()
