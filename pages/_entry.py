@@ -40,10 +40,10 @@ def enter() -> bool:
 
 
 def _follow_link(query: dict[str, str]) -> bool:
-    wanted, opened = from_link(query["e"]), viewer().opened
+    wanted, own = from_link(query["e"]), viewer().own
     if isinstance(wanted, Sealed):
-        own = opened[1] if opened and wanted.fits(opened[1]) else None
-        table = own or known_table(wanted) or _served_table(wanted) or _ask_for_file(wanted)
+        held = own[1] if own and wanted.fits(own[1]) else None
+        table = held or known_table(wanted) or _served_table(wanted) or _ask_for_file(wanted)
         if table is None:
             return False
         state.adopt(wanted.open(table), table)

@@ -17,7 +17,7 @@ from upslope.experiment.opening import change_roles, describe_features, first_ex
 from upslope.experiment.settings import MODEL_NAMES
 
 _FEATURES_A_PAGE = 20
-_CURRENT, _OWN = "current", "own"
+_OWN, _NEW = "own", "new"
 
 
 def sidebar(page: str) -> None:
@@ -35,25 +35,27 @@ def sidebar(page: str) -> None:
 def _dataset() -> None:
     source = state.experiment().source
     titles = {name: preset.title for name, preset in PRESETS.items()}
-    if source.kind != "preset":
-        titles[_CURRENT] = state.table().title
-    titles[_OWN] = "Your own table…"
+    if own := viewer().own:
+        titles[_OWN] = own[1].title
+    titles[_NEW] = "Your own table…"
     bound(
         st.selectbox,
         "Dataset",
         list(titles),
         key="dataset",
-        value=source.name if source.kind == "preset" else _CURRENT,
+        value=source.name if source.kind == "preset" else _OWN,
         change=_change_dataset,
         format_func=titles.get,
     )
 
 
 def _change_dataset(name: str) -> None:
-    if name == _OWN:
-        state.go_to("data")
-    elif name in PRESETS:
+    if name in PRESETS:
         state.open_named(name)
+    elif name == _OWN and (own := viewer().own):
+        state.adopt(*own)
+    else:
+        state.go_to("data")
 
 
 def _model() -> None:

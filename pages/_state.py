@@ -40,6 +40,8 @@ def adopt(new: Experiment, new_table: Table | None = None) -> None:
         me.feature = me.row = None
         me.bindings.clear()
     me.opened, me.cancelled = (new, new_table), None
+    if new.source.kind != "preset":
+        me.own = me.opened
 
 
 def open_named(name: str | int) -> None:

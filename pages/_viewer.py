@@ -27,6 +27,7 @@ class Binding:
 class Viewer:
     id: str = field(default_factory=lambda: uuid4().hex)
     opened: tuple[Experiment, Table] | None = None
+    own: tuple[Experiment, Table] | None = None  # the latest work on a table that is no preset
     link: dict[str, str] | None = None  # the query still to be opened; None until it has been read
     page: str = ""
     feature: str | None = None

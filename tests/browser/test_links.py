@@ -54,8 +54,10 @@ def test_a_link_to_an_upload_asks_every_viewer_for_the_same_file(new_viewer, awk
     owner = new_viewer().open(f"?e={to_link(experiment)}")
     assert "not the table" in owner.upload(tmp_path / "clinics.csv").text()
     assert "Increasing âge" in owner.upload(tmp_path / "renamed.csv").text()
+    owner.choose("Dataset", "King County")
+    assert "Increasing âge" in owner.choose("Dataset", "clinics.csv").text()
 
     stranger = new_viewer().open(owner.page.url)
     assert "needs its table" in stranger.text()
     assert "âge" not in stranger.page.inner_text("body")
-    assert "Lot size" in stranger.click("Start without it").text()
+    assert "lot size" in stranger.click("Start without it").text()

@@ -88,10 +88,10 @@ def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves
     if feature not in pair.experiment.roles.signable:
         return "These categories have no order, so they cannot take a sign until you give them one."
     if not sign:
-        ways = constrained.falls & constrained.rises
+        both_ways = _count(int(np.sum(constrained.falls & constrained.rises)), rows)
         return (
-            f"This feature is free: {ways.sum():,} of {rows:,} sampled rows have a curve that goes both "
-            "up and down. Click ↑ or ↓ beside it to impose a direction."
+            f"This feature is free. Its curve goes both up and down for {both_ways} of the {rows:,} sampled "
+            "rows. Click ↑ or ↓ beside it to impose a direction."
         )
     broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (unconstrained, constrained))
     return (

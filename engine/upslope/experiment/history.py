@@ -66,7 +66,7 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
     if before.model != after.model:
         return MODEL_NAMES[after.model]
     if before.left_out != after.left_out:
-        return f"{len(after.features)} of {len(after.roles.features)} features"
+        return f"Using {len(after.features)} of {len(after.roles.features)} features"
     changed = [name for name in after.features if before.signs.get(name) != after.signs.get(name)]
     if not changed:
         if before.logs_target != after.logs_target:
