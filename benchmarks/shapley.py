@@ -1,12 +1,11 @@
 """`contributions` against shap's interventional TreeExplainer, with the same 100 background rows.
 
 shap explains scikit-learn's forest or LightGBM's boosting, fitted with the same settings; both models' leaves
-are printed. shap uses one thread, so the ratio of processor time is given too.
+are printed. shap has one thread only, and Upslope uses every core.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from time import perf_counter, process_time
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from lightgbm import LGBMRegressor
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
 
+from benchmarks.harness import best_times, duration, heading, ratio, row
 from upslope import BoostedRegressor, ForestRegressor, contributions, load_dataset
 from upslope.arrays import Floats
 from upslope.data.presets import KING_COUNTY
@@ -51,30 +51,17 @@ def contests(X: Floats, y: Floats, signs: list[int]) -> Iterator[tuple[Any, dict
     )
 
 
-def seconds(work: Callable[[], object], repeats: int) -> Floats:
-    """The least wall and processor time."""
-    times = []
-    for _ in range(repeats):
-        wall, processor = perf_counter(), process_time()
-        work()
-        times.append((perf_counter() - wall, process_time() - processor))
-    return np.min(times, axis=0)
-
-
 def run() -> None:
-    print(f"Contributions for {ROWS} held-out rows (target: {TARGET}× shap)")
+    columns = "Table", "Model", "Leaves", "Peer's leaves", "One row", "Upslope", "shap", "Ratio"
+    heading(f"Contributions for {ROWS} held-out rows (target: {TARGET}× shap)", *columns)
     for table, X, y, signs in tables():
         rows = X[-ROWS:]
         for peer, ours in contests(X[:-ROWS], y[:-ROWS], signs):
             background = next(iter(ours.values())).background_
             explainer = shap.TreeExplainer(peer, background, feature_perturbation="interventional")
-            theirs = seconds(partial(explainer.shap_values, rows, check_additivity=False), 2)
+            (theirs,) = best_times(partial(explainer.shap_values, rows, check_additivity=False), repeats=2)
             peer_leaves = sum((tree.children_left < 0).sum() for tree in explainer.model.trees)
             for name, model in ours.items():
-                many, one = (seconds(partial(contributions, model, part), 4) for part in (rows, rows[:1]))
-                print(
-                    f"  {table}, {name}: {many[0] * 1e3:,.0f} ms against {theirs[0] * 1e3:,.0f} ms, "
-                    f"{theirs[0] / many[0]:.1f}× ({theirs[1] / many[1]:.1f}× in processor time); "
-                    f"one row {one[0] * 1e3:.1f} ms; "
-                    f"{len(model.structure().trees.joined.leaves):,} leaves against {peer_leaves:,}"
-                )
+                one, many = best_times(*(partial(contributions, model, part) for part in (rows[:1], rows)))
+                leaves = f"{len(model.structure().trees.joined.leaves):,}", f"{peer_leaves:,}"
+                row(table, name, *leaves, *map(duration, (one, many, theirs)), ratio(theirs, many))
