@@ -92,7 +92,8 @@ def importance(pair: Pair) -> None:
 
 def quality(pair: Pair) -> None:
     if pair.dataset.classes is None:
-        _calibration(pair)
+        with st.container(width=640):
+            _calibration(pair)
         return
     left, right = st.columns(2, gap="large")
     with left:

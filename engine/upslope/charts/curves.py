@@ -11,7 +11,7 @@ from upslope.arrays import Flags, Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.groups import Group, colour_groups
-from upslope.charts.panels import DODGE, Panel, Trace, frame, value_axis
+from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves, Effect
 from upslope.explain.spread import Spread
@@ -70,6 +70,7 @@ def curves_figure(
     traces += [trace for model, panel in placed for trace in _individuals(model, panel, x, sign, groups)]
     traces += [trace for model, panel in placed for trace in _average(model, panel, x, sign)]
     _name_once(traces)
+    traces += [_swatch(group) for group in groups]
 
     y_axis = value_axis(target, _y_range(models, panels[0].has_missing, look.trimmed))
     if look.centred:
@@ -84,18 +85,17 @@ def curves_figure(
 
 def averaging_note(curves: Curves, target: Quantity, ale: bool = False, centred: bool = False) -> str:
     """How the thick lines are made, in plain text."""
+    marks = "Large dots" if curves.column.kind == "category" else "Thick lines"
     weighted = "" if curves.weights is None else "weighted "
     if ale:
         note = (
-            f"Thick lines add up the {weighted}average effect of a small change, among the rows that really "
+            f"{marks} add up the {weighted}average effect of a small change, among the rows that really "
             "have about that value (accumulated local effects, ALE)"
         )
         note += ", on the log scale." if target.logged else "."
     else:
         mean = "geometric mean" if target.logged else "mean"
-        note = (
-            f"Thick lines are the {weighted}{mean} of {len(curves.individual):,} sampled rows' curves (PDP)"
-        )
+        note = f"{marks} are the {weighted}{mean} of {len(curves.individual):,} sampled rows' curves (PDP)"
         note += ", as the model works in logs." if target.logged else "."
     return note + (" Every curve is shifted to start at zero." if centred else "")
 
@@ -120,7 +120,7 @@ def _individuals(model: _Drawn, panel: Panel, x: Floats, sign: int, groups: list
         members = group.members[:n_rows]
         curves, colour = model.individual[members], style.faded(group.colour, 0.75 if groups else 0.3)
         marker = {"color": style.faded(group.colour, 0.75 if groups else 0.4), "size": 4}
-        options: Trace = {"name": group.name, "legendgroup": group.name or model.name, "marker": marker}
+        options: Trace = {"legendgroup": group.name or model.name, "marker": marker}
         if panel.axis.unordered:
             dots = lines.Path((offsets[members, None] + x).ravel(), curves[:, :-1].ravel())
             yield panel.scatter(dots, mode="markers", **options)
@@ -144,13 +144,29 @@ def _average(model: _Drawn, panel: Panel, x: Floats, sign: int) -> Iterator[Trac
     mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
     # The line underneath is wider, so that both show where the models agree.
     width = 3 if model.name == "Constrained" or panel.count > 1 else 4.5
+    yield from panel.wrong_way(x, model.average[None, :-1], sign, width + CASING)
     path = lines.Path(x + unordered * _dodge(model, panel), model.average[:-1])
     trace = panel.scatter(path, mode=mode, line={"color": colour, "width": width}, **options)
     yield trace | ({"text": _level_names(panel.axis), "hovertemplate": "%{text}: %{y}"} if unordered else {})
     if panel.has_missing:
         options["marker"] = {"color": colour, "size": 12}
         yield panel.missing([_dodge(model, panel)], model.average[-1:], **options)
-    yield from panel.wrong_way(x, model.average[None, :-1], sign, width + 0.5)
+
+
+def _swatch(group: Group) -> Trace:
+    """A legend entry in which the group's colour can be made out."""
+    look = {
+        "type": "scatter",
+        "mode": "markers",
+        "marker": {"color": group.colour, "size": 11, "symbol": "square"},
+    }
+    return look | {
+        "x": [None],
+        "y": [None],
+        "name": group.name,
+        "legendgroup": group.name,
+        "showlegend": True,
+    }
 
 
 def _level_names(axis: FeatureAxis) -> list[str]:

@@ -13,7 +13,7 @@ from upslope.explain.curves import Effect
 from upslope.explain.spread import Spread
 
 MOST_LEVELS = 40  # An unordered category shows its most common levels only.
-MOST_BARS = 130  # With more distinct values than this, rows are counted in bins.
+MOST_BARS = 130  # Values on a finer lattice than this are counted in bins, unless they are few.
 BINS = 60
 LINE_POINTS = 60
 
@@ -115,9 +115,10 @@ class FeatureAxis:
     def bars(self) -> tuple[Floats, Floats]:
         """The outline of a histogram: coordinates as `along` counts, and the share of rows."""
         values, shares = self._found
-        if len(values) <= MOST_BARS:
-            middles, span = self.along(values), self.limits[1] - self.limits[0]
-            width = np.clip(0.8 * np.diff(middles).min(initial=span), span / 200, span / 16)
+        middles, span = self.along(values), self.limits[1] - self.limits[0]
+        gap = np.diff(middles).min(initial=span)
+        if self.quantity.has_levels or len(values) <= BINS / 2 or gap >= span / MOST_BARS:
+            width = np.clip(0.8 * gap, span / 200, span / 16)
         else:
             shares, edges = np.histogram(values, BINS, weights=shares)
             middles, width = edges[:-1] / 2 + edges[1:] / 2, 0.88 * (edges[1] - edges[0])
@@ -132,6 +133,8 @@ class FeatureAxis:
         if self.quantity.has_levels:
             names = [style.plain(shortened(name, 22)) for name in self.quantity.real(self.values)]
             settings |= {"tickvals": self.along(self.values).tolist(), "ticktext": names}
+            # Slanted to the left, where there is a margin, long names are not cut off.
+            settings |= {"autotickangles": [0, -35, -90], "ticklabeloverflow": "allow"}
         elif self.quantity.logged:
             settings = _log_scale(*np.log10(limits).tolist())
         elif len(self.values) <= 6:

@@ -10,7 +10,7 @@ from upslope.charts.feature_axis import shortened
 from upslope.data.units import Quantity
 
 # From dark to light, so that the order survives colour blindness, and apart from the two models' colours.
-RAMP = ("#7d4bc4", "#4a86a8", "#1fa88c", "#6cbf45", "#c2bd1c")
+RAMP = ("#9560e0", "#4a86a8", "#1fa88c", "#6cbf45", "#c2bd1c")
 RANGES = 4
 
 
@@ -47,4 +47,4 @@ def colour_groups(values: Floats, quantity: Quantity) -> list[Group]:
 
 def _span(values: Floats, quantity: Quantity) -> str:
     low, high = (shortened(quantity.show(end), 24) for end in (values.min(), values.max()))
-    return low if low == high else f"{low} to {high}"
+    return low if low == high else f"{low.removesuffix(f' {quantity.unit}')} to {high}"

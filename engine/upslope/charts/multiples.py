@@ -134,11 +134,11 @@ def _curves(cards: list[_Card], corners: Floats, signs: list[int]) -> list[dict[
         if joined:
             wrong.append(lines.wrong_way(x[:joined], y[:, :joined], sign))
     return [
-        _stroke(strokes[0], style.UNCONSTRAINED, 3),
-        _stroke(wrong, style.WRONG_WAY, 3),
+        _stroke(strokes[0], style.UNCONSTRAINED, 4),
+        _stroke(wrong, style.WRONG_WAY, 4),
         _stroke(strokes[1], style.CONSTRAINED, 2),
-        _stroke(dots[0], style.UNCONSTRAINED, 8, "markers"),
-        _stroke(dots[1], style.CONSTRAINED, 5.5, "markers"),
+        _stroke(dots[0], style.UNCONSTRAINED, 11, "markers"),
+        _stroke(dots[1], style.CONSTRAINED, 6.5, "markers"),
     ]
 
 

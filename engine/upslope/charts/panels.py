@@ -15,6 +15,9 @@ Trace = dict[str, Any]
 STRIP = 0.1  # The histogram's share of the height.
 MISSING_SLOT = 0.08  # Of the figure's width.
 GAP = 0.03
+CASING = (
+    5  # A bold line's wrong-way mark lies under it and is this much wider, so its own colour still shows.
+)
 DODGE = {"Constrained": 0.18, "Unconstrained": -0.18}  # Keeps two models' markers apart at one level.
 
 

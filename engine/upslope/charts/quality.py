@@ -68,8 +68,8 @@ def calibration_figure(found: Mapping[str, Calibration], target: Quantity, heigh
     return style.figure(
         traces,
         height,
-        xaxis=_retitled(target, "Predicted", ends),
-        yaxis=_retitled(target, "Actual", ends),
+        xaxis=value_axis(replace(target, label="Predicted"), ends),
+        yaxis=value_axis(replace(target, label="Actual"), ends),
     )
 
 
@@ -87,7 +87,7 @@ def rates_figure(sweeps: Mapping[str, Rates], chosen: Mapping[str, Rates], heigh
     return style.figure(
         traces,
         height,
-        xaxis=style.axis(Quantity("Approval rate", kind="share"), range=[0, 1.01]),
+        xaxis=style.axis(Quantity("Approval rate", kind="share"), range=[0, 1.05]),
         yaxis=style.axis(Quantity("Bad rate among the approved", kind="share"), rangemode="tozero"),
     )
 
@@ -97,7 +97,3 @@ def _line(name: str, x: Any, y: Any, **options: Any) -> dict[str, Any]:
     look = {"line": {"color": colour, "width": 2.5}, "marker": {"color": colour, "size": 8}, "mode": "lines"}
     legend = {"name": name, "legendgroup": name, "legendrank": list(style.COLOURS).index(name)}
     return {"type": "scatter", "x": x, "y": y} | look | legend | options
-
-
-def _retitled(target: Quantity, word: str, ends: list[float]) -> dict[str, Any]:
-    return value_axis(replace(target, label=f"{word}: {target.label}"), ends)

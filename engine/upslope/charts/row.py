@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 from upslope.arrays import Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.panels import DODGE, Panel, Trace, frame, value_axis
+from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves
 from upslope.explain.spread import Spread
@@ -58,7 +58,7 @@ def _curve(name: str, curves: Curves, panel: Panel, target: Quantity, sign: int)
     ]
     if panel.has_missing:
         traces.append(panel.missing([DODGE[name]], target.real(curves.missing[:1]), **options))
-    return traces + panel.wrong_way(x, y[None], sign, width=3, showlegend=True)
+    return panel.wrong_way(x, y[None], sign, 2.5 + CASING, showlegend=True) + traces
 
 
 def _steps(curves: Curves, axis: FeatureAxis) -> tuple[Floats, Floats]:
