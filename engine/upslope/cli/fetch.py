@@ -1,9 +1,8 @@
 """`upslope fetch`: download tables now, to use them later without a network."""
 
 import argparse
-import sys
 
-from upslope import progress
+from upslope.cli.terminal import showing_progress
 from upslope.errors import InputError
 
 
@@ -23,14 +22,8 @@ def main(argv: list[str]) -> None:
     for name in arguments.names:
         resolve(name)  # a mistyped last name should not wait for the first download
     for name in arguments.names:
-        with progress.watching(_show):
+        with showing_progress():
             table = load_table(name, refresh=arguments.refresh, timeout=arguments.timeout)
-        _show(1, "")
         if not is_offline(name):
             raise InputError(f"{table.notes[-1]} Free some space in your cache folder and fetch it again.")
         print(f"{table.title}: {len(table.frame):,} rows, ready to use offline.", *table.notes, sep="\n")
-
-
-def _show(done: float, label: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r{f'{done:4.0%} {label}' if label else '':<60}\r", end="", file=sys.stderr, flush=True)

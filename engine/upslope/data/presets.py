@@ -1,7 +1,7 @@
 """The tables that Upslope knows by name, with their units and the signs that they open with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ class Preset:
     log_target: bool = False
     positive: str | None = None
     ignored: tuple[Quantity, ...] = ()
+    reasons: Mapping[str, str] = field(default_factory=dict)  # for `signs`
 
     @property
     def roles(self) -> Roles:
@@ -99,6 +100,14 @@ KING_COUNTY = Preset(
     ),
     ignored=(Quantity("date", "Date of sale", "The day that the house sold"),),
     signs=dict.fromkeys(("grade", "sqft_living", "log_sqft_lot", "bathrooms", "condition", "waterfront"), 1),
+    reasons={
+        "grade": "Buyers do not pay less for a better-built house.",
+        "sqft_living": "More space to live in does not make the same house worth less.",
+        "log_sqft_lot": "Extra land can be used or left alone, so it takes no value away.",
+        "bathrooms": "An owner who adds a bathroom should not see the valuation fall.",
+        "condition": "Repairs do not lower what a house is worth.",
+        "waterfront": "A place on the water is scarce, and buyers pay for it.",
+    },
     feature="log_sqft_lot",
     log_target=True,
 )
@@ -121,6 +130,11 @@ CALIFORNIA = Preset(
         Quantity("Longitude", "Longitude", "Higher is further east"),
     ),
     signs={"MedInc": 1, "AveRooms": 1, "AveOccup": -1},
+    reasons={
+        "MedInc": "Households with more income can pay more for their homes.",
+        "AveRooms": "Larger homes are not worth less than smaller ones in the same place.",
+        "AveOccup": "Crowding does not make a district's homes more sought after.",
+    },
     feature="MedInc",
 )
 
@@ -133,6 +147,7 @@ SIMULATED = Preset(
     target=Quantity("label", description="The simulated class, 0 or 1"),
     features=tuple(Quantity(f"x{number}", description="A simulated measurement") for number in range(1, 6)),
     signs={"x2": 1},
+    reasons={"x2": "The simulation makes class 1 more likely where x2 is high."},
     feature="x2",
     positive="1",
 )

@@ -4,7 +4,8 @@ Each format gives a `Grid` of cells (a workbook by way of CSV), and `columns` ty
 """
 
 import mmap
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,8 +71,16 @@ def _content(path: str | PathLike[str]) -> memoryview:
         raise InputError(f"Cannot open {str(path)!r}: {error.strerror}. Give a local file's path.") from error
 
 
-def read_file(data: bytes | memoryview, name: str, options: ReadOptions | None = None) -> Reading:
-    """Read a file's content, which alone decides the format: `name` only appears in messages."""
+def read_file(
+    data: bytes | memoryview,
+    name: str,
+    options: ReadOptions | None = None,
+    needs_type: Callable[[str], bool] = lambda column: True,
+) -> Reading:
+    """Read a file's content, which alone decides the format: `name` only appears in messages.
+
+    A column whose name fails `needs_type` raises no question: it is plain numbers, or stays text.
+    """
     # pandas, Arrow and the sniffers load on first use, since settings and commands import `ReadOptions`.
     from upslope.data.reading.columns import typed_frame
 
@@ -81,6 +90,8 @@ def read_file(data: bytes | memoryview, name: str, options: ReadOptions | None =
         with progress.stage(0, 0.5, "Reading the file"):
             grid = _read_grid(memoryview(data), options)
         limits.check_shape(*grid.table.shape)
+        untyped = (column for column in grid.table.column_names if not needs_type(column))
+        options = replace(options, text_columns=(*options.text_columns, *untyped))
         with progress.stage(0.5, 1, "Reading the columns"):
             frame = typed_frame(grid, options)
     except AmbiguousFile:

@@ -1,0 +1,120 @@
+"""The model file's container: an uncompressed ZIP of one JSON header and flat little-endian arrays.
+
+Nothing in it is executed or inflated, so reading never takes much more memory than the file's own size.
+"""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from upslope.errors import InputError
+
+FORMAT = "upslope-model"
+VERSION = 1
+MAX_HEADER_BYTES = 2**27
+
+Arrays = Mapping[str, NDArray[Any]]
+
+_HEADER = "model.json"
+
+
+class Damaged(InputError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The model file is damaged: {cause}. Save or download the model again.")
+
+
+def require(holds: object, cause: str) -> None:
+    if not holds:
+        raise Damaged(cause)
+
+
+def pack(header: Mapping[str, Any], arrays: Arrays) -> bytes:
+    """The same model always gives the same bytes."""
+    text = json.dumps({"format": FORMAT, "version": VERSION, **header}, indent=1)
+    if len(text) > MAX_HEADER_BYTES:
+        raise InputError("The model's categories have too many levels to save. Leave out identifier columns.")
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), text)
+        for name, array in arrays.items():
+            stored = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+            archive.writestr(zipfile.ZipInfo(name), stored.tobytes())
+    return content.getvalue()
+
+
+class Contents:
+    """An open model file whose format and version have been checked."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self._archive, self._size = archive, size
+        if _HEADER not in archive.namelist():
+            raise _not_a_model()
+        try:
+            header = json.loads(self._read(_HEADER, MAX_HEADER_BYTES))
+        except (json.JSONDecodeError, UnicodeError, RecursionError):
+            raise Damaged("its header is not JSON") from None
+        if not isinstance(header, dict) or header.pop("format", None) != FORMAT:
+            raise _not_a_model()
+        version = header.pop("version", None)
+        require(type(version) is int and version >= 1, "it states no version")
+        if version > VERSION:
+            raise InputError(
+                f"This model is from a newer Upslope (format {version}; this one reads up to {VERSION}). "
+                "Upgrade Upslope to open it."
+            )
+        self.header: dict[str, Any] = header
+
+    def array(self, name: str, dtype: DTypeLike, *shape: int) -> NDArray[Any]:
+        """A writable array. The first length may be -1, for as many as there are, and is so by default."""
+        length, *rest = shape or (-1,)
+        data, stride = self._read(name, self._size), np.dtype(dtype).itemsize * int(np.prod(rest))
+        length = len(data) // stride if length == -1 else length
+        require(len(data) == length * stride, f"{name!r} has the wrong size")
+        return np.frombuffer(bytearray(data), dtype).reshape(length, *rest)
+
+    def finite(self, name: str, *shape: int) -> NDArray[np.float64]:
+        values = self.array(name, "<f8", *shape)
+        require(np.isfinite(values).all(), f"{name!r} holds a value that is not a finite number")
+        return values
+
+    def _read(self, name: str, most: int) -> bytes:
+        require(name in self._archive.namelist(), f"it lacks {name!r}")
+        entry = self._archive.getinfo(name)
+        require(entry.compress_type == zipfile.ZIP_STORED, "it has been packed again by another program")
+        fits = entry.file_size == entry.compress_size <= min(most, self._size)
+        require(fits, f"{name!r} has the wrong size")
+        try:
+            return self._archive.read(entry)
+        except _ZIP_ERRORS:
+            raise Damaged(f"{name!r} does not match its checksum") from None
+
+
+@contextmanager
+def unpack(path: Path) -> Iterator[Contents]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot open {str(path)!r}: {error.strerror}. Give a model file's path.") from error
+    with file:
+        if file.read(2) != b"PK":
+            raise _not_a_model()
+        try:
+            archive = zipfile.ZipFile(file)
+        except _ZIP_ERRORS:
+            raise Damaged("it is cut short") from None
+        yield Contents(archive, file.seek(0, io.SEEK_END))
+
+
+# What zipfile raises for wrong offsets, flags, names and checksums.
+_ZIP_ERRORS = (zipfile.BadZipFile, EOFError, OSError, OverflowError, RuntimeError, ValueError)
+
+
+def _not_a_model() -> InputError:
+    return InputError("This is not an Upslope model file. Give one from the Share page or from save_model.")

@@ -1,0 +1,171 @@
+"""`save_model` and `load_model`: a fitted model as one versioned file without pickle."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from sklearn.utils.validation import check_is_fitted
+
+from upslope.errors import InputError, listed
+from upslope.export.container import Arrays, Contents, Damaged, pack, require, unpack
+from upslope.export.output import save
+from upslope.export.table_model import Handling, TableModel, describes, without_rows
+from upslope.model import BinaryClassifier, Model
+from upslope.schema import Column, Level, Schema
+
+SUFFIX = ".upslope-model"
+
+# A file names one of these, and nothing else is ever imported for it.
+_MODULES = {
+    "ForestRegressor": "upslope.trees.forest",
+    "ForestClassifier": "upslope.trees.forest",
+    "BoostedRegressor": "upslope.trees.boosting",
+    "BoostedClassifier": "upslope.trees.boosting",
+    "MonotoneSVC": "upslope.svm.estimator",
+    "StandardisedSVC": "upslope.svm.pipeline",
+}
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    estimator: str
+    # A mapping is {"items": [[key, value], ...]}, since its keys may be positions.
+    parameters: dict[str, Level | list[Level] | dict[str, list[tuple[Level, Level]]] | None]
+    columns: tuple[Column, ...] = Field(min_length=1)
+    named: bool
+    classes: tuple[Level, Level] | None
+    class_type: str | None = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64)|str|object)$")
+    handling: Handling | None
+
+
+def save_model(model: Model, path: str | PathLike[str], *, keep_rows: bool = True) -> None:
+    """Write a fitted model. If that fails, `path` holds what it held before.
+
+    The file has the 100 training rows that contributions are measured against or, without `keep_rows`,
+    made-up rows in their place.
+    """
+    save(path, model_bytes(model, keep_rows))
+
+
+def load_model(path: str | PathLike[str]) -> Model:
+    """Raises `InputError`, a `ValueError`, if the file is damaged or from a newer version."""
+    with unpack(Path(path).expanduser()) as contents:
+        try:
+            header = _Header.model_validate(contents.header)
+            estimator = _restore(header, contents)
+        except Damaged:
+            raise
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"][:2]))[:60]
+            raise Damaged(f"its header has no valid {place!r}") from error
+        except (ValueError, TypeError, OverflowError) as error:
+            raise Damaged("its settings do not fit its estimator") from error
+    if header.handling is None:
+        return estimator
+    classified = header.classes == (None if header.handling.classes is None else (0, 1))
+    require(
+        classified and describes(header.handling, estimator.schema_), "its columns do not match its roles"
+    )
+    return TableModel(estimator, header.handling)
+
+
+def model_bytes(model: Model, keep_rows: bool = True) -> bytes:
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    name = type(estimator).__name__
+    if _MODULES.get(name) != type(estimator).__module__:
+        raise InputError(f"A {name} cannot be saved here. Give one of {listed(_MODULES)}, fitted.")
+    check_is_fitted(estimator)
+    _check_parameters(estimator)
+    classes = getattr(estimator, "classes_", None)
+    try:
+        header = _Header(
+            estimator=name,
+            parameters={key: _to_json(value) for key, value in estimator.get_params().items()},
+            columns=estimator.schema_.columns,
+            named=estimator.schema_.named,
+            classes=None if classes is None else _to_json(classes),
+            class_type=None
+            if classes is None
+            else "str"
+            if classes.dtype.kind == "U"
+            else classes.dtype.name,
+            handling=model.handling if isinstance(model, TableModel) else None,
+        )
+    except ValidationError as error:
+        raise InputError(
+            f"The model's {error.errors()[0]['loc'][0]} cannot be saved. Use text, numbers or booleans."
+        ) from error
+    background = (estimator if keep_rows else without_rows(estimator)).background_
+    return pack(header.model_dump(), {"background": background, **_fitted_arrays(estimator)})
+
+
+def _fitted_arrays(estimator: Any) -> Arrays:
+    if hasattr(estimator, "coef_"):
+        from upslope.export.stored_svm import svm_arrays
+
+        return svm_arrays(estimator)
+    from upslope.export.stored_trees import tree_arrays
+
+    losses = getattr(estimator, "validation_loss_", np.empty(0))
+    return {**tree_arrays(estimator.structure()), "validation_loss": losses}
+
+
+def _restore(header: _Header, contents: Contents) -> Model:
+    require(header.estimator in _MODULES, "it names an unknown estimator")
+    parameters = {key: _from_json(value) for key, value in header.parameters.items()}
+    estimator = getattr(import_module(_MODULES[header.estimator]), header.estimator)(**parameters)
+    estimator.schema_ = schema = Schema(header.columns, header.named)
+    require(len(schema.names) == len(schema.columns), "two of its columns have one name")
+    _check_parameters(estimator)
+
+    has_classes = header.classes is not None and header.class_type is not None
+    require(has_classes == isinstance(estimator, BinaryClassifier), "its classes do not fit its estimator")
+    if has_classes:
+        estimator.classes_ = np.array(header.classes, header.class_type)
+        require(estimator.classes_[0] != estimator.classes_[1], "its two classes are the same")
+
+    estimator.background_ = contents.array("background", "<f8", -1, len(schema.columns))
+    require(len(estimator.background_), "it has no background rows")
+    for column, values in zip(schema.columns, estimator.background_.T, strict=True):
+        require(pd.Series(column.levels, dtype=object).nunique() == len(column.levels), "a level is repeated")
+        known = np.isin(values, range(len(column.levels))) | np.isnan(values)
+        require(known.all() if column.has_levels else not column.levels, "a row has an unknown level")
+
+    # Each family is imported only when needed, which keeps `upslope predict` quick to start.
+    if header.estimator.endswith("SVC"):
+        from upslope.export.stored_svm import restore_svm
+
+        restore_svm(estimator, contents)
+        return estimator
+    from upslope.export.stored_trees import read_trees
+
+    estimator.ensemble_ = read_trees(contents, schema)
+    if header.estimator.startswith("Boosted"):
+        estimator.validation_loss_ = contents.array("validation_loss", "<f8")
+    return estimator
+
+
+def _check_parameters(estimator: Model) -> None:
+    estimator._validate_params()
+    estimator.schema_.signs(estimator.monotonic_cst)
+
+
+def _to_json(value: Any) -> Any:
+    """A random generator's state is of no use to a fitted model, so it becomes None."""
+    if isinstance(value, Mapping | pd.Series):
+        return {"items": [(_to_json(key), _to_json(item)) for key, item in value.items()]}
+    if isinstance(value, np.random.RandomState):
+        return None
+    if pd.api.types.is_list_like(value):
+        return [_to_json(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _from_json(value: Any) -> Any:
+    return dict(value.get("items", ())) if isinstance(value, dict) else value

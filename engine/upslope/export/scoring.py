@@ -1,0 +1,169 @@
+"""A saved model applied to a file of new rows."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from upslope import progress
+from upslope.data.reading import Reading, ReadOptions, read_file
+from upslope.data.roles import ColumnRole, require_columns
+from upslope.data.values import as_levels, as_numbers, as_text, folded, matched, parse_numbers
+from upslope.errors import InputError, listed
+from upslope.export.spreadsheet import GUARD, guarded
+from upslope.export.table_model import TableModel
+from upslope.model import Model
+from upslope.schema import Column
+
+
+class Scored(NamedTuple):
+    """The table's own columns and then the results, and plain sentences on what the user should know."""
+
+    frame: pd.DataFrame
+    notes: list[str]
+
+
+def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Reading:
+    """Read a file as the model needs it. Columns that it does not use raise no question."""
+    worded = [column for column in model.schema_.columns if _is_worded(column)]
+    typed = {_key(name) for name in _needed(model)} - {_key(column.name) for column in worded}
+    # Among words, "1.0" and "01" are not the number 1, even in a file that happens to hold none of the words.
+    mixed = [column.name for column in worded if not np.isnan(parse_numbers(pd.Index(column.levels))).all()]
+    options = replace(options, text_columns=tuple(mixed))
+    if isinstance(model, TableModel):
+        options = replace(options, stray_text=options.stray_text or model.handling.stray_text)
+    return read_file(data, name, options, lambda column: not model.schema_.named or _key(column) in typed)
+
+
+def score(model: Model, table: pd.DataFrame, reasons: int = 0, high_is_good: bool | None = None) -> Scored:
+    """Predictions for every row and, if asked, that many reason codes."""
+    handling = model.handling if isinstance(model, TableModel) else None
+    if handling and high_is_good is None:
+        high_is_good = handling.high_is_good
+    found = _unguarded(model, _found_columns(model, table))
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    X = model.typed(found) if isinstance(model, TableModel) else _typed(model, found)
+
+    with progress.stage(0, 0.05 if reasons else 1, "Predicting"):
+        results = _predictions(model, estimator, X)
+    if handling and (exposure := handling.roles.exposure) in found.columns:
+        amounts = as_numbers(found[exposure], handling.roles[str(exposure)].missing)
+        results["expected_total"] = results["prediction"] * amounts
+    if handling and handling.cutoff is not None:
+        high = results.get("probability", results.get("score", results["prediction"])) >= handling.cutoff
+        results["decision"] = pd.Categorical.from_codes((high == high_is_good) * 1, pd.Index(["bad", "good"]))
+    if reasons:
+        from upslope.explain.reasons import reason_codes
+
+        assert high_is_good is not None, "Reasons need to know which way hurts."
+        quantities = model.quantities if isinstance(model, TableModel) else None
+        with progress.stage(0.05, 1, "Finding the reasons"):
+            results |= reason_codes(estimator, X, high_is_good, quantities, reasons).items()
+    return Scored(with_results(table, results), _new_levels(model, found, X))
+
+
+def with_results(table: pd.DataFrame, results: dict[Any, Any]) -> pd.DataFrame:
+    """The table and new columns, whose names all get a prefix if it has any of them already."""
+    prefix = ""
+    while any(prefix + name in table.columns for name in results):
+        prefix += "upslope_"
+    added = pd.DataFrame({prefix + name: values for name, values in results.items()}, table.index)
+    return pd.concat([table, added], axis=1)
+
+
+def _predictions(model: Model, estimator: Model, X: pd.DataFrame) -> dict[Any, Any]:
+    if not hasattr(model, "classes_"):
+        return {"prediction": model.response(estimator.encode(X))}
+    if hasattr(model, "predict_proba"):
+        name, values, boundary = "probability", estimator.predict_proba(X)[:, 1], 0.5
+    else:
+        name, values, boundary = "score", estimator.decision_function(X), 0.0
+    return {"prediction": model.classes_[(values > boundary).astype(np.intp)], name: values}
+
+
+def _needed(model: Model) -> list[str]:
+    exposure = model.handling.roles.named("exposure") if isinstance(model, TableModel) else ()
+    return [*model.schema_.names, *exposure]
+
+
+def _key(name: str) -> str:
+    return "".join(name.removeprefix(GUARD).casefold().replace("_", " ").split())
+
+
+def _is_worded(column: Column) -> bool:
+    """Whether its levels were text in the training file, rather than numbers or dates that name them."""
+    if not column.levels or not all(isinstance(level, str) for level in column.levels):
+        return False
+    levels = as_text(pd.Index(column.levels))
+    are_dates = levels.str.match(r"\d{4}-\d\d-\d\d").all()
+    are_numbers = as_text(pd.Index(parse_numbers(levels))).equals(levels)
+    return not (are_dates or are_numbers)
+
+
+def _found_columns(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    """The model's columns under its own names. An exact name wins over one in another case or spacing."""
+    names, needed = model.schema_.names, _needed(model)
+    if not model.schema_.named and not set(names) <= set(table.columns):
+        if table.shape[1] != len(names):
+            raise InputError(
+                f"The model was fitted on {len(names)} columns without names, and the table has "
+                f"{table.shape[1]}. Give exactly those, in order, or name them {listed(names, 3)}."
+            )
+        return table.set_axis(names, axis=1)
+    alike = defaultdict(list)
+    for name in table.columns.difference(needed):
+        alike[_key(name)].append(name)
+    renamed: dict[str, str] = {}
+    for name in needed:
+        candidates = [] if name in table.columns else alike[_key(name)]
+        if len(candidates) > 1:
+            raise InputError(
+                f"Any of {listed(candidates)} could be the column {name!r}. Rename the right one."
+            )
+        renamed |= dict.fromkeys(candidates, name)
+    table = table.rename(columns=renamed)
+    require_columns(table, names)
+    return table
+
+
+def _unguarded(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    """A file that Upslope wrote has an apostrophe before levels that look like formulas."""
+    table = table.copy(deep=False)
+    for column in filter(_is_worded, model.schema_.columns):
+        spellings, known = zip(guarded(column.levels), column.levels, strict=True), set(column.levels)
+        if restored := {written: level for written, level in spellings if written not in known}:
+            cells = table[column.name].astype("str")
+            table[column.name] = cells.mask(cells.isin(restored), cells.map(restored))
+    return table
+
+
+def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    """For an estimator that was fitted in Python, whose levels can be numbers and can differ only in case."""
+
+    def typed(column: Column) -> Any:
+        if not column.has_levels:
+            return ColumnRole(column.name, column.kind).typed(table[column.name])
+        levels = pd.Index(column.levels)
+        known = as_text(levels)
+        if folded(known).is_unique:
+            codes = matched(as_levels(table[column.name]), list(known), ordered=False).codes
+        else:
+            codes = known.get_indexer(pd.Index(table[column.name].astype("str")))
+        return pd.Categorical.from_codes(codes, levels)
+
+    return pd.DataFrame({column.name: typed(column) for column in model.schema_.columns}, table.index)
+
+
+def _new_levels(model: Model, table: pd.DataFrame, X: pd.DataFrame) -> list[str]:
+    notes = []
+    for name in (column.name for column in model.schema_.columns if column.has_levels):
+        codes = model.handling.roles[name].missing if isinstance(model, TableModel) else ()
+        new = as_levels(table[name][X[name].isna()], codes)
+        if len(new.categories):
+            notes.append(
+                f"In {name!r}, {new.notna().sum():,} row(s) have a level that the model has not seen "
+                f"({listed(new.categories, 4)}). They are scored as if it were missing."
+            )
+    return notes

@@ -1,0 +1,59 @@
+"""An SVM's fitted state as a model file's arrays, and back."""
+
+from typing import cast
+
+import numpy as np
+
+from upslope.export.container import Arrays, Contents, require
+from upslope.schema import Schema
+from upslope.svm.design import Design
+from upslope.svm.estimator import LinearClassifier, ranked_features
+from upslope.svm.linear import Linear
+from upslope.svm.pipeline import StandardisedSVC
+
+
+def svm_arrays(model: LinearClassifier) -> Arrays:
+    solver = [model.objective_, model.duality_gap_, model.converged_, model.n_iter_]
+    arrays = {"weights": np.append(model.coef_, model.intercept_), "solver": np.array(solver, np.float64)}
+    if isinstance(model, StandardisedSVC):
+        design = model.design_
+        arrays |= {"centres": design.centres, "factors": design.factors}
+        arrays |= {name: getattr(design, name).astype(np.int64) for name in ("features", "level_columns")}
+    return arrays
+
+
+def restore_svm(model: LinearClassifier, contents: Contents) -> None:
+    """Complete a model that has its `schema_`."""
+    ranked_features(model.schema_, model.order)
+    n_columns = len(model.schema_.columns)
+    if isinstance(model, StandardisedSVC):
+        model.design_ = _read_design(contents, model.schema_)
+        n_columns = len(model.design_.features)
+    weights = contents.finite("weights", n_columns + 1)
+    model.coef_, model.intercept_ = weights[None, :-1], weights[-1:]
+    model.objective_, model.duality_gap_, converged, steps = contents.array("solver", "<f8", 4).tolist()
+    require(np.isfinite(steps), "its solver's record is wrong")
+    model.converged_, model.n_iter_ = bool(converged), int(steps)
+    with np.errstate(all="ignore"):
+        linear = cast(Linear, model.structure())
+    require(np.isfinite([linear.intercept, *linear.slopes]).all(), "its weights are too large to add up")
+
+
+def _read_design(contents: Contents, schema: Schema) -> Design:
+    counts = np.array([len(column.levels) if column.kind == "category" else -1 for column in schema.columns])
+    features = contents.array("features", "<i8")
+    known = np.isin(features, range(len(counts))).all() and (features[:-1] <= features[1:]).all()
+    require(known, "a weight belongs to no feature")
+    require((np.bincount(features, minlength=len(counts))[counts < 0] == 1).all(), "a feature has no weight")
+    design = Design(
+        features,
+        contents.finite("centres", len(features)),
+        contents.finite("factors", len(features)),
+        counts,
+        contents.array("level_columns", "<i8", int(counts.clip(0).sum())),
+    )
+    require((design.factors >= 0).all(), "a feature's scale is negative")
+    for feature, columns in design.categories().items():
+        matching = np.array_equal(np.unique(columns[columns != -1]), np.flatnonzero(features == feature))
+        require(matching, "a category's weights do not match its levels")
+    return design

@@ -1,0 +1,131 @@
+"""A sum of trees as a model file's arrays, and back.
+
+Kernels check no bounds. So reading proves each invariant of `upslope.trees.format` and `binning` first.
+"""
+
+import numpy as np
+
+from upslope.arrays import Flags, Floats, Ints
+from upslope.export.container import Arrays, Contents, require
+from upslope.jit import kernel
+from upslope.schema import Schema
+from upslope.trees.assembly import value_bound
+from upslope.trees.binning import Bins
+from upslope.trees.ensemble import Ensemble
+from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, SPLIT, STEP, Tree, Trees, tree_at
+
+_LARGEST_SUM = np.finfo(np.float64).max / 8
+
+
+def tree_arrays(ensemble: Ensemble) -> Arrays:
+    edges = ensemble.bins.edges
+    return {
+        "base": np.array([ensemble.base], np.float64),
+        "edge_counts": np.isfinite(edges).sum(axis=1, dtype=np.int64),
+        "edges": edges[np.isfinite(edges)],
+        "starts": ensemble.trees.starts,
+        **ensemble.trees.joined._asdict(),
+    }
+
+
+def read_trees(contents: Contents, schema: Schema) -> Ensemble:
+    bins, starts = _read_bins(contents, schema), contents.array("starts", "<i8", -1, 3)
+    require(len(starts) > 1 and not starts[0].any() and starts.min() >= 0, "its list of trees is wrong")
+    require((np.diff(starts, axis=0) >= (1, 0, 0)).all(), "its list of trees is out of order")
+    n_splits, n_steps, n_sets = starts[-1].tolist()
+    joined = Tree(
+        contents.array("splits", SPLIT, n_splits),
+        contents.finite("leaves", n_splits + len(starts) - 1),
+        contents.array("steps", STEP, n_steps),
+        contents.finite("step_values", n_steps),
+        contents.array("level_sets", "<u8", n_sets, 4),
+    )
+    trees = Trees(joined, starts)
+    _check_tests(trees, bins.categorical)
+    _check_steps(trees)
+    stack = np.empty(np.diff(starts[:, 0]).max() + 2, np.int64)
+    require(_in_preorder(trees, stack), "a tree's branches do not join up")
+    _check_values(trees)
+    return Ensemble(bins, trees, float(contents.finite("base", 1)[0]))
+
+
+def _read_bins(contents: Contents, schema: Schema) -> Bins:
+    categorical = np.array([column.kind == "category" for column in schema.columns])
+    n_edges = contents.array("edge_counts", "<i8", len(categorical))
+    require(((n_edges >= 0) & (n_edges < MISSING + categorical)).all(), "a feature has too many bins")
+    edges = np.full((len(categorical), MISSING + 1), np.inf)
+    edges[np.arange(MISSING + 1) < n_edges[:, None]] = contents.finite("edges", int(n_edges.sum()))
+    for column, padded, count in zip(schema.columns, edges, n_edges, strict=True):
+        own = padded[:count]
+        require((own[:-1] < own[1:]).all(), "a feature's bins are out of order")
+        if column.kind == "category":
+            require(np.isin(own, range(len(column.levels))).all(), "a bin stands for no level")
+        elif column.kind == "ordered":
+            require(((own >= 0) & (own < len(column.levels) - 1)).all(), "a bin stands for no level")
+    return Bins(edges, n_edges + ~categorical, categorical)
+
+
+def _check_tests(trees: Trees, categorical: Flags) -> None:
+    splits, steps = trees.joined.splits, trees.joined.steps
+    for tests, last_kind in ((splits, LEVEL_SET), (steps, MISSING_LEFT)):
+        require(
+            tests["feature"].max(initial=0) < len(categorical), "a tree tests a feature that is not there"
+        )
+        wraps = (tests["kind"] == MISSING_LEFT) & (tests["threshold"] == MISSING)
+        require(tests["kind"].max(initial=0) <= last_kind and not wraps.any(), "a tree has an unknown test")
+    require(not categorical[steps["feature"]].any(), "a tree steps on an unordered category")
+
+    on_levels = np.flatnonzero(splits["kind"] == LEVEL_SET)
+    owners, sets = trees.starts[:, 0].searchsorted(on_levels, "right") - 1, splits["level_set"][on_levels]
+    require(categorical[splits["feature"][on_levels]].all(), "a tree tests the levels of a number")
+    require(
+        ((sets >= 0) & (sets < np.diff(trees.starts[:, 2])[owners])).all(), "a tree lacks a set of levels"
+    )
+
+
+def _check_steps(trees: Trees) -> None:
+    """Splits share out their own tree's steps in turn, and a split has one run of steps for each feature."""
+    starts, features = trees.starts, trees.joined.steps["feature"]
+    ends = trees.joined.splits["steps_end"] + np.repeat(starts[:-1, 1], np.diff(starts[:, 0]))
+    counts = np.diff(ends, prepend=0)
+    shared_out = counts.min() >= 0 and np.array_equal(ends[starts[1:, 0] - 1], starts[1:, 1])
+    require(shared_out, "a tree's steps do not match its splits")
+    keys = np.repeat(np.arange(len(ends)), counts) << 16 | features
+    runs = np.sort(keys[np.diff(keys, prepend=-1) != 0])
+    require(np.diff(runs).all(), "a split's steps are not grouped by feature")
+
+
+def _check_values(trees: Trees) -> None:
+    """Curves and proofs use no tolerance, so every sum must be exact."""
+    with np.errstate(over="ignore"):
+        bound = value_bound(trees)
+    require(bound < _LARGEST_SUM, "its values are too large to add up")
+
+    def on_grid(values: Floats) -> bool:
+        units = np.ldexp(values, 52 - np.frexp(bound)[1])
+        return np.array_equal(units, np.rint(units))
+
+    require(on_grid(trees.joined.leaves) and on_grid(trees.joined.step_values), "a value has been altered")
+
+
+@kernel
+def _in_preorder(trees: Trees, stack: Ints) -> bool:
+    """Whether a walk from each root meets the tree's splits, and its leaves, once each and in their order."""
+    for index in range(len(trees.starts) - 1):
+        splits = tree_at(trees, index).splits
+        stack[0], n_waiting, next_split, next_leaf = 0, 1, 0, 0
+        while n_waiting:
+            n_waiting -= 1
+            if stack[n_waiting] == ~next_leaf:
+                next_leaf += 1
+            elif stack[n_waiting] == next_split and next_split < len(splits):
+                stack[n_waiting], stack[n_waiting + 1] = (
+                    splits[next_split]["right"],
+                    splits[next_split]["left"],
+                )
+                n_waiting, next_split = n_waiting + 2, next_split + 1
+            else:
+                return False
+        if next_split != len(splits):
+            return False
+    return True

@@ -1,0 +1,73 @@
+"""A pair's curves, scores and predictions as tables to take away, in real units."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upslope.arrays import Floats
+from upslope.experiment.comparison import both_curves, both_dependences, sampled
+from upslope.experiment.pair import Pair
+from upslope.explain.curves import Effect
+from upslope.explain.metrics import metrics_for
+from upslope.export.scoring import with_results
+
+
+def average_curves(pair: Pair) -> pd.DataFrame:
+    """Both models' PDPs for every feature."""
+    found = both_dependences(pair)
+    parts = []
+    for name in pair.dataset.features:
+        effects = [each[name] for each in found]
+        heights = [np.append(effect.average, effect.missing_average)[None] for effect in effects]
+        parts.append(_curves(pair, effects, heights))
+    return pd.concat(parts, ignore_index=True)
+
+
+def row_curves(pair: Pair, feature: str) -> pd.DataFrame:
+    """Both models' ICE curves for the sampled rows, which are numbered from 1 as on the pages."""
+    curves = both_curves(pair, feature)
+    table = _curves(pair, curves, [np.column_stack([each.individual, each.missing]) for each in curves])
+    numbers = sampled(pair.train).X.index.to_numpy() + 1
+    table.insert(0, "row", numbers.repeat(len(table) // len(numbers)))
+    return table
+
+
+def scores(pair: Pair) -> pd.DataFrame:
+    """The scorecard's metrics on the held-out rows, with every digit."""
+    target, y = pair.dataset.target, np.asarray(pair.test.y, np.float64)
+    responses = _held_out(pair).values()
+    lines = []
+    for metric in metrics_for(pair.constrained):
+        logged = metric.in_target_units and target.logged
+        scale = target.scale if metric.in_target_units and not logged else 1.0
+        first, second = (scale * metric(y, response, pair.test.weights) for response in responses)
+        lines.append((f"{metric.name} (log)" if logged else metric.name, first, second, first - second))
+    return pd.DataFrame(lines, columns=["metric", "constrained", "unconstrained", "difference"])
+
+
+def predictions(pair: Pair) -> pd.DataFrame:
+    """The held-out rows' features as the table holds them, what happened, and both models' predictions."""
+    test, y = pair.test, pair.test.y.to_numpy()
+    actual = test.target.real(y) if test.classes is None else np.array(test.classes)[y.astype(np.intp)]
+    results = {"row": test.X.index + 1, "actual": actual}
+    results |= {name.lower(): pair.real(response) for name, response in _held_out(pair).items()}
+    return with_results(test.table.frame.loc[test.X.index, list(test.features)], results).sort_index()
+
+
+def _held_out(pair: Pair) -> dict[str, Floats]:
+    return {name: model.response(model.encode(pair.test.X)) for name, model in pair.models.items()}
+
+
+def _curves(pair: Pair, effects: Sequence[Effect], heights: Sequence[Floats]) -> pd.DataFrame:
+    """From each model's (curves, points + 1) heights. The last, for a missing value, stays if one occurs."""
+    name = effects[0].column.name
+    quantity, has_missing = pair.dataset.quantities[name], bool(pair.dataset.X[name].isna().any())
+    points = np.union1d(*(effect.points for effect in effects))
+    values: list[Any] = [*pd.Series(quantity.real(points)).astype("str"), *[None] * has_missing]
+    table = {"feature": name, "sign": pair.signs.get(name, 0), "value": values * len(heights[0])}
+    for model, effect, own in zip(pair.models, effects, heights, strict=True):
+        both = np.hstack([effect.at(points, own[:, :-1]), own[:, -1:]])
+        table[model.lower()] = pair.real(both[:, : len(values)]).ravel()
+    return pd.DataFrame(table)

@@ -1,0 +1,48 @@
+"""What a chart may show of a private table: nothing that fewer than five rows share."""
+
+import numpy as np
+
+from upslope.data.dataset import Dataset
+from upslope.experiment.pair import Pair
+from upslope.explain.dial import power_of_ten
+from upslope.explain.spread import Spread
+from upslope.explain.weights import Weight
+
+FEWEST_ROWS = 5
+
+_MOST_BARS, _POINTS_A_BAR = 24, 12
+_COVERED = 0.95
+
+
+def pooled_spread(train: Dataset, feature: str, spread: Spread) -> Spread:
+    """Charts draw through a spread's values. These are common ones, or an even grid between round numbers."""
+    values, counts = spread.values, np.rint(spread.shares * len(train))
+    common, present = counts >= FEWEST_ROWS, int(counts.sum())
+    if train.quantities[feature].has_levels or (present and counts[common].sum() >= _COVERED * present):
+        kept, shares = (values[common], spread.shares[common]) if common.any() else (values[:0], counts[:0])
+        within = kept[(spread.low <= kept) & (kept <= spread.high)]
+        ends = within[[0, -1]] if len(within) else (0.0, 0.0)
+        return Spread(kept, shares, spread.missing_share, *ends)
+
+    if present < 4 * FEWEST_ROWS:
+        return Spread(values[:0], counts[:0], spread.missing_share, 0.0, 0.0)
+    inner = values[counts.cumsum().searchsorted([FEWEST_ROWS, present - FEWEST_ROWS + 1])]
+    low, high = max(spread.low, inner[0]), min(spread.high, inner[1])
+    unit = power_of_ten(high - low if high > low else abs(low) or 1) / 10
+    low, high = np.floor(low / unit) * unit, (np.floor(high / unit) + 1) * unit
+    bars = min(_MOST_BARS, present // (2 * FEWEST_ROWS))
+    shares, _ = np.histogram(values, bars, (low, high), weights=spread.shares)
+    shares[np.rint(shares * len(train)) < FEWEST_ROWS] = 0
+    each = _MOST_BARS * _POINTS_A_BAR // bars
+    grid = np.linspace(low, high, bars * each)
+    return Spread(grid, np.repeat(shares / each, each), spread.missing_share, low, high)
+
+
+def common_weights(pair: Pair, weights: dict[str, list[Weight]]) -> dict[str, list[Weight]]:
+    """Without the weights of rare levels, whose names can be those of people."""
+    rare = set()
+    for name, quantity in pair.train.quantities.items():
+        if quantity.kind == "category":
+            counts = pair.train.X[name].value_counts()
+            rare |= {f"{quantity.label}: {level}" for level in counts.index[counts < FEWEST_ROWS]}
+    return {model: [each for each in found if each.label not in rare] for model, found in weights.items()}

@@ -1,0 +1,131 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.export.loans import loans, pair_of
+from upslope import BoostedClassifier, ForestRegressor, save_model
+from upslope.cli import main
+from upslope.explain.reasons import reason_codes
+from upslope.export.table_model import TableModel
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_model(TableModel.of(pair_of("logged")), "model")
+    loans().to_csv("new.csv", index=False)
+
+
+def predict(*options, table="new.csv"):
+    main(["predict", "model", table, "-o", "out.csv", *options])
+    return pd.read_csv("out.csv")
+
+
+def expected(kind="logged"):
+    pair = pair_of(kind)
+    return pair.real(pair.constrained.response(pair.constrained.encode(pair.dataset.X)))
+
+
+def test_every_row_keeps_its_cells_and_gains_a_prediction():
+    loans().assign(id=[f"{row:05}" for row in range(400)], prediction="mine").to_csv("new.csv", index=False)
+    scored = predict()
+    np.testing.assert_array_equal(scored["upslope_prediction"], expected())
+    assert list(scored.columns[:3]) == ["'=1+1", "<b>", "rate, %"]
+    assert '"00007","mine"' in Path("out.csv").read_text("utf-8")
+    Path("out.csv").rename("again.csv")
+    np.testing.assert_array_equal(predict(table="again.csv").iloc[:, -1], expected())
+
+
+def test_a_file_as_people_save_it_gives_the_same_predictions():
+    untidy = loans().iloc[:, ::-1].rename(columns={"âge": " ÂGE", "a:b": "A:B"})
+    untidy["rate, %"] = untidy["rate, %"].str.title()
+    untidy = untidy.assign(note=["n.k.", *range(399)], seen="03/04/2024")  # Ambiguous, but not needed.
+    text = untidy.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
+    Path("new.csv").write_text(f"New loans\n\n{text}\n", "cp1252")
+    np.testing.assert_array_equal(predict()["prediction"], expected())
+    untidy.rename(columns={"=1+1": "'=1+1"}).to_excel("new.xlsx", index=False)
+    np.testing.assert_array_equal(predict(table="new.xlsx")["prediction"], expected())
+
+
+def test_a_row_scores_alone_as_among_others():
+    for row in [*range(6), loans()["âge"].isna().idxmax(), (loans()["a:b"] == "1.0").idxmax()]:
+        loans()[row : row + 1].to_csv("new.csv", index=False)
+        assert predict()["prediction"].item() == expected()[row]
+
+
+def test_classes_have_names_and_the_users_cutoff_decides():
+    pair = pair_of("yes/no boosting")
+    experiment = pair.experiment.edit(decision={"high_is_good": False, "cutoff": 0.2})
+    save_model(TableModel.of(replace(pair, experiment=experiment)), "model")
+    scored, chances = predict("--reasons", "--most-reasons", "2"), expected("yes/no boosting")
+    np.testing.assert_array_equal(scored["probability"], chances)
+    assert list(scored["prediction"]) == list(np.where(chances > 0.5, "yes", "no"))
+    assert list(scored["decision"]) == list(np.where(chances >= 0.2, "bad", "good"))
+    reasons = reason_codes(pair.constrained, pair.dataset.X, False, pair.dataset.quantities, 2)
+    assert list(scored["reason_1"].fillna("").str.removeprefix("'")) == list(reasons["reason_1"])
+    assert scored["reason_1"].str.startswith("'=1+1").any()
+    assert scored.columns[-1] == "reason_2"
+
+
+def test_a_rate_comes_with_its_total_and_an_svm_with_its_score():
+    save_model(TableModel.of(pair_of("poisson")), "model")
+    np.testing.assert_array_equal(predict()["expected_total"], expected("poisson") * loans()["years"])
+    save_model(TableModel.of(pair_of("threshold")), "model")
+    main(["predict", "model", "new.csv", "-o", "out.parquet"])
+    np.testing.assert_array_equal(pd.read_parquet("out.parquet")["score"], expected("threshold"))
+
+
+def test_estimators_fitted_in_python_score_files_too():
+    X = (
+        loans()
+        .iloc[:, :7]
+        .astype({"![](u)": "category"})
+        .assign(code=["a", "A"] * 200, flag=[True, False] * 200)
+    )
+    model = BoostedClassifier(10).fit(X, (loans()["paid"] == "yes") ^ (X["code"] == "a"))
+    save_model(model, "model")
+    X.to_csv("new.csv", index=False)
+    np.testing.assert_array_equal(predict()["probability"], model.predict_proba(X)[:, 1])
+    with pytest.raises(SystemExit, match="--high-is"):
+        predict("--reasons")
+    assert predict("--reasons", "--high-is", "bad")["reason_1"].notna().any()
+
+    X = loans()[["=1+1", "years"]]
+    model = ForestRegressor(2).fit(X.to_numpy(), loans()["amount"])
+    save_model(model, "model")
+    with pytest.raises(SystemExit, match="2 columns without names"):
+        predict()
+    X.to_csv("new.csv", index=False)
+    np.testing.assert_array_equal(predict()["prediction"], model.predict(X.to_numpy()))
+
+
+def test_a_new_level_is_reported(capsys):
+    loans(3).assign(**{"a:b": ["East", "north", None]}).to_csv("new.csv", index=False)
+    assert predict()["prediction"].notna().all()
+    assert "1 row(s) have a level that the model has not seen ('East')" in capsys.readouterr().err
+
+
+def test_a_question_about_the_file_names_the_option_that_answers_it():
+    loans(2).assign(**{"$x$": "03/04/2021"}).to_csv("new.csv", index=False)
+    with pytest.raises(SystemExit, match="--date-order 'day-first'"):
+        predict()
+    assert list(predict("--date-order", "day-first")["$x$"]) == ["2021-04-03"] * 2
+
+
+def test_a_missing_column_is_named_and_nothing_is_written():
+    loans().drop(columns="âge").to_csv("new.csv", index=False)
+    with pytest.raises(SystemExit, match=r"lacks the column.*âge"):
+        predict()
+    assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("output", ["new.csv", "./model", "link.csv", "no/out.csv", ".", "out.xlsx"])
+def test_inputs_are_never_overwritten(output):
+    Path("link.csv").symlink_to("new.csv")
+    before = {file: file.read_bytes() for file in Path().iterdir()}
+    with pytest.raises(SystemExit, match=r"overwrite an input|Cannot write"):
+        main(["predict", "model", "new.csv", "-o", output])
+    assert {file: file.read_bytes() for file in Path().iterdir()} == before

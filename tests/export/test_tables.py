@@ -1,0 +1,63 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.export.loans import KINDS, pair_of
+from upslope import ice
+from upslope.experiment.comparison import sampled
+from upslope.export import tables
+from upslope.export.spreadsheet import to_csv
+
+
+def cells(content, delimiter=","):
+    return list(csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""), delimiter=delimiter))
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "  =1", "\t=1", "\r=1", "＝1", "a;=1+1"])
+@pytest.mark.parametrize("dtype", ["str", "category", object])
+def test_text_cannot_become_a_formula(text, dtype):
+    content = to_csv(pd.DataFrame({"first": ["a", "b"], text: pd.Series([text, None], dtype=dtype)}))
+    assert [row[1].replace("'", "") for row in cells(content)] == [text, text, ""]
+    for delimiter in ",;":
+        every = [cell.strip() for row in cells(content, delimiter) for cell in row]
+        assert not any(
+            cell.startswith(tuple("=+-@＝")) for cell in every if "\r" not in text or delimiter == ","
+        )
+
+
+def test_other_cells_are_unchanged():
+    frame = pd.DataFrame({"âge": [-1 / 3, np.nan], "rate, %": ["-5", 'a "b"\nc-d'], "<b>": [True, False]})
+    content = to_csv(frame)
+    assert content.startswith(b"\xef\xbb\xbf")
+    pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(content)), frame)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_curves_are_the_models_own_in_real_units(kind):
+    pair = pair_of(kind)
+    averages, sample = tables.average_curves(pair), sampled(pair.train)
+    assert tuple(averages["feature"].unique()) == pair.dataset.features
+    grades = averages[averages["feature"] == "rate, %"]
+    assert list(grades["value"]) == ["low", "medium", "high"]
+    expected = ice(pair.unconstrained, sample.X, "rate, %", sample.weights).average
+    np.testing.assert_allclose(grades["unconstrained"], pair.real(expected))
+
+    rows = tables.row_curves(pair, "<b>")
+    changed = pair.dataset.X.loc[rows["row"] - 1].assign(**{"<b>": rows["value"].astype(float).to_numpy()})
+    assert changed["<b>"].isna().any()
+    expected = pair.real(pair.constrained.response(pair.constrained.encode(changed)))
+    np.testing.assert_allclose(rows["constrained"], expected, atol=1e-12)
+    assert cells(to_csv(averages))[1][0] == "'=1+1"
+
+
+def test_scores_follow_from_the_predictions():
+    pair = pair_of("forest")
+    rows, scores = tables.predictions(pair), tables.scores(pair).set_index("metric")
+    assert list(rows["actual"]) == list(pair.dataset.table.frame["amount"][rows["row"] - 1])
+    for model in ("constrained", "unconstrained"):
+        assert scores.loc["MAE", model] == pytest.approx((rows[model] - rows["actual"]).abs().mean())
+    assert set(tables.predictions(pair_of("svm"))["actual"]) == {"yes", "no"}
+    assert tables.scores(pair_of("logged"))["metric"][0] == "RMSE (log)"
