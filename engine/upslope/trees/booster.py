@@ -27,11 +27,13 @@ from upslope.trees.histogram import SLOTS, new_sample
 from upslope.trees.losses import LINKS, Loss, check_target, training_loss
 from upslope.trees.prediction import staged_sums
 from upslope.trees.shards import FOUND, LEAF, ORDERS, Problem, Work
-from upslope.trees.splitting import SCRATCH_SHAPE
+from upslope.trees.splitting import SCRATCH_SHAPE, Caution
 from upslope.trees.team import new_board
 
 VALUES_A_THREAD = 25_000  # A smaller share of the table does not repay a thread.
 VALUES_A_BATCH = 20_000_000  # Trees × rows × features between two reports of progress.
+LEVEL_LEAVES = 5  # Each side of a split on many levels needs this many leaves' worth of rows.
+LEVEL_HESSIAN = 10.0
 
 
 class BoostSettings(NamedTuple):
@@ -49,7 +51,7 @@ class Booster:
     def __init__(self, training: Training, signs: Ints, settings: BoostSettings, n_jobs: int | None) -> None:
         check_target(settings.loss, training.y)
         n_rows, n_features = training.binned.shape
-        weights = None if training.weights is None else training.weights / training.weights.max()
+        weights = None if training.weights is None else training.weights / training.weights.mean()
         mean = float(np.average(training.y, weights=weights))
         if settings.loss == "squared_error":
             self.base, self.unit = mean, float(np.abs(training.y - mean).max()) or 1.0
@@ -72,6 +74,10 @@ class Booster:
             training.bins.categorical,
             signs,
             int(settings.min_rows),
+            Caution(
+                int(min(LEVEL_LEAVES * settings.min_rows, n_rows // 8)),
+                LEVEL_HESSIAN / max(mean, LEVEL_HESSIAN / n_rows) if settings.loss == "poisson" else LEVEL_HESSIAN,
+            ),
             np.arange(parts + 1) * n_rows // parts,
             np.searchsorted(search_cost, np.linspace(0, search_cost[-1], parts + 1), side="right"),
         )

@@ -56,6 +56,10 @@ class _Boosted(TreeModel):
         self.n_jobs = n_jobs
 
     @property
+    def n_estimators_(self) -> int:
+        return self.ensemble_.n_trees
+
+    @property
     def link(self) -> Link:
         return LINKS[self.loss]
 

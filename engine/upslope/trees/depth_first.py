@@ -21,6 +21,7 @@ from upslope.trees.histogram import (
 )
 from upslope.trees.splitting import (
     CHOSEN_SET,
+    Caution,
     Node,
     Split,
     attach,
@@ -150,7 +151,7 @@ def _search(plan: Plan, bench: Bench, start: int, node: Node, deck: Ints, small:
                 if small:
                     clear(histograms[slot], n_bins)
                     fill(sample, start, start + count, deck[dealt + slot :][:1], histograms[slot:])
-                best = improve_by_levels(best, node, feature, histograms[slot], n_bins, scratch)
+                best = improve_by_levels(best, node, feature, histograms[slot], n_bins, Caution(0, 0.0), scratch)
                 if small:
                     gather_cells(sample, start, count, scratch)
             else:

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
+from upslope import progress
 from upslope.arrays import Bytes, Floats, Ints
 from upslope.errors import InputError
 from upslope.model import BinaryClassifier, Model
@@ -72,17 +73,14 @@ class TreeModel(Model):
         check_is_fitted(self)
         return self.ensemble_
 
-    @property
-    def n_estimators_(self) -> int:
-        return self.ensemble_.n_trees
-
     def _raw(self, X: Rows) -> Floats:
         return self.structure().raw(self.encode(X), self.n_jobs)
 
     def _prepare(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Training, Ints]:
         matrix, target, weights, signs = self._training_data(X, y, sample_weight)
         categorical = [column.kind == "category" for column in self.schema_.columns]
-        return Training.of(matrix, categorical, target, weights, self.n_jobs), signs
+        with progress.stage(0, 0):
+            return Training.of(matrix, categorical, target, weights, self.n_jobs), signs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -17,8 +17,10 @@ from upslope.trees.lanes import WIDTH, load, store
 from upslope.trees.losses import SQUARED_ERROR, STATE_RANGE, pull_and_hessian
 from upslope.trees.splitting import (
     CHOSEN_SET,
+    Caution,
     Node,
     Split,
+    demanding,
     improve,
     improve_by_levels,
     list_bins,
@@ -55,6 +57,7 @@ class Problem(NamedTuple):
     categorical: Flags
     signs: Ints
     min_rows: int
+    caution: Caution  # Its weight is a hessian, not yet in fixed point.
     row_cuts: Ints  # (parts + 1,)
     feature_cuts: Ints  # (parts + 1,)
 
@@ -157,16 +160,19 @@ def _merge(work: Work, feature: int, n_bins: int, leaf: int, new_leaf: int) -> N
 @helper
 def _search(problem: Problem, work: Work, part: int) -> None:
     leaf, new_leaf, scratch = work.orders[0]["leaf"], work.orders[0]["new_leaf"], work.scratch[part]
+    caution = Caution(problem.caution.min_rows, problem.caution.weight * work.orders[0]["weight_scale"])
     for side in range(1 if leaf == new_leaf else 2):
         index = leaf if side else new_leaf
         node = node_of(work.leaves[index], problem.min_rows)
+        # Rows that the model is already sure of have tiny hessians, and alone would take a wild Newton step.
+        node = demanding(node, problem.min_rows, problem.loss != SQUARED_ERROR)
         best: Split = no_split(node)
         for feature in range(problem.feature_cuts[part], problem.feature_cuts[part + 1]):
             histogram, n_bins = work.histograms[index, feature], problem.n_bins[feature]
             if side == 0:
                 _merge(work, feature, n_bins, leaf, new_leaf)
             if problem.categorical[feature]:
-                best = improve_by_levels(best, node, feature, histogram, n_bins, scratch)
+                best = improve_by_levels(best, node, feature, histogram, n_bins, caution, scratch)
             else:
                 listed = list_bins(histogram, n_bins, scratch)
                 best = improve(best, node, feature, problem.signs[feature], listed, scratch)

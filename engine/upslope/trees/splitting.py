@@ -30,6 +30,7 @@ from upslope.trees.lanes import (
 KEY, TOTAL, MASS, OWN_TOTAL, OWN_MASS, LEVEL, CHOSEN_SET = range(7)
 STRIDE = SLOTS + 4
 SCRATCH_SHAPE = (7, STRIDE)
+FEW_LEVELS = 3  # Up to this many need no caution.
 LEVEL_PRIOR_ROWS = 10  # A level ranks as if it had this many more rows at the node's mean.
 
 
@@ -40,7 +41,15 @@ class Node(NamedTuple):
     value: float  # The mean, within the bounds.
     low: float
     high: float
-    min_rows: int
+    min_rows: int  # On each side of a split,
+    min_weight: float  # and likewise.
+
+
+class Caution(NamedTuple):
+    """Boosting's guards against cutting many levels to fit noise, after LightGBM's."""
+
+    min_rows: int  # On each side.
+    weight: float  # A side of this much weight has its gain halved.
 
 
 class Split(NamedTuple):
@@ -53,7 +62,14 @@ class Split(NamedTuple):
 
 @helper
 def make_node(cell: Cell, low: float, high: float, min_rows: int) -> Node:
-    return Node(cell, min(max(mean_of(cell), low), high), low, high, min_rows)
+    return Node(cell, min(max(mean_of(cell), low), high), low, high, min_rows, 0.0)
+
+
+@helper
+def demanding(node: Node, min_rows: int, by_weight: bool) -> Node:
+    """The node with another least size a side: so many rows, and perhaps also that many rows' mean weight."""
+    min_weight = (min_rows - 0.5) * weight_of(node.cell[1]) / count_of(node.cell[1]) if by_weight else 0.0
+    return Node(node.cell, node.value, node.low, node.high, min_rows, min_weight)
 
 
 @helper
@@ -157,6 +173,7 @@ def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
     gain = gain + right * (right_pull + right_pull - right * right_weight)
     rows = count_of(masses)
     allowed = (rows >= node.min_rows) & (rows < count_of(node.cell[1]) - node.min_rows + 1)
+    allowed = allowed & (left_weight >= node.min_weight) & (right_weight >= node.min_weight)
     return where(allowed & ((right - left) * sign >= 0), float_bits(gain) & ~MISSING, 0)
 
 
@@ -212,7 +229,7 @@ def improve(
 
 @routine
 def improve_by_levels(
-    best: Split, node: Node, feature: int, histogram: Ints, n_bins: int, scratch: Ints
+    best: Split, node: Node, feature: int, histogram: Ints, n_bins: int, caution: Caution, scratch: Ints
 ) -> Split:
     """`improve` for a category: rank its levels by their means and cut the ranking (Fisher, 1958).
 
@@ -226,15 +243,23 @@ def improve_by_levels(
         total, mass = histogram[level, 0], histogram[level, 1]
         if mass:
             pull = (total - mean * weight_of(mass)) / (weight_of(mass) + prior)
+            if 2 * count_of(mass) < node.min_rows:
+                pull = 0.0  # Rare levels move together.
             size = np.float64(abs(pull)).view(np.int64)
             scratch[KEY, count], scratch[LEVEL, count] = size if pull > 0 else -size, level
             scratch[OWN_TOTAL, count], scratch[OWN_MASS, count] = total, mass
             count += 1
     _cumulate(count, scratch)
-    score, index = _best_candidate(node, 0, count, (0, 0), scratch)
+    if n_bins > FEW_LEVELS:
+        node = demanding(node, max(node.min_rows, caution.min_rows), node.min_weight > 0)
+    score, index = _best_candidate(node, np.int64(0), count, (np.int64(0), np.int64(0)), scratch)
+    left = scratch[TOTAL, index], scratch[MASS, index]
+    if n_bins > FEW_LEVELS and score > 0:
+        lighter = min(weight_of(left[1]), weight_of(node.cell[1] - left[1]))
+        gain = np.int64(score).view(np.float64) * (lighter / (lighter + caution.weight))
+        score = np.float64(gain).view(np.int64) & ~MISSING
     if score <= best.score:
         return best
-    left = scratch[TOTAL, index], scratch[MASS, index]
     unseen_go_right = 2 * weight_of(left[1]) < weight_of(node.cell[1])
     for word in range(4):
         scratch[CHOSEN_SET, word] = -1 if unseen_go_right else 0

@@ -16,9 +16,14 @@ from upslope.trees.splitting import Node, Split
 
 STEP_ROWS = 20  # Below the root, smaller nodes use free features only.
 ISOTONIC_ROWS = 200  # The root and nodes this large take an isotonic fit; others a single step.
-SHRINKAGE = 0.5  # An overshoot can never be taken back, so each step goes only part of the way.
+SHRINKAGE = 0.6  # An overshoot can never be taken back, so each step goes only part of the way.
 
 FIRST_BIN, LAST_BIN, TOTAL, MASS = range(4)
+
+
+def most_rounds(n_signed: int) -> int:
+    """How often one node may step: enough for its residual slopes to fade."""
+    return 10 + 4 * n_signed
 
 
 class Stepper(NamedTuple):
