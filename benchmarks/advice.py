@@ -12,7 +12,7 @@ from upslope.explain.advising import SUGGESTIONS
 from upslope.explain.trials import MOST_TREES, PATIENCE, TRIED_SIGNS, Trials
 from upslope.parallel import CORES, run_tasks
 
-FIRST_SEED = 1000  # The advice's settings were chosen on seeds below 100.
+FIRST_SEED = 2000  # The advice's settings were chosen on seeds below 2,000.
 TABLES = 25
 SIZES = [(500, "squared_error"), (2000, "squared_error"), (8000, "squared_error")]
 SIZES += [(2000, "log_loss"), (2000, "poisson"), (2000, "gamma")]

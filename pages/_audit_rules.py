@@ -76,8 +76,8 @@ def _worst_rows(pair: Pair, rule: rules.Rule) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(
                 f"**{move.subject}** &nbsp; :red[{text(move.change)}]  \n"
-                f":small[{text(f'{label} {move.values[0]} → {move.values[1]}')} &nbsp;·&nbsp; "
-                f"{text(f'{pair.response.label} {move.responses[0]} → {move.responses[1]}')}]",
+                f":small[{text(f'{label}: {move.values[0]} → {move.values[1]}')} &nbsp;·&nbsp; "
+                f"{text(f'{pair.response.label}: {move.responses[0]} → {move.responses[1]}')}]",
                 width="stretch",
             )
             action(

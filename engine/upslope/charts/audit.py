@@ -45,13 +45,12 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
     )
     # Plotly places annotations on a log axis by the logarithm.
     across = (np.log10(x) if quantity.logged else x.astype(str) if quantity.kind == "date" else x).tolist()
-    lower, leftward = int(y.argmin()), ends.mean() > (spread.low + spread.high) / 2
     label = {
         "text": f"<b>{style.plain(move_of(pair, feature, case).change)}</b>",
-        "x": across[lower],
-        "y": y[lower],
-        "ax": -70 if leftward else 70,
-        "ay": -40,
+        "x": across[1],
+        "y": y[1],
+        "ax": -80 if ends[1] > (spread.low + spread.high) / 2 else 80,
+        "ay": -20,
         "standoff": 11,
         "arrowcolor": style.WRONG_WAY,
         "arrowwidth": 1.5,

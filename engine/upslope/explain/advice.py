@@ -29,6 +29,7 @@ MOST_WORK = 8_000_000  # rows × features²: there are three trials a feature, a
 
 FALSE_ALARMS = 0.1  # Shared between the features: sets how many standard errors a sign's harm must reach.
 LEAST_CLEAR = 2.2  # But never fewer than this.
+LEAN_MARGIN = 0.4  # More standard errors for the lean, whose error cross-fitting understates.
 BOTH_HARM = 1.5  # Standard errors that the better sign's harm must also reach, for the data to reject both,
 BOTH_SHARE = 0.1  # and the share of the worse sign's harm. Less is a blemish on a clear direction.
 
@@ -105,18 +106,23 @@ def advise(
     with progress.stage(0.1 * (width < len(whole.schema.columns)), 0.3, "Learning every feature's effect"):
         balanced = sample.balanced()
         trials = Trials.prepare(balanced.training(), sample.groups, loss)
-    clear = max(LEAST_CLEAR, -ndtri(FALSE_ALARMS / len(whole.schema.columns)))
+    signable = [column.name for column in whole.schema.columns if column.kind != "category"]
+    clear = max(LEAST_CLEAR, -ndtri(FALSE_ALARMS / max(len(signable), 1)))
     with progress.stage(0.3, 0.95, "Trying each feature with ↑ and with ↓"):
         weighed = run_tasks(lambda index: _weighed(balanced, index, clear, trials.run(index)), tested)
     evidence = {sample.schema.columns[index].name: each for index, each in zip(tested, weighed, strict=True)}
-    signable = (column.name for column in whole.schema.columns if column.kind != "category")
     untested = tuple(name for name in signable if name not in evidence)
-    return Advice(evidence, untested, sample.fitted(trials.settings), len(sample.y), len(trials.folds))
+    n_folds = len(trials.folds) // trials.repeats
+    return Advice(evidence, untested, sample.fitted(trials.settings), len(sample.y), n_folds)
 
 
 def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidence:
     metric, losses = _ERRORS[sample.loss]
-    free, up, down = losses(sample.y, inverse_link(LINKS[sample.loss], raw))
+    # Without the feature, which way do the rows lean? Step along the difference between the two signs' fits.
+    step = (raw[2] - raw[3]) / 2
+    outputs = np.vstack([raw[1:], raw[0] + step, raw[0] - step])
+    free, up, down, stepped_up, stepped_down = losses(sample.y, inverse_link(LINKS[sample.loss], outputs))
+    lean, lean_error = _mean_and_error(stepped_down - stepped_up, sample)
     baseline = np.average(free, weights=sample.weights)
 
     def difference(forced: Floats) -> Difference:
@@ -135,7 +141,7 @@ def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidenc
     verdict: Suggestion = "unclear"
     if most > clear * most_error and least > max(BOTH_HARM * least_error, BOTH_SHARE * most):
         verdict = "neither"
-    elif gap > clear * gap_error:
+    elif gap > gap_error and (lean if rising else -lean) > (clear + LEAN_MARGIN) * lean_error:
         verdict = "up" if rising else "down"
     return Evidence(verdict, difference(up), difference(down), _correlation(sample, feature))
 

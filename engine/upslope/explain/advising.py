@@ -5,7 +5,7 @@ from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.settings import Experiment, Loss
 from upslope.explain.advice import MOST_FEATURES, Advice, Suggestion, advise
-from upslope.explain.phrases import counted, joined
+from upslope.explain.phrases import counted, joined, outcome
 from upslope.explain.pricing import change_text
 
 SUGGESTIONS: dict[Suggestion, str] = {
@@ -60,8 +60,8 @@ def advice_summary(train: Dataset, advice: Advice) -> str:
 def conflicts(experiment: Experiment, train: Dataset, advice: Advice) -> dict[str, str]:
     """A warning for each chosen sign that fights the data."""
     return {
-        name: f"{train.quantities[name].label} {_arrow(sign)} fights the data. {_finding(train, advice, name)}"
-        " Keep this sign only if the rule matters more than the fit."
+        name: f"{train.quantities[name].label} {_arrow(sign)} fights the data. "
+        f"{_finding(train, advice, name)} Keep this sign only if the rule matters more than the fit."
         for name, sign in experiment.active_signs.items()
         if name in advice.evidence and advice.evidence[name].fights(sign)
     }
@@ -69,7 +69,7 @@ def conflicts(experiment: Experiment, train: Dataset, advice: Advice) -> dict[st
 
 def evidence_text(train: Dataset, advice: Advice, feature: str) -> list[str]:
     """The finding, the figures behind it, and a note if the feature alone would suggest something else."""
-    evidence, label, target = advice.evidence[feature], train.quantities[feature].label, train.target.label
+    evidence, label, target = advice.evidence[feature], train.quantities[feature].label, outcome(train.target)
     sentences = [
         _finding(train, advice, feature),
         f"Against leaving it free, cross-validated {evidence.up.metric} is {change_text(evidence.up)} with ↑ "
@@ -85,9 +85,8 @@ def evidence_text(train: Dataset, advice: Advice, feature: str) -> list[str]:
     misleads = evidence.suggestion != "neither" and alone != evidence.sign
     if len(train.features) > 1 and misleads and abs(evidence.correlation) >= CLEAR_CORRELATION:
         sentences.append(
-            f"Taken alone, higher {label} goes with {'higher' if alone > 0 else 'lower'} {target} (rank "
-            f"correlation {'−' * (alone < 0)}{abs(evidence.correlation):.2f}), but other features can "
-            "account for that."
+            f"Taken alone, {label} {'rises' if alone > 0 else 'falls'} as {target} rises (rank correlation "
+            f"{'−' * (alone < 0)}{abs(evidence.correlation):.2f}), but that may be other features' doing."
         )
     return sentences
 
@@ -113,12 +112,12 @@ def _arrow(sign: int) -> str:
 
 
 def _finding(train: Dataset, advice: Advice, feature: str) -> str:
-    label, target = train.quantities[feature].label, train.target.label
+    label, target = train.quantities[feature].label, outcome(train.target)
     findings: dict[Suggestion, str] = {
         "up": f"{target} rises with {label}.",
         "down": f"{target} falls as {label} rises.",
         "unclear": f"{label} has no clear effect on {target}.",
         "neither": f"{target} rises with {label} in some places and falls in others.",
     }
-    held = "With the other features held fixed, " if len(train.features) > 1 else ""
+    held = "With the other features held fixed, " if len(train.features) > 1 else "In these rows, "
     return held + findings[advice.evidence[feature].suggestion]

@@ -16,6 +16,12 @@ def percent(share: float) -> str:
     return f"{share:,.{decimals}%}"
 
 
+def outcome(quantity: Quantity) -> str:
+    """A target's label inside a sentence: "Price", or "the chance that default is yes"."""
+    label = quantity.label
+    return f"the {label[0].lower()}{label[1:]}" if quantity.kind == "share" else label
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -82,7 +82,7 @@ def sign_cost(pair: Pair, feature: str, call: Call = directly) -> Cost:
 
 def held_out_difference(constrained: Model, baseline: Model, test: Dataset, holdout: Holdout) -> Difference:
     responses = (model.response(model.encode(test.X)) for model in (constrained, baseline))
-    y, groups = test.y.to_numpy(), holdout.groups(test)
+    y, groups = test.y.to_numpy(np.float64), holdout.groups(test)
     return compare(metrics_for(constrained)[0], y, next(responses), next(responses), test.weights, groups)
 
 
@@ -120,7 +120,7 @@ def cost_text(pair: Pair, cost: Cost) -> list[str]:
         return [*sentences, _MEANINGS[cost.finding]]
     most = max(cost.differences.values(), key=lambda difference: difference.high)
     if most.high > 0:
-        sentences.append(f"A cost of up to {amount(most, most.high)} could go unseen on this many rows.")
+        sentences.append(f"These rows cannot rule out a cost of {amount(most, most.high)} in {most.metric}.")
     if cost.boosted is not None and cost.own.cost < 0:
         sentences.append("Signs also smooth a forest, so its better score does not show that they are right.")
     return sentences

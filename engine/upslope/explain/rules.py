@@ -11,7 +11,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.counterexamples import Counterexample
-from upslope.explain.phrases import apart, counted, joined, percent
+from upslope.explain.phrases import apart, counted, joined, outcome, percent
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.sampling import sample_rows
 from upslope.model import Model
@@ -146,9 +146,9 @@ def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     return (
         f"Take {move.subject[0].lower()}{move.subject[1:]} and {'lower' if case.own else 'raise'} its "
         f"{quantity.label}{by} from {move.values[0]} to {move.values[1]}, with nothing else changed. "
-        f"The unconstrained model {'raises' if responses[1] > responses[0] else 'lowers'} {response.label} "
-        f"by {size}{share and f' ({share})'}, from {move.responses[0]} to {move.responses[1]}. "
-        f"The constrained model {instead}."
+        f"The unconstrained model {'raises' if responses[1] > responses[0] else 'lowers'} "
+        f"{outcome(response)} by {size}{share and f' ({share})'}, from {move.responses[0]} to "
+        f"{move.responses[1]}. The constrained model {instead}."
     )
 
 

@@ -166,11 +166,11 @@ def _either(bound: Bound, other: Bound) -> Bound:
 
 
 @routine
-def _span(tree: Tree, start: int, scale: float, cell: Ints, scratch: _Scratch) -> Bound:
+def _span(tree: Tree, start: np.int64, scale: float, cell: Ints, scratch: _Scratch) -> Bound:
     """Bound scale × the output from node `start` down."""
     nodes, sums = scratch.nodes[1], scratch.sums[1]
     bound = (np.inf, -np.inf, _NO_CUT)
-    top = _push(nodes, sums, 0, start, (0.0, 0.0, _NO_CUT))
+    top = _push(nodes, sums, 0, int(start), (0.0, 0.0, _NO_CUT))
     while top:
         top -= 1
         node, cut, low, high = nodes[top, 0], nodes[top, 1], sums[top, 0], sums[top, 1]

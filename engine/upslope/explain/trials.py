@@ -22,6 +22,7 @@ from upslope.trees.losses import Loss
 from upslope.trees.prediction import sum_trees
 
 LARGE = 5000  # Rows from which three folds are enough, and trees are larger.
+SMALL, REPEATS = 1500, 3  # Below this many rows, the folds are dealt several times, to average out the deal.
 MOST_TREES, PATIENCE = 150, 15
 FEWEST_TREES = 10  # With fewer, a feature of second rank is never tried.
 QUANTILES = (0.125, 0.375, 0.625, 0.875)  # A feature is averaged out over these of its values.
@@ -46,11 +47,13 @@ class Trials:
     binned: Bytes
     folds: list[Fold]
     settings: BoostSettings
+    repeats: int  # how many folds score each row
 
     @classmethod
     def prepare(cls, training: Training, groups: Ints, loss: Loss) -> Self:
         """Make each fold's unconstrained fit, with the number of trees that does best over all folds."""
-        splits, settings = _folds(training.y, groups, loss), small_trees(len(groups), loss)
+        repeats, settings = REPEATS if len(groups) < SMALL else 1, small_trees(len(groups), loss)
+        splits = [split for seed in range(repeats) for split in _folds(training.y, groups, loss, seed)]
         free = np.zeros(training.binned.shape[1], np.int8)
         with progress.stage(0, 0.5):
             best = int(validation_curve(training, free, settings, splits, PATIENCE).argmin()) + 1
@@ -61,7 +64,7 @@ class Trials:
             return Fold(part, *split, boost(part, free, settings, n_jobs=1))
 
         with progress.stage(0.5, 1):
-            return cls(training.binned, run_tasks(fit, splits), settings)
+            return cls(training.binned, run_tasks(fit, splits), settings, repeats)
 
     @property
     def regrowth(self) -> BoostSettings:
@@ -70,17 +73,19 @@ class Trials:
         return self.settings._replace(n_trees=n_trees, learning_rate=0.3, max_leaves=leaves)
 
     def run(self, feature: int) -> Floats:
-        """(TRIED_SIGNS, rows): each row's raw output from the fits that did not see it."""
-        raw = np.empty((len(TRIED_SIGNS), len(self.binned)))
+        """(4, rows): out-of-fold raw outputs without the feature, and then with it free, up and down."""
+        raw = np.zeros((1 + len(TRIED_SIGNS), len(self.binned)))
         for fold in self.folds:
             start, scored = self.without(feature, fold), self.binned[fold.scored]
-            for outputs, sign in zip(raw, TRIED_SIGNS, strict=True):
+            raw[:, fold.scored] += start[fold.scored]
+            for outputs, sign in zip(raw[1:], TRIED_SIGNS, strict=True):
                 signs = np.zeros(scored.shape[1], np.int8)
                 signs[feature] = sign
                 booster = _Continued(fold.training, signs, self.regrowth, start[fold.fitted])
-                added = booster.unit * sum_trees(booster.grow(self.regrowth.n_trees), scored, 1)
-                outputs[fold.scored] = start[fold.scored] + added
-        return raw
+                outputs[fold.scored] += booster.unit * sum_trees(
+                    booster.grow(self.regrowth.n_trees), scored, 1
+                )
+        return raw / self.repeats
 
     def without(self, feature: int, fold: Fold) -> Floats:
         """Every row's raw output from the fold's unconstrained fit, with the feature averaged out."""
@@ -103,9 +108,9 @@ class _Continued(Booster):
             self._work.state[:] *= np.exp(start - self.base)
 
 
-def _folds(y: Floats, groups: Ints, loss: Loss) -> list[tuple[Ints, Ints]]:
+def _folds(y: Floats, groups: Ints, loss: Loss, seed: int) -> list[tuple[Ints, Ints]]:
     """Deal the groups out in turn, sorted by outcome so that each fold has its share of a rare one."""
-    order = np.random.default_rng(0).permutation(groups.max() + 1)
+    order = np.random.default_rng(seed).permutation(groups.max() + 1)
     enough = len(order) >= 5
     if loss in ("log_loss", "poisson"):
         events, others = (np.bincount(groups, kind) > 0 for kind in (y > 0, y == 0))
