@@ -15,9 +15,9 @@ Trace = dict[str, Any]
 STRIP = 0.1  # The histogram's share of the height.
 MISSING_SLOT = 0.08  # Of the figure's width.
 GAP = 0.03
-CASING = (
-    5  # A bold line's wrong-way mark lies under it and is this much wider, so its own colour still shows.
-)
+HEADING = 0.06
+# A bold line's wrong-way mark lies under it and is this much wider, so that its own colour still shows.
+CASING = 4
 DODGE = {"Constrained": 0.18, "Unconstrained": -0.18}  # Keeps two models' markers apart at one level.
 
 
@@ -109,7 +109,9 @@ def value_axis(target: Quantity, limits: list[float]) -> dict[str, Any]:
     """Each label takes the suffix that suits it: $900k beside $1.1M, where plotly would write $0.9M."""
     low, high = limits
     in_millions = 1e6 <= max(-low, high) < 1e9 and high - low > 1e5
-    return style.axis(target, range=limits) | ({"tickformat": "~s"} if in_millions else {})
+    return style.axis(target, range=limits, ticklabelstandoff=3) | (
+        {"tickformat": "~s"} if in_millions else {}
+    )
 
 
 def frame(panels: list[Panel], y_axis: dict[str, Any]) -> dict[str, Any]:
@@ -119,7 +121,11 @@ def frame(panels: list[Panel], y_axis: dict[str, Any]) -> dict[str, Any]:
     )
     note = {"text": "rows", "x": 0, "y": STRIP / 2, "xref": "paper", "yref": "paper", "xanchor": "right"}
     note |= {"yanchor": "middle", "showarrow": False, "font": {"color": style.NEUTRAL, "size": 12}}
-    layout = {"yaxis": y_axis | {"domain": [STRIP + 0.025, 1]}, "yaxis2": rows, "annotations": [note]}
+    layout = {
+        "yaxis": y_axis | {"domain": [STRIP + 0.025, 1 - HEADING * (len(panels) > 1)]},
+        "yaxis2": rows,
+        "annotations": [note],
+    }
     for panel in panels:
         layout |= panel.layout()
     return layout

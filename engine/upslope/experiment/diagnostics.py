@@ -44,7 +44,7 @@ def importances(pair: Pair, call: Call = directly) -> dict[str, Importance]:
 
 
 def calibrations(pair: Pair, call: Call = directly) -> dict[str, Calibration]:
-    y, weights = pair.test.y.to_numpy(np.float64), pair.test.weights
+    y, weights = np.asarray(pair.test.y, np.float64), pair.test.weights
     return {name: calibration(y, response, weights) for name, response in _responses(pair, call).items()}
 
 
@@ -96,4 +96,4 @@ def _response(model: Model, test: Dataset) -> Floats:
 
 def _rates(pair: Pair, response: Floats, cutoffs: Floats) -> Rates:
     good = pair.experiment.decision.high_is_good
-    return rates(pair.test.y.to_numpy(np.float64), response, cutoffs, good, pair.test.weights)
+    return rates(np.asarray(pair.test.y, np.float64), response, cutoffs, good, pair.test.weights)

@@ -11,7 +11,7 @@ from upslope.model import Model
 from upslope.schema import Feature, Rows
 
 ALE_ROWS = 4000
-ALE_POINTS = 40
+QUANTILES, EVEN_POINTS = 40, 10
 
 
 def ale(model: Model, X: Rows, feature: Feature, sample_weight: ArrayLike | None = None) -> Effect:
@@ -39,7 +39,7 @@ def ale(model: Model, X: Rows, feature: Feature, sample_weight: ArrayLike | None
     if column.has_levels:
         points, place = np.unique(own, return_inverse=True)
     else:
-        points = np.union1d(Spread.of(own).quantiles(ALE_POINTS), [own.min(), own.max()])
+        points = _points(Spread.of(own))
         place = np.searchsorted(points, own)
     order = np.arange(len(points))
     if column.kind == "category":
@@ -59,3 +59,9 @@ def ale(model: Model, X: Rows, feature: Feature, sample_weight: ArrayLike | None
     curve += np.average(response - np.interp(own, points, curve), weights=weights)
     edges = (points[:-1] + points[1:]) / 2 if column.has_levels or len(points) == 1 else None
     return Effect(column, points, edges, curve, float(np.average(moved(np.nan), weights=weights)))
+
+
+def _points(spread: Spread) -> Floats:
+    """Values that occur: quantiles, both extremes, and a few evenly spaced to give a thin tail its shape."""
+    even = np.searchsorted(spread.values, np.linspace(spread.low, spread.high, EVEN_POINTS))
+    return np.union1d(spread.quantiles(QUANTILES), spread.values[[0, *even, -1]])

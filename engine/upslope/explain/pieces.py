@@ -32,8 +32,6 @@ MOST_ROWS = 1 << ROW_BITS
 # Bins `low` to `high` - 1, and the missing one if `missing`. A category's bins are in `Scratch.levels`.
 PIECE = np.dtype([("total", "<f8"), ("low", "u1"), ("high", "u1"), ("missing", "u1")], align=True)
 _SPLIT_WORDS, _LEFT_WORD = SPLIT.itemsize // 4, 1
-# Rows touch much of a tree that has fewer splits than this for each, so it pays to fetch all of it in order.
-_SPLITS_A_ROW = 40
 
 
 class Plan(NamedTuple):
@@ -103,11 +101,7 @@ def sum_pieces(
     for index in range(*span):
         tree = tree_at(trees, index)
         children = words[trees.starts[index, 0] * _SPLIT_WORDS + _LEFT_WORD :]
-        if len(tree.splits) < _SPLITS_A_ROW * len(binned):
-            for place in range(0, len(tree.splits) * _SPLIT_WORDS, 16):
-                prefetch(children, place)
-            for place in range(0, len(tree.leaves), 8):
-                prefetch(tree.leaves, place)
+        fetched = len(tree.splits)
         if len(tree.steps):
             tabulate_steps(tree, plan.counts, scratch.steps)
         for traced in plan.walks:
@@ -117,9 +111,9 @@ def sum_pieces(
             while n_moving:
                 if len(tree.steps):
                     _take_steps(tree, binned, traced, plan, sums, scratch, n_moving)
-                n_moving, n_waiting, n_landed = _advance(
-                    tree, children, binned, traced, scratch, n_moving, n_landed
-                )
+                _look_ahead(tree, children, binned, traced, scratch, n_moving, fetched)
+                fetched += n_moving
+                n_moving, n_waiting, n_landed = _advance(scratch, n_moving, n_landed)
                 n_moving, n_landed, n_pieces = _cut(
                     tree, scratch, (n_waiting, n_moving, n_landed, n_pieces), categorical
                 )
@@ -148,18 +142,29 @@ def _start(scratch: Scratch, n_rows: int, count: int, categorical: bool) -> int:
 
 
 @routine
-def _advance(
-    tree: Tree, children: Ints, binned: Bytes, traced: int, scratch: Scratch, n_moving: int, n_landed: Any
-) -> tuple[Any, Any, Any]:
-    """Move every piece to a child, or into `waiting` if its split is on the traced feature."""
+def _look_ahead(
+    tree: Tree, children: Ints, binned: Bytes, traced: int, scratch: Scratch, n_moving: int, fetched: int
+) -> None:
+    """Find each piece's next node, or 0 (the root, nobody's child) if its split is on the traced feature.
+
+    Meanwhile the next tree, which follows this one in memory, is fetched into the cache at a split a piece.
+    """
+    fetched = min(fetched, 2 * len(tree.splits))
+    pace = fetched < 2 * len(tree.splits)
     for place in range(n_moving):
+        prefetch(tree.splits, fetched + pace * place)
+        prefetch(tree.leaves, fetched + pace * place)
         node, _, row = _read(scratch.moving[place])
         split = tree.splits[node]
         # Indexing by the side, as LLVM would turn a choice between two fields into a branch.
         side = goes_right(tree, split, binned[row, split["feature"]])
         child = children[np.uint64(node * _SPLIT_WORDS + side)]
-        scratch.bound_for[place] = child & -np.int32(split["feature"] != traced)  # The root is no child.
-    # A loop of its own, or each of the slow loads above would wait to learn where the last store went.
+        scratch.bound_for[place] = child & -np.int32(split["feature"] != traced)
+
+
+@routine
+def _advance(scratch: Scratch, n_moving: int, n_landed: Any) -> tuple[Any, Any, Any]:
+    """Queue the pieces. In one loop with `_look_ahead`, its slow loads would wait for these stores."""
     kept, waiting, landed = np.uint64(0), np.uint64(0), np.uint64(n_landed)
     for place in range(n_moving):
         ticket, child = scratch.moving[place], scratch.bound_for[place]
@@ -236,7 +241,7 @@ def _cut_levels(tree: Tree, split: Any, scratch: Scratch, index: Any, spare: Any
 
 @routine
 def _land(
-    leaves: Floats, scratch: Scratch, n_landed: int, sums: Sums, offset: int, count: int, categorical: bool
+    leaves: Floats, scratch: Scratch, n_landed: Any, sums: Sums, offset: int, count: int, categorical: bool
 ) -> None:
     start = np.uint64(offset)
     for place in range(n_landed):

@@ -13,7 +13,9 @@ from upslope.model import Model
 KEPT_VALUES = 2000
 SORTED_ROWS = 50_000
 TAIL = 0.01  # The share of rows that may be left out at each end.
-SLACK = 1 / 3  # Of the other rows' range: a row further beyond it than this is an outlier.
+# A row is an outlier if it lies beyond the range of the others by more than this share of it. A short scale,
+# such as grades 1 to 13, gets more room, since people expect to see its ends.
+SLACK, SHORT_SCALE_SLACK, SHORT_SCALE = 0.08, 1 / 3, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,7 @@ def _without_outliers(ordered: Floats) -> tuple[float, float]:
         others = ordered[ordered != low]
         least, most = _without_outliers(others) if len(others) else (low, high)
         return min(low, least), max(high, most)
-    slack = SLACK * (high - low)
+    is_short = np.count_nonzero(np.diff(ordered)) < SHORT_SCALE
+    slack = (SHORT_SCALE_SLACK if is_short else SLACK) * (high - low)
     inside = ordered[(low - slack <= ordered) & (ordered <= high + slack)]
     return inside[0], inside[-1]
