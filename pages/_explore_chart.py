@@ -76,7 +76,8 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
     chart(figure, key="curves", height="stretch", alt=f"Both models' curves. {rule(pair, feature)}.")
     notes = [averaging_note(curves[0], pair.response, choices.ale, look.centred)]
     if look.individual:
-        notes.insert(0, "Each thin line is one row's prediction as only this feature changes (ICE).")
+        mark = "small dot" if quantities[feature].kind == "category" else "thin line"
+        notes.insert(0, f"Each {mark} is one row's prediction as only this feature changes (ICE).")
     if sign:
         notes.append(f"Red stretches go against the sign {ARROWS[sign]}.")
     st.caption(text(" ".join([*notes, "Grey bars show where the data lie."])))

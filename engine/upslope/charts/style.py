@@ -61,7 +61,7 @@ def axis(title: Quantity | str | None = None, **options: Any) -> dict[str, Any]:
     if isinstance(title, Quantity):
         base |= _ticks(title)
         title = title.axis_title
-    return _merged(base | {"title": {"text": plain(title or ""), "standoff": 8}}, options)
+    return _merged(base | {"title": {"text": plain(title or ""), "standoff": 14}}, options)
 
 
 def positions(quantity: Quantity, encoded: Any) -> Any:

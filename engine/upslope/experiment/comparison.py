@@ -129,7 +129,7 @@ def _effect(model: Model, train: Dataset, feature: str) -> Effect:
 
 
 def _scores(model: Model, test: Dataset) -> list[float]:
-    y, predicted = test.y.to_numpy(np.float64), model.response(model.encode(test.X))
+    y, predicted = np.asarray(test.y, np.float64), model.response(model.encode(test.X))
     return [metric(y, predicted, test.weights) for metric in metrics_for(model)]
 
 
