@@ -80,13 +80,13 @@ def way_back() -> None:
     for place, work in enumerate(_set_aside()):
         experiment = work.experiment
         if experiment != state.experiment():
-            about = f"{MODEL_NAMES[experiment.model]}, {counted(len(experiment.active_signs), 'sign')}"
             action(
-                f"Back to your work  \n:small[{text(work.table.title)} · {about}]",
+                f"Back to your work  \n:small[{text(work.table.title)}]",
                 partial(_go_back, work),
                 key=f"way-back-{place}",
                 icon=":material/undo:",
                 width="stretch",
+                help=f"{MODEL_NAMES[experiment.model]} with {counted(len(experiment.active_signs), 'sign')}",
             )
 
 
