@@ -26,6 +26,8 @@ def test_an_offline_class_goes_through_the_lessons_and_back_to_its_own_work(
         asked = len(openml.requests)
         assert "the sign ↑ is false" in app.click("Truth turns down").text()
         assert len(openml.requests) == asked
+        assert "OpenML could not be reached" in app.click("Try again").text()
+        assert len(openml.requests) > asked
         shown = average(app, "scene-chart")
         assert average(app.click("Open this in Explore"), "curves") == shown
         assert average(new_viewer(server.url).open(app.page.url), "curves") == shown

@@ -36,15 +36,15 @@ class RejectingForest(ForestRegressor):
         assert sample_weight is None and isinstance(self.max_features, float) and self.max_depth
         training, signs = self._prepare(X, y, None)
         (n_rows, width), depth = training.binned.shape, self.max_depth
-        table = np.ascontiguousarray(training.binned), np.array(training.y)
-        settings = signs, max(1, int(self.max_features * width)), int(self.min_samples_leaf)
+        binned, targets = np.ascontiguousarray(training.binned), np.array(training.y)
+        features, min_rows = max(1, int(self.max_features * width)), int(self.min_samples_leaf)
 
         def grow(number: int) -> Trees:
             random = np.random.default_rng(number)
             drawn = random.integers(n_rows, size=n_rows) if self.bootstrap else np.arange(n_rows)
             draws, tree = np.bincount(drawn, minlength=n_rows), blank_tree(n_rows)
             scratch = np.arange(width), np.array([number], np.uint64), np.zeros((MISSING + 1, 3))
-            problem = _Problem(*table, draws, *settings, *scratch)
+            problem = _Problem(binned, targets, draws, signs, features, min_rows, *scratch)
             n_splits = _grow(problem, np.flatnonzero(draws), np.zeros((depth + 1, 4), np.int64), tree)
             return head(Trees(tree, np.array([(0, 0, 0), (n_splits, 0, 0)])), 1)
 
