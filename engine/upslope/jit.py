@@ -13,13 +13,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+import numpy as np
+from numba import njit, types
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.dispatcher import Dispatcher
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# For type checkers, numba's int64 is int.
+as_int = cast(Callable[[Any], int], np.int64)
+
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -32,12 +39,57 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a small function that only kernels call, and inline it there."""
-    return cast(Function, njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, _Callee(function, forceinline=True))
 
 
 def routine(function: Function) -> Function:
     """Compile a large function that only kernels call, from several places."""
-    return cast(Function, njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, _Callee(function))
+
+
+class _CalleeLibrary(JITCodeLibrary):
+    """LLVM code that waits for its kernel to be optimised and turned into machine code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _CalleePipeline(Compiler):
+    def __init__(
+        self, typing: Any, target: Any, _: Any, args: Any, result: Any, flags: Any, local: Any
+    ) -> None:
+        flags.no_compile = True
+        super().__init__(
+            typing, target, _CalleeLibrary(target.codegen(), "callee"), args, result, flags, local
+        )
+
+
+class _Callee(CPUDispatcher):
+    """A function for kernels only.
+
+    numba would optimise it and emit its machine code at every level of nesting, and once more for each
+    constant that it is called with. Doing so once, in the kernel, halves the time to compile.
+    """
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        options = {**_OPTIONS, **options, "nopython": True, "no_cpython_wrapper": True}
+        super().__init__(function, targetoptions=options, pipeline_class=_CalleePipeline)
+
+    def compile(self, sig: Any) -> None:
+        args = tuple(map(_unliteral, sig))
+        if args not in self.overloads:
+            result, key = self._compiler.compile(args, None), object()
+            self.targetctx.insert_user_function(key, result.fndesc, [result.library])
+            self.overloads[args] = result._replace(entry_point=key)
+
+
+def _unliteral(kind: Any) -> Any:
+    if isinstance(kind, types.BaseAnonymousTuple):
+        return types.Tuple(tuple(map(_unliteral, kind)))
+    return types.unliteral(kind)
 
 
 class _KernelCache(FunctionCache):

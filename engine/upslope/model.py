@@ -44,8 +44,13 @@ class Model(BaseEstimator, ABC):
         """What the raw output is of the response."""
         return "identity"
 
+    @property
+    def raw_range(self) -> tuple[float, float]:
+        """The raw outputs that the response follows. Beyond them it stays level."""
+        return -np.inf, np.inf
+
     def respond(self, raw: Floats) -> Floats:
-        return inverse_link(self.link, raw)
+        return inverse_link(self.link, np.clip(raw, *self.raw_range))
 
     def encode(self, X: Rows) -> Floats:
         check_is_fitted(self)

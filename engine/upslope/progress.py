@@ -9,7 +9,12 @@ from contextvars import ContextVar
 
 Listener = Callable[[float, str], None]
 
-_listener: ContextVar[Listener] = ContextVar("listener", default=lambda done, label: None)
+
+def _ignore(done: float, label: str) -> None:
+    pass
+
+
+_listener: ContextVar[Listener] = ContextVar("listener", default=_ignore)
 
 
 def listener() -> Listener:
@@ -30,6 +35,11 @@ def watching(listen: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def unreported() -> AbstractContextManager[None]:
+    """Keep brief work from moving the bar, or being cancelled."""
+    return watching(_ignore)
 
 
 def stage(start: float, end: float, label: str = "") -> AbstractContextManager[None]:

@@ -13,14 +13,17 @@ from numpy.typing import ArrayLike
 from pandas.api import types
 from sklearn.utils import check_array
 
+from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed, suggestion
+from upslope.parallel import run_tasks, spans
 
 Level = str | int | float | bool
 Feature = str | int
 Rows = pd.DataFrame | ArrayLike
 Signs = Mapping[Any, int] | Sequence[int] | Ints | None
 
+TRANSPOSED_ROWS = 3000  # Few enough to stay in cache.
 _EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(days=1)
 
@@ -59,6 +62,8 @@ class Column:
         try:
             if self.kind == "date":
                 values = (pd.to_datetime(values, utc=True).dt.tz_localize(None) - _EPOCH) / _DAY
+            if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+                return values.to_numpy(np.float64)
             return values.to_numpy(np.float64, na_value=np.nan)
         except (TypeError, ValueError) as error:
             raise InputError(
@@ -109,10 +114,16 @@ class Schema:
                 self._check_width(np.atleast_2d(np.asarray(X, object)), owner), columns=self.names
             )
         places = self._places(X) if self.named else range(self._check_width(X, owner).shape[1])
-        by_column = np.empty((len(self.columns), len(X)))
-        for encoded, column, place in zip(by_column, self.columns, places, strict=True):
-            encoded[:] = column.encode(X.iloc[:, place])
-        return np.ascontiguousarray(by_column.T)
+        found = [values for _, values in X.items()]
+        encoded = [column.encode(found[place]) for column, place in zip(self.columns, places, strict=True)]
+        matrix = np.empty((len(X), len(encoded)))
+
+        def transpose(rows: slice) -> None:
+            matrix[rows] = np.array([values[rows] for values in encoded]).T
+
+        with progress.unreported():
+            run_tasks(transpose, spans(len(X), TRANSPOSED_ROWS), None if matrix.size > 500_000 else 1)
+        return matrix
 
     def decode(self, matrix: Floats) -> pd.DataFrame:
         return pd.DataFrame(
@@ -143,7 +154,7 @@ class Schema:
                     f"{column.name!r} is an unordered category, so it has no direction and cannot take a "
                     f"sign. Order its levels ({listed(column.levels)}) first: make it an ordered category."
                 )
-            signs[index] = sign
+            signs[index] = float(sign)
         return signs
 
     def _pairs(self, monotonic_cst: Signs) -> list[tuple[Any, Any]]:

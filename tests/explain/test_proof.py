@@ -40,8 +40,9 @@ class Given(Model):
     def structure(self):
         return self.ensemble
 
-    def respond(self, raw):
-        return raw.clip(0, 1) if self.clipped else raw
+    @property
+    def raw_range(self):
+        return (0.0, 1.0) if self.clipped else super().raw_range
 
 
 def random_tree(random, lean):

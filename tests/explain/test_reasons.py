@@ -76,7 +76,9 @@ def test_the_waterfall_of_many_features_ends_at_the_prediction_and_keeps_text_as
     values = np.random.default_rng(0).normal(0, 0.05, (1, 300))
     values[0, 5] = -1
     scale, labels = Scale(Quantity("y", logged=True), "log"), [f"<b>{number}" for number in range(300)]
-    figure = waterfall_figure({"Constrained": Contributions(12.0, values, ())}, labels, scale, True).to_dict()
+    figure = waterfall_figure(
+        {"Constrained": Contributions(12.0, values, ())}, labels, {"Constrained": scale}, True
+    ).to_dict()
     bars, ends = figure["data"][1], figure["data"][3]
     assert len(bars["x"]) == MOST_BARS
     assert bars["base"][-1] + bars["x"][-1] == pytest.approx(12 + values.sum())

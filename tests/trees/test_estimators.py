@@ -156,3 +156,19 @@ def test_the_king_county_forest_reaches_the_published_errors():
     for signs, most in ((None, 0.177), ({"log_sqft_lot": 1}, 0.179)):
         forest.set_params(monotonic_cst=signs).fit(case.X, case.y)
         assert metrics.root_mean_squared_error(case.y_test, forest.predict(case.X_test)) <= most
+
+
+@pytest.mark.parametrize("cut", [0.0, 2.0])
+def test_a_stepped_classifier_is_as_well_calibrated_as_its_free_twin(cut):
+    case = simulated(6000, 8)
+    y, y_test = case.y > cut, case.y_test > cut
+    free, stepped = (
+        ForestClassifier(min_samples_leaf=2, monotonic_cst=signs, random_state=0).fit(case.X, y)
+        for signs in (None, case.signs)
+    )
+    chances = stepped.predict_proba(case.X_test)[:, 1]
+    assert 0 < chances.min() < chances.max() < 1
+    assert chances.mean() == pytest.approx(y.mean(), rel=0.15)
+    assert metrics.log_loss(y_test, chances) < 1.05 * metrics.log_loss(
+        y_test, free.predict_proba(case.X_test)
+    )

@@ -20,7 +20,7 @@ PANEL_GAP = 0.03
 
 
 def waterfall_figure(
-    found: Mapping[str, Contributions], labels: Sequence[str], scale: Scale, high_is_good: bool
+    found: Mapping[str, Contributions], labels: Sequence[str], scales: Mapping[str, Scale], high_is_good: bool
 ) -> go.Figure:
     """One panel a model, for the first row of each. `labels` name the row's values, in plain text.
 
@@ -35,6 +35,7 @@ def waterfall_figure(
 
     low, high = float(np.min(list(totals.values()))), float(np.max(list(totals.values())))
     span = high - low if high - low > NOISE * abs(high) else 1.0
+    scale = min(scales.values(), key=lambda scale: scale.raw_range)  # The axis is shared: take the widest.
     ticks = _ticks(scale, low - 0.05 * span, low + 1.2 * span) | {
         "range": [low - 0.05 * span, high + LABEL_ROOM * span]
     }
@@ -42,7 +43,9 @@ def waterfall_figure(
     for panel, (model, running) in enumerate(totals.items()):
         suffix, width = str(panel + 1) if panel else "", (1 + PANEL_GAP) / len(totals)
         place = {"xaxis": f"x{suffix}", "name": model, "showlegend": False}
-        traces += [trace | place for trace in _panel(running, names, scale, COLOURS[model], high_is_good)]
+        traces += [
+            trace | place for trace in _panel(running, names, scales[model], COLOURS[model], high_is_good)
+        ]
         domain = [panel * width, min(1, (panel + 1) * width - PANEL_GAP)]
         layout[f"xaxis{suffix}"] = axis(scale.quantity.axis_title, domain=domain, anchor="y", **ticks)
         titles.append(_title(model, domain[0]))

@@ -57,8 +57,12 @@ class Case:
         return np.array([list(self.values.values())])
 
     @property
+    def scales(self) -> dict[str, Scale]:
+        return {name: Scale.of(model, self.pair.response) for name, model in self.pair.models.items()}
+
+    @property
     def scale(self) -> Scale:
-        return Scale.of(self.pair.constrained, self.pair.response)
+        return self.scales["Constrained"]
 
     def unedited(self) -> "Case":
         return Case(self.pair, self.number)

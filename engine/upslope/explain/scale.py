@@ -17,17 +17,17 @@ class Scale:
 
     quantity: Quantity
     kind: Link
+    raw_range: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
     def of(cls, model: Model, response: Quantity) -> Self:
         if model.link == "log" or response.logged:
             return cls(replace(response, logged=True), "log")
-        return cls(response, model.link)
+        return cls(response, model.link, model.raw_range)
 
     def real(self, raw: ArrayLike) -> Any:
-        """A forest's sum can stray past 0 or 1, where its probability stops."""
-        real = expit(raw) if self.kind == "logit" else self.quantity.real(raw)
-        return np.clip(real, 0, 1) if self.quantity.kind == "share" else real
+        raw = np.clip(np.asarray(raw), *self.raw_range)
+        return expit(raw) if self.kind == "logit" else self.quantity.real(raw)
 
     def raw(self, real: ArrayLike) -> Any:
         return logit(real) if self.kind == "logit" else self.quantity.encoded(real)

@@ -61,7 +61,7 @@ def among_trees(
         return Witness(found)
 
     boundaries = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts)]
-    present, window = ~np.isnan(values), _window(model)
+    present, window = ~np.isnan(values), model.raw_range
     cell, complete = search(
         ensemble, feature, sign, boundaries, present | (np.arange(MISSING + 1) == MISSING), window, budget
     )
@@ -92,12 +92,6 @@ def _bin_values(bins: Bins, feature: int, column: Column) -> Floats:
         tops = np.floor(bins.edges[feature, : count - 1])
         values[:count] = np.append(tops, tops.max(initial=-1) + 1)
     return values
-
-
-def _window(model: Model) -> tuple[float, float]:
-    """The raw outputs that the response follows. A forest's probability is clipped to [0, 1]."""
-    below, zero, one, above = model.respond(np.array([-1.0, 0.0, 1.0, 2.0]))
-    return 0.0 if below == zero else -np.inf, 1.0 if one == above else np.inf
 
 
 def _nearest_inside(cell: Flags, values: Floats, bins: Bins, rows: Floats) -> Floats:

@@ -46,7 +46,7 @@ class RejectingForest(ForestRegressor):
             scratch = np.arange(width), np.array([number], np.uint64), np.zeros((MISSING + 1, 3))
             problem = _Problem(binned, targets, draws, signs, features, min_rows, *scratch)
             n_splits = _grow(problem, np.flatnonzero(draws), np.zeros((depth + 1, 4), np.int64), tree)
-            return head(Trees(tree, np.array([(0, 0, 0), (n_splits, 0, 0)])), 1)
+            return head(tree, np.array([(0, 0, 0), (n_splits, 0, 0)]))
 
         trees = join(run_tasks(grow, range(self.n_estimators)))
         round_values(trees, 1 / self.n_estimators)

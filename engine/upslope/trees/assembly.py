@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from upslope.arrays import Ints
 from upslope.trees.format import SPLIT, STEP, Tree, Trees
 
 
@@ -18,22 +19,25 @@ def blank_tree(n_splits: int, n_steps: int = 0, n_sets: int = 0, n_trees: int = 
     )
 
 
-def head(trees: Trees, n_trees: int) -> Trees:
-    """A view of the first trees."""
-    n_splits, n_steps, n_sets = trees.starts[n_trees]
-    sizes = n_splits, n_splits + n_trees, n_steps, n_steps, n_sets
-    arrays = (array[:size] for array, size in zip(trees.joined, sizes, strict=True))
-    return Trees(Tree(*arrays), trees.starts[: n_trees + 1])
+def head(room: Tree, starts: Ints) -> Trees:
+    """A copy of the part of `room` that the trees have filled."""
+    n_splits, n_steps, n_sets = starts[-1].tolist()
+    sizes = n_splits, n_splits + len(starts) - 1, n_steps, n_steps, n_sets
+    return Trees(
+        Tree(*(_concatenate([array[:size]]) for array, size in zip(room, sizes, strict=True))), starts
+    )
 
 
 def join(groups: Sequence[Trees]) -> Trees:
     """A copy of the groups' trees, end to end."""
-    sizes = [np.zeros((1, 3), np.int64), *(np.diff(group.starts, axis=0) for group in groups)]
+    sizes = [np.zeros((1, 3), np.int64), *(group.starts[1:] - group.starts[:-1] for group in groups)]
     arrays = map(_concatenate, zip(*(group.joined for group in groups), strict=True))
     return Trees(Tree(*arrays), np.concatenate(sizes).cumsum(axis=0))
 
 
 def _concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
+    if parts[0].dtype.names is None:
+        return np.concatenate(parts)
     # numpy copies records field by field, which is ten times slower than copying their bytes.
     return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
 

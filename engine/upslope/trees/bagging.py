@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.jit import kernel
 from upslope.parallel import run_tasks
@@ -16,11 +15,12 @@ from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import MISSING, Trees
 from upslope.trees.histogram import SLOTS, TOTAL_RANGE, WEIGHT_RANGE, new_sample
-from upslope.trees.prediction import sum_trees
+from upslope.trees.prediction import staged_sums
 from upslope.trees.splitting import SCRATCH_SHAPE
 from upslope.trees.steps import Stepper, most_rounds
 
-TREES_A_ROW = 10  # For the top-up, each row is offered to about this many trees, of which a third left it out.
+TREES_A_ROW = 16  # Each row is offered to at least this many trees, of which a third left it out.
+OUTPUT_SCALE = 2.0**50  # Out-of-bag outputs add up as integers, so that their order does not matter.
 
 
 class ForestSettings(NamedTuple):
@@ -33,44 +33,49 @@ class ForestSettings(NamedTuple):
 
 def grow_forest(
     training: Training, signs: Ints, settings: ForestSettings, seeds: Ints, n_jobs: int | None
-) -> Ensemble:
-    """One tree a seed, and after steps a last one that tops them up."""
+) -> tuple[Ensemble, Floats]:
+    """One tree a seed, and after steps a last one that tops them up.
+
+    Also returns each row's raw output from trees that left it out, or NaN. Only steps need these.
+    """
     settings = settings._replace(stepping=bool(settings.stepping and signs.any()))
     centre = float(np.quantile(training.y, 0.5, method="lower"))
     spread = float(np.abs(training.y - centre).max()) or 1.0
     training = training._replace(y=(training.y - centre) / spread)
     grower = _Grower(training, signs, settings, np.arange(len(signs)))
     stride = max(1, len(seeds) // TREES_A_ROW)
+    sums, counts, lock = np.zeros(len(training.y), np.int64), np.zeros(len(training.y)), threading.Lock()
 
-    def grow(index: int) -> tuple[Trees, Ints, Floats]:
+    def grow(index: int) -> Trees:
         tree, weights = grower.grow(seeds[index], 1 / len(seeds))
-        if not settings.stepping:
-            return tree, np.empty(0, np.intp), np.empty(0)
-        left_out = index % stride + stride * np.flatnonzero(weights[index % stride :: stride] == 0)
-        with progress.stage(1, 1):
-            predicted = len(seeds) * sum_trees(tree, training.binned[left_out], 1)
-        return tree, left_out, training.y[left_out] - predicted
+        if settings.stepping:
+            rows = index % stride + stride * np.flatnonzero(weights[index % stride :: stride] == 0)
+            outputs = staged_sums(tree, training.binned[rows])[0] * (len(seeds) * OUTPUT_SCALE)
+            with lock:
+                sums[rows] += outputs.astype(np.int64)
+                counts[rows] += 1
+        return tree
 
-    grown, left_out, residuals = zip(*run_tasks(grow, range(len(seeds)), n_jobs), strict=True)
-    rows = np.concatenate(left_out)
-    if len(rows):
-        grown += (_top_up(training, signs, settings.min_rows, rows, np.concatenate(residuals)),)
+    grown = run_tasks(grow, range(len(seeds)), n_jobs)
+    out_of_bag = sums / np.where(counts, counts * OUTPUT_SCALE, np.nan)
+    if len(seen := np.flatnonzero(counts)):
+        rest = training._replace(y=training.y - out_of_bag).take(seen)
+        grown.append(_top_up(rest, signs, settings.min_rows))
+        out_of_bag[seen] += staged_sums(grown[-1], rest.binned)[0]
     trees = join(grown)
     round_values(trees, spread)
-    return Ensemble(training.bins, trees, centre)
+    return Ensemble(training.bins, trees, centre), centre + spread * out_of_bag
 
 
-def _top_up(training: Training, signs: Ints, min_rows: int, rows: Ints, residuals: Floats) -> Trees:
-    """Steps fitted to the out-of-bag residuals of `rows`.
+def _top_up(residuals: Training, signs: Ints, min_rows: int) -> Trees:
+    """Steps fitted to out-of-bag residuals.
 
     Partial steps leave part of each signed effect behind, most of all a weak one that seldom wins a node. By
     now the trees hold the other features fixed, so what slope remains can be added in full.
     """
-    counts = np.bincount(rows)
-    seen, signed = np.flatnonzero(counts), np.flatnonzero(signs)
-    rest = training.take(seen)._replace(y=np.bincount(rows, residuals)[seen] / counts[seen])
-    settings = ForestSettings(1, len(signed), max(min_rows, isqrt(len(seen)) // 2), None, stepping=True)
-    return _Grower(rest, signs, settings, signed).grow(np.uint64(0), 1.0)[0]
+    signed, min_rows = np.flatnonzero(signs), max(min_rows, isqrt(len(residuals.y)))
+    settings = ForestSettings(1, len(signed), min_rows, None, stepping=True)
+    return _Grower(residuals, signs, settings, signed).grow(np.uint64(0), 1.0)[0]
 
 
 class _Grower:
@@ -114,7 +119,7 @@ class _Grower:
         if self._n_draws is not None:
             draw_rows(self._n_draws, self._keep, self._alias, bench.random, local.weights)
         sizes = grow_tree(self._plan, bench, local.weights)
-        tree = join([head(Trees(bench.stepper.tree, np.array([(0, 0, 0), sizes])), 1)])
+        tree = head(bench.stepper.tree, np.array([(0, 0, 0), sizes]))
         tree.joined.leaves[:] *= share / self._scale
         tree.joined.step_values[:] *= share / self._scale
         return tree, local.weights

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.arrays import Ints
-from upslope.jit import helper, kernel, routine
+from upslope.jit import as_int, helper, kernel, routine
 from upslope.trees import team
 from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees
 from upslope.trees.histogram import TOTAL_RANGE, WEIGHT_RANGE, count_of
@@ -36,7 +36,7 @@ def _help(problem: Problem, work: Work, board: Ints, job: int, member: int) -> N
 def _run(problem: Problem, work: Work, board: Ints, kind: int) -> None:
     work.orders[0]["job"] = kind
     job = team.post(board)
-    _help(problem, work, board, job, np.int64(0))
+    _help(problem, work, board, job, 0)
     team.await_parts(board, job)
 
 
@@ -54,7 +54,7 @@ def _set_leaf(leaf: Any, node: Node, depth: int, parent: int) -> None:
 
 @helper
 def _collect(work: Work, index: int) -> None:
-    """Note which part found the leaf's best split. Ties go to the first feature, however many parts there are."""
+    """Note which part found the leaf's best split. Ties go to the first feature, as on one thread."""
     leaf = work.leaves[index]
     for part in range(len(work.partial)):
         if work.found[part, index]["score"] > leaf["score"]:
@@ -88,7 +88,7 @@ def _set_root(problem: Problem, work: Work, bound: float) -> None:
 
 @helper
 def _split_leaf(problem: Problem, work: Work, index: int, new_index: int) -> None:
-    """Split a leaf in the growing tree, and write the orders to part its rows. The larger side keeps its index."""
+    """Split a leaf, and write the orders to part its rows. The larger side keeps its index."""
     leaf, orders, tree, made = work.leaves[index], work.orders[0], work.tree, new_index - 1
     found = work.found[leaf["finder"], index]
     left_cell = found["left_total"], found["left_mass"]
@@ -167,7 +167,7 @@ def _append(grown: Tree, n_leaves: int, stack: Ints, trees: Trees, index: int) -
             n_copied += 1
             continue
         old = grown.splits[node]
-        test = Split(0, np.int64(old["feature"]), np.int64(old["threshold"]), np.int64(old["kind"]), (0, 0))
+        test = Split(0, as_int(old["feature"]), as_int(old["threshold"]), as_int(old["kind"]), (0, 0))
         n_sets = record(tree, n_splits, test, grown.level_sets[node], n_sets)
         stack[n_waiting, 0], stack[n_waiting, 1] = old["right"], ~n_splits
         stack[n_waiting + 1, 0], stack[n_waiting + 1, 1] = old["left"], n_splits
@@ -184,7 +184,7 @@ def grow_trees(problem: Problem, work: Work, growth: Growth, trees: Trees, board
             _append(work.tree, _grow(problem, work, growth, board), growth.stack, trees, index)
         team.dismiss(board)
         return
-    job = team.next_job(board, np.int64(0))
+    job = team.next_job(board, 0)
     while job != DISMISSED:
         _help(problem, work, board, job, member)
         job = team.next_job(board, job)

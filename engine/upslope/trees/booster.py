@@ -24,7 +24,7 @@ from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import Trees
 from upslope.trees.histogram import SLOTS, new_sample
-from upslope.trees.losses import LINKS, Loss, check_target, training_loss
+from upslope.trees.losses import LINKS, SQUARED_ERROR, Loss, check_target, training_loss
 from upslope.trees.prediction import staged_sums
 from upslope.trees.shards import FOUND, LEAF, ORDERS, Problem, Work
 from upslope.trees.splitting import SCRATCH_SHAPE, Caution
@@ -76,7 +76,9 @@ class Booster:
             int(settings.min_rows),
             Caution(
                 int(min(LEVEL_LEAVES * settings.min_rows, n_rows // 8)),
-                LEVEL_HESSIAN / max(mean, LEVEL_HESSIAN / n_rows) if settings.loss == "poisson" else LEVEL_HESSIAN,
+                LEVEL_HESSIAN / max(mean, LEVEL_HESSIAN / n_rows)
+                if settings.loss == "poisson"
+                else LEVEL_HESSIAN,
             ),
             np.arange(parts + 1) * n_rows // parts,
             np.searchsorted(search_cost, np.linspace(0, search_cost[-1], parts + 1), side="right"),
@@ -99,18 +101,24 @@ class Booster:
         stack = np.empty((n_leaves + 1, 2), np.int64)
         self._growth = Growth(float(settings.learning_rate), int(settings.max_depth or n_leaves), stack)
 
+    def start_from(self, raw: Floats) -> None:
+        """Before any tree, put each training row's own raw output in the place of `base`."""
+        if self._problem.loss == SQUARED_ERROR:
+            self._work.state[:] = (raw - self.base) / self.unit
+        else:
+            self._work.state[:] *= np.exp(raw - self.base)
+
     def grow(self, n_trees: int) -> Trees:
         """The next trees."""
         problem, work, parts = self._problem, self._work, len(self._work.partial)
         n_splits = n_trees * len(work.leaves)
         room = blank_tree(n_splits, 0, n_splits if problem.categorical.any() else 0, n_trees)
         trees, board = Trees(room, np.zeros((n_trees + 1, 3), np.int64)), new_board(parts)
-        # A listener that cancelled half of the team would leave the other half waiting.
-        with progress.watching(lambda done, label: None):
+        with progress.unreported():  # Cancelling half of the team would leave the other half waiting.
             run_tasks(
                 lambda member: grow_trees(problem, work, self._growth, trees, board, member), range(parts)
             )
-        return head(trees, n_trees)
+        return head(room, trees.starts)
 
 
 def boost(training: Training, signs: Ints, settings: BoostSettings, n_jobs: int | None = None) -> Ensemble:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
-from upslope.jit import helper, kernel
+from upslope.jit import as_int, helper, kernel
 from upslope.trees.format import MISSING
 from upslope.trees.histogram import (
     COUNT_BITS,
@@ -14,11 +14,10 @@ from upslope.trees.histogram import (
     clear,
     count_of,
     fill,
-    mean_of,
     partition,
     twin,
-    weight_of,
 )
+from upslope.trees.small_nodes import GROUP, SMALL_ROWS, improve_by_rows
 from upslope.trees.splitting import (
     CHOSEN_SET,
     Caution,
@@ -26,19 +25,13 @@ from upslope.trees.splitting import (
     Split,
     attach,
     children,
-    gather_cells,
-    improve,
+    improve_by_bins,
     improve_by_levels,
-    list_bins,
-    list_rows,
     make_node,
     no_split,
     record,
-    resolution,
 )
 from upslope.trees.steps import ISOTONIC_ROWS, STEP_ROWS, Stepper, take_isotonic_steps, take_single_step
-
-SMALL_ROWS = 32  # Nodes up to this size need no histogram.
 
 # A right child that waits for its turn.
 WAITING = np.dtype(
@@ -84,7 +77,7 @@ def random_bits(state: Ints) -> np.uint64:
 
 @helper
 def _random_below(state: Ints, limit: int) -> int:
-    return int(np.int64(((random_bits(state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)))
+    return as_int(((random_bits(state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
 @kernel
@@ -104,7 +97,7 @@ def _plant(targets: Floats, weights: Ints, sample: Sample) -> Cell:
     """Put the rows that have weight in the root, and return its cell."""
     total = mass = 0
     for row in range(np.uint64(len(weights))):
-        sample.cells[row, 0] = np.int64(targets[row] * weights[row])
+        sample.cells[row, 0] = as_int(targets[row] * weights[row])
         sample.cells[row, 1] = (weights[row] << COUNT_BITS) + (weights[row] > 0)
         sample.order[np.uint64(count_of(mass))] = row
         total += sample.cells[row, 0]
@@ -113,14 +106,31 @@ def _plant(targets: Floats, weights: Ints, sample: Sample) -> Cell:
 
 
 @helper
-def _is_pure(sample: Sample, start: int, node: Node) -> bool:
-    mean, tolerance = mean_of(node.cell), resolution(node)
-    for place in range(np.uint64(start), np.uint64(start + count_of(node.cell[1]))):
-        row = sample.order[place]
-        weight = weight_of(sample.cells[row, 1])
-        if abs(sample.cells[row, 0] - mean * weight) > tolerance * weight:
+def _is_pure(targets: Floats, rows: Ints) -> bool:
+    """Judged before any steps: splits that only undo those would follow noise."""
+    for row in rows:  # noqa: SIM110 (numba cannot compile a generator)
+        if targets[row] != targets[rows[0]]:
             return False
     return True
+
+
+@helper
+def _search_histograms(
+    plan: Plan, bench: Bench, start: int, node: Node, drawn: Ints, best: Split, only_categories: bool
+) -> tuple[Split, int]:
+    histograms, scratch, best_slot = bench.histograms, bench.scratch, 0
+    for slot in range(len(drawn)):
+        clear(histograms[slot], plan.n_bins[drawn[slot]])
+    fill(bench.sample, start, start + count_of(node.cell[1]), drawn, histograms)
+    for slot in range(len(drawn)):
+        feature, score = drawn[slot], best.score
+        histogram, n_bins = histograms[slot], plan.n_bins[feature]
+        if plan.categorical[feature]:
+            best = improve_by_levels(best, node, feature, histogram, n_bins, Caution(0, 0.0), scratch)
+        elif not only_categories:
+            best = improve_by_bins(best, node, feature, plan.signs[feature], histogram, n_bins, scratch)
+        best_slot = slot if best.score > score else best_slot
+    return best, best_slot
 
 
 @helper
@@ -129,8 +139,7 @@ def _search(plan: Plan, bench: Bench, start: int, node: Node, deck: Ints, small:
 
     As in scikit-learn, the search goes past `max_features` until some split is possible.
     """
-    sample, histograms, scratch = bench.sample, bench.histograms, bench.scratch
-    count = count_of(node.cell[1])
+    sample, scratch = bench.sample, bench.scratch
     best, best_slot = no_split(node), 0
     dealt, hand = 0, min(plan.max_features, len(deck))
     while best.feature < 0 and dealt < len(deck):
@@ -138,29 +147,18 @@ def _search(plan: Plan, bench: Bench, start: int, node: Node, deck: Ints, small:
             place = dealt + slot
             other = place + _random_below(bench.random, len(deck) - place)
             deck[place], deck[other] = deck[other], deck[place]
+        drawn = deck[dealt : dealt + hand]
+        any_category = False
         if small:
-            gather_cells(sample, start, count, scratch)
-        else:
-            for slot in range(hand):
-                clear(histograms[slot], plan.n_bins[deck[dealt + slot]])
-            fill(sample, start, start + count, deck[dealt : dealt + hand], histograms)
-        for slot in range(hand):
-            feature, score = deck[dealt + slot], best.score
-            n_bins = plan.n_bins[feature]
-            if plan.categorical[feature]:
-                if small:
-                    clear(histograms[slot], n_bins)
-                    fill(sample, start, start + count, deck[dealt + slot :][:1], histograms[slot:])
-                best = improve_by_levels(best, node, feature, histograms[slot], n_bins, Caution(0, 0.0), scratch)
-                if small:
-                    gather_cells(sample, start, count, scratch)
-            else:
-                if small:
-                    listed = list_rows(sample, start, count, feature, scratch)
-                else:
-                    listed = list_bins(histograms[slot], n_bins, scratch)
-                best = improve(best, node, feature, plan.signs[feature], listed, scratch)
-            best_slot = slot if best.score > score else best_slot
+            for first in range(0, hand, GROUP):
+                group = drawn[first : first + GROUP]
+                best = improve_by_rows(
+                    best, node, sample, start, group, plan.signs, plan.categorical, scratch
+                )
+            for feature in drawn:
+                any_category |= plan.categorical[feature]
+        if any_category or not small:
+            best, best_slot = _search_histograms(plan, bench, start, node, drawn, best, small)
         dealt, hand = dealt + hand, 1
     return best, best_slot
 
@@ -169,7 +167,7 @@ def _search(plan: Plan, bench: Bench, start: int, node: Node, deck: Ints, small:
 def _settle(
     plan: Plan, bench: Bench, start: int, node: Node, root: bool, n_steps: int
 ) -> tuple[Node, Split, int]:
-    """Take steps while a signed feature wins. Return what is left of the node, its split and the step count."""
+    """Take steps while a signed feature wins. Return the node after them, its split and the step count."""
     sample, tree = bench.sample, bench.stepper.tree
     count, first_step = count_of(node.cell[1]), n_steps
     isotonic = plan.stepping and (root or count >= ISOTONIC_ROWS)
@@ -183,7 +181,7 @@ def _settle(
             return node, split, n_steps
         own = first_step, n_steps
         if isotonic:
-            feature = split.feature, np.int64(sign), plan.n_bins[split.feature]
+            feature = split.feature, as_int(sign), plan.n_bins[split.feature]
             histogram = bench.histograms[slot]
             total, n_steps = take_isotonic_steps(sample, start, node, feature, histogram, bench.stepper, own)
         else:
@@ -201,7 +199,8 @@ def grow_tree(plan: Plan, bench: Bench, weights: Ints) -> tuple[int, int, int]:
     while True:
         count, steps_before = count_of(node.cell[1]), n_steps
         split = no_split(node)
-        if count >= 2 * plan.min_rows and depth < plan.max_depth and not _is_pure(sample, start, node):
+        may_grow = count >= 2 * plan.min_rows and depth < plan.max_depth
+        if may_grow and not _is_pure(plan.targets, sample.order[start : start + count]):
             node, split, n_steps = _settle(plan, bench, start, node, depth == 0, n_steps)
         if split.feature >= 0 or n_steps > steps_before or depth == 0:
             n_sets = record(tree, n_splits, split, bench.scratch[CHOSEN_SET], n_sets)

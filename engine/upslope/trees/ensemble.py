@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from upslope import progress
 from upslope.arrays import Floats
 from upslope.trees.binning import Bins
 from upslope.trees.format import Trees
@@ -21,4 +22,6 @@ class Ensemble:
         return len(self.trees.starts) - 1
 
     def raw(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
-        return self.base + sum_trees(self.trees, self.bins.apply(matrix, n_jobs), n_jobs)
+        with progress.unreported():
+            binned = self.bins.apply(matrix, n_jobs)
+        return self.base + sum_trees(self.trees, binned, n_jobs)

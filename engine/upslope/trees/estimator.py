@@ -79,7 +79,7 @@ class TreeModel(Model):
     def _prepare(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Training, Ints]:
         matrix, target, weights, signs = self._training_data(X, y, sample_weight)
         categorical = [column.kind == "category" for column in self.schema_.columns]
-        with progress.stage(0, 0):
+        with progress.unreported():
             return Training.of(matrix, categorical, target, weights, self.n_jobs), signs
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,5 +1,6 @@
 """Random forests with a sign per feature."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,7 +12,8 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from upslope.arrays import Floats
 from upslope.schema import Rows, Signs
 from upslope.trees.bagging import ForestSettings, grow_forest
-from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.calibration import calibrate
+from upslope.trees.estimator import COUNT, Training, TreeClassifier, TreeModel, TreeRegressor
 
 MaxFeatures = int | float | Literal["sqrt", "log2"] | None
 _SHARE = Interval(RealNotInt, 0, 1, closed="right")
@@ -67,8 +69,12 @@ class _Forest(TreeModel):
             stepping=self.monotone_rule == "steps",
         )
         seeds = check_random_state(self.random_state).randint(2**63, size=self.n_estimators, dtype=np.uint64)
-        self.ensemble_ = grow_forest(training, signs, settings, seeds, self.n_jobs)
+        self.ensemble_, out_of_bag = grow_forest(training, signs, settings, seeds, self.n_jobs)
+        self._calibrate(training, out_of_bag)
         return self
+
+    def _calibrate(self, training: Training, out_of_bag: Floats) -> None:
+        """Only a classifier has anything to do."""
 
 
 def _amount(wanted: int | float | None, available: int) -> int:
@@ -118,6 +124,14 @@ class ForestClassifier(TreeClassifier, _Forest):
             n_jobs=n_jobs,
         )
 
-    def respond(self, raw: Floats) -> Floats:
-        """Steps can carry the trees' mean a little outside [0, 1]."""
-        return np.clip(raw, 0.0, 1.0)
+    @property
+    def raw_range(self) -> tuple[float, float]:
+        low, high = self.probability_range_
+        return float(low), float(high)
+
+    def _calibrate(self, training: Training, out_of_bag: Floats) -> None:
+        self.probability_range_ = np.array([0.0, 1.0])
+        if len(seen := np.flatnonzero(~np.isnan(out_of_bag))):
+            held_out = training.take(seen)
+            shift, self.probability_range_ = calibrate(out_of_bag[seen], held_out.y, held_out.weights)
+            self.ensemble_ = replace(self.ensemble_, base=self.ensemble_.base + shift)

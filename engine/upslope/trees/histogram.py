@@ -1,8 +1,8 @@
 """The loops over a node's rows, which forests and boosting share: sum them by bin, and part them.
 
-A *cell* is two int64 sums over some rows. `total` is weight × target (boosting: the negative gradient) in fixed
-point. `mass` is weight (boosting: the hessian) in fixed point, above COUNT_BITS bits that count the rows.
-Integer sums do not depend on their order, so a model does not depend on the number of threads.
+A *cell* is two int64 sums over some rows. `total` is weight × target (boosting: the negative gradient) in
+fixed point. `mass` is weight (boosting: the hessian) in fixed point, above COUNT_BITS bits that count the
+rows. Integer sums do not depend on their order, so a model does not depend on the number of threads.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.arrays import Bytes, Ints
-from upslope.jit import helper, routine
+from upslope.jit import as_int, helper, routine
 from upslope.trees.format import LEVEL_SET, MISSING, Tree, exceeds, goes_right
 from upslope.trees.lanes import WIDTH, add_pair, prefetch, repeat, store
 
@@ -114,4 +114,4 @@ def partition(order: Ints, start: int, count: int, column: Bytes, tree: Tree, no
         order[front] = order[back] = row
         front += np.uint64(not right)
         back -= np.uint64(right)
-    return np.int64(front) - twin(order, start)
+    return as_int(front) - twin(order, start)

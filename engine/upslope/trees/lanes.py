@@ -128,7 +128,10 @@ def where(_: Any, truths: Any, lanes: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def repeat(_: Any, whole: Any) -> Any:
-    return _INTS(whole), lambda context, builder, _, values: _spread(context, builder, *values, whole, _INTS)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], whole, _INTS)
+
+    return _INTS(whole), lower
 
 
 @intrinsic

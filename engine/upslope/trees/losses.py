@@ -1,7 +1,7 @@
 """Boosting's losses.
 
-Training keeps one *state* a row: the prediction, or for log loss the odds. Where the raw output is a logarithm, a
-leaf multiplies the state, so that no exponential is needed row by row.
+Training keeps one *state* a row: the prediction, or for log loss the odds. Where the raw output is a
+logarithm, a leaf multiplies the state, so that no exponential is needed row by row.
 """
 
 from typing import Literal

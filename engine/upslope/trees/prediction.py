@@ -75,7 +75,7 @@ def staged_sums(trees: Trees, binned: Bytes) -> Floats:
 
 @helper
 def _sweep(tree: Tree, block: _Block, sums: Floats) -> None:
-    """In preorder a split comes before its children, so one pass over the splits takes each row to its leaf."""
+    """In preorder a split comes before its children, so one pass over them takes each row to its leaf."""
     nodes = block.small_nodes
     for row in range(len(sums)):
         nodes[row] = 0
@@ -92,7 +92,7 @@ def _sweep(tree: Tree, block: _Block, sums: Floats) -> None:
 
 @helper
 def _descend(tree: Tree, block: _Block, sums: Floats) -> None:
-    """Take `block.rows` from `block.nodes` to their leaves. The steps of different rows overlap in the CPU."""
+    """Take `block.rows` from `block.nodes` to their leaves. The CPU overlaps different rows."""
     nodes, rows, n_moving = block.nodes, block.rows, np.uint64(0)
     for place in range(np.uint64(len(sums))):
         node, row = nodes[place], rows[place]

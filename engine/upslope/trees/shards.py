@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
-from upslope.jit import helper, routine
+from upslope.jit import as_int, helper, routine
 from upslope.trees.format import MISSING, Tree
 from upslope.trees.histogram import BLOCK_ROWS, COUNT_BITS, Sample, clear, fill, partition, twin
 from upslope.trees.lanes import WIDTH, load, store
@@ -20,10 +20,11 @@ from upslope.trees.splitting import (
     Caution,
     Node,
     Split,
+    bits_of,
     demanding,
-    improve,
+    float_of,
+    improve_by_bins,
     improve_by_levels,
-    list_bins,
     make_node,
     no_split,
 )
@@ -100,10 +101,10 @@ def _gradients(problem: Problem, work: Work, part: int) -> None:
         pull, hessian = pull_and_hessian(problem.loss, problem.y[row], state[row])
         weight = problem.weights[row] if len(problem.weights) else 1.0
         slopes[row, 0], slopes[row, 1] = pull * weight, hessian * weight
-        largest_pull = max(largest_pull, np.float64(abs(pull * weight)).view(np.int64))
-        largest_hessian = max(largest_hessian, np.float64(hessian * weight).view(np.int64))
-    work.largest[part, 0] = np.int64(largest_pull).view(np.float64)
-    work.largest[part, 1] = np.int64(largest_hessian).view(np.float64)
+        largest_pull = max(largest_pull, bits_of(abs(pull * weight)))
+        largest_hessian = max(largest_hessian, bits_of(hessian * weight))
+    work.largest[part, 0] = float_of(largest_pull)
+    work.largest[part, 1] = float_of(largest_hessian)
 
 
 @helper
@@ -116,8 +117,8 @@ def _plant(problem: Problem, work: Work, part: int) -> None:
         block_end = min(block + BLOCK_ROWS, end)
         for row in range(np.uint64(block), np.uint64(block_end)):
             total, weight = (
-                np.int64(slopes[row, 0] * total_scale),
-                np.int64(slopes[row, 1] * weight_scale + 0.5),
+                as_int(slopes[row, 0] * total_scale),
+                as_int(slopes[row, 1] * weight_scale + 0.5),
             )
             cells[row, 0], cells[row, 1] = total, (max(weight, 1) << COUNT_BITS) + 1
         for row in range(np.uint64(block), np.uint64(block_end)):
@@ -144,7 +145,7 @@ def _part(problem: Problem, work: Work, part: int) -> None:
 
 @helper
 def _merge(work: Work, feature: int, n_bins: int, leaf: int, new_leaf: int) -> None:
-    """The new leaf's histogram is the sum of the shards'. Its sibling's is what that leaves of their parent's."""
+    """The new leaf's histogram is the sum of the shards'. Its sibling's is the rest of their parent's."""
     new, sibling = work.histograms[new_leaf, feature], work.histograms[leaf, feature]
     last = 2 * (MISSING + 1) - WIDTH
     for stop in range(0, min(2 * n_bins + WIDTH, last + 1), WIDTH):
@@ -174,8 +175,9 @@ def _search(problem: Problem, work: Work, part: int) -> None:
             if problem.categorical[feature]:
                 best = improve_by_levels(best, node, feature, histogram, n_bins, caution, scratch)
             else:
-                listed = list_bins(histogram, n_bins, scratch)
-                best = improve(best, node, feature, problem.signs[feature], listed, scratch)
+                best = improve_by_bins(
+                    best, node, feature, problem.signs[feature], histogram, n_bins, scratch
+                )
         found = work.found[part, index]
         found["score"] = best.score if best.feature >= 0 else 0
         found["feature"], found["threshold"], found["kind"] = best.feature, best.threshold, best.kind

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Ints
-from upslope.jit import helper, routine
+from upslope.jit import as_int, helper, routine
 from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree
-from upslope.trees.histogram import SLOTS, Cell, Sample, count_of, mean_of, minus, weight_of
+from upslope.trees.histogram import SLOTS, Cell, count_of, mean_of, minus, weight_of
 from upslope.trees.lanes import (
     WIDTH,
     Lanes,
@@ -61,6 +61,16 @@ class Split(NamedTuple):
 
 
 @helper
+def bits_of(value: float) -> int:
+    return as_int(np.float64(value).view(np.int64))
+
+
+@helper
+def float_of(bits: int) -> float:
+    return float(np.int64(bits).view(np.float64))
+
+
+@helper
 def make_node(cell: Cell, low: float, high: float, min_rows: int) -> Node:
     return Node(cell, min(max(mean_of(cell), low), high), low, high, min_rows, 0.0)
 
@@ -73,15 +83,11 @@ def demanding(node: Node, min_rows: int, by_weight: bool) -> Node:
 
 
 @helper
-def resolution(node: Node) -> float:
-    """Means that differ by less than this differ by rounding only."""
-    return 1e-13 * abs(node.value) + 4 * count_of(node.cell[1]) / weight_of(node.cell[1])
-
-
-@helper
 def no_split(node: Node) -> Split:
-    least_gain = np.float64(weight_of(node.cell[1]) * resolution(node) ** 2)
-    return Split(least_gain.view(np.int64), -1, MISSING, MISSING_RIGHT, node.cell)
+    """The score to beat: a smaller gain is rounding."""
+    weight = weight_of(node.cell[1])
+    least_gain = weight * (1e-13 * abs(node.value) + 4 * count_of(node.cell[1]) / weight) ** 2
+    return Split(bits_of(least_gain), -1, MISSING, MISSING_RIGHT, node.cell)
 
 
 @helper
@@ -101,8 +107,8 @@ def children(node: Node, split: Split, sign: int) -> tuple[Node, Node]:
 
 
 @helper
-def list_bins(histogram: Ints, n_bins: int, scratch: Ints) -> tuple[int, Cell]:
-    """List the candidates of a histogram. Return their number and the cell of the missing values."""
+def _list_bins(histogram: Ints, n_bins: int, scratch: Ints) -> int:
+    """List the candidates of a histogram, and return their number."""
     found = np.uint64(0)
     total = mass = 0
     for bin_ in range(np.uint64(n_bins)):
@@ -110,43 +116,17 @@ def list_bins(histogram: Ints, n_bins: int, scratch: Ints) -> tuple[int, Cell]:
         mass += histogram[bin_, 1]
         scratch[KEY, found], scratch[TOTAL, found], scratch[MASS, found] = bin_, total, mass
         found += np.uint64(histogram[bin_, 1] != 0)
-    return np.int64(found), (histogram[MISSING, 0], histogram[MISSING, 1])
+    return as_int(found)
 
 
 @helper
-def gather_cells(sample: Sample, start: int, count: int, scratch: Ints) -> None:
-    """Prepare a small node for `list_rows`."""
-    for place in range(np.uint64(count)):
-        row = sample.order[np.uint64(start) + place]
-        scratch[OWN_TOTAL, place], scratch[OWN_MASS, place] = sample.cells[row, 0], sample.cells[row, 1]
-
-
-@helper
-def list_rows(sample: Sample, start: int, count: int, feature: int, scratch: Ints) -> tuple[int, Cell]:
-    """`list_bins` for a small node, where each row is a candidate and no histogram is needed."""
-    any_missing = False
-    for place in range(np.uint64(count)):
-        bin_ = sample.binned[sample.order[np.uint64(start) + place], np.uint64(feature)]
-        scratch[KEY, place] = bin_
-        any_missing |= bin_ == MISSING
-    total = mass = 0
-    if any_missing:
-        for index in range(count):
-            if scratch[KEY, index] == MISSING:
-                total += scratch[OWN_TOTAL, index]
-                mass += scratch[OWN_MASS, index]
-    _cumulate(count, scratch)
-    return count, (total, mass)
-
-
-@helper
-def _cumulate(count: int, scratch: Ints) -> None:
-    """Sum the own cells at or below each key. For few keys, comparing all pairs beats sorting."""
-    for first in range(0, count, WIDTH):
+def cumulate(segment: int, count: int, scratch: Ints) -> None:
+    """Sum the own cells at or below each key from `segment` on. For few keys, all pairs beat a sort."""
+    for first in range(segment, segment + count, WIDTH):
         keys = load(scratch, KEY * STRIDE + first)
         totals = masses = repeat(0)
         for other in range(np.uint64(count)):
-            included = keys >= scratch[KEY, other]
+            included = keys >= scratch[KEY, np.uint64(segment) + other]
             totals = where(included, totals + scratch[OWN_TOTAL, other], totals)
             masses = where(included, masses + scratch[OWN_MASS, other], masses)
         store(scratch, TOTAL * STRIDE + first, totals)
@@ -178,52 +158,61 @@ def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
 
 
 @helper
-def _best_candidate(node: Node, sign: int, count: int, extra: Cell, scratch: Ints) -> tuple[int, int]:
-    """The best score with `extra` added to the left side, and its candidate, which rides in the low bits."""
-    best = repeat(0)
-    for first in range(0, count, WIDTH):
+def rate(best: Lanes, node: Node, sign: int, segment: int, count: int, extra: Cell, scratch: Ints) -> Lanes:
+    """Raise `best` to the candidates' scores, with `extra` on the left. Their places ride in the low bits."""
+    for first in range(segment, segment + count, WIDTH):
         totals, masses = load(scratch, TOTAL * STRIDE + first), load(scratch, MASS * STRIDE + first)
         places = lane_numbers() + first
         scores = _scores(node, sign, totals + extra[0], masses + extra[1]) | places
-        best = where((places < count) & (scores > best), scores, best)
-    winner = greatest(best)
+        best = where((places < segment + count) & (scores > best), scores, best)
+    return best
+
+
+@helper
+def _best_candidate(node: Node, sign: int, count: int, extra: Cell, scratch: Ints) -> tuple[int, int]:
+    winner = greatest(rate(repeat(0), node, sign, 0, count, extra, scratch))
     return winner & ~MISSING, winner & MISSING
 
 
 @helper
-def _middle_of_gap(key: int, count: int, scratch: Ints) -> int:
-    """The threshold half-way to the node's next bin."""
+def next_key(key: int, segment: int, count: int, scratch: Ints) -> int:
+    """The node's next bin, or MISSING. Thresholds go half-way to it."""
     following = repeat(MISSING)
     for first in range(0, count, WIDTH):
-        keys = load(scratch, KEY * STRIDE + first)
-        following = where(
-            (lane_numbers() < count - first) & (keys > key) & (keys < following), keys, following
-        )
-    beyond = least(following)
-    return key if beyond == MISSING else (key + beyond - 1) >> 1
+        keys = load(scratch, KEY * STRIDE + segment + first)
+        closer = (lane_numbers() < count - first) & (keys > key) & (keys < following)
+        following = where(closer, keys, following)
+    return least(following)
 
 
 @helper
-def improve(
-    best: Split, node: Node, feature: int, sign: int, listed: tuple[int, Cell], scratch: Ints
+def heavier_side(node: Node, left: Cell) -> int:
+    """Where missing values go when the node has none to learn from."""
+    return MISSING_LEFT if 2 * weight_of(left[1]) >= weight_of(node.cell[1]) else MISSING_RIGHT
+
+
+@helper
+def improve_by_bins(
+    best: Split, node: Node, feature: int, sign: int, histogram: Ints, n_bins: int, scratch: Ints
 ) -> Split:
-    """The better of `best` and the listed candidates of a numeric or ordered feature."""
-    count, missing = listed
+    """The better of `best` and any split of a numeric or ordered feature."""
+    count, missing = _list_bins(histogram, n_bins, scratch), (histogram[MISSING, 0], histogram[MISSING, 1])
     if missing[1]:
         # Parting the missing values from all others has no direction, so any sign allows it.
         present = minus(node.cell, missing)
         score = greatest(_scores(node, 0, repeat(present[0]), repeat(present[1])))
         if score > best.score:
             best = Split(score, feature, MISSING - 1, MISSING_RIGHT, present)
-    for side in range(2 if missing[1] else 1):
-        extra = (missing[0] * side, missing[1] * side)
+    for kind in range(MISSING_LEFT + 1 if missing[1] else 1):
+        extra = missing if kind == MISSING_LEFT else (0, 0)
         score, index = _best_candidate(node, sign, count, extra, scratch)
         if score > best.score:
-            left = scratch[TOTAL, index] + extra[0], scratch[MASS, index] + extra[1]
-            # With no missing values to learn from, they join the heavier side.
-            goes_left = side == 1 if missing[1] else 2 * weight_of(left[1]) >= weight_of(node.cell[1])
-            threshold = _middle_of_gap(scratch[KEY, index], count, scratch)
-            best = Split(score, feature, threshold, MISSING_LEFT if goes_left else MISSING_RIGHT, left)
+            key, left = (
+                scratch[KEY, index],
+                (scratch[TOTAL, index] + extra[0], scratch[MASS, index] + extra[1]),
+            )
+            threshold = (key + next_key(key, 0, count, scratch) - 1) >> 1
+            best = Split(score, feature, threshold, kind if missing[1] else heavier_side(node, left), left)
     return best
 
 
@@ -231,7 +220,7 @@ def improve(
 def improve_by_levels(
     best: Split, node: Node, feature: int, histogram: Ints, n_bins: int, caution: Caution, scratch: Ints
 ) -> Split:
-    """`improve` for a category: rank its levels by their means and cut the ranking (Fisher, 1958).
+    """`improve_by_bins` for a category: rank its levels by their means and cut the ranking (Fisher, 1958).
 
     A winner leaves its level set in `scratch[CHOSEN_SET, :4]`.
     """
@@ -245,22 +234,22 @@ def improve_by_levels(
             pull = (total - mean * weight_of(mass)) / (weight_of(mass) + prior)
             if 2 * count_of(mass) < node.min_rows:
                 pull = 0.0  # Rare levels move together.
-            size = np.float64(abs(pull)).view(np.int64)
+            size = bits_of(abs(pull))
             scratch[KEY, count], scratch[LEVEL, count] = size if pull > 0 else -size, level
             scratch[OWN_TOTAL, count], scratch[OWN_MASS, count] = total, mass
             count += 1
-    _cumulate(count, scratch)
+    cumulate(0, count, scratch)
     if n_bins > FEW_LEVELS:
         node = demanding(node, max(node.min_rows, caution.min_rows), node.min_weight > 0)
-    score, index = _best_candidate(node, np.int64(0), count, (np.int64(0), np.int64(0)), scratch)
+    score, index = _best_candidate(node, 0, count, (0, 0), scratch)
     left = scratch[TOTAL, index], scratch[MASS, index]
     if n_bins > FEW_LEVELS and score > 0:
         lighter = min(weight_of(left[1]), weight_of(node.cell[1] - left[1]))
-        gain = np.int64(score).view(np.float64) * (lighter / (lighter + caution.weight))
-        score = np.float64(gain).view(np.int64) & ~MISSING
+        gain = float_of(score) * (lighter / (lighter + caution.weight))
+        score = bits_of(gain) & ~MISSING
     if score <= best.score:
         return best
-    unseen_go_right = 2 * weight_of(left[1]) < weight_of(node.cell[1])
+    unseen_go_right = heavier_side(node, left) == MISSING_RIGHT
     for word in range(4):
         scratch[CHOSEN_SET, word] = -1 if unseen_go_right else 0
     for other in range(count):

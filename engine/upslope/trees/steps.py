@@ -1,7 +1,7 @@
 """Steps: how a forest's tree takes up a signed feature without parting its rows.
 
-The node records a monotone function of the feature, subtracts it from its rows' targets, and goes on. The path
-through the tree then depends on free features only, and all that is added along it has the right sign.
+The node records a monotone function of the feature, subtracts it from its rows' targets, and goes on. The
+path through the tree then depends on free features only, and all that is added on it has the right sign.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.jit import helper, routine
+from upslope.jit import as_int, helper, routine
 from upslope.trees.format import MISSING, MISSING_LEFT, MISSING_RIGHT, Tree, exceeds
 from upslope.trees.histogram import Cell, Sample, count_of, mean_of, minus, weight_of
 from upslope.trees.splitting import Node, Split
@@ -39,7 +39,7 @@ def _add_step(tree: Tree, own: tuple[int, int], test: tuple[int, int, int], valu
     place = end
     while place > first:
         step = tree.steps[place - 1]
-        earlier = np.int64(step["feature"]), np.int64(step["threshold"]), np.int64(step["kind"])
+        earlier = as_int(step["feature"]), as_int(step["threshold"]), as_int(step["kind"])
         if earlier == test:
             tree.step_values[place - 1] += value
             return end
@@ -66,7 +66,7 @@ def take_single_step(
     for place in range(np.uint64(start), np.uint64(start + count_of(node.cell[1]))):
         row = sample.order[place]
         passes = exceeds(sample.binned[row, np.uint64(split.feature)], split.threshold, split.kind)
-        taken = np.int64(value * weight_of(sample.cells[row, 1])) * passes
+        taken = as_int(value * weight_of(sample.cells[row, 1])) * passes
         sample.cells[row, 0] -= taken
         total -= taken
     return total, _add_step(tree, own, (split.feature, split.threshold, split.kind), value)
@@ -116,7 +116,7 @@ def take_isotonic_steps(
     stepper: Stepper,
     own: tuple[int, int],
 ) -> tuple[int, int]:
-    """Step along the isotonic fit of `feature`, given as (index, sign, bins). Returns as a single step does."""
+    """Step along the isotonic fit of `feature`, given as (index, sign, bins). Returns like a single step."""
     index, sign, n_bins = feature
     tree, blocks, table = stepper
     missing: Cell = histogram[MISSING, 0], histogram[MISSING, 1]
@@ -146,7 +146,7 @@ def take_isotonic_steps(
     total = node.cell[0]
     for place in range(np.uint64(start), np.uint64(start + count_of(node.cell[1]))):
         row = sample.order[place]
-        taken = np.int64(table[sample.binned[row, np.uint64(index)]] * weight_of(sample.cells[row, 1]))
+        taken = as_int(table[sample.binned[row, np.uint64(index)]] * weight_of(sample.cells[row, 1]))
         sample.cells[row, 0] -= taken
         total -= taken
     return total, end

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from upslope.arrays import Ints
 from upslope.jit import helper
 
-# Rows of the board, each on cache lines of its own. Row CLAIMS + part holds the last job that it was claimed for.
+# Rows of the board, each on its own cache lines. Row CLAIMS + part holds the part's last claimed job.
 POSTED, FINISHED, CLAIMS = range(3)
 DISMISSED = -1
 SPINS_BEFORE_YIELDING = 20_000
