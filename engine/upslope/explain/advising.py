@@ -49,7 +49,7 @@ def advice_summary(train: Dataset, advice: Advice) -> str:
         return joined([train.quantities[name].label for name in found], most=8)
 
     supported = [f"{SUGGESTIONS[way]} for {labels(way)}" for way in ("up", "down") if labels(way)]
-    sentences = [f"The data support {'; and '.join(supported)}." if supported else "No sign stands out."]
+    sentences = [f"The data support {'; and '.join(supported) or 'no sign clearly'}."]
     if labels("neither"):
         sentences.append(f"They disagree with both signs for {labels('neither')}.")
     if labels("unclear"):

@@ -143,9 +143,12 @@ def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     kept = pair.constrained.response(np.ascontiguousarray(case.from_start[0]))
     before, after = apart(response, kept)
     instead = f"stays at {before}" if kept[0] == kept[1] else f"goes from {before} to {after}"
+    edit = f" and {'lower' if case.own else 'raise'} its {quantity.label}{by} from {move.values[0]}"
+    if case.own is None:
+        edit = f", set its {quantity.label} to {move.values[0]} and then raise it{by}"
     return (
-        f"Take {move.subject[0].lower()}{move.subject[1:]} and {'lower' if case.own else 'raise'} its "
-        f"{quantity.label}{by} from {move.values[0]} to {move.values[1]}, with nothing else changed. "
+        f"Take {move.subject[0].lower()}{move.subject[1:]}{edit} to {move.values[1]}, "
+        "with nothing else changed. "
         f"The unconstrained model {'raises' if responses[1] > responses[0] else 'lowers'} "
         f"{outcome(response)} by {size}{share and f' ({share})'}, from {move.responses[0]} to "
         f"{move.responses[1]}. The constrained model {instead}."
