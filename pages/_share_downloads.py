@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from pages import _state as state
-from pages._share_parts import download, file_name, rows_wanted
+from pages._share_parts import download, file_name, pending, rows_wanted
 from pages._text import text
 from pages._work import cached
 from upslope.experiment.file import SUFFIX
@@ -38,10 +38,17 @@ def report_view() -> None:
                 f"No reason is recorded for {counted(unexplained, 'sign')}. Add yours in **Link and file**."
             )
         rows = rows_wanted("Adds the counterexamples' rows, single rows' curves, and rare values and levels.")
+        slot = pending("Writing the report…")
         html = report_html(_full_pair(), rows, partial(cached, label="Writing the report"))
-        download(
-            "Download the report", lambda: html, "-report.html", "text/html", key="report", type="primary"
-        )
+        with slot:
+            download(
+                "Download the report",
+                lambda: html,
+                "-report.html",
+                "text/html",
+                key="get-report",
+                type="primary",
+            )
         st.caption("From a terminal, with the saved experiment:")
         data = " --data TABLE" if experiment.source.kind == "upload" else ""
         st.code(f"upslope report {file_name(SUFFIX)}{data} -o report.html", language=None)
@@ -58,18 +65,24 @@ def model_view() -> None:
             "Reason codes compare a row with 100 training rows. Without them the file has made-up rows with "
             "similar values: predictions are the same, and reasons can differ a little from What-if's."
         )
-        pair = _full_pair()
+        slot, pair = pending("Training the models…"), _full_pair()
 
         def content(constrained: bool) -> Callable[[], bytes]:
             return lambda: model_file.model_bytes(TableModel.of(pair, constrained), rows)
 
         ending, mime = model_file.SUFFIX, "application/octet-stream"
-        with st.container(horizontal=True):
+        with slot.container(horizontal=True):
             download(
-                "Download the constrained model", content(True), ending, mime, key="model", type="primary"
+                "Download the constrained model", content(True), ending, mime, key="get-model", type="primary"
             )
             if pair.constrained is not pair.unconstrained:
-                download("The unconstrained one", content(False), f"-unconstrained{ending}", mime, key="free")
+                download(
+                    "The unconstrained one",
+                    content(False),
+                    f"-unconstrained{ending}",
+                    mime,
+                    key="get-unconstrained",
+                )
         name = file_name(ending)
         st.caption(text(f"It needs the columns {joined(pair.dataset.features, most=20)}. From a terminal:"))
         st.code(f"upslope predict {name} new_rows.csv -o scored.csv --reasons", language=None)
@@ -84,15 +97,16 @@ def tables_view() -> None:
     with st.container(width=_WIDTH):
         st.subheader("The numbers behind the charts, as CSV", anchor=False)
         rows = rows_wanted("Offers the two tables that are made of single rows.")
-        pair, feature = _full_pair(), state.feature()
-        label = text(pair.dataset.quantities[feature].label)
-        _table("Scores", "Both models' errors on the held-out rows.", partial(tables.scores, pair))
-        about = "Both models' average curve (PDP) for every feature."
-        _table("Curves", about, partial(tables.average_curves, pair))
-        about = f"The sampled rows' own curves (ICE) for {label}, the feature chosen on Explore."
-        _table("Row curves", about, partial(tables.row_curves, pair, feature), rows)
-        about = "Each held-out row with what happened, and what both models predict."
-        _table("Predictions", about, partial(tables.predictions, pair), rows)
+        slot, pair, feature = pending("Training the models…"), _full_pair(), state.feature()
+        with slot.container():
+            label = text(pair.dataset.quantities[feature].label)
+            _table("Scores", "Both models' errors on the held-out rows.", partial(tables.scores, pair))
+            about = "Both models' average curve (PDP) for every feature."
+            _table("Curves", about, partial(tables.average_curves, pair))
+            about = f"The sampled rows' own curves (ICE) for {label}, the feature chosen on Explore."
+            _table("Row curves", about, partial(tables.row_curves, pair, feature), rows)
+            about = "Each held-out row with what happened, and what both models predict."
+            _table("Predictions", about, partial(tables.predictions, pair), rows)
         st.caption(
             "Values are in real units. Text that a spreadsheet would run as a formula gets an apostrophe."
         )
@@ -109,7 +123,9 @@ def code_view() -> None:
     code = snippet(library, state.experiment(), state.parts().train)
     with st.container(key="snippet"):
         st.code(code)
-    download("Download as a script", lambda: code, f"-{library.lower()}.py", "text/x-python", key="script")
+    download(
+        "Download as a script", lambda: code, f"-{library.lower()}.py", "text/x-python", key="get-script"
+    )
 
 
 def _table(name: str, about: str, make: Callable[[], pd.DataFrame], allowed: bool = True) -> None:

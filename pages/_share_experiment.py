@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages import _address as address
 from pages import _state as state
-from pages._share_parts import download
+from pages._share_parts import download_after_run
 from pages._text import show_error, text
 from pages._widgets import bound
 from pages._work import cached
@@ -41,16 +41,23 @@ def _reasons() -> None:
     if not experiment.active_signs:
         st.caption("No feature has a sign yet. Click ↑ or ↓ beside one in the sidebar, and say why here.")
         return
-    st.caption("Your reasons go into the link, the file and the first screen of the report.")
+    standing = any(
+        reason_for(experiment, name) for name in experiment.signs.keys() - experiment.reasons.keys()
+    )
+    st.caption(
+        "Your reasons go into the link, the file and the first screen of the report."
+        + " Until you type one, the report gives this example's own." * standing
+    )
     for name, sign in experiment.active_signs.items():
         bound(
             st.text_input,
             text(signed_label(dataset, name, sign)),
             key=f"reason-{experiment.roles.features.index(name)}",
-            value=reason_for(experiment, name),
+            value=experiment.reasons.get(name, ""),
             change=partial(_give_reason, name),
             max_chars=LONGEST_REASON,
-            placeholder=f"Why must more never {'lower' if sign > 0 else 'raise'} the prediction?",
+            placeholder=reason_for(experiment, name)
+            or f"Why must more never {'lower' if sign > 0 else 'raise'} the prediction?",
         )
 
 
@@ -84,8 +91,9 @@ def _save() -> None:
     st.caption(
         "Every setting, sign and reason, and the table's digest, in a small readable file. It has no rows."
     )
-    content = partial(experiment_to_text, state.experiment())
-    download("Save the experiment", content, SUFFIX, "application/json", key="save-experiment")
+    download_after_run(
+        "Save the experiment", experiment_to_text(state.experiment()), SUFFIX, "save-experiment"
+    )
 
 
 def _open() -> None:

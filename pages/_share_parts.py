@@ -1,6 +1,9 @@
 """What the Share page's views have in common."""
 
+import base64
+import json
 import re
+import secrets
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
@@ -8,6 +11,12 @@ from typing import Any
 import streamlit as st
 
 from pages import _state as state
+
+# The token makes each script differ from the last, or the browser would not run it.
+_SAVE = """<script data-click="{}">
+Object.assign(document.createElement("a"),
+    {{href: "data:application/octet-stream;base64,{}", download: {}}}).click()
+</script>"""
 
 
 def file_name(ending: str) -> str:
@@ -22,6 +31,22 @@ def download(label: str, content: Callable[[], str | bytes], ending: str, mime: 
     st.download_button(
         label, content, file_name(ending), mime, on_click="ignore", icon=":material/download:", **options
     )
+
+
+def download_after_run(label: str, content: str, ending: str, key: str) -> None:
+    """For a small file that must hold what was typed just before the click, as a download button's cannot."""
+    clicked = st.button(label, key=key, icon=":material/download:")
+    slot = st.empty()
+    if clicked:
+        encoded, name = base64.b64encode(content.encode()).decode(), json.dumps(file_name(ending))
+        slot.html(_SAVE.format(secrets.token_hex(4), encoded, name), unsafe_allow_javascript=True)
+
+
+def pending(label: str) -> Any:
+    """The place for downloads that take work. Meanwhile, those of earlier settings cannot be clicked."""
+    slot = st.empty()
+    slot.button(label, disabled=True, icon=":material/hourglass_top:")
+    return slot
 
 
 def rows_wanted(what: str) -> bool:

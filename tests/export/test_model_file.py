@@ -195,6 +195,7 @@ def test_a_cut_or_flipped_file_is_refused_or_unchanged(path):
         ("edges", "<f8", ..., -1, 99),
         ("edge_counts", "<i8", ..., 0, 256),
         ("background", "<f8", ..., 5, 4),
+        ("probability_range", "<f8", ..., 1, 2),
         ("weights", "<f8", ..., 0, np.nan),
         ("features", "<i8", ..., -1, 7),
         ("level_columns", "<i8", ..., 0, 99),
@@ -208,7 +209,8 @@ def test_a_broken_invariant_is_refused_even_with_right_checksums(member, dtype, 
         return array.tobytes()
 
     is_svm = member in ("weights", "features", "level_columns", "factors")
-    save_model(fitted("standardised svm" if is_svm else "forest")[0], path)
+    name = "standardised svm" if is_svm else "yes/no forest" if member == "probability_range" else "forest"
+    save_model(fitted(name)[0], path)
     rewrite(path, member, change)
     with pytest.raises(InputError, match="damaged"):
         load_model(path)

@@ -112,8 +112,8 @@ def _fitted_arrays(estimator: Any) -> Arrays:
         return svm_arrays(estimator)
     from upslope.export.stored_trees import tree_arrays
 
-    losses = getattr(estimator, "validation_loss_", np.empty(0))
-    return {**tree_arrays(estimator.structure()), "validation_loss": losses}
+    extras = (name for name in ("validation_loss", "probability_range") if hasattr(estimator, f"{name}_"))
+    return {**tree_arrays(estimator.structure()), **{name: getattr(estimator, f"{name}_") for name in extras}}
 
 
 def _restore(header: _Header, contents: Contents) -> Model:
@@ -148,6 +148,9 @@ def _restore(header: _Header, contents: Contents) -> Model:
     estimator.ensemble_ = read_trees(contents, schema)
     if header.estimator.startswith("Boosted"):
         estimator.validation_loss_ = contents.array("validation_loss", "<f8")
+    elif has_classes:
+        low, high = estimator.probability_range_ = contents.finite("probability_range", 2)
+        require(0 <= low < high <= 1, "its probabilities are out of range")
     return estimator
 
 

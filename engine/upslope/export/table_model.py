@@ -86,6 +86,10 @@ class TableModel(Model):
     def link(self) -> Link:
         return "log" if self.handling.response.logged else self.estimator.link
 
+    @property
+    def raw_range(self) -> tuple[float, float]:
+        return self.estimator.raw_range
+
     def structure(self) -> "Ensemble | Linear":
         return self.estimator.structure()
 
