@@ -54,7 +54,7 @@ def history(score: ScoreLine) -> None:
 
 
 def _radio_key(number: int) -> str:
-    """A new widget whenever the server moves the choice, so that a late report of the old one does nothing."""
+    """A new widget whenever the server moves the choice, so a late report of the old one does nothing."""
     key = st.session_state.get("history-key", "history-0")
     if st.session_state.get(key) != number:
         viewer().bindings.pop(key, None)

@@ -99,8 +99,8 @@ def pair(of: Experiment | None = None, on: Table | None = None) -> Pair:
     me = viewer()
     if me.awaited is None and me.banner is not None:
         me.banner.warning(
-            f"These results come from a sample of {len(preview.train):,} of the {len(train):,} training rows. "
-            "They will be replaced when the full fit is done.",
+            f"These results come from a sample of {len(preview.train):,} of the {len(train):,} training "
+            "rows. They will be replaced when the full fit is done.",
             title="Preview",
             icon=":material/hourglass_top:",
         )

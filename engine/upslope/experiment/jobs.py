@@ -107,8 +107,8 @@ class Jobs:
 def identify(value: Any) -> Any:
     """A key that is equal only for the same argument, and that keeps no large object alive.
 
-    A table or a file counts by its digest, and a value may name its own `cache_key`. Otherwise values count by
-    equality, and objects that have none, such as fitted models, by identity.
+    A table or a file counts by its digest, and a value may name its own `cache_key`. Other values count
+    by equality, and objects that have none, such as fitted models, by identity.
     """
     if isinstance(value, Table):
         return Table, value.digest, value.title
