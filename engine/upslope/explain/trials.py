@@ -81,7 +81,8 @@ class Trials:
             for outputs, sign in zip(raw[1:], TRIED_SIGNS, strict=True):
                 signs = np.zeros(scored.shape[1], np.int8)
                 signs[feature] = sign
-                booster = _Continued(fold.training, signs, self.regrowth, start[fold.fitted])
+                booster = Booster(fold.training, signs, self.regrowth, n_jobs=1)
+                booster.start_from(start[fold.fitted])
                 outputs[fold.scored] += booster.unit * sum_trees(
                     booster.grow(self.regrowth.n_trees), scored, 1
                 )
@@ -95,17 +96,6 @@ class Trials:
             binned[:, feature] = bin_
             raw += count / len(usual) * sum_trees(fold.ensemble.trees, binned, 1)
         return raw
-
-
-class _Continued(Booster):
-    """Boosting from given raw outputs. Its own is `start + unit × Σ trees`."""
-
-    def __init__(self, training: Training, signs: Ints, settings: BoostSettings, start: Floats) -> None:
-        super().__init__(training, signs, settings, n_jobs=1)
-        if settings.loss == "squared_error":
-            self._work.state[:] = (start - self.base) / self.unit
-        else:
-            self._work.state[:] *= np.exp(start - self.base)
 
 
 def _folds(y: Floats, groups: Ints, loss: Loss, seed: int) -> list[tuple[Ints, Ints]]:
