@@ -91,7 +91,6 @@ def _peer(library: str, experiment: Experiment, train: Dataset) -> Iterator[str]
     yield ""
     yield from _signs(experiment)
     yield _call("features = ", map(repr, experiment.features), "[]")
-    yield from ["", ""]
     yield from _prepare(experiment, train)
     yield from ["", ""]
     if experiment.model == "forest":
@@ -131,27 +130,41 @@ def _peer_model(library: str, experiment: Experiment, task: str) -> tuple[str, s
 
 
 def _prepare(experiment: Experiment, train: Dataset) -> Iterator[str]:
-    yield "def prepare(table):"
+    """Only the kinds of column that the table has get their list and their loop."""
+    roles = [experiment.roles[name] for name in experiment.features]
+
+    def spelled(levels: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(level.strip().removesuffix(".0").lower() for level in levels))
+
+    def common(name: str) -> list[str]:
+        return sorted(train.X[name].value_counts().index[:MOST_LEVELS])
+
+    missing = {role.name: role.missing for role in roles if role.missing and role.role in ("number", "date")}
+    ordered = {role.name: role.order for role in roles if role.role == "ordered"}
+    categories = {role.name: common(role.name) for role in roles if role.role == "category"}
+    dates = [role.name for role in roles if role.role == "date"]
+    for title, found in (("missing", missing), ("ordered", ordered), ("categories", categories)):
+        if found:
+            yield _call(f"{title} = ", (f"{name!r}: {spelled(found[name])!r}" for name in found), "{}")
+    if missing or ordered or categories:
+        yield "\n\ndef text(values):"
+        yield "    return values.astype('str').str.strip().str.removesuffix('.0').str.lower()"
+    yield "\n\ndef prepare(table):"
     yield "    X = table[features].copy()"
-    for role in (experiment.roles[name] for name in experiment.features):
-        column = f"X[{role.name!r}]"
-        text = f"{column}.astype('str').str.strip().str.removesuffix('.0')"
-        if role.missing and role.role in ("number", "date"):
-            yield f"    {column} = {column}.mask({text}.isin({list(role.missing)!r}))"
-            if role.role == "number":
-                yield f"    {column} = pd.to_numeric({column})"
-        if role.role == "date":
-            days = f"(pd.to_datetime({column}, utc=True) - pd.Timestamp(0, tz='UTC')) / pd.Timedelta(days=1)"
-            yield f"    {column} = {days}"
-        elif role.role != "number":
-            common = train.X[role.name].value_counts().index[:MOST_LEVELS]
-            levels = [level.removesuffix(".0").lower() for level in role.order or sorted(common)]
-            yield f"    levels = {list(dict.fromkeys(levels))!r}"
-            yield f"    {column} = {text}.str.lower()"
-            if role.role == "ordered":
-                yield f"    {column} = {column}.map({{level: rank for rank, level in enumerate(levels)}})"
-            else:
-                yield f"    {column} = pd.Categorical({column}.where({column}.isin(levels)), levels)"
+    if missing:
+        yield "    for name, codes in missing.items():"
+        yield "        X[name] = X[name].mask(text(X[name]).isin(codes))"
+    if dates:
+        yield f"    for name in {dates!r}:"
+        yield "        X[name] = (pd.to_datetime(X[name], utc=True) - pd.Timestamp(0, tz='UTC')).dt.days"
+    if missing.keys() - set(dates):
+        yield "    X[list(missing)] = X[list(missing)].apply(pd.to_numeric)"
+    if ordered:
+        yield "    for name, levels in ordered.items():"
+        yield "        X[name] = text(X[name]).map({level: rank for rank, level in enumerate(levels)})"
+    if categories:
+        yield "    for name, levels in categories.items():"
+        yield "        X[name] = pd.Categorical(text(X[name]).where(lambda x: x.isin(levels)), levels)"
     yield "    # Plain names, since some libraries refuse brackets, commas and colons in them."
     yield "    return X.set_axis([f'f{place}' for place in range(len(features))], axis=1)"
 

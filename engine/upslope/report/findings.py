@@ -192,7 +192,8 @@ def _breach(pair: Pair, rule: rules.Rule, rows: bool) -> Breach:
     title, verdict = rules.rule_text(pair, rule.feature, rule.sign), rule.unconstrained
     moves = tuple(rules.move_of(pair, rule.feature, case) for case in verdict.worst)
     if not rows:
-        return Breach(title, f"{rules.verdict_text(verdict)} The worst move found is {moves[0].change}.")
+        size = moves[0].change.replace("+", "").replace("−", "")
+        return Breach(title, f"{rules.verdict_text(verdict)} The worst move found is one of {size}.")
     figure = counterexample_figure(pair, rule.feature, verdict.worst[0], height=270)
     chart = Chart(figure, title, rules.counterexample_text(pair, rule.feature, verdict.worst[0]))
     labels = pair.dataset.quantities[rule.feature].label, pair.response.label
