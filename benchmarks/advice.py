@@ -9,7 +9,7 @@ from benchmarks.tables import king_county, simulated
 from upslope.explain.advice import advise
 from upslope.explain.advice_sample import Sample
 from upslope.explain.advising import SUGGESTIONS
-from upslope.explain.trials import MOST_TREES, PATIENCE, TRIED_SIGNS, Trials
+from upslope.explain.trials import MOST_TREES, PATIENCE, QUANTILES, TRIED_SIGNS, Trials
 from upslope.parallel import CORES, run_tasks
 
 FIRST_SEED = 2000  # The advice's settings were chosen on seeds below 2,000.
@@ -25,8 +25,8 @@ def run() -> None:
     scale()
 
 
-def lightgbm_fits(sample: Sample, trials: Trials, starts: list[list[np.ndarray]]) -> None:
-    """The same fits, binned once, one thread each. The starting points and the weighing come free."""
+def lightgbm_fits(sample: Sample, trials: Trials, starts: list[list[np.ndarray]] | None = None) -> None:
+    """The same fits, binned once, one thread each. Given `starts`, it is spared averaging features out."""
     width = sample.matrix.shape[1]
     shared = {"verbose": -1, "force_col_wise": True, "min_data_in_leaf": trials.settings.min_rows}
     first, second = (
@@ -38,10 +38,21 @@ def lightgbm_fits(sample: Sample, trials: Trials, starts: list[list[np.ndarray]]
     splits = [(fold.fitted, fold.scored) for fold in trials.folds]
     stop = lightgbm.early_stopping(PATIENCE, verbose=False)
     lightgbm.cv(first | {"num_threads": CORES}, whole, MOST_TREES, splits, callbacks=[stop])
-    run_tasks(lambda split: lightgbm.train(first, whole.subset(split[0]), trials.settings.n_trees), splits)
+    models = run_tasks(
+        lambda split: lightgbm.train(first, whole.subset(split[0]), trials.settings.n_trees), splits
+    )
+
+    def without(feature: int, fold: int) -> np.ndarray:
+        usual = np.quantile(sample.matrix[splits[fold][0], feature], QUANTILES, method="nearest")
+        matrix, raw = sample.matrix.copy(), 0
+        for value, count in zip(*np.unique(usual, return_counts=True), strict=True):
+            matrix[:, feature] = value
+            raw += count / len(usual) * models[fold].predict(matrix, num_threads=1)
+        return raw
 
     def regrow(feature: int) -> None:
-        for (fitted, scored), start in zip(splits, starts[feature], strict=True):
+        for fold, (fitted, scored) in enumerate(splits):
+            start = without(feature, fold) if starts is None else starts[feature][fold]
             part = whole.subset(fitted).construct().set_init_score(start[fitted])
             for sign in TRIED_SIGNS:
                 signs = {"monotone_constraints": [sign * (index == feature) for index in range(width)]}
@@ -54,17 +65,28 @@ def lightgbm_fits(sample: Sample, trials: Trials, starts: list[list[np.ndarray]]
 
 
 def speed() -> None:
-    heading("Advice for every feature", "Table", "Upslope, all steps", "LightGBM, the fits alone", "Ratio")
+    heading(
+        "Advice for every feature",
+        *("Table", "Upslope", "LightGBM, same steps", "Ratio", "LightGBM, its fits alone", "Ratio"),
+    )
     for case in (king_county(), simulated(3000, 20)):
         sample = Sample.of(case.X, case.y, None, "squared_error", None)
         trials = Trials.prepare(sample.training(), sample.groups, sample.loss)
         starts = [[trials.without(index, fold) for fold in trials.folds] for index in range(case.X.shape[1])]
-        ours, theirs = best_times(
+        ours, theirs, fits = best_times(
             lambda case=case: advise(case.X, case.y),
+            lambda given=(sample, trials): lightgbm_fits(*given),
             lambda given=(sample, trials, starts): lightgbm_fits(*given),
             repeats=3,
         )
-        row(case.name, duration(ours), duration(theirs), ratio(theirs, ours))
+        row(
+            case.name,
+            duration(ours),
+            duration(theirs),
+            ratio(theirs, ours),
+            duration(fits),
+            ratio(fits, ours),
+        )
 
 
 def bedrooms() -> None:

@@ -82,7 +82,7 @@ def sign_cost(pair: Pair, feature: str, call: Call = directly) -> Cost:
 
 def held_out_difference(constrained: Model, baseline: Model, test: Dataset, holdout: Holdout) -> Difference:
     responses = (model.response(model.encode(test.X)) for model in (constrained, baseline))
-    y, groups = test.y.to_numpy(np.float64), holdout.groups(test)
+    y, groups = np.asarray(test.y, np.float64), holdout.groups(test)
     return compare(metrics_for(constrained)[0], y, next(responses), next(responses), test.weights, groups)
 
 
