@@ -1,4 +1,4 @@
-"""Taking a model away: its file against scikit-learn's pickle, and scoring a file against pandas' I/O alone."""
+"""A model file against a scikit-learn pickle, scoring a file against pandas' I/O alone, and the report."""
 
 import contextlib
 import io
