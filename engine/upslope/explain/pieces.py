@@ -1,9 +1,9 @@
 """The kernel behind exact curves.
 
-A *piece* is one row with the traced feature anywhere in a set of bins. It walks down a tree like any row,
-except that a split on the traced feature cuts it in two. At its leaf, it adds what it has collected to its
-bins. All the pieces in a tree move one level at a time, which keeps the inner loops free of branches: a
-piece is written to the end of every queue, and only the queue that it belongs in grows.
+A *piece* is a set of rows at one node of a tree, with the traced feature anywhere in a set of bins. A split
+on the traced feature divides the bins and keeps the rows; any other split divides the rows. So each node is
+visited once, for up to 512 rows held as bits. A piece is written to the end of its queue whether or not it is
+empty, and the queue grows only if it is not, which keeps the inner loops free of branches.
 """
 
 from typing import Any, NamedTuple, Self
@@ -12,26 +12,15 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
-from upslope.explain.step_tables import StepTables, look_up, tabulate_steps
-from upslope.jit import helper, kernel, routine
-from upslope.trees.format import (
-    LEVEL_SET,
-    MISSING,
-    SPLIT,
-    Tree,
-    Trees,
-    exceeds,
-    goes_right,
-    tree_at,
-)
-from upslope.trees.lanes import prefetch
+from upslope.jit import as_int, helper, kernel, routine
+from upslope.trees.format import LEVEL_SET, MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
+from upslope.trees.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, repeat, store, union
+from upslope.trees.prediction import add_run, run_end
 
-ROW_BITS = 9
-MOST_ROWS = 1 << ROW_BITS
+MOST_ROWS = 64 * WIDTH
 
-# Bins `low` to `high` - 1, and the missing one if `missing`. A category's bins are in `Scratch.levels`.
-PIECE = np.dtype([("total", "<f8"), ("low", "u1"), ("high", "u1"), ("missing", "u1")], align=True)
-_SPLIT_WORDS, _LEFT_WORD = SPLIT.itemsize // 4, 1
+# Bins `low` to `high` - 1, and the missing one if `missing`. A divided category's are in `Scratch.levels`.
+PIECE = np.dtype([("node", "<i4"), ("low", "u1"), ("high", "u1"), ("missing", "u1")], align=True)
 
 
 class Plan(NamedTuple):
@@ -44,249 +33,247 @@ class Plan(NamedTuple):
     categorical: Flags  # (features,)
 
 
+class Block(NamedTuple):
+    columns: Bytes  # (features, rows)
+    at_least: Ints  # as in a `rowsets.Batch`, with WIDTH words
+
+
 class Sums(NamedTuple):
-    """(columns, rows): each traced feature's bins, and then its missing bin."""
+    """(columns, rows and padding): each traced feature's bins, and then its missing bin."""
 
     values: Floats
     changes: Floats  # from the bin before; the kernel ends by cumulating them into `values`
 
 
 class Scratch(NamedTuple):
-    """The queues hold tickets: a node (or ~leaf), a piece and its row, packed in one int64."""
-
-    pieces: Records  # A row's pieces share no bin, so it has at most 256.
+    pieces: Records  # Those at splits fill the first half, and those at leaves the second.
+    row_sets: Ints  # (pieces, WIDTH)
     levels: Ints  # (pieces, 4) one bit a bin
-    moving: Ints  # at a split
-    waiting: Ints  # at a split that has steps, or that is on the traced feature
-    landed: Ints  # at a leaf
-    bound_for: Ints  # each moving piece's next node
-    steps: StepTables
+    stepping: Ints  # the pieces whose splits have steps
+    words: Ints  # (2, words) the leaves' words that hold rows: their bits, and their places in `row_sets`
+    rows: Ints  # one piece's rows
+    collected: Floats  # by row
+    table: Floats  # (256,)
 
     @classmethod
-    def allocate(cls, n_rows: int, most_splits: int, most_steps: int) -> Self:
-        most = n_rows * (MISSING + 1) + 1
-        moving, waiting, landed, bound_for = np.empty((4, most), np.int64)
-        levels = np.empty((most, 4), np.uint64)
+    def allocate(cls, most_splits: int) -> Self:
+        half = most_splits + 2
         return cls(
-            np.empty(most, PIECE),
-            levels,
-            moving,
-            waiting,
-            landed,
-            bound_for,
-            StepTables.allocate(most_splits, most_steps),
+            np.empty(2 * half, PIECE),
+            aligned_zeros(2 * half, WIDTH),
+            np.empty((2 * half, 4), np.uint64),
+            np.empty(half, np.uint32),
+            np.empty((2, half * WIDTH), np.uint64),
+            np.empty(MOST_ROWS + 4, np.uint32),
+            np.zeros(MOST_ROWS),
+            np.empty(MISSING + 1),
         )
-
-
-@helper
-def _ticket(node: Any, piece: Any, row: Any) -> Any:
-    return np.int64(node) << 32 | np.int64(piece) << ROW_BITS | np.int64(row)
-
-
-@helper
-def _read(ticket: Any) -> tuple[Any, Any, Any]:
-    """Unsigned, which spares every index a test for counting from the end."""
-    return (
-        np.uint32(ticket >> 32),
-        np.uint32((ticket & 0xFFFFFFFF) >> ROW_BITS),
-        np.uint32(ticket & MOST_ROWS - 1),
-    )
 
 
 @kernel
 def sum_pieces(
-    trees: Trees, words: Ints, span: tuple[int, int], binned: Bytes, plan: Plan, sums: Sums, scratch: Scratch
+    trees: Trees, span: tuple[int, int], block: Block, plan: Plan, sums: Sums, scratch: Scratch
 ) -> None:
-    """Add the curves of a span of trees to `sums.values`. `words` is all the splits, viewed as int32."""
+    """Add the curves of a span of trees to `sums.values`."""
     for index in range(*span):
         tree = tree_at(trees, index)
-        children = words[trees.starts[index, 0] * _SPLIT_WORDS + _LEFT_WORD :]
-        fetched = len(tree.splits)
-        if len(tree.steps):
-            tabulate_steps(tree, plan.counts, scratch.steps)
         for traced in plan.walks:
-            count, categorical = plan.counts[traced], plan.categorical[traced]
-            n_pieces = n_moving = _start(scratch, len(binned), count, categorical)
-            n_landed = np.int64(0)
-            while n_moving:
-                if len(tree.steps):
-                    _take_steps(tree, binned, traced, plan, sums, scratch, n_moving)
-                _look_ahead(tree, children, binned, traced, scratch, n_moving, fetched)
-                fetched += n_moving
-                n_moving, n_waiting, n_landed = _advance(scratch, n_moving, n_landed)
-                n_moving, n_landed, n_pieces = _cut(
-                    tree, scratch, (n_waiting, n_moving, n_landed, n_pieces), categorical
-                )
-            _land(tree.leaves, scratch, n_landed, sums, plan.offsets[traced], count, categorical)
+            leaves_end, n_stepping = _flow(tree, block, plan, traced, scratch)
+            _land(tree.leaves, leaves_end, plan, traced, sums, scratch)
+            for piece in scratch.stepping[:n_stepping]:
+                _take_steps(tree, piece, block, plan, traced, sums, scratch)
 
     for feature in range(len(plan.counts)):
         start, count = plan.offsets[feature], plan.counts[feature] if plan.walk_of[feature] >= 0 else 0
         for column in range(start, start + count):
             values, changes, after = sums.values[column], sums.changes[column], sums.changes[column + 1]
-            for row in range(len(binned)):
+            for row in range(len(values)):
                 values[row] += changes[row]
                 after[row] += changes[row]
 
 
 @helper
-def _start(scratch: Scratch, n_rows: int, count: int, categorical: bool) -> int:
-    for row in range(n_rows):
-        piece = scratch.pieces[row]
-        piece["total"], piece["low"], piece["high"], piece["missing"] = 0.0, 0, count, 1
-        scratch.moving[row] = _ticket(0, row, row)
-    for word in range(4 if categorical else 0):
-        bits = min(count - 64 * word, 64)
-        for row in range(n_rows):
-            scratch.levels[row, word] = ~np.uint64(0) >> np.uint64(64 - bits) if bits > 0 else np.uint64(0)
-    return n_rows
-
-
-@routine
-def _look_ahead(
-    tree: Tree, children: Ints, binned: Bytes, traced: int, scratch: Scratch, n_moving: int, fetched: int
-) -> None:
-    """Find each piece's next node, or 0 (the root, nobody's child) if its split is on the traced feature.
-
-    Meanwhile the next tree, which follows this one in memory, is fetched into the cache at a split a piece.
-    """
-    fetched = min(fetched, 2 * len(tree.splits))
-    pace = fetched < 2 * len(tree.splits)
-    for place in range(n_moving):
-        prefetch(tree.splits, fetched + pace * place)
-        prefetch(tree.leaves, fetched + pace * place)
-        node, _, row = _read(scratch.moving[place])
+def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -> tuple[Any, Any]:
+    """Take all rows down the tree. Return where the pieces at leaves end, and how many pieces have steps."""
+    pieces, count, categorical = scratch.pieces, plan.counts[traced], plan.categorical[traced]
+    _set(pieces[0], 0, 0, count, 1)
+    store(scratch.row_sets, 0, load(block.at_least, 0))
+    for word in range(4):
+        scratch.levels[0, word] = ~_bits_from(count - 64 * word)
+    here, splits_end, n_stepping = np.uint64(0), np.uint64(1), np.uint64(0)
+    leaves_end = np.uint64(len(pieces) // 2)
+    while here < splits_end:
+        piece, rows = pieces[here], load(scratch.row_sets, WIDTH * here)
+        node = np.uint32(piece["node"])
         split = tree.splits[node]
-        # Indexing by the side, as LLVM would turn a choice between two fields into a branch.
-        side = goes_right(tree, split, binned[row, split["feature"]])
-        child = children[np.uint64(node * _SPLIT_WORDS + side)]
-        scratch.bound_for[place] = child & -np.int32(split["feature"] != traced)
+        scratch.stepping[n_stepping] = here
+        n_stepping += np.uint64(split["steps_end"] > steps_start(tree, as_int(node)))
 
-
-@routine
-def _advance(scratch: Scratch, n_moving: int, n_landed: Any) -> tuple[Any, Any, Any]:
-    """Queue the pieces. In one loop with `_look_ahead`, its slow loads would wait for these stores."""
-    kept, waiting, landed = np.uint64(0), np.uint64(0), np.uint64(n_landed)
-    for place in range(n_moving):
-        ticket, child = scratch.moving[place], scratch.bound_for[place]
-        moved = np.int64(child) << 32 | ticket & 0xFFFFFFFF
-        scratch.waiting[waiting], scratch.moving[kept], scratch.landed[landed] = ticket, moved, moved
-        waiting += np.uint64(child == 0)
-        kept += np.uint64(child > 0)
-        landed += np.uint64(child < 0)
-    return np.int64(kept), np.int64(waiting), np.int64(landed)
-
-
-@routine
-def _cut(
-    tree: Tree, scratch: Scratch, sizes: tuple[int, int, int, int], categorical: bool
-) -> tuple[Any, Any, Any]:
-    """Send each waiting piece down the side or sides that its bins take. A new piece takes the right."""
-    n_waiting, n_moving, n_landed, n_pieces = sizes
-    for place in range(n_waiting):
-        node, index, row = _read(scratch.waiting[place])
-        split, spare = tree.splits[node], np.uint32(n_pieces)
-        scratch.pieces[spare]["total"] = scratch.pieces[index]["total"]
-        if categorical:
-            has_left, has_right = _cut_levels(tree, split, scratch, index, spare)
-        else:
-            has_left, has_right = _cut_interval(split, scratch.pieces[index], scratch.pieces[spare])
-        left, right = (
-            _ticket(split["left"], index, row),
-            _ticket(split["right"], spare if has_left else index, row),
+        divides_bins = -as_int(split["feature"] == traced)  # All bits, or none.
+        passing = _passing(tree, split, here, block, scratch)
+        low, high, missing = as_int(piece["low"]), as_int(piece["high"]), as_int(piece["missing"])
+        cut = min(max(split["threshold"] + 1, low), high)
+        missing_right = -as_int(goes_right(tree, split, np.uint8(MISSING)))
+        sides = (
+            (split["left"], passing ^ -1, low, high + (cut - high & divides_bins), missing_right),
+            (split["right"], passing, low + (cut - low & divides_bins), high, ~missing_right),
         )
-        for ticket, exists in ((left, has_left), (right, has_right)):
-            scratch.moving[np.uint64(n_moving)] = scratch.landed[np.uint64(n_landed)] = ticket
-            n_moving += exists & (ticket >= 0)
-            n_landed += exists & (ticket < 0)
-        n_pieces += has_left & has_right
-    return n_moving, n_landed, n_pieces
+        for side in range(2):
+            child, kept, first, end, missing_gone = sides[side]
+            at_leaf = np.uint64(child < 0)
+            place = splits_end + (leaves_end - splits_end) * at_leaf
+            kept, has_missing = rows & (kept | divides_bins), missing & ~(missing_gone & divides_bins)
+            has_bins = end > first
+            if categorical:
+                has_bins = _keep_levels(tree, split, side if divides_bins else -1, here, place, scratch)
+                first, end = (0, 0) if divides_bins else (first, end)
+            _set(pieces[place], child, first, end, has_missing)
+            store(scratch.row_sets, WIDTH * place, kept)
+            exists = np.uint64((union(kept) != 0) & (has_bins | (has_missing != 0)))
+            leaves_end += exists & at_leaf
+            splits_end += exists & ~at_leaf
+            prefetch(tree.splits, max(child, 0))
+            prefetch(tree.leaves, max(~child, 0))
+        here += np.uint64(1)
+    return leaves_end, n_stepping
 
 
 @helper
-def _cut_interval(split: Any, piece: Any, spare: Any) -> tuple[bool, bool]:
-    """Whether any of a piece's bins go left, and right. If both, `spare` takes over those that go right."""
-    low, high, missing = np.int64(piece["low"]), np.int64(piece["high"]), np.int64(piece["missing"])
-    cut = min(max(np.int64(split["threshold"]) + 1, low), high)
-    missing_right = missing & exceeds(np.uint8(MISSING), split["threshold"], split["kind"])
-    has_left, has_right = cut - low + missing - missing_right > 0, high - cut + missing_right > 0
-    spare["low"], spare["high"], spare["missing"] = cut, high, missing_right
-    if has_left:
-        piece["high"], piece["missing"] = cut, missing - missing_right
-    return bool(has_left), bool(has_right)
+def _set(piece: Any, node: int, low: int, high: int, missing: int) -> None:
+    piece["node"], piece["low"], piece["high"], piece["missing"] = node, low, high, missing
 
 
 @helper
-def _cut_levels(tree: Tree, split: Any, scratch: Scratch, index: Any, spare: Any) -> tuple[bool, bool]:
-    """`_cut_interval` for a category. Once cut, a piece has an empty interval, and only its levels."""
-    piece, levels = scratch.pieces[index], scratch.levels
-    missing_right = piece["missing"] * goes_right(tree, split, np.uint8(MISSING))
-    has_left, has_right = piece["missing"] > missing_right, missing_right > 0
+def _bits_from(first: int) -> Any:
+    return ~np.uint64(0) << np.uint64(max(first, 0)) if first < 64 else np.uint64(0)
+
+
+@helper
+def _passing(tree: Tree, split: Any, piece: Any, block: Block, scratch: Scratch) -> Lanes:
+    """The rows that go right, or at least those of them that the piece holds."""
+    if split["kind"] != LEVEL_SET:
+        _, n_features, n_bins, _ = block.at_least.shape
+        lowest = np.uint8(split["threshold"] + split["kind"]) + 1
+        return load(
+            block.at_least, ((split["kind"] * n_features + split["feature"]) * n_bins + lowest) * WIDTH
+        )
+    column, passing = block.columns[split["feature"]], scratch.row_sets[-1]
+    store(passing, 0, repeat(0))
+    for row in scratch.rows[: _list_rows(piece, scratch)]:
+        passing[row >> 6] |= as_int(goes_right(tree, split, column[row])) << (row & 63)
+    return load(passing, 0)
+
+
+@helper
+def _keep_levels(tree: Tree, split: Any, side: int, parent: Any, child: Any, scratch: Scratch) -> bool:
+    """Give a child the levels that go to its side, or all for side -1. Return whether there are any."""
+    any_level = False
     for word in range(4):
         if split["kind"] == LEVEL_SET:
-            passing = tree.level_sets[split["level_set"], word]
+            right = tree.level_sets[split["level_set"], word]
         else:
-            failing = max(split["threshold"] + 1 - 64 * word, 0)
-            passing = ~np.uint64(0) << np.uint64(failing) if failing < 64 else np.uint64(0)
-        levels[spare, word] = levels[index, word] & passing
-        has_left |= levels[spare, word] != levels[index, word]
-        has_right |= levels[spare, word] != 0
-    if has_left and has_right:
+            right = _bits_from(split["threshold"] + 1 - 64 * word)
+        levels = scratch.levels[parent, word]
+        scratch.levels[child, word] = levels if side < 0 else levels & (right if side else ~right)
+        any_level |= scratch.levels[child, word] != 0
+    return any_level
+
+
+@helper
+def _list_rows(piece: Any, scratch: Scratch) -> Any:
+    """Fill `scratch.rows`, and return their number. Writing four at a time, used or not, spares branches."""
+    count = np.uint64(0)
+    for word in range(WIDTH):
+        bits = np.uint64(scratch.row_sets[piece, word])
+        while True:
+            for _ in range(4):
+                scratch.rows[count] = 64 * word + as_int(trailing_zeros(bits))
+                count += np.uint64(bits != 0)
+                bits &= bits - np.uint64(1)
+            if not bits:
+                break
+    return count
+
+
+@helper
+def _add(value: float, row: Any, index: Any, plan: Plan, traced: int, sums: Sums, scratch: Scratch) -> None:
+    """Add a value to one row's curve, in a piece's bins."""
+    piece, start = scratch.pieces[index], np.uint64(plan.offsets[traced])
+    sums.changes[start + piece["low"], row] += value
+    sums.changes[start + piece["high"], row] -= value
+    sums.values[start + np.uint64(plan.counts[traced]), row] += value * piece["missing"]
+    if plan.categorical[traced] and piece["high"] == 0:
         for word in range(4):
-            levels[index, word] ^= levels[spare, word]
-        other = scratch.pieces[spare]
-        other["low"], other["high"], other["missing"] = 0, 0, missing_right
-        piece["high"], piece["missing"] = 0, piece["missing"] - missing_right
-    return bool(has_left), bool(has_right)
-
-
-@routine
-def _land(
-    leaves: Floats, scratch: Scratch, n_landed: Any, sums: Sums, offset: int, count: int, categorical: bool
-) -> None:
-    start = np.uint64(offset)
-    for place in range(n_landed):
-        node, index, row = _read(scratch.landed[place])
-        piece = scratch.pieces[index]
-        total = piece["total"] + leaves[np.uint32(~node)]
-        for word in range(4 if categorical and piece["high"] == 0 else 0):
             bits = scratch.levels[index, word]
             while bits:
-                sums.values[start + np.uint64(64 * word) + trailing_zeros(bits), row] += total
+                sums.values[start + np.uint64(64 * word) + trailing_zeros(bits), row] += value
                 bits &= bits - np.uint64(1)
-        sums.changes[start + piece["low"], row] += total
-        sums.changes[start + piece["high"], row] -= total
-        sums.values[start + np.uint64(count), row] += total * piece["missing"]
 
 
 @routine
+def _land(leaves: Floats, leaves_end: Any, plan: Plan, traced: int, sums: Sums, scratch: Scratch) -> None:
+    """Add the leaves. Each pass takes one row from every word that still holds any."""
+    words, count = scratch.words, np.uint64(0)
+    for index in range(np.uint64(len(scratch.pieces) // 2), leaves_end):
+        for word in range(WIDTH):
+            words[0, count], words[1, count] = scratch.row_sets[index, word], as_int(index) * WIDTH + word
+            count += np.uint64(scratch.row_sets[index, word] != 0)
+    while count:
+        due, count = count, np.uint64(0)
+        for place in range(due):
+            bits, where = words[0, place], words[1, place]
+            index, row = (
+                where // np.uint64(WIDTH),
+                where % np.uint64(WIDTH) * np.uint64(64) + trailing_zeros(bits),
+            )
+            _add(leaves[np.uint32(~scratch.pieces[index]["node"])], row, index, plan, traced, sums, scratch)
+            bits &= bits - np.uint64(1)
+            words[0, count], words[1, count] = bits, where
+            count += np.uint64(bits != 0)
+
+
+@helper
 def _take_steps(
-    tree: Tree, binned: Bytes, traced: int, plan: Plan, sums: Sums, scratch: Scratch, n_moving: int
+    tree: Tree, index: Any, block: Block, plan: Plan, traced: int, sums: Sums, scratch: Scratch
 ) -> None:
-    """A step on a traced feature goes straight into its curve. Any other is collected."""
-    tables, waiting = scratch.steps, scratch.waiting
-    n_waiting = np.uint64(0)
-    for place in range(n_moving):
-        node, index, row = _read(scratch.moving[place])
-        waiting[n_waiting] = _ticket(tables.firsts[node], index, row)
-        n_waiting += np.uint64(tables.firsts[node] >= 0)
-    while n_waiting:
-        n_due, n_waiting = np.int64(n_waiting), np.uint64(0)
-        for place in range(n_due):
-            ticket = waiting[place]
-            due, index, row = _read(ticket)
-            lookup, piece = tables.lookups[due], scratch.pieces[index]
-            waiting[n_waiting] = ticket + _ticket(1, 0, 0)
-            n_waiting += lookup["has_next"]
-            feature = lookup["feature"]
-            if plan.walk_of[feature] != traced:
-                piece["total"] += look_up(tables, lookup, binned[row, feature])
-                continue
-            start, count = np.uint64(plan.offsets[feature]), np.uint64(plan.counts[feature])
-            low, high = np.uint64(piece["low"]), np.uint64(piece["high"]) if feature == traced else count
-            rise = 0.0
-            for step in range(lookup["first"], lookup["end"]):
-                bin_ = min(max(np.uint64(tree.steps[step]["threshold"] + 1), low), high)
-                sums.changes[start + bin_, row] += tree.step_values[step]
-                rise += tree.step_values[step]
-            sums.changes[start + high, row] -= rise
-            sums.values[start + count, row] += look_up(tables, lookup, np.uint8(MISSING)) * piece["missing"]
+    """A step on a traced feature goes straight into its curve. Any other is the same in every bin."""
+    piece, rows, collected = (
+        scratch.pieces[index],
+        scratch.rows[: _list_rows(index, scratch)],
+        scratch.collected,
+    )
+    first, last = steps_start(tree, piece["node"]), tree.splits[piece["node"]]["steps_end"]
+    any_collected = False
+    while first < last:
+        feature, end = tree.steps[first]["feature"], run_end(tree, first, last)
+        if plan.walk_of[feature] != traced:
+            add_run(tree, first, end, rows, block.columns[feature], scratch.table, collected)
+            first, any_collected = end, True
+            continue
+        start, count = plan.offsets[feature], plan.counts[feature]
+        high, rise, if_missing = piece["high"] if feature == traced else count, 0.0, 0.0
+        for place in range(first, end):
+            step, value = tree.steps[place], tree.step_values[place]
+            _add_to_all(
+                sums.changes[start + min(max(step["threshold"] + 1, piece["low"]), high)], rows, value
+            )
+            rise += value
+            if_missing += value * exceeds(np.uint8(MISSING), step["threshold"], step["kind"])
+        if high < count:
+            _add_to_all(sums.changes[start + high], rows, -rise)
+        _add_to_all(sums.values[start + count], rows, if_missing * piece["missing"])
+        first = end
+    if any_collected:
+        for row in rows:
+            _add(collected[row], row, index, plan, traced, sums, scratch)
+            collected[row] = 0.0
+
+
+@helper
+def _add_to_all(column: Floats, rows: Ints, value: float) -> None:
+    if rows[-1] + 1 == len(rows):  # They are 0, 1, 2, ..., as at the root, and the loop vectorises.
+        for place in range(len(rows)):
+            column[place] += value
+    else:
+        for row in rows:
+            column[row] += value

@@ -8,6 +8,7 @@ from numba.extending import intrinsic
 from upslope.arrays import Bytes, Ints
 from upslope.jit import helper
 from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree, goes_right
+from upslope.trees.lanes import aligned_zeros
 
 CAPACITY = 128
 
@@ -15,16 +16,18 @@ RowSet = tuple[Any, Any]  # uint64 each: rows 0 to 63, rows 64 to 127
 
 
 class Batch(NamedTuple):
-    """At most `CAPACITY` binned rows."""
+    """Binned rows, 64 to a word."""
 
     bins: Bytes  # (rows, features)
-    at_least: Ints  # (kinds, features, 257, 2) uint64: the rows whose bin + kind, as a byte, is this or more
+    at_least: (
+        Ints  # (kinds, features, 257, words) uint64: the rows whose bin + kind, as a byte, is this or more
+    )
 
 
-def make_batch(bins: Bytes) -> Batch:
+def make_batch(bins: Bytes, words: int = 2) -> Batch:
     n_rows, n_features = bins.shape
     rows = np.arange(n_rows, dtype=np.uint64)[:, None]
-    sets = np.zeros((2, n_features, MISSING + 2, 2), np.uint64)
+    sets = aligned_zeros(2, n_features, MISSING + 2, words).view(np.uint64)
     for kind in (MISSING_RIGHT, MISSING_LEFT):
         np.add.at(sets[kind], (np.arange(n_features), bins + np.uint8(kind), rows // 64), 1 << rows % 64)
     np.cumsum(sets[:, :, ::-1], axis=2, out=sets[:, :, ::-1])

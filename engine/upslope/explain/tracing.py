@@ -6,11 +6,13 @@ from itertools import product
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
-from upslope.explain.pieces import MOST_ROWS, Plan, Scratch, Sums, sum_pieces
+from upslope.explain.pieces import MOST_ROWS, Block, Plan, Scratch, Sums, sum_pieces
+from upslope.explain.rowsets import make_batch
 from upslope.jit import kernel
 from upslope.parallel import CORES, run_tasks, spans
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import LEVEL_SET, MISSING
+from upslope.trees.lanes import WIDTH
 
 MOST_TREE_SPANS = 8  # Each has sums of its own.
 
@@ -52,15 +54,15 @@ def _sum(ensemble: Ensemble, binned: Bytes, plan: Plan, n_columns: int) -> Float
     trees, blocks = ensemble.trees, spans(len(binned), MOST_ROWS)
     n_spans = min(-(-CORES // len(blocks)), MOST_TREE_SPANS)
     tasks = list(product(blocks, spans(ensemble.n_trees, -(-ensemble.n_trees // n_spans) or 1)))
-    most_splits, most_steps, _ = np.diff(trees.starts, axis=0).max(axis=0, initial=0)
-    words = trees.joined.splits.view(np.int32)
+    most_splits = np.diff(trees.starts[:, 0]).max(initial=0)
 
     def work(task: tuple[slice, slice]) -> Floats:
         rows, span = binned[task[0]], task[1]
-        sums = Sums(np.zeros((n_columns, len(rows))), np.zeros((n_columns, len(rows))))
-        scratch = Scratch.allocate(len(rows), most_splits, most_steps)
-        sum_pieces(trees, words, (span.start, span.stop), rows, plan, sums, scratch)
-        return sums.values
+        block = Block(rows.T.copy(), make_batch(rows, WIDTH).at_least)
+        # The padding keeps one row's bins from sharing a set of the CPU's cache.
+        sums = Sums(*np.zeros((2, n_columns, len(rows) + WIDTH)))
+        sum_pieces(trees, (span.start, span.stop), block, plan, sums, Scratch.allocate(most_splits))
+        return sums.values[:, : len(rows)]
 
     total = np.zeros((n_columns, len(binned)))
     for (rows, _), values in zip(tasks, run_tasks(work, tasks), strict=True):

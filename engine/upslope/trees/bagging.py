@@ -15,6 +15,7 @@ from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import MISSING, Trees
 from upslope.trees.histogram import SLOTS, TOTAL_RANGE, WEIGHT_RANGE, new_sample
+from upslope.trees.lanes import aligned_zeros
 from upslope.trees.prediction import staged_sums
 from upslope.trees.splitting import SCRATCH_SHAPE
 from upslope.trees.steps import Stepper, most_rounds
@@ -133,8 +134,8 @@ class _Grower:
         return Bench(
             new_sample(self._training.binned),
             Stepper(tree, np.empty((MISSING + 1, 4), np.int64), np.empty(MISSING + 1)),
-            np.empty((plan.max_features, SLOTS, 2), np.int64),
-            np.zeros(SCRATCH_SHAPE, np.int64),
+            aligned_zeros(plan.max_features, SLOTS, 2),
+            aligned_zeros(*SCRATCH_SHAPE),
             np.empty_like(self._every),
             np.empty_like(self._parting),
             np.empty(plan.max_depth + 1, WAITING),

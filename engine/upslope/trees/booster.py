@@ -24,6 +24,7 @@ from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import Trees
 from upslope.trees.histogram import SLOTS, new_sample
+from upslope.trees.lanes import aligned_zeros
 from upslope.trees.losses import LINKS, SQUARED_ERROR, Loss, check_target, training_loss
 from upslope.trees.prediction import staged_sums
 from upslope.trees.shards import FOUND, LEAF, ORDERS, Problem, Work
@@ -91,12 +92,12 @@ class Booster:
             np.zeros(1, ORDERS),
             np.zeros(n_leaves, LEAF),
             blank_tree(n_leaves, 0, n_leaves),
-            np.empty((n_leaves, n_features, SLOTS, 2), np.int64),
+            aligned_zeros(n_leaves, n_features, SLOTS, 2),
             np.empty((parts, n_leaves, 2), np.int64),
-            np.zeros((parts, n_features, SLOTS, 2), np.int64),
+            aligned_zeros(parts, n_features, SLOTS, 2),
             np.empty((parts, 2)),
             np.empty((parts, n_leaves), FOUND),
-            np.zeros((parts, *SCRATCH_SHAPE), np.int64),
+            aligned_zeros(parts, *SCRATCH_SHAPE),
         )
         stack = np.empty((n_leaves + 1, 2), np.int64)
         self._growth = Growth(float(settings.learning_rate), int(settings.max_depth or n_leaves), stack)

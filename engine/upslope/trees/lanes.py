@@ -6,17 +6,28 @@ LLVM turns them into whatever vector instructions the processor has. Places are 
 
 import operator
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from upslope.arrays import Ints
+
 WIDTH = 8
 Lanes = Any  # Exists in compiled code only.
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+def aligned_zeros(*shape: int) -> Ints:
+    """An int64 array whose lanes do not straddle cache lines."""
+    spare = np.zeros(prod(shape) + WIDTH, np.int64)
+    first = -spare.ctypes.data // 8 % WIDTH
+    return spare[first : first + prod(shape)].reshape(shape)
 
 
 class _LanesType(types.Type):
@@ -64,6 +75,7 @@ _define(operator.mul, "mul", "fmul")
 _define(operator.truediv, "sdiv", "fdiv")
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")
+_define(operator.xor, "xor")
 _define(operator.rshift, "ashr")
 for _symbol, _text in ((operator.lt, "<"), (operator.gt, ">"), (operator.ge, ">=")):
     _define(_symbol, "icmp_signed", "fcmp_ordered", _text)
@@ -159,4 +171,5 @@ def _reduction(name: str) -> Any:
 to_floats = _unary(_INTS, _FLOATS, ir.IRBuilder.sitofp)
 float_bits = _unary(_FLOATS, _INTS, ir.IRBuilder.bitcast)  # Positive floats sort as their bits do.
 greatest = _reduction("smax")
+union = _reduction("or")
 least = _reduction("smin")

@@ -111,30 +111,40 @@ def _descend(tree: Tree, block: _Block, sums: Floats) -> None:
 
 
 @helper
-def _add_steps(tree: Tree, node: int, rows: Ints, block: _Block, sums: Floats) -> None:
-    first, end = steps_start(tree, node), tree.splits[node]["steps_end"]
-    while first < end:
-        feature, last = tree.steps[first]["feature"], first + 1
-        while last < end and tree.steps[last]["feature"] == feature:
-            last += 1
-        column, table = block.columns[feature], block.table
-        tabulate = last - first > 1 and len(rows) * (last - first) > TABLE_WORK
+def run_end(tree: Tree, first: int, last: int) -> int:
+    """Where the steps on one feature, from `first`, end."""
+    end = first + 1
+    while end < last and tree.steps[end]["feature"] == tree.steps[first]["feature"]:
+        end += 1
+    return end
+
+
+@helper
+def add_run(tree: Tree, first: int, end: int, rows: Ints, column: Bytes, table: Floats, sums: Floats) -> None:
+    """Add a run of steps on one feature to some rows' sums."""
+    tabulate = len(rows) * (end - first - 1) > TABLE_WORK
+    if tabulate:
+        for bin_ in range(MISSING + 1):
+            table[bin_] = 0.0
+    if_missing = level = 0.0
+    for index in range(first, end):
+        threshold, kind, value = (
+            tree.steps[index]["threshold"],
+            tree.steps[index]["kind"],
+            tree.step_values[index],
+        )
         if tabulate:
-            for bin_ in range(MISSING + 1):
-                table[bin_] = 0.0
-        for index in range(first, last):
-            threshold, kind = tree.steps[index]["threshold"], tree.steps[index]["kind"]
-            value = tree.step_values[index]
-            if tabulate:
-                for bin_ in range(MISSING + 1):
-                    table[bin_] += value if exceeds(bin_, threshold, kind) else 0.0
-            else:
-                for row in rows:
-                    sums[row] += value * exceeds(column[row], threshold, kind)
-        if tabulate:
+            table[min(threshold + 1, MISSING)] += value
+            if_missing += value * exceeds(np.uint8(MISSING), threshold, kind)
+        else:
             for row in rows:
-                sums[row] += table[column[row]]
-        first = last
+                sums[row] += value * exceeds(column[row], threshold, kind)
+    if tabulate:
+        for bin_ in range(MISSING):
+            table[bin_] = level = level + table[bin_]
+        table[MISSING] = if_missing
+        for row in rows:
+            sums[row] += table[column[row]]
 
 
 @helper
@@ -149,7 +159,14 @@ def _collect_steps(tree: Tree, block: _Block, sums: Floats) -> None:
     while True:
         if node >= 0 and tree.splits[end - 1]["steps_end"] > steps_start(tree, node):
             split = tree.splits[node]
-            _add_steps(tree, node, order[start : start + count], block, sums)
+            first, rows = steps_start(tree, node), order[start : start + count]
+            while first < split["steps_end"]:
+                column, stop = (
+                    block.columns[tree.steps[first]["feature"]],
+                    run_end(tree, first, split["steps_end"]),
+                )
+                add_run(tree, first, stop, rows, column, block.table, sums)
+                first = stop
             n_left = partition(order, start, count, block.columns[split["feature"]], tree, node)
             start, right = twin(order, start), split["right"]
             waiting = stack[n_waiting]
