@@ -9,10 +9,12 @@ from upslope.arrays import Bytes, Flags, Floats, Ints
 from upslope.jit import kernel
 from upslope.parallel import run_tasks, spans
 from upslope.trees.format import MISSING
+from upslope.trees.lanes import WIDTH, count_true, load
 
 SAMPLE_ROWS = 100_000  # Edges come from at most this many rows.
 # The share of edges placed by value and not by rank, so that a long thin tail is not one bin.
 SPAN_SHARE = 0.15
+BLOCK_ROWS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,28 +31,27 @@ class Bins:
 
     @classmethod
     def fit(cls, matrix: Floats, categorical: Flags, n_jobs: int | None = None) -> Self:
-        sample = matrix
+        rows: slice | Ints = slice(None)
         if len(matrix) > SAMPLE_ROWS:
-            sample = matrix[np.sort(np.random.default_rng(0).choice(len(matrix), SAMPLE_ROWS, replace=False))]
-
-        def column_edges(feature: int) -> Floats:
-            if categorical[feature]:
-                return _common_levels(matrix[:, feature])
-            return _number_edges(sample[:, feature])
-
+            rows = np.sort(np.random.default_rng(0).choice(len(matrix), SAMPLE_ROWS, replace=False))
         edges = np.full((len(categorical), MISSING + 1), np.inf)
-        for row, found in zip(edges, run_tasks(column_edges, range(len(edges)), n_jobs), strict=True):
-            row[: len(found)] = found
+
+        def place_edges(group: slice) -> None:
+            for feature, sample in enumerate(matrix[rows, group].T.copy(), group.start):
+                found = _common_levels(matrix[:, feature]) if categorical[feature] else _number_edges(sample)
+                edges[feature, : len(found)] = found
+
+        run_tasks(place_edges, spans(len(edges), WIDTH), n_jobs)  # A group's columns share cache lines.
         return cls(edges, np.isfinite(edges).sum(axis=1) + ~categorical, categorical)
 
     def apply(self, matrix: Floats, n_jobs: int | None = None) -> Bytes:
         """The (rows, features) bins of a C-ordered matrix."""
         binned = np.empty(matrix.shape, np.uint8)
-        values = matrix.view()
+        values, pivots = matrix.view(), self.edges[:, WIDTH - 1 :: WIDTH].copy()
         values.flags.writeable = False  # One compiled version serves writable and read-only input.
         run_tasks(
-            lambda rows: _find_bins(values[rows], self.edges, self.categorical, binned[rows]),
-            spans(len(matrix), 1 + 100_000 // matrix.shape[1]),
+            lambda rows: _find_bins(values[rows], self.edges, pivots, self.categorical, binned[rows]),
+            spans(len(matrix), 1 + 200_000 // matrix.shape[1]),
             n_jobs,
         )
         return binned
@@ -78,20 +79,23 @@ def _even_cuts(values: Floats, counts: Ints) -> Ints:
     n_cuts = MISSING - 1
     # Cap the widest gaps at exactly one cut's worth, which leaves the most cuts for the others.
     widest = np.sort(width)[::-1]
-    caps = (np.cumsum(widest[::-1])[::-1])[:n_cuts] / np.arange(n_cuts, 0, -1)
+    caps = (widest[n_cuts:].sum() + np.cumsum(widest[n_cuts - 1 :: -1])[::-1]) / np.arange(n_cuts, 0, -1)
     cap = caps[np.argmax(widest[:n_cuts] <= caps)]
     reach = np.cumsum(np.minimum(width, cap))
     return np.unique(np.searchsorted(reach, (np.arange(n_cuts) + 0.5) * reach[-1] / n_cuts))
 
 
 @kernel
-def _find_bins(matrix: Floats, edges: Floats, categorical: Flags, binned: Bytes) -> None:
-    for row in range(matrix.shape[0]):
-        for feature in range(matrix.shape[1]):
-            value = matrix[row, feature]
-            found = np.uint64(0)
-            for power in range(8):
-                stride = np.uint64(128 >> power)
-                found += stride * np.uint64(edges[feature, found + stride - np.uint64(1)] < value)
-            absent = np.isnan(value) or (categorical[feature] and edges[feature, found] != value)
-            binned[row, feature] = MISSING if absent else found
+def _find_bins(matrix: Floats, edges: Floats, pivots: Floats, categorical: Flags, binned: Bytes) -> None:
+    """Count the edges below each value: first among the pivots, which are every eighth, then between two."""
+    n_rows, n_features = matrix.shape
+    for block in range(0, n_rows, BLOCK_ROWS):
+        for feature in range(np.uint64(n_features)):
+            own_edges, own_pivots = edges[feature], pivots[feature]
+            for row in range(np.uint64(block), np.uint64(min(block + BLOCK_ROWS, n_rows))):
+                value, found = matrix[row, feature], np.uint64(0)
+                for first in range(0, (MISSING + 1) // WIDTH, WIDTH):
+                    found += np.uint64(WIDTH) * count_true(load(own_pivots, first) < value)
+                found += count_true(load(own_edges, found) < value)
+                absent = np.isnan(value) | (categorical[feature] & (own_edges[found] != value))
+                binned[row, feature] = MISSING if absent else found

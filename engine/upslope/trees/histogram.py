@@ -19,7 +19,8 @@ MAX_ROWS = (1 << COUNT_BITS) - 1
 TOTAL_RANGE = 2.0**61  # Scale targets so that no sum of totals exceeds this,
 WEIGHT_RANGE = 2.0 ** (62 - COUNT_BITS)  # and weights so that no sum of them exceeds this.
 SLOTS = MISSING + 5  # Cells a feature. Four spare ones keep features from sharing cache sets.
-BLOCK_ROWS = 2048  # Rows that stay in cache while one group of features after another reads them.
+GROUP = 16
+BLOCK_ROWS = 512  # Rows that stay in cache while one group of features after another reads them.
 LOOKAHEAD = 24
 
 Cell = tuple[int, int]
@@ -71,26 +72,21 @@ def clear(histogram: Ints, n_bins: int) -> None:
 def fill(sample: Sample, start: int, end: int, features: Ints, histograms: Ints) -> None:
     """Add the rows `order[start:end]` to `histograms[k]`, of shape (SLOTS, 2), for each `features[k]`."""
     binned, cells, order = sample
-    last = len(features) - 1
     for block in range(start, end, BLOCK_ROWS):
-        for first in range(0, len(features), 4):
-            group = (
-                np.uint64(features[first]),
-                np.uint64(features[min(first + 1, last)]),
-                np.uint64(features[min(first + 2, last)]),
-                np.uint64(features[min(first + 3, last)]),
-            )
-            target = histograms[first]
+        for first in range(0, len(features), GROUP):
+            group, target = features[first : first + GROUP], histograms[first]
             for place in range(np.uint64(block), np.uint64(min(block + BLOCK_ROWS, end))):
                 if first == 0:
                     ahead = order[place + np.uint64(LOOKAHEAD)]
                     prefetch(binned, ahead * binned.shape[1])
+                    prefetch(binned, (ahead + 1) * binned.shape[1] - 1)
                     prefetch(cells, ahead * 2)
                 row = order[place]
-                cell = cells[row, 0], cells[row, 1]
-                for member in range(4):
-                    if first + member <= last:
-                        add_pair(target, 2 * (member * SLOTS + binned[row, group[member]]), cell)
+                cell, bins = (cells[row, 0], cells[row, 1]), binned[row]
+                for member in range(GROUP):
+                    if member == len(group):
+                        break
+                    add_pair(target, 2 * (member * SLOTS + bins[np.uint64(group[member])]), cell)
 
 
 @helper

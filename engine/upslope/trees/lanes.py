@@ -90,13 +90,14 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any, pointee: A
 
 @intrinsic
 def load(_: Any, array: Any, place: Any) -> Any:
-    """Eight int64 values from `place` on."""
+    """Eight float64 or 64-bit integer values from `place` on."""
+    kind = _FLOATS if array.dtype == types.float64 else _INTS
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointee = ir.VectorType(_I64, WIDTH)
+        pointee = context.get_value_type(kind)
         return builder.load(_pointer(context, builder, signature, values, pointee), align=8)
 
-    return _INTS(array, place), lower
+    return kind(array, place), lower
 
 
 @intrinsic
@@ -170,6 +171,13 @@ def _reduction(name: str) -> Any:
 
 to_floats = _unary(_INTS, _FLOATS, ir.IRBuilder.sitofp)
 float_bits = _unary(_FLOATS, _INTS, ir.IRBuilder.bitcast)  # Positive floats sort as their bits do.
+count_true = _unary(
+    _TRUTHS,
+    types.uint64,
+    lambda builder, truths, result: builder.zext(
+        builder.ctpop(builder.bitcast(truths, ir.IntType(WIDTH))), result
+    ),
+)
 greatest = _reduction("smax")
 union = _reduction("or")
 least = _reduction("smin")
