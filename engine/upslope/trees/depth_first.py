@@ -141,7 +141,8 @@ def _search(plan: Plan, bench: Bench, start: int, node: Node, deck: Ints, small:
     """
     sample, scratch = bench.sample, bench.scratch
     best, best_slot = no_split(node), 0
-    dealt, hand = 0, min(plan.max_features, len(deck))
+    # A deck without the signed features deals its share of a full hand.
+    dealt, hand = 0, (plan.max_features * len(deck) - 1) // len(bench.every_feature) + 1
     while best.feature < 0 and dealt < len(deck):
         for slot in range(hand):
             place = dealt + slot
@@ -170,17 +171,16 @@ def _settle(
     """Take steps while a signed feature wins. Return the node after them, its split and the step count."""
     sample, tree = bench.sample, bench.stepper.tree
     count, first_step = count_of(node.cell[1]), n_steps
-    isotonic = plan.stepping and (root or count >= ISOTONIC_ROWS)
     rounds = plan.max_rounds if plan.stepping and (root or count >= STEP_ROWS) else 0
     while True:
         may_step = rounds > 0 and n_steps + MISSING < len(tree.steps)
         deck = bench.every_feature if may_step else bench.parting_features
-        split, slot = _search(plan, bench, start, node, deck, count <= SMALL_ROWS and not isotonic)
+        split, slot = _search(plan, bench, start, node, deck, count <= SMALL_ROWS and not may_step)
         sign = plan.signs[split.feature] if split.feature >= 0 else 0
         if not may_step or sign == 0:
             return node, split, n_steps
         own = first_step, n_steps
-        if isotonic:
+        if root or count >= ISOTONIC_ROWS:
             feature = split.feature, as_int(sign), plan.n_bins[split.feature]
             histogram = bench.histograms[slot]
             total, n_steps = take_isotonic_steps(sample, start, node, feature, histogram, bench.stepper, own)

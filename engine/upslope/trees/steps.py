@@ -14,7 +14,7 @@ from upslope.trees.format import MISSING, MISSING_LEFT, MISSING_RIGHT, Tree, exc
 from upslope.trees.histogram import Cell, Sample, count_of, mean_of, minus, weight_of
 from upslope.trees.splitting import Node, Split
 
-STEP_ROWS = 20  # Below the root, smaller nodes use free features only.
+STEP_ROWS = 40  # Below the root, smaller nodes use free features only.
 ISOTONIC_ROWS = 200  # The root and nodes this large take an isotonic fit; others a single step.
 SHRINKAGE = 0.6  # An overshoot can never be taken back, so each step goes only part of the way.
 
