@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from upslope.parallel import CORES
 
-QUICK = ["trees", "curves", "svm", "proof", "advice", "shapley", "reading", "browser"]
+QUICK = ["trees", "curves", "svm", "proof", "advice", "shapley", "reading", "export", "browser"]
 SLOW = ["scale", "classroom"]
 LIBRARIES = ["numba", "scikit-learn", "lightgbm", "rehline", "shap", "pandas", "streamlit"]
 
