@@ -182,7 +182,6 @@ def grow_trees(problem: Problem, work: Work, growth: Growth, trees: Trees, board
     if member == 0:
         for index in range(len(trees.starts) - 1):
             _append(work.tree, _grow(problem, work, growth, board), growth.stack, trees, index)
-        team.dismiss(board)
         return
     job = team.next_job(board, 0)
     while job != DISMISSED:

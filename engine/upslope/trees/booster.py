@@ -10,6 +10,7 @@ For many fits on one table, bin it once and give each fit its rows:
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from upslope.trees.losses import LINKS, SQUARED_ERROR, Loss, check_target, train
 from upslope.trees.prediction import staged_sums
 from upslope.trees.shards import FOUND, LEAF, ORDERS, Problem, Work
 from upslope.trees.splitting import SCRATCH_SHAPE, Caution
-from upslope.trees.team import new_board
+from upslope.trees.team import run_team
 
 VALUES_A_THREAD = 25_000  # A smaller share of the table does not repay a thread.
 VALUES_A_BATCH = 20_000_000  # Trees × rows × features between two reports of progress.
@@ -111,14 +112,11 @@ class Booster:
 
     def grow(self, n_trees: int) -> Trees:
         """The next trees."""
-        problem, work, parts = self._problem, self._work, len(self._work.partial)
+        problem, work = self._problem, self._work
         n_splits = n_trees * len(work.leaves)
         room = blank_tree(n_splits, 0, n_splits if problem.categorical.any() else 0, n_trees)
-        trees, board = Trees(room, np.zeros((n_trees + 1, 3), np.int64)), new_board(parts)
-        with progress.unreported():  # Cancelling half of the team would leave the other half waiting.
-            run_tasks(
-                lambda member: grow_trees(problem, work, self._growth, trees, board, member), range(parts)
-            )
+        trees = Trees(room, np.zeros((n_trees + 1, 3), np.int64))
+        run_team(partial(grow_trees, problem, work, self._growth, trees), len(work.partial))
         return head(room, trees.starts)
 
 

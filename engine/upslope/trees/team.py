@@ -6,6 +6,7 @@ only for parts that another thread has begun, so it finishes alone when the pool
 
 import ctypes
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from upslope import progress
 from upslope.arrays import Ints
 from upslope.jit import helper
+from upslope.parallel import run_tasks
 
 # Rows of the board, each on its own cache lines. Row CLAIMS + part holds the part's last claimed job.
 POSTED, FINISHED, CLAIMS = range(3)
@@ -29,8 +32,19 @@ else:
 binding.add_symbol("upslope_yield", ctypes.cast(_yield_function, ctypes.c_void_p).value)
 
 
-def new_board(n_parts: int) -> Ints:
-    return np.zeros((CLAIMS + n_parts, 16), np.int64)
+def run_team(work: Callable[[Ints, int], None], size: int) -> None:
+    """Call `work(board, member)` for each member. Member 0 leads, and the others stay until it ends."""
+    board = np.zeros((CLAIMS + size, 16), np.int64)
+
+    def join(member: int) -> None:
+        try:
+            work(board, member)
+        finally:
+            if member == 0:
+                board[POSTED, 0] = DISMISSED
+
+    with progress.unreported():
+        run_tasks(join, range(size))
 
 
 def _atomic(operation: str) -> Any:
@@ -47,7 +61,7 @@ def _atomic(operation: str) -> Any:
     return intrinsic(lambda _, board, row, value: (types.int64(board, types.intp, types.int64), lower))
 
 
-_load, _add, _exchange, _raise_to = map(_atomic, ("load", "add", "xchg", "max"))
+_load, _add, _raise_to = map(_atomic, ("load", "add", "max"))
 
 
 @intrinsic
@@ -98,8 +112,3 @@ def await_parts(board: Ints, job: int) -> None:
     finished = _load(board, FINISHED, 0)
     while finished < job * (len(board) - CLAIMS):
         finished = _await_change(board, FINISHED, finished)
-
-
-@helper
-def dismiss(board: Ints) -> None:
-    _exchange(board, POSTED, DISMISSED)
