@@ -6,10 +6,11 @@ and reasons. So its link is sealed with a key that only the table itself gives.
 
 import base64
 import hashlib
-import hmac
 import json
 import zlib
 
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from pydantic import Field
 
 from upslope.data.reading.options import ReadOptions
@@ -20,8 +21,6 @@ from upslope.experiment.opening import different_table
 from upslope.experiment.settings import Experiment, Settings
 
 MAX_LENGTH = 30_000  # Servers and proxies refuse much longer addresses.
-
-_TAG_BYTES = 16
 
 
 class Sealed(Settings):
@@ -38,10 +37,10 @@ class Sealed(Settings):
     def open(self, table: Table) -> Experiment:
         if not self.fits(table):
             raise InputError(different_table(self.name))
-        sealed = _from_text(self.content)
-        tag, packed = sealed[:_TAG_BYTES], _masked(sealed[_TAG_BYTES:], table.digest, sealed[:_TAG_BYTES])
-        if tag != _tag(packed, table.digest):
-            raise damaged("link")
+        try:
+            packed = _cipher(table.digest).decrypt(_from_text(self.content), None)
+        except InvalidTag:
+            raise damaged("link") from None
         return Experiment.parse(_unpacked(packed).get("experiment"))
 
 
@@ -50,12 +49,11 @@ def to_link(experiment: Experiment) -> str:
     packed, source = _packed(experiment=experiment.model_dump(mode="json")), experiment.source
     if source.kind != "upload":
         return _to_text(packed)
-    tag = _tag(packed, source.digest)
     sealed = Sealed(
         name=source.name,
         options=source.options,
         fingerprint=_fingerprint(source.digest),
-        content=_to_text(tag + _masked(packed, source.digest, tag)),
+        content=_to_text(_cipher(source.digest).encrypt(packed, None)),
     )
     return _to_text(_packed(sealed=sealed.model_dump(mode="json")))
 
@@ -99,14 +97,9 @@ def _from_text(text: str) -> bytes:
 
 
 def _fingerprint(digest: str) -> str:
-    return hmac.new(digest.encode(), b"fingerprint", "sha256").hexdigest()[:32]
+    return hashlib.sha256(f"fingerprint {digest}".encode()).hexdigest()[:32]
 
 
-def _tag(packed: bytes, digest: str) -> bytes:
-    """Authenticates the content, and is the nonce too: no two contents share a mask."""
-    return hmac.digest(digest.encode(), b"tag" + packed, "sha256")[:_TAG_BYTES]
-
-
-def _masked(data: bytes, digest: str, tag: bytes) -> bytes:
-    mask = hashlib.shake_256(b"mask" + digest.encode() + tag).digest(len(data))
-    return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))
+def _cipher(digest: str) -> AESSIV:
+    """AES-SIV needs no nonce, so an experiment always gives the same link."""
+    return AESSIV(hashlib.sha256(f"link key {digest}".encode()).digest())
