@@ -108,6 +108,38 @@ def test_a_new_level_is_reported(capsys):
     assert "1 row(s) have a level that the model has not seen ('East')" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("trained", "saved"),
+    [
+        (["02139", "10001"], [2139, 10001]),
+        ([1, 2], ["01", "02"]),
+        ([False, True], [0, 1]),
+        ([False, True], ["no", "YES"]),
+        (["No", "Yes"], ["N", "Y"]),
+        (["No", "Yes"], [False, True]),
+    ],
+)
+def test_a_level_keeps_its_meaning_in_another_spelling(trained, saved):
+    X = pd.DataFrame({"code": pd.Categorical(trained * 50), "x": 1.0})
+    model = ForestRegressor(2, max_features=1.0).fit(X, [0.0, 1.0] * 50)
+    save_model(model, "model")
+    pd.DataFrame({"code": saved, "x": 1.0}).to_csv("new.csv", index=False)
+    assert list(predict()["prediction"]) == pytest.approx([0, 1])
+
+
+def test_percents_that_lost_their_sign_are_refused_and_an_empty_column_is_noted(capsys):
+    X = pd.DataFrame({"rate": np.arange(1, 31) / 100, "age": np.arange(30.0)})
+    save_model(ForestRegressor(2).fit(X, X["rate"]), "model")
+    X.assign(rate=100 * X["rate"], age=None).to_csv("new.csv", index=False)
+    with pytest.raises(SystemExit, match=r"'rate' is typically of size 15.5 here.*--any-scale"):
+        predict()
+    assert len(predict("--any-scale")) == 30
+    assert "'age' has no value" in capsys.readouterr().err
+    X.assign(rate=[f"{rate}%" for rate in range(1, 31)]).to_csv("new.csv", index=False)
+    predict()
+    assert "same unit" not in capsys.readouterr().err
+
+
 def test_a_question_about_the_file_names_the_option_that_answers_it():
     loans(2).assign(**{"$x$": "03/04/2021"}).to_csv("new.csv", index=False)
     with pytest.raises(SystemExit, match="--date-order 'day-first'"):

@@ -32,6 +32,7 @@ def cycle(*values):
         ("customerID", WHOLE, "ignored"),
         ("IDpol", WHOLE, "ignored"),
         ("Policy No.", WHOLE, "ignored"),
+        ("Parcel", WHOLE, "ignored"),
         ("n", np.arange(ROWS), "ignored"),
         ("who", NAMES, "ignored"),
         ("same", cycle(1), "ignored"),
@@ -135,3 +136,15 @@ def test_a_table_with_nothing_to_predict_says_so(columns, message):
 def test_a_first_order_follows_the_wording(order, plain):
     assert first_order(order[::-1]) == first_order(sorted(order)) == order
     assert has_plain_order(order) == plain
+
+
+@pytest.mark.parametrize(
+    "names", [["Sale Price", "List Price", "Price per sqft"], ["loan_status", "default_on_file", "income"]]
+)
+def test_the_outcome_is_preferred_to_features_with_a_like_name(names):
+    assert guess_roles(table_of({"x": NOISE} | dict.fromkeys(names, NOISE))).target == names[0]
+
+
+def test_a_count_of_claims_that_never_passes_one_still_has_an_exposure():
+    roles = guess_roles(table_of({"ClaimNb": cycle(0, 0, 1), "Exposure": cycle(0.5, 1), "x": NOISE}))
+    assert (roles.exposure, roles.positive) == ("Exposure", None)

@@ -48,7 +48,8 @@ def main(argv: list[str]) -> None:
             flag = f"--{question.option.replace('_', '-')}"
             offers = (f"{flag} {value!r} ({label})" for value, label in question.choices.items())
             raise InputError(f"{question.cause} Add {' or '.join(offers)}.") from question
-        scored = score(model, table.frame, arguments.reasons * arguments.most_reasons, high_is_good)
+        reasons = arguments.reasons * arguments.most_reasons
+        scored = score(model, table.frame, reasons, high_is_good, arguments.any_scale)
     frame = scored.frame
     save(
         output, frame.to_parquet(index=False) if suffix == ".parquet" else to_csv(frame, _DELIMITERS[suffix])
@@ -77,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         choices=("good", "bad"),
         help="what news a high prediction is; default: as in the experiment",
     )
+    parser.add_argument("--any-scale", action="store_true", help="accept numbers far from those in training")
     group = parser.add_argument_group("only needed where TABLE is ambiguous")
     group.add_argument("--sheet", metavar="NAME")
     group.add_argument("--encoding", metavar="NAME")

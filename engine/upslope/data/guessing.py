@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from upslope.data.kinds import CODES, IDENTIFIERS, counts_rows, guess_column, words_of
-from upslope.data.orders import NO_WORDS, YES_WORDS
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Roles
 from upslope.data.table import Table
 from upslope.data.target import require_rows
-from upslope.data.values import as_levels, as_numbers, folded, is_text, parse_numbers
+from upslope.data.values import NO_WORDS, YES_WORDS, as_levels, as_numbers, folded, is_text, parse_numbers
 from upslope.errors import InputError
 
 MOST_CLASSES = 100
@@ -21,9 +20,9 @@ _TIMES = {"date", "year", "yr", "month", "quarter", "period", "time", "vintage"}
 _EVENTS = {"bad", "default", "defaulted", "fraud", "churn", "churned", "chargedoff", "claim"}
 # Words that name a target, the surest first.
 _TARGETS = (
-    {"target", "label", "outcome", "response"},
+    {"target", "label", "outcome", "response", "loanstatus"},
     {"default", "defaulted", "churn", "churned", "fraud", "bad", "survived", "approved"},
-    {"price", "saleprice", "claims", "claim"},
+    {"price", "saleprice", "soldprice", "claims", "claim"},
     {
         "class",
         "y",
@@ -109,11 +108,12 @@ def _guess_target(table: Table, columns: list[ColumnRole]) -> str:
     by_word = {_joined(column.name): column.name for column in columns if column.name.isalpha()}
     if "x" not in by_word and by_word.get("y") in usable:  # beside an x, it may be a coordinate
         return by_word["y"]
+    candidates = [column.name for column in columns if "per" not in words_of(column.name)]
     for hints in _TARGETS:
-        named = [column.name for column in columns if hints & set(words_of(column.name))]
-        # The bare word beats "price per sq ft", and is the target even if it is constant.
+        named = [name for name in candidates if hints & {*words_of(name), _joined(name)}]
+        # The bare word beats "list price", and is the target even if it is constant.
         exact = [
-            name for name in named if len(words_of(name)) == 1 and (name in usable or _constant(table, name))
+            name for name in named if _joined(name) in hints and (name in usable or _constant(table, name))
         ]
         edges = {columns[0].name, columns[-1].name, *usable[:1], *usable[-1:]}
         if hints is _TARGETS[-1]:
@@ -167,7 +167,7 @@ def _is_claims(table: Table, name: str) -> bool:
     values = table.sample[name]
     if values.dtype.kind not in "iuf" or not values.min() >= 0:
         return False
-    return values.nunique() > 2 or "claims" in words_of(name)
+    return values.nunique() > 2 or bool({"claims", "count", "nb", "num", "number"} & {*words_of(name)})
 
 
 def _with_counters(table: Table, columns: dict[str, ColumnRole]) -> dict[str, ColumnRole]:

@@ -13,7 +13,8 @@ from upslope.data.values import as_dates, as_levels, as_numbers, folded, is_text
 from upslope.errors import InputError
 
 IDENTIFIERS = {"id", "uuid", "guid", "key", "index", "idx", "rownames", "unnamed", "ref", "reference"}
-_SERIALS = {"no", "nr", "num", "number"}  # identifiers only as a last word: "policy no", not "no of rooms"
+# Identifiers only as a last word: "policy no", not "no of rooms".
+_SERIALS = {"no", "nr", "num", "number", "parcel", "apn", "pin", "account", "policy"}
 CODES = {"zip", "zipcode", "postcode", "postal", "code", "fips"}
 _UNKNOWN = {"unknown", "notknown", "missing", "notstated", "don'tknow", "n/a", "na", "?"}
 

@@ -3,11 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from upslope.data.values import folded
-
-# A two-level column of these words is yes/no.
-NO_WORDS = ("no", "n", "false", "f", "none", "off", "absent", "negative", "neg", "0", "non", "nein")
-YES_WORDS = ("yes", "y", "true", "t", "on", "present", "positive", "pos", "1", "oui", "ja")
+from upslope.data.values import NO_WORDS, YES_WORDS, folded
 
 _SCALES = (
     ", ".join(NO_WORDS + YES_WORDS),

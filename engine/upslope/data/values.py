@@ -11,6 +11,12 @@ from pandas.api import types
 from upslope.arrays import Floats
 from upslope.errors import InputError, listed
 
+# A two-level column of these words is yes/no.
+NO_WORDS = ("no", "n", "false", "f", "none", "off", "absent", "negative", "neg", "0", "non", "nein")
+YES_WORDS = ("yes", "y", "true", "t", "on", "present", "positive", "pos", "1", "oui", "ja")
+
+_TRUTHS = dict.fromkeys(set(NO_WORDS) - {"none"}, 0.0) | dict.fromkeys(YES_WORDS, 1.0)
+
 
 def as_text(values: "pd.Index[Any]") -> "pd.Index[str]":
     """Values that are not missing, as the text that names them: 2.0 is "2"."""
@@ -71,9 +77,24 @@ def as_levels(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> "pd.Cate
 
 
 def matched(levels: "pd.Categorical[str]", known: Sequence[str], ordered: bool) -> "pd.Categorical[str]":
-    """Levels respelled and arranged as `known`. Any other level becomes missing."""
-    position = folded(known).get_indexer(folded(levels.categories))
+    """Levels respelled and arranged as `known`. Any other level becomes missing.
+
+    Where all known levels are numbers, or yes and no, their meaning counts too: 02139 is 2139, and Y is true.
+    """
+    found, wanted = folded(levels.categories), folded(known)
+    position = wanted.get_indexer(found)
+    if (position < 0).any():
+        yes_no = set(_meanings(wanted, _TRUTHS)) == {0, 1}
+        meant, offered = (_meanings(labels, _TRUTHS if yes_no else {}) for labels in (wanted, found))
+        if meant.is_unique and not meant.hasnans:
+            position = np.where(position < 0, meant.get_indexer(offered), position)
     return pd.Categorical.from_codes(np.append(position, -1)[levels.codes], pd.Index(known), ordered=ordered)
+
+
+def _meanings(labels: "pd.Index[str]", words: dict[str, float]) -> "pd.Index[float]":
+    numbers = parse_numbers(labels)
+    exact = np.abs(numbers) < 2**53  # Longer codes would be rounded into each other.
+    return pd.Index(np.where(exact, numbers, labels.map(words).to_numpy(np.float64)), dtype=float)
 
 
 def _labels(values: "pd.Series[Any]", missing: Sequence[str]) -> tuple[Any, "pd.Index[str]"]:

@@ -12,6 +12,7 @@ from upslope.data.reading import Reading, ReadOptions, read_file
 from upslope.data.roles import ColumnRole, require_columns
 from upslope.data.values import as_levels, as_numbers, as_text, folded, matched, parse_numbers
 from upslope.errors import InputError, listed
+from upslope.export.mismatch import new_levels, unusual_columns
 from upslope.export.spreadsheet import GUARD, guarded
 from upslope.export.table_model import TableModel
 from upslope.model import Model
@@ -37,7 +38,13 @@ def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Read
     return read_file(data, name, options, lambda column: not model.schema_.named or _key(column) in typed)
 
 
-def score(model: Model, table: pd.DataFrame, reasons: int = 0, high_is_good: bool | None = None) -> Scored:
+def score(
+    model: Model,
+    table: pd.DataFrame,
+    reasons: int = 0,
+    high_is_good: bool | None = None,
+    any_scale: bool = False,
+) -> Scored:
     """Predictions for every row and, if asked, that many reason codes."""
     handling = model.handling if isinstance(model, TableModel) else None
     if handling and high_is_good is None:
@@ -45,6 +52,7 @@ def score(model: Model, table: pd.DataFrame, reasons: int = 0, high_is_good: boo
     found = _unguarded(model, _found_columns(model, table))
     estimator = model.estimator if isinstance(model, TableModel) else model
     X = model.typed(found) if isinstance(model, TableModel) else _typed(model, found)
+    notes = [*new_levels(model, found, X), *unusual_columns(model, X, any_scale)]
 
     with progress.stage(0, 0.05 if reasons else 1, "Predicting"):
         results = _predictions(model, estimator, X)
@@ -61,7 +69,7 @@ def score(model: Model, table: pd.DataFrame, reasons: int = 0, high_is_good: boo
         quantities = model.quantities if isinstance(model, TableModel) else None
         with progress.stage(0.05, 1, "Finding the reasons"):
             results |= reason_codes(estimator, X, high_is_good, quantities, reasons).items()
-    return Scored(with_results(table, results), _new_levels(model, found, X))
+    return Scored(with_results(table, results), notes)
 
 
 def with_results(table: pd.DataFrame, results: dict[Any, Any]) -> pd.DataFrame:
@@ -154,16 +162,3 @@ def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
         return pd.Categorical.from_codes(codes, levels)
 
     return pd.DataFrame({column.name: typed(column) for column in model.schema_.columns}, table.index)
-
-
-def _new_levels(model: Model, table: pd.DataFrame, X: pd.DataFrame) -> list[str]:
-    notes = []
-    for name in (column.name for column in model.schema_.columns if column.has_levels):
-        codes = model.handling.roles[name].missing if isinstance(model, TableModel) else ()
-        new = as_levels(table[name][X[name].isna()], codes)
-        if len(new.categories):
-            notes.append(
-                f"In {name!r}, {new.notna().sum():,} row(s) have a level that the model has not seen "
-                f"({listed(new.categories, 4)}). They are scored as if it were missing."
-            )
-    return notes
