@@ -113,6 +113,14 @@ def test_names_stay_as_typed_and_become_distinct():
         ("x,y\n'a, b',1\n'c',2\n", {"x": ["a, b", "c"], "y": [1, 2]}),
         ('x,y\n"a \\"b\\", c",1\n"d",2\n', {"x": ['a "b", c', "d"], "y": [1, 2]}),
         ("kind,n\nTotal,1\nPart,2\nTotal,5\n", {"kind": ["Total", "Part", "Total"], "n": [1, 2, 5]}),
+        (
+            "area,n\nN,1\nN,2\nN Total,3\nS,4\nS,5\nS Total,9\nGrand Total,12\n",
+            {"area": ["N", "N", "S", "S"], "n": [1, 2, 4, 5]},
+        ),
+        (
+            "loss,n\nPart,1\nTotal loss,1\nPart,2\nTotal loss,9\n",
+            {"loss": ["Part", "Total loss"] * 2, "n": [1, 1, 2, 9]},
+        ),
         ("n,size\n1,low\n2,high\n3,average\n", {"n": [1, 2, 3], "size": ["low", "high", "average"]}),
         ("size,n\nlow,1\nhigh,7\naverage,3\n", {"size": ["low", "high", "average"], "n": [1, 7, 3]}),
         ("x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", {"x": [1, 2, 3, 4, 10], "y": [2, 4, 6, 8, 20]}),

@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 from upslope import progress
 from upslope.data.reading import dates, numbers
 from upslope.data.reading.cells import BLANKS, NO_VALUE, Parsed, excerpt, sample, trimmed, without_markers
-from upslope.data.reading.layout import Grid, drop_sums
+from upslope.data.reading.layout import Grid
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.data.reading.text import read_text
+from upslope.data.reading.totals import drop_totals
 from upslope.errors import listed
 from upslope.parallel import run_tasks
 
@@ -36,7 +37,7 @@ def typed_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
             sharing[note].append(name)
     grid.notes += [note.replace("{columns}", listed(names), 1) for note, names in sharing.items()]
     grid.table = pa.table({name: column.values for name, column in columns.items()})  # Frees the text.
-    drop_sums(grid)
+    drop_totals(grid)
     table = grid.table
     frame = pa.table([_narrowed(column) for column in table.columns], names).to_pandas()
     gapped = [name for name in names if table[name].type == pa.bool_() and table[name].null_count]

@@ -43,8 +43,8 @@ def to_utf8(data: memoryview, encoding: str | None, notes: list[str]) -> memoryv
         text = str(data, encoding)
     except ValueError as error:
         raise InputError(
-            f"The file is not valid {encoding} text throughout, so it may be cut short or damaged. "
-            "Save it again as UTF-8, or give its encoding."
+            f"The file is not valid {encoding} text throughout, so it may be compressed, cut short or "
+            "damaged. Save it again as UTF-8, or give its encoding."
         ) from error
     accented = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text[:_SNIFFED_BYTES])
     example = f", which gives {excerpt([accented[0]])}" if accented else ""

@@ -89,27 +89,6 @@ def name_columns(grid: Grid, typed: list[str]) -> None:
     grid.table = pa.table(columns)
 
 
-def drop_sums(grid: Grid) -> None:
-    """Drop a last row that adds up the others, whatever its label. The columns have their types by now."""
-    table = grid.table
-    numeric = [column for column in table.columns if column.type in (pa.int64(), pa.float64())]
-    filled = [column for column in numeric if column[-1].is_valid]
-    sums = sum(map(_ends_in_sum, filled))
-    # One sum, or a sum of few rows, can be chance, unless the row is blank elsewhere.
-    is_full = all(column[-1].is_valid for column in table.columns)
-    if 2 * sums <= len(filled) or (is_full and (sums == 1 or len(table) < 10)):
-        return
-    grid.notes.append(f"Skipped row {grid.rows[-1]:,}, which holds the totals of the rows above it.")
-    grid.drop([-1])
-
-
-def _ends_in_sum(column: pa.ChunkedArray) -> bool:
-    last, above = column[-1].as_py(), column[:-1]
-    if not last or abs((pc.sum(above).as_py() or 0) - last) > 1e-6 * abs(last):
-        return False
-    return pc.sum(pc.not_equal(above, 0)).as_py() >= 4
-
-
 def _equal(cells: pa.ChunkedArray, text: str) -> pa.ChunkedArray:
     if cells.type != pa.string():
         return pc.and_(cells.is_null(), not text)
