@@ -1,8 +1,17 @@
-"""Writing a file so that a crash or a full disk never leaves half of one."""
+"""Finding the files that ship with Upslope, and writing one so that a crash never leaves half of it."""
 
 import os
 import secrets
+from importlib.resources import files
 from pathlib import Path
+
+
+def app_folder() -> Path:
+    """Where app.py and data_cache are: at the top of a clone, or in the installed `upslope_app`."""
+    clone = Path(__file__).parents[2]
+    if (clone / "pages" / "_shell.py").is_file():
+        return clone
+    return Path(str(files("upslope_app.pages"))).parent
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -13,7 +13,7 @@ from tests.data.openml_server import fake_openml
 from upslope import InputError, load_dataset, progress
 from upslope.cli import main
 from upslope.data import openml_cache
-from upslope.data.loading import _shipped, is_offline, load_table
+from upslope.data.loading import SHIPPED, is_offline, load_table
 from upslope.data.openml_download import Unreachable
 from upslope.data.openml_worker import _explained
 
@@ -89,7 +89,7 @@ def test_what_a_sparse_file_leaves_out_is_zero(openml):
 
 def test_refreshed_king_county_is_the_shipped_table_and_a_failed_refresh_keeps_it(openml):
     shipped = load_table("king_county")
-    sales = pd.read_parquet(_shipped())
+    sales = pd.read_parquet(SHIPPED)
     sales["date"] = pd.to_datetime(sales.date).dt.strftime("%Y%m%dT000000")
     sales = sales.astype({"zipcode": "category", "waterfront": int})
     openml.offer(42092, sales, "price", row_id_attribute="id")

@@ -59,6 +59,18 @@ def test_a_link_to_an_upload_opens_with_no_other_table(clinics, awkward_csv):
         from_link(to_link(clinics[0])).open(other)
 
 
+@pytest.mark.parametrize("change", [lambda text: "", lambda text: text[:-8], lambda text: text[::-1]])
+def test_a_link_to_an_upload_cannot_be_altered(clinics, change):
+    experiment, table = clinics
+    sealed = from_link(to_link(experiment))
+    with pytest.raises(InputError, match="damaged"):
+        sealed.edit(content=change(sealed.content)).open(table)
+
+
+def test_a_preset_opens_under_any_spelling_of_its_name():
+    assert open_named("King County")[0] == open_named("king_county")[0]
+
+
 def test_a_link_cut_or_mistyped_anywhere_is_refused(houses):
     link = to_link(houses)
     for place in range(0, len(link) - 2, 7):

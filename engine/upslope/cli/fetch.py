@@ -25,5 +25,5 @@ def main(argv: list[str]) -> None:
         with showing_progress():
             table = load_table(name, refresh=arguments.refresh, timeout=arguments.timeout)
         if not is_offline(name):
-            raise InputError(f"{table.notes[-1]} Free some space in your cache folder and fetch it again.")
+            raise InputError(f"{table.notes[-1]} Make your cache folder writable, with room, and try again.")
         print(f"{table.title}: {len(table.frame):,} rows, ready to use offline.", *table.notes, sep="\n")

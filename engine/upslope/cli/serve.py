@@ -2,10 +2,10 @@
 
 import argparse
 import os
-from importlib.resources import files
 from pathlib import Path
 
 from upslope.errors import InputError
+from upslope.files import app_folder
 
 FILE_VARIABLE = "UPSLOPE_FILE"
 
@@ -21,7 +21,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--address", help="where to listen; default: this computer only (127.0.0.1)")
     arguments = parser.parse_args(argv)
 
-    command = ["run", str(_app_folder() / "app.py")]
+    command = ["run", str(app_folder() / "app.py")]
     if arguments.file:
         if not arguments.file.is_file():
             raise InputError(f"There is no file {str(arguments.file)!r}. Check the path, or see --help.")
@@ -39,11 +39,3 @@ def main(argv: list[str]) -> None:
     from streamlit.web.cli import main as streamlit
 
     streamlit(command, prog_name="streamlit")
-
-
-def _app_folder() -> Path:
-    """Where app.py is: at the top of a clone, or in the installed `upslope_app`."""
-    clone = Path(__file__).parents[3]
-    if (clone / "pages" / "_shell.py").is_file():
-        return clone
-    return Path(str(files("upslope_app.pages"))).parent

@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from importlib.resources import files
-from pathlib import Path
 
 import pandas as pd
 
@@ -14,8 +12,10 @@ from upslope.data.openml_download import TIMEOUT, download
 from upslope.data.presets import KING_COUNTY, PRESETS, Preset
 from upslope.data.table import Table
 from upslope.errors import InputError, suggestion
+from upslope.files import app_folder
 
 LARGEST_ID = 10**9
+SHIPPED = app_folder() / "data_cache" / "king_county.parquet"
 
 
 def load_dataset(source: str | int, *, refresh: bool = False, timeout: float = TIMEOUT) -> Dataset:
@@ -75,7 +75,7 @@ def _kept(known: Preset | int, openml_id: int) -> Table | None:
     if (frame := openml_cache.read(openml_id)) is not None:
         with suppress(InputError):
             return _table(known, frame)
-    return KING_COUNTY.table(pd.read_parquet(_shipped())) if known is KING_COUNTY else None
+    return KING_COUNTY.table(pd.read_parquet(SHIPPED)) if known is KING_COUNTY else None
 
 
 def _table(known: Preset | int, frame: pd.DataFrame) -> Table:
@@ -91,11 +91,3 @@ def _table(known: Preset | int, frame: pd.DataFrame) -> Table:
             f"OpenML dataset {known.openml_id} does not have the columns of {known.title}. "
             "Check which server the OpenML client is set to use."
         ) from error
-
-
-def _shipped() -> Path:
-    """In a clone, `data_cache` is beside `engine`; once installed, it is in the `upslope_app` package."""
-    clone = Path(__file__).parents[3] / "data_cache" / "king_county.parquet"
-    if clone.exists():
-        return clone
-    return Path(str(files("upslope_app.pages"))).parent / "data_cache" / clone.name

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from upslope.data.kinds import words_of
 from upslope.data.roles import Roles
 from upslope.data.units import Quantity
 from upslope.errors import InputError
@@ -20,9 +21,9 @@ _NEGATIONS = {"0", "no", "n", "false", "good", "none", "low", "paid"}
 def guess_high_is_good(roles: Roles) -> bool:
     """False for a target named like a default or a claim, and for a rate on exposure."""
     positive = (roles.positive or "").casefold()
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", roles.target)
-    negated = positive in _NEGATIONS or any(word.casefold() in ("no", "non", "not") for word in words)
-    named_bad = bool(_BAD_NEWS.search(" ".join(words).casefold())) and not negated
+    words = words_of(roles.target)
+    negated = positive in _NEGATIONS or any(word in ("no", "non", "not") for word in words)
+    named_bad = bool(_BAD_NEWS.search(" ".join(words))) and not negated
     return not (named_bad or _BAD_NEWS.match(positive) or roles.exposure)
 
 

@@ -4,8 +4,8 @@ from pathlib import PurePath
 
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
-from upslope.data.loading import load_table
-from upslope.data.presets import PRESETS, SIMULATED
+from upslope.data.loading import load_table, resolve
+from upslope.data.presets import PRESETS, SIMULATED, Preset
 from upslope.data.reading import ReadOptions, read_file
 from upslope.data.roles import Roles
 from upslope.data.table import Table
@@ -20,11 +20,9 @@ _PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces
 
 def open_named(name: str | int) -> tuple[Experiment, Table]:
     """A preset, or the OpenML table with this id."""
-    table = load_table(name)
-    kind = "preset" if name in PRESETS else "openml"
-    return first_experiment(
-        table, Source.parse({"kind": kind, "name": str(name), "digest": table.digest})
-    ), table
+    known, table = resolve(name), load_table(name)
+    kind, name = ("preset", known.name) if isinstance(known, Preset) else ("openml", str(known))
+    return first_experiment(table, Source.parse({"kind": kind, "name": name, "digest": table.digest})), table
 
 
 def open_file(data: bytes, name: str, options: ReadOptions | None = None) -> tuple[Experiment, Table]:
@@ -98,7 +96,7 @@ def table_for(experiment: Experiment, data: bytes | None = None) -> Table:
     """The experiment's table: read from `data` for an upload, else loaded by name. Its digest must match."""
     source = experiment.source
     if source.kind != "upload":
-        table = load_table(source.name if source.kind == "preset" else int(source.name))
+        table = load_table(source.name)
     elif data is None:
         raise InputError(f"The experiment was made on the file {source.name!r}. Give that file too.")
     else:
