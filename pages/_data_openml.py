@@ -8,12 +8,12 @@ from pages import _state as state
 from pages._text import show_error
 from pages._viewer import viewer
 from pages._widgets import action
-from pages._work import cached
+from pages._work import cached, forget
 from upslope.data.loading import load_table, resolve
 from upslope.data.openml_download import Unreachable
 from upslope.data.presets import KING_COUNTY, PRESETS, Preset
 from upslope.data.table import Table
-from upslope.experiment.opening import first_experiment
+from upslope.experiment.opening import first_experiment, open_named
 
 
 def openml_form() -> None:
@@ -51,6 +51,7 @@ def _refresh() -> None:
     experiment = state.experiment()
     # Clicks within ten seconds of each other share one download.
     table = cached(_download_again, experiment.source.name, time() // 10, label="Refreshing the table")
+    forget(open_named)
     source = experiment.source.edit(digest=table.digest)
     if source == experiment.source:
         st.toast("OpenML has the same table. Nothing has changed.", icon=":material/check:")

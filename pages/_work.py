@@ -69,6 +69,13 @@ def if_ready(function: Callable[..., Result], *arguments: Any) -> Result:
     return cached(function, *arguments, background=True)
 
 
+def forget(function: Callable[..., Any]) -> None:
+    """Drop the results of a function whose answer has changed, such as a table's after a refresh."""
+    stale, me = request_for(function, ()).function, viewer()
+    JOBS.cache.discard(lambda request: request.function == stale)
+    me.results, me.earlier_results = {}, {}
+
+
 def end_run(me: Viewer) -> None:
     """The page is complete: whatever is still running for this viewer is no longer wanted."""
     _release(me)

@@ -96,6 +96,9 @@ def test_an_openml_id_loads_and_an_outage_keeps_it_and_offers_the_shipped_table(
         openml.offer(31, loans[["years", "default"]], "default")
         app = new_viewer(server.url).open("data")
         assert "houses (OpenML 31)" in load("31")
+        openml.offer(31, loans[["years", "default"]][:150], "default")
+        assert "150 rows" in app.click("Refresh from OpenML").text()
+        assert "150 rows" in load("31")
         openml.fault = "html"
         shown = load("32")
         assert "OpenML could not be reached" in shown
