@@ -112,6 +112,7 @@ def test_a_new_level_is_reported(capsys):
     ("trained", "saved"),
     [
         (["02139", "10001"], [2139, 10001]),
+        (["EU", "NA"], ["EU", "NA"]),
         ([1, 2], ["01", "02"]),
         ([False, True], [0, 1]),
         ([False, True], ["no", "YES"]),
@@ -120,8 +121,8 @@ def test_a_new_level_is_reported(capsys):
     ],
 )
 def test_a_level_keeps_its_meaning_in_another_spelling(trained, saved):
-    X = pd.DataFrame({"code": pd.Categorical(trained * 50), "x": 1.0})
-    model = ForestRegressor(2, max_features=1.0).fit(X, [0.0, 1.0] * 50)
+    X = pd.DataFrame({"code": pd.Categorical([*trained, None] * 50), "x": 1.0})
+    model = ForestRegressor(2, max_features=1.0).fit(X, [0.0, 1.0, 5.0] * 50)
     save_model(model, "model")
     pd.DataFrame({"code": saved, "x": 1.0}).to_csv("new.csv", index=False)
     assert list(predict()["prediction"]) == pytest.approx([0, 1])

@@ -56,7 +56,7 @@ def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
                 return Parsed(column)
             cells = pa.concat_arrays(column.chunks)
             if name in options.text_columns:
-                return read_text(cells, join_spellings=False)
+                return read_text(cells, as_typed=True)
             return _read_column(cells, grid.rows, options)
 
         n_jobs = None if len(grid.rows) > _THREADED_ROWS else 1

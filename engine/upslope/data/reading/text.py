@@ -13,8 +13,8 @@ _MOST_LEVELS = 1000
 _TYPEWRITER = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
-def read_text(cells: pa.Array, join_spellings: bool = True) -> Parsed:
-    """Remove differences that nobody can see and, in a category, those that nobody meant."""
+def read_text(cells: pa.Array, as_typed: bool = False) -> Parsed:
+    """Remove differences that nobody can see and, unless `as_typed`, those that nobody meant."""
     texts = sample(cells, 200)
     # Work on a category's few levels, unless the cells hardly repeat and finding them would cost more.
     counted = (
@@ -28,12 +28,12 @@ def read_text(cells: pa.Array, join_spellings: bool = True) -> Parsed:
         levels = pc.replace_substring(levels, "\r\n", "\n")
     # Among two-letter codes, NA is Namibia or North America.
     codes = set(texts) - MISSING
-    has_na = len(codes) > 1 and all(re.fullmatch("[A-Z]{2}", code) for code in codes)
+    has_na = (as_typed or len(codes) > 1) and all(re.fullmatch("[A-Z]{2}", code) for code in codes)
     levels, notes = without_markers(levels, MISSING - {"NA"} if has_na else MISSING)
     if counted is None:
         return Parsed(levels, notes)
 
-    if join_spellings and len(levels) <= _MOST_LEVELS:
+    if not as_typed and len(levels) <= _MOST_LEVELS:
         names = levels.to_pylist()
         usual = _usual_spellings(names, counted.field("counts").to_pylist())
         if changed := [f"{excerpt([old])} as {excerpt([new])}" for old, new in usual.items()]:
