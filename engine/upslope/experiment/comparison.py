@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
@@ -50,6 +51,10 @@ def both_dependences(
 ) -> tuple[dict[str, Dependence], dict[str, Dependence]]:
     first, second = (call(_dependences, model, pair.train) for model in pair.models.values())
     return first, second
+
+
+def held_out_responses(pair: Pair, call: Call = directly) -> dict[str, Floats]:
+    return {name: call(_response, model, pair.test) for name, model in pair.models.items()}
 
 
 def spread_of(train: Dataset, feature: str) -> Spread:
@@ -128,8 +133,12 @@ def _effect(model: Model, train: Dataset, feature: str) -> Effect:
     return ale(model, train.X, feature, train.weights)
 
 
+def _response(model: Model, test: Dataset) -> Floats:
+    return model.response(model.encode(test.X))
+
+
 def _scores(model: Model, test: Dataset) -> list[float]:
-    y, predicted = np.asarray(test.y, np.float64), model.response(model.encode(test.X))
+    y, predicted = np.asarray(test.y, np.float64), _response(model, test)
     return [metric(y, predicted, test.weights) for metric in metrics_for(model)]
 
 

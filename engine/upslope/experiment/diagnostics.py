@@ -8,7 +8,7 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
-from upslope.experiment.comparison import sampled, spread_of
+from upslope.experiment.comparison import held_out_responses, sampled, spread_of
 from upslope.experiment.decision import cutoff
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.importance import Importance, importance
@@ -45,19 +45,21 @@ def importances(pair: Pair, call: Call = directly) -> dict[str, Importance]:
 
 def calibrations(pair: Pair, call: Call = directly) -> dict[str, Calibration]:
     y, weights = np.asarray(pair.test.y, np.float64), pair.test.weights
-    return {name: calibration(y, response, weights) for name, response in _responses(pair, call).items()}
+    return {
+        name: calibration(y, response, weights) for name, response in held_out_responses(pair, call).items()
+    }
 
 
 def rates_at_cutoff(pair: Pair, call: Call = directly) -> dict[str, Rates]:
     at = np.array([pair.response.encoded(cutoff(pair))])
-    return {name: _rates(pair, response, at) for name, response in _responses(pair, call).items()}
+    return {name: _rates(pair, response, at) for name, response in held_out_responses(pair, call).items()}
 
 
 def rate_sweeps(pair: Pair, call: Call = directly) -> dict[str, Rates]:
     """Rates from the strictest cut-off to one that approves every row."""
     shares = 1 - _SWEEP if pair.experiment.decision.high_is_good else _SWEEP
     sweeps = {}
-    for name, response in _responses(pair, call).items():
+    for name, response in held_out_responses(pair, call).items():
         cutoffs = np.quantile(response, shares)
         cutoffs[-1] = np.inf if shares[-1] else -np.inf
         sweeps[name] = _rates(pair, response, cutoffs)
@@ -84,14 +86,6 @@ def _surface(
 
 def _importance(model: Model, test: Dataset) -> Importance:
     return importance(model, test.X, test.y, test.weights)
-
-
-def _responses(pair: Pair, call: Call) -> dict[str, Floats]:
-    return {name: call(_response, model, pair.test) for name, model in pair.models.items()}
-
-
-def _response(model: Model, test: Dataset) -> Floats:
-    return model.response(model.encode(test.X))
 
 
 def _rates(pair: Pair, response: Floats, cutoffs: Floats) -> Rates:

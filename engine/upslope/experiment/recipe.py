@@ -1,19 +1,13 @@
 """From an experiment to an estimator."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any, Self
 
+from upslope.estimators import new_estimator
 from upslope.experiment.settings import Experiment
 from upslope.model import Model
 
 SEED = 0
-
-_MODULES = {
-    "Forest": "upslope.trees.forest",
-    "Boosted": "upslope.trees.boosting",
-    "StandardisedSVC": "upslope.svm.pipeline",
-}
 
 # A forest's size grows as trees × rows / leaf size. Past this, each tree draws fewer rows than there are.
 _MOST_FOREST_CELLS = 10_000_000
@@ -60,6 +54,4 @@ class Recipe:
         return arguments
 
     def estimator(self, n_rows: int) -> Model:
-        """Unfitted. Only the kernels of the model in use are imported."""
-        module = next(path for start, path in _MODULES.items() if self.name.startswith(start))
-        return getattr(import_module(module), self.name)(**self.arguments(n_rows))
+        return new_estimator(self.name, self.arguments(n_rows))

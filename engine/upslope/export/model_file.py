@@ -1,7 +1,6 @@
 """`save_model` and `load_model`: a fitted model as one versioned file without pickle."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sklearn.utils.validation import check_is_fitted
 
 from upslope.errors import InputError, listed
+from upslope.estimators import ESTIMATORS, new_estimator
 from upslope.export.container import Arrays, Contents, Damaged, pack, require, unpack
 from upslope.export.output import save
 from upslope.export.table_model import Handling, TableModel, describes, without_rows
@@ -19,16 +19,6 @@ from upslope.model import BinaryClassifier, Model
 from upslope.schema import Column, Level, Schema
 
 SUFFIX = ".upslope-model"
-
-# A file names one of these, and nothing else is ever imported for it.
-_MODULES = {
-    "ForestRegressor": "upslope.trees.forest",
-    "ForestClassifier": "upslope.trees.forest",
-    "BoostedRegressor": "upslope.trees.boosting",
-    "BoostedClassifier": "upslope.trees.boosting",
-    "MonotoneSVC": "upslope.svm.estimator",
-    "StandardisedSVC": "upslope.svm.pipeline",
-}
 
 
 class _Header(BaseModel):
@@ -78,8 +68,8 @@ def load_model(path: str | PathLike[str]) -> Model:
 def model_bytes(model: Model, keep_rows: bool = True) -> bytes:
     estimator = model.estimator if isinstance(model, TableModel) else model
     name = type(estimator).__name__
-    if _MODULES.get(name) != type(estimator).__module__:
-        raise InputError(f"A {name} cannot be saved here. Give one of {listed(_MODULES)}, fitted.")
+    if ESTIMATORS.get(name) != type(estimator).__module__:
+        raise InputError(f"A {name} cannot be saved here. Give one of {listed(ESTIMATORS)}, fitted.")
     check_is_fitted(estimator)
     _check_parameters(estimator)
     classes = getattr(estimator, "classes_", None)
@@ -90,11 +80,7 @@ def model_bytes(model: Model, keep_rows: bool = True) -> bytes:
             columns=estimator.schema_.columns,
             named=estimator.schema_.named,
             classes=None if classes is None else _to_json(classes),
-            class_type=None
-            if classes is None
-            else "str"
-            if classes.dtype.kind == "U"
-            else classes.dtype.name,
+            class_type=None if classes is None else _type_name(classes.dtype),
             handling=model.handling if isinstance(model, TableModel) else None,
         )
     except ValidationError as error:
@@ -117,9 +103,9 @@ def _fitted_arrays(estimator: Any) -> Arrays:
 
 
 def _restore(header: _Header, contents: Contents) -> Model:
-    require(header.estimator in _MODULES, "it names an unknown estimator")
+    require(header.estimator in ESTIMATORS, "it names an unknown estimator")
     parameters = {key: _from_json(value) for key, value in header.parameters.items()}
-    estimator = getattr(import_module(_MODULES[header.estimator]), header.estimator)(**parameters)
+    estimator = new_estimator(header.estimator, parameters)
     estimator.schema_ = schema = Schema(header.columns, header.named)
     require(len(schema.names) == len(schema.columns), "two of its columns have one name")
     _check_parameters(estimator)
@@ -157,6 +143,10 @@ def _restore(header: _Header, contents: Contents) -> Model:
 def _check_parameters(estimator: Model) -> None:
     estimator._validate_params()
     estimator.schema_.signs(estimator.monotonic_cst)
+
+
+def _type_name(dtype: np.dtype[Any]) -> str:
+    return "str" if dtype.kind == "U" else dtype.name
 
 
 def _to_json(value: Any) -> Any:

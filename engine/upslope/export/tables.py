@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.experiment.comparison import both_curves, both_dependences, sampled
+from upslope.experiment.comparison import both_curves, both_dependences, held_out_responses, sampled
 from upslope.experiment.pair import Pair
 from upslope.explain.curves import Effect
 from upslope.explain.metrics import metrics_for
@@ -37,7 +37,7 @@ def row_curves(pair: Pair, feature: str) -> pd.DataFrame:
 def scores(pair: Pair) -> pd.DataFrame:
     """The scorecard's metrics on the held-out rows, with every digit."""
     target, y = pair.dataset.target, np.asarray(pair.test.y, np.float64)
-    responses = _held_out(pair).values()
+    responses = held_out_responses(pair).values()
     lines = []
     for metric in metrics_for(pair.constrained):
         logged = metric.in_target_units and target.logged
@@ -52,12 +52,8 @@ def predictions(pair: Pair) -> pd.DataFrame:
     test, y = pair.test, pair.test.y.to_numpy()
     actual = test.target.real(y) if test.classes is None else np.array(test.classes)[y.astype(np.intp)]
     results = {"row": test.X.index + 1, "actual": actual}
-    results |= {name.lower(): pair.real(response) for name, response in _held_out(pair).items()}
+    results |= {name.lower(): pair.real(response) for name, response in held_out_responses(pair).items()}
     return with_results(test.table.frame.loc[test.X.index, list(test.features)], results).sort_index()
-
-
-def _held_out(pair: Pair) -> dict[str, Floats]:
-    return {name: model.response(model.encode(pair.test.X)) for name, model in pair.models.items()}
 
 
 def _curves(pair: Pair, effects: Sequence[Effect], heights: Sequence[Floats]) -> pd.DataFrame:

@@ -1,0 +1,18 @@
+"""The estimators by name. Each is imported when first needed, with only its own kernels."""
+
+from importlib import import_module
+from typing import Any
+
+# A model file names one of these, and nothing else is ever imported for it.
+ESTIMATORS = {
+    "ForestRegressor": "upslope.trees.forest",
+    "ForestClassifier": "upslope.trees.forest",
+    "BoostedRegressor": "upslope.trees.boosting",
+    "BoostedClassifier": "upslope.trees.boosting",
+    "MonotoneSVC": "upslope.svm.estimator",
+    "StandardisedSVC": "upslope.svm.pipeline",
+}
+
+
+def new_estimator(name: str, parameters: dict[str, Any]) -> Any:
+    return getattr(import_module(ESTIMATORS[name]), name)(**parameters)
