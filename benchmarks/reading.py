@@ -1,14 +1,13 @@
 """`read_table` against `pandas.read_csv` on 100 MB files. pandas is told the separator and decimal mark."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter, process_time
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness import best_times, duration, heading, ratio, row
 from upslope import read_table
 
 SIZE = 100_000_000
@@ -36,32 +35,14 @@ def tables() -> dict[str, pd.DataFrame]:
     }
 
 
-def best_times(work: Callable[[], object]) -> np.ndarray:
-    """The least wall and CPU seconds of four runs."""
-    times = []
-    for _ in range(4):
-        wall, cpu = perf_counter(), process_time()
-        work()
-        times.append((perf_counter() - wall, process_time() - cpu))
-    return np.min(times, axis=0)
-
-
 def run() -> None:
-    results = []
+    heading("Reading a 100 MB CSV file", "Table", "Separated by", "Upslope", "pandas", "Speed")
     with TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for name, table in tables().items():
             for dialect, form in DIALECTS.items():
                 names, rows = table.to_csv(index=False, **form).encode().split(b"\n", 1)
                 path.write_bytes(names + b"\n" + rows * round(SIZE / len(rows)))
-                ours = best_times(partial(read_table, path))
-                theirs = best_times(partial(pd.read_csv, path, **form))
-                results.append((name, dialect, ours[0], theirs[0], *(theirs / ours)))
-    columns = ["table", "dialect", "Upslope s", "pandas s", "speed ratio", "CPU ratio"]
-    print(pd.DataFrame(results, columns=columns).round(2).to_string(index=False))
-    small = tables()["numbers, text and dates"][:1000].to_csv(index=False).encode()
-    print(f"1,000 rows: {best_times(partial(read_table, small))[0] * 1000:.0f} ms")
-
-
-if __name__ == "__main__":
-    run()
+                jobs = partial(read_table, path), partial(pd.read_csv, path, **form)
+                ours, theirs = best_times(*jobs, repeats=3)
+                row(name, dialect, duration(ours), duration(theirs), ratio(theirs, ours))
