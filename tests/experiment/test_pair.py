@@ -76,3 +76,13 @@ def test_an_experiment_takes_only_the_table_that_it_was_made_on(opened, awkward_
         table_for(opened[0], awkward_csv.replace(b"North", b"South", 1))
     with pytest.raises(InputError, match=r"clinics\.csv"):
         table_for(opened[0])
+
+
+def test_boosting_opens_on_noisy_claims_without_overfitting_them():
+    random, n = np.random.default_rng(0), 20_000
+    claims = pd.DataFrame({"age": random.integers(18, 80, n), "mileage": random.lognormal(9, 1, n).round()})
+    claims["exposure"] = random.uniform(0.1, 1, n).round(2)
+    claims["claims"] = random.poisson(claims["exposure"] * (0.05 + 3 / claims["age"]))
+    pair = fit_pair(*open_file(claims.to_csv(index=False).encode(), "claims.csv"))
+    assert pair.experiment.loss == "poisson"
+    assert pair.unconstrained.score(pair.test.X, pair.test.y, pair.test.weights) > 0

@@ -13,8 +13,6 @@ from upslope.errors import InputError
 from upslope.experiment.decision import guess_high_is_good
 from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Source, SvmSettings
 
-# Boosting overfits a small table long before its usual number of trees.
-_FEW_ROWS = 5000
 _PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces
 
 
@@ -45,7 +43,8 @@ def first_experiment(table: Table, source: Source) -> Experiment:
         settings = {"roles": preset.roles, "log_target": preset.log_target, "signs": preset.signs}
         svm = SvmSettings(C=_PUBLISHED_C) if preset is SIMULATED else SvmSettings()
         return Experiment.parse({"source": source, "svm": svm, **settings})
-    boosting = BoostingSettings(cross_validate=len(table.frame) < _FEW_ROWS)
+    # Boosting overfits a small or noisy table long before its usual number of trees.
+    boosting = BoostingSettings(cross_validate=True)
     return _for_new_outcome(Experiment(source=source, roles=guess_roles(table), boosting=boosting))
 
 
@@ -58,10 +57,11 @@ def change_roles(experiment: Experiment, roles: Roles) -> Experiment:
 
 def _for_new_outcome(experiment: Experiment) -> Experiment:
     rate = experiment.roles.exposure is not None
+    changes = {"loss": "poisson", "cross_validate": True} if rate else {"loss": "squared_error"}
     return experiment.edit(
         log_target=False,
         model="boosting" if rate else experiment.model,
-        boosting=experiment.boosting.edit(loss="poisson" if rate else "squared_error"),
+        boosting=experiment.boosting.edit(**changes),
         svm=experiment.svm.edit(threshold="median"),
         decision=Decision(high_is_good=guess_high_is_good(experiment.roles)),
     )
