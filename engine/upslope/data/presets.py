@@ -90,7 +90,7 @@ KING_COUNTY = Preset(
         Quantity("sqft_living", "Living area", "Floor space inside the house", "sq ft"),
         Quantity("log_sqft_lot", "Lot size", "Area of the land", "sq ft", logged=True),
         Quantity("bedrooms", "Bedrooms", "Number of bedrooms"),
-        Quantity("bathrooms", "Bathrooms", "A toilet alone is a half"),
+        Quantity("bathrooms", "Bathrooms", "A room with only a toilet counts as ½"),
         Quantity("floors", "Floors", "Number of storeys"),
         Quantity("zipcode", "ZIP code", "Postal area, read as a number", grouped=False),
         Quantity("lat", "Latitude", "Higher is further north"),

@@ -77,7 +77,7 @@ class Case:
                 f"{dataset.table.quantity(dataset.roles.target).label} was {dataset.classes[int(actual)]}"
             )
         seen = "trained on" if self.number in self.pair.train.X.index else "never saw"
-        return f"The models {seen} row {self.number + 1:,}. Its actual {outcome}."
+        return f"The models {seen} row {self.number + 1:,}. What really happened: {outcome}."
 
 
 def dials_of(model: Model, train: Dataset) -> dict[str, Dial]:

@@ -70,7 +70,8 @@ def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
     if pair.signs:
         shares = (wrong_way_share(found, pair.signs) or 0.0 for found in both_dependences(pair, call))
         about = "Of the sampled rows' curves for all signed features, those that break their sign anywhere."
-        lines.append(ScoreLine("Wrong-way curves", about, *map(percent, shares)))
+        name = "Wrong-way curves, all signs" if len(pair.signs) > 1 else "Wrong-way curves"
+        lines.append(ScoreLine(name, about, *map(percent, shares)))
     if pair.experiment.model == "boosting" and pair.experiment.boosting.cross_validate:
         counts = (f"{model.n_estimators_:,}" for model in pair.models.values())
         lines.append(ScoreLine("Trees", "The number that five-fold cross-validation chose.", *counts))
@@ -154,6 +155,7 @@ def _score_line(pair: Pair, metric: Metric, constrained: float, unconstrained: f
         difference = "none" if gap == 0 else ""
     else:
         difference = f"{'+' if gap > 0 else ''}{_figure(unit, gap * scale, like=unconstrained)}"
+        difference = "under 0.0001" if difference[1:] == "0.0000" else difference
         if not metric.higher_is_better and unconstrained > 0:
             difference += f" ({gap / unconstrained:+.1%})".replace("-", "−")
     shown = (_figure(unit, score * scale, like=unconstrained) for score in (constrained, unconstrained))
