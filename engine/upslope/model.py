@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from upslope.trees.ensemble import Ensemble
 
 BACKGROUND_ROWS = 100
+LARGEST_WEIGHT = 1e200  # Sums of weighted losses stay finite.
 Link = Literal["identity", "log", "logit"]
 
 
@@ -98,11 +99,7 @@ class BinaryClassifier(ClassifierMixin, Model):
     classes_: NDArray[Any]
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:
-        distinct = pd.unique(y)
-        if len(distinct) != 2 or not set(distinct) <= {-1, 0, 1}:  # The usual labels need no slower check.
-            assert_all_finite(y, input_name="y")
-            check_classification_targets(y)
-        classes = np.sort(distinct)
+        classes = _classes(y)
         if len(classes) > 2:
             raise InputError(
                 f"Only binary classification is supported, and y has {len(classes)} classes "
@@ -124,6 +121,18 @@ def inverse_link(link: Link, raw: Floats) -> Floats:
     return raw if link == "identity" else np.exp(raw) if link == "log" else expit(raw)
 
 
+def _classes(y: NDArray[Any]) -> NDArray[Any]:
+    if y.dtype.kind in "biuf" and (lowest := y.min()) in (-1, 0):  # The usual labels need no slower check.
+        n_ones = np.count_nonzero(y == 1)
+        if n_ones and n_ones + np.count_nonzero(y == lowest) == len(y):
+            return np.array([lowest, 1], y.dtype)
+    distinct = pd.unique(y)
+    if len(distinct) != 2 or not set(distinct) <= {-1, 0, 1}:
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+    return np.sort(distinct)
+
+
 def _background(matrix: Floats, weights: Floats | None) -> Floats:
     if weights is None and len(matrix) <= BACKGROUND_ROWS:
         return matrix.copy()
@@ -141,6 +150,8 @@ def check_weights(weights: ArrayLike, n_rows: int, name: str = "sample_weight") 
         raise InputError(f"{name} has shape {checked.shape}. Give one number for each of the {n_rows} rows.")
     if checked.min() < 0:
         raise InputError(f"{name} is negative in row {checked.argmin()}. Use values of zero or more.")
+    if checked.max() > LARGEST_WEIGHT:
+        raise InputError(f"{name} reaches {checked.max():.3g}, too large to add up. Scale it down.")
     if not checked.any():
         raise InputError(f"Every {name} is zero. Give at least one row a weight above zero.")
     return checked

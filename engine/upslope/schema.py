@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -26,11 +26,13 @@ Signs = Mapping[Any, int] | Sequence[int] | Ints | None
 TRANSPOSED_ROWS = 3000  # Few enough to stay in cache.
 _EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(days=1)
+_DATES = ("datetime64", "datetime", "date")
+_NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
 @dataclass(frozen=True)
 class Column:
-    """One feature. Encoded, a date is days since 1970, a level its position, and missing is NaN."""
+    """One feature. Encoded, a date is days since 1970, a duration days, a level its position, missing NaN."""
 
     name: str
     kind: Literal["number", "date", "ordered", "category"] = "number"
@@ -41,11 +43,12 @@ class Column:
         if isinstance(values.dtype, pd.CategoricalDtype):
             kind: Literal["ordered", "category"] = "ordered" if values.dtype.ordered else "category"
             return cls(name, kind, tuple(_plain(values.dtype.categories)))
-        if types.is_datetime64_any_dtype(values):
+        holds = types.infer_dtype(values)
+        if holds in _DATES:
             return cls(name, "date")
         if types.is_complex_dtype(values):
             raise InputError(f"Complex data not supported: give {name!r} real numbers.")
-        if types.is_numeric_dtype(values) or types.infer_dtype(values) in _NUMBER_OBJECTS:
+        if types.is_numeric_dtype(values) or holds in _NUMBER_OBJECTS or values.dtype.kind == "m":
             return cls(name)
         return cls(name, "category", tuple(sorted(_plain(pd.Index(values.dropna().unique())), key=str)))
 
@@ -62,6 +65,10 @@ class Column:
         try:
             if self.kind == "date":
                 values = (pd.to_datetime(values, utc=True).dt.tz_localize(None) - _EPOCH) / _DAY
+            elif values.dtype.kind == "m":
+                values = pd.to_timedelta(values) / _DAY
+            elif values.dtype.kind == "M" and values.notna().any():
+                raise TypeError("it holds dates")
             if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
                 return values.to_numpy(np.float64)
             return values.to_numpy(np.float64, na_value=np.nan)
@@ -89,12 +96,11 @@ class Schema:
     @classmethod
     def infer(cls, X: Rows) -> Self:
         if not isinstance(X, pd.DataFrame):
-            return cls(tuple(Column(f"x{index}") for index in range(_numbers(X).shape[1])), named=False)
+            return cls(_unnamed_columns(_numbers(X).shape[1]), named=False)
         names = [str(name) for name in X.columns]
         if not names or X.empty:
             raise InputError(f"The table has {len(X)} rows and {len(names)} features. Give it some of each.")
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise InputError(f"More than one column is named {listed(repeated)}. Give each its own name.")
+        _refuse_repeats(names)
         return cls(tuple(Column.infer(name, X.iloc[:, index]) for index, name in enumerate(names)))
 
     @property
@@ -131,21 +137,19 @@ class Schema:
         )
 
     def index(self, feature: Feature) -> int:
-        """The position of a feature given by name or position."""
-        if isinstance(feature, Integral) and 0 <= int(feature) < len(self.columns):
-            return int(feature)
+        """The position of a feature given by name or position. An integer that names a column is a name."""
         if str(feature) in self._positions:
             return self._positions[str(feature)]
+        if isinstance(feature, Integral) and 0 <= int(feature) < len(self.columns):
+            return int(feature)
         raise InputError(f"There is no feature {feature!r}. {suggestion(feature, self.names)}")
 
     def signs(self, monotonic_cst: Signs) -> Ints:
         """One int8 of -1, 0 or 1 a feature, from a `{feature: sign}` mapping or one sign a column."""
         signs = np.zeros(len(self.columns), np.int8)
-        for feature, sign in self._pairs(monotonic_cst):
-            # Integer keys of a table whose columns are named by integers are names, not positions.
-            index = self.index(str(feature) if str(feature) in self._positions else feature)
+        for index, sign in self._pairs(monotonic_cst):
             column = self.columns[index]
-            if not isinstance(sign, Real) or sign not in (-1, 0, 1):
+            if not isinstance(sign, (int, Real)) or sign not in (-1, 0, 1):
                 raise InputError(
                     f"The sign of {column.name!r} is {sign}. Use 1 (never down), -1 (never up) or 0 (free)."
                 )
@@ -157,23 +161,25 @@ class Schema:
             signs[index] = float(sign)
         return signs
 
-    def _pairs(self, monotonic_cst: Signs) -> list[tuple[Any, Any]]:
+    def _pairs(self, monotonic_cst: Signs) -> list[tuple[int, Any]]:
         if monotonic_cst is None:
             return []
         if isinstance(monotonic_cst, Mapping | pd.Series):
-            return list(monotonic_cst.items())
+            return [(self.index(feature), sign) for feature, sign in dict(monotonic_cst).items()]
         signs = np.atleast_1d(np.asarray(monotonic_cst, object))
         if signs.shape != (len(self.columns),):
             raise InputError(
                 f"monotonic_cst has {signs.size} sign(s) for {len(self.columns)} columns "
                 f"({listed(self.names)}). Give one sign a column, or a dict of names and signs."
             )
-        return list(zip(self.names, signs, strict=True))
+        return list(enumerate(signs))
 
     def _places(self, X: pd.DataFrame) -> list[int]:
         found = {str(name): place for place, name in enumerate(X.columns)}
         if absent := [name for name in self.names if name not in found]:
             raise InputError(f"The table lacks the column(s) {listed(absent)}. Add or rename them.")
+        if len(found) < X.shape[1]:
+            _refuse_repeats([name for name in map(str, X.columns) if name in self._positions])
         return [found[name] for name in self.names]
 
     def _check_width(self, X: Any, owner: str) -> Any:
@@ -185,12 +191,21 @@ class Schema:
         return X
 
 
-_NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+@lru_cache(maxsize=8)
+def _unnamed_columns(count: int) -> tuple[Column, ...]:
+    return tuple(Column(f"x{index}") for index in range(count))
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"More than one column is named {listed(repeated)}. Give each its own name.")
 
 
 def _numbers(X: ArrayLike) -> Floats:
     if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
         return np.ascontiguousarray(X)
+    if isinstance(X, np.ndarray) and X.dtype == object:  # As `to_numpy` gives for nullable columns.
+        X = np.where(pd.isna(X), np.nan, X)
     return check_array(X, dtype=np.float64, order="C", ensure_all_finite=False, input_name="X")
 
 

@@ -35,7 +35,8 @@ def along_line(model: Model, linear: Linear, feature: int) -> Witness:
         values = np.arange(len(column.levels), dtype=np.float64)
     else:
         values = np.array([0, np.ceil(1 / max(abs(linear.slopes[feature]), 1 / longest))])
-    rows = np.zeros((len(values), len(linear.slopes)))
+    others = [np.nan if other.has_levels and not other.levels else 0.0 for other in model.schema_.columns]
+    rows = np.tile(others, (len(values), 1))
     rows[:, feature] = values
     found = _worst_of(model, rows, feature, -int(np.sign(linear.slopes[feature])))
     return Witness(found, complete=found is not None)

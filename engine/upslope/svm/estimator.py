@@ -4,7 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,8 +24,6 @@ Order = Literal["increasing", "decreasing"] | Sequence[Feature] | None
 class LinearClassifier(BinaryClassifier):
     """What the two SVM estimators share: their parameters, the call to the solver, and prediction."""
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"fit_intercept": ["boolean"]}
-
     def __init__(
         self, C: float = 1.0, *, monotonic_cst: Signs = None, order: Order = None, fit_intercept: bool = True
     ) -> None:
@@ -43,6 +41,11 @@ class LinearClassifier(BinaryClassifier):
     def predict(self, X: Rows) -> NDArray[Any]:
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(np.intp)]
+
+    def _validate_params(self) -> None:
+        """By hand, because scikit-learn's own check would take a tenth of a small fit."""
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept is {self.fit_intercept!r}. Use True or False.")
 
     @abstractmethod
     def _check_numbers(self, matrix: Floats) -> None:
@@ -136,10 +139,9 @@ def ranked_features(schema: Schema, order: Order) -> Ints:
             f"order is {order!r}. Use 'increasing', 'decreasing', or a list of features from the smallest "
             "coefficient to the largest."
         )
-    names = set(schema.names)
     ranks: dict[int, None] = {}
     for feature in order:
-        index = schema.index(str(feature) if str(feature) in names else feature)
+        index = schema.index(feature)
         column = schema.columns[index]
         if index in ranks:
             raise InputError(f"{column.name!r} is in the order twice. List each feature once.")
