@@ -32,7 +32,7 @@ def test_an_offline_class_goes_through_the_lessons_and_back_to_its_own_work(
         assert average(app.click("Open this in Explore"), "curves") == shown
         assert average(new_viewer(server.url).open(app.page.url), "curves") == shown
 
-        assert "falls as Bedrooms" in app.go("Learn").click("Next").click("With living area").text()
+        assert "falls as bedrooms" in app.go("Learn").click("Next").click("With living area").text()
         assert "undo it" in app.click("Next").text()
         app.click("Next").click("Order: decreasing")
         assert "still falls" in new_viewer(server.url).open(app.page.url).text()

@@ -96,8 +96,8 @@ def test_a_counterexample_is_told_in_real_units_from_the_row_as_it_stands():
     inputs[:, pair.dataset.features.index("log_sqft_lot")] = np.log([5000, 5400])
     case = Counterexample(inputs, np.log([540_000, 509_000]), row=1233, own=0)
     assert rules.counterexample_text(pair, "log_sqft_lot", case).startswith(
-        "Take row 1,234 and raise its Lot size by 400 sq ft, from 5,000 sq ft to 5,400 sq ft, with nothing "
-        "else changed. The unconstrained model lowers Price by $31,000 (5.7%), from $540,000 to $509,000."
+        "Take row 1,234 and raise its lot size by 400 sq ft, from 5,000 sq ft to 5,400 sq ft, with nothing "
+        "else changed. The unconstrained model lowers price by $31,000 (5.7%), from $540,000 to $509,000."
     )
     assert rules.move_of(pair, "log_sqft_lot", replace(case, own=1))[1:] == (
         ("5,400 sq ft", "5,000 sq ft"),

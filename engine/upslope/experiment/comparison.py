@@ -16,7 +16,7 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.ale import ale
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice, wrong_way_share
 from upslope.explain.metrics import Metric, metrics_for
-from upslope.explain.phrases import percent
+from upslope.explain.phrases import named, percent
 from upslope.explain.sampling import sample_rows
 from upslope.explain.spread import Spread
 from upslope.model import Model
@@ -81,8 +81,8 @@ def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
 
 def rule(pair: Pair, feature: str) -> str:
     """A feature's sign as a sentence without its full stop, or what its chart shows if it has none."""
-    name, sign = _in_sentence(pair.dataset.quantities[feature]), pair.signs.get(feature, 0)
-    response = f"the {'' if pair.dataset.classes else 'predicted '}{_in_sentence(pair.response)}"
+    name, sign = named(pair.dataset.quantities[feature]), pair.signs.get(feature, 0)
+    response = f"the {'' if pair.dataset.classes else 'predicted '}{named(pair.response)}"
     if not sign:
         return f"How {response} follows {name}"
     return f"Increasing {name} must never {'lower' if sign > 0 else 'raise'} {response}"
@@ -108,12 +108,6 @@ def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves
 
 def _count(some: int, rows: int) -> str:
     return {0: "none", rows: "all"}.get(some, f"{some:,}")
-
-
-def _in_sentence(quantity: Quantity) -> str:
-    """A label of ours loses its capital. A user's column name, or an acronym, stays as it is."""
-    label = quantity.label
-    return label if label.startswith(quantity.name) or label[:2].isupper() else label[0].lower() + label[1:]
 
 
 def sampled(train: Dataset) -> Dataset:

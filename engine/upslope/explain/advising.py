@@ -5,7 +5,7 @@ from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.settings import Experiment, Loss
 from upslope.explain.advice import MOST_FEATURES, Advice, Suggestion, advise
-from upslope.explain.phrases import counted, joined, outcome
+from upslope.explain.phrases import counted, joined, named, outcome, uncapitalised
 from upslope.explain.pricing import change_text
 
 SUGGESTIONS: dict[Suggestion, str] = {
@@ -46,7 +46,7 @@ def suggested_changes(experiment: Experiment, advice: Advice) -> dict[str, int]:
 def advice_summary(train: Dataset, advice: Advice) -> str:
     def labels(suggestion: Suggestion) -> str:
         found = (name for name, each in advice.evidence.items() if each.suggestion == suggestion)
-        return joined([train.quantities[name].label for name in found], most=8)
+        return joined([named(train.quantities[name]) for name in found], most=8)
 
     supported = [f"{SUGGESTIONS[way]} for {labels(way)}" for way in ("up", "down") if labels(way)]
     sentences = [f"The data support {'; and '.join(supported) or 'no sign clearly'}."]
@@ -69,10 +69,11 @@ def conflicts(experiment: Experiment, train: Dataset, advice: Advice) -> dict[st
 
 def evidence_text(train: Dataset, advice: Advice, feature: str) -> list[str]:
     """The finding, the figures behind it, and a note if the feature alone would suggest something else."""
-    evidence, label, target = advice.evidence[feature], train.quantities[feature].label, outcome(train.target)
+    evidence, target = advice.evidence[feature], outcome(train.target)
+    label, metric = named(train.quantities[feature]), uncapitalised(evidence.up.metric)
     sentences = [
         _finding(train, advice, feature),
-        f"Against leaving it free, cross-validated {evidence.up.metric} is {change_text(evidence.up)} with ↑ "
+        f"Against leaving it free, cross-validated {metric} is {change_text(evidence.up)} with ↑ "
         f"and {change_text(evidence.down)} with ↓.",
     ]
     if evidence.suggestion == "unclear":
@@ -112,7 +113,7 @@ def _arrow(sign: int) -> str:
 
 
 def _finding(train: Dataset, advice: Advice, feature: str) -> str:
-    label, target = train.quantities[feature].label, outcome(train.target)
+    label, target = named(train.quantities[feature]), outcome(train.target)
     findings: dict[Suggestion, str] = {
         "up": f"{target} rises with {label}.",
         "down": f"{target} falls as {label} rises.",

@@ -16,10 +16,19 @@ def percent(share: float) -> str:
     return f"{share:,.{decimals}%}"
 
 
-def outcome(quantity: Quantity) -> str:
-    """A target's label inside a sentence: "Price", or "the chance that default is yes"."""
+def named(quantity: Quantity) -> str:
+    """Inside a sentence, a label of ours loses its capital. A user's column name, or an acronym, stays."""
     label = quantity.label
-    return f"the {label[0].lower()}{label[1:]}" if quantity.kind == "share" else label
+    return label if label.startswith(quantity.name) else uncapitalised(label)
+
+
+def uncapitalised(text: str) -> str:
+    return text[0].lower() + text[1:] if text[1:2].islower() else text
+
+
+def outcome(quantity: Quantity) -> str:
+    """A target's label inside a sentence: "price", or "the chance that default is yes"."""
+    return f"the {uncapitalised(quantity.label)}" if quantity.kind == "share" else named(quantity)
 
 
 def counted(count: int, noun: str) -> str:

@@ -11,7 +11,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.counterexamples import Counterexample
-from upslope.explain.phrases import apart, counted, joined, outcome, percent
+from upslope.explain.phrases import apart, counted, joined, named, outcome, percent
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.sampling import sample_rows
 from upslope.model import Model
@@ -48,8 +48,8 @@ def check_sign(model: Model, test: Dataset, feature: str, sign: int) -> Verdict:
 
 
 def rule_text(pair: Pair, feature: str, sign: int) -> str:
-    """Such as "Price never falls as Living area rises"."""
-    label = pair.dataset.quantities[feature].label
+    """Such as "Price never falls as living area rises"."""
+    label = named(pair.dataset.quantities[feature])
     return f"{pair.response.label} never {'falls' if sign > 0 else 'rises'} as {label} rises"
 
 
@@ -57,7 +57,7 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
     """One sentence on the constrained model, and one on the unconstrained."""
 
     def labels(verdicts: Sequence[Verdict]) -> str:
-        return joined([pair.dataset.quantities[verdict.feature].label for verdict in verdicts])
+        return joined([named(pair.dataset.quantities[verdict.feature]) for verdict in verdicts])
 
     every = "The rule is" if len(rules) == 1 else "Both rules are" if len(rules) == 2 else ""
     first = f"{every or f'All {len(rules)} rules are'} proved for the constrained model, for every input."
@@ -143,9 +143,9 @@ def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     kept = pair.constrained.response(np.ascontiguousarray(case.from_start[0]))
     before, after = apart(response, kept)
     instead = f"stays at {before}" if kept[0] == kept[1] else f"goes from {before} to {after}"
-    edit = f" and {'lower' if case.own else 'raise'} its {quantity.label}{by} from {move.values[0]}"
+    edit = f" and {'lower' if case.own else 'raise'} its {named(quantity)}{by} from {move.values[0]}"
     if case.own is None:
-        edit = f", set its {quantity.label} to {move.values[0]} and then raise it{by}"
+        edit = f", set its {named(quantity)} to {move.values[0]} and then raise it{by}"
     return (
         f"Take {move.subject[0].lower()}{move.subject[1:]}{edit} to {move.values[1]}, "
         "with nothing else changed. "
