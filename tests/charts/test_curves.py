@@ -104,7 +104,7 @@ def test_centred_curves_start_at_zero_and_the_axis_says_so(fitted):
 def test_missing_has_a_slot_only_where_values_are_missing(fitted):
     figure = fitted.draw(curves_figure, "gaps")
     point = next(trace for trace in figure.data if trace.name == "Constrained" and trace.xaxis == "x2")
-    assert figure.layout.xaxis2.ticktext == ("missing",)
+    assert figure.layout.xaxis2.ticktext == ("<br>missing",)
     assert point.y[0] > 2 * max(average(figure, "Constrained").y)
     assert "xaxis2" not in fitted.draw(curves_figure, "grade").to_dict()["layout"]
 

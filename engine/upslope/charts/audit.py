@@ -50,7 +50,7 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
         "x": across[1],
         "y": y[1],
         "ax": -80 if ends[1] > (spread.low + spread.high) / 2 else 80,
-        "ay": -20,
+        "ay": -20 if y[1] < y[0] else 0,  # Above the higher end, it could cover the legend.
         "standoff": 11,
         "arrowcolor": style.WRONG_WAY,
         "arrowwidth": 1.5,

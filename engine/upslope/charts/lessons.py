@@ -24,10 +24,7 @@ def enlarged(figure: go.Figure) -> go.Figure:
     for trace in figure.select_traces({"type": "scatter"}):
         if trace.line.width:
             trace.line.width = max(trace.line.width, THINNEST_LINE)
-    font = {"size": TYPE_SIZE}
-    figure.update_layout(font=font, legend={"font": font}, hoverlabel={"font": font})
-    figure.update_xaxes(tickfont=font, title={"font": font})
-    return figure.update_yaxes(tickfont=font, title={"font": font})
+    return style.with_type_size(figure, TYPE_SIZE)
 
 
 def pair_figure(pair: Pair, feature: str, look: Look, call: Call) -> go.Figure:

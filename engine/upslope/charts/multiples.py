@@ -15,6 +15,7 @@ from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis, shortened
 from upslope.data.units import Quantity
 from upslope.explain.curves import Dependence
+from upslope.explain.phrases import apart
 from upslope.explain.spread import Spread
 
 CARD_HEIGHT = 150
@@ -157,9 +158,7 @@ def _labels(
         arrow = f" {style.ARROWS[sign]}" if sign else ""
         titles.append(shortened(quantity.label, letters - len(arrow)) + arrow)
         heights.append(" to ".join(dict.fromkeys(_rounded(end, card.ends, target) for end in card.ends)))
-        low, high = (
-            shortened(quantity.format(end, 3), letters // 2 + 2) for end in quantity.real(values[[0, -1]])
-        )
+        low, high = (shortened(end, letters // 2 + 2) for end in apart(quantity, values[[0, -1]]))
         if card.axis.unordered:
             low, high = f"{len(values)} levels", ""
         elif card.missing.size:

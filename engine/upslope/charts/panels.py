@@ -79,7 +79,7 @@ class Panel:
                 anchor="y2",
                 range=[-0.5, 0.5],
                 tickvals=[0],
-                ticktext=["missing"],
+                ticktext=["<br>missing"],  # A line down, clear of the last value's label.
                 showgrid=False,
                 fixedrange=True,
             )
@@ -108,7 +108,7 @@ class Panel:
 def value_axis(target: Quantity, limits: list[float]) -> dict[str, Any]:
     """Each label takes the suffix that suits it: $900k beside $1.1M, where plotly would write $0.9M."""
     low, high = limits
-    in_millions = 1e6 <= max(-low, high) < 1e9 and high - low > 1e5
+    in_millions = 5e5 <= max(-low, high) < 1e9 and high - low > 1e5
     return style.axis(target, range=limits, ticklabelstandoff=3) | (
         {"tickformat": "~s"} if in_millions else {}
     )

@@ -55,6 +55,17 @@ def figure(traces: Iterable[Mapping[str, Any]], height: int = 380, **layout: Any
     return go.Figure(list(traces), _merged(_LAYOUT | {"height": height}, layout), _validate=False)
 
 
+def with_type_size(chart: go.Figure, size: int) -> go.Figure:
+    """Set the size of a figure's text. A page's theme sizes each kind, so each must be named."""
+    font = {"font": {"size": size}}
+    layout = chart.layout.to_plotly_json()
+    axes = {name: {"tickfont": font["font"], "title": font} for name in layout if name[1:5] == "axis"}
+    chart.layout = go.Layout(
+        _merged(layout, font | axes | {"legend": font, "hoverlabel": font}), _validate=False
+    )
+    return chart
+
+
 def axis(title: Quantity | str | None = None, **options: Any) -> dict[str, Any]:
     """An axis with a plain title, or for a quantity, whose points are then given as `positions`."""
     base: dict[str, Any] = {"automargin": True, "showgrid": True, "gridcolor": GRID, "zeroline": False}
