@@ -10,7 +10,13 @@ from pages._widgets import bound
 from pages._work import cached
 from upslope.experiment.pair import Call
 
+TABS, ADVICE = "audit-question", "Should I impose it?"
 _LONG_LIST = 8
+
+
+def open_advice() -> None:
+    st.session_state[TABS] = ADVICE
+    state.go_to("audit")
 
 
 def call(label: str) -> Call:
@@ -21,7 +27,7 @@ def call(label: str) -> Call:
 def no_signs(verb: str) -> None:
     st.info(
         f"No feature has a sign, so there is no rule to {verb}. Click ↑ or ↓ beside a feature in the "
-        "sidebar, or open **Should I impose it?** to see which signs the data support.",
+        f"sidebar, or open **{ADVICE}** to see which signs the data support.",
         icon=":material/swap_vert:",
     )
 

@@ -9,7 +9,7 @@ import streamlit as st
 from pages import _state as state
 from pages._data_setup import set_role, set_roles
 from pages._text import text
-from pages._widgets import action, bound, chart
+from pages._widgets import action, bound, chart, paged
 from pages._work import cached
 from upslope.charts.columns import distribution_chart, distribution_strip
 from upslope.data.assigning import possible_roles, with_missing, with_order
@@ -39,15 +39,17 @@ _ROLE_HELP = (
 
 def column_list() -> None:
     columns = _listed(state.experiment().roles.columns)
-    for cell, title in zip(_row(), ("Column", "Distribution", "Missing", "Role"), strict=False):
-        cell.caption(f"**{title}**", help=_ROLE_HELP if title == "Role" else None)
-    for place, column in columns:
-        _column(place, column)
+    with st.container(key="column-titles"):
+        for cell, title in zip(_row(), ("Column", "Distribution", "Missing", "Role"), strict=False):
+            cell.caption(f"**{title}**", help=_ROLE_HELP if title == "Role" else None)
+    with st.container(key="column-list"):
+        for place, column in columns:
+            _column(place, column)
     if len(state.table().frame) > SAMPLE_ROWS:
         st.caption(f"Medians, levels and distributions are from a sample of {SAMPLE_ROWS:,} rows.")
 
 
-def _listed(columns: tuple[ColumnRole, ...]) -> list[tuple[int, ColumnRole]]:
+def _listed(columns: tuple[ColumnRole, ...]) -> Sequence[tuple[int, ColumnRole]]:
     """All of a short list, or one page of what a search finds in a long one."""
     found = list(enumerate(columns))
     if len(found) <= _A_PAGE:
@@ -63,11 +65,10 @@ def _listed(columns: tuple[ColumnRole, ...]) -> list[tuple[int, ColumnRole]]:
             label_visibility="collapsed",
         ).casefold()
         found = [(at, one) for at, one in found if sought in f"{one.name} {_ROLES[one.role]}".casefold()]
-        n_pages = -(-len(found) // _A_PAGE)
-        number = st.pagination(n_pages, key=f"columns-page-{n_pages}") if n_pages > 1 else 1
+        shown = paged(found, _A_PAGE, key="columns-page")
     if not found:
         st.caption("No column matches.")
-    return found[(number - 1) * _A_PAGE :][:_A_PAGE]
+    return shown
 
 
 def _row() -> Sequence[Any]:

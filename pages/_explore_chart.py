@@ -9,7 +9,7 @@ from pages._text import text
 from pages._widgets import bound, chart
 from pages._work import cached
 from upslope.charts.curves import Look, averaging_note, curves_figure
-from upslope.charts.style import ARROWS
+from upslope.charts.style import with_type_size
 from upslope.experiment.comparison import both_effects, rule, spread_of
 from upslope.experiment.pair import Pair
 from upslope.explain.curves import Curves
@@ -23,7 +23,7 @@ class Choices(NamedTuple):
 
 def chart_controls(pair: Pair, feature: str) -> Choices:
     labels = {name: quantity.label for name, quantity in pair.dataset.quantities.items()}
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="chart-controls"):
         bound(
             st.selectbox,
             "Feature",
@@ -33,7 +33,6 @@ def chart_controls(pair: Pair, feature: str) -> Choices:
             change=state.select_feature,
             format_func=labels.get,
             label_visibility="collapsed",
-            width=180,
         )
         side_by_side = _either("Layout", "Overlaid", "Side by side", label_visibility="collapsed")
         centred = _either("Level", "Raw", "Centred", label_visibility="collapsed")
@@ -72,6 +71,7 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
         both_effects(pair, feature, cached) if choices.ale else None,
         quantities.get(choices.colour_by or ""),
     )
+    with_type_size(figure, 14)
     figure.layout.height = None  # style.css fits it to the window.
     chart(figure, key="curves", height="stretch", alt=f"Both models' curves. {rule(pair, feature)}.")
     notes = [averaging_note(curves[0], pair.response, choices.ale, look.centred)]
@@ -79,7 +79,7 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
         mark = "small dot" if quantities[feature].kind == "category" else "thin line"
         notes.insert(0, f"Each {mark} is one row's prediction as only this feature changes (ICE).")
     if sign:
-        notes.append(f"Red stretches go against the sign {ARROWS[sign]}.")
+        notes.append("Red stretches go against the sign.")
     st.caption(text(" ".join([*notes, "Grey bars show where the data lie."])))
 
 

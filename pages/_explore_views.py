@@ -7,7 +7,7 @@ import streamlit as st
 from pages import _state as state
 from pages._decision import decision_controls
 from pages._text import text
-from pages._widgets import bound, chart
+from pages._widgets import bound, chart, paged
 from pages._work import cached
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.heat import heat_figure
@@ -30,7 +30,8 @@ def multiples(pair: Pair) -> None:
         "The average effect of each feature (its PDP), :blue[constrained] and :orange[unconstrained], "
         "with :red[wrong-way] stretches. Each card has its own scale. Click one to open it above."
     )
-    names, clicks = _page_of_cards(pair.dataset.features), st.session_state.get("card-clicks", 0)
+    names = paged(pair.dataset.features, _CARDS_A_PAGE, key="cards-page", current=state.feature())
+    clicks = st.session_state.get("card-clicks", 0)
     constrained, unconstrained = both_dependences(pair, cached)
     figure = multiples_figure(
         {name: constrained[name] for name in names},
@@ -131,14 +132,6 @@ def _decisions(pair: Pair, no: str, yes: str) -> None:
             f"bad if its outcome is “{no if good else yes}”. Lines run over all cut-offs; lower is better."
         )
     )
-
-
-def _page_of_cards(names: tuple[str, ...]) -> tuple[str, ...]:
-    """Without a key, the widget starts afresh on the selected feature's page whenever that changes."""
-    pages = [names[start : start + _CARDS_A_PAGE] for start in range(0, len(names), _CARDS_A_PAGE)]
-    if len(pages) == 1:
-        return names
-    return pages[st.pagination(len(pages), default=1 + names.index(state.feature()) // _CARDS_A_PAGE) - 1]
 
 
 def _open_card(key: str, names: tuple[str, ...]) -> None:

@@ -18,11 +18,7 @@ PAGES = {
 }
 
 # No page has an icon: Streamlit would fetch it from Google as the tab's icon.
-pages = {
-    name: st.Page(f"{name}.py", title=title, help=summary)
-    for name, (title, summary) in PAGES.items()
-    if (HERE / f"{name}.py").exists()
-}
+pages = {name: st.Page(f"{name}.py", title=title, help=summary) for name, (title, summary) in PAGES.items()}
 page = st.navigation(list(pages.values()), position="top")
 st.set_page_config(
     f"{page.title} · Upslope", str(HERE / "icon.svg"), layout="wide", initial_sidebar_state=336

@@ -5,11 +5,12 @@ from functools import partial
 import streamlit as st
 
 from pages import _state as state
+from pages._audit_parts import open_advice
 from pages._learn_state import way_back
 from pages._sidebar_model import model_settings
 from pages._text import text
 from pages._viewer import viewer
-from pages._widgets import action, bound
+from pages._widgets import action, bound, paged
 from pages._work import cached
 from upslope.charts.style import ARROWS
 from upslope.data.presets import PRESETS
@@ -117,13 +118,11 @@ def _signs() -> None:
             help="**↑** More of it must never lower the prediction.  \n**↓** More of it must never raise the "
             "prediction.  \n**free** The data decide.",
         )
-        action(
-            "Clear",
-            lambda: state.edit(signs={}),
-            key="clear-signs",
-            type="tertiary",
-            disabled=not experiment.signs,
-        )
+        if experiment.signs:
+            action("Clear", lambda: state.edit(signs={}), key="clear-signs", type="tertiary")
+        else:
+            about = "See which signs the data support."
+            action("Suggest", open_advice, key="suggest-signs", type="tertiary", help=about)
         action(
             "Reset",
             _reset,
@@ -178,9 +177,7 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
     )
     if not found:
         st.caption("No feature matches.")
-    n_pages = -(-len(found) // _FEATURES_A_PAGE)
-    number = st.pagination(n_pages, max_visible_pages=5, key=f"signs-page-{n_pages}") if n_pages > 1 else 1
-    return found[(number - 1) * _FEATURES_A_PAGE :][:_FEATURES_A_PAGE]
+    return paged(found, _FEATURES_A_PAGE, key="signs-page", current=state.feature())
 
 
 def _sign(name: str, description: str, place: int, sign: int | None) -> None:

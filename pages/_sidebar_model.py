@@ -41,7 +41,7 @@ def svm_settings() -> None:
     _slider(
         "svm",
         "C",
-        "C",
+        "Closeness of fit (C)",
         [float(f"{factor}e{power}") for power in range(-4, 4) for factor in (1, 3)] + [1e4],
         help="A larger C fits the training rows more closely. A smaller one shrinks the weights.",
     )

@@ -1,7 +1,7 @@
 """Widgets that show part of the viewer's state and edit it, and the one way to draw a chart."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -10,6 +10,8 @@ from pages._viewer import Binding, Viewer, viewer
 from pages._work import Cancelled
 from upslope.charts.style import CONFIG
 from upslope.errors import InputError
+
+_Item = TypeVar("_Item")
 
 
 def bound(
@@ -61,6 +63,15 @@ def apply_changes() -> None:
 def chart(figure: go.Figure, *, key: str, alt: str, **options: Any) -> Any:
     """Draw a figure from `upslope.charts`. `alt` says, in plain text, what there is to see in it."""
     return st.plotly_chart(figure, key=key, alt=alt, config=CONFIG, **options)
+
+
+def paged(items: Sequence[_Item], size: int, *, key: str, current: _Item | None = None) -> tuple[_Item, ...]:
+    """One page of a list, under page buttons if it needs them. It turns to `current` whenever that moves."""
+    n_pages = -(-len(items) // size)
+    number = 1 + items.index(current) // size if current in items else 1
+    if n_pages > 1:
+        number = st.pagination(n_pages, default=number, max_visible_pages=5, key=f"{key}-{n_pages}-{current}")
+    return tuple(items[(number - 1) * size : number * size])
 
 
 def _changes(me: Viewer) -> dict[str, Any]:

@@ -166,7 +166,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 meaning = f" ({text(pair.response.description)})" if pair.experiment.model == "svm" else ""
 st.markdown(f"Predicted: **{text(pair.response.label)}**{meaning}. {text(case.description())}")
 
-values, results = st.columns([2, 3], gap="medium")
+values, results = st.container(key="case").columns([2, 3], gap="medium")
 with values:
     editor(case, dials)
 with results:
