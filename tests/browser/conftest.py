@@ -1,8 +1,13 @@
 """One server and one Chromium for all browser tests, and a fresh viewer for each."""
 
+import os
+from contextlib import ExitStack
+
 import pytest
+from playwright.sync_api import Error as LaunchError
 
 from tests.browser.driver import Dashboard, chromium, serving
+from tests.data.openml_server import fake_openml
 
 
 def pytest_collection_modifyitems(items):
@@ -12,14 +17,24 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def server():
-    with serving() as running:
+def server(browser, tmp_path_factory):
+    """Its OpenML is a loopback one. It asks for the browser so as not to start for tests that are skipped."""
+    home = tmp_path_factory.mktemp("home")
+    with fake_openml() as openml, serving(environment=openml.environment(home)) as running:
         yield running
 
 
 @pytest.fixture(scope="session")
 def browser():
-    with chromium() as running:
+    """Without Chromium the browser tests are skipped, except in CI, where that would hide them."""
+    with ExitStack() as stack:
+        try:
+            running = stack.enter_context(chromium())
+        except LaunchError as error:
+            if "CI" in os.environ:
+                raise
+            cause = error.message.splitlines()[0]
+            pytest.skip(f"Chromium could not be launched: run `playwright install chromium`. {cause}")
         yield running
 
 

@@ -16,3 +16,8 @@ def test_a_sign_that_fights_the_data_is_priced_warned_of_and_corrected(app):
     app.click("Apply the suggestions")
     assert "fights the data" not in app.text()
     assert app.sign_button("sqft_living", 1).is_checked()
+
+
+def test_a_table_without_signs_is_offered_suggestions(app):
+    app.open().click("Clear").click("Suggest").click("Apply the suggestions")
+    assert app.sign_button("sqft_living", 1).is_checked()

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.browser.driver import serving
+from tests.browser.driver import ROOT, serving
 from tests.conftest import AWKWARD_NAMES
 from tests.data.openml_server import fake_openml
+from upslope.data.presets import KING_COUNTY
 
 
 @pytest.fixture
@@ -104,4 +105,16 @@ def test_an_openml_id_loads_and_an_outage_keeps_it_and_offers_the_shipped_table(
         assert "OpenML could not be reached" in shown
         assert "houses (OpenML 31)" in shown
         assert "21,613 rows" in app.click("Use the shipped King County table").text()
+        assert "Traceback" not in server.log()
+
+
+def test_the_shipped_table_is_refreshed_from_openml_and_keeps_its_signs(new_viewer, tmp_path):
+    sales = pd.read_parquet(ROOT / "data_cache" / "king_county.parquet")[:500].astype({"waterfront": int})
+    sales["date"] = pd.to_datetime(sales["date"]).dt.strftime("%Y%m%dT000000")
+    with fake_openml() as openml, serving(environment=openml.environment(tmp_path)) as server:
+        openml.offer(KING_COUNTY.openml_id, sales, "price")
+        app = new_viewer(server.url).open("data").set_sign("bedrooms", -1)
+        assert "500 rows" in app.click("Refresh from OpenML").text()
+        assert app.sign_button("bedrooms", -1).is_checked()
+        assert "On 100 held-out rows" in app.go("Explore").text()
         assert "Traceback" not in server.log()

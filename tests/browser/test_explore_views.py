@@ -2,13 +2,13 @@ import numpy as np
 from playwright.sync_api import expect
 
 
-def click_first_card(app):
+def click_first_card(app, label="Grade"):
     cards = app.keyed("multiples").locator(".js-plotly-plot")
     cards.scroll_into_view_if_needed()
     cards.hover(position={"x": 90, "y": 70})
-    expect(cards.locator(".hovertext")).to_have_text("Open Grade")
+    expect(cards.locator(".hovertext")).to_have_text(f"Open {label}")
     cards.click(position={"x": 90, "y": 70})
-    expect(app.keyed("curves").locator(".xtitle")).to_have_text(["Grade"])
+    expect(app.keyed("curves").locator(".xtitle")).to_have_text([label])
     expect(app.keyed("headline")).to_be_in_viewport()
 
 
@@ -37,3 +37,13 @@ def test_each_view_shows_both_models_and_the_cutoff_moves_the_rates(app, tmp_pat
     stricter = app.settle().traces("rates")[-1]["x"][0]
     assert stricter < approved
     assert f"The constrained model approves {100 * stricter:.3g}% of the held-out rows" in app.text()
+
+
+def test_cards_of_a_wide_table_come_in_pages_and_the_signs_follow_the_one_that_is_opened(app, tmp_path):
+    names = [*(f"x{number}" for number in range(45)), "target"]
+    values = np.random.default_rng(0).normal(size=(200, len(names)))
+    np.savetxt(tmp_path / "wide.csv", values, "%.3f", ",", header=",".join(names), comments="")
+    app.open("data").upload(tmp_path / "wide.csv").go("Explore")
+    app.page.get_by_test_id("stMain").get_by_role("button", name="Page 3").click()
+    click_first_card(app.settle(), "x40")
+    assert "Increasing x40 must never lower" in app.settle().set_sign("x40", 1).text()
