@@ -18,6 +18,7 @@ from upslope.parallel import run_tasks
 from upslope.trees.booster import Booster, BoostSettings, boost, validation_curve
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
+from upslope.trees.folds import deal_folds
 from upslope.trees.losses import Loss
 from upslope.trees.prediction import sum_trees
 
@@ -99,18 +100,11 @@ class Trials:
 
 
 def _folds(y: Floats, groups: Ints, loss: Loss, seed: int) -> list[tuple[Ints, Ints]]:
-    """Deal the groups out in turn, sorted by outcome so that each fold has its share of a rare one."""
     order = np.random.default_rng(seed).permutation(groups.max() + 1)
-    enough = len(order) >= 5
-    if loss in ("log_loss", "poisson"):
-        events, others = (np.bincount(groups, kind) > 0 for kind in (y > 0, y == 0))
-        order = order[np.lexsort((others[order], events[order]))]
-        enough &= events.sum() >= 2 and (loss == "poisson" or others.sum() >= 2)
-    if not enough:
+    folds = deal_folds(y, groups, order, loss, 3 if len(y) >= LARGE else 5)
+    if not folds:
         raise InputError(
             "There is too little to cross-validate: advice needs at least five training rows or groups, and "
             "two of each outcome. Add rows, or hold out fewer."
         )
-    n_folds = 3 if len(y) >= LARGE else 5
-    fold_of = (np.argsort(order) % n_folds)[groups]
-    return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(n_folds)]
+    return folds

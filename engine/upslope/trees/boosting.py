@@ -15,6 +15,7 @@ from upslope.model import Link, check_weights
 from upslope.schema import Rows, Signs
 from upslope.trees.booster import BoostSettings, boost, validation_curve
 from upslope.trees.estimator import COUNT, Training, TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.folds import deal_folds
 from upslope.trees.losses import LINKS, Loss
 
 FOLDS = 5
@@ -88,21 +89,14 @@ class _Boosted(TreeModel):
         return self
 
     def _folds(self, training: Training) -> list[tuple[Ints, Ints]]:
-        """Random folds, each with its share of a rare outcome."""
         rows = check_random_state(self.random_state).permutation(len(training.y))
-        enough = len(rows) >= FOLDS
-        if self.loss in ("log_loss", "poisson"):
-            events = training.y[rows] > 0
-            rows = rows[np.argsort(events, kind="stable")]
-            enough &= events.sum() >= 2 and (self.loss == "poisson" or (~events).sum() >= 2)
-        if not enough:
+        folds = deal_folds(training.y, np.arange(len(rows)), rows, self.loss, FOLDS)
+        if not folds:
             raise InputError(
                 f"Early stopping needs at least {FOLDS} rows, and two of each outcome, to hold some out. "
                 "Add rows, or turn early stopping off."
             )
-        fold_of = np.empty(len(rows), np.intp)
-        fold_of[rows] = np.arange(len(rows)) % FOLDS
-        return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(FOLDS)]
+        return folds
 
 
 class BoostedRegressor(TreeRegressor, _Boosted):
