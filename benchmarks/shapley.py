@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 import shap
 from lightgbm import LGBMRegressor
-from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.harness import best_times, duration, heading, ratio, row
-from upslope import BoostedRegressor, ForestRegressor, contributions, load_dataset
+from benchmarks.tables import king_county, simulated
+from upslope import BoostedRegressor, ForestRegressor, contributions
 from upslope.arrays import Floats
-from upslope.data.presets import KING_COUNTY
 
 TARGET = 2
 ROWS = 128
@@ -28,14 +27,6 @@ FOREST = {
     "min_samples_leaf": 2,
     "random_state": 0,
 }
-
-
-def tables() -> Iterator[tuple[str, Floats, Floats, list[int]]]:
-    houses = load_dataset("king_county")
-    signs = [KING_COUNTY.signs.get(name, 0) for name in houses.X]
-    yield "King County", houses.X.to_numpy(np.float64), houses.y.to_numpy(), signs
-    X, y = make_friedman1(5000, 100, noise=1, random_state=0)
-    yield "Friedman, 100 columns", X, y, [0, 0, 0, 1, 1] + [0] * 95
 
 
 def contests(X: Floats, y: Floats, signs: list[int]) -> Iterator[tuple[Any, dict[str, Any]]]:
@@ -54,9 +45,9 @@ def contests(X: Floats, y: Floats, signs: list[int]) -> Iterator[tuple[Any, dict
 def run() -> None:
     columns = "Table", "Model", "Leaves", "Peer's leaves", "One row", "Upslope", "shap", "Ratio"
     heading(f"Contributions for {ROWS} held-out rows (target: {TARGET}× shap)", *columns)
-    for table, X, y, signs in tables():
-        rows = X[-ROWS:]
-        for peer, ours in contests(X[:-ROWS], y[:-ROWS], signs):
+    for case in (king_county(), simulated(5000, 100)):
+        rows = case.X_test[:ROWS].to_numpy(np.float64)
+        for peer, ours in contests(case.X.to_numpy(np.float64), case.y, case.signs):
             background = next(iter(ours.values())).background_
             explainer = shap.TreeExplainer(peer, background, feature_perturbation="interventional")
             (theirs,) = best_times(partial(explainer.shap_values, rows, check_additivity=False), repeats=2)
@@ -64,4 +55,4 @@ def run() -> None:
             for name, model in ours.items():
                 one, many = best_times(*(partial(contributions, model, part) for part in (rows[:1], rows)))
                 leaves = f"{len(model.structure().trees.joined.leaves):,}", f"{peer_leaves:,}"
-                row(table, name, *leaves, *map(duration, (one, many, theirs)), ratio(theirs, many))
+                row(case.name, name, *leaves, *map(duration, (one, many, theirs)), ratio(theirs, many))

@@ -12,15 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 from rehline import plqERM_Ridge
-from sklearn.datasets import load_digits, make_classification
+from sklearn.datasets import load_breast_cancer, load_digits, make_classification
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
 from benchmarks.harness import best_times, duration, heading, ratio, row
-from upslope import MonotoneSVC, load_dataset
+from benchmarks.tables import public_tables, simulated
+from upslope import MonotoneSVC
 from upslope.arrays import Floats, Ints
-from upslope.data.presets import KING_COUNTY
 
 TARGETS = {0.001: 2, 0.1: 5, 1.0: 20, 10.0: 50}
 
@@ -34,9 +33,10 @@ class Case(NamedTuple):
 
 
 def cases() -> Iterator[Case]:
-    houses = load_dataset("king_county")
-    X, _, dear, _ = train_test_split(houses.X, houses.y > houses.y.median(), train_size=0.8, random_state=766)
-    yield Case("King County", X.to_numpy(), dear.to_numpy(), [KING_COUNTY.signs.get(name, 0) for name in X])
+    for table in (*public_tables(), simulated(30_000, 30)._replace(name="Nonlinear effects")):
+        yield Case(table.name, table.X.to_numpy(np.float64), table.y > np.median(table.y), table.signs)
+    X, benign = load_breast_cancer(return_X_y=True)
+    yield Case("Breast cancer", X, benign, [-1] * 10 + [0] * 20)
     X, y = make_classification(10_000, 5, n_redundant=0, random_state=42)
     yield Case("Simulated, decreasing", X, y, [0] * 5, (4, 3, 2, 1, 0))
     X, y = load_digits(return_X_y=True)
@@ -75,7 +75,7 @@ def compare(case: Case) -> None:
         peer = plqERM_Ridge({"name": "svm"}, C=C, A=G, b=np.zeros(len(G)))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fits = partial(ours.fit, X, y), partial(peer.fit, with_ones, y)
-            our_time, peer_time = best_times(*fits, repeats=40, budget=1)
+            our_time, peer_time = best_times(*fits, repeats=40, budget=0.25)
         row(
             f"{C:g}",
             *outcome(C, our_time, np.append(ours.coef_, ours.intercept_)),
