@@ -13,7 +13,7 @@ from upslope.explain.trials import MOST_TREES, PATIENCE, QUANTILES, TRIED_SIGNS,
 from upslope.parallel import CORES, run_tasks
 
 FIRST_SEED = 2000  # The advice's settings were chosen on seeds below 2,000.
-TABLES = 25
+TABLES = 15
 SIZES = [(500, "squared_error"), (2000, "squared_error"), (8000, "squared_error")]
 SIZES += [(2000, "log_loss"), (2000, "poisson"), (2000, "gamma")]
 
@@ -78,6 +78,7 @@ def speed() -> None:
             lambda given=(sample, trials): lightgbm_fits(*given),
             lambda given=(sample, trials, starts): lightgbm_fits(*given),
             repeats=3,
+            budget=4,
         )
         row(
             case.name,

@@ -27,10 +27,10 @@ def run() -> None:
         for name, ours, peer in _models(case, n_trees):
             ice(ours, sample, 0)
             # The more a model splits on a feature, the more its curves cost us. A peer's cost does not vary.
-            by_cost = sorted(sample, key=lambda f: best_times(partial(ice, ours, sample, f), repeats=2))
+            by_cost = sorted(sample, key=lambda f: best_times(partial(ice, ours, sample, f), repeats=1))
             for which, feature in (("median", by_cost[len(by_cost) // 2]), ("slowest", by_cost[-1])):
                 jobs = partial(peer.predict, _grid(sample, feature)), partial(ice, ours, sample, feature)
-                theirs, mine = best_times(*jobs, repeats=3, budget=2)
+                theirs, mine = best_times(*jobs, repeats=3, budget=1)
                 row(
                     case.name,
                     name,

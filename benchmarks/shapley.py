@@ -50,7 +50,7 @@ def run() -> None:
         for peer, ours in contests(case.X.to_numpy(np.float64), case.y, case.signs):
             background = next(iter(ours.values())).background_
             explainer = shap.TreeExplainer(peer, background, feature_perturbation="interventional")
-            (theirs,) = best_times(partial(explainer.shap_values, rows, check_additivity=False), repeats=2)
+            (theirs,) = best_times(partial(explainer.shap_values, rows, check_additivity=False), budget=2)
             peer_leaves = sum((tree.children_left < 0).sum() for tree in explainer.model.trees)
             for name, model in ours.items():
                 one, many = best_times(*(partial(contributions, model, part) for part in (rows[:1], rows)))
