@@ -172,3 +172,15 @@ def test_a_stepped_classifier_is_as_well_calibrated_as_its_free_twin(cut):
     assert metrics.log_loss(y_test, chances) < 1.05 * metrics.log_loss(
         y_test, free.predict_proba(case.X_test)
     )
+
+
+def test_a_class_of_negligible_weight_is_no_error():
+    model = BoostedClassifier().fit([[0], [1]], [0, 1], sample_weight=[1e-9, 1e9])
+    assert model.predict([[0], [1]]).tolist() == [1, 1]
+
+
+def test_the_top_up_does_not_chase_the_end_rows_of_a_tiny_table():
+    predicted = (
+        ForestRegressor(monotonic_cst=[1], random_state=0).fit([[0], [1], [2]], [1, 3, 2]).predict([[0], [2]])
+    )
+    assert 1 <= predicted[0] < predicted[1] <= 3

@@ -21,6 +21,7 @@ from upslope.trees.splitting import SCRATCH_SHAPE
 from upslope.trees.steps import Stepper, most_rounds
 
 TREES_A_ROW = 16  # Each row is offered to at least this many trees, of which a third left it out.
+TOP_UP_ROWS = 10  # A shorter block would follow one end row, which the trees that left it out cannot reach.
 OUTPUT_SCALE = 2.0**50  # Out-of-bag outputs add up as integers, so that their order does not matter.
 
 
@@ -74,7 +75,7 @@ def _top_up(residuals: Training, signs: Ints, min_rows: int) -> Trees:
     Partial steps leave part of each signed effect behind, most of all a weak one that seldom wins a node. By
     now the trees hold the other features fixed, so what slope remains can be added in full.
     """
-    signed, min_rows = np.flatnonzero(signs), max(min_rows, isqrt(len(residuals.y)))
+    signed, min_rows = np.flatnonzero(signs), max(min_rows, TOP_UP_ROWS, isqrt(len(residuals.y)))
     settings = ForestSettings(1, len(signed), min_rows, None, stepping=True)
     return _Grower(residuals, signs, settings, signed).grow(np.uint64(0), 1.0)[0]
 

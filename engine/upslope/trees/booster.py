@@ -59,6 +59,7 @@ class Booster:
             self.base, self.unit = mean, float(np.abs(training.y - mean).max()) or 1.0
             y, state = (training.y - mean) / self.unit, 0.0
         elif settings.loss == "log_loss":
+            mean = min(max(mean, 1e-15), 1 - 1e-15)  # Weights can round one class away.
             self.base, self.unit, y, state = float(logit(mean)), 1.0, training.y.copy(), mean / (1 - mean)
         else:
             self.base, self.unit, y, state = float(np.log(mean)), 1.0, training.y / mean, 1.0
