@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.explain.curves import Curves, trace
+from upslope.explain.pieces import MOST_ROWS
 from upslope.explain.spread import Spread
 from upslope.model import Model
-from upslope.parallel import spans
-
-ROWS_AT_ONCE = 2500
+from upslope.parallel import run_tasks, spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +44,16 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, sign: int, most: in
     usual = Spread.of(own, model.schema_.columns[feature].has_levels).within()[0]
     affected, sizes, moves = np.empty(len(own), bool), np.empty(len(own)), np.empty((len(own), 2))
     from_own = np.empty(len(own), bool)
-    for span in spans(len(own), ROWS_AT_ONCE):
-        with progress.stage(span.start / len(own), span.stop / len(own)):
-            curves = trace(model, matrix[span], feature)
+
+    def inspect(span: slice) -> None:
+        curves = trace(model, matrix[span], feature)
         affected[span] = curves.falls if sign > 0 else curves.rises
         sizes[span], moves[span] = _from_own_value(model, curves, own[span], usual, sign)
         from_own[span] = sizes[span] > 0
         elsewhere = np.flatnonzero(affected[span] & ~from_own[span])
         sizes[span][elsewhere], moves[span][elsewhere] = _anywhere(curves, elsewhere, sign)
 
+    run_tasks(inspect, spans(len(own), MOST_ROWS))
     rows = np.lexsort((-sizes, ~from_own, ~affected))[: min(most, affected.sum())]
     inputs = np.repeat(matrix[rows], 2, axis=0)
     inputs[:, feature] = moves[rows].ravel()

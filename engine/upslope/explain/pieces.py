@@ -45,6 +45,15 @@ class Sums(NamedTuple):
     changes: Floats  # from the bin before; the kernel ends by cumulating them into `values`
 
 
+class _Curve(NamedTuple):
+    """One feature's part of the sums."""
+
+    values: Floats
+    changes: Floats
+    missing: Floats
+    categorical: bool
+
+
 class Scratch(NamedTuple):
     pieces: Records  # Those at splits fill the first half, and those at leaves the second.
     row_sets: Ints  # (pieces, WIDTH)
@@ -196,24 +205,32 @@ def _list_rows(piece: Any, scratch: Scratch) -> Any:
 
 
 @helper
-def _add(value: float, row: Any, index: Any, plan: Plan, traced: int, sums: Sums, scratch: Scratch) -> None:
-    """Add a value to one row's curve, in a piece's bins."""
-    piece, start = scratch.pieces[index], np.uint64(plan.offsets[traced])
-    sums.changes[start + piece["low"], row] += value
-    sums.changes[start + piece["high"], row] -= value
-    sums.values[start + np.uint64(plan.counts[traced]), row] += value * piece["missing"]
-    if plan.categorical[traced] and piece["high"] == 0:
+def _curve_of(plan: Plan, traced: int, sums: Sums) -> _Curve:
+    start, count = plan.offsets[traced], plan.counts[traced]
+    return _Curve(
+        sums.values[start:], sums.changes[start:], sums.values[start + count], plan.categorical[traced]
+    )
+
+
+@helper
+def _add(value: float, row: Any, bins: tuple[Any, Any, Any], curve: _Curve, levels: Ints) -> None:
+    """Add a value to one row's curve, in a piece's `bins`: its low, high and missing."""
+    low, high, missing = bins
+    curve.changes[low, row] += value
+    curve.changes[high, row] -= value
+    curve.missing[row] += value * missing
+    if curve.categorical and high == 0:
         for word in range(4):
-            bits = scratch.levels[index, word]
+            bits = levels[word]
             while bits:
-                sums.values[start + np.uint64(64 * word) + trailing_zeros(bits), row] += value
+                curve.values[np.uint64(64 * word) + trailing_zeros(bits), row] += value
                 bits &= bits - np.uint64(1)
 
 
 @routine
 def _land(leaves: Floats, leaves_end: Any, plan: Plan, traced: int, sums: Sums, scratch: Scratch) -> None:
     """Add the leaves. Each pass takes one row from every word that still holds any."""
-    words, count = scratch.words, np.uint64(0)
+    words, count, curve = scratch.words, np.uint64(0), _curve_of(plan, traced, sums)
     for index in range(np.uint64(len(scratch.pieces) // 2), leaves_end):
         for word in range(WIDTH):
             words[0, count], words[1, count] = scratch.row_sets[index, word], as_int(index) * WIDTH + word
@@ -226,7 +243,9 @@ def _land(leaves: Floats, leaves_end: Any, plan: Plan, traced: int, sums: Sums, 
                 where // np.uint64(WIDTH),
                 where % np.uint64(WIDTH) * np.uint64(64) + trailing_zeros(bits),
             )
-            _add(leaves[np.uint32(~scratch.pieces[index]["node"])], row, index, plan, traced, sums, scratch)
+            piece = scratch.pieces[index]
+            bins = piece["low"], piece["high"], piece["missing"]
+            _add(leaves[np.uint32(~piece["node"])], row, bins, curve, scratch.levels[index])
             bits &= bits - np.uint64(1)
             words[0, count], words[1, count] = bits, where
             count += np.uint64(bits != 0)
@@ -264,8 +283,9 @@ def _take_steps(
         _add_to_all(sums.values[start + count], rows, if_missing * piece["missing"])
         first = end
     if any_collected:
+        curve, bins = _curve_of(plan, traced, sums), (piece["low"], piece["high"], piece["missing"])
         for row in rows:
-            _add(collected[row], row, index, plan, traced, sums, scratch)
+            _add(collected[row], row, bins, curve, scratch.levels[index])
             collected[row] = 0.0
 
 
