@@ -63,15 +63,14 @@ def among_trees(
 
     boundaries = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts)]
     present, window = ~np.isnan(values), model.raw_range
-    cell, complete = search(
-        ensemble, feature, sign, boundaries, present | (np.arange(MISSING + 1) == MISSING), window, budget
-    )
+    cell = None
+    if present.any(axis=1).all():  # A row without gaps is the more convincing one.
+        cell = search(ensemble, feature, sign, boundaries, present, window, budget // 4).cell
     if cell is None:
-        return Witness(None, complete)
-    if not (cell & present).any(axis=1).all() and present.any(axis=1).all():
-        # A row without gaps is the more convincing one.
-        whole = search(ensemble, feature, sign, boundaries, present, window, budget // 4).cell
-        cell = cell if whole is None else whole
+        anything = present | (np.arange(MISSING + 1) == MISSING)
+        cell, complete = search(ensemble, feature, sign, boundaries, anything, window, budget)
+        if cell is None:
+            return Witness(None, complete)
     row = _nearest_inside(cell, values, bins, probes if like is None else like[:NEIGHBOURS])
     found = _worst_of(model, row, feature, sign)
     return Witness(found, complete=found is not None)
