@@ -10,7 +10,6 @@ import streamlit as st
 
 from pages._viewer import viewer
 from pages._work import NotReady, cached, if_ready
-from upslope.data.reading import ReadOptions
 from upslope.data.table import Table
 from upslope.experiment import opening
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
@@ -47,11 +46,6 @@ def adopt(new: Experiment, new_table: Table | None = None) -> None:
 def open_named(name: str | int) -> None:
     """Start an experiment on a preset or an OpenML table."""
     adopt(*cached(opening.open_named, name, label="Loading the table"))
-
-
-def open_upload(data: bytes, name: str, options: ReadOptions | None = None) -> None:
-    """Start an experiment on the viewer's file. Raises `AmbiguousFile` if there is a question to ask."""
-    adopt(*cached(opening.open_file, data, name, options, label="Reading the file", private=True))
 
 
 def feature() -> str:

@@ -41,7 +41,7 @@ def every_row(batch: Batch) -> RowSet:
 
 @helper
 def rows_above(batch: Batch, feature: Any, threshold: Any, kind: Any) -> RowSet:
-    """`upslope.trees.format.above`, for all rows at once."""
+    """`upslope.trees.format.exceeds`, for all rows at once."""
     lowest = np.uint8(threshold + kind) + 1
     return batch.at_least[kind, feature, lowest, 0], batch.at_least[kind, feature, lowest, 1]
 

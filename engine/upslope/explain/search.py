@@ -54,7 +54,7 @@ def _packed(flags: Flags) -> Ints:
 
 
 _WRAPPED = (np.arange(MISSING + 1) + np.arange(2)[:, None]) & MISSING
-_PASSING = _packed(_WRAPPED[:, None, :] > _WRAPPED[:, :, None])  # (kind, threshold, 4): as `format.above`
+_PASSING = _packed(_WRAPPED[:, None, :] > _WRAPPED[:, :, None])  # (kind, threshold, 4): as `exceeds`
 
 
 def search(

@@ -67,14 +67,9 @@ def steps_start(tree: Tree, node: int) -> int:
 
 @helper
 def exceeds(bin_: Any, threshold: Any, kind: Any) -> bool:
+    """Whether a bin passes a step's or a split's threshold test."""
     # Adding MISSING_LEFT wraps the missing bin round to zero.
     return bool(np.uint8(bin_ + kind) > np.uint8(threshold + kind))
-
-
-@helper
-def above(step: Any, bin_: Any) -> bool:
-    """Whether a bin passes a step's test."""
-    return exceeds(bin_, step["threshold"], step["kind"])
 
 
 @helper
