@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import Error as LaunchError
 
 from tests.browser.driver import Dashboard, chromium, serving
-from tests.data.openml_server import fake_openml
 
 
 def pytest_collection_modifyitems(items):
@@ -17,10 +16,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def server(browser, tmp_path_factory):
-    """Its OpenML is a loopback one. It asks for the browser so as not to start for tests that are skipped."""
-    home = tmp_path_factory.mktemp("home")
-    with fake_openml() as openml, serving(environment=openml.environment(home)) as running:
+def server(browser):
+    """It asks for the browser so as not to start for tests that are skipped."""
+    with serving() as running:
         yield running
 
 

@@ -15,6 +15,7 @@ import psutil
 from playwright.sync_api import expect, sync_playwright
 
 from pages._text import text
+from tests.data.openml_server import FakeOpenML, fake_openml
 from upslope.charts.style import ARROWS
 
 ROOT = Path(__file__).parents[2]
@@ -35,6 +36,7 @@ class Server:
     url: str
     process: subprocess.Popen
     log_path: Path
+    openml: FakeOpenML
 
     def log(self):
         return self.log_path.read_text()
@@ -48,7 +50,10 @@ class Server:
 
 @contextmanager
 def serving(*arguments, script=ROOT / "app.py", environment=None):
-    """`streamlit run script` or, given arguments, `upslope ARGUMENTS`, on a free loopback port."""
+    """`streamlit run script` or, given arguments, `upslope ARGUMENTS`, on a free loopback port.
+
+    Its home folder is a new one, and its OpenML is always a loopback server that offers nothing at first.
+    """
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
@@ -56,7 +61,11 @@ def serving(*arguments, script=ROOT / "app.py", environment=None):
         command = ["-c", "from upslope.cli import main; main()", *map(str, arguments), "--port", port]
     else:
         command = ["-m", "streamlit", "run", str(script), "--server.port", port]
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Path(folder, "log").open("w") as log,
+        fake_openml() as openml,
+    ):
         settings = {
             "PYTHONPATH": str(ROOT / "engine"),
             "STREAMLIT_SERVER_ADDRESS": "127.0.0.1",
@@ -66,11 +75,11 @@ def serving(*arguments, script=ROOT / "app.py", environment=None):
         process = subprocess.Popen(
             [sys.executable, *command],
             cwd=folder,
-            env=os.environ | settings | (environment or {}),
+            env=os.environ | settings | (environment or {}) | openml.environment(Path(folder)),
             stdout=log,
             stderr=log,
         )
-        server = Server(f"http://127.0.0.1:{port}", process, Path(log.name))
+        server = Server(f"http://127.0.0.1:{port}", process, Path(log.name), openml)
         try:
             while not _listening(int(port)):
                 assert process.poll() is None, server.log()

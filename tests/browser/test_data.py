@@ -4,7 +4,6 @@ import pytest
 
 from tests.browser.driver import ROOT, serving
 from tests.conftest import AWKWARD_NAMES
-from tests.data.openml_server import fake_openml
 from upslope.data.presets import KING_COUNTY
 
 
@@ -86,21 +85,21 @@ def test_a_workbook_asks_which_sheet(app, loans, tmp_path):
     assert "200 rows" in app.click("North").text()
 
 
-def test_an_openml_id_loads_and_an_outage_keeps_it_and_offers_the_shipped_table(new_viewer, loans, tmp_path):
+def test_an_openml_id_loads_and_an_outage_keeps_it_and_offers_the_shipped_table(new_viewer, loans):
     def load(openml_id):
         app.page.get_by_role("textbox", name="OpenML id").fill(openml_id)
         app.page.get_by_role("button", name="Load", exact=True).click()
         app.page.wait_for_timeout(500)
         return app.settle().text()
 
-    with fake_openml() as openml, serving(environment=openml.environment(tmp_path)) as server:
-        openml.offer(31, loans[["years", "default"]], "default")
+    with serving() as server:
+        server.openml.offer(31, loans[["years", "default"]], "default")
         app = new_viewer(server.url).open("data")
         assert "houses (OpenML 31)" in load("31")
-        openml.offer(31, loans[["years", "default"]][:150], "default")
+        server.openml.offer(31, loans[["years", "default"]][:150], "default")
         assert "150 rows" in app.click("Refresh from OpenML").text()
         assert "150 rows" in load("31")
-        openml.fault = "html"
+        server.openml.fault = "html"
         shown = load("32")
         assert "OpenML could not be reached" in shown
         assert "houses (OpenML 31)" in shown
@@ -108,11 +107,11 @@ def test_an_openml_id_loads_and_an_outage_keeps_it_and_offers_the_shipped_table(
         assert "Traceback" not in server.log()
 
 
-def test_the_shipped_table_is_refreshed_from_openml_and_keeps_its_signs(new_viewer, tmp_path):
+def test_the_shipped_table_is_refreshed_from_openml_and_keeps_its_signs(new_viewer):
     sales = pd.read_parquet(ROOT / "data_cache" / "king_county.parquet")[:500].astype({"waterfront": int})
     sales["date"] = pd.to_datetime(sales["date"]).dt.strftime("%Y%m%dT000000")
-    with fake_openml() as openml, serving(environment=openml.environment(tmp_path)) as server:
-        openml.offer(KING_COUNTY.openml_id, sales, "price")
+    with serving() as server:
+        server.openml.offer(KING_COUNTY.openml_id, sales, "price")
         app = new_viewer(server.url).open("data").set_sign("bedrooms", -1)
         assert "500 rows" in app.click("Refresh from OpenML").text()
         assert app.sign_button("bedrooms", -1).is_checked()

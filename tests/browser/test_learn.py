@@ -3,7 +3,6 @@
 from playwright.sync_api import expect
 
 from tests.browser.driver import serving
-from tests.data.openml_server import fake_openml
 
 
 def average(app, key):
@@ -14,20 +13,20 @@ def test_an_offline_class_goes_through_the_lessons_and_back_to_its_own_work(
     new_viewer, awkward_csv, tmp_path
 ):
     (tmp_path / "clinics.csv").write_bytes(awkward_csv)
-    with fake_openml() as openml, serving(environment=openml.environment(tmp_path)) as server:
-        openml.fault = "html"
+    with serving() as server:
+        server.openml.fault = "html"
         app = new_viewer(server.url).open("data").upload(tmp_path / "clinics.csv").go("Explore")
         app.set_sign("âge", -1).go("Learn")
         assert "Their average" in app.click("5 houses").text()
         assert "is proved" in app.click("Next").click("With the sign").text()
-        assert not openml.requests
+        assert not server.openml.requests
 
         assert "OpenML could not be reached" in app.click("Next").text()
-        asked = len(openml.requests)
+        asked = len(server.openml.requests)
         assert "the sign ↑ is false" in app.click("Truth turns down").text()
-        assert len(openml.requests) == asked
+        assert len(server.openml.requests) == asked
         assert "OpenML could not be reached" in app.click("Try again").text()
-        assert len(openml.requests) > asked
+        assert len(server.openml.requests) > asked
         shown = average(app, "scene-chart")
         assert average(app.click("Open this in Explore"), "curves") == shown
         assert average(new_viewer(server.url).open(app.page.url), "curves") == shown
