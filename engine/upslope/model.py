@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
 from upslope.schema import Rows, Schema, Signs
+from upslope.slabs import Slabs
 
 if TYPE_CHECKING:
     from upslope.svm.linear import Linear
@@ -73,21 +74,21 @@ class Model(BaseEstimator, ABC):
 
     def _training_data(
         self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Floats, Floats, Floats | None, Ints]:
-        """Check `fit`'s input, keep its columns and background, and return matrix, target, weights, signs."""
+    ) -> tuple[Slabs, Floats, Floats | None, Ints]:
+        """Check `fit`'s input, keep its columns and background, and return table, target, weights, signs."""
         self._validate_params()
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None.")
         schema = Schema.infer(X)
-        matrix, signs = schema.encode(X), schema.signs(self.monotonic_cst)
+        table, signs = schema.slabs(X), schema.signs(self.monotonic_cst)
         labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
-        if len(labels) != len(matrix):
-            raise InputError(f"X has {len(matrix)} rows but y has {len(labels)}. Give one target a row.")
-        weights = None if sample_weight is None else check_weights(sample_weight, len(matrix))
+        if len(labels) != len(table):
+            raise InputError(f"X has {len(table)} rows but y has {len(labels)}. Give one target a row.")
+        weights = None if sample_weight is None else check_weights(sample_weight, len(table))
         target = self._encode_target(labels)
         self.schema_ = schema
-        self.background_ = _background(matrix, weights)
-        return matrix, target, weights, signs
+        self.background_ = _background(table, weights)
+        return table, target, weights, signs
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:
         return check_array(y, dtype=np.float64, order="C", ensure_2d=False, input_name="y")
@@ -133,12 +134,13 @@ def _classes(y: NDArray[Any]) -> NDArray[Any]:
     return np.sort(distinct)
 
 
-def _background(matrix: Floats, weights: Floats | None) -> Floats:
-    if weights is None and len(matrix) <= BACKGROUND_ROWS:
-        return matrix.copy()
+def _background(table: Slabs, weights: Floats | None) -> Floats:
+    if weights is None and len(table) <= BACKGROUND_ROWS:
+        return table.matrix().copy()
     chances = None if weights is None else weights / weights.sum()
     generator = np.random.default_rng(0)
-    return matrix[generator.choice(len(matrix), BACKGROUND_ROWS, replace=weights is not None, p=chances)]
+    rows = generator.choice(len(table), BACKGROUND_ROWS, replace=weights is not None, p=chances)
+    return table.take(rows).matrix()
 
 
 def check_weights(weights: ArrayLike, n_rows: int, name: str = "sample_weight") -> Floats:

@@ -13,17 +13,15 @@ from numpy.typing import ArrayLike
 from pandas.api import types
 from sklearn.utils import check_array
 
-from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed, suggestion
-from upslope.parallel import run_tasks, spans
+from upslope.slabs import Slabs
 
 Level = str | int | float | bool
 Feature = str | int
 Rows = pd.DataFrame | ArrayLike
 Signs = Mapping[Any, int] | Sequence[int] | Ints | None
 
-TRANSPOSED_ROWS = 3000  # Few enough to stay in cache.
 _EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(days=1)
 _DATES = ("datetime64", "datetime", "date")
@@ -113,23 +111,19 @@ class Schema:
 
     def encode(self, X: Rows, owner: str = "the model") -> Floats:
         """Return a C-ordered (rows, features) matrix, which may be X itself."""
+        return self.slabs(X, owner).matrix()
+
+    def slabs(self, X: Rows, owner: str = "the model") -> Slabs:
         if not isinstance(X, pd.DataFrame):
             if all(column.kind == "number" for column in self.columns):
-                return self._check_width(_numbers(X), owner)
+                return Slabs.of(self._check_width(_numbers(X), owner))
             X = pd.DataFrame(
                 self._check_width(np.atleast_2d(np.asarray(X, object)), owner), columns=self.names
             )
         places = self._places(X) if self.named else range(self._check_width(X, owner).shape[1])
         found = [values for _, values in X.items()]
         encoded = [column.encode(found[place]) for column, place in zip(self.columns, places, strict=True)]
-        matrix = np.empty((len(X), len(encoded)))
-
-        def transpose(rows: slice) -> None:
-            matrix[rows] = np.array([values[rows] for values in encoded]).T
-
-        with progress.unreported():
-            run_tasks(transpose, spans(len(X), TRANSPOSED_ROWS), None if matrix.size > 500_000 else 1)
-        return matrix
+        return Slabs.of_columns(encoded)
 
     def decode(self, matrix: Floats) -> pd.DataFrame:
         return pd.DataFrame(

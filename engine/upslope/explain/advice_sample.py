@@ -40,7 +40,8 @@ class Sample:
         if loss not in LINKS:
             raise InputError(f"There is no loss {loss!r}. Choose from {listed(LINKS)}.")
         checker = _estimator(BoostSettings(loss=loss))
-        matrix, target, weights, _ = checker._training_data(X, y, sample_weight)
+        table, target, weights, _ = checker._training_data(X, y, sample_weight)
+        matrix = table.matrix()
         codes = np.arange(len(target)) if groups is None else np.ravel(groups)
         if len(codes) != len(target):
             raise InputError(f"X has {len(target)} rows but groups has {len(codes)}. Give one group a row.")

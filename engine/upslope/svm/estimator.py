@@ -88,7 +88,8 @@ class MonotoneSVC(LinearClassifier):
     """
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        matrix, target, weights, signs = self._training_data(X, y, sample_weight)
+        table, target, weights, signs = self._training_data(X, y, sample_weight)
+        matrix = table.matrix()
         self._check_numbers(matrix)
         self._solve(matrix, target, weights, signs, ranked_features(self.schema_, self.order))
         return self

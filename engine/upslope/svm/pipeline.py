@@ -63,7 +63,8 @@ class StandardisedSVC(LinearClassifier):
     def _learn_design(
         self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Floats, Floats, Floats | None]:
-        matrix, target, weights, _ = self._training_data(X, y, sample_weight)
+        table, target, weights, _ = self._training_data(X, y, sample_weight)
+        matrix = table.matrix()
         self._check_numbers(matrix)
         self.design_ = Design.learn(self.schema_, matrix, weights)
         return self.design_.apply(matrix), target, weights

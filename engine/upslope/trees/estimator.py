@@ -77,10 +77,10 @@ class TreeModel(Model):
         return self.structure().raw(self.encode(X), self.n_jobs)
 
     def _prepare(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Training, Ints]:
-        matrix, target, weights, signs = self._training_data(X, y, sample_weight)
+        table, target, weights, signs = self._training_data(X, y, sample_weight)
         categorical = [column.kind == "category" for column in self.schema_.columns]
         with progress.unreported():
-            return Training.of(matrix, categorical, target, weights, self.n_jobs), signs
+            return Training.of(table.matrix(), categorical, target, weights, self.n_jobs), signs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
