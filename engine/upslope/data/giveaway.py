@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from upslope.arrays import Floats, Ints
 from upslope.data.dataset import Dataset
@@ -24,8 +23,8 @@ class Giveaway:
 def find_giveaways(dataset: Dataset) -> list[Giveaway]:
     """The worst first. A feature can tell by its value, by its level or just by being missing."""
     sample = dataset.take(_sample(dataset))
-    y = sample.y.to_numpy()
-    target = np.asarray(y if sample.classes else rankdata(y), np.float64)
+    y = np.asarray(sample.y, np.float64)
+    target = y if sample.classes else _ranks(y)
     if target.min() == target.max():
         return []
     found = []
@@ -58,7 +57,11 @@ def _score(values: "pd.Series[Any]", target: Floats, yes_no: bool) -> float:
     if not yes_no:
         return float(1 - np.mean((predicted - target) ** 2) / target.var())
     yeses = target.sum()
-    return float((rankdata(predicted)[target == 1].mean() - (yeses + 1) / 2) / (len(target) - yeses))
+    return float((_ranks(predicted)[target == 1].mean() - (yeses + 1) / 2) / (len(target) - yeses))
+
+
+def _ranks(values: Floats) -> Floats:
+    return np.asarray(pd.Series(values).rank(), np.float64)
 
 
 def _bins(values: "pd.Series[Any]") -> Ints:

@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import train_test_split
 
 from upslope.arrays import Flags, Ints
 from upslope.data.dataset import Dataset
@@ -62,16 +61,20 @@ class Holdout:
         return np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
 
     def _at_random(self, dataset: Dataset) -> tuple[Ints, Ints]:
-        classes = None
-        if dataset.classes:
-            classes = dataset.y.to_numpy(np.int8)
-            counts = np.bincount(classes, minlength=2)
-            if counts.min() < 2:
-                raise InputError(
-                    f"Only {counts.min()} row has the class {dataset.classes[counts.argmin()]!r}, too few to "
-                    "train on some and test on the others. Choose another class or target, or add rows."
-                )
+        """The rows of scikit-learn's `train_test_split`, whose slow import only stratifying needs."""
         n_train = min(int(round(1 - self.share, 12) * len(dataset)), len(dataset) - 2)
+        if dataset.classes is None:
+            shuffled = np.random.RandomState(self.seed).permutation(len(dataset))
+            return shuffled[-n_train:], shuffled[:-n_train]
+        classes = dataset.y.to_numpy(np.int8)
+        counts = np.bincount(classes, minlength=2)
+        if counts.min() < 2:
+            raise InputError(
+                f"Only {counts.min()} row has the class {dataset.classes[counts.argmin()]!r}, too few to "
+                "train on some and test on the others. Choose another class or target, or add rows."
+            )
+        from sklearn.model_selection import train_test_split
+
         return train_test_split(
             np.arange(len(dataset)), train_size=n_train, random_state=self.seed, stratify=classes
         )
