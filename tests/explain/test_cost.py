@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import bootstrap
 
@@ -64,3 +65,19 @@ def test_large_tables_get_the_same_interval_from_samples(monkeypatch):
     sampled = compare(RMSE, *data)
     assert sampled.cost == whole.cost
     assert sampled.high - sampled.low == pytest.approx(whole.high - whole.low, rel=0.15)
+
+
+@pytest.mark.parametrize("n_groups", [1, 2, 4])
+def test_few_held_out_groups_do_not_make_luck_look_like_a_cost(n_groups, monkeypatch):
+    monkeypatch.setattr(cost, "BATCHES", 2)
+    groups = np.repeat(list("abcd")[:n_groups], 40)
+    noises = np.random.default_rng(0).normal(size=(80, 2, len(groups)))
+    found = [compare(RMSE, np.zeros(len(groups)), *noise, groups=groups) for noise in noises]
+    assert np.mean([each.is_cost or each.is_gain for each in found]) < 0.13
+    assert min(each.low for each in found) >= -1
+
+
+def test_series_count_by_position():
+    data = predictions(100)
+    index = np.random.default_rng(0).permutation(100)
+    assert compare(RMSE, *(pd.Series(part, index) for part in data)) == compare(RMSE, *data)

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 from sklearn import metrics as reference
 
+from upslope import InputError
 from upslope.explain import metrics
 from upslope.explain.quality import calibration, rates
 
@@ -81,3 +83,18 @@ def test_no_bad_rate_when_nobody_is_approved():
     found = rates(YES, CHANCE, np.array([2.0]), high_is_good=True)
     assert found.approval[0] == 0
     assert np.isnan(found.bad[0])
+
+
+def test_series_count_by_position():
+    index = np.random.default_rng(1).permutation(len(YES))
+    y, weights = pd.Series(YES, index), pd.Series(WEIGHTS, index)
+    assert metrics.AUC(y, CHANCE + MEAN, weights) == metrics.AUC(YES, CHANCE + MEAN, WEIGHTS)
+    cutoffs = np.array([0.3, 0.6])
+    np.testing.assert_array_equal(rates(y, CHANCE, cutoffs, True), rates(YES, CHANCE, cutoffs, True))
+
+
+@pytest.mark.parametrize("metric", metrics.METRICS["probability"], ids=lambda metric: metric.name)
+@pytest.mark.parametrize("y", [YES + 1, 2 * YES - 1, np.where(YES, "yes", "no"), YES[:, None], YES[1:]])
+def test_a_target_that_would_be_misread_is_refused(metric, y):
+    with pytest.raises(InputError, match=r"0 or 1|one value a row"):
+        metric(y, CHANCE)

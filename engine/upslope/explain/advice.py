@@ -16,7 +16,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.explain import metrics
 from upslope.explain.advice_sample import Sample
-from upslope.explain.cost import LEVEL, Difference
+from upslope.explain.cost import LEVEL, Difference, student_factor
 from upslope.explain.trials import Trials
 from upslope.model import Model, inverse_link
 from upslope.parallel import run_tasks
@@ -147,11 +147,12 @@ def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidenc
 
 
 def _mean_and_error(values: Floats, sample: Sample) -> tuple[float, float]:
-    """A weighted mean and its standard error, with each group as one draw."""
+    """A weighted mean and its standard error, with each group as one draw, widened if they are few."""
     shares = sample.weights / sample.weights.sum()
     mean = float(shares @ values)
     by_group = np.bincount(sample.groups, shares * (values - mean))
-    return mean, float(np.linalg.norm(by_group) * np.sqrt(len(by_group) / (len(by_group) - 1)))
+    count = len(by_group)
+    return mean, float(np.linalg.norm(by_group) * np.sqrt(count / (count - 1))) * student_factor(count)
 
 
 def _correlation(sample: Sample, feature: int) -> float:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
+from upslope.explain.cost import numbered
 from upslope.explain.curves import dependences
 from upslope.explain.sampling import CURVE_ROWS, sample_rows
 from upslope.explain.trials import small_trees
@@ -42,13 +42,8 @@ class Sample:
         checker = _estimator(BoostSettings(loss=loss))
         table, target, weights, _ = checker._training_data(X, y, sample_weight)
         matrix = table.matrix()
-        codes = np.arange(len(target)) if groups is None else np.ravel(groups)
-        if len(codes) != len(target):
-            raise InputError(f"X has {len(target)} rows but groups has {len(codes)}. Give one group a row.")
         weights = np.ones(len(target)) if weights is None else weights
-        sample = cls(
-            checker.schema_, loss, matrix, target, weights, pd.factorize(codes, use_na_sentinel=False)[0]
-        )
+        sample = cls(checker.schema_, loss, matrix, target, weights, numbered(groups, len(target)))
         sample = sample if weights.all() else sample._take(np.flatnonzero(weights))
         check_target(loss, sample.y)
         return sample

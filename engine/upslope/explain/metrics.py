@@ -9,9 +9,11 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
-from upslope.arrays import Floats
+from upslope.arrays import Flags, Floats
+from upslope.errors import InputError
 from upslope.model import BinaryClassifier, Model
 from upslope.svm.linear import Linear
 
@@ -35,9 +37,31 @@ class Metric:
     higher_is_better: bool = False
     in_target_units: bool = False
 
-    def __call__(self, y: Floats, predicted: Floats, weights: Floats | None = None) -> float:
+    def __call__(self, y: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
         """NaN where the metric is undefined, as AUC is on rows of one class."""
-        return float(self.prepare(y, predicted)(np.ones(len(y)) if weights is None else weights))
+        y, predicted, weights = by_position(y, predicted, weights)
+        return float(self.prepare(y, predicted)(weights))
+
+
+def by_position(y: ArrayLike, *others: ArrayLike | None) -> list[Floats]:
+    """Columns of one length as plain arrays, since a Series is indexed by label. None is a column of ones."""
+    try:
+        columns = [np.ones(np.shape(y)) if each is None else np.asarray(each, float) for each in (y, *others)]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Only numbers can be scored ({error}). Give a yes/no target as 0 or 1.") from error
+    if columns[0].ndim != 1 or any(column.shape != columns[0].shape for column in columns):
+        shapes = ", ".join(str(column.shape) for column in columns)
+        raise InputError(
+            f"The target, predictions and weights have the shapes {shapes}. Give one value a row."
+        )
+    return columns
+
+
+def yeses(y: Floats) -> Flags:
+    yes = np.asarray(y) == 1
+    if np.count_nonzero(y) > np.count_nonzero(yes):
+        raise InputError("A yes/no target must be 0 or 1 to be scored. Give y == model.classes_[1].")
+    return yes
 
 
 def squared_errors(y: Floats, predicted: Floats) -> Floats:
@@ -49,7 +73,7 @@ def absolute_errors(y: Floats, predicted: Floats) -> Floats:
 
 
 def log_losses(y: Floats, predicted: Floats) -> Floats:
-    return -np.log(np.maximum(np.where(y > 0, predicted, 1 - predicted), LEAST_PROBABILITY))
+    return -np.log(np.maximum(np.where(yeses(y), predicted, 1 - predicted), LEAST_PROBABILITY))
 
 
 def poisson_deviances(y: Floats, predicted: Floats) -> Floats:
@@ -86,9 +110,10 @@ def _r_squared(y: Floats, predicted: Floats) -> Scorer:
 
 def _class_shares(y: Floats, predicted: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
     """weights -> the shares of the noes and of the yeses at each distinct prediction, ascending."""
+    y, predicted = by_position(y, predicted)
     order = np.argsort(predicted)
     firsts = np.flatnonzero(np.diff(predicted[order], prepend=-np.inf))
-    positive = y[order]
+    positive = yeses(y)[order].astype(np.float64)
 
     def shares(weights: Floats) -> tuple[Floats, Floats]:
         ordered = weights.take(order, axis=-1)
@@ -118,7 +143,7 @@ def _widest_gap(no: Floats, yes: Floats) -> Any:
 
 
 def _hits(boundary: float, y: Floats, predicted: Floats) -> Floats:
-    return ((predicted > boundary) == (y > 0)).astype(np.float64)
+    return ((predicted > boundary) == yeses(y)).astype(np.float64)
 
 
 def _accuracy(boundary: float) -> Metric:

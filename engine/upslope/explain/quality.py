@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Floats
+from upslope.explain.metrics import by_position, yeses
 
 
 class Calibration(NamedTuple):
@@ -25,7 +26,7 @@ class Rates(NamedTuple):
 
 def calibration(y: Floats, predicted: Floats, weights: Floats | None = None, groups: int = 10) -> Calibration:
     """Rows with equal predictions stay in one group, so there may be fewer groups than asked for."""
-    weights = np.ones(len(y)) if weights is None else weights
+    y, predicted, weights = by_position(y, predicted, weights)
     shares = np.arange(1, groups) / groups
     group = np.searchsorted(np.quantile(predicted, shares, weights=weights, method="inverted_cdf"), predicted)
     totals = np.bincount(group, weights)
@@ -38,12 +39,12 @@ def rates(
     y: Floats, predicted: Floats, cutoffs: Floats, high_is_good: bool, weights: Floats | None = None
 ) -> Rates:
     """Approval and bad rates of a yes/no model. A prediction at the cut-off or above it counts as high."""
-    weights = np.ones(len(y)) if weights is None else weights
+    y, predicted, weights = by_position(y, predicted, weights)
     order = np.argsort(predicted)
     low = np.searchsorted(predicted[order], cutoffs)
     if high_is_good:
-        order, n_approved, bad = order[::-1], len(y) - low, 1 - y
+        order, n_approved, bad = order[::-1], len(y) - low, ~yeses(y)
     else:
-        n_approved, bad = low, y
+        n_approved, bad = low, yeses(y)
     approved, failed = (np.append(0, part[order].cumsum())[n_approved] for part in (weights, weights * bad))
     return Rates(cutoffs, approved / weights.sum(), failed / np.where(approved > 0, approved, np.nan))
