@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from importlib.resources import files
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def write_atomically(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
         with draft.open("xb") as file:
+            if path.exists():  # A file that others could not read stays so.
+                shutil.copymode(path, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -6,8 +6,13 @@ import pandas as pd
 import pytest
 
 from tests.export.loans import loans, pair_of
-from upslope import BoostedClassifier, ForestRegressor, save_model
+from upslope import BoostedClassifier, ForestRegressor, load_model, read_table, save_model
 from upslope.cli import main
+from upslope.data.loading import SHIPPED
+from upslope.data.presets import CALIFORNIA
+from upslope.experiment.opening import first_experiment, open_file, open_named
+from upslope.experiment.pair import fit_pair
+from upslope.experiment.settings import Source
 from upslope.explain.reasons import reason_codes
 from upslope.export.table_model import TableModel
 
@@ -162,3 +167,51 @@ def test_inputs_are_never_overwritten(output):
     with pytest.raises(SystemExit, match=r"overwrite an input|Cannot write"):
         main(["predict", "model", "new.csv", "-o", output])
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+def test_an_svm_on_a_rate_has_no_total():
+    rate = pair_of("poisson")
+    save_model(TableModel.of(fit_pair(rate.experiment.edit(model="svm"), rate.dataset.table)), "model")
+    assert list(predict().columns[-2:]) == ["prediction", "score"]
+
+
+def saved(experiment, table):
+    pair = fit_pair(experiment.edit(model="boosting", boosting={"n_estimators": 30}), table)
+    save_model(TableModel.of(pair), "model")
+    return pair.real(pair.constrained.predict(pair.dataset.X[:50]))
+
+
+def test_a_presets_model_scores_a_file_in_the_form_of_its_source():
+    experiment, table = open_named("king_county")
+    wanted, sales = saved(experiment, table), pd.read_parquet(SHIPPED)[:50]
+    sales.astype({"date": "datetime64[s]"}).rename(columns={"sqft_lot": "Sqft Lot"}).to_csv(
+        "new.csv", index=False, date_format="%m/%d/%Y"
+    )
+    np.testing.assert_allclose(predict()["prediction"], wanted)
+    np.testing.assert_allclose(load_model("model").predict(read_table("new.csv")), wanted)
+    table.frame[:50].assign(date="03/04/2015", sqft_lot=1).to_csv("new.csv", index=False)
+    np.testing.assert_allclose(predict()["prediction"], wanted)
+
+    inputs = sorted({name for formula in CALIFORNIA.formulas.values() for name in formula.inputs})
+    blocks = pd.DataFrame(np.random.default_rng(0).integers(1, 200, (200, len(inputs))), columns=inputs)
+    table = CALIFORNIA.table(blocks)
+    wanted = saved(
+        first_experiment(table, Source(kind="preset", name="california", digest=table.digest)), table
+    )
+    blocks[:50].to_csv("new.csv", index=False)
+    np.testing.assert_allclose(predict()["prediction"], wanted)
+
+
+def test_a_users_own_column_is_never_derived():
+    rows = pd.DataFrame({"year": np.arange(60) % 9 + 2000, "price": np.arange(60) * 1.5})
+    saved(*open_file(rows.to_csv(index=False).encode(), "rows.csv"))
+    Path("new.csv").write_text("date,rooms\n2014-05-02,3\n")
+    with pytest.raises(SystemExit, match=r"lacks the column.*year"):
+        predict()
+
+
+def test_a_private_file_stays_private_when_it_is_replaced():
+    Path("out.csv").touch(0o600)
+    before = Path("out.csv").stat().st_mode
+    predict()
+    assert Path("out.csv").stat().st_mode == before

@@ -10,6 +10,7 @@ from upslope.data.units import Quantity
 from upslope.explain.changes import Goal, smallest_changes
 from upslope.explain.dial import Dial
 from upslope.explain.spread import Spread, spreads
+from upslope.svm.pipeline import StandardisedSVC
 
 RESPONSE = Quantity("price")
 EVERY_VALUE = {
@@ -125,3 +126,11 @@ def test_a_dial_knows_what_the_data_lack():
     assert number.warning(9) == "Outside the training data: 1 m to 5 m"
     level = Dial.of(Quantity("x", kind="category", levels=tuple("abc")), Spread.of(np.array([0, 2, np.nan])))
     assert [level.outside(value) for value in (0, 1, 2, np.nan)] == [0, 1, 0, 0]
+
+
+def test_a_date_beyond_the_calendar_is_not_suggested():
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=40), "x": np.arange(40.0)})
+    model = StandardisedSVC().fit(X, X["x"] > 20)
+    goal = Goal(RESPONSE, "at least", 1e7)
+    found = smallest_changes(model, model.encode(X)[0], goal, dials_for(model, X), ["day", "x"])
+    assert [str(change)[:2] for change in found] == ["x:"]

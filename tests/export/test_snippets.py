@@ -60,3 +60,9 @@ def test_another_library_gets_each_sign_on_its_own_column(library, kind):
         curves = [model.predict_proba(X)[:, 1] if kind == "svm" else model.predict(X) for X in rows]
         moves = SIGNS[name] * np.diff(curves, axis=0)
         assert moves.min() >= 0 < moves.max()
+
+
+def test_another_library_gets_times_of_day_and_far_dates():
+    table = pd.read_csv(io.BytesIO(loans_csv()))[:3]
+    table["$x$"] = ["1600-01-01 00:00", "9999-12-31 08:00", "9999-12-31 09:00"]
+    assert (np.diff(run("scikit-learn", pair_of("forest"))["prepare"](table)["f3"]) > 0).all()

@@ -1,15 +1,24 @@
 """The tables that Upslope knows by name, with their units and the signs that they open with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from upslope.arrays import Floats
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.table import Table
 from upslope.data.units import Quantity
-from upslope.data.values import as_dates, as_numbers
+from upslope.data.values import as_dates, as_numbers, loose_name
+
+
+class Formula(NamedTuple):
+    """How a preset's column is worked out from columns of its source."""
+
+    inputs: tuple[str, ...]
+    compute: Callable[..., Floats] = as_numbers
 
 
 @dataclass(frozen=True)
@@ -18,7 +27,7 @@ class Preset:
     title: str
     credit: str
     openml_id: int | None
-    derive: Callable[[pd.DataFrame], pd.DataFrame]  # the source's columns -> the preset's
+    prepare: Callable[[pd.DataFrame], pd.DataFrame]  # the source as it arrives -> its typed columns
     target: Quantity
     features: tuple[Quantity, ...]
     signs: Mapping[str, int]
@@ -27,6 +36,7 @@ class Preset:
     positive: str | None = None
     ignored: tuple[Quantity, ...] = ()
     reasons: Mapping[str, str] = field(default_factory=dict)  # for `signs`
+    formulas: Mapping[str, Formula] = field(default_factory=dict)
 
     @property
     def roles(self) -> Roles:
@@ -34,38 +44,38 @@ class Preset:
         ignored = (ColumnRole(column.name, "ignored") for column in self.ignored)
         return Roles((ColumnRole(self.target.name, "target"), *features, *ignored), self.positive)
 
-    def table(self, source: pd.DataFrame, notes: tuple[str, ...] = ()) -> Table:
-        quantities = {column.name: column for column in (self.target, *self.features, *self.ignored)}
-        frame = self.derive(source)[list(quantities)]
-        return Table(
-            frame, self.title, self.credit, notes=notes, quantities=quantities, target=self.target.name
-        )
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        return {column.name: column for column in (self.target, *self.features, *self.ignored)}
+
+    def table(self, source: pd.DataFrame) -> Table:
+        frame = self.completed(self.prepare(source), self.formulas)[list(self.quantities)]
+        return Table(frame, self.title, self.credit, quantities=self.quantities, target=self.target.name)
+
+    def completed(self, frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+        """The frame with those of these columns that it lacks, and that its own columns give by a formula."""
+        spelled = {loose_name(name): name for name in frame.columns}
+        derived = {}
+        for name in names:
+            if name in self.formulas and name not in frame.columns:
+                inputs, compute = self.formulas[name]
+                if spelled.keys() >= set(keys := list(map(loose_name, inputs))):
+                    with np.errstate(divide="ignore", invalid="ignore"):  # The result counts as missing.
+                        derived[name] = compute(*(frame[spelled[key]] for key in keys))
+        return frame.assign(**derived)
 
 
 def _king_county(sales: pd.DataFrame) -> pd.DataFrame:
     houses = pd.DataFrame({name: as_numbers(sales[name]) for name in sales.columns.drop("date")})
-    houses["date"] = as_dates(sales["date"])
-    houses["year"] = houses["date"].dt.year.astype(np.float64)
-    houses["building_age"] = houses["year"] - houses["yr_built"]
-    houses["log_sqft_lot"] = np.log(houses["sqft_lot"])
-    return houses
+    return houses.assign(date=as_dates(sales["date"]))
 
 
-def _california(source: pd.DataFrame) -> pd.DataFrame:
-    blocks = source.astype(np.float64)
-    return pd.DataFrame(
-        {
-            "MedHouseVal": blocks["median_house_value"] / 100_000,
-            "MedInc": blocks["median_income"],
-            "HouseAge": blocks["housing_median_age"],
-            "AveRooms": blocks["total_rooms"] / blocks["households"],
-            "AveBedrms": blocks["total_bedrooms"] / blocks["households"],
-            "Population": blocks["population"],
-            "AveOccup": blocks["population"] / blocks["households"],
-            "Latitude": blocks["latitude"],
-            "Longitude": blocks["longitude"],
-        }
-    )
+def _year(date: "pd.Series[Any]") -> Floats:
+    return as_numbers(pd.Series(as_dates(date)).dt.year)
+
+
+def _ratio(above: "pd.Series[Any]", below: "pd.Series[Any]") -> Floats:
+    return as_numbers(above) / as_numbers(below)
 
 
 def _simulated(_: pd.DataFrame) -> pd.DataFrame:
@@ -81,7 +91,7 @@ KING_COUNTY = Preset(
     title="King County house prices",
     credit="House sales in King County, Washington, May 2014 to May 2015. OpenML 42092, CC0.",
     openml_id=42092,
-    derive=_king_county,
+    prepare=_king_county,
     target=Quantity("price", "Price", "What the house sold for", prefix="$"),
     features=(
         Quantity("grade", "Grade", "Build quality, 1 to 13"),
@@ -110,6 +120,11 @@ KING_COUNTY = Preset(
     },
     feature="log_sqft_lot",
     log_target=True,
+    formulas={
+        "year": Formula(("date",), _year),
+        "building_age": Formula(("date", "yr_built"), lambda date, built: _year(date) - as_numbers(built)),
+        "log_sqft_lot": Formula(("sqft_lot",), lambda lot: np.log(as_numbers(lot))),
+    },
 )
 
 CALIFORNIA = Preset(
@@ -117,7 +132,7 @@ CALIFORNIA = Preset(
     title="California housing",
     credit="Block groups of the 1990 US census. Pace and Barry (1997), StatLib; OpenML 537.",
     openml_id=537,
-    derive=_california,
+    prepare=lambda blocks: blocks.astype(np.float64),
     target=Quantity("MedHouseVal", "House value", "The district's median", prefix="$", scale=100_000),
     features=(
         Quantity("MedInc", "Income", "Median household income", prefix="$", scale=10_000),
@@ -136,6 +151,17 @@ CALIFORNIA = Preset(
         "AveOccup": "Crowding does not make a district's homes more sought after.",
     },
     feature="MedInc",
+    formulas={
+        "MedHouseVal": Formula(("median_house_value",), lambda value: as_numbers(value) / 100_000),
+        "MedInc": Formula(("median_income",)),
+        "HouseAge": Formula(("housing_median_age",)),
+        "AveRooms": Formula(("total_rooms", "households"), _ratio),
+        "AveBedrms": Formula(("total_bedrooms", "households"), _ratio),
+        "Population": Formula(("population",)),
+        "AveOccup": Formula(("population", "households"), _ratio),
+        "Latitude": Formula(("latitude",)),
+        "Longitude": Formula(("longitude",)),
+    },
 )
 
 SIMULATED = Preset(
@@ -143,7 +169,7 @@ SIMULATED = Preset(
     title="Simulated yes/no example",
     credit="scikit-learn's make_classification, as in ReHLine's Monotonic SVM example.",
     openml_id=None,
-    derive=_simulated,
+    prepare=_simulated,
     target=Quantity("label", description="The simulated class, 0 or 1"),
     features=tuple(Quantity(f"x{number}", description="A simulated measurement") for number in range(1, 6)),
     signs={"x2": 1},

@@ -30,6 +30,11 @@ def folded(labels: "pd.Index[str] | Sequence[str]") -> "pd.Index[str]":
     return pd.Index(pd.Series(labels, dtype="str")).str.replace("[\\s\u00a0]+", "", regex=True).str.lower()
 
 
+def loose_name(name: str) -> str:
+    """A column's name without letter case, spaces and underscores."""
+    return "".join(name.casefold().replace("_", " ").split())
+
+
 def is_text(values: "pd.Series[Any]") -> bool:
     return not (types.is_numeric_dtype(values) or types.is_datetime64_any_dtype(values))
 

@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -59,7 +61,9 @@ class Dial:
         quantity = self.quantity
         if quantity.kind != "number":
             days = np.floor(value) + np.arange(-1.0, 3.0)
-            return np.clip(days, 0, len(quantity.levels) - 1)[None] if quantity.has_levels else days[None]
+            if quantity.has_levels:
+                return np.clip(days, 0, len(quantity.levels) - 1)[None]
+            return np.clip(days, quantity.encoded(date.min), quantity.encoded(date.max))[None]
         steps = np.append(self.step, power_of_ten(self.step) / 10.0 ** np.arange(1, 7))[:, None]
         real = (np.floor(quantity.real(value) / steps) + np.arange(-1, 3)) * steps
         return quantity.encoded(np.vectorize(as_typed)(real))
@@ -80,7 +84,7 @@ class Dial:
         low, high = self.spread.values[[0, -1]]
         return f"Outside the training data: {self.show(low)} to {self.show(high)}"
 
-    @property
+    @cached_property
     def decimals(self) -> int:
         return decimals_of(self.step)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from upslope import progress
 from upslope.data.reading import Reading, ReadOptions, read_file
 from upslope.data.roles import ColumnRole, require_columns
-from upslope.data.values import as_levels, as_numbers, as_text, folded, matched, parse_numbers
+from upslope.data.values import as_levels, as_numbers, as_text, folded, loose_name, matched, parse_numbers
 from upslope.errors import InputError, listed
 from upslope.export.mismatch import new_levels, unusual_columns
 from upslope.export.spreadsheet import GUARD, guarded
@@ -35,7 +35,18 @@ def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Read
     options = replace(options, text_columns=tuple(mixed))
     if isinstance(model, TableModel):
         options = replace(options, stray_text=options.stray_text or model.handling.stray_text)
-    return read_file(data, name, options, lambda column: not model.schema_.named or _key(column) in typed)
+
+    def read(keys: set[str]) -> Reading:
+        return read_file(data, name, options, lambda column: not model.schema_.named or _key(column) in keys)
+
+    reading = read(typed)
+    if not (isinstance(model, TableModel) and model.preset):
+        return reading
+    # A file in the form of a preset's source has the inputs of a formula in place of its result.
+    absent = typed - set(map(_key, reading.frame.columns))
+    formulas = (formula for result, formula in model.preset.formulas.items() if _key(result) in absent)
+    inputs = {_key(column) for formula in formulas for column in formula.inputs}
+    return read(typed | inputs) if inputs else reading
 
 
 def score(
@@ -56,7 +67,7 @@ def score(
 
     with progress.stage(0, 0.05 if reasons else 1, "Predicting"):
         results = _predictions(model, estimator, X)
-    if handling and (exposure := handling.roles.exposure) in found.columns:
+    if handling and not handling.classes and (exposure := handling.roles.exposure) in found.columns:
         amounts = as_numbers(found[exposure], handling.roles[str(exposure)].missing)
         results["expected_total"] = results["prediction"] * amounts
     if handling and handling.cutoff is not None:
@@ -92,12 +103,12 @@ def _predictions(model: Model, estimator: Model, X: pd.DataFrame) -> dict[Any, A
 
 
 def _needed(model: Model) -> list[str]:
-    exposure = model.handling.roles.named("exposure") if isinstance(model, TableModel) else ()
-    return [*model.schema_.names, *exposure]
+    is_rate = isinstance(model, TableModel) and not model.handling.classes
+    return [*model.schema_.names, *(model.handling.roles.named("exposure") if is_rate else ())]
 
 
 def _key(name: str) -> str:
-    return "".join(name.removeprefix(GUARD).casefold().replace("_", " ").split())
+    return loose_name(name.removeprefix(GUARD))
 
 
 def _is_worded(column: Column) -> bool:
@@ -132,6 +143,8 @@ def _found_columns(model: Model, table: pd.DataFrame) -> pd.DataFrame:
             )
         renamed |= dict.fromkeys(candidates, name)
     table = table.rename(columns=renamed)
+    if isinstance(model, TableModel) and model.preset:
+        table = model.preset.completed(table, names)
     require_columns(table, names)
     return table
 

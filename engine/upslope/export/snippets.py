@@ -156,7 +156,8 @@ def _prepare(experiment: Experiment, train: Dataset) -> Iterator[str]:
         yield "        X[name] = X[name].mask(text(X[name]).isin(codes))"
     if dates:
         yield f"    for name in {dates!r}:"
-        yield "        X[name] = (pd.to_datetime(X[name], utc=True) - pd.Timestamp(0, tz='UTC')).dt.days"
+        yield "        since = pd.to_datetime(X[name], utc=True) - pd.Timestamp('1970-01-01', tz='UTC')"
+        yield "        X[name] = since.dt.total_seconds()"
     if missing.keys() - set(dates):
         yield "    X[list(missing)] = X[list(missing)].apply(pd.to_numeric)"
     if ordered:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
 from upslope.arrays import Floats
+from upslope.data.presets import PRESETS, Preset
 from upslope.data.reading.options import StrayText
 from upslope.data.roles import Roles
 from upslope.data.units import Quantity
@@ -83,6 +84,12 @@ class TableModel(Model):
         }
 
     @property
+    def preset(self) -> Preset | None:
+        """The one that the model was trained on. Only a preset describes its columns."""
+        described = {quantity.name if quantity.description else None for quantity in self.handling.quantities}
+        return next((preset for preset in PRESETS.values() if preset.quantities.keys() >= described), None)
+
+    @property
     def link(self) -> Link:
         return "log" if self.handling.response.logged else self.estimator.link
 
@@ -103,7 +110,9 @@ class TableModel(Model):
         """The features as the estimator takes them."""
         if not isinstance(X, pd.DataFrame):
             raise InputError("This model finds its columns by name. Give it a DataFrame, as from read_table.")
-        return self.handling.roles.apply(X.rename(columns=str), self.schema_)
+        X = X.rename(columns=str)
+        X = self.preset.completed(X, self.schema_.names) if self.preset else X
+        return self.handling.roles.apply(X, self.schema_)
 
     def fit(self, X: Rows, y: Any) -> Self:
         raise InputError("This model is already fitted. To train another, use clone(model.estimator).")
