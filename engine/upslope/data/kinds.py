@@ -15,6 +15,7 @@ from upslope.errors import InputError
 IDENTIFIERS = {"id", "uuid", "guid", "key", "index", "idx", "rownames", "unnamed", "ref", "reference"}
 # Identifiers only as a last word: "policy no", not "no of rooms".
 _SERIALS = {"no", "nr", "num", "number", "parcel", "apn", "pin", "account", "policy"}
+_QUALIFIERS = {"key", "index", "ref", "reference"}  # As a first word: "reference price".
 CODES = {"zip", "zipcode", "postcode", "postal", "code", "fips"}
 _UNKNOWN = {"unknown", "notknown", "missing", "notstated", "don'tknow", "n/a", "na", "?"}
 
@@ -59,7 +60,8 @@ def why_ignored(table: Table, name: str) -> str | None:
         return None
     elif counts_rows(table.frame[name]):
         return "a row number"
-    named = {*words[:1], *words[-1:]} & IDENTIFIERS and distinct > min(len(known) / 2, 250)
+    hints = {*words[:1]} - _QUALIFIERS | {*words[-1:]}
+    named = hints & IDENTIFIERS and distinct > min(len(known) / 2, 250)
     serial = {*words[-1:]} & (_SERIALS | CODES) and distinct > 0.9 * len(known)
     # "Price index" is a measurement; an index that identifies rows never repeats.
     measured = words[-1:] == ["index"] and distinct < len(known)
