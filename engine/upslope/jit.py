@@ -101,7 +101,8 @@ class _KernelCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # The public method first loads the whole compiler, which cached code does not need.
+            return self._load_overload(sig, target_context)
         except Exception:  # A damaged pickle can raise anything.
             with suppress(OSError):
                 self.flush()

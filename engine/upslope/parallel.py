@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from itertools import count, pairwise
+from threading import Lock
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -72,3 +73,21 @@ def run_tasks(
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(tasks))]
+
+
+def feed_results(
+    work: Callable[[Task], Result], tasks: Sequence[Task], use: Callable[[Result], None], n_jobs: int | None
+) -> None:
+    """`run_tasks`, but hand each result to `use` as soon as those before it have been, and keep none."""
+    waiting: dict[int, Result] = {}
+    n_used, lock = 0, Lock()
+
+    def finish(index: int) -> None:
+        nonlocal n_used
+        waiting[index] = work(tasks[index])
+        with lock:
+            while n_used in waiting:
+                use(waiting.pop(n_used))
+                n_used += 1
+
+    run_tasks(finish, range(len(tasks)), n_jobs)

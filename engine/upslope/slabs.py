@@ -1,6 +1,6 @@
 """An encoded table that leaves a DataFrame's columns where they lie."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.parallel import run_tasks, spans
 
-TRANSPOSED_BYTES = 1 << 18  # Few enough to stay in cache.
+TRANSPOSED_ROWS = 3000  # Few enough to stay in cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Slabs:
     def of_columns(cls, columns: Sequence[Floats]) -> "Slabs":
         if all(column.flags.c_contiguous for column in columns):
             return cls([column[:, None] for column in columns])
-        return cls([transposed(columns)])
+        return cls([_stacked(columns)])
 
     def __len__(self) -> int:
         return len(self.parts[0])
@@ -41,17 +41,27 @@ class Slabs:
 
     def matrix(self) -> Floats:
         """One C-ordered (rows, features) matrix, which is no copy if there is one part."""
-        return self.parts[0] if len(self.parts) == 1 else transposed(self.columns())
+        return self.parts[0] if len(self.parts) == 1 else _stacked(self.columns())
 
 
-def transposed(columns: Sequence[NDArray[Any]] | NDArray[Any]) -> NDArray[Any]:
-    """A C-ordered matrix of these columns."""
-    matrix = np.empty((len(columns[0]), len(columns)), columns[0].dtype)
+def transposed(matrix: NDArray[Any]) -> NDArray[Any]:
+    """`matrix.T.copy()`, which is far slower on a matrix that does not fit the cache."""
+    result = np.empty(matrix.T.shape, matrix.dtype)
+    source, target = (matrix, result.T) if len(matrix) > len(result) else (matrix.T, result)
+    _copy_rows(source.__getitem__, target)
+    return result
 
-    def copy(rows: slice) -> None:
-        matrix[rows] = np.array([column[rows] for column in columns]).T
 
-    size = max(3000, TRANSPOSED_BYTES // matrix.strides[0]) if matrix.size else 1
-    with progress.unreported():
-        run_tasks(copy, spans(len(matrix), size), None if matrix.size > 500_000 else 1)
+def _stacked(columns: Sequence[Floats]) -> Floats:
+    matrix = np.empty((len(columns[0]), len(columns)))
+    _copy_rows(lambda rows: np.array([column[rows] for column in columns]).T, matrix)
     return matrix
+
+
+def _copy_rows(source: Callable[[slice], NDArray[Any]], target: NDArray[Any]) -> None:
+    with progress.unreported():
+        run_tasks(
+            lambda rows: np.copyto(target[rows], source(rows)),
+            spans(len(target), TRANSPOSED_ROWS),
+            None if target.size > 500_000 else 1,
+        )

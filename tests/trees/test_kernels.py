@@ -8,8 +8,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from tests.trees.reference import REGRESSORS, least_stump_error, messy_table, walk
 from upslope import BoostedRegressor, ForestRegressor
-from upslope.trees.bagging import _pair_aliases
 from upslope.trees.binning import Bins
+from upslope.trees.bootstrap import _pair_aliases
 from upslope.trees.format import MISSING
 
 

@@ -1,5 +1,6 @@
 """A forest that only rejects wrong-way splits. That guarantees nothing, so the engine has no such rule."""
 
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,8 +10,8 @@ from upslope.arrays import Bytes, Floats, Ints
 from upslope.jit import helper, kernel
 from upslope.parallel import run_tasks
 from upslope.schema import Rows
-from upslope.trees.assembly import blank_tree, head, join, round_values
-from upslope.trees.depth_first import random_bits
+from upslope.trees.assembly import Grove, blank_tree, head, round_values
+from upslope.trees.bootstrap import random_bits
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.forest import ForestRegressor
 from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees
@@ -48,7 +49,7 @@ class RejectingForest(ForestRegressor):
             n_splits = _grow(problem, np.flatnonzero(draws), np.zeros((depth + 1, 4), np.int64), tree)
             return head(tree, np.array([(0, 0, 0), (n_splits, 0, 0)]))
 
-        trees = join(run_tasks(grow, range(self.n_estimators)))
+        trees = reduce(Grove.add, run_tasks(grow, range(self.n_estimators)), Grove(self.n_estimators)).trees
         round_values(trees, 1 / self.n_estimators)
         self.ensemble_ = Ensemble(training.bins, trees, 0.0)
         return self

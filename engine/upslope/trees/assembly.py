@@ -1,11 +1,14 @@
 """From grown trees to an ensemble."""
 
-from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from upslope.arrays import Ints
 from upslope.trees.format import SPLIT, STEP, Tree, Trees
+
+SPARE_ROOM = 1.25  # Memory that is never written costs nothing.
 
 
 def blank_tree(n_splits: int, n_steps: int = 0, n_sets: int = 0, n_trees: int = 1) -> Tree:
@@ -20,26 +23,41 @@ def blank_tree(n_splits: int, n_steps: int = 0, n_sets: int = 0, n_trees: int = 
 
 
 def head(room: Tree, starts: Ints) -> Trees:
-    """A copy of the part of `room` that the trees have filled."""
+    """The part of `room` that the trees have filled."""
     n_splits, n_steps, n_sets = starts[-1].tolist()
     sizes = n_splits, n_splits + len(starts) - 1, n_steps, n_steps, n_sets
-    return Trees(
-        Tree(*(_concatenate([array[:size]]) for array, size in zip(room, sizes, strict=True))), starts
-    )
+    return Trees(Tree._make(array[:size] for array, size in zip(room, sizes, strict=True)), starts)
 
 
-def join(groups: Sequence[Trees]) -> Trees:
-    """A copy of the groups' trees, end to end."""
-    sizes = [np.zeros((1, 3), np.int64), *(group.starts[1:] - group.starts[:-1] for group in groups)]
-    arrays = map(_concatenate, zip(*(group.joined for group in groups), strict=True))
-    return Trees(Tree(*arrays), np.concatenate(sizes).cumsum(axis=0))
+class Grove:
+    """Copies of about `n_trees` trees, end to end. The first show how much room the rest will need."""
+
+    def __init__(self, n_trees: int) -> None:
+        self._n_trees, self._n_added = n_trees, 0
+        self._room, self._filled = list(blank_tree(0)), [0] * len(Tree._fields)
+        self._starts: list[Ints] = [np.zeros((1, 3), np.int64)]
+
+    def add(self, trees: Trees) -> Self:
+        self._n_added += len(trees.starts) - 1
+        self._starts.append(trees.starts[1:] + self._starts[-1][-1])
+        for field, part in enumerate(trees.joined):
+            room, start, end = self._room[field], self._filled[field], self._filled[field] + len(part)
+            if end > len(room):
+                growth = SPARE_ROOM * self._n_trees / self._n_added if self._n_added < self._n_trees else 1
+                self._room[field] = np.empty((int(end * growth), *part.shape[1:]), part.dtype)
+                _copy(room[:start], self._room[field][:start])
+            _copy(part, self._room[field][start:end])
+            self._filled[field] = end
+        return self
+
+    @property
+    def trees(self) -> Trees:
+        return head(Tree._make(self._room), np.concatenate(self._starts))
 
 
-def _concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
-    if parts[0].dtype.names is None:
-        return np.concatenate(parts)
+def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
     # numpy copies records field by field, which is ten times slower than copying their bytes.
-    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+    target.view(np.uint8)[:] = source.view(np.uint8)
 
 
 def value_bound(trees: Trees) -> float:

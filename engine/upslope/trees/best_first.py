@@ -7,7 +7,7 @@ import numpy as np
 from upslope.arrays import Ints
 from upslope.jit import as_int, helper, kernel, routine
 from upslope.trees import team
-from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees
+from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees, close_tree, room_at
 from upslope.trees.histogram import TOTAL_RANGE, WEIGHT_RANGE, count_of
 from upslope.trees.losses import MAX_LOG_STEP, SQUARED_ERROR
 from upslope.trees.shards import GRADIENTS, PART, PLANT, SEARCH, Problem, Work, do_part, node_of
@@ -144,14 +144,7 @@ def _grow(problem: Problem, work: Work, growth: Growth, board: Ints) -> int:
 @helper
 def _append(grown: Tree, n_leaves: int, stack: Ints, trees: Trees, index: int) -> None:
     """Copy the grown tree to place `index` of `trees`, in preorder."""
-    first_split, first_set, joined = trees.starts[index, 0], trees.starts[index, 2], trees.joined
-    tree = Tree(
-        joined.splits[first_split:],
-        joined.leaves[first_split + index :],
-        joined.steps,
-        joined.step_values,
-        joined.level_sets[first_set:],
-    )
+    tree = room_at(trees, index, 0)
     if n_leaves == 1:
         record(grown, 0, Split(0, 0, MISSING, MISSING_RIGHT, (0, 0)), stack[0], 0)
         grown.splits[0]["left"], grown.splits[0]["right"], grown.leaves[1] = ~0, ~1, 0.0
@@ -173,7 +166,7 @@ def _append(grown: Tree, n_leaves: int, stack: Ints, trees: Trees, index: int) -
         stack[n_waiting + 1, 0], stack[n_waiting + 1, 1] = old["left"], n_splits
         n_waiting += 2
         n_splits += 1
-    trees.starts[index + 1, 0], trees.starts[index + 1, 2] = first_split + n_splits, first_set + n_sets
+    close_tree(trees, index, (n_splits, 0, n_sets))
 
 
 @kernel

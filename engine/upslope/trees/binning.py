@@ -6,14 +6,16 @@ from typing import Self
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
-from upslope.jit import kernel
+from upslope.jit import as_int, kernel
 from upslope.parallel import run_tasks, spans
+from upslope.slabs import Slabs, transposed
+from upslope.trees.edges import common_levels, number_edges
 from upslope.trees.format import MISSING
 from upslope.trees.lanes import WIDTH, count_true, load
 
 SAMPLE_ROWS = 100_000  # Edges come from at most this many rows.
-# The share of edges placed by value and not by rank, so that a long thin tail is not one bin.
-SPAN_SHARE = 0.15
+THREADED_ROWS = 4000  # On fewer, threads would only wait for each other in Python.
+VALUES_A_TASK = 200_000
 BLOCK_ROWS = 128
 
 
@@ -30,72 +32,65 @@ class Bins:
     categorical: Flags  # (features,)
 
     @classmethod
-    def fit(cls, matrix: Floats, categorical: Flags, n_jobs: int | None = None) -> Self:
+    def fit(cls, table: Slabs | Floats, categorical: Flags, n_jobs: int | None = None) -> Self:
+        columns = Slabs.of(table).columns()
         rows: slice | Ints = slice(None)
-        if len(matrix) > SAMPLE_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(len(matrix), SAMPLE_ROWS, replace=False))
-        edges = np.full((len(categorical), MISSING + 1), np.inf)
+        if len(table) > SAMPLE_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(len(table), SAMPLE_ROWS, replace=False))
+        edges = np.full((len(columns), MISSING + 1), np.inf)
 
-        def place_edges(group: slice) -> None:
-            for feature, sample in enumerate(matrix[rows, group].T.copy(), group.start):
-                found = _common_levels(matrix[:, feature]) if categorical[feature] else _number_edges(sample)
-                edges[feature, : len(found)] = found
+        def place_edges(feature: int) -> None:
+            column = columns[feature]
+            found = common_levels(column) if categorical[feature] else number_edges(column[rows])
+            edges[feature, : len(found)] = found
 
-        run_tasks(place_edges, spans(len(edges), WIDTH), n_jobs)  # A group's columns share cache lines.
+        run_tasks(place_edges, range(len(columns)), n_jobs if len(table) > THREADED_ROWS else 1)
         return cls(edges, np.isfinite(edges).sum(axis=1) + ~categorical, categorical)
 
-    def apply(self, matrix: Floats, n_jobs: int | None = None) -> Bytes:
-        """The (rows, features) bins of a C-ordered matrix."""
-        binned = np.empty(matrix.shape, np.uint8)
-        values, pivots = matrix.view(), self.edges[:, WIDTH - 1 :: WIDTH].copy()
-        values.flags.writeable = False  # One compiled version serves writable and read-only input.
+    def apply(self, table: Slabs | Floats, n_jobs: int | None = None) -> Bytes:
+        """The (rows, features) bins."""
+        return transposed(self.apply_by_column(table, n_jobs))
+
+    def apply_by_column(self, table: Slabs | Floats, n_jobs: int | None = None) -> Bytes:
+        """The (features, rows) bins."""
+        columns = np.empty((len(self.edges), len(table)), np.uint8)
+        pivots, tasks, first = self.edges[:, WIDTH - 1 :: WIDTH].copy(), [], 0
+        for part in Slabs.of(table).parts:
+            values = part.view()
+            values.flags.writeable = False  # One compiled version serves writable and read-only input.
+            for rows in spans(len(part), 1 + VALUES_A_TASK // part.shape[1]):
+                tasks.append((values[rows], rows.start, first))
+            first += part.shape[1]
         run_tasks(
-            lambda rows: _find_bins(values[rows], self.edges, pivots, self.categorical, binned[rows]),
-            spans(len(matrix), 1 + 200_000 // matrix.shape[1]),
-            n_jobs,
+            lambda task: _find_bins(*task, self.edges, pivots, self.categorical, columns),
+            tasks,
+            n_jobs if len(table) > THREADED_ROWS else 1,
         )
-        return binned
-
-
-def _common_levels(codes: Floats) -> Floats:
-    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
-    common = np.argsort(-counts, kind="stable")[:MISSING]
-    return np.sort(common[counts[common] > 0]).astype(np.float64)
-
-
-def _number_edges(column: Floats) -> Floats:
-    values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
-    cuts = np.arange(len(values) - 1) if len(values) <= MISSING else _even_cuts(values, counts)
-    below, beyond = values[cuts], values[cuts + 1]
-    middle = below / 2 + beyond / 2
-    return np.where((below <= middle) & (middle < beyond), middle, below)
-
-
-def _even_cuts(values: Floats, counts: Ints) -> Ints:
-    """Choose the gaps between distinct values to cut at. A value that many rows share costs one bin only."""
-    gaps = np.diff(values / 2)
-    width = (1 - SPAN_SHARE) * (counts[:-1] + counts[1:]) / (2 * counts.sum())
-    width += SPAN_SHARE * gaps / (gaps.sum() or 1)
-    n_cuts = MISSING - 1
-    # Cap the widest gaps at exactly one cut's worth, which leaves the most cuts for the others.
-    widest = np.sort(width)[::-1]
-    caps = (widest[n_cuts:].sum() + np.cumsum(widest[n_cuts - 1 :: -1])[::-1]) / np.arange(n_cuts, 0, -1)
-    cap = caps[np.argmax(widest[:n_cuts] <= caps)]
-    reach = np.cumsum(np.minimum(width, cap))
-    return np.unique(np.searchsorted(reach, (np.arange(n_cuts) + 0.5) * reach[-1] / n_cuts))
+        return columns
 
 
 @kernel
-def _find_bins(matrix: Floats, edges: Floats, pivots: Floats, categorical: Flags, binned: Bytes) -> None:
+def _find_bins(
+    values: Floats,
+    first_row: int,
+    first: int,
+    edges: Floats,
+    pivots: Floats,
+    categorical: Flags,
+    columns: Bytes,
+) -> None:
     """Count the edges below each value: first among the pivots, which are every eighth, then between two."""
-    n_rows, n_features = matrix.shape
+    n_rows, n_features = values.shape
     for block in range(0, n_rows, BLOCK_ROWS):
-        for feature in range(np.uint64(n_features)):
-            own_edges, own_pivots = edges[feature], pivots[feature]
+        for place in range(np.uint64(n_features)):
+            feature = first + as_int(place)
+            own_edges, own, bins = edges[feature], pivots[feature], columns[feature, first_row:]
+            own_pivots = load(own, 0), load(own, WIDTH), load(own, 2 * WIDTH), load(own, 3 * WIDTH)
+            is_category = categorical[feature]
             for row in range(np.uint64(block), np.uint64(min(block + BLOCK_ROWS, n_rows))):
-                value, found = matrix[row, feature], np.uint64(0)
-                for first in range(0, (MISSING + 1) // WIDTH, WIDTH):
-                    found += np.uint64(WIDTH) * count_true(load(own_pivots, first) < value)
+                value, found = values[row, place], np.uint64(0)
+                for quarter in range(len(own_pivots)):
+                    found += np.uint64(WIDTH) * count_true(own_pivots[quarter] < value)
                 found += count_true(load(own_edges, found) < value)
-                absent = np.isnan(value) | (categorical[feature] & (own_edges[found] != value))
-                binned[row, feature] = MISSING if absent else found
+                absent = np.isnan(value) or (is_category and own_edges[found] != value)
+                bins[row] = MISSING if absent else found

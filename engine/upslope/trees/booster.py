@@ -19,7 +19,8 @@ from scipy.special import logit
 from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.parallel import run_tasks, spans, thread_count
-from upslope.trees.assembly import blank_tree, head, join, round_values
+from upslope.slabs import transposed
+from upslope.trees.assembly import Grove, blank_tree, head, round_values
 from upslope.trees.best_first import Growth, grow_trees
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
@@ -71,8 +72,7 @@ class Booster:
             list(LINKS).index(settings.loss),
             y,
             np.empty(0) if weights is None else weights,
-            training.binned.T.copy(),
-            np.arange(n_features),
+            transposed(training.binned),
             training.bins.counts,
             training.bins.categorical,
             signs,
@@ -123,11 +123,11 @@ class Booster:
 
 def boost(training: Training, signs: Ints, settings: BoostSettings, n_jobs: int | None = None) -> Ensemble:
     booster = Booster(training, signs, settings, n_jobs)
-    grown = []
+    grove = Grove(settings.n_trees)
     for batch in spans(settings.n_trees, 1 + VALUES_A_BATCH // max(training.binned.size, 100_000)):
-        grown.append(booster.grow(batch.stop - batch.start))
+        grove.add(booster.grow(batch.stop - batch.start))
         progress.report(batch.stop / settings.n_trees)
-    trees = join(grown)
+    trees = grove.trees
     round_values(trees, booster.unit)
     return Ensemble(training.bins, trees, booster.base)
 

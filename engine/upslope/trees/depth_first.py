@@ -1,4 +1,4 @@
-"""Grows one tree of a forest, depth first, with a fresh draw of features at every node."""
+"""Grows the trees of a forest, depth first, with a fresh draw of features at every node."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
 from upslope.jit import as_int, helper, kernel
-from upslope.trees.format import MISSING
+from upslope.trees.bootstrap import Bootstrap, draw_rows, random_below
+from upslope.trees.format import MISSING, Tree, Trees, close_tree, room_at
 from upslope.trees.histogram import (
     COUNT_BITS,
     Cell,
@@ -51,45 +52,24 @@ class Plan(NamedTuple):
     max_features: int
     min_rows: int
     max_rounds: int  # Of stepping, in one node.
+    max_steps: int  # A tree that has this many goes on with free features only.
+    bootstrap: Bootstrap
+    every_feature: Ints
+    parting_features: Ints  # Those that may part rows.
 
 
 class Bench(NamedTuple):
     """One thread's working space."""
 
     sample: Sample
+    weights: Ints  # (rows,)
     stepper: Stepper
     histograms: Ints  # (max_features, SLOTS, 2)
     scratch: Ints  # SCRATCH_SHAPE
-    every_feature: Ints  # (features,) a deck to draw from
-    parting_features: Ints  # (features that may part rows,) another
+    every_feature: Ints  # The plan's, as a deck to draw from.
+    parting_features: Ints  # Another.
     waiting: Records  # (depth + 1,) WAITING
     random: Ints  # (1,) uint64
-
-
-@helper
-def random_bits(state: Ints) -> np.uint64:
-    """SplitMix64 (Steele, Lea and Flood, 2014)."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@helper
-def _random_below(state: Ints, limit: int) -> int:
-    return as_int(((random_bits(state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
-
-
-@kernel
-def draw_rows(n_draws: int, keep: Floats, alias: Ints, state: Ints, weights: Ints) -> None:
-    """Count each row's draws with replacement, by Walker's alias method if `keep` is not empty."""
-    for row in range(len(weights)):
-        weights[row] = 0
-    for _ in range(n_draws):
-        drawn = np.uint64(_random_below(state, len(weights)))
-        if len(keep) and _random_below(state, 1 << 31) >= keep[drawn] * (1 << 31):
-            drawn = np.uint64(alias[drawn])
-        weights[drawn] += 1
 
 
 @helper
@@ -146,7 +126,7 @@ def _search(plan: Plan, bench: Bench, start: int, node: Node, deck: Ints, small:
     while best.feature < 0 and dealt < len(deck):
         for slot in range(hand):
             place = dealt + slot
-            other = place + _random_below(bench.random, len(deck) - place)
+            other = place + random_below(bench.random, len(deck) - place)
             deck[place], deck[other] = deck[other], deck[place]
         drawn = deck[dealt : dealt + hand]
         any_category = False
@@ -166,10 +146,10 @@ def _search(plan: Plan, bench: Bench, start: int, node: Node, deck: Ints, small:
 
 @helper
 def _settle(
-    plan: Plan, bench: Bench, start: int, node: Node, root: bool, n_steps: int
+    plan: Plan, bench: Bench, tree: Tree, start: int, node: Node, root: bool, n_steps: int
 ) -> tuple[Node, Split, int]:
     """Take steps while a signed feature wins. Return the node after them, its split and the step count."""
-    sample, tree = bench.sample, bench.stepper.tree
+    sample = bench.sample
     count, first_step = count_of(node.cell[1]), n_steps
     rounds = plan.max_rounds if plan.stepping and (root or count >= STEP_ROWS) else 0
     while True:
@@ -183,25 +163,27 @@ def _settle(
         if root or count >= ISOTONIC_ROWS:
             feature = split.feature, as_int(sign), plan.n_bins[split.feature]
             histogram = bench.histograms[slot]
-            total, n_steps = take_isotonic_steps(sample, start, node, feature, histogram, bench.stepper, own)
+            total, n_steps = take_isotonic_steps(
+                sample, start, node, feature, histogram, bench.stepper, tree, own
+            )
         else:
             total, n_steps = take_single_step(sample, start, node, split, sign, tree, own)
         node = make_node((total, node.cell[1]), node.low, node.high, node.min_rows)
         rounds -= 1
 
 
-@kernel
-def grow_tree(plan: Plan, bench: Bench, weights: Ints) -> tuple[int, int, int]:
-    """Grow into `bench.stepper.tree`, and return its numbers of splits, steps and level sets."""
-    sample, tree = bench.sample, bench.stepper.tree
-    node = make_node(_plant(plan.targets, weights, sample), -np.inf, np.inf, plan.min_rows)
+@helper
+def _grow(plan: Plan, bench: Bench, tree: Tree) -> tuple[int, int, int]:
+    """Grow a tree, and return its numbers of splits, steps and level sets."""
+    sample = bench.sample
+    node = make_node(_plant(plan.targets, bench.weights, sample), -np.inf, np.inf, plan.min_rows)
     start = depth = parent = n_waiting = n_splits = n_leaves = n_steps = n_sets = 0
     while True:
         count, steps_before = count_of(node.cell[1]), n_steps
         split = no_split(node)
         may_grow = count >= 2 * plan.min_rows and depth < plan.max_depth
         if may_grow and not _is_pure(plan.targets, sample.order[start : start + count]):
-            node, split, n_steps = _settle(plan, bench, start, node, depth == 0, n_steps)
+            node, split, n_steps = _settle(plan, bench, tree, start, node, depth == 0, n_steps)
         if split.feature >= 0 or n_steps > steps_before or depth == 0:
             n_sets = record(tree, n_splits, split, bench.scratch[CHOSEN_SET], n_sets)
             tree.splits[n_splits]["steps_end"] = n_steps
@@ -230,3 +212,18 @@ def grow_tree(plan: Plan, bench: Bench, weights: Ints) -> tuple[int, int, int]:
         entry = bench.waiting[n_waiting]
         start, depth, parent = entry["start"], entry["depth"], entry["parent"]
         node = make_node((entry["total"], entry["mass"]), entry["low"], entry["high"], plan.min_rows)
+
+
+@kernel
+def grow_trees(plan: Plan, bench: Bench, seeds: Ints, trees: Trees, watched: Ints, left_out: Flags) -> None:
+    """Fill `trees`, one a seed, and mark in `left_out[tree]` which of the `watched` rows it never saw."""
+    for index in range(len(seeds)):
+        bench.random[0] = seeds[index]
+        for place in range(len(plan.every_feature)):
+            bench.every_feature[place] = plan.every_feature[place]
+        for place in range(len(plan.parting_features)):
+            bench.parting_features[place] = plan.parting_features[place]
+        draw_rows(plan.bootstrap, bench.random, bench.weights)
+        close_tree(trees, index, _grow(plan, bench, room_at(trees, index, plan.max_steps)))
+        for place in range(len(watched)):
+            left_out[index, place] = bench.weights[np.uint64(watched[place])] == 0

@@ -15,6 +15,7 @@ from upslope.arrays import Bytes, Floats, Ints
 from upslope.errors import InputError
 from upslope.model import BinaryClassifier, Model
 from upslope.schema import Rows
+from upslope.slabs import Slabs
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import SPLIT
@@ -35,22 +36,23 @@ class Training(NamedTuple):
     @classmethod
     def of(
         cls,
-        matrix: Floats,
+        table: Slabs | Floats,
         categorical: ArrayLike,
         y: Floats,
         weights: Floats | None,
         n_jobs: int | None = None,
     ) -> "Training":
         """Bin encoded rows. Those of weight zero are left out, as if they were not there."""
-        if len(matrix) > MAX_ROWS or matrix.shape[1] > MAX_FEATURES:
+        table, categorical = Slabs.of(table), np.asarray(categorical, bool)
+        if len(table) > MAX_ROWS or len(categorical) > MAX_FEATURES:
             raise InputError(
                 f"Trees take up to {MAX_ROWS:,} rows and {MAX_FEATURES:,} features, and X has "
-                f"{len(matrix):,} and {matrix.shape[1]:,}. Train on a sample."
+                f"{len(table):,} and {len(categorical):,}. Train on a sample."
             )
         if weights is not None and not weights.all():
-            matrix, y, weights = matrix[weights > 0], y[weights > 0], weights[weights > 0]
-        bins = Bins.fit(matrix, np.asarray(categorical, bool), n_jobs)
-        return cls(bins, bins.apply(matrix, n_jobs), y, weights)
+            table, y, weights = table.take(weights > 0), y[weights > 0], weights[weights > 0]
+        bins = Bins.fit(table, categorical, n_jobs)
+        return cls(bins, bins.apply(table, n_jobs), y, weights)
 
     def take(self, rows: Ints) -> "Training":
         weights = None if self.weights is None else self.weights[rows]
@@ -74,13 +76,13 @@ class TreeModel(Model):
         return self.ensemble_
 
     def _raw(self, X: Rows) -> Floats:
-        return self.structure().raw(self.encode(X), self.n_jobs)
+        return self.structure().raw(self.schema_.slabs(X, type(self).__name__), self.n_jobs)
 
     def _prepare(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Training, Ints]:
         table, target, weights, signs = self._training_data(X, y, sample_weight)
         categorical = [column.kind == "category" for column in self.schema_.columns]
         with progress.unreported():
-            return Training.of(table.matrix(), categorical, target, weights, self.n_jobs), signs
+            return Training.of(table, categorical, target, weights, self.n_jobs), signs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -65,7 +65,7 @@ class _Forest(TreeModel):
             max_depth=min(self.max_depth or n_rows, n_rows),
             max_features=min(_amount(features, n_features), n_features),
             min_rows=int(min_rows if isinstance(min_rows, Integral) else np.ceil(min_rows * n_rows)),
-            n_draws=_amount(self.max_samples, n_rows) if self.bootstrap else None,
+            n_draws=_amount(self.max_samples, n_rows) if self.bootstrap else 0,
             stepping=self.monotone_rule == "steps",
         )
         seeds = check_random_state(self.random_state).randint(2**63, size=self.n_estimators, dtype=np.uint64)

@@ -60,6 +60,26 @@ def tree_at(trees: Trees, index: int) -> Tree:
 
 
 @helper
+def room_at(trees: Trees, index: int, n_steps: int) -> Tree:
+    """The room to grow tree `index` in, once those before it are done."""
+    joined, start = trees.joined, trees.starts[index]
+    return Tree(
+        joined.splits[start[0] :],
+        joined.leaves[start[0] + index :],
+        joined.steps[start[1] : start[1] + n_steps],
+        joined.step_values[start[1] : start[1] + n_steps],
+        joined.level_sets[start[2] :],
+    )
+
+
+@helper
+def close_tree(trees: Trees, index: int, sizes: tuple[int, int, int]) -> None:
+    """Note that tree `index` has these numbers of splits, steps and level sets."""
+    for part in range(3):
+        trees.starts[index + 1, part] = trees.starts[index, part] + sizes[part]
+
+
+@helper
 def steps_start(tree: Tree, node: int) -> int:
     """Split `node` owns the steps from here to its own `steps_end`."""
     return tree.splits[node - 1]["steps_end"] if node > 0 else 0

@@ -22,6 +22,7 @@ SLOTS = MISSING + 5  # Cells a feature. Four spare ones keep features from shari
 GROUP = 16
 BLOCK_ROWS = 512  # Rows that stay in cache while one group of features after another reads them.
 LOOKAHEAD = 24
+CELL_BYTES, CACHE_BYTES = 16, 1 << 22
 
 Cell = tuple[int, int]
 
@@ -31,13 +32,13 @@ class Sample(NamedTuple):
 
     binned: Bytes  # (rows, features)
     cells: Ints  # (rows, 2) int64
-    # (2 × rows + LOOKAHEAD,) uint32. A node is a stretch of one half, and its children that of the other.
+    # (2 × rows,) uint32. A node is a stretch of one half, and its children that of the other.
     order: Ints
 
 
 def new_sample(binned: Bytes) -> Sample:
     n_rows = len(binned)
-    return Sample(binned, np.empty((n_rows, 2), np.int64), np.zeros(2 * n_rows + LOOKAHEAD, np.uint32))
+    return Sample(binned, np.empty((n_rows, 2), np.int64), np.zeros(2 * n_rows, np.uint32))
 
 
 @helper
@@ -68,31 +69,53 @@ def clear(histogram: Ints, n_bins: int) -> None:
     histogram[MISSING, 0] = histogram[MISSING, 1] = 0
 
 
+@helper
+def _fetch_row(sample: Sample, place: Any) -> None:
+    row, width = sample.order[place], sample.binned.shape[1]
+    prefetch(sample.binned, row * width)
+    prefetch(sample.binned, row * width + width - 1)
+    if width > 64:
+        prefetch(sample.binned, row * width + 64)
+    prefetch(sample.cells, 2 * row)
+
+
 @routine
-def fill(sample: Sample, start: int, end: int, features: Ints, histograms: Ints) -> None:
-    """Add the rows `order[start:end]` to `histograms[k]`, of shape (SLOTS, 2), for each `features[k]`."""
+def fill(sample: Sample, start: int, end: int, features: Ints | None, histograms: Ints) -> None:
+    """Add the rows `order[start:end]` to `histograms[k]`, of shape (SLOTS, 2), for each `features[k]`.
+
+    None means every feature. Rows of a large table are fetched ahead at an even pace, since memory cannot
+    keep up with a burst.
+    """
     binned, cells, order = sample
+    n_features = binned.shape[1] if features is None else len(features)
+    n_groups, ahead, wait = -(-n_features // GROUP), np.uint64(start), 0
+    if len(binned) * (binned.shape[1] + CELL_BYTES) > CACHE_BYTES:
+        wait = 1
+        for _ in range(min(LOOKAHEAD + BLOCK_ROWS - BLOCK_ROWS // n_groups, end - start)):
+            _fetch_row(sample, ahead)
+            ahead += np.uint64(1)
     for block in range(start, end, BLOCK_ROWS):
-        for first in range(0, len(features), GROUP):
-            group, target = features[first : first + GROUP], histograms[first]
+        for first in range(0, n_features, GROUP):
+            target, size = histograms[first], n_features - first
             for place in range(np.uint64(block), np.uint64(min(block + BLOCK_ROWS, end))):
-                if first == 0:
-                    ahead = order[place + np.uint64(LOOKAHEAD)]
-                    prefetch(binned, ahead * binned.shape[1])
-                    prefetch(binned, (ahead + 1) * binned.shape[1] - 1)
-                    prefetch(cells, ahead * 2)
+                wait -= 1
+                if wait == 0 and ahead < np.uint64(end):
+                    _fetch_row(sample, ahead)
+                    ahead, wait = ahead + np.uint64(1), n_groups
                 row = order[place]
                 cell, bins = (cells[row, 0], cells[row, 1]), binned[row]
                 for member in range(GROUP):
-                    if member == len(group):
+                    if member == size:
                         break
-                    add_pair(target, 2 * (member * SLOTS + bins[np.uint64(group[member])]), cell)
+                    slot = np.uint64(first + member)
+                    bin_ = bins[slot] if features is None else bins[np.uint64(features[slot])]
+                    add_pair(target, 2 * (member * SLOTS + bin_), cell)
 
 
 @helper
 def twin(order: Ints, place: int) -> int:
     """The same place in the other half of `order`."""
-    half = (len(order) - LOOKAHEAD) // 2
+    half = len(order) // 2
     return place + half if place < half else place - half
 
 

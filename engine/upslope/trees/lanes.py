@@ -6,6 +6,7 @@ LLVM turns them into whatever vector instructions the processor has. Places are 
 
 import operator
 from collections.abc import Callable
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -152,6 +153,23 @@ def lane_numbers(_: Any) -> Any:
     return _INTS(), lambda *_: ir.Constant(ir.VectorType(_I64, WIDTH), list(range(WIDTH)))
 
 
+@intrinsic
+def odd_lanes(_: Any, first: Any, second: Any) -> Any:
+    """Every second lane of two sets of lanes, end to end."""
+    odd = ir.Constant(ir.VectorType(_I32, WIDTH), list(range(1, 2 * WIDTH, 2)))
+    return first(first, second), lambda context, builder, _, values: builder.shuffle_vector(*values, odd)
+
+
+def _true_lanes(builder: Any, truths: Any, result: Any) -> Any:
+    """Look the answer up: few processors have an instruction for it."""
+    entry, patterns = ir.VectorType(ir.IntType(8), WIDTH), range(1 << WIDTH)
+    lanes = [sorted(range(WIDTH), key=lambda lane: ~pattern >> lane & 1) for pattern in patterns]
+    table = cgutils.global_constant(builder, "true_lanes", cgutils.make_bytearray(bytes(chain(*lanes))))
+    pattern = builder.zext(builder.bitcast(truths, ir.IntType(WIDTH)), _I64)
+    found = builder.gep(builder.bitcast(table, entry.as_pointer()), [pattern])
+    return builder.zext(builder.load(found, align=1), result)
+
+
 def _unary(given: _LanesType, result: Any, emit: Callable[[Any, Any, Any], Any]) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, values[0], context.get_value_type(result))
@@ -178,6 +196,7 @@ count_true = _unary(
         builder.ctpop(builder.bitcast(truths, ir.IntType(WIDTH))), result
     ),
 )
+true_lanes = _unary(_TRUTHS, _INTS, _true_lanes)  # Their numbers come first.
 greatest = _reduction("smax")
 union = _reduction("or")
 least = _reduction("smin")

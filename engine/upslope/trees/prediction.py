@@ -10,20 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.arrays import Bytes, Floats, Ints
-from upslope.jit import helper, kernel
+from upslope.arrays import Bytes, Flags, Floats, Ints
+from upslope.jit import as_int, helper, kernel
 from upslope.parallel import run_tasks, spans, thread_count
 from upslope.trees.format import MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
-from upslope.trees.histogram import LOOKAHEAD, partition, twin
+from upslope.trees.histogram import partition, twin
 
 BLOCK_ROWS = 4096
 SMALL_TREE = 127  # Splits and leaves then fit one signed byte.
 TABLE_WORK = 400  # From this many rows × steps on one feature, tabulating the steps by bin pays.
+_ALL = np.empty((0, 0), bool)
 
 
 class _Block(NamedTuple):
     columns: Bytes  # (features, rows)
+    chosen: Flags  # (trees, rows), or empty for all
     # The rest is scratch.
+    listed: Ints  # (rows,) uint32
     small_nodes: Ints  # (rows,) int8
     nodes: Ints  # (rows,) int32
     rows: Ints  # (rows,) uint32
@@ -33,22 +36,24 @@ class _Block(NamedTuple):
     table: Floats  # (256,)
 
 
-def _block(binned: Bytes) -> _Block:
+def _block(binned: Bytes, chosen: Flags) -> _Block:
     n_rows = len(binned)
     return _Block(
         binned.T.copy(),
+        chosen,
+        np.empty(n_rows, np.uint32),
         np.empty(n_rows, np.int8),
         np.empty(n_rows, np.int32),
         np.empty(n_rows, np.uint32),
         np.empty(n_rows, np.uint32),
-        np.empty(2 * n_rows + LOOKAHEAD, np.uint32),
+        np.empty(2 * n_rows, np.uint32),
         np.empty((n_rows + 1, 4), np.int64),
         np.empty(MISSING + 1),
     )
 
 
-def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None) -> Floats:
-    """The (rows,) sums of all trees."""
+def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None, chosen: Flags = _ALL) -> Floats:
+    """Each row's sum of all trees, or of those marked for it in `chosen`, of shape (trees, rows)."""
     n_trees, blocks = len(trees.starts) - 1, spans(len(binned), BLOCK_ROWS)
     # With few blocks, threads share out the trees too. Sums are exact, so the grouping does not show.
     threads = thread_count(n_jobs) if len(binned) * n_trees > 50_000 else 1
@@ -57,7 +62,8 @@ def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None) -> Floats:
 
     def add(task: tuple[int, slice]) -> None:
         group, rows = task
-        _add_trees(trees, groups[group].start, groups[group].stop, _block(binned[rows]), sums[group, rows])
+        block = _block(binned[rows], chosen[:, rows].copy())
+        _add_trees(trees, groups[group].start, groups[group].stop, block, sums[group, rows])
 
     run_tasks(add, [(group, rows) for rows in blocks for group in range(len(groups))], threads)
     return sums.sum(axis=0)
@@ -67,7 +73,7 @@ def staged_sums(trees: Trees, binned: Bytes) -> Floats:
     """The (trees, rows) sums of the first tree, the first two, and so on."""
     sums = np.zeros((len(trees.starts) - 1, len(binned)))
     for rows in spans(len(binned), 4 * BLOCK_ROWS):
-        block = _block(binned[rows])
+        block = _block(binned[rows], _ALL)
         for index, values in enumerate(sums):
             _add_trees(trees, index, index + 1, block, values[rows])
     return sums.cumsum(axis=0)
@@ -91,10 +97,10 @@ def _sweep(tree: Tree, block: _Block, sums: Floats) -> None:
 
 
 @helper
-def _descend(tree: Tree, block: _Block, sums: Floats) -> None:
+def _descend(tree: Tree, block: _Block, listed: Ints, sums: Floats) -> None:
     """Take `block.rows` from `block.nodes` to their leaves. The CPU overlaps different rows."""
     nodes, rows, n_moving = block.nodes, block.rows, np.uint64(0)
-    for place in range(np.uint64(len(sums))):
+    for place in range(np.uint64(len(listed))):
         node, row = nodes[place], rows[place]
         block.leaf_of[row], nodes[n_moving], rows[n_moving] = ~node, node, row
         n_moving += np.uint64(node >= 0)
@@ -106,7 +112,7 @@ def _descend(tree: Tree, block: _Block, sums: Floats) -> None:
             node = split["left"] + (split["right"] - split["left"]) * right
             block.leaf_of[row], nodes[n_moving], rows[n_moving] = ~node, node, row
             n_moving += np.uint64(node >= 0)
-    for row in range(len(sums)):
+    for row in listed:
         sums[row] += tree.leaves[block.leaf_of[row]]
 
 
@@ -148,13 +154,13 @@ def add_run(tree: Tree, first: int, end: int, rows: Ints, column: Bytes, table: 
 
 
 @helper
-def _collect_steps(tree: Tree, block: _Block, sums: Floats) -> None:
+def _collect_steps(tree: Tree, block: _Block, listed: Ints, sums: Floats) -> None:
     """Add all steps, and leave each row in `block.rows` and `block.nodes` where no step lies below it."""
     order, stack = block.order, block.stack
-    for row in range(len(sums)):
-        order[row] = row
+    for place in range(len(listed)):
+        order[place] = listed[place]
     # The subtree of `node` is the splits from it to `end`.
-    node, end, start, count = 0, len(tree.splits), 0, len(sums)
+    node, end, start, count = 0, len(tree.splits), 0, len(listed)
     n_waiting, n_placed = 0, np.uint64(0)
     while True:
         if node >= 0 and tree.splits[end - 1]["steps_end"] > steps_start(tree, node):
@@ -184,16 +190,29 @@ def _collect_steps(tree: Tree, block: _Block, sums: Floats) -> None:
         node, end, start, count = waiting[0], waiting[1], waiting[2], waiting[3]
 
 
+@helper
+def _list_chosen(block: _Block, index: int) -> int:
+    count = np.uint64(0)
+    for row in range(len(block.listed)):
+        block.listed[count] = row
+        count += np.uint64(len(block.chosen) == 0 or block.chosen[index, row])
+    return as_int(count)
+
+
 @kernel
 def _add_trees(trees: Trees, first: int, last: int, block: _Block, sums: Floats) -> None:
+    listed = block.listed
     for index in range(first, last):
         tree = tree_at(trees, index)
-        if len(tree.splits) <= min(SMALL_TREE, len(sums)) and len(tree.steps) + len(tree.level_sets) == 0:
+        if index == first or len(block.chosen):
+            listed = block.listed[: _list_chosen(block, index)]
+        is_plain = len(tree.steps) + len(tree.level_sets) + len(block.chosen) == 0
+        if is_plain and len(tree.splits) <= min(SMALL_TREE, len(sums)):
             _sweep(tree, block, sums)
             continue
         if len(tree.steps):
-            _collect_steps(tree, block, sums)
+            _collect_steps(tree, block, listed, sums)
         else:
-            for row in range(len(sums)):
-                block.rows[row], block.nodes[row] = row, 0
-        _descend(tree, block, sums)
+            for place in range(len(listed)):
+                block.rows[place], block.nodes[place] = listed[place], 0
+        _descend(tree, block, listed, sums)

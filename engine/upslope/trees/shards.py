@@ -12,7 +12,7 @@ import numpy as np
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
 from upslope.jit import as_int, helper, routine
 from upslope.trees.format import MISSING, Tree
-from upslope.trees.histogram import BLOCK_ROWS, COUNT_BITS, Sample, clear, fill, partition, twin
+from upslope.trees.histogram import COUNT_BITS, Sample, clear, fill, partition, twin
 from upslope.trees.lanes import WIDTH, load, store
 from upslope.trees.losses import SQUARED_ERROR, STATE_RANGE, pull_and_hessian
 from upslope.trees.splitting import (
@@ -30,6 +30,7 @@ from upslope.trees.splitting import (
 )
 
 GRADIENTS, PLANT, PART, SEARCH = range(4)
+PLANTED_ROWS = 16_384  # Their cells stay in cache until they are summed.
 
 # The job in hand. PART parts `leaf`'s rows at `split`, and gives the smaller side to `new_leaf`.
 ORDERS = np.dtype(
@@ -53,7 +54,6 @@ class Problem(NamedTuple):
     y: Floats
     weights: Floats  # Empty for none.
     columns: Bytes  # (features, rows): the bins again, for partitions
-    features: Ints  # (features,) 0, 1, 2, ...
     n_bins: Ints
     categorical: Flags
     signs: Ints
@@ -113,8 +113,8 @@ def _plant(problem: Problem, work: Work, part: int) -> None:
     cells, order, slopes = work.sample.cells, work.sample.order, work.slopes
     total_scale, weight_scale = work.orders[0]["total_scale"], work.orders[0]["weight_scale"]
     start, end = problem.row_cuts[part], problem.row_cuts[part + 1]
-    for block in range(start, end, BLOCK_ROWS):
-        block_end = min(block + BLOCK_ROWS, end)
+    for block in range(start, end, PLANTED_ROWS):
+        block_end = min(block + PLANTED_ROWS, end)
         for row in range(np.uint64(block), np.uint64(block_end)):
             total, weight = (
                 as_int(slopes[row, 0] * total_scale),
@@ -123,7 +123,7 @@ def _plant(problem: Problem, work: Work, part: int) -> None:
             cells[row, 0], cells[row, 1] = total, (max(weight, 1) << COUNT_BITS) + 1
         for row in range(np.uint64(block), np.uint64(block_end)):
             order[row] = row
-        fill(work.sample, block, block_end, problem.features, work.partial[part])
+        fill(work.sample, block, block_end, None, work.partial[part])
     work.stretches[part, 0, 0], work.stretches[part, 0, 1] = start, end - start
 
 
@@ -140,7 +140,7 @@ def _part(problem: Problem, work: Work, part: int) -> None:
     stretches[right, 0], stretches[right, 1] = start + n_left, count - n_left
     if orders["search"]:
         start = stretches[new_leaf, 0]
-        fill(work.sample, start, start + stretches[new_leaf, 1], problem.features, work.partial[part])
+        fill(work.sample, start, start + stretches[new_leaf, 1], None, work.partial[part])
 
 
 @helper
@@ -194,7 +194,7 @@ def do_part(problem: Problem, work: Work, part: int) -> None:
     elif job == SEARCH:
         _search(problem, work, part)
     else:
-        for feature in problem.features:
+        for feature in range(len(problem.n_bins)):
             clear(work.partial[part, feature], problem.n_bins[feature])
         if job == PLANT:
             _plant(problem, work, part)

@@ -15,14 +15,17 @@ from upslope.trees.histogram import SLOTS, Cell, count_of, mean_of, minus, weigh
 from upslope.trees.lanes import (
     WIDTH,
     Lanes,
+    count_true,
     float_bits,
     greatest,
     lane_numbers,
     least,
     load,
+    odd_lanes,
     repeat,
     store,
     to_floats,
+    true_lanes,
     where,
 )
 
@@ -110,12 +113,17 @@ def children(node: Node, split: Split, sign: int) -> tuple[Node, Node]:
 def _list_bins(histogram: Ints, n_bins: int, scratch: Ints) -> int:
     """List the candidates of a histogram, and return their number."""
     found = np.uint64(0)
+    for first in range(0, n_bins, WIDTH):
+        masses = odd_lanes(load(histogram, 2 * first), load(histogram, 2 * first + WIDTH))
+        occupied = (masses > 0) & (lane_numbers() < n_bins - first)
+        store(scratch, KEY * STRIDE + as_int(found), true_lanes(occupied) + first)
+        found += count_true(occupied)
     total = mass = 0
-    for bin_ in range(np.uint64(n_bins)):
+    for index in range(found):
+        bin_ = np.uint64(scratch[KEY, index])
         total += histogram[bin_, 0]
         mass += histogram[bin_, 1]
-        scratch[KEY, found], scratch[TOTAL, found], scratch[MASS, found] = bin_, total, mass
-        found += np.uint64(histogram[bin_, 1] != 0)
+        scratch[TOTAL, index], scratch[MASS, index] = total, mass
     return as_int(found)
 
 
@@ -145,16 +153,21 @@ def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
     other_masses = repeat(node.cell[1]) - masses
     left_weight, right_weight = to_floats(weight_of(masses)), to_floats(weight_of(other_masses))
     left_pull = to_floats(totals) - left_weight * node.value
-    right_pull = to_floats(repeat(node.cell[0]) - totals) - right_weight * node.value
-    inverse = to_floats(repeat(1)) / (left_weight * right_weight)
-    left = _clip(left_pull * right_weight * inverse, node.low - node.value, node.high - node.value)
-    right = _clip(right_pull * left_weight * inverse, node.low - node.value, node.high - node.value)
-    gain = left * (left_pull + left_pull - left * left_weight)
-    gain = gain + right * (right_pull + right_pull - right * right_weight)
+    if node.low == -np.inf and node.high == np.inf:  # The value is the mean, so the two pulls cancel.
+        gain = left_pull * left_pull * float(weight_of(node.cell[1])) / (left_weight * right_weight)
+        right_way = left_pull * -sign >= 0
+    else:
+        right_pull = to_floats(repeat(node.cell[0]) - totals) - right_weight * node.value
+        inverse = to_floats(repeat(1)) / (left_weight * right_weight)
+        left = _clip(left_pull * right_weight * inverse, node.low - node.value, node.high - node.value)
+        right = _clip(right_pull * left_weight * inverse, node.low - node.value, node.high - node.value)
+        gain = left * (left_pull + left_pull - left * left_weight)
+        gain = gain + right * (right_pull + right_pull - right * right_weight)
+        right_way = (right - left) * sign >= 0
     rows = count_of(masses)
     allowed = (rows >= node.min_rows) & (rows < count_of(node.cell[1]) - node.min_rows + 1)
     allowed = allowed & (left_weight >= node.min_weight) & (right_weight >= node.min_weight)
-    return where(allowed & ((right - left) * sign >= 0), float_bits(gain) & ~MISSING, 0)
+    return where(allowed & right_way, float_bits(gain) & ~MISSING, 0)
 
 
 @helper
@@ -211,7 +224,7 @@ def improve_by_bins(
                 scratch[KEY, index],
                 (scratch[TOTAL, index] + extra[0], scratch[MASS, index] + extra[1]),
             )
-            threshold = (key + next_key(key, 0, count, scratch) - 1) >> 1
+            threshold = (key + (scratch[KEY, index + 1] if index + 1 < count else MISSING) - 1) >> 1
             best = Split(score, feature, threshold, kind if missing[1] else heavier_side(node, left), left)
     return best
 

@@ -27,7 +27,6 @@ def most_rounds(n_signed: int) -> int:
 
 
 class Stepper(NamedTuple):
-    tree: Tree
     blocks: Ints  # (256, 4) scratch: runs of bins that share a value
     table: Floats  # (256,) scratch: the function by bin
 
@@ -114,11 +113,12 @@ def take_isotonic_steps(
     feature: tuple[int, int, int],
     histogram: Ints,
     stepper: Stepper,
+    tree: Tree,
     own: tuple[int, int],
 ) -> tuple[int, int]:
     """Step along the isotonic fit of `feature`, given as (index, sign, bins). Returns like a single step."""
     index, sign, n_bins = feature
-    tree, blocks, table = stepper
+    blocks, table = stepper
     missing: Cell = histogram[MISSING, 0], histogram[MISSING, 1]
     present = minus(node.cell, missing)
     n_blocks = _pool_violators(histogram, n_bins, sign, node.min_rows, count_of(present[1]), blocks)
