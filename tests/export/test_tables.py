@@ -8,7 +8,7 @@ import pytest
 from tests.export.loans import KINDS, pair_of
 from upslope import ice
 from upslope.experiment.comparison import sampled
-from upslope.export import tables
+from upslope.export import spreadsheet, tables
 from upslope.export.spreadsheet import to_csv
 
 
@@ -26,6 +26,16 @@ def test_text_cannot_become_a_formula(text, dtype):
         assert not any(
             cell.startswith(tuple("=+-@＝")) for cell in every if "\r" not in text or delimiter == ","
         )
+
+
+def test_a_file_written_in_parts_has_one_header_and_one_mark(monkeypatch):
+    days = pd.to_datetime(["2020-01-31", None] * 10)
+    frame = pd.DataFrame({"day": days, "who": [*"a" * 19, "é"], "none": pd.Series([None] * 20, dtype="str")})
+    whole = to_csv(frame)
+    monkeypatch.setattr(spreadsheet, "_CELLS_A_TASK", 10)
+    assert to_csv(frame) == whole
+    assert cells(whole)[1:3] == [["2020-01-31", "a", ""], ["", "a", ""]]
+    assert cells(to_csv(frame[:0])) == [["day", "who", "none"]]
 
 
 def test_other_cells_are_unchanged():

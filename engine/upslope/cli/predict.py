@@ -11,6 +11,7 @@ from upslope.data.reading import AmbiguousFile, ReadOptions, read_bytes
 from upslope.data.reading import options as reading
 from upslope.errors import InputError
 from upslope.export.output import require_writable, save
+from upslope.importing import import_sklearn, uncollected
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
 _REASONS = 4
@@ -29,12 +30,14 @@ def main(argv: list[str]) -> None:
         **{field.name: given[field.name] for field in fields(ReadOptions) if field.name in given}
     )
 
-    from upslope.export.model_file import load_model
-    from upslope.export.scoring import read_for, score
-    from upslope.export.spreadsheet import to_csv
-    from upslope.export.table_model import TableModel
+    with uncollected():
+        import_sklearn()
+        from upslope.export.model_file import load_model
+        from upslope.export.scoring import read_for, score
+        from upslope.export.spreadsheet import to_csv
+        from upslope.export.table_model import TableModel
 
-    model = load_model(arguments.model)
+        model = load_model(arguments.model)
     if arguments.reasons and not arguments.high_is and not isinstance(model, TableModel):
         raise InputError(
             "Reasons say what hurts a row, and this model does not record whether a high prediction is good "

@@ -9,6 +9,7 @@ from upslope.cli.terminal import showing_progress
 from upslope.data.reading import read_bytes
 from upslope.errors import InputError, listed
 from upslope.export.output import require_writable, save
+from upslope.importing import import_sklearn, uncollected
 
 if TYPE_CHECKING:
     from upslope.data.table import Table
@@ -28,8 +29,10 @@ def main(argv: list[str]) -> None:
     arguments = parser.parse_args(argv)
     require_writable(arguments.output, Path(arguments.experiment), arguments.data)
 
-    from upslope.experiment.pair import fit_pair
-    from upslope.report import report_html
+    with uncollected():
+        import_sklearn()
+        from upslope.experiment.pair import fit_pair
+        from upslope.report import report_html
 
     with showing_progress():
         experiment, table = _open(arguments.experiment, arguments.data)

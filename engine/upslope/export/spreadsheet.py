@@ -9,8 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from upslope.parallel import run_tasks, spans
+
 GUARD = "'"
 
+_CELLS_A_TASK = 500_000
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one, quoted or not.
 _FORMULA = r'(^|;)([\s"]*[=+\-@＝＋－＠]|[\t\r])'
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -18,12 +21,19 @@ _NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 def to_csv(frame: pd.DataFrame, delimiter: str = ",") -> bytes:
     """UTF-8 with every digit. Text that could start a formula, names included, gets an apostrophe first."""
-    table = pa.table([_cells(values) for _, values in frame.items()], guarded(frame.columns))
-    sink = pa.BufferOutputStream()
-    csv.write_csv(table, sink, csv.WriteOptions(delimiter=delimiter))
-    content: bytes = sink.getvalue().to_pybytes()
+    table = pa.table(run_tasks(_cells, [values for _, values in frame.items()]), guarded(frame.columns))
+
+    def lines(rows: slice) -> bytes:
+        sink, options = (
+            pa.BufferOutputStream(),
+            csv.WriteOptions(include_header=not rows.start, delimiter=delimiter),
+        )
+        csv.write_csv(table[rows], sink, options)
+        return sink.getvalue().to_pybytes()
+
+    parts = run_tasks(lines, spans(len(frame), 1 + _CELLS_A_TASK // frame.shape[1]))
     # Without the mark, Excel reads the file in the computer's own code page.
-    return content if content.isascii() else codecs.BOM_UTF8 + content
+    return b"".join([b"" if all(part.isascii() for part in parts) else codecs.BOM_UTF8, *parts])
 
 
 def guarded(labels: Iterable[object]) -> list[str]:
@@ -34,13 +44,11 @@ def guarded(labels: Iterable[object]) -> list[str]:
 def _cells(values: "pd.Series[Any]") -> Any:
     if pd.api.types.is_numeric_dtype(values):
         return pa.array(values)
-    text = pa.array(values.astype("str"), pa.large_string())
-    return text if pd.api.types.is_datetime64_any_dtype(values) else _guarded(text)
+    codes, distinct = pd.factorize(values)  # Each is spelled and looked at once.
+    text = _guarded(pa.array(distinct.astype("str"), pa.large_string()))
+    return text.take(pa.array(codes, mask=codes < 0))
 
 
 def _guarded(text: Any) -> Any:
-    """Each distinct value is looked at once."""
-    distinct = text.unique()
-    replaced = pc.replace_substring_regex(distinct, _FORMULA, rf"\1{GUARD}\2")
-    safe = pc.if_else(pc.match_substring_regex(distinct, _NUMBER), distinct, replaced)
-    return text if safe.equals(distinct) else safe.take(pc.index_in(text, distinct))
+    replaced = pc.replace_substring_regex(text, _FORMULA, rf"\1{GUARD}\2")
+    return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, replaced)
