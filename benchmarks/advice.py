@@ -12,10 +12,10 @@ from upslope.explain.advising import SUGGESTIONS
 from upslope.explain.trials import MOST_TREES, PATIENCE, QUANTILES, TRIED_SIGNS, Trials
 from upslope.parallel import CORES, run_tasks
 
-FIRST_SEED = 2000  # The advice's settings were chosen on seeds below 2,000.
+FIRST_SEED = 2000  # The advice's settings were chosen on seeds below 2,000 and from 5,000.
 TABLES = 15
 SIZES = [(500, "squared_error"), (2000, "squared_error"), (8000, "squared_error")]
-SIZES += [(2000, "log_loss"), (2000, "poisson"), (2000, "gamma")]
+SIZES += [(2000, "log_loss"), (2000, "poisson"), (2000, "gamma"), (600, "log_loss")]
 
 
 def run() -> None:

@@ -29,9 +29,9 @@ MOST_WORK = 8_000_000  # rows × features²: there are three trials a feature, a
 
 FALSE_ALARMS = 0.1  # Shared between the features: sets how many standard errors a sign's harm must reach.
 LEAST_CLEAR = 2.2  # But never fewer than this.
-LEAN_MARGIN = 0.4  # More standard errors for the lean, whose error cross-fitting understates.
-BOTH_HARM = 1.5  # Standard errors that the better sign's harm must also reach, for the data to reject both,
-BOTH_SHARE = 0.1  # and the share of the worse sign's harm. Less is a blemish on a clear direction.
+LEAN_MARGIN = 0.4  # More standard errors for a direction's lean, whose error cross-fitting understates.
+BOTH_LEAN = 2.0  # Standard errors that the rows must lean against the better sign too, to reject both,
+BOTH_SHARE = 0.1  # and its share of the worse sign's harm. Less is a blemish on a clear direction.
 
 Suggestion = Literal["up", "down", "unclear", "neither"]
 SIGNS: dict[Suggestion, int] = {"up": 1, "down": -1, "unclear": 0, "neither": 0}
@@ -118,11 +118,17 @@ def advise(
 
 def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidence:
     metric, losses = _ERRORS[sample.loss]
-    # Without the feature, which way do the rows lean? Step along the difference between the two signs' fits.
-    step = (raw[2] - raw[3]) / 2
-    outputs = np.vstack([raw[1:], raw[0] + step, raw[0] - step])
-    free, up, down, stepped_up, stepped_down = losses(sample.y, inverse_link(LINKS[sample.loss], outputs))
-    lean, lean_error = _mean_and_error(stepped_down - stepped_up, sample)
+    without, freed, raised, lowered = raw
+
+    def loss_of(outputs: Floats) -> Floats:
+        return losses(sample.y, inverse_link(LINKS[sample.loss], outputs))
+
+    def leans(start: Floats, step: Floats, errors: float) -> bool:
+        """A score test: is the loss clearly lower half a step on from `start` than half a step back?"""
+        gain, error = _mean_and_error(loss_of(start - step / 2) - loss_of(start + step / 2), sample)
+        return gain > errors * error
+
+    free, up, down = loss_of(raw[1:])
     baseline = np.average(free, weights=sample.weights)
 
     def difference(forced: Floats) -> Difference:
@@ -134,14 +140,15 @@ def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidenc
         return Difference(metric.name, float(start), float(ends[0]), cost, low, high, bool(start > 0))
 
     rising = np.average(down - up, weights=sample.weights) > 0
-    better, worse = (up, down) if rising else (down, up)
-    (least, least_error), (most, most_error), (gap, gap_error) = (
-        _mean_and_error(rise, sample) for rise in (better - free, worse - free, worse - better)
+    better, worse = (raised, lowered) if rising else (lowered, raised)
+    kept, broken = (up, down) if rising else (down, up)
+    (least, _), (most, most_error), (gap, gap_error) = (
+        _mean_and_error(rise, sample) for rise in (kept - free, broken - free, broken - kept)
     )
     verdict: Suggestion = "unclear"
-    if most > clear * most_error and least > max(BOTH_HARM * least_error, BOTH_SHARE * most):
+    if most > clear * most_error and least > BOTH_SHARE * most and leans(better, freed - better, BOTH_LEAN):
         verdict = "neither"
-    elif gap > gap_error and (lean if rising else -lean) > (clear + LEAN_MARGIN) * lean_error:
+    elif gap > gap_error and leans(without, better - worse, clear + LEAN_MARGIN):
         verdict = "up" if rising else "down"
     return Evidence(verdict, difference(up), difference(down), _correlation(sample, feature))
 
