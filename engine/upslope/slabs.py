@@ -26,7 +26,7 @@ class Slabs:
 
     @classmethod
     def of_columns(cls, columns: Sequence[Floats]) -> "Slabs":
-        if all(column.flags.c_contiguous for column in columns):
+        if len(columns) > 1 and all(column.flags.c_contiguous for column in columns):
             return cls([column[:, None] for column in columns])
         return cls([_stacked(columns)])
 

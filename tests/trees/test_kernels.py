@@ -3,14 +3,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import brentq
 from sklearn.isotonic import IsotonicRegression
 from sklearn.tree import DecisionTreeRegressor
 
 from tests.trees.reference import REGRESSORS, least_stump_error, messy_table, walk
 from upslope import BoostedRegressor, ForestRegressor
+from upslope.jit import kernel
+from upslope.trees.assembly import Grove
 from upslope.trees.binning import Bins
 from upslope.trees.bootstrap import _pair_aliases
+from upslope.trees.edges import number_edges
 from upslope.trees.format import MISSING
+from upslope.trees.histogram import SLOTS, fill, new_sample
+from upslope.trees.prediction import staged_sums, sum_trees
 
 
 @pytest.mark.parametrize("scale", [1, 1e-12, 1e300])
@@ -21,6 +27,42 @@ def test_bins_are_ordered_and_spend_nothing_on_a_heavy_value(scale):
     assert np.array_equal(binned, np.where(np.isnan(column), MISSING, np.searchsorted(bins.edges[0], column)))
     assert bins.counts[0] == MISSING
     assert np.bincount(binned[column > 0]).max() <= 6
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_edges_are_evenly_spaced_once_the_widest_gaps_count_as_one_bin(seed):
+    rng = np.random.default_rng(seed)
+    column = rng.lognormal(0, 1 + seed / 4, 3000).round(1 + seed % 4)
+    column[: 300 * seed] = column[0]
+    values, counts = np.unique(column, return_counts=True)
+    gaps = np.arange(len(values) - 1)
+    if len(gaps) > 254:
+        widths = 0.85 * (counts[:-1] + counts[1:]) / 6000 + 0.15 * np.diff(values) / np.ptp(values)
+        spacing = brentq(lambda cap: np.minimum(widths, cap).sum() / cap - 254, 1e-12, 1, xtol=1e-18)
+        reach = np.cumsum(np.minimum(widths, spacing)) / spacing
+        gaps = np.searchsorted(reach, np.arange(254) + 0.5)
+    np.testing.assert_allclose(number_edges(column), (values[gaps] + values[gaps + 1]) / 2)
+
+
+@pytest.mark.parametrize(("n_rows", "width"), [(700, 3), (1500, 17), (50_000, 70)])
+def test_histograms_hold_the_sums_of_the_rows_in_each_bin(n_rows, width):
+    rng = np.random.default_rng(width)
+    sample = new_sample(rng.integers(0, 256, (n_rows, width), np.uint8))
+    sample.cells[:] = rng.integers(-1000, 1000, (n_rows, 2))
+    sample.order[n_rows:] = rng.permutation(n_rows)
+    rows = sample.order[-600:]
+    for features in (None, rng.permutation(width)[1:]):
+        chosen = range(width) if features is None else features
+        found, expected = np.zeros((2, len(chosen), SLOTS, 2), np.int64)
+        call_fill(sample, 2 * n_rows - 600, 2 * n_rows, features, found)
+        for slot, feature in enumerate(chosen):
+            np.add.at(expected[slot], sample.binned[rows, feature], sample.cells[rows])
+        assert np.array_equal(found, expected)
+
+
+@kernel
+def call_fill(sample, start, end, features, histograms):
+    fill(sample, start, end, features, histograms)
 
 
 def test_neighbouring_floats_get_their_own_bins():
@@ -98,6 +140,26 @@ def test_prediction_is_exactly_a_plain_walk_in_blocks_of_any_size(make, columns)
     expected = walk(model.ensemble_, model.ensemble_.bins.apply(model.encode(X[:150])))
     for n_rows in (1, 7, 150, 5000):
         assert np.array_equal(model.predict(X[:n_rows])[:150], expected[:n_rows])
+
+
+@pytest.mark.parametrize("make", REGRESSORS.values(), ids=REGRESSORS)
+def test_each_row_can_have_its_own_choice_of_trees(make):
+    X, y = messy_table(2, 5000)
+    model = make(monotonic_cst={"a": 1}).set_params(n_estimators=5).fit(X, y)
+    trees, binned = model.ensemble_.trees, model.ensemble_.bins.apply(model.encode(X))
+    each = np.diff(staged_sums(trees, binned), axis=0, prepend=0)
+    chosen = np.random.default_rng(0).random(each.shape) < np.linspace(0, 1, len(each))[:, None]
+    assert np.array_equal(sum_trees(trees, binned, chosen=chosen), (each * chosen).sum(axis=0))
+
+
+def test_a_grove_keeps_trees_that_outgrow_the_room_made_for_them():
+    X, y = messy_table(3, 400)
+    models = [ForestRegressor(2, max_depth=depth, monotonic_cst={"a": 1}).fit(X, y) for depth in (1, 4, 12)]
+    grove, binned = Grove(8), models[0].ensemble_.bins.apply(models[0].encode(X))
+    for model in models:
+        grove.add(model.ensemble_.trees)
+    expected = sum(sum_trees(model.ensemble_.trees, binned) for model in models)
+    np.testing.assert_allclose(sum_trees(grove.trees, binned), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(10))

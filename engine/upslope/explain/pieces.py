@@ -38,17 +38,9 @@ class Block(NamedTuple):
     at_least: Ints  # as in a `rowsets.Batch`, with WIDTH words
 
 
-class Sums(NamedTuple):
-    """(columns, rows and padding): each traced feature's bins, and then its missing bin."""
-
-    values: Floats
-    changes: Floats  # from the bin before; the kernel ends by cumulating them into `values`
-
-
 class _Curve(NamedTuple):
     """One feature's part of the sums."""
 
-    values: Floats
     changes: Floats
     missing: Floats
     categorical: bool
@@ -81,47 +73,49 @@ class Scratch(NamedTuple):
 
 @kernel
 def sum_pieces(
-    trees: Trees, span: tuple[int, int], block: Block, plan: Plan, sums: Sums, scratch: Scratch
+    trees: Trees, span: tuple[int, int], block: Block, plan: Plan, sums: Floats, scratch: Scratch
 ) -> None:
-    """Add the curves of a span of trees to `sums.values`."""
+    """Fill zeroed `sums`, of shape (columns, rows and padding), with the curves of a span of trees.
+
+    A traced feature has a column for each bin and then one for missing. Until the end, each holds the change
+    from the column before.
+    """
     for index in range(*span):
         tree = tree_at(trees, index)
         for traced in plan.walks:
-            leaves_end, n_stepping = _flow(tree, block, plan, traced, scratch)
+            splits_end, leaves_end = _flow(tree, block, plan, traced, scratch)
             _land(tree.leaves, leaves_end, plan, traced, sums, scratch)
-            for piece in scratch.stepping[:n_stepping]:
+            for piece in scratch.stepping[: _list_stepping(tree, splits_end, scratch)]:
                 _take_steps(tree, piece, block, plan, traced, sums, scratch)
 
     for feature in range(len(plan.counts)):
         start, count = plan.offsets[feature], plan.counts[feature] if plan.walk_of[feature] >= 0 else 0
         for column in range(start, start + count):
-            values, changes, after = sums.values[column], sums.changes[column], sums.changes[column + 1]
+            values, after = sums[column], sums[column + 1]
             for row in range(len(values)):
-                values[row] += changes[row]
-                after[row] += changes[row]
+                after[row] += values[row]
 
 
-@helper
+@routine
 def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -> tuple[Any, Any]:
-    """Take all rows down the tree. Return where the pieces at leaves end, and how many pieces have steps."""
+    """Take all rows down the tree. Return where the pieces at splits end, and those at leaves."""
     pieces, count, categorical = scratch.pieces, plan.counts[traced], plan.categorical[traced]
     _set(pieces[0], 0, 0, count, 1)
     store(scratch.row_sets, 0, load(block.at_least, 0))
     for word in range(4):
         scratch.levels[0, word] = ~_bits_from(count - 64 * word)
-    here, splits_end, n_stepping = np.uint64(0), np.uint64(1), np.uint64(0)
-    leaves_end = np.uint64(len(pieces) // 2)
+    here, splits_end, leaves_end = np.uint64(0), np.uint64(1), np.uint64(len(pieces) // 2)
     while here < splits_end:
+        _fetch_next_tree(tree, as_int(here))
         piece, rows = pieces[here], load(scratch.row_sets, WIDTH * here)
-        node = np.uint32(piece["node"])
-        split = tree.splits[node]
-        scratch.stepping[n_stepping] = here
-        n_stepping += np.uint64(split["steps_end"] > steps_start(tree, as_int(node)))
-
+        split = tree.splits[np.uint32(piece["node"])]
         divides_bins = -as_int(split["feature"] == traced)  # All bits, or none.
-        passing = _passing(tree, split, here, block, scratch)
         low, high, missing = as_int(piece["low"]), as_int(piece["high"]), as_int(piece["missing"])
         cut = min(max(split["threshold"] + 1, low), high)
+        if split["kind"] == LEVEL_SET:
+            passing = _passing_levels(tree, split, here, block, scratch)
+        else:
+            passing = _passing(split, block)
         missing_right = -as_int(goes_right(tree, split, np.uint8(MISSING)))
         sides = (
             (split["left"], passing ^ -1, low, high + (cut - high & divides_bins), missing_right),
@@ -132,19 +126,25 @@ def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -
             at_leaf = np.uint64(child < 0)
             place = splits_end + (leaves_end - splits_end) * at_leaf
             kept, has_missing = rows & (kept | divides_bins), missing & ~(missing_gone & divides_bins)
-            has_bins = end > first
             if categorical:
-                has_bins = _keep_levels(tree, split, side if divides_bins else -1, here, place, scratch)
+                _keep_levels(tree, split, side if divides_bins else -1, here, place, scratch)
                 first, end = (0, 0) if divides_bins else (first, end)
             _set(pieces[place], child, first, end, has_missing)
             store(scratch.row_sets, WIDTH * place, kept)
-            exists = np.uint64((union(kept) != 0) & (has_bins | (has_missing != 0)))
+            exists = np.uint64(union(kept) != 0)
             leaves_end += exists & at_leaf
             splits_end += exists & ~at_leaf
             prefetch(tree.splits, max(child, 0))
-            prefetch(tree.leaves, max(~child, 0))
         here += np.uint64(1)
-    return leaves_end, n_stepping
+    return splits_end, leaves_end
+
+
+@helper
+def _fetch_next_tree(tree: Tree, turn: int) -> None:
+    """Each turn, a cache line of its splits and one of its leaves. They lie right behind this tree's."""
+    n_splits = len(tree.splits)
+    prefetch(tree.splits, n_splits + min(3 * turn, n_splits))
+    prefetch(tree.leaves, n_splits + min(8 * turn, n_splits))
 
 
 @helper
@@ -158,14 +158,17 @@ def _bits_from(first: int) -> Any:
 
 
 @helper
-def _passing(tree: Tree, split: Any, piece: Any, block: Block, scratch: Scratch) -> Lanes:
-    """The rows that go right, or at least those of them that the piece holds."""
-    if split["kind"] != LEVEL_SET:
-        _, n_features, n_bins, _ = block.at_least.shape
-        lowest = np.uint8(split["threshold"] + split["kind"]) + 1
-        return load(
-            block.at_least, ((split["kind"] * n_features + split["feature"]) * n_bins + lowest) * WIDTH
-        )
+def _passing(test: Any, block: Block) -> Lanes:
+    """The rows that pass a threshold test."""
+    line = test["kind"] * len(block.columns) + test["feature"]
+    return load(
+        block.at_least, (line * (MISSING + 2) + np.uint8(test["threshold"] + test["kind"]) + 1) * WIDTH
+    )
+
+
+@routine
+def _passing_levels(tree: Tree, split: Any, piece: Any, block: Block, scratch: Scratch) -> Lanes:
+    """Those of a piece's rows whose levels go right."""
     column, passing = block.columns[split["feature"]], scratch.row_sets[-1]
     store(passing, 0, repeat(0))
     for row in scratch.rows[: _list_rows(piece, scratch)]:
@@ -173,10 +176,9 @@ def _passing(tree: Tree, split: Any, piece: Any, block: Block, scratch: Scratch)
     return load(passing, 0)
 
 
-@helper
-def _keep_levels(tree: Tree, split: Any, side: int, parent: Any, child: Any, scratch: Scratch) -> bool:
-    """Give a child the levels that go to its side, or all for side -1. Return whether there are any."""
-    any_level = False
+@routine
+def _keep_levels(tree: Tree, split: Any, side: int, parent: Any, child: Any, scratch: Scratch) -> None:
+    """Give a child the levels that go to its side, or all for side -1."""
     for word in range(4):
         if split["kind"] == LEVEL_SET:
             right = tree.level_sets[split["level_set"], word]
@@ -184,8 +186,16 @@ def _keep_levels(tree: Tree, split: Any, side: int, parent: Any, child: Any, scr
             right = _bits_from(split["threshold"] + 1 - 64 * word)
         levels = scratch.levels[parent, word]
         scratch.levels[child, word] = levels if side < 0 else levels & (right if side else ~right)
-        any_level |= scratch.levels[child, word] != 0
-    return any_level
+
+
+@helper
+def _list_stepping(tree: Tree, splits_end: Any, scratch: Scratch) -> Any:
+    count = np.uint64(0)
+    for index in range(splits_end * np.uint64(len(tree.steps) > 0)):
+        node = scratch.pieces[index]["node"]
+        scratch.stepping[count] = index
+        count += np.uint64(tree.splits[np.uint32(node)]["steps_end"] > steps_start(tree, node))
+    return count
 
 
 @helper
@@ -205,11 +215,9 @@ def _list_rows(piece: Any, scratch: Scratch) -> Any:
 
 
 @helper
-def _curve_of(plan: Plan, traced: int, sums: Sums) -> _Curve:
+def _curve_of(plan: Plan, traced: int, sums: Floats) -> _Curve:
     start, count = plan.offsets[traced], plan.counts[traced]
-    return _Curve(
-        sums.values[start:], sums.changes[start:], sums.values[start + count], plan.categorical[traced]
-    )
+    return _Curve(sums[start:], sums[start + count], plan.categorical[traced])
 
 
 @helper
@@ -223,12 +231,14 @@ def _add(value: float, row: Any, bins: tuple[Any, Any, Any], curve: _Curve, leve
         for word in range(4):
             bits = levels[word]
             while bits:
-                curve.values[np.uint64(64 * word) + trailing_zeros(bits), row] += value
+                level = 64 * word + as_int(trailing_zeros(bits))
+                curve.changes[level, row] += value
+                curve.changes[level + 1, row] -= value
                 bits &= bits - np.uint64(1)
 
 
 @routine
-def _land(leaves: Floats, leaves_end: Any, plan: Plan, traced: int, sums: Sums, scratch: Scratch) -> None:
+def _land(leaves: Floats, leaves_end: Any, plan: Plan, traced: int, sums: Floats, scratch: Scratch) -> None:
     """Add the leaves. Each pass takes one row from every word that still holds any."""
     words, count, curve = scratch.words, np.uint64(0), _curve_of(plan, traced, sums)
     for index in range(np.uint64(len(scratch.pieces) // 2), leaves_end):
@@ -253,7 +263,7 @@ def _land(leaves: Floats, leaves_end: Any, plan: Plan, traced: int, sums: Sums, 
 
 @helper
 def _take_steps(
-    tree: Tree, index: Any, block: Block, plan: Plan, traced: int, sums: Sums, scratch: Scratch
+    tree: Tree, index: Any, block: Block, plan: Plan, traced: int, sums: Floats, scratch: Scratch
 ) -> None:
     """A step on a traced feature goes straight into its curve. Any other is the same in every bin."""
     piece, rows, collected = (
@@ -273,14 +283,11 @@ def _take_steps(
         high, rise, if_missing = piece["high"] if feature == traced else count, 0.0, 0.0
         for place in range(first, end):
             step, value = tree.steps[place], tree.step_values[place]
-            _add_to_all(
-                sums.changes[start + min(max(step["threshold"] + 1, piece["low"]), high)], rows, value
-            )
+            _add_to_all(sums[start + min(max(step["threshold"] + 1, piece["low"]), high)], rows, value)
             rise += value
             if_missing += value * exceeds(np.uint8(MISSING), step["threshold"], step["kind"])
-        if high < count:
-            _add_to_all(sums.changes[start + high], rows, -rise)
-        _add_to_all(sums.values[start + count], rows, if_missing * piece["missing"])
+        _add_to_all(sums[start + high], rows, -rise)
+        _add_to_all(sums[start + count], rows, if_missing * piece["missing"])
         first = end
     if any_collected:
         curve, bins = _curve_of(plan, traced, sums), (piece["low"], piece["high"], piece["missing"])

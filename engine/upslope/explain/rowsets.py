@@ -6,8 +6,8 @@ import numpy as np
 from numba.extending import intrinsic
 
 from upslope.arrays import Bytes, Ints
-from upslope.jit import helper
-from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree, goes_right
+from upslope.jit import helper, kernel
+from upslope.trees.format import LEVEL_SET, MISSING, Tree, goes_right
 from upslope.trees.lanes import aligned_zeros
 
 CAPACITY = 128
@@ -25,13 +25,21 @@ class Batch(NamedTuple):
 
 
 def make_batch(bins: Bytes, words: int = 2) -> Batch:
-    n_rows, n_features = bins.shape
-    rows = np.arange(n_rows, dtype=np.uint64)[:, None]
-    sets = aligned_zeros(2, n_features, MISSING + 2, words).view(np.uint64)
-    for kind in (MISSING_RIGHT, MISSING_LEFT):
-        np.add.at(sets[kind], (np.arange(n_features), bins + np.uint8(kind), rows // 64), 1 << rows % 64)
-    np.cumsum(sets[:, :, ::-1], axis=2, out=sets[:, :, ::-1])
-    return Batch(bins, sets)
+    batch = Batch(bins, aligned_zeros(2, bins.shape[1], MISSING + 2, words).view(np.uint64))
+    _mark_rows(batch)
+    return batch
+
+
+@kernel
+def _mark_rows(batch: Batch) -> None:
+    for kind in range(len(batch.at_least)):
+        for feature in range(batch.bins.shape[1]):
+            sets = batch.at_least[kind, feature]
+            for row in range(len(batch.bins)):
+                sets[np.uint8(batch.bins[row, feature] + kind), row >> 6] |= np.uint64(1 << (row & 63))
+            for bin_ in range(MISSING, 0, -1):
+                for word in range(sets.shape[1]):
+                    sets[bin_ - 1, word] |= sets[bin_, word]
 
 
 @helper

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
-from upslope.explain.pieces import MOST_ROWS, Block, Plan, Scratch, Sums, sum_pieces
+from upslope.explain.pieces import MOST_ROWS, Block, Plan, Scratch, sum_pieces
 from upslope.explain.rowsets import make_batch
 from upslope.jit import kernel
 from upslope.parallel import CORES, run_tasks, spans
@@ -60,9 +60,9 @@ def _sum(ensemble: Ensemble, binned: Bytes, plan: Plan, n_columns: int) -> Float
         rows, span = binned[task[0]], task[1]
         block = Block(rows.T.copy(), make_batch(rows, WIDTH).at_least)
         # The padding keeps one row's bins from sharing a set of the CPU's cache.
-        sums = Sums(*np.zeros((2, n_columns, len(rows) + WIDTH)))
+        sums = np.zeros((n_columns, len(rows) + WIDTH))
         sum_pieces(trees, (span.start, span.stop), block, plan, sums, Scratch.allocate(most_splits))
-        return sums.values[:, : len(rows)]
+        return sums[:, : len(rows)]
 
     total = np.zeros((n_columns, len(binned)))
     for (rows, _), values in zip(tasks, run_tasks(work, tasks), strict=True):

@@ -15,6 +15,7 @@ from upslope.jit import as_int, helper, kernel
 from upslope.parallel import run_tasks, spans, thread_count
 from upslope.trees.format import MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
 from upslope.trees.histogram import partition, twin
+from upslope.trees.lanes import prefetch
 
 BLOCK_ROWS = 4096
 SMALL_TREE = 127  # Splits and leaves then fit one signed byte.
@@ -110,6 +111,7 @@ def _descend(tree: Tree, block: _Block, listed: Ints, sums: Floats) -> None:
             split, row = tree.splits[np.uint32(nodes[place])], rows[place]
             right = goes_right(tree, split, block.columns[split["feature"], row])
             node = split["left"] + (split["right"] - split["left"]) * right
+            prefetch(tree.splits, max(node, 0))
             block.leaf_of[row], nodes[n_moving], rows[n_moving] = ~node, node, row
             n_moving += np.uint64(node >= 0)
     for row in listed:
