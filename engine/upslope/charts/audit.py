@@ -11,6 +11,7 @@ from upslope.charts.feature_axis import FeatureAxis, shortened
 from upslope.charts.panels import Trace
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
+from upslope.experiment.comparison import spread_of
 from upslope.experiment.pair import Pair
 from upslope.explain.cost import Difference
 from upslope.explain.counterexamples import Counterexample
@@ -31,8 +32,7 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
     index, quantity = pair.dataset.features.index(feature), pair.dataset.quantities[feature]
     inputs, responses = case.from_start
     ends = inputs[:, index]
-    encoded = pair.constrained.schema_.columns[index].encode(pair.train.X[feature])
-    spread = _reaching(Spread.of(encoded, quantity.has_levels), ends.min(), ends.max())
+    spread = _reaching(spread_of(pair.train, feature), ends.min(), ends.max())
     curves = [trace(model, inputs[:1], index) for model in pair.models.values()]
     figure = row_figure(
         curves[0], curves[1], spread, quantity, pair.response, pair.signs.get(feature, 0), height=height

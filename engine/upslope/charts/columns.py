@@ -4,6 +4,7 @@ import html
 
 import plotly.graph_objects as go
 
+from upslope.charts.feature_axis import shortened
 from upslope.charts.style import NEUTRAL, axis, figure, plain
 from upslope.data.profile import Profile
 
@@ -33,7 +34,7 @@ def distribution_chart(profile: Profile) -> go.Figure:
         "hovertemplate": "%{customdata}: %{y:.1%}<extra></extra>",
     }
     step = 1 if len(places) <= 12 else 4
-    names = [plain(label if len(label) <= 24 else f"{label[:23]}…") for label in profile.labels[::step]]
+    names = [plain(shortened(label, 24)) for label in profile.labels[::step]]
     return figure(
         [bars],
         height=210,

@@ -15,7 +15,6 @@ from upslope.explain.importance import Importance
 from upslope.explain.quality import Calibration, Rates
 
 MOST_FEATURES = 25
-_GUIDE = {"color": style.NEUTRAL, "width": 1.5, "dash": "dash"}
 
 
 def importance_figure(
@@ -61,7 +60,7 @@ def calibration_figure(found: Mapping[str, Calibration], target: Quantity, heigh
     real = {name: target.real(np.array(each[:2])) for name, each in found.items()}
     ends = lines.padded(np.hstack(list(real.values())))
     diagonal = {"type": "scatter", "mode": "lines", "name": "Perfect", "x": ends, "y": ends}
-    traces = [diagonal | {"line": _GUIDE, "hoverinfo": "skip"}]
+    traces = [diagonal | {"line": style.GUIDE, "hoverinfo": "skip"}]
     for name in reversed(real):
         hover = "Predicted %{x}<br>Actual %{y}"
         traces.append(_line(name, *real[name], mode="lines+markers", hovertemplate=hover))

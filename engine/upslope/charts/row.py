@@ -38,7 +38,7 @@ def row_figure(
     layout = frame([panel], value_axis(target, lines.padded(shown[~np.isnan(shown)], 0.08)))
     layout["shapes"] = [
         {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
-        | {"line": {"color": style.NEUTRAL, "width": 1.5, "dash": "dash"}}
+        | {"line": style.GUIDE}
         | {"label": {"text": "cut-off", "textposition": "end", "font": {"color": style.NEUTRAL}}}
         for level in levels
     ]

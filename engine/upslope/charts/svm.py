@@ -19,7 +19,6 @@ _PATHS_ACROSS = 5
 _MOST_DECADES = 6
 _BINS = 50
 _ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": style.NEUTRAL}
-_GUIDE = {"color": style.NEUTRAL, "width": 1.5, "dash": "dash"}
 
 
 def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log: bool = False) -> go.Figure:
@@ -184,7 +183,7 @@ def _upright(at: float, x: str, y: str) -> dict[str, Any]:
         "y1": 1,
         "xref": x,
         "yref": f"{y} domain",
-        "line": _GUIDE,
+        "line": style.GUIDE,
     }
 
 
