@@ -15,6 +15,11 @@ def app_folder() -> Path:
     return Path(str(files("upslope_app.pages"))).parent
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With ~ as the home folder. Unlike pathlib, this leaves a name such as ~draft.csv alone."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Afterwards `path` holds all of `content` or, if this raises OSError, whatever it held before."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")

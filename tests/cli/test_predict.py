@@ -119,6 +119,7 @@ def test_a_new_level_is_reported(capsys):
         (["02139", "10001"], [2139, 10001]),
         (["EU", "NA"], ["EU", "NA"]),
         ([1, 2], ["01", "02"]),
+        (list(pd.to_datetime(["2024-01-31", "2024-02-29"])), ["31/01/2024", "29/02/2024"]),
         ([False, True], [0, 1]),
         ([False, True], ["no", "YES"]),
         (["No", "Yes"], ["N", "Y"]),
@@ -215,3 +216,9 @@ def test_a_private_file_stays_private_when_it_is_replaced():
     before = Path("out.csv").stat().st_mode
     predict()
     assert Path("out.csv").stat().st_mode == before
+
+
+def test_a_name_may_start_with_a_tilde():
+    Path("model").rename("~model")
+    main(["predict", "~model", "new.csv", "-o", "~draft.csv"])
+    assert len(pd.read_csv(Path.cwd() / "~draft.csv")) == 400

@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.export.loans import KINDS, pair_of
-from upslope import ice
+from tests.export.loans import KINDS, loans, pair_of
+from upslope import InputError, ice
 from upslope.experiment.comparison import sampled
+from upslope.explain.importance import importance
 from upslope.export import spreadsheet, tables
 from upslope.export.spreadsheet import to_csv
+from upslope.export.table_model import TableModel
 
 
 def cells(content, delimiter=","):
@@ -71,3 +73,14 @@ def test_scores_follow_from_the_predictions():
         assert scores.loc["MAE", model] == pytest.approx((rows[model] - rows["actual"]).abs().mean())
     assert set(tables.predictions(pair_of("svm"))["actual"]) == {"yes", "no"}
     assert tables.scores(pair_of("logged"))["metric"][0] == "RMSE (log)"
+
+
+def test_a_saved_yes_no_model_is_scored_as_one():
+    pair = pair_of("yes/no boosting")
+    found = importance(TableModel.of(pair), loans(), loans()["paid"])
+    assert found.metric.name == "AUC"
+    np.testing.assert_array_equal(
+        found.mean, importance(pair.constrained, pair.dataset.X, pair.dataset.y).mean
+    )
+    with pytest.raises(InputError, match="none of the model's classes"):
+        importance(TableModel.of(pair), loans(), pair.dataset.y)

@@ -1,6 +1,7 @@
 """`upslope report EXPERIMENT [--data TABLE] -o FILE`: write the review report."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from upslope.cli.terminal import showing_progress
 from upslope.data.reading import read_bytes
 from upslope.errors import InputError, listed
 from upslope.export.output import require_writable, save
+from upslope.files import expanded
 from upslope.importing import import_sklearn, uncollected
 
 if TYPE_CHECKING:
@@ -45,15 +47,15 @@ def main(argv: list[str]) -> None:
 
 
 def _open(name: str, data: Path | None) -> tuple["Experiment", "Table"]:
-    from upslope.data.presets import PRESETS
+    from upslope.data.presets import PRESETS, preset_named
     from upslope.experiment.file import experiment_from_text
     from upslope.experiment.opening import open_named, table_for
 
-    preset = name.lower().replace("-", "_")
-    if Path(name).expanduser().is_file():
+    table = None
+    if os.path.isfile(expanded(name)):  # noqa: PTH113 (pathlib raises for a name that is too long)
         experiment = experiment_from_text(read_bytes(name))
-    elif preset in PRESETS:
-        experiment, _ = open_named(preset)
+    elif preset_named(name):
+        experiment, table = open_named(name)
     else:
         raise InputError(
             f"{name!r} is neither a file nor a preset. Give an experiment saved from the Share page, "
@@ -67,4 +69,4 @@ def _open(name: str, data: Path | None) -> tuple["Experiment", "Table"]:
             f"The experiment was made on the table {source.name!r}, which Upslope loads itself. Leave out "
             "--data, or start an experiment on your file in the dashboard."
         )
-    return experiment, table_for(experiment, read_bytes(data) if data else None)
+    return experiment, table or table_for(experiment, read_bytes(data) if data else None)

@@ -9,7 +9,7 @@ from upslope.data import openml_cache
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.openml_download import TIMEOUT, download
-from upslope.data.presets import KING_COUNTY, PRESETS, Preset
+from upslope.data.presets import KING_COUNTY, PRESETS, Preset, preset_named
 from upslope.data.table import Table
 from upslope.errors import InputError, suggestion
 from upslope.files import app_folder
@@ -55,15 +55,14 @@ def is_offline(source: str | int) -> bool:
 
 def resolve(source: str | int) -> Preset | int:
     """The preset or OpenML id that a name or number stands for."""
-    name = "_".join(str(source).lower().replace("-", " ").split())
-    if name in PRESETS:
-        return PRESETS[name]
+    if preset := preset_named(str(source)):
+        return preset
     digits = str(source).strip()
     if digits.isdecimal() and len(digits) < 12 and 0 < int(digits) <= LARGEST_ID:
         return int(digits)
     raise InputError(
         f"{str(source)!r} is neither a preset nor an OpenML id, which is a whole number such as 537. "
-        + suggestion(name, PRESETS)
+        + suggestion(str(source).lower(), PRESETS)
     )
 
 

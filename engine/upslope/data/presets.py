@@ -179,3 +179,7 @@ SIMULATED = Preset(
 )
 
 PRESETS = {preset.name: preset for preset in (KING_COUNTY, CALIFORNIA, SIMULATED)}
+
+
+def preset_named(name: str) -> Preset | None:
+    return PRESETS.get("_".join(name.lower().replace("-", " ").split()))

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -70,10 +69,15 @@ class Dial:
 
     def show(self, value: float, exact: bool = False) -> str:
         """To a hundredth of the step, or with every digit that it takes to type the value."""
-        if self.quantity.kind != "number" or not math.isfinite(value):
-            return self.quantity.show(value)
-        real = self.quantity.real(value)
-        return self.quantity.format(real if exact else round(real, self.decimals + 2) or real, _DIGITS)
+        return self.show_all(np.array([value]), exact)[0]
+
+    def show_all(self, values: Floats, exact: bool = False) -> list[str]:
+        real = self.quantity.real(values)
+        if self.quantity.kind != "number":
+            return [self.quantity.format(each) for each in real]
+        decimals = self.decimals + 2
+        shown = real.tolist() if exact else (round(each, decimals) or each for each in real.tolist())
+        return [self.quantity.format(each, _DIGITS) for each in shown]
 
     def warning(self, value: float) -> str:
         """For a value that is `outside`."""
@@ -84,7 +88,7 @@ class Dial:
         low, high = self.spread.values[[0, -1]]
         return f"Outside the training data: {self.show(low)} to {self.show(high)}"
 
-    @cached_property
+    @property
     def decimals(self) -> int:
         return decimals_of(self.step)
 

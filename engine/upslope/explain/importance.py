@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from upslope import progress
 from upslope.arrays import Floats
-from upslope.errors import InputError
+from upslope.errors import InputError, listed
 from upslope.explain.curves import encoded_rows
 from upslope.explain.metrics import Metric, metrics_for
 from upslope.explain.sampling import sample_rows
-from upslope.model import BinaryClassifier, Model
+from upslope.model import Model
 from upslope.schema import Rows
 
 SHUFFLED_CELLS = 50_000  # rows × features
@@ -36,7 +37,9 @@ def importance(model: Model, X: Rows, y: ArrayLike, sample_weight: ArrayLike | N
     target = np.asarray(y)
     if target.shape != (len(matrix),):
         raise InputError(f"X has {len(matrix)} rows but y has shape {target.shape}. Give one target a row.")
-    if isinstance(model, BinaryClassifier):
+    if hasattr(model, "classes_"):
+        if not pd.Series(target).isin(model.classes_).any():
+            raise InputError(f"y has none of the model's classes. Give {listed(model.classes_)}.")
         target = target == model.classes_[1]
     drawn = sample_rows(len(matrix), max(LEAST_ROWS, SHUFFLED_CELLS // matrix.shape[1]), weights)
     rows, target = matrix[drawn], target[drawn].astype(np.float64)

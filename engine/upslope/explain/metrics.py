@@ -220,6 +220,8 @@ METRICS: dict[Output, tuple[Metric, ...]] = {
 
 
 def output_of(model: Model) -> Output:
+    if hasattr(model, "estimator"):  # A model from the Share page wraps one.
+        return output_of(model.estimator)
     if isinstance(model, BinaryClassifier):
         return "score" if isinstance(model.structure(), Linear) else "probability"
     loss: Any = getattr(model, "loss", None)

@@ -1,16 +1,16 @@
 """Reason codes: the few features that most hurt a case, in words."""
 
-import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.data.units import Quantity
+from upslope.errors import InputError
+from upslope.explain.curves import require_model
 from upslope.explain.dial import Dial
 from upslope.explain.shapley import Contributions, explain_rows
 from upslope.explain.spread import Spread
@@ -34,21 +34,26 @@ def reason_codes(
 
     `quantities` give features their labels and real units.
     """
+    require_model(model)
+    if most < 1:
+        raise InputError(f"most is {most}. Ask for 1 reason or more.")
     matrix, columns = model.encode(X), model.schema_.columns
     worst = np.empty((len(matrix), min(most, len(columns))), np.intp)
     for rows in spans(len(matrix), CELLS_AT_ONCE // len(columns)) if len(matrix) else ():
         with progress.stage(rows.start / len(matrix), rows.stop / len(matrix)):
             worst[rows] = most_hurtful(explain_rows(model, matrix[rows]), high_is_good, most)
 
-    words: NDArray[Any] = np.full(worst.shape, "", object)
+    phrases, chosen = [""], np.zeros(worst.shape, np.intp)
     for feature, column in enumerate(columns):
         cited = np.nonzero(worst == feature)
-        values, places = np.unique(matrix[cited[0], feature], return_inverse=True)
+        places, values = pd.factorize(matrix[cited[0], feature], use_na_sentinel=False)
         background = model.background_[:, feature]
         dial = _dial(column, (quantities or {}).get(column.name), background)
-        words[cited] = np.array(in_words(dial, values, background), object)[places]
-    names = [f"reason_{rank + 1}" for rank in range(worst.shape[1])]
-    return pd.DataFrame(words, X.index if isinstance(X, pd.DataFrame) else None, names, dtype="str")
+        chosen[cited] = len(phrases) + places
+        phrases += in_words(dial, values, background)
+    words = pd.array(phrases, "str")
+    reasons = {f"reason_{rank + 1}": words.take(places) for rank, places in enumerate(chosen.T)}
+    return pd.DataFrame(reasons, X.index if isinstance(X, pd.DataFrame) else None)
 
 
 def most_hurtful(found: Contributions, high_is_good: bool, most: int = MOST_REASONS) -> Ints:
@@ -59,7 +64,7 @@ def most_hurtful(found: Contributions, high_is_good: bool, most: int = MOST_REAS
     return np.where(np.take_along_axis(harm, order, axis=1) > noise, order, -1)
 
 
-def in_words(dial: Dial, values: Iterable[float], background: Floats) -> list[str]:
+def in_words(dial: Dial, values: ArrayLike, background: Floats) -> list[str]:
     """A feature's encoded values, beside what contributions compare them with: "Grade: 6 (average: 7.66)"."""
     quantity, known = dial.quantity, background[np.isfinite(background)]
     comparison = ""
@@ -68,9 +73,10 @@ def in_words(dial: Dial, values: Iterable[float], background: Floats) -> list[st
         digits = max(3, len(f"{abs(mean):.{dial.decimals}f}".replace(".", "").lstrip("0")))
         comparison = f" ({'typical' if quantity.logged else 'average'}: {quantity.format(mean, digits)})"
     absent = "missing or new to the model" if quantity.has_levels else "missing"
+    values = np.asarray(values, np.float64)
     return [
-        f"{quantity.label}: {absent if math.isnan(value) else dial.show(value) + comparison}"
-        for value in values
+        f"{quantity.label}: {absent if missing else shown + comparison}"
+        for missing, shown in zip(np.isnan(values).tolist(), dial.show_all(values), strict=True)
     ]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from upslope.estimators import ESTIMATORS, new_estimator
 from upslope.export.container import Arrays, Contents, Damaged, pack, require, unpack
 from upslope.export.output import save
 from upslope.export.table_model import Handling, TableModel, describes, without_rows
+from upslope.files import expanded
 from upslope.model import BinaryClassifier, Model
 from upslope.schema import Column, Level, Schema
 
@@ -45,7 +45,7 @@ def save_model(model: Model, path: str | PathLike[str], *, keep_rows: bool = Tru
 
 def load_model(path: str | PathLike[str]) -> Model:
     """Raises `InputError`, a `ValueError`, if the file is damaged or from a newer version."""
-    with unpack(Path(path).expanduser()) as contents:
+    with unpack(expanded(path)) as contents:
         try:
             header = _Header.model_validate(contents.header)
             estimator = _restore(header, contents)

@@ -18,6 +18,8 @@ from upslope.export.table_model import TableModel
 from upslope.model import Model
 from upslope.schema import Column
 
+_MIDNIGHT = " 00:00:00"
+
 
 class Scored(NamedTuple):
     """The table's own columns and then the results, and plain sentences on what the user should know."""
@@ -168,6 +170,8 @@ def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
             return ColumnRole(column.name, column.kind).typed(table[column.name])
         levels = pd.Index(column.levels)
         known = as_text(levels)
+        if known.str.endswith(_MIDNIGHT).all():  # A file's days are read without it.
+            known = known.str.removesuffix(_MIDNIGHT)
         if folded(known).is_unique:
             codes = matched(as_levels(table[column.name]), list(known), ordered=False).codes
         else:
