@@ -57,12 +57,15 @@ def _start(browser, **options) -> tuple[float, float]:
     with serving(**options) as server:
         app = Dashboard(browser, server.url)
         app.page.goto(server.url, wait_until="commit")
-        app.page.wait_for_selector("h1, .st-key-curves", timeout=PATIENCE)
-        text = perf_counter() - start
-        app.page.wait_for_selector(".st-key-curves .scatterlayer .trace", state="attached", timeout=PATIENCE)
-        chart = perf_counter() - start
+
+        def until(selector: str) -> float:
+            # This looks at every frame. `wait_for_selector` looks as seldom as twice a second.
+            app.page.wait_for_function(f"document.querySelector('{selector}')", timeout=PATIENCE)
+            return perf_counter() - start
+
+        times = until("h1, .st-key-curves"), until(".st-key-curves .scatterlayer .trace")
         app.close()
-    return text, chart
+    return times
 
 
 def _toggles(browser) -> None:
