@@ -1,18 +1,20 @@
-"""The address bar, which always holds the experiment, the feature and What-if's row and edits."""
+"""The address bar, which always holds the experiment, the open tab, the feature, and What-if's row."""
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from pages import _learn_state as learn
 from pages import _state as state
 from pages import _what_if_state as what_if
+from pages._sessions import this_run
 from pages._viewer import viewer
 from upslope.experiment.link import MAX_LENGTH, to_link
 
 
-def parameters() -> dict[str, str]:
-    """The query of a link to what the viewer sees. Empty if the experiment is too large for a link."""
-    query = {"feature": state.feature()}
+def parameters(page: str | None = None) -> dict[str, str]:
+    """The query of a link to what the viewer sees, or would on another page. Empty if it is too long."""
+    me, query = viewer(), {"feature": state.feature()}
+    if tab := me.tabs.get(page or me.page):
+        query["tab"] = tab
     if state.row() is not None:
         query["row"] = str(state.row())
     if edits := what_if.edits_for_link():
@@ -30,13 +32,12 @@ def write() -> None:
 
 def went_back() -> bool:
     """Whether this run is for the browser's Back or Forward button."""
-    context = get_script_run_ctx()
-    return context is not None and context.is_history_navigation
+    return this_run().is_history_navigation
 
 
 def restore_place(query: dict[str, str]) -> None:
     me, number = viewer(), query.get("row", "")
-    me.feature = query.get("feature")
+    me.feature, me.tabs[me.page] = query.get("feature"), query.get("tab", "")
     known = number.isdecimal() and len(number) < 10 and int(number) < len(state.table().frame)
     me.row = int(number) if known else None
     what_if.restore_edits(query.get("edits", ""))

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from pages import _state as state
-from pages._audit_parts import call, feature_list
+from pages._audit_parts import feature_list
 from pages._text import text
 from pages._widgets import action, chart
-from pages._work import cached
+from pages._work import cached, labelled
 from upslope.charts.audit import signed_label
 from upslope.charts.audit_advice import contrast_figure, evidence_figure
 from upslope.charts.style import ARROWS
@@ -24,7 +24,7 @@ def advice_view() -> None:
     if not set(experiment.roles.signable).intersection(experiment.features):
         st.info("Every feature is an unordered category, which has no direction. Order one on the Data page.")
         return
-    advice = advising.advice_for(experiment, train, call("Asking the data"))
+    advice = advising.advice_for(experiment, train, labelled("Asking the data"))
     st.markdown(text(advising.advice_summary(train, advice)))
     if warnings := advising.conflicts(experiment, train, advice):
         st.warning("\n\n".join(map(text, warnings.values())), icon=":material/warning:")

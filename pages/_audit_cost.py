@@ -1,13 +1,17 @@
 """What does it cost? The held-out difference with its interval and, on request, each sign's share."""
 
+from collections.abc import Callable
+from typing import Any
+
 import streamlit as st
 
 from pages import _state as state
-from pages._audit_parts import call, no_signs
+from pages._audit_parts import no_signs
 from pages._text import text
 from pages._widgets import chart
+from pages._work import cached, labelled
 from upslope.charts.audit import cost_figure, sign_costs_figure
-from upslope.experiment.pair import Pair
+from upslope.experiment.pair import Pair, fit_model
 from upslope.explain import pricing
 
 
@@ -16,7 +20,7 @@ def cost_view() -> None:
         no_signs("price")
         return
     pair = state.pair()
-    cost = pricing.total_cost(pair, call("Measuring the cost"))
+    cost = pricing.total_cost(pair, _pricing_step)
     st.markdown(f"### {text(cost.headline)}", anchors=False)
     st.markdown("  \n".join(map(text, pricing.cost_text(pair, cost))))
     chart(cost_figure(cost), key="audit-cost", alt=f"{cost.headline}: the difference and its 95% interval.")
@@ -28,9 +32,14 @@ def cost_view() -> None:
             _shares(pair)
 
 
+def _pricing_step(function: Callable[..., Any], *arguments: Any) -> Any:
+    label = "Training a boosted model to compare" if function is fit_model else "Measuring the cost"
+    return cached(function, *arguments, label=label)
+
+
 def _shares(pair: Pair) -> None:
     costs = {
-        name: pricing.sign_cost(pair, name, call(f"Lifting sign {number} of {len(pair.signs)}"))
+        name: pricing.sign_cost(pair, name, labelled(f"Lifting sign {number} of {len(pair.signs)}"))
         for number, name in enumerate(pair.signs, 1)
     }
     st.markdown(text(pricing.sign_costs_text(pair, costs)))

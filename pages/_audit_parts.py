@@ -1,27 +1,19 @@
 """What the Audit page's three views share."""
 
-from functools import partial
-
 import streamlit as st
 
 from pages import _state as state
 from pages._text import text
+from pages._viewer import viewer
 from pages._widgets import bound
-from pages._work import cached
-from upslope.experiment.pair import Call
 
-TABS, ADVICE = "audit-question", "Should I impose it?"
+ADVICE = "Should I impose it?"
 _LONG_LIST = 8
 
 
 def open_advice() -> None:
-    st.session_state[TABS] = ADVICE
+    viewer().tabs["audit"] = "advice"
     state.go_to("audit")
-
-
-def call(label: str) -> Call:
-    """Runs each of a library function's steps cached, under one progress label."""
-    return partial(cached, label=label)
 
 
 def no_signs(verb: str) -> None:

@@ -5,9 +5,10 @@ from functools import partial
 import streamlit as st
 
 from pages import _state as state
-from pages._audit_parts import call, feature_list, no_signs
+from pages._audit_parts import feature_list, no_signs
 from pages._text import text
 from pages._widgets import action, chart
+from pages._work import labelled
 from upslope.charts.audit import counterexample_figure, signed_label
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
@@ -25,7 +26,7 @@ def rules_view() -> None:
         no_signs("prove")
         return
     pair = state.pair()
-    checked = {rule.feature: rule for rule in rules.check_rules(pair, call("Checking the rules"))}
+    checked = {rule.feature: rule for rule in rules.check_rules(pair, labelled("Checking the rules"))}
     constrained, unconstrained = rules.rules_summary(pair, list(checked.values()))
     st.markdown(f"### {text(constrained)}\n{text(unconstrained)}", anchors=False)
 

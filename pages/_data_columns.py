@@ -17,7 +17,7 @@ from upslope.data.profile import Profile, profile_column
 from upslope.data.roles import ColumnRole
 from upslope.data.table import SAMPLE_ROWS
 
-_A_PAGE = 25
+_A_PAGE, _FIRST_ROWS = 25, 200
 _WIDTHS = (4.6, 2.4, 1.2, 3.2, 1.6)
 _LONGEST_SUMMARY = 110
 _ROLES = {
@@ -47,6 +47,11 @@ def column_list() -> None:
             _column(place, column)
     if len(state.table().frame) > SAMPLE_ROWS:
         st.caption(f"Medians, levels and distributions are from a sample of {SAMPLE_ROWS:,} rows.")
+
+
+def first_rows() -> None:
+    first = state.table().frame.head(_FIRST_ROWS)
+    st.dataframe(first, hide_index=True, placeholder="", alt=f"The first {len(first)} rows of the table")
 
 
 def _listed(columns: tuple[ColumnRole, ...]) -> Sequence[tuple[int, ColumnRole]]:

@@ -8,13 +8,15 @@ import streamlit as st
 
 from pages import _state as state
 from pages._text import show_error, text
+from pages._uploads import refuse_file, table_box
 from pages._widgets import action, bound
 from pages._work import Cancelled, cached
 from upslope.data.limits import MAX_COLUMNS, MAX_ROWS
-from upslope.data.reading import SUFFIXES, AmbiguousFile, ReadOptions
+from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment import opening
+from upslope.experiment.room import Full
 from upslope.experiment.settings import Experiment, Source
 
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
@@ -39,9 +41,8 @@ class _Upload:
 
 
 def upload_box() -> None:
-    file = st.file_uploader(
+    file = table_box(
         "Upload your own table",
-        SUFFIXES,
         key="upload",
         help=f"Delimited text, Excel or Parquet, of up to {MAX_ROWS:,} rows and {MAX_COLUMNS} columns.",
     )
@@ -145,10 +146,14 @@ def _read(upload: _Upload, target: str | None = None) -> None:
     try:
         reading = upload.data, upload.name, upload.options
         table = cached(opening.read_upload, *reading, label="Reading the file", private=True)
+        state.make_room(table)
         start = cached(_first_experiment, table, upload.options, target, label="Looking at the columns")
         if start.source.digest != state.experiment().source.digest:
             state.adopt(start, table)
         upload.opened, upload.problem, upload.refused = table.digest, None, None
+    except Full as error:
+        del st.session_state["upload-kept"]
+        refuse_file(error)
     except InputError as error:
         upload.problem, upload.refused = error.with_traceback(None), table
     except Cancelled:

@@ -9,11 +9,12 @@ from pages import _state as state
 from pages._learn_state import known_table
 from pages._server import SERVED_FILE, open_served
 from pages._text import show_error, text
+from pages._uploads import table_box
 from pages._viewer import viewer
 from pages._widgets import action
 from pages._work import cached
 from upslope.data.presets import KING_COUNTY
-from upslope.data.reading import SUFFIXES, AmbiguousFile, ReadOptions
+from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment import opening
@@ -73,7 +74,7 @@ def _ask_for_file(sealed: Sealed) -> Table | None:
             f"It was made on the file **{text(sealed.name)}**. A link never carries data, so give that file "
             "here. Upslope checks that it is the same table, and shows it to nobody else."
         )
-        file = st.file_uploader("The experiment's table", SUFFIXES, key="linked-file")
+        file = table_box("The experiment's table", key="linked-file")
         problem = st.container()
         action(
             "Start without it", _drop_link, key="drop-link", type="tertiary", icon=":material/arrow_forward:"

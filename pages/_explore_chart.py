@@ -7,7 +7,7 @@ import streamlit as st
 from pages import _state as state
 from pages._text import text
 from pages._widgets import bound, chart
-from pages._work import cached
+from pages._work import cached, labelled
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.style import with_type_size
 from upslope.experiment.comparison import both_effects, rule, spread_of
@@ -68,7 +68,7 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
         pair.response,
         sign,
         look,
-        both_effects(pair, feature, cached) if choices.ale else None,
+        both_effects(pair, feature, labelled("Tracing the curves")) if choices.ale else None,
         quantities.get(choices.colour_by or ""),
     )
     with_type_size(figure, 14)

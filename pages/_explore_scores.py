@@ -9,7 +9,7 @@ from pages import _state as state
 from pages._text import text
 from pages._viewer import viewer
 from pages._widgets import bound
-from pages._work import cached
+from pages._work import labelled
 from upslope.experiment.comparison import ScoreLine, scorecard
 from upslope.experiment.history import History, Trial, returning
 from upslope.experiment.pair import Pair
@@ -18,7 +18,7 @@ from upslope.explain.phrases import counted
 
 
 def scores(pair: Pair) -> list[ScoreLine]:
-    lines = scorecard(pair, cached)
+    lines = scorecard(pair, labelled("Scoring the held-out rows"))
     note = "Differences are constrained minus unconstrained. Audit says whether they are more than chance."
     if pair.experiment.model == "forest":
         note += " Signs also smooth a forest, so a lower error here does not show that they fit the data."

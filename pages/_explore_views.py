@@ -8,7 +8,7 @@ from pages import _state as state
 from pages._decision import decision_controls
 from pages._text import text
 from pages._widgets import bound, chart, paged
-from pages._work import cached
+from pages._work import cached, labelled
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.heat import heat_figure
 from upslope.charts.multiples import chosen, multiples_figure
@@ -32,11 +32,11 @@ def multiples(pair: Pair) -> None:
     )
     names = paged(pair.dataset.features, _CARDS_A_PAGE, key="cards-page", current=state.feature())
     clicks = st.session_state.get("card-clicks", 0)
-    constrained, unconstrained = both_dependences(pair, cached)
+    constrained, unconstrained = both_dependences(pair, labelled("Tracing every feature's curves"))
     figure = multiples_figure(
         {name: constrained[name] for name in names},
         unconstrained,
-        cached(diagnostics.spreads_of, pair.train, names),
+        cached(diagnostics.spreads_of, pair.train, names, label="Measuring the features"),
         pair.dataset.quantities,
         pair.response,
         pair.signs,
@@ -71,7 +71,8 @@ def two_features(pair: Pair) -> None:
 
     features = first, second
     across, up = (FeatureAxis(quantities[name], cached(spread_of, pair.train, name)) for name in features)
-    found = diagnostics.surfaces(pair, features, across.sampled(_CELLS_ACROSS), up.sampled(_CELLS_UP), cached)
+    grid = across.sampled(_CELLS_ACROSS), up.sampled(_CELLS_UP)
+    found = diagnostics.surfaces(pair, features, *grid, labelled("Mapping both features"))
     figure = heat_figure(found, across, up, pair.response, diagnostics.sampled_values(pair, features))
     chart(figure, key="heat", alt="Heat maps of both models' average prediction over two features.")
     st.caption(
@@ -81,7 +82,7 @@ def two_features(pair: Pair) -> None:
 
 
 def importance(pair: Pair) -> None:
-    found = diagnostics.importances(pair, cached)
+    found = diagnostics.importances(pair, labelled("Shuffling each feature"))
     figure = importance_figure(found, pair.dataset.quantities, pair.dataset.target)
     chart(figure, key="importance", alt="How much each model relies on each feature.")
     hidden = f" Only the top {MOST_FEATURES} are shown." if len(pair.dataset.features) > MOST_FEATURES else ""

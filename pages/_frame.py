@@ -10,16 +10,22 @@ from pages import _state as state
 from pages._entry import enter
 from pages._sidebar import sidebar
 from pages._text import show_error
+from pages._uploads import drop_unseen_files
 from pages._viewer import viewer
 from pages._widgets import action, apply_changes
 from pages._work import Cancelled, begin_run, end_run
 from upslope.data.openml_download import Unreachable
 from upslope.data.presets import KING_COUNTY
 from upslope.errors import InputError
+from upslope.experiment.room import Full
 
 
 def run_page(name: str, pages: Mapping[str, Any]) -> None:
-    me = viewer()
+    try:
+        me = viewer()
+    except Full as error:
+        show_error(error)
+        return
     me.page = name
     begin_run(me)
     # Fixed places, so that a bar or a message never moves the page's elements and makes them mount again.
@@ -27,6 +33,7 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
         me.progress = st.empty()
     with st.container(key="notices"):
         notice, me.banner = st.empty(), st.empty()
+    state.label_preview()
     try:
         apply_changes()
         _switch(name, pages)
@@ -40,8 +47,11 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
             pages[name].run()
             _switch(name, pages)
             address.write()
+            drop_unseen_files(me)
             state.await_full_fit()
     except InputError as error:
+        me.preview_note = ""
+        me.banner.empty()
         show_error(error)
     except Cancelled:
         with me.progress.container(horizontal=True, vertical_alignment="center"):

@@ -1,7 +1,6 @@
 """Each lesson's control, above the scene that it leads to."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 
 import streamlit as st
 
@@ -9,7 +8,7 @@ from pages._learn_scene import show_aside, show_scene
 from pages._learn_state import choose
 from pages._text import text
 from pages._widgets import action
-from pages._work import cached
+from pages._work import labelled
 from upslope.data.loading import is_offline
 from upslope.data.openml_download import Unreachable
 from upslope.data.presets import CALIFORNIA
@@ -18,7 +17,7 @@ from upslope.explain.phrases import counted
 from upslope.lessons import averaging, bedrooms, harvests, income, lot_size, order, rules, simulation
 from upslope.lessons.scene import Lesson, Scene
 
-_call = partial(cached, label="Preparing the lesson")
+_call = labelled("Preparing the lesson")
 
 
 def _averaging() -> None:
@@ -49,7 +48,7 @@ def _noise() -> None:
         )
     scene = simulation.scene(world, _call)
     show_scene(income.LESSON, scene)
-    show_aside(simulation.by_size(world, scene.experiment, partial(cached, label="Drawing more samples")))
+    show_aside(simulation.by_size(world, scene.experiment, labelled("Drawing more samples")))
     st.download_button(
         "Download this sample",
         world.file,
@@ -65,7 +64,7 @@ def _california() -> Scene | None:
     """A failed download is remembered, so that no later click waits for it again unasked."""
     if "california-failed" not in st.session_state or is_offline(CALIFORNIA.name):
         try:
-            return income.scene(partial(cached, label="Preparing California"))
+            return income.scene(labelled("Preparing California"))
         except Unreachable as error:
             st.session_state["california-failed"] = f"OpenML could not be reached: {error.cause}."
         except InputError as error:

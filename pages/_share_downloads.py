@@ -9,7 +9,7 @@ import streamlit as st
 from pages import _state as state
 from pages._share_parts import download, file_name, pending, rows_wanted
 from pages._text import text
-from pages._work import cached
+from pages._work import cached_later, labelled
 from upslope.experiment.file import SUFFIX
 from upslope.experiment.pair import Pair, fit_pair
 from upslope.explain.phrases import counted, joined
@@ -39,7 +39,7 @@ def report_view() -> None:
             )
         rows = rows_wanted("Adds the counterexamples' rows, single rows' curves, and rare values and levels.")
         slot = pending("Writing the report…")
-        html = report_html(_full_pair(), rows, partial(cached, label="Writing the report"))
+        html = report_html(_full_pair(), rows, labelled("Writing the report"))
         with slot:
             download(
                 "Download the report",
@@ -65,10 +65,10 @@ def model_view() -> None:
             "Reason codes compare a row with 100 training rows. Without them the file has made-up rows with "
             "similar values: predictions are the same, and reasons can differ a little from What-if's."
         )
-        slot, pair = pending("Training the models…"), _full_pair()
+        slot, pair, later = pending("Training the models…"), _full_pair(), _pair_later()
 
         def content(constrained: bool) -> Callable[[], bytes]:
-            return lambda: model_file.model_bytes(TableModel.of(pair, constrained), rows)
+            return lambda: model_file.model_bytes(TableModel.of(later(), constrained), rows)
 
         ending, mime = model_file.SUFFIX, "application/octet-stream"
         with slot.container(horizontal=True):
@@ -100,13 +100,13 @@ def tables_view() -> None:
         slot, pair, feature = pending("Training the models…"), _full_pair(), state.feature()
         with slot.container():
             label = text(pair.dataset.quantities[feature].label)
-            _table("Scores", "Both models' errors on the held-out rows.", partial(tables.scores, pair))
+            _table("Scores", "Both models' errors on the held-out rows.", tables.scores)
             about = "Both models' average curve (PDP) for every feature."
-            _table("Curves", about, partial(tables.average_curves, pair))
+            _table("Curves", about, tables.average_curves)
             about = f"The sampled rows' own curves (ICE) for {label}, the feature chosen on Explore."
-            _table("Row curves", about, partial(tables.row_curves, pair, feature), rows)
+            _table("Row curves", about, lambda fitted: tables.row_curves(fitted, feature), rows)
             about = "Each held-out row with what happened, and what both models predict."
-            _table("Predictions", about, partial(tables.predictions, pair), rows)
+            _table("Predictions", about, tables.predictions, rows)
         st.caption(
             "Values are in real units. Text that a spreadsheet would run as a formula gets an apostrophe."
         )
@@ -128,14 +128,19 @@ def code_view() -> None:
     )
 
 
-def _table(name: str, about: str, make: Callable[[], pd.DataFrame], allowed: bool = True) -> None:
-    key = name.lower().replace(" ", "-")
+def _table(name: str, about: str, make: Callable[[Pair], pd.DataFrame], allowed: bool = True) -> None:
+    key, later = name.lower().replace(" ", "-"), _pair_later()
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.markdown(about, width="stretch")
         options = {"key": f"csv-{key}", "disabled": not allowed, "width": 150}
-        download(name, lambda: to_csv(make()), f"-{key}.csv", "text/csv", **options)
+        download(name, lambda: to_csv(make(later())), f"-{key}.csv", "text/csv", **options)
 
 
 def _full_pair() -> Pair:
     """Never a preview: what is taken away must be the real thing."""
-    return fit_pair(state.experiment(), state.table(), partial(cached, label="Training the models"))
+    return fit_pair(state.experiment(), state.table(), labelled("Training the models"))
+
+
+def _pair_later() -> Callable[[], Pair]:
+    """A button that held the pair itself would keep it in memory for as long as its tab is open."""
+    return partial(fit_pair, state.experiment(), state.table(), cached_later())

@@ -9,10 +9,10 @@ from pages import _address as address
 from pages import _state as state
 from pages._share_parts import download_after_run
 from pages._text import show_error, text
+from pages._uploads import table_box
 from pages._widgets import bound
 from pages._work import cached
 from upslope.charts.audit import signed_label
-from upslope.data.reading import SUFFIXES
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment import opening
@@ -20,7 +20,7 @@ from upslope.experiment.file import MAX_BYTES, SUFFIX, experiment_from_text, exp
 from upslope.experiment.settings import LONGEST_REASON, Experiment
 from upslope.report.reasons import reason_for
 
-_PATHS = {"Explore": "", "Audit": "audit", "What-if": "what_if", "SVM": "svm"}
+_PAGES = {"Explore": "explore", "Audit": "audit", "What-if": "what_if", "SVM": "svm"}
 
 
 def experiment_view() -> None:
@@ -67,15 +67,16 @@ def _give_reason(name: str, reason: str) -> None:
 
 def _link() -> None:
     st.subheader("Link", anchor=False)
-    query, here = address.parameters(), st.context.url or ""
-    if not query:
+    if not address.parameters():
         st.caption("This experiment is too large for a link. Save it as a file instead.")
         return
     page = st.segmented_control(
-        "It opens at", list(_PATHS), default="Explore", required=True, key="link-page"
+        "It opens at", list(_PAGES), default="Explore", required=True, key="link-page"
     )
+    here, name = st.context.url or "", _PAGES[page]
+    path = urljoin(here, "./" if name == "explore" else name)
     with st.container(key="link"):
-        st.code(f"{urljoin(here, './' + _PATHS[page])}?{urlencode(query)}", language=None)
+        st.code(f"{path}?{urlencode(address.parameters(name))}", language=None)
     notes = ["The address bar always holds such a link too."]
     if state.table().private:
         notes.append("It carries no data: it asks for your file, and checks that it is the same one.")
@@ -128,7 +129,7 @@ def _table_of(experiment: Experiment, key: str) -> Table | None:
         return state.table()
     if source.kind != "upload":
         return cached(opening.open_named, source.name, label="Loading the table")[1]
-    file = st.file_uploader(f"It was made on **{text(source.name)}**. Give that file too.", SUFFIXES, key=key)
+    file = table_box(f"It was made on **{text(source.name)}**. Give that file too.", key=key)
     if file is None:
         return None
     return cached(opening.table_for, experiment, file.getvalue(), label="Reading the file", private=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from pages import _startup as startup
+from pages._sign_in import require_sign_in, sign_out_button
 
 HERE = Path(__file__).parent
 PAGES = {
@@ -26,11 +27,7 @@ st.set_page_config(
 st.logo(str(HERE / "logo.svg"), icon_image=str(HERE / "icon.svg"), size="large")
 st.html(HERE / "style.css")
 
-# `is_logged_in` exists only where secrets.toml has an [auth] section.
-if st.user.get("is_logged_in") is False:
-    st.title("Sign in to Upslope")
-    st.button("Sign in", on_click=st.login, type="primary")
-    st.stop()
+require_sign_in()
 
 introduction = st.empty()
 if not startup.first_screen.is_set():
@@ -46,3 +43,4 @@ from pages._frame import run_page  # noqa: E402
 
 run_page(page.url_path or "explore", pages)
 introduction.empty()
+sign_out_button()

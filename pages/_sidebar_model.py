@@ -89,14 +89,13 @@ def _boosting() -> None:
     experiment = state.experiment()
     settings = experiment.boosting
     if experiment.roles.positive is None:
-        change = _change("boosting", "loss")
         bound(
             st.selectbox,
             "Loss",
             list(_LOSSES),
             key="loss",
             value=settings.loss,
-            change=change,
+            change=lambda loss: state.edit(boosting=state.experiment().boosting.with_loss(loss)),
             format_func=_LOSSES.get,
         )
     bound(

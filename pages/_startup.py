@@ -1,6 +1,6 @@
 """What the server does as it starts. The engine loads in the background, so serving begins at once."""
 
-import gc
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
@@ -8,6 +8,9 @@ from threading import Event, Thread
 
 import streamlit as st
 from streamlit import cli_util
+
+from pages._sessions import close_abandoned
+from upslope.importing import import_sklearn, uncollected
 
 # The stages of a start. A page waits for its stage, as two threads that import the same large packages at
 # once can see them half made. Without the lifespan, as under AppTest, there is nothing to wait for.
@@ -24,7 +27,16 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     if not st.get_option("server.headless"):
         url = f"http://localhost:{st.get_option('server.port')}/{st.get_option('server.baseUrlPath')}"
         Thread(target=cli_util.open_browser, args=(url,), daemon=True).start()
+    sweeper = asyncio.create_task(_sweep())
     yield
+    sweeper.cancel()
+
+
+async def _sweep() -> None:
+    await asyncio.to_thread(engine.wait)
+    from pages._server import ROOM
+
+    await close_abandoned(ROOM)
 
 
 def _start() -> None:
@@ -40,14 +52,10 @@ def _start() -> None:
 
 
 def _import_engine() -> None:
-    # Modules live for ever, so collecting while they load, or scanning them later, is wasted time.
-    gc.disable()
-    try:
+    with uncollected():
         import_module("pages._welcome")
         charts.set()
+        import_sklearn()
         import_module("pages._frame")
         import_module("upslope.trees.forest")
-    finally:
-        gc.freeze()
-        gc.enable()
     engine.set()

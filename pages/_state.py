@@ -8,11 +8,13 @@ from typing import Any
 
 import streamlit as st
 
+from pages._server import ROOM, is_served
 from pages._viewer import viewer
-from pages._work import NotReady, cached, if_ready
+from pages._work import NotReady, cached, forget_own, if_ready
 from upslope.data.table import Table
 from upslope.experiment import opening
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
+from upslope.experiment.room import Full, table_bytes
 from upslope.experiment.settings import Experiment
 
 
@@ -33,14 +35,28 @@ def adopt(new: Experiment, new_table: Table | None = None) -> None:
     """Make `new` the viewer's experiment, on their table unless another is given."""
     new_table = new_table or table()
     opening.require_same_table(new.source, new_table)
+    if new.source.kind != "preset":
+        make_room(new_table)
     prepare(new, new_table, _step)
     me = viewer()
     if me.opened is None or me.opened[0].source != new.source:
         me.feature = me.row = None
         me.bindings.clear()
+        me.table_bytes = table_bytes(new_table)
     me.opened, me.cancelled = (new, new_table), None
     if new.source.kind != "preset":
         me.own = me.opened
+
+
+def make_room(new: Table) -> None:
+    """Count a table against the viewer's share of memory, in place of their last. Raises `Full`."""
+    me = viewer()
+    if not is_served(new):
+        try:
+            ROOM.keep_table(me.seat, new, me.own_table)
+        except Full:
+            forget_own(me)  # An earlier table may live on in its results.
+            ROOM.keep_table(me.seat, new, me.own_table)
 
 
 def open_named(name: str | int) -> None:
@@ -91,21 +107,33 @@ def pair(of: Experiment | None = None, on: Table | None = None) -> Pair:
     except NotReady:
         preview = fit_pair(of, on, _step, preview_rows(train))
     me = viewer()
-    if me.awaited is None and me.banner is not None:
-        me.banner.warning(
+    if me.awaited is None:
+        me.preview_note = (
             f"These results come from a sample of {len(preview.train):,} of the {len(train):,} training "
-            "rows. They will be replaced when the full fit is done.",
-            title="Preview",
-            icon=":material/hourglass_top:",
+            "rows. They will be replaced when the full fit is done."
         )
+        label_preview()
     me.awaited = of
     return preview
 
 
+def label_preview() -> None:
+    """A run begins with this too, since the last one's results stay on the screen until it replaces them."""
+    me = viewer()
+    if me.preview_note and me.banner is not None:
+        me.banner.warning(me.preview_note, title="Preview", icon=":material/hourglass_top:")
+
+
 def await_full_fit() -> None:
     """If the page has shown a preview, wait for the full fit and draw the page again."""
-    if awaited := viewer().awaited:
-        fit_pair(awaited, table(), lambda *step: cached(*step, label="Training on all rows", background=True))
+    me = viewer()
+    if me.awaited is None and me.preview_note and me.banner is not None:
+        me.preview_note = ""
+        me.banner.empty()
+    if me.awaited:
+        fit_pair(
+            me.awaited, table(), lambda *step: cached(*step, label="Training on all rows", background=True)
+        )
         st.rerun()
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 from pages import _state as state
 from pages._text import text
 from pages._widgets import action, chart
-from pages._work import cached
+from pages._work import cached, labelled
 from upslope.charts.svm import MOST_BARS, MOST_PATHS, paths_figure, scores_figure, weights_figure
 from upslope.experiment import svm
 from upslope.experiment.pair import Pair
@@ -62,13 +62,13 @@ def paths(pair: Pair) -> None:
     found = svm.both_weights(pair)
     about = "A small C shrinks the standardised weights towards 0. The dashed line is your C. "
     shown = prominent(found, MOST_PATHS)["Constrained"]
-    figure = paths_figure(*svm.both_paths(pair, cached), shown, pair.experiment.svm.C)
+    figure = paths_figure(*svm.both_paths(pair, labelled("Training at each C")), shown, pair.experiment.svm.C)
     st.caption(about + _left_out(found, MOST_PATHS))
     chart(figure, key="svm-paths", alt=f"Each weight of both models against C. {about}")
 
 
 def solver(pair: Pair) -> None:
-    accuracies = svm.accuracies_on_all_rows(pair, cached)
+    accuracies = svm.accuracies_on_all_rows(pair, labelled("Training on all rows"))
     st.caption(
         "The objective is what training makes as small as it can, so constraints can only raise it. The "
         "duality gap proves how near it is to the least possible."

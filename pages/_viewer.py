@@ -3,13 +3,15 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
-from uuid import uuid4
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from pages._server import ROOM
+from pages._sessions import person, this_run
 from upslope.data.table import Table
 from upslope.errors import InputError
+from upslope.experiment.room import Seat
 from upslope.experiment.settings import Experiment
 
 
@@ -25,11 +27,14 @@ class Binding:
 
 @dataclass(eq=False)
 class Viewer:
-    id: str = field(default_factory=lambda: uuid4().hex)
+    id: str
+    seat: Seat
     opened: tuple[Experiment, Table] | None = None
     own: tuple[Experiment, Table] | None = None  # the latest work on a table that is no preset
+    table_bytes: int = 0  # of the open table
     link: dict[str, str] | None = None  # the query still to be opened; None until it has been read
     page: str = ""
+    tabs: dict[str, str] = field(default_factory=dict)  # page -> its open tab, unless that is the first
     feature: str | None = None
     row: int | None = None
     destination: str | None = None  # the page to switch to
@@ -40,13 +45,22 @@ class Viewer:
     banner: DeltaGenerator | None = None  # where a preview is labelled
     cancelled: Hashable = None  # the request that the viewer has stopped
     awaited: Experiment | None = None  # shown as a preview in this run
-    # The results behind this run and the last, which must outlive the shared cache's evictions.
-    results: dict[Hashable, Any] = field(default_factory=dict)
-    earlier_results: dict[Hashable, Any] = field(default_factory=dict)
+    preview_note: str = ""  # for as long as a preview is on the screen
+    runs: int = 0
+    files: dict[str, int] = field(default_factory=dict)  # an upload's id -> the last run that showed it
+    refused_files: int = 0
+
+    @property
+    def own_table(self) -> Table | None:
+        return self.own[1] if self.own else None
 
 
 def viewer() -> Viewer:
-    """Also a point at which Streamlit stops a run that a newer click has overtaken."""
+    """Also a point at which Streamlit stops a run that a newer click has overtaken.
+
+    Raises `Full` for a new tab that the server has no room for.
+    """
     if "viewer" not in st.session_state:
-        st.session_state.viewer = Viewer()
+        session = this_run().session_id
+        st.session_state.viewer = Viewer(session, ROOM.enter(session, person()))
     return st.session_state.viewer

@@ -3,14 +3,11 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from math import inf
 from pathlib import Path
-from typing import Any
 
-from pages._server import JOBS, SERVED_FILE, open_served, request_for
+from pages._server import SERVED_FILE, computed, open_served
 from upslope.data.presets import KING_COUNTY
 from upslope.data.reading import ReadOptions
 from upslope.errors import InputError
@@ -20,12 +17,13 @@ from upslope.experiment.pair import fit_pair, prepare, preview_rows
 
 
 def compute_first_screen() -> None:
+    shared = partial(computed, None)  # A viewer who arrives now joins the same jobs.
     with suppress(InputError):  # What is wrong with a served file, its first viewer is told.
         opener = (open_named, KING_COUNTY.name) if SERVED_FILE is None else (open_served, ReadOptions())
-        experiment, table = _shared(*opener)
-        pair = fit_pair(experiment, table, _shared, preview_rows(prepare(experiment, table, _shared).train))
-        both_curves(pair, first_feature(experiment), _shared)
-        scorecard(pair, _shared)
+        experiment, table = shared(*opener)
+        pair = fit_pair(experiment, table, shared, preview_rows(prepare(experiment, table, shared).train))
+        both_curves(pair, first_feature(experiment), shared)
+        scorecard(pair, shared)
 
 
 def compile_other_kernels() -> None:
@@ -35,9 +33,3 @@ def compile_other_kernels() -> None:
         if hasattr(os, "setpriority"):
             os.setpriority(os.PRIO_PROCESS, compiler.pid, 19)
         compiler.wait()
-
-
-def _shared(function: Callable[..., Any], *arguments: Any) -> Any:
-    """The request that a viewer's `cached` makes, so that a viewer who arrives now joins the same job."""
-    work = partial(function, *arguments)
-    return JOBS.want(request_for(function, arguments), work, "warm-up", inf).future.result()

@@ -3,24 +3,27 @@
 from collections.abc import Callable
 from concurrent.futures import wait
 from functools import partial
-from time import monotonic
-from typing import Any, TypeVar
+from time import monotonic, sleep
+from typing import Any, TypeVar, cast
 
 import streamlit as st
 
-from pages._server import JOBS, is_shared, request_for
+from pages._server import JOBS, ROOM, computed, is_shared, request_for
 from pages._text import text
 from pages._viewer import Viewer, viewer
+from upslope.data.limits import MEGABYTE
 from upslope.data.table import Table
+from upslope.experiment.cache import Sized
 from upslope.experiment.compiler import COMPILING
 from upslope.experiment.jobs import Abandoned, Job, Request
 
 Result = TypeVar("Result")
 
-_POLL = 0.03
+_POLL, _TURN_POLL = 0.03, 0.2
 _BAR_AFTER, _CANCEL_AFTER = 0.7, 2.0
 # Seconds for which work outlives the run that asked for it, so that the next run can take it over.
 _LEASE, _BACKGROUND_LEASE = 1.5, 15.0
+_WORTH_TRIMMING = MEGABYTE
 
 
 class Cancelled(Exception):
@@ -28,7 +31,7 @@ class Cancelled(Exception):
 
 
 class NotReady(Exception):
-    """The work goes on in the background."""
+    """The work is not finished, and perhaps not started."""
 
 
 def cached(
@@ -48,20 +51,22 @@ def cached(
     """
     me = viewer()
     request = _request(me, function, arguments, private)
-    if request not in me.results:
-        if request in me.earlier_results:
-            me.results[request] = me.earlier_results[request]
-        else:
-            me.results[request] = _wait(me, request, partial(function, *arguments), label, background)
-    return me.results[request]
+    found = _held(me, request) or _wait(me, request, partial(function, *arguments), label, background)
+    me.seat.results[request] = found
+    return cast(Result, found.value)
+
+
+def labelled(label: str) -> Callable[..., Any]:
+    """The `call` for a library function: each of its steps is cached, under one progress label."""
+    return partial(cached, label=label)
 
 
 def if_ready(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Like `cached`, but raises `NotReady` rather than wait, and leaves the work running."""
+    """Like `cached`, but raises `NotReady` rather than wait. It keeps the work going, but starts none."""
     me = viewer()
     request = _request(me, function, arguments, private=False)
-    if request not in me.results and request not in me.earlier_results:
-        if request == me.cancelled:
+    if not _held(me, request):
+        if request == me.cancelled or not JOBS.has(request):
             raise NotReady
         job = JOBS.want(request, partial(function, *arguments), (me.id, "background"), _BACKGROUND_LEASE)
         if not job.future.done():
@@ -69,36 +74,48 @@ def if_ready(function: Callable[..., Result], *arguments: Any) -> Result:
     return cached(function, *arguments, background=True)
 
 
+def cached_later() -> Callable[..., Any]:
+    """`cached` for a download, which is made on another thread. It keeps no result alive until then."""
+    return partial(computed, _owner(viewer(), (), private=False))
+
+
 def forget(function: Callable[..., Any]) -> None:
     """Drop the results of a function whose answer has changed, such as a table's after a refresh."""
-    stale, me = request_for(function, ()).function, viewer()
+    stale = request_for(function, ()).function
     JOBS.cache.discard(lambda request: request.function == stale)
-    me.results, me.earlier_results = {}, {}
+    for seat in ROOM.seats().values():
+        seat.drop_results()
+
+
+def forget_own(me: Viewer) -> None:
+    JOBS.forget(me.id)
+    me.seat.drop_results()
 
 
 def end_run(me: Viewer) -> None:
     """The page is complete: whatever is still running for this viewer is no longer wanted."""
     _release(me)
-    me.earlier_results = {}
+    me.seat.earlier_results = {}
 
 
 def begin_run(me: Viewer) -> None:
     _until_disconnected(me)
+    seat = me.seat
     # After a burst of clicks in which no run ended, only the last two runs' results are kept.
-    if me.results:
-        me.earlier_results, me.results = me.results, {}
-    me.awaited = None
+    if seat.results:
+        seat.earlier_results, seat.results = seat.results, {}
+    seat.seen, me.runs, me.awaited = monotonic(), me.runs + 1, None
 
 
 def _release(me: Viewer) -> None:
     JOBS.release((me.id, "foreground"))
     JOBS.release((me.id, "background"))
+    me.seat.turn_ends = 0.0
 
 
 def _disconnected(me: Viewer) -> None:
     _release(me)
-    JOBS.forget(me.id)
-    me.results, me.earlier_results = {}, {}
+    forget_own(me)
 
 
 @st.cache_resource(scope="session", on_release=_disconnected, show_spinner=False)
@@ -107,30 +124,51 @@ def _until_disconnected(_me: Viewer) -> Viewer:
 
 
 def _request(me: Viewer, function: Callable[..., Any], arguments: tuple[Any, ...], private: bool) -> Request:
+    return request_for(function, arguments, _owner(me, arguments, private))
+
+
+def _owner(me: Viewer, arguments: tuple[Any, ...], private: bool) -> str | None:
     tables = [value for value in (*arguments, *(me.opened or ())) if isinstance(value, Table)]
-    if not private and all(is_shared(table) for table in tables):
-        return request_for(function, arguments)
-    return request_for(function, arguments, owner=me.id)
+    return me.id if private or not all(map(is_shared, tables)) else None
 
 
-def _wait(me: Viewer, request: Request, work: Callable[[], Any], label: str, background: bool) -> Any:
+def _held(me: Viewer, request: Request) -> Sized | None:
+    if found := me.seat.results.get(request) or me.seat.earlier_results.get(request):
+        return found
+    return None if request.owner or JOBS.has(request) else ROOM.result(request)
+
+
+def _take_turn(me: Viewer) -> bool:
+    return ROOM.take_turn(me.seat, max(me.table_bytes, me.seat.file_bytes))
+
+
+def _wait(me: Viewer, request: Request, work: Callable[[], Any], label: str, background: bool) -> Sized:
     if request == me.cancelled:
         raise Cancelled
     holder = me.id, "background" if background else "foreground"
     lease = _BACKGROUND_LEASE if background else _LEASE
     bar = _Bar(me, request, label)
+    while not (JOBS.has(request) or _take_turn(me)):
+        bar.show(Job(label="waiting for other tabs to finish"))
+        sleep(_TURN_POLL)
+        viewer()
     job = JOBS.want(request, work, holder, lease)
     while True:
         if not wait([job.future], _POLL).done:
             viewer()
             JOBS.renew(holder, lease)
             JOBS.renew((me.id, "background"), _BACKGROUND_LEASE)
+            if me.seat.working:
+                _take_turn(me)
             bar.show(job)
         elif isinstance(job.future.exception(), Abandoned):
             job = JOBS.want(request, work, holder, lease)
         else:
             bar.hide()
-            return job.future.result()
+            me.seat.results[request] = found = job.future.result()
+            if found.size > _WORTH_TRIMMING:
+                ROOM.trim_results(me.seat)
+            return found
 
 
 class _Bar:

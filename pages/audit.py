@@ -4,17 +4,15 @@ import streamlit as st
 
 from pages._audit_advice import advice_view
 from pages._audit_cost import cost_view
-from pages._audit_parts import ADVICE, TABS
+from pages._audit_parts import ADVICE
 from pages._audit_rules import rules_view
+from pages._tabs import tabs
 
 VIEWS = {
-    "Does the rule hold?": rules_view,
-    "What does it cost?": cost_view,
-    ADVICE: advice_view,
+    "rules": ("Does the rule hold?", rules_view),
+    "cost": ("What does it cost?", cost_view),
+    "advice": (ADVICE, advice_view),
 }
 
-st.title("Audit")
-for tab, view in zip(st.tabs(list(VIEWS), key=TABS, on_change="rerun"), VIEWS.values(), strict=True):
-    if tab.open:
-        with tab:
-            view()
+st.title("Audit", anchor=False)
+tabs(VIEWS)

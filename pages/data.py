@@ -3,17 +3,16 @@
 import streamlit as st
 
 from pages import _state as state
-from pages._data_columns import column_list
+from pages._data_columns import column_list, first_rows
 from pages._data_openml import openml_form, refresh_button
 from pages._data_setup import giveaways, holdout_settings, target_settings
 from pages._data_upload import reading_settings, upload_box, upload_problem
 from pages._server import is_shared
+from pages._tabs import tabs
 from pages._text import text
 from pages._widgets import action
 
-PREVIEW_ROWS = 200
-
-st.title("Data")
+st.title("Data", anchor=False)
 
 own, public = st.columns([3, 2], gap="medium")
 with own:
@@ -54,11 +53,4 @@ with hold_out:
     st.subheader("Rows held out for testing", anchor=False)
     holdout_settings(parts)
 
-columns, rows = st.tabs(["Columns", "First rows"], key="data-view", on_change="rerun")
-if columns.open:
-    with columns:
-        column_list()
-if rows.open:
-    with rows:
-        first = table.frame.head(PREVIEW_ROWS)
-        st.dataframe(first, hide_index=True, placeholder="", alt=f"The first {len(first)} rows of the table")
+tabs({"columns": ("Columns", column_list), "rows": ("First rows", first_rows)})

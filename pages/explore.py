@@ -6,13 +6,14 @@ from pages import _explore_views as views
 from pages import _state as state
 from pages._explore_chart import chart_controls, main_chart
 from pages._explore_scores import history, scores
+from pages._tabs import tabs
 from pages._text import text
-from pages._work import cached
+from pages._work import labelled
 from upslope.experiment.comparison import both_curves, finding, rule
 
 feature = state.feature()
 pair = state.pair()
-curves = both_curves(pair, feature, cached)
+curves = both_curves(pair, feature, labelled("Tracing the curves"))
 
 with st.container(key="headline", gap=None):
     st.title(text(rule(pair, feature)), anchor=False)
@@ -25,12 +26,9 @@ with st.container(key="stage", horizontal=True, gap="medium"):
         history(scores(pair)[0])
 
 VIEWS = {
-    "All features": views.multiples,
-    "Two features": views.two_features,
-    "Importance": views.importance,
-    "Model quality": views.quality,
+    "features": ("All features", views.multiples),
+    "two": ("Two features", views.two_features),
+    "importance": ("Importance", views.importance),
+    "quality": ("Model quality", views.quality),
 }
-for tab, view in zip(st.tabs(list(VIEWS), key="view", on_change="rerun"), VIEWS.values(), strict=True):
-    if tab.open:
-        with tab:
-            view(pair)
+tabs(VIEWS, pair)

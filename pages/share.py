@@ -4,18 +4,15 @@ import streamlit as st
 
 from pages._share_downloads import code_view, model_view, report_view, tables_view
 from pages._share_experiment import experiment_view
+from pages._tabs import tabs
 
-# Only the open tab runs, so nothing is trained or written until it is asked for.
 VIEWS = {
-    "Link and file": experiment_view,
-    "Report": report_view,
-    "Model": model_view,
-    "Curves and scores": tables_view,
-    "Code": code_view,
+    "link": ("Link and file", experiment_view),
+    "report": ("Report", report_view),
+    "model": ("Model", model_view),
+    "tables": ("Curves and scores", tables_view),
+    "code": ("Code", code_view),
 }
 
-st.title("Share")
-for tab, view in zip(st.tabs(list(VIEWS), key="share-what", on_change="rerun"), VIEWS.values(), strict=True):
-    if tab.open:
-        with tab:
-            view()
+st.title("Share", anchor=False)
+tabs(VIEWS)

@@ -7,6 +7,7 @@ from pages import _svm_views as views
 from pages._explore_scores import scores
 from pages._sidebar_model import svm_settings
 from pages._svm_order import order_controls
+from pages._tabs import tabs
 from pages._text import text
 from pages._work import cached
 from upslope.experiment.svm import both_scores, cautions
@@ -34,8 +35,9 @@ with st.container(key="stage", horizontal=True, gap="medium"):
             st.warning(text(caution), icon=":material/info:")
         views.explore_button()
 
-VIEWS = {"Scores by class": views.scores, "Weights over C": views.paths, "Solver": views.solver}
-for tab, view in zip(st.tabs(list(VIEWS), key="svm-view", on_change="rerun"), VIEWS.values(), strict=True):
-    if tab.open:
-        with tab:
-            view(pair)
+VIEWS = {
+    "scores": ("Scores by class", views.scores),
+    "paths": ("Weights over C", views.paths),
+    "solver": ("Solver", views.solver),
+}
+tabs(VIEWS, pair)

@@ -1,5 +1,6 @@
 """Starts the dashboard and drives it in Chromium, for browser tests and benchmarks."""
 
+import copy
 import os
 import shutil
 import socket
@@ -113,11 +114,17 @@ class Dashboard:
         self.context = browser.new_context(viewport={"width": width, "height": height}, color_scheme=theme)
         self.context.route(lambda address: not address.startswith(url), self._block)
         self.page = self.context.new_page()
-        self.page.set_default_timeout(30_000)
+        self.context.set_default_timeout(30_000)
 
     def _block(self, route):
         self.outside_requests.append(route.request.url)
         route.abort()
+
+    def new_tab(self):
+        """Another tab of the same browser."""
+        tab = copy.copy(self)
+        tab.page = self.context.new_page()
+        return tab
 
     def close(self):
         self.context.close()

@@ -1,5 +1,5 @@
 def test_a_counterexample_opens_in_what_if(app):
-    app.open("audit")
+    app.open("audit?tab=unknown")
     assert "All 6 rules are proved" in app.text()
     rings = next(trace for trace in app.traces("audit-counterexample") if trace["name"] == "Counterexample")
     assert (rings["x"][1] - rings["x"][0]) * (rings["y"][1] - rings["y"][0]) < 0
@@ -11,7 +11,7 @@ def test_a_counterexample_opens_in_what_if(app):
 def test_a_sign_that_fights_the_data_is_priced_warned_of_and_corrected(app):
     app.open("audit").set_sign("sqft_living", -1).click("What does it cost?")
     assert "A measurable cost" in app.text() and "like-for-like boosting" in app.text()
-    app.click("Should I impose it?")
+    app.click("Should I impose it?").open(app.page.url)
     assert "Living area ↓ fights the data" in app.text()
     app.click("Apply the suggestions")
     assert "fights the data" not in app.text()

@@ -9,7 +9,7 @@ import pytest
 from upslope import progress
 from upslope.data.table import Table
 from upslope.errors import InputError
-from upslope.experiment.cache import Cache
+from upslope.experiment.cache import Cache, Sized
 from upslope.experiment.jobs import Abandoned, Jobs, Request, identify
 
 FIT, OTHER = Request(None, "fit", 1), Request(None, "fit", 2)
@@ -44,15 +44,15 @@ def slow():
 def test_identical_requests_share_one_run_and_then_its_result(jobs, slow):
     first, second = (jobs.want(FIT, slow, viewer, 60) for viewer in "ab")
     slow.finish.set()
-    assert first.future.result(10) == second.future.result(10) == "fitted"
-    assert jobs.want(FIT, slow, "c", 60).future.result(0) == "fitted"
+    assert first.future.result(10).value == second.future.result(10).value == "fitted"
+    assert jobs.want(FIT, slow, "c", 60).future.result(0).value == "fitted"
     assert slow.calls == 1
 
 
 def test_a_newer_request_cancels_the_viewers_older_one(jobs, slow):
     old = jobs.want(FIT, slow, "a", 60)
     assert slow.started.wait(10)
-    assert jobs.want(OTHER, lambda: "new", "a", 60).future.result(10) == "new"
+    assert jobs.want(OTHER, lambda: "new", "a", 60).future.result(10).value == "new"
     assert isinstance(old.future.exception(10), Abandoned)
 
 
@@ -63,13 +63,13 @@ def test_work_goes_on_while_another_viewer_wants_it(jobs, slow):
     with pytest.raises(TimeoutError):
         job.future.result(0.1)
     slow.finish.set()
-    assert job.future.result(10) == "fitted"
+    assert job.future.result(10).value == "fitted"
 
 
 def test_work_stops_when_its_viewer_has_gone_and_can_start_again(jobs, slow):
     assert isinstance(jobs.want(FIT, slow, "a", 0.02).future.exception(10), Abandoned)
     slow.finish.set()
-    assert jobs.want(FIT, slow, "a", 60).future.result(10) == "fitted"
+    assert jobs.want(FIT, slow, "a", 60).future.result(10).value == "fitted"
 
 
 def test_a_failure_reaches_the_viewer_and_is_not_kept(jobs):
@@ -77,14 +77,17 @@ def test_a_failure_reaches_the_viewer_and_is_not_kept(jobs):
         raise InputError("No.")
 
     assert isinstance(jobs.want(FIT, refuse, "a", 60).future.exception(10), InputError)
-    assert jobs.want(FIT, lambda: "fine", "a", 60).future.result(10) == "fine"
+    assert jobs.want(FIT, lambda: "fine", "a", 60).future.result(10).value == "fine"
 
 
 def test_owners_share_nothing_and_can_be_forgotten(jobs):
     for owner in "ab":
-        assert jobs.want(FIT._replace(owner=owner), owner.upper, owner, 60).future.result(10) == owner.upper()
+        assert (
+            jobs.want(FIT._replace(owner=owner), owner.upper, owner, 60).future.result(10).value
+            == owner.upper()
+        )
     jobs.forget("a")
-    assert jobs.cache[FIT._replace(owner="b")] == "B"
+    assert jobs.cache[FIT._replace(owner="b")].value == "B"
     with pytest.raises(KeyError):
         jobs.cache[FIT._replace(owner="a")]
 
@@ -92,12 +95,12 @@ def test_owners_share_nothing_and_can_be_forgotten(jobs):
 def test_the_cache_drops_the_least_recently_used_to_stay_within_its_bytes():
     cache = Cache(2**20)
     for key in "abc":
-        cache[key] = np.zeros(40_000)
-    assert len(cache["a"])
-    cache["d"] = {"nested": [np.zeros(40_000)]}
-    cache["too large"] = np.zeros(200_000)
+        cache[key] = Sized.of(np.zeros(40_000))
+    assert len(cache["a"].value)
+    cache["d"] = Sized.of({"nested": [np.zeros(40_000)]})
+    cache["too large"] = Sized.of(np.zeros(200_000))
     assert 960_000 < cache.size <= 2**20
-    assert all(len(cache[key]) for key in "acd")
+    assert all(key in cache for key in "acd")
     for key in ("b", "too large"):
         with pytest.raises(KeyError):
             cache[key]

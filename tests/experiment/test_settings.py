@@ -3,6 +3,7 @@ import pytest
 from upslope.data.roles import ColumnRole
 from upslope.errors import InputError
 from upslope.experiment.opening import change_roles, first_feature, open_named
+from upslope.experiment.settings import BoostingSettings
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +64,12 @@ def test_a_new_target_drops_what_was_said_in_the_old_ones_units(houses):
     priced = houses.edit(svm={"threshold": 5e5}, decision={"cutoff": 4e5})
     changed = change_roles(priced, houses.roles.replacing(ColumnRole("price"), ColumnRole("long", "target")))
     assert (changed.svm.threshold, changed.decision.cutoff, changed.log_target) == ("median", None, False)
+
+
+def test_the_poisson_loss_brings_cross_validation_and_no_other_loss_changes_it():
+    chosen = {loss: BoostingSettings().with_loss(loss).cross_validate for loss in ("poisson", "gamma")}
+    assert chosen == {"poisson": True, "gamma": False}
+    assert BoostingSettings(cross_validate=True).with_loss("gamma").cross_validate
 
 
 def test_an_exposure_brings_poisson_boosting(houses):

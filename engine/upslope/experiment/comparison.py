@@ -5,6 +5,7 @@ unconstrained model's results through a change of signs.
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,17 @@ class ScoreLine(NamedTuple):
     difference: str = ""
 
 
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """A model's responses to some rows. Unlike an array, it can be the argument of a cached step."""
+
+    values: Floats
+
+
+def responses(model: Model, rows: Dataset) -> Responses:
+    return Responses(model.response(model.encode(rows.X)))
+
+
 def both_curves(pair: Pair, feature: str, call: Call = directly) -> tuple[Curves, Curves]:
     """Like the next two, the constrained model's and then the unconstrained one's."""
     first, second = (call(_curves, model, pair.train, feature) for model in pair.models.values())
@@ -54,7 +66,7 @@ def both_dependences(
 
 
 def held_out_responses(pair: Pair, call: Call = directly) -> dict[str, Floats]:
-    return {name: call(_response, model, pair.test) for name, model in pair.models.items()}
+    return {name: call(responses, model, pair.test).values for name, model in pair.models.items()}
 
 
 def spread_of(train: Dataset, feature: str) -> Spread:
@@ -64,7 +76,9 @@ def spread_of(train: Dataset, feature: str) -> Spread:
 
 def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
     """The held-out scores, headline first, then the curves that go the wrong way and what fitting took."""
-    scores = (call(_scores, model, pair.test) for model in pair.models.values())
+    scores = (
+        call(_scores, model, pair.test, call(responses, model, pair.test)) for model in pair.models.values()
+    )
     metrics = metrics_for(pair.constrained)
     lines = [_score_line(pair, *found) for found in zip(metrics, *scores, strict=True)]
     if pair.signs:
@@ -128,13 +142,9 @@ def _effect(model: Model, train: Dataset, feature: str) -> Effect:
     return ale(model, train.X, feature, train.weights)
 
 
-def _response(model: Model, test: Dataset) -> Floats:
-    return model.response(model.encode(test.X))
-
-
-def _scores(model: Model, test: Dataset) -> list[float]:
-    y, predicted = np.asarray(test.y, np.float64), _response(model, test)
-    return [metric(y, predicted, test.weights) for metric in metrics_for(model)]
+def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
+    y = np.asarray(test.y, np.float64)
+    return [metric(y, predicted.values, test.weights) for metric in metrics_for(model)]
 
 
 def _score_line(pair: Pair, metric: Metric, constrained: float, unconstrained: float) -> ScoreLine:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from upslope import progress
 from upslope.data.table import Table
-from upslope.experiment.cache import Cache
+from upslope.experiment.cache import Cache, Sized
 
 
 class Request(NamedTuple):
@@ -28,7 +28,7 @@ class Abandoned(Exception):
 
 @dataclass(eq=False)
 class Job:
-    future: Future[Any] = field(default_factory=Future)
+    future: Future[Sized] = field(default_factory=Future)
     done: float = 0.0
     label: str = ""
     abandoned: bool = False
@@ -64,6 +64,11 @@ class Jobs:
             job.leases[holder] = monotonic() + seconds
             return job
 
+    def has(self, request: Request) -> bool:
+        """Whether asking for this would start no new work."""
+        job = self._running.get(request)
+        return (job is not None and not job.abandoned) or request in self.cache
+
     def renew(self, holder: Hashable, seconds: float) -> None:
         with self._lock:
             for job in self._running.values():
@@ -93,7 +98,7 @@ class Jobs:
         try:
             listen(0.0, "")
             with progress.watching(listen):
-                result = work()
+                result = Sized.of(work())
             self.cache[request] = result
             job.future.set_result(result)
         except BaseException as failure:

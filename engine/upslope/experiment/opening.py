@@ -14,6 +14,7 @@ from upslope.experiment.decision import guess_high_is_good
 from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Source, SvmSettings
 
 _PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces
+_CROSS_VALIDATED_ROWS = 100_000  # With more, five folds take minutes and gain little.
 
 
 def open_named(name: str | int) -> tuple[Experiment, Table]:
@@ -44,7 +45,7 @@ def first_experiment(table: Table, source: Source) -> Experiment:
         svm = SvmSettings(C=_PUBLISHED_C) if preset is SIMULATED else SvmSettings()
         return Experiment.parse({"source": source, "svm": svm, **settings})
     # Boosting overfits a small or noisy table long before its usual number of trees.
-    boosting = BoostingSettings(cross_validate=True)
+    boosting = BoostingSettings(cross_validate=len(table.frame) <= _CROSS_VALIDATED_ROWS)
     return _for_new_outcome(Experiment(source=source, roles=guess_roles(table), boosting=boosting))
 
 
@@ -57,11 +58,10 @@ def change_roles(experiment: Experiment, roles: Roles) -> Experiment:
 
 def _for_new_outcome(experiment: Experiment) -> Experiment:
     rate = experiment.roles.exposure is not None
-    changes = {"loss": "poisson", "cross_validate": True} if rate else {"loss": "squared_error"}
     return experiment.edit(
         log_target=False,
         model="boosting" if rate else experiment.model,
-        boosting=experiment.boosting.edit(**changes),
+        boosting=experiment.boosting.with_loss("poisson" if rate else "squared_error"),
         svm=experiment.svm.edit(threshold="median"),
         decision=Decision(high_is_good=guess_high_is_good(experiment.roles)),
     )

@@ -82,6 +82,10 @@ class BoostingSettings(Settings):
     loss: Loss = "squared_error"
     cross_validate: bool = False
 
+    def with_loss(self, loss: Loss) -> Self:
+        """Counts are mostly noise, so the Poisson loss also switches cross-validation on."""
+        return self.edit(loss=loss, cross_validate=self.cross_validate or loss == "poisson")
+
 
 class SvmSettings(Settings):
     """`order` names features from the smallest weight to the largest. `threshold` is in real units."""

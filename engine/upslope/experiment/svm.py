@@ -6,13 +6,13 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
+from upslope.experiment.comparison import held_out_responses, responses
 from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
 from upslope.explain.metrics import SCORE_ACCURACY
 from upslope.explain.phrases import counted, joined
 from upslope.explain.weights import Weight, check, weights_of
-from upslope.model import Model
 from upslope.svm.pipeline import StandardisedSVC
 
 OrderKind = Literal["none", "increasing", "decreasing", "custom"]
@@ -27,13 +27,13 @@ def svms(pair: Pair) -> dict[str, StandardisedSVC]:
     return cast(dict[str, StandardisedSVC], pair.models)
 
 
-def both_weights(pair: Pair) -> dict[str, list[Weight]]:
-    return {name: weights_of(model, pair.dataset.quantities) for name, model in svms(pair).items()}
-
-
 def both_scores(pair: Pair, call: Call = directly) -> dict[str, Floats]:
     """The score of each held-out row."""
-    return {name: call(_scores, model, pair.test) for name, model in pair.models.items()}
+    return held_out_responses(pair, call)
+
+
+def both_weights(pair: Pair) -> dict[str, list[Weight]]:
+    return {name: weights_of(model, pair.dataset.quantities) for name, model in svms(pair).items()}
 
 
 def both_paths(pair: Pair, call: Call = directly) -> Paths:
@@ -131,14 +131,10 @@ def preparation(pair: Pair) -> str:
     return " ".join(sentences)
 
 
-def _scores(model: Model, rows: Dataset) -> Floats:
-    return model.response(model.encode(rows.X))
-
-
 def _path(model: StandardisedSVC, train: Dataset, Cs: list[float]) -> Floats:
     return model.path(train.X, train.y.to_numpy(), Cs, train.weights)
 
 
 def _own_accuracy(recipe: Recipe, dataset: Dataset) -> float:
-    scores = _scores(fit_model(recipe, dataset).model, dataset)
+    scores = responses(fit_model(recipe, dataset).model, dataset).values
     return SCORE_ACCURACY(np.asarray(dataset.y), scores, dataset.weights)

@@ -1,0 +1,23 @@
+import numpy as np
+import pandas as pd
+
+from tests.browser.driver import serving
+
+
+def test_one_persons_tabs_cannot_fill_the_server(new_viewer, tmp_path):
+    """Of this memory, tables may take 1 MB, and one person's half of that."""
+    path = tmp_path / "rows.csv"
+    digits = np.random.default_rng(0).integers(0, 9, (10_000, 3))
+    pd.DataFrame(digits, columns=["x", "z", "price"]).to_csv(path, index=False)
+    with serving(environment={"UPSLOPE_MEMORY_MB": "4"}) as server:
+        first = new_viewer(server.url).open("data")
+        assert "10,000 rows" in first.upload(path).text()
+        second = first.new_tab().open("data")
+        refusal = second.upload(path).text()
+        assert "your share of this server's memory" in refusal and "21,613 rows" in refusal
+        assert "10,000 rows" in new_viewer(server.url).open("data").upload(path).text()
+
+        first.page.close()
+        second.page.wait_for_timeout(1500)
+        assert "10,000 rows" in second.upload(path).text()
+        assert "Traceback" not in server.log()
