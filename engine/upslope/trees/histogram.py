@@ -19,9 +19,9 @@ MAX_ROWS = (1 << COUNT_BITS) - 1
 TOTAL_RANGE = 2.0**61  # Scale targets so that no sum of totals exceeds this,
 WEIGHT_RANGE = 2.0 ** (62 - COUNT_BITS)  # and weights so that no sum of them exceeds this.
 SLOTS = MISSING + 5  # Cells a feature. Four spare ones keep features from sharing cache sets.
-GROUP = 16
+NEIGHBOURS, DRAWN = 16, 4  # Features summed together: of all in their order, and of a chosen few.
 BLOCK_ROWS = 512  # Rows that stay in cache while one group of features after another reads them.
-LOOKAHEAD = 24
+RUN_ROWS = 32  # Rows summed between two requests to memory.
 CELL_BYTES, CACHE_BYTES = 16, 1 << 22
 
 Cell = tuple[int, int]
@@ -70,46 +70,85 @@ def clear(histogram: Ints, n_bins: int) -> None:
 
 
 @helper
-def _fetch_row(sample: Sample, place: Any) -> None:
-    row, width = sample.order[place], sample.binned.shape[1]
-    prefetch(sample.binned, row * width)
-    prefetch(sample.binned, row * width + width - 1)
-    if width > 64:
-        prefetch(sample.binned, row * width + 64)
-    prefetch(sample.cells, 2 * row)
+def _fetch_rows(sample: Sample, start: int, end: int) -> None:
+    width = sample.binned.shape[1]
+    for place in range(np.uint64(start), np.uint64(end)):
+        row = sample.order[place]
+        prefetch(sample.cells, 2 * row)
+        prefetch(sample.binned, row * width)
+        prefetch(sample.binned, row * width + width - 1)
+        if width > 64:
+            prefetch(sample.binned, row * width + 64)
+
+
+@helper
+def _add_neighbours(sample: Sample, start: int, end: int, first: int, histograms: Ints) -> None:
+    """Add rows to the histograms of up to NEIGHBOURS features from `first` on."""
+    size = sample.binned.shape[1] - first
+    for place in range(np.uint64(start), np.uint64(end)):
+        row = sample.order[place]
+        cell, bins = (sample.cells[row, 0], sample.cells[row, 1]), sample.binned[row]
+        for member in range(NEIGHBOURS):
+            if member == size:
+                break
+            add_pair(histograms, 2 * (member * SLOTS + bins[np.uint64(first + member)]), cell)
+
+
+@helper
+def _add_few(sample: Sample, start: int, end: int, features: Ints, size: int, histograms: Ints) -> None:
+    own = features[0], features[min(1, size - 1)], features[min(2, size - 1)], features[size - 1]
+    for place in range(np.uint64(start), np.uint64(end)):
+        row = sample.order[place]
+        cell, bins = (sample.cells[row, 0], sample.cells[row, 1]), sample.binned[row]
+        for member in range(size):
+            add_pair(histograms, 2 * (member * SLOTS + bins[np.uint64(own[member])]), cell)
+
+
+@helper
+def _add_drawn(sample: Sample, start: int, end: int, features: Ints, histograms: Ints) -> None:
+    """Add rows to the histograms of the first DRAWN features. A constant size keeps them in registers."""
+    if len(features) >= DRAWN:
+        _add_few(sample, start, end, features, DRAWN, histograms)
+    elif len(features) == 3:
+        _add_few(sample, start, end, features, 3, histograms)
+    elif len(features) == 2:
+        _add_few(sample, start, end, features, 2, histograms)
+    else:
+        _add_few(sample, start, end, features, 1, histograms)
 
 
 @routine
 def fill(sample: Sample, start: int, end: int, features: Ints | None, histograms: Ints) -> None:
     """Add the rows `order[start:end]` to `histograms[k]`, of shape (SLOTS, 2), for each `features[k]`.
 
-    None means every feature. Rows of a large table are fetched ahead at an even pace, since memory cannot
+    None means every feature. Rows of a large table are fetched ahead a few at a time, since memory cannot
     keep up with a burst.
     """
-    binned, cells, order = sample
-    n_features = binned.shape[1] if features is None else len(features)
-    n_groups, ahead, wait = -(-n_features // GROUP), np.uint64(start), 0
-    if len(binned) * (binned.shape[1] + CELL_BYTES) > CACHE_BYTES:
-        wait = 1
-        for _ in range(min(LOOKAHEAD + BLOCK_ROWS - BLOCK_ROWS // n_groups, end - start)):
-            _fetch_row(sample, ahead)
-            ahead += np.uint64(1)
+    n_rows, width = sample.binned.shape
+    n_features, group = (width, NEIGHBOURS) if features is None else (len(features), DRAWN)
+    fetched, pace, run_rows = start, 0, BLOCK_ROWS
+    if n_rows * (width + CELL_BYTES) > CACHE_BYTES:
+        n_groups, run_rows = -(-n_features // group), RUN_ROWS
+        fetched, pace = (
+            min(start + RUN_ROWS + BLOCK_ROWS - BLOCK_ROWS // n_groups, end),
+            -(-RUN_ROWS // n_groups),
+        )
+        _fetch_rows(sample, start, fetched)
     for block in range(start, end, BLOCK_ROWS):
-        for first in range(0, n_features, GROUP):
-            target, size = histograms[first], n_features - first
-            for place in range(np.uint64(block), np.uint64(min(block + BLOCK_ROWS, end))):
-                wait -= 1
-                if wait == 0 and ahead < np.uint64(end):
-                    _fetch_row(sample, ahead)
-                    ahead, wait = ahead + np.uint64(1), n_groups
-                row = order[place]
-                cell, bins = (cells[row, 0], cells[row, 1]), binned[row]
-                for member in range(GROUP):
-                    if member == size:
-                        break
-                    slot = np.uint64(first + member)
-                    bin_ = bins[slot] if features is None else bins[np.uint64(features[slot])]
-                    add_pair(target, 2 * (member * SLOTS + bin_), cell)
+        block_end = min(block + BLOCK_ROWS, end)
+        for first in range(0, n_features, group):
+            run = block
+            while run < block_end:
+                due, run_end = (
+                    min(fetched + pace, block_end + BLOCK_ROWS + RUN_ROWS, end),
+                    min(run + run_rows, block_end),
+                )
+                _fetch_rows(sample, fetched, due)
+                if features is None:
+                    _add_neighbours(sample, run, run_end, first, histograms[first])
+                else:
+                    _add_drawn(sample, run, run_end, features[first:], histograms[first])
+                fetched, run = due, run_end
 
 
 @helper

@@ -55,7 +55,7 @@ def _block(binned: Bytes, chosen: Flags) -> _Block:
 
 def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None, chosen: Flags = _ALL) -> Floats:
     """Each row's sum of all trees, or of those marked for it in `chosen`, of shape (trees, rows)."""
-    n_trees, blocks = len(trees.starts) - 1, spans(len(binned), BLOCK_ROWS)
+    n_trees, blocks = len(trees.starts) - 1, spans(len(binned), BLOCK_ROWS * (8 if len(chosen) else 1))
     # With few blocks, threads share out the trees too. Sums are exact, so the grouping does not show.
     threads = thread_count(n_jobs) if len(binned) * n_trees > 50_000 else 1
     groups = spans(n_trees, -(-n_trees // threads) if len(blocks) < 4 * threads else n_trees)

@@ -153,21 +153,18 @@ def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
     other_masses = repeat(node.cell[1]) - masses
     left_weight, right_weight = to_floats(weight_of(masses)), to_floats(weight_of(other_masses))
     left_pull = to_floats(totals) - left_weight * node.value
-    if node.low == -np.inf and node.high == np.inf:  # The value is the mean, so the two pulls cancel.
-        gain = left_pull * left_pull * float(weight_of(node.cell[1])) / (left_weight * right_weight)
-        right_way = left_pull * -sign >= 0
-    else:
-        right_pull = to_floats(repeat(node.cell[0]) - totals) - right_weight * node.value
-        inverse = to_floats(repeat(1)) / (left_weight * right_weight)
-        left = _clip(left_pull * right_weight * inverse, node.low - node.value, node.high - node.value)
-        right = _clip(right_pull * left_weight * inverse, node.low - node.value, node.high - node.value)
-        gain = left * (left_pull + left_pull - left * left_weight)
-        gain = gain + right * (right_pull + right_pull - right * right_weight)
-        right_way = (right - left) * sign >= 0
+    right_pull = to_floats(repeat(node.cell[0]) - totals) - right_weight * node.value
+    inverse = to_floats(repeat(1)) / (left_weight * right_weight)
+    left, right = left_pull * right_weight * inverse, right_pull * left_weight * inverse
+    if node.low > -np.inf or node.high < np.inf:
+        low, high = node.low - node.value, node.high - node.value
+        left, right = _clip(left, low, high), _clip(right, low, high)
+    gain = left * (left_pull + left_pull - left * left_weight)
+    gain = gain + right * (right_pull + right_pull - right * right_weight)
     rows = count_of(masses)
     allowed = (rows >= node.min_rows) & (rows < count_of(node.cell[1]) - node.min_rows + 1)
     allowed = allowed & (left_weight >= node.min_weight) & (right_weight >= node.min_weight)
-    return where(allowed & right_way, float_bits(gain) & ~MISSING, 0)
+    return where(allowed & ((right - left) * sign >= 0), float_bits(gain) & ~MISSING, 0)
 
 
 @helper
