@@ -9,11 +9,12 @@ import numpy as np
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.data.units import Quantity
+from upslope.experiment.comparison import Responses, responses
 from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, BoostingSettings, Experiment
 from upslope.explain.cost import LEVEL, Difference, compare
-from upslope.explain.metrics import RMSE, metrics_for
+from upslope.explain.metrics import METRICS, RMSE, Output, output_of
 from upslope.explain.phrases import apart, counted, joined, percent
 from upslope.model import Model
 
@@ -80,10 +81,18 @@ def sign_cost(pair: Pair, feature: str, call: Call = directly) -> Cost:
     return _cost(pair, feature, call)
 
 
-def held_out_difference(constrained: Model, baseline: Model, test: Dataset, holdout: Holdout) -> Difference:
-    responses = (model.response(model.encode(test.X)) for model in (constrained, baseline))
-    y, groups = np.asarray(test.y, np.float64), holdout.groups(test)
-    return compare(metrics_for(constrained)[0], y, next(responses), next(responses), test.weights, groups)
+def held_out_difference(pair: Pair, constrained: Model, baseline: Model, call: Call = directly) -> Difference:
+    """Two models on the pair's held-out rows. A `call` that caches predicts each model only once."""
+    both = (call(responses, model, pair.test) for model in (constrained, baseline))
+    return call(_compared, output_of(constrained), *both, pair.test, pair.experiment.holdout)
+
+
+def _compared(
+    output: Output, first: Responses, second: Responses, test: Dataset, holdout: Holdout
+) -> Difference:
+    return compare(
+        METRICS[output][0], test.y, first.values, second.values, test.weights, holdout.groups(test)
+    )
 
 
 def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
@@ -99,8 +108,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
             baseline = Recipe.of(experiment, constrained=False)
         else:
             baseline = Recipe.of(experiment.with_signs({lifted: 0}))
-        models = fitted(Recipe.of(experiment)), fitted(baseline)
-        return call(held_out_difference, *models, pair.test, experiment.holdout)
+        return held_out_difference(pair, fitted(Recipe.of(experiment)), fitted(baseline), call)
 
     experiment = pair.experiment
     name, own = MODEL_NAMES[experiment.model], difference(experiment)

@@ -8,15 +8,15 @@ import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.experiment.comparison import both_curves, both_dependences, held_out_responses, sampled
-from upslope.experiment.pair import Pair
+from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Effect
 from upslope.explain.metrics import metrics_for
 from upslope.export.scoring import with_results
 
 
-def average_curves(pair: Pair) -> pd.DataFrame:
+def average_curves(pair: Pair, call: Call = directly) -> pd.DataFrame:
     """Both models' PDPs for every feature."""
-    found = both_dependences(pair)
+    found = both_dependences(pair, call)
     parts = []
     for name in pair.dataset.features:
         effects = [each[name] for each in found]
@@ -25,19 +25,19 @@ def average_curves(pair: Pair) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def row_curves(pair: Pair, feature: str) -> pd.DataFrame:
+def row_curves(pair: Pair, feature: str, call: Call = directly) -> pd.DataFrame:
     """Both models' ICE curves for the sampled rows, which are numbered from 1 as on the pages."""
-    curves = both_curves(pair, feature)
+    curves = both_curves(pair, feature, call)
     table = _curves(pair, curves, [np.column_stack([each.individual, each.missing]) for each in curves])
     numbers = sampled(pair.train).X.index.to_numpy() + 1
     table.insert(0, "row", numbers.repeat(len(table) // len(numbers)))
     return table
 
 
-def scores(pair: Pair) -> pd.DataFrame:
+def scores(pair: Pair, call: Call = directly) -> pd.DataFrame:
     """The scorecard's metrics on the held-out rows, with every digit."""
     target, y = pair.dataset.target, np.asarray(pair.test.y, np.float64)
-    responses = held_out_responses(pair).values()
+    responses = held_out_responses(pair, call).values()
     lines = []
     for metric in metrics_for(pair.constrained):
         logged = metric.in_target_units and target.logged
@@ -47,12 +47,12 @@ def scores(pair: Pair) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["metric", "constrained", "unconstrained", "difference"])
 
 
-def predictions(pair: Pair) -> pd.DataFrame:
+def predictions(pair: Pair, call: Call = directly) -> pd.DataFrame:
     """The held-out rows' features as the table holds them, what happened, and both models' predictions."""
     test, y = pair.test, pair.test.y.to_numpy()
     actual = test.target.real(y) if test.classes is None else np.array(test.classes)[y.astype(np.intp)]
     results = {"row": test.X.index + 1, "actual": actual}
-    results |= {name.lower(): pair.real(response) for name, response in held_out_responses(pair).items()}
+    results |= {name.lower(): pair.real(found) for name, found in held_out_responses(pair, call).items()}
     return with_results(test.table.frame.loc[test.X.index, list(test.features)], results).sort_index()
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from upslope.charts.svm import weights_figure
 from upslope.data.presets import SIMULATED
 from upslope.experiment import svm
+from upslope.experiment.comparison import held_out_responses
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.metrics import SCORE_ACCURACY
@@ -34,7 +35,7 @@ def scene(constraint: str, call: Call = directly) -> Scene:
     weights, y = svm.both_weights(pair), np.asarray(pair.test.y)
     facts = [
         Fact(f"{SCORE_ACCURACY(y, scores):.1%}", f"held-out accuracy, {name.lower()}", name)
-        for name, scores in reversed(svm.both_scores(pair, call).items())
+        for name, scores in reversed(held_out_responses(pair, call).items())
     ]
     negative = [weight.label for weight in weights["Constrained"] if weight.standardised < 0]
     finding = (

@@ -62,7 +62,7 @@ def only(experiment: Experiment, *features: str) -> Experiment:
 
 
 def difference(pair: Pair, call: Call) -> Difference:
-    return call(held_out_difference, *pair.models.values(), pair.test, pair.experiment.holdout)
+    return held_out_difference(pair, pair.constrained, pair.unconstrained, call)
 
 
 def cost_fact(cost: Difference) -> Fact:

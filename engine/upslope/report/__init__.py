@@ -5,22 +5,24 @@ import hashlib
 from datetime import date
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 from plotly.offline import get_plotlyjs
 
 from upslope.charts.style import CONFIG
-from upslope.experiment.pair import Call, Pair, directly
+from upslope.experiment.jobs import identify
+from upslope.experiment.pair import Call, Pair
 from upslope.report.facts import facts_of
 from upslope.report.findings import findings_of
 
 
-def report_html(pair: Pair, rows: bool = False, call: Call = directly) -> str:
+def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str:
     """A private table's individual rows appear only if `rows` is set. Slow steps run through `call`."""
     rows = rows or not pair.dataset.table.private
     scripts, policy = _scripts()
     return _template().render(
-        found=findings_of(pair, rows, call),
+        found=findings_of(pair, rows, call or _remembering()),
         facts=facts_of(pair, rows),
         rows=rows,
         today=date.today(),
@@ -28,6 +30,18 @@ def report_html(pair: Pair, rows: bool = False, call: Call = directly) -> str:
         scripts=scripts,
         script_policy=policy,
     )
+
+
+def _remembering() -> Call:
+    """Several sections need the same predictions and curves."""
+    results = {}
+
+    def call(function: Call, *arguments: Any) -> Any:
+        if (key := (function, identify(arguments))) not in results:
+            results[key] = function(*arguments)
+        return results[key]
+
+    return call
 
 
 @cache

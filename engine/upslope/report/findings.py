@@ -95,7 +95,7 @@ def findings_of(pair: Pair, rows: bool, call: Call) -> Findings:
         else None,
         cost_in_brief=_in_brief(cost) if cost else [],
         cost_note=pricing.how_to_read(pair),
-        cautions=svm.cautions(pair, svm.both_scores(pair, call)) if is_svm else [],
+        cautions=svm.cautions(pair, comparison.held_out_responses(pair, call)) if is_svm else [],
         weights=_weights(pair, rows) if is_svm else None,
         curves=[] if is_svm else [_curves(pair, name, spreads[name], rows, call) for name in shown],
         curves_note=_curves_note(pair, rows, call),
