@@ -5,6 +5,8 @@ import pytest
 from upslope import read_table
 from upslope.data.reading import AmbiguousFile
 
+pytestmark = pytest.mark.usefixtures("either_size")
+
 
 @pytest.mark.parametrize(
     ("cells", "values"),

@@ -10,6 +10,8 @@ from pandas.testing import assert_frame_equal
 from upslope import InputError, read_table
 from upslope.data.reading import AmbiguousFile, ReadOptions, read_file
 
+pytestmark = pytest.mark.usefixtures("either_size")
+
 NAMES = "price,city,change,rate,sold,garden\n"
 
 SAME_TABLE = {
@@ -245,12 +247,3 @@ def test_two_full_rows_of_words_ask_if_the_lower_may_be_units():
 
 def test_only_some_rows_may_have_trailing_separators():
     assert read_table(b"a,b\n1,2,\n3,4,\n5,6\n").to_dict("list") == {"a": [1, 3, 5], "b": [2, 4, 6]}
-
-
-def test_a_large_file_with_cells_over_several_lines_is_read_whole(tmp_path):
-    rows = np.arange(200_000)
-    table = pd.DataFrame(
-        {"n": rows, "text": np.where(rows % 3, 'one\n2,"two"\n' * 9 + "end", "x"), "m": rows / 4}
-    )
-    table.to_csv(path := tmp_path / "large.csv", index=False, encoding="utf-8-sig")
-    assert_frame_equal(read_table(path), table)

@@ -13,7 +13,17 @@ import pyarrow.compute as pc
 
 from upslope import progress
 from upslope.data.reading import dates, numbers
-from upslope.data.reading.cells import BLANKS, NO_VALUE, Parsed, excerpt, sample, trimmed, without_markers
+from upslope.data.reading.cells import (
+    BLANKS,
+    NO_VALUE,
+    TEXT,
+    Cells,
+    Parsed,
+    Store,
+    excerpt,
+    trimmed,
+    without_markers,
+)
 from upslope.data.reading.layout import Grid
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.data.reading.text import read_text
@@ -22,7 +32,6 @@ from upslope.errors import listed
 from upslope.parallel import run_tasks
 
 _STRAY_SHARE = 0.1
-_THREADED_ROWS = 10_000
 
 
 def typed_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
@@ -36,10 +45,11 @@ def typed_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
         for note in dict.fromkeys(column.notes):
             sharing[note].append(name)
     grid.notes += [note.replace("{columns}", listed(names), 1) for note, names in sharing.items()]
-    grid.table = pa.table({name: column.values for name, column in columns.items()})  # Frees the text.
+    grid.table = pa.table({name: column.values for name, column in columns.items()})
+    grid.store = Store()  # Frees the text.
     drop_totals(grid)
     table = grid.table
-    frame = pa.table([_narrowed(column) for column in table.columns], names).to_pandas()
+    frame = pa.table(run_tasks(_narrowed, table.columns, grid.n_jobs), names).to_pandas()
     gapped = [name for name in names if table[name].type == pa.bool_() and table[name].null_count]
     return frame.astype(dict.fromkeys(gapped, "boolean")) if gapped else frame
 
@@ -50,17 +60,14 @@ def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
     def read(names: list[str], options: ReadOptions) -> dict[str, Parsed]:
         def read_one(name: str) -> Parsed:
             column = grid.table[name]
-            if column.type == pa.float64():
-                return numbers.ready_numbers(column, grid.float_mark)
-            if column.type != pa.string():
-                return Parsed(column)
-            cells = pa.concat_arrays(column.chunks)
+            if column.type != grid.store.kind:
+                return numbers.ready_numbers(column) if column.type == pa.float64() else Parsed(column)
             if name in options.text_columns:
-                return read_text(cells, as_typed=True)
-            return _read_column(cells, grid.rows, options)
+                return read_text(grid.store.cells(column), as_typed=True)
+            parsed = grid.store.numbers(column, options.decimal)
+            return parsed or _read_column(grid.store.cells(column), grid.rows, options)
 
-        n_jobs = None if len(grid.rows) > _THREADED_ROWS else 1
-        return dict(zip(names, run_tasks(read_one, names, n_jobs), strict=True))
+        return dict(zip(names, run_tasks(read_one, names, grid.n_jobs), strict=True))
 
     def shown(option: str, usual: str | None) -> Any:
         values = {column.shows[option] for column in columns.values() if option in column.shows}
@@ -91,30 +98,29 @@ def _raise_first_question(columns: dict[str, Parsed]) -> None:
         raise AmbiguousFile(cause, question.option, question.choices)
 
 
-def _read_column(cells: pa.Array, rows: np.ndarray, options: ReadOptions) -> Parsed:
-    if parsed := numbers.plain_numbers(cells, options.decimal):
-        return parsed
-    texts = [text for cell in sample(cells) if (text := cell.strip(BLANKS)) not in NO_VALUE]
+def _read_column(cells: Cells, rows: np.ndarray, options: ReadOptions) -> Parsed:
+    texts = [text for cell in cells.sample() if (text := cell.strip(BLANKS)) not in NO_VALUE]
     if len(texts) > 20 and not _reader(texts, options):
         return read_text(cells)
-    filled, notes = without_markers(trimmed(cells), NO_VALUE)
-    if filled.null_count == len(cells):
-        if (parsed := read_text(cells)).values.null_count < len(cells):
-            return parsed
-        return Parsed(pa.nulls(len(cells), pa.float64()), ["Found no values in {columns}."])
-    read = _reader(sample(filled), options)
-    parsed = (numbers.plain_numbers(filled, options.decimal) or read(filled)) if read else None
-    if not parsed or parsed.values.null_count == len(cells):
+    levels, notes = without_markers(trimmed(cells.levels), NO_VALUE)
+    if levels.null_count == len(levels):
+        if (words := read_text(cells)).values.null_count < len(rows):
+            return words
+        return Parsed(pa.nulls(len(rows), pa.float64()), ["Found no values in {columns}."])
+    filled = replace(cells, levels=levels)
+    read = _reader(filled.sample(), options)
+    parsed = read(filled) if read else None
+    if not parsed or parsed.values.null_count == len(levels):
         return read_text(cells)
-    if parsed.values.type == pa.string():
+    if parsed.values.type == TEXT:
         return _as_text(cells, parsed.notes)
+    has_strays = parsed.values.null_count > levels.null_count
+    parsed.values = cells.spread(parsed.values)
     parsed.notes += notes
-    if parsed.values.null_count > filled.null_count:
-        return _settle_strays(parsed, cells, filled, rows, options)
-    return parsed
+    return _settle_strays(parsed, cells, cells.spread(levels), rows, options) if has_strays else parsed
 
 
-def _reader(texts: list[str], options: ReadOptions) -> Callable[[pa.Array], Parsed | None] | None:
+def _reader(texts: list[str], options: ReadOptions) -> Callable[[Cells], Parsed | None] | None:
     """The reader that is worth trying on a column with these cells, if it is not plainly text."""
     distinct = set(texts)
 
@@ -129,14 +135,14 @@ def _reader(texts: list[str], options: ReadOptions) -> Callable[[pa.Array], Pars
     return _truths if {text.lower() for text in distinct} <= {"true", "false"} else None
 
 
-def _truths(cells: pa.Array) -> Parsed | None:
-    truths = pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"]))
+def _truths(cells: Cells) -> Parsed | None:
+    truths = pc.index_in(pc.ascii_lower(cells.levels), pa.array(["false", "true"]))
     # A third answer, such as "maybe", makes it a category.
-    return Parsed(truths.cast(pa.bool_())) if truths.null_count == cells.null_count else None
+    return Parsed(truths.cast(pa.bool_())) if truths.null_count == cells.levels.null_count else None
 
 
 def _settle_strays(
-    parsed: Parsed, cells: pa.Array, filled: pa.Array, rows: np.ndarray, options: ReadOptions
+    parsed: Parsed, cells: Cells, filled: pa.Array, rows: np.ndarray, options: ReadOptions
 ) -> Parsed:
     """Some cells are not of the column's type: are they slips, or is this a column of text?"""
     is_stray = pc.and_(parsed.values.is_null(), filled.is_valid())
@@ -157,7 +163,7 @@ def _settle_strays(
     return parsed
 
 
-def _as_text(cells: pa.Array, notes: list[str]) -> Parsed:
+def _as_text(cells: Cells, notes: list[str]) -> Parsed:
     parsed = read_text(cells)
     parsed.notes += notes
     return parsed

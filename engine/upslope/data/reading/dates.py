@@ -10,7 +10,7 @@ from typing import Any, get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.data.reading.cells import Parsed
+from upslope.data.reading.cells import Cells, Parsed
 from upslope.data.reading.options import AmbiguousFile, DateOrder
 
 TIMESTAMP = pa.timestamp("us")
@@ -55,8 +55,9 @@ def is_date(text: str) -> bool:
     return bool(match and any(_day(match["day"], order) for order in _PATTERNS))
 
 
-def written_dates(cells: pa.Array, date_order: str | None) -> Parsed | None:
+def written_dates(column: Cells, date_order: str | None) -> Parsed | None:
     """Read every cell that is a date. `date_order` settles the likes of 01/02/2024."""
+    cells = column.levels
     with suppress(pa.ArrowInvalid):
         cells[:100].cast(TIMESTAMP)  # A cast that fails is slow, so try a few cells first.
         return Parsed(cells.cast(TIMESTAMP), [_NOTE])

@@ -3,14 +3,16 @@
 import codecs
 import re
 from dataclasses import dataclass
+from itertools import compress, pairwise
 
 import chardet
 import clevercsv
 import pyarrow as pa
 
 from upslope.data import limits
-from upslope.data.reading.cells import excerpt
+from upslope.data.reading.cells import TEXT, excerpt
 from upslope.errors import InputError
+from upslope.parallel import run_tasks
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WINDOWS = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949")
@@ -18,6 +20,8 @@ _WINDOWS = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932",
 _LEAST_CONFIDENCE = 0.05
 _SNIFFED_LINES = 40
 _SNIFFED_BYTES = 20_000
+_PIECE_BYTES = 2 * limits.MEGABYTE
+_LINE_FEED = re.compile(b"\n")
 _NO_DELIMITER = "\x1f"
 
 
@@ -29,14 +33,17 @@ class Dialect:
 
 
 def to_utf8(data: memoryview, encoding: str | None, notes: list[str]) -> memoryview:
-    is_utf8 = _is_utf8(data)
+    invalid = _invalid_pieces(data)
+    is_utf8 = not invalid
     if encoding is None:
-        examined = bytes(data[:_SNIFFED_BYTES] if is_utf8 else data)
+        examined = bytes(data[: _SNIFFED_BYTES if is_utf8 else invalid[0].stop + _PIECE_BYTES])
         found = chardet.detect(examined, max_bytes=len(examined), include_encodings=_UNICODE + _WINDOWS)
         if found["encoding"] is None:
             raise InputError("This is a binary file, not a table. Save the table as CSV, Excel or Parquet.")
-        unsure = "utf-8" if is_utf8 else "Windows-1252"
-        encoding = found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else unsure
+        encoding = found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else "Windows-1252"
+        # Text in a code page is hardly ever valid UTF-8 as well, whereas UTF-16 often is.
+        if is_utf8 and not codecs.lookup(encoding).name.startswith("utf"):
+            encoding = "utf-8"
     if is_utf8 and codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
         return data[3:] if bytes(data[:3]) == codecs.BOM_UTF8 else data
     try:
@@ -52,18 +59,25 @@ def to_utf8(data: memoryview, encoding: str | None, notes: list[str]) -> memoryv
     return memoryview(text.removeprefix("\ufeff").encode(errors="replace"))
 
 
-def _is_utf8(data: memoryview) -> bool:
-    try:
-        as_one_cell(data, pa.large_string()).validate(full=True)
-    except pa.ArrowInvalid:
+def _invalid_pieces(data: memoryview) -> list[slice]:
+    """The pieces that are not UTF-8."""
+
+    def is_invalid(piece: slice) -> bool:
+        ends = pa.array([piece.start, piece.stop], pa.int64()).buffers()[1]
+        try:
+            pa.Array.from_buffers(TEXT, 1, [None, ends, pa.py_buffer(data)]).validate(full=True)
+        except pa.ArrowInvalid:
+            return True
         return False
-    return True
+
+    pieces = line_pieces(data, _PIECE_BYTES)
+    return list(compress(pieces, run_tasks(is_invalid, pieces)))
 
 
-def as_one_cell(data: memoryview, kind: pa.DataType) -> pa.Array:
-    """The file as an Arrow array of one cell, without a copy."""
-    ends = pa.array([0, len(data)], pa.int64()).buffers()[1]
-    return pa.Array.from_buffers(kind, 1, [None, ends, pa.py_buffer(data)])
+def line_pieces(data: memoryview, size: int) -> list[slice]:
+    """Cut the text after a line feed about every `size` bytes."""
+    ends = filter(None, (_LINE_FEED.search(data, at, at + size) for at in range(size, len(data), size)))
+    return [slice(*cuts) for cuts in pairwise(sorted({0, *(end.end() for end in ends), len(data)}))]
 
 
 def sniff(data: memoryview, delimiter: str | None) -> Dialect:

@@ -1,25 +1,22 @@
-"""Delimited text becomes a grid of cells. Arrow splits a regular file, and the csv module any other."""
+"""Delimited text becomes a grid of cells. The csv module splits it, or kernels if the file is large."""
 
 import csv
 import io
-import re
-from collections.abc import Container, Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from upslope import progress
+from upslope.arrays import Ints
 from upslope.data import limits
-from upslope.data.reading.cells import BLANKS, excerpt
-from upslope.data.reading.decoding import Dialect, as_one_cell
+from upslope.data.reading.cells import BLANKS, TEXT, Store, excerpt
+from upslope.data.reading.decoding import Dialect
 from upslope.data.reading.header import Header, Rows, find_header
 from upslope.data.reading.layout import Grid, drop_surroundings, name_columns
-from upslope.data.reading.numbers import proved_mark
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.errors import InputError
 
@@ -27,8 +24,17 @@ EMPTY = "The file is empty. Save the table again, or choose another file."
 
 _TOP_ROWS = 60
 _BATCH_CELLS = 200_000
-_BLOCK_BYTES = 4 * limits.MEGABYTE
-_COUNTED_BYTES = 2**18
+# Below this, loading the kernels takes longer than the csv module, let alone compiling them.
+LARGE_BYTES = 8 * limits.MEGABYTE
+
+
+class _Split(NamedTuple):
+    table: pa.Table
+    """Every row of the file, cut or padded to one width."""
+    sizes: Ints
+    """How many cells each row had, without blank ones past that width."""
+    lines: int
+    store: Store
 
 
 def read_delimited(data: memoryview, dialect: Dialect, options: ReadOptions, notes: list[str]) -> Grid:
@@ -38,22 +44,20 @@ def read_delimited(data: memoryview, dialect: Dialect, options: ReadOptions, not
     names, width = _names_and_width(header, top, dialect)
     _check_size(0, width)
 
-    skipped_lines = lines_through.get(header.last_row, None if header.last_row else 0)
-    # Columns that start with plain decimals are quickest converted on the spot, if the rest of them agrees.
-    mark, floats = (None, []) if options.text_columns else _float_columns(header, top, width)
-    table = None
-    if skipped_lines is not None:
-        table = _split_regular(data, dialect, skipped_lines, _schema(width, floats), mark, notes)
-        if table is None and floats:
-            table = _split_regular(data, dialect, skipped_lines, _schema(width), None, notes)
-    uneven: dict[int, int] = {}
-    if table is None:
-        table = _split_irregular(data, dialect, header.last_row, width, uneven)
-        # A row may well lack the separators that trail the others, past the last name.
-        uneven = {row: cells for row, cells in uneven.items() if not 0 < len(names) <= cells < width}
-    grid = Grid(table, np.arange(len(table)) + header.last_row + 1, notes, float_mark=mark)
+    split = _split_large(data, dialect, width) or _split_small(data, dialect, width)
+    table = split.table[header.last_row :]
+    if len(table) < split.lines - lines_through.get(header.last_row, header.last_row):
+        notes.append("Some quoted cells run over several lines, and were read as one cell each.")
+    grid = Grid(table, np.arange(header.last_row + 1, len(split.table) + 1), notes, split.store)
     drop_surroundings(grid, header)
-    _settle_uneven(grid, uneven, options, is_cut=data[-1] not in b"\r\n")
+    # A row may well lack the separators that trail the others, past the last name.
+    _settle_uneven(
+        grid,
+        split.sizes[grid.rows - 1],
+        min(len(names) or width, width),
+        options,
+        is_cut=data[-1] not in b"\r\n",
+    )
     if not len(grid.rows):
         raise InputError(f"The file has no rows of data, only {excerpt(names)}. Save it again with its rows.")
     name_columns(grid, names)
@@ -94,13 +98,6 @@ def _names_and_width(header: Header, top: Rows, dialect: Dialect) -> tuple[list[
         is_from_r = dialect.delimiter in " \t" and usual == len(names) + 1
         return (["", *names], usual) if is_from_r else (names, len(names))
     return names, max(usual, used(names))
-
-
-def _float_columns(header: Header, top: Rows, width: int) -> tuple[str | None, list[int]]:
-    body = [cells for row, cells in top.items() if row > header.last_row and len(cells) == width]
-    marks = [proved_mark(filter(None, column)) for column in zip(*body, strict=True)]
-    mark = next(filter(None, marks), None)
-    return mark, [column for column, own in enumerate(marks) if own and own == mark]
 
 
 def _records(data: memoryview, dialect: Dialect) -> Iterator[tuple[list[str], int]]:
@@ -146,101 +143,45 @@ def _records(data: memoryview, dialect: Dialect) -> Iterator[tuple[list[str], in
         ) from error
 
 
-def _split_regular(
-    data: memoryview, dialect: Dialect, skip: int, schema: pa.Schema, mark: str | None, notes: list[str]
-) -> pa.Table | None:
-    """Split a file whose rows all fit `schema` and have sound quotes, or return None."""
-    start, end = bytes(data[: limits.MAX_ROW_BYTES]), bytes(data[-limits.MAX_ROW_BYTES :])
-    lines = _count_lines(data, ord("\n" if b"\n" in start else "\r")) - skip
-    _check_size(lines, len(schema))
-    if dialect.delimiter == " " or (dialect.delimiter + " " + dialect.quote).encode() in start:
+def _split_large(data: memoryview, dialect: Dialect, width: int) -> _Split | None:
+    if len(data) < LARGE_BYTES or dialect.delimiter == " ":
         return None
-    # Arrow shares the work out faster if it may cut at any line end, so try that first.
-    split = partial(_split_with_arrow, data, dialect, skip, schema, mark)
-    table = split(cells_span_lines=False)
-    last_line = end.rstrip().rpartition(b"\n")[2]
-    if table is not None and len(table) == lines and not last_line.count(dialect.quote.encode()) % 2:
-        return table
-    if not _has_sound_quotes(data, dialect):
-        return None
-    table = split(cells_span_lines=True)
-    if table is not None and len(table) < lines:
-        notes.append("Some quoted cells run over several lines, and were read as one cell each.")
-    return table
+    from upslope.data.reading.large import LargeFile
+
+    file = LargeFile(data)
+    _check_size(file.lines, width)
+    split = file.split(dialect, width)
+    return _Split(*split, file.lines, file) if split else None
 
 
-def _count_lines(data: memoryview, end: int) -> int:
-    text = np.frombuffer(data, np.uint8)
-    pieces = (text[start : start + _COUNTED_BYTES] for start in range(0, len(text), _COUNTED_BYTES))
-    return sum(int(np.count_nonzero(piece == end)) for piece in pieces) + (data[-1] != end)
+def _split_small(data: memoryview, dialect: Dialect, width: int) -> _Split:
+    """This is also the judge of any large file that the kernels give up on."""
+    sizes: list[int] = []
+    lines = 0
+
+    def fitted() -> Iterator[list[str]]:
+        nonlocal lines
+        for cells, lines in _records(data, dialect):  # noqa: B007
+            if (size := len(cells)) != width:
+                size = size if "".join(cells[width:]).strip(BLANKS) else min(size, width)
+                cells = cells[:width] + [""] * (width - size)
+            sizes.append(size)
+            yield cells
+
+    rows, batches = fitted(), []
+    while batch := list(chain.from_iterable(islice(rows, _BATCH_CELLS // width))):
+        _check_size(len(sizes), width)
+        batches.append(pa.record_batch({str(at): pa.array(batch[at::width], TEXT) for at in range(width)}))
+    return _Split(pa.Table.from_batches(batches), np.array(sizes), lines, Store())
 
 
-def _split_with_arrow(
-    data: memoryview, dialect: Dialect, skip: int, schema: pa.Schema, mark: str | None, cells_span_lines: bool
-) -> pa.Table | None:
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=dialect.delimiter,
-        quote_char=dialect.quote,
-        escape_char=dialect.escape or False,
-        newlines_in_values=cells_span_lines,
-        ignore_empty_lines=False,
-    )
-    converting = pyarrow.csv.ConvertOptions(
-        check_utf8=False,
-        column_types=schema,
-        null_values=[""],
-        strings_can_be_null=True,
-        decimal_point=mark or ".",
-    )
-    reading = pyarrow.csv.ReadOptions(skip_rows=skip, column_names=schema.names, block_size=_BLOCK_BYTES)
-    try:
-        return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _has_sound_quotes(data: memoryview, dialect: Dialect) -> bool:
-    quote, ends = dialect.quote, re.escape(dialect.delimiter) + r"\r\n"
-    cell = f"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote}|[^{quote}{ends}][^{ends}]*)?"
-    whole = as_one_cell(data, pa.large_binary())
-    return pc.match_substring_regex(whole, f"^(?:{cell}[{ends}])*{cell}$").true_count == 1
-
-
-def _split_irregular(
-    data: memoryview, dialect: Dialect, skip: int, width: int, uneven: dict[int, int]
-) -> pa.Table:
-    """Cut or pad each row to `width`, and enter in `uneven` how many cells it had if that changed it."""
-
-    def fitted(row: int, cells: list[str]) -> list[str]:
-        if len(cells) < width or "".join(cells[width:]).strip(BLANKS):
-            uneven[row] = len(cells)
-        return cells[:width] + [""] * (width - len(cells))
-
-    records = islice(enumerate(_records(data, dialect), 1), skip, None)
-    rows = (cells if len(cells) == width else fitted(row, cells) for row, (cells, _) in records)
-    schema, batches, count = _schema(width), [], 0
-    while batch := list(islice(rows, _BATCH_CELLS // width)):
-        count += len(batch)
-        _check_size(count, width)
-        batches.append(
-            pa.record_batch([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)], schema)
-        )
-    return pa.Table.from_batches(batches, schema)
-
-
-def _schema(width: int, floats: Container[int] = ()) -> pa.Schema:
-    return pa.schema(
-        [(str(place), pa.float64() if place in floats else pa.string()) for place in range(width)]
-    )
-
-
-def _settle_uneven(grid: Grid, uneven: dict[int, int], options: ReadOptions, is_cut: bool) -> None:
-    places = np.flatnonzero(np.isin(grid.rows, list(uneven))) if uneven else np.arange(0)
+def _settle_uneven(grid: Grid, sizes: Ints, fewest: int, options: ReadOptions, is_cut: bool) -> None:
+    width = grid.table.num_columns
+    places = np.flatnonzero((sizes < fewest) | (sizes > width))
     if not len(places):
         return
-    width, row = grid.table.num_columns, int(grid.rows[places[0]])
-    is_long = np.array([uneven[row] > width for row in grid.rows[places].tolist()])
-    cause = f"Row {row:,} has {uneven[row]} cell(s) in place of {width}: {excerpt(grid.cells(places[0]))}."
+    is_long, row, size = sizes[places] > width, grid.rows[places[0]], sizes[places[0]]
+    cause = f"Row {row:,} has {size} cell(s) in place of {width}: {excerpt(grid.cells(places[0]))}."
     if len(places) > 1:
         cause += f" In all, {len(places):,} rows do not fit."
     if is_long.any():

@@ -2,15 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, count, repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.data.reading.cells import BLANKS, NO_VALUE, excerpt
+from upslope.data.reading.cells import BLANKS, NO_VALUE, Store, excerpt, may_be_blank, trimmed
 from upslope.data.reading.header import Header, is_value
 from upslope.data.reading.options import Decimal
 from upslope.errors import listed
@@ -20,6 +20,7 @@ _TOTAL = re.compile(
 )
 _FOOTNOTE = re.compile(r"```|[#*] |(source|note)s?:|\(\d+ rows", re.IGNORECASE)
 _FOOTER_ROWS = 20
+_THREADED_ROWS = 10_000
 
 
 @dataclass
@@ -30,10 +31,13 @@ class Grid:
     rows: np.ndarray
     """The number that each row has in the file."""
     notes: list[str]
+    store: Store = field(default_factory=Store)
     usual_decimal: Decimal | None = None
     """The decimal mark that the format suggests, for when no cell proves one."""
-    float_mark: str | None = None
-    """The decimal mark of any columns that were read as floats while the text was split."""
+
+    @property
+    def n_jobs(self) -> int | None:
+        return None if len(self.rows) > _THREADED_ROWS else 1
 
     def drop(self, places: Sequence[int] | np.ndarray) -> None:
         keep = np.ones(len(self.rows), bool)
@@ -43,16 +47,35 @@ class Grid:
         self.rows = self.rows[keep]
 
     def cells(self, place: int) -> list[str]:
-        cells = (column[place].as_py() for column in self.table.columns)
-        return ["" if cell is None else str(cell).strip(BLANKS) for cell in cells]
+        cells = (self.store.text(column[place : place + 1])[0] for column in self.table.columns)
+        return [cell.as_py().strip(BLANKS) for cell in cells]
+
+    def rows_equal_to(self, texts: Iterable[tuple[pa.ChunkedArray, str]]) -> np.ndarray:
+        """Narrow the rows down column by column, so that the first column is usually the only one read."""
+        places, texts = None, list(texts)
+        for narrow in (self._start_alike, self._equal):
+            for column, text in texts:
+                found = narrow(column if places is None else column.take(places), text)
+                places = found if places is None else places[found]
+                if not len(places):
+                    return places
+        return np.asarray(places)
+
+    def _start_alike(self, column: pa.ChunkedArray, text: str) -> np.ndarray:
+        initials = self.store.initials(column)
+        return np.flatnonzero(may_be_blank(initials) | (initials == (text.encode() or b" ")[0]))
+
+    def _equal(self, column: pa.ChunkedArray, text: str) -> np.ndarray:
+        return pc.indices_nonzero(pc.equal(trimmed(self.store.text(column)), text)).to_numpy()
 
 
 def drop_surroundings(grid: Grid, header: Header) -> None:
     """Keep only the rows of data."""
-    if len(empty := _rows_equal_to(grid.table, [])):
+    if len(empty := grid.rows_equal_to(zip(grid.table.columns, repeat("")))):
         grid.drop(empty)
         grid.notes.append(f"Skipped {len(empty):,} empty row(s).")
-    if header.names and len(repeats := _rows_equal_to(grid.table, header.names)):
+    names = zip(grid.table.columns, chain(header.names, repeat("")), strict=False)
+    if header.names and len(repeats := grid.rows_equal_to(names)):
         grid.drop(repeats)
         grid.notes.append(f"Skipped {len(repeats):,} row(s) that repeat the column names.")
     _drop_second_table(grid, header)
@@ -73,7 +96,11 @@ def name_columns(grid: Grid, typed: list[str]) -> None:
     empty, made_up = 0, []
     for place, column in enumerate(grid.table.columns):
         name = typed[place] if place < len(typed) else ""
-        if not name and column.type == pa.string() and pc.all(_equal(column, "")).as_py():
+        if (
+            not name
+            and column.type == grid.store.kind
+            and len(grid.rows_equal_to([(column, "")])) == len(column)
+        ):
             empty += 1
             continue
         if not name or name in columns:
@@ -87,24 +114,6 @@ def name_columns(grid: Grid, typed: list[str]) -> None:
     if made_up:
         grid.notes.append(f"Named the columns that had no name, or another's name: {listed(made_up)}.")
     grid.table = pa.table(columns)
-
-
-def _equal(cells: pa.ChunkedArray, text: str) -> pa.ChunkedArray:
-    if cells.type != pa.string():
-        return pc.and_(cells.is_null(), not text)
-    return pc.equal(pc.utf8_trim(cells, BLANKS), text).fill_null(not text)
-
-
-def _rows_equal_to(table: pa.Table, texts: list[str]) -> np.ndarray:
-    """Narrow the rows down column by column, so that the first column is usually the only one read."""
-    places = None
-    for column, text in zip(table.columns, chain(texts, repeat("")), strict=False):
-        equal = _equal(column if places is None else column.take(places), text)
-        found = pc.indices_nonzero(equal).to_numpy()
-        places = found if places is None else places[found]
-        if not len(places):
-            break
-    return np.arange(0) if places is None else places
 
 
 def _drop_second_table(grid: Grid, header: Header) -> None:
@@ -131,7 +140,7 @@ def _is_footer(grid: Grid, place: int, header: Header) -> bool:
     column, label = words[0], cells[words[0]]
     if _TOTAL.fullmatch(label) or (column in header.value_columns and label.lower() in ("average", "mean")):
         # A label that other rows have too is a level, as is one in a row full of other text.
-        return len(words) == 1 and pc.sum(_equal(grid.table.column(column), label)).as_py() == 1
+        return len(words) == 1 and len(grid.rows_equal_to([(grid.table.column(column), label)])) == 1
     if len(words) < len(filled):
         return False
     sparse = 2 * len(filled) <= len(cells)

@@ -7,7 +7,7 @@ converts all the cells that are spelled alike.
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.data.reading.cells import Parsed, content, sample
+from upslope.data.reading.cells import TEXT, Cells, Parsed, bytes_at, content, offsets
 from upslope.data.reading.options import AmbiguousFile
 
 EXACT_INTEGERS = 2**53
@@ -57,54 +57,54 @@ def is_number(text: str) -> bool:
     return _spelling(_ascii_forms(text)) is not None
 
 
-def proved_mark(texts: Iterable[str]) -> str | None:
-    """The decimal mark, if the texts are bare numbers and leave no doubt about it."""
-    spellings = _bare_spellings(texts)
-    return next((one.marks for one in spellings if one.marks == one.separators), None)
-
-
-def plain_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
-    """The quick way, for a column in which every cell is bare digits with one decimal mark."""
-    texts = sample(cells, 30)
-    if not (spellings := _bare_spellings(texts)):
-        return None
-    separator = max(spelling.separators for spelling in spellings)
-    if not separator:
-        # A cast that fails is slow, so look for a decimal mark first.
-        return None if np.any(content(cells) | 2 == ord(".")) else _whole_numbers(cells)
-    proved = proved_mark(texts)
-    if (mark := proved or decimal) != separator:
-        return None
-    try:
-        values = (cells if mark == "." else _swap_marks(cells)).cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    if pc.is_finite(values).false_count:
-        return None
-    return Parsed(values, _mark_notes(separator), {"decimal": proved} if proved else {})
-
-
-def ready_numbers(values: pa.ChunkedArray, mark: str | None) -> Parsed:
-    """Floats from a Parquet file, or those that Arrow read with `mark` while it split the text."""
-    parsed = Parsed(values, _mark_notes(mark or "."), {"decimal": mark} if mark else {})
+def ready_numbers(values: pa.ChunkedArray) -> Parsed:
+    """Floats from a Parquet file."""
     finite = pc.is_finite(values)
     if pc.all(finite).as_py() is False:
-        parsed.values = pc.if_else(finite, values, None)
-        parsed.notes.append("Read NaN and infinite values as missing in {columns}.")
-    return parsed
+        return Parsed(
+            pc.if_else(finite, values, None), ["Read NaN and infinite values as missing in {columns}."]
+        )
+    return Parsed(values)
 
 
-def written_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
+def as_floats(cells: pa.Array, mark: str) -> pa.Array:
+    """Convert bare digits with this decimal mark."""
+    return (_swap_marks(cells) if mark == "," else cells).cast(pa.float64())
+
+
+def _bare_numbers(cells: pa.Array) -> Parsed | None:
+    """The quick way, for whole numbers, or bare digits whose first cells prove their decimal mark."""
+    spellings = {_spelling(text) for text in cells[:100].to_pylist() if text}
+    bare = [one for one in spellings if one and not one.unit and not one.tail]
+    mark = "".join({one.separators for one in bare})
+    if not bare or len(bare) < len(spellings):
+        return None
+    with suppress(pa.ArrowInvalid):
+        if not mark:
+            # Arrow also takes 0x1F for a number, which loses its leading zero like any code.
+            values = cells.cast(pa.int64())
+            return _as_codes(cells) if _loses_digits(cells, values) else Parsed(values)
+        if any(one.marks == one.separators == mark for one in bare):
+            values = as_floats(cells, mark)
+            if not pc.is_finite(values).false_count:
+                return Parsed(values, mark_notes(mark), {"decimal": mark})
+    return None
+
+
+def written_numbers(column: Cells, decimal: str | None) -> Parsed | None:
     """Read every cell that is a number in the column's usual unit. `decimal` settles the likes of 1,234."""
+    if parsed := _bare_numbers(cells := column.levels):
+        return parsed
     if content(cells).max(initial=0) > 127:
         cells = _all_ascii_forms(cells)
     # An accounting format shows zero as a dash after the currency.
     if pc.any(pc.ends_with(cells, "-")).as_py():
         cells = pc.replace_substring_regex(cells, rf"^({_CURRENCY}) *-$", r"\1 0")
     groups = _group_by_spelling(cells)
+    counts = column.counts()
     units: Counter[str] = Counter()
     for spelling, rows in groups.items():
-        units[spelling.unit] += len(rows)
+        units[spelling.unit] += counts[rows].sum()
     if not units:
         return None
     # People leave a currency out here and there. Among percents or other units, a bare number is unclear.
@@ -131,25 +131,13 @@ def written_numbers(cells: pa.Array, decimal: str | None) -> Parsed | None:
     return parsed
 
 
-def _whole_numbers(cells: pa.Array) -> Parsed | None:
-    try:
-        values = cells.cast(pa.int64())
-    except pa.ArrowInvalid:
-        return None
-    # Arrow also takes 0x1F for a number, which loses its leading zero like any code.
-    return _as_codes(cells) if _loses_digits(cells, values) else Parsed(values)
-
-
 def _loses_digits(cells: pa.Array, values: pa.Array) -> bool:
     """Whether a cell has a leading zero, or more digits than a float can hold."""
-    starts = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
+    starts = offsets(cells)
     lengths = np.diff(starts)
-    longest = lengths.max()
-    if longest > 15 and pc.max(pc.abs(values)).as_py() >= EXACT_INTEGERS:
+    if lengths.max() > 15 and pc.max(pc.abs(values)).as_py() >= EXACT_INTEGERS:
         return True
-    return longest > 1 and bool(
-        np.any((content(cells).take(starts[:-1], mode="clip") == ord("0")) & (lengths > 1))
-    )
+    return bool(np.any((bytes_at(cells, starts[:-1]) == ord("0")) & (lengths > 1)))
 
 
 def _as_codes(cells: pa.Array) -> Parsed | None:
@@ -158,17 +146,6 @@ def _as_codes(cells: pa.Array) -> Parsed | None:
     if np.all((digits - ord("0") < 10) | (digits == ord("-"))):
         return Parsed(cells, ["Kept {columns} as text: as numbers, these codes would lose zeros or digits."])
     return None
-
-
-def _bare_spellings(texts: Iterable[str]) -> set[_Spelling]:
-    """The spellings of numbers that have no unit and at most one and the same separator, or else none."""
-    spellings = set()
-    for text in texts:
-        spelling = _spelling(text)
-        if not spelling or spelling.unit or spelling.tail:
-            return set()
-        spellings.add(spelling)
-    return spellings if {one.separators for one in spellings} - {""} in ({"."}, {","}, set()) else set()
 
 
 def _spelling(text: str) -> _Spelling | None:
@@ -229,20 +206,18 @@ def _convert(cells: pa.Array, spelling: _Spelling, mark: str) -> np.ndarray:
         cells = pc.utf8_slice_codeunits(cells, spelling.start, -spelling.tail or _LONGEST)
     for separator in spelling.separators.replace(mark, ""):
         cells = pc.replace_substring(cells, separator, "")
-    if mark == ",":
-        cells = _swap_marks(cells)
-    if spelling.unit == "%":
-        cells = pc.binary_join_element_wise(cells, "e-2", "")  # Dividing would round a second time.
-    values = cells.cast(pa.float64()).to_numpy()
+    if spelling.unit == "%":  # Dividing would round a second time.
+        cells = pc.binary_join_element_wise(cells, *pa.array(["e-2", ""], TEXT))
+    values = as_floats(cells, mark).to_numpy()
     return -values if spelling.negative else values
 
 
-def _mark_notes(mark: str) -> list[str]:
+def mark_notes(mark: str) -> list[str]:
     return ["Read the comma as the decimal mark in {columns}."] if mark == "," else []
 
 
 def _notes(spelling: _Spelling, mark: str) -> list[str]:
-    notes = _mark_notes(mark) if mark in spelling.separators else []
+    notes = mark_notes(mark) if mark in spelling.separators else []
     for separator in spelling.separators.replace(mark, ""):
         notes.append(f"Read {separator!r} as a thousands separator in {{columns}}.")
     if spelling.unit == "%":
@@ -257,7 +232,7 @@ def _notes(spelling: _Spelling, mark: str) -> list[str]:
 def _ask_decimal(text: str, spelling: _Spelling) -> AmbiguousFile:
     def meaning(mark: str) -> str:
         kind = "a decimal point" if mark == "." else "a decimal comma"
-        return f"the file uses {kind}, so it is {_convert(pa.array([text]), spelling, mark)[0]:g}"
+        return f"the file uses {kind}, so it is {_convert(pa.array([text], TEXT), spelling, mark)[0]:g}"
 
     cause = f"In {{columns}}, {text!r} could have decimals or a thousands separator."
     return AmbiguousFile(cause, "decimal", {mark: meaning(mark) for mark in ".,"})

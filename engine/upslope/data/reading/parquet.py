@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from upslope.data import limits
+from upslope.data.reading.cells import TEXT
 from upslope.data.reading.dates import TIMESTAMP, UTC_NOTE
 from upslope.data.reading.layout import Grid, name_columns
 from upslope.data.reading.numbers import EXACT_INTEGERS
@@ -115,4 +116,4 @@ def _plain(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> pa.Chu
         ends = pc.min_max(column).as_py()
         if max(-(ends["min"] or 0), ends["max"] or 0) < EXACT_INTEGERS:
             return column.cast(pa.int64())
-    return column.cast(pa.string())
+    return column.cast(TEXT)

@@ -4,7 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from upslope.data.reading.cells import TEXT
 from upslope.data.reading.layout import Grid
+from upslope.parallel import run_tasks
 
 _LABEL = r"(?i)^(sub[- ]?|grand )?total\b|\b(sub)?total:?$"
 _LABEL_WITHIN_ROWS = 5000
@@ -17,14 +19,14 @@ def drop_totals(grid: Grid) -> None:
             f"Skipped {len(places):,} row(s) of subtotals, starting at row {grid.rows[places[0]]:,}."
         )
         grid.drop(places)
-    if _ends_in_totals(grid.table):
+    if _ends_in_totals(grid.table, grid.n_jobs):
         grid.notes.append(f"Skipped row {grid.rows[-1]:,}, which holds the totals of the rows above it.")
         grid.drop([-1])
 
 
 def _subtotals(table: pa.Table) -> np.ndarray:
     """Rows labelled like "North Total", if each adds up the rows since the last such row, or all above."""
-    for labels in (column for column in table.columns if column.type == pa.string()):
+    for labels in (column for column in table.columns if column.type == TEXT):
         if pc.any(pc.match_substring_regex(labels[:_LABEL_WITHIN_ROWS].unique(), _LABEL)).as_py():
             places = pc.indices_nonzero(pc.match_substring_regex(labels, _LABEL)).to_numpy().astype(np.intp)
             votes = sum(_votes(column.to_numpy(), places) for column in _numeric(table))
@@ -42,10 +44,10 @@ def _votes(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.where(is_sum, 1, -1) * (stated != 0)
 
 
-def _ends_in_totals(table: pa.Table) -> bool:
+def _ends_in_totals(table: pa.Table, n_jobs: int | None) -> bool:
     """Whether the last row adds up the others, whatever its label."""
     filled = [column for column in _numeric(table) if column[-1].is_valid]
-    sums = sum(map(_ends_in_sum, filled))
+    sums = sum(run_tasks(_ends_in_sum, filled, n_jobs))
     # One sum, or a sum of few rows, can be chance, unless the row is blank elsewhere.
     is_full = all(column[-1].is_valid for column in table.columns)
     return 2 * sums > len(filled) and not (is_full and (sums == 1 or len(table) < 10))
