@@ -49,14 +49,16 @@ def run_tasks(
     The calling thread takes tasks too, so nested calls and a busy pool cannot deadlock.
     """
     results: dict[int, Result] = {}
-    done = [0.0] * len(tasks)
+    done, total = [0.0] * len(tasks), 0.0
     failures: list[BaseException] = []
     tickets = count()
     tell = progress.listener()
 
     def advance(index: int, share: float, label: str = "") -> None:
+        nonlocal total
+        total += share - done[index]
         done[index] = share
-        tell(sum(done) / len(tasks), label)
+        tell(min(max(total / len(tasks), 0.0), 1.0), label)
 
     def drain() -> None:
         try:

@@ -26,7 +26,8 @@ class Slabs:
 
     @classmethod
     def of_columns(cls, columns: Sequence[Floats]) -> "Slabs":
-        if len(columns) > 1 and all(column.flags.c_contiguous for column in columns):
+        """Short or scattered columns are quicker to copy than to visit one by one."""
+        if len(columns) > 1 and all(len(c) > TRANSPOSED_ROWS and c.flags.c_contiguous for c in columns):
             return cls([column[:, None] for column in columns])
         return cls([_stacked(columns)])
 

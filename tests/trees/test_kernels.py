@@ -62,7 +62,7 @@ def test_histograms_hold_the_sums_of_the_rows_in_each_bin(n_rows, width):
 
 @kernel
 def call_fill(sample, start, end, features, histograms):
-    fill(sample, start, end, features, histograms)
+    fill(sample, start, end, features, histograms, 0)
 
 
 def test_neighbouring_floats_get_their_own_bins():
@@ -119,6 +119,16 @@ def test_a_whole_tree_matches_scikit_learns(seed):
     )
     theirs = DecisionTreeRegressor(min_samples_leaf=20, max_leaf_nodes=15).fit(X, y).predict(X)
     ours = BoostedRegressor(1, learning_rate=1.0, max_leaf_nodes=15).fit(X, y).predict(X)
+    np.testing.assert_allclose(ours, theirs)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_wide_boosted_tree_matches_scikit_learns_in_large_and_small_leaves(n_jobs):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 100, (4000, 50)).astype(float)
+    y = np.sin(X[:, ::7] / 20).sum(axis=1) + rng.normal(size=4000)
+    theirs = DecisionTreeRegressor(min_samples_leaf=20, max_leaf_nodes=31).fit(X, y).predict(X)
+    ours = BoostedRegressor(1, learning_rate=1.0, n_jobs=n_jobs).fit(X, y).predict(X)
     np.testing.assert_allclose(ours, theirs)
 
 

@@ -10,7 +10,17 @@ from upslope.trees import team
 from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees, close_tree, room_at
 from upslope.trees.histogram import TOTAL_RANGE, WEIGHT_RANGE, count_of
 from upslope.trees.losses import MAX_LOG_STEP, SQUARED_ERROR
-from upslope.trees.shards import GRADIENTS, PART, PLANT, SEARCH, Problem, Work, do_part, node_of
+from upslope.trees.shards import (
+    GRADIENTS,
+    PART,
+    PLANT,
+    SEARCH,
+    Problem,
+    Work,
+    do_part,
+    node_of,
+    shared_by_feature,
+)
 from upslope.trees.splitting import Node, Split, attach, children, record
 from upslope.trees.team import DISMISSED
 
@@ -83,7 +93,7 @@ def _set_root(problem: Problem, work: Work, bound: float) -> None:
             bin_ = position if position < problem.n_bins[0] else MISSING
             root["total"] += work.partial[part, 0, bin_, 0]
             root["mass"] += work.partial[part, 0, bin_, 1]
-    work.orders[0]["leaf"] = work.orders[0]["new_leaf"] = 0
+    work.orders[0]["leaf"] = work.orders[0]["new_leaf"] = work.orders[0]["by_feature"] = 0
 
 
 @helper
@@ -99,6 +109,7 @@ def _split_leaf(problem: Problem, work: Work, index: int, new_index: int) -> Non
     new_is_left = count_of(left.cell[1]) < count_of(right.cell[1])
     left_index, right_index = (new_index, index) if new_is_left else (index, new_index)
     tree.splits[made]["left"], tree.splits[made]["right"] = ~left_index, ~right_index
+    orders["by_feature"] = shared_by_feature(problem, count_of((left if new_is_left else right).cell[1]))
     depth = leaf["depth"] + 1
     _set_leaf(work.leaves[left_index], left, depth, made)
     _set_leaf(work.leaves[right_index], right, depth, ~made)

@@ -101,7 +101,7 @@ def _search_histograms(
     histograms, scratch, best_slot = bench.histograms, bench.scratch, 0
     for slot in range(len(drawn)):
         clear(histograms[slot], plan.n_bins[drawn[slot]])
-    fill(bench.sample, start, start + count_of(node.cell[1]), drawn, histograms)
+    fill(bench.sample, start, start + count_of(node.cell[1]), drawn, histograms, 0)
     for slot in range(len(drawn)):
         feature, score = drawn[slot], best.score
         histogram, n_bins = histograms[slot], plan.n_bins[feature]

@@ -83,13 +83,12 @@ def _fetch_rows(sample: Sample, start: int, end: int) -> None:
 
 @helper
 def _add_neighbours(sample: Sample, start: int, end: int, first: int, histograms: Ints) -> None:
-    """Add rows to the histograms of up to NEIGHBOURS features from `first` on."""
-    size = sample.binned.shape[1] - first
+    """Add rows to up to NEIGHBOURS histograms, which are those of the features from `first` on."""
     for place in range(np.uint64(start), np.uint64(end)):
         row = sample.order[place]
         cell, bins = (sample.cells[row, 0], sample.cells[row, 1]), sample.binned[row]
         for member in range(NEIGHBOURS):
-            if member == size:
+            if member == len(histograms):
                 break
             add_pair(histograms, 2 * (member * SLOTS + bins[np.uint64(first + member)]), cell)
 
@@ -118,34 +117,30 @@ def _add_drawn(sample: Sample, start: int, end: int, features: Ints, histograms:
 
 
 @routine
-def fill(sample: Sample, start: int, end: int, features: Ints | None, histograms: Ints) -> None:
+def fill(sample: Sample, start: int, end: int, features: Ints | None, histograms: Ints, skipped: int) -> None:
     """Add the rows `order[start:end]` to `histograms[k]`, of shape (SLOTS, 2), for each `features[k]`.
 
-    None means every feature. Rows of a large table are fetched ahead a few at a time, since memory cannot
-    keep up with a burst.
+    With None for `features`, that is feature `skipped + k`. Rows of a large table are fetched ahead a few
+    at a time, since memory cannot keep up with a burst.
     """
     n_rows, width = sample.binned.shape
-    n_features, group = (width, NEIGHBOURS) if features is None else (len(features), DRAWN)
+    n_features, group = (len(histograms), NEIGHBOURS) if features is None else (len(features), DRAWN)
     fetched, pace, run_rows = start, 0, BLOCK_ROWS
     if n_rows * (width + CELL_BYTES) > CACHE_BYTES:
         n_groups, run_rows = -(-n_features // group), RUN_ROWS
-        fetched, pace = (
-            min(start + RUN_ROWS + BLOCK_ROWS - BLOCK_ROWS // n_groups, end),
-            -(-RUN_ROWS // n_groups),
-        )
+        pace = -(-RUN_ROWS // n_groups)
+        fetched = min(start + RUN_ROWS + BLOCK_ROWS - BLOCK_ROWS // n_groups, end)
         _fetch_rows(sample, start, fetched)
     for block in range(start, end, BLOCK_ROWS):
         block_end = min(block + BLOCK_ROWS, end)
         for first in range(0, n_features, group):
             run = block
             while run < block_end:
-                due, run_end = (
-                    min(fetched + pace, block_end + BLOCK_ROWS + RUN_ROWS, end),
-                    min(run + run_rows, block_end),
-                )
+                run_end = min(run + run_rows, block_end)
+                due = min(fetched + pace, block_end + BLOCK_ROWS + RUN_ROWS, end)
                 _fetch_rows(sample, fetched, due)
                 if features is None:
-                    _add_neighbours(sample, run, run_end, first, histograms[first])
+                    _add_neighbours(sample, run, run_end, skipped + first, histograms[first:])
                 else:
                     _add_drawn(sample, run, run_end, features[first:], histograms[first])
                 fetched, run = due, run_end

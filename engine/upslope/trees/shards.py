@@ -34,8 +34,8 @@ PLANTED_ROWS = 16_384  # Their cells stay in cache until they are summed.
 
 # The job in hand. PART parts `leaf`'s rows at `split`, and gives the smaller side to `new_leaf`.
 ORDERS = np.dtype(
-    [(name, "i8") for name in ("job", "leaf", "new_leaf", "split", "new_is_left", "n_leaves", "search")]
-    + [("total_scale", "f8"), ("weight_scale", "f8")]
+    [(name, "i8") for name in ("job", "leaf", "new_leaf", "split", "new_is_left", "n_leaves")]
+    + [("search", "i8"), ("by_feature", "i8"), ("total_scale", "f8"), ("weight_scale", "f8")]
 )
 FOUND = np.dtype(
     [(name, "i8") for name in ("score", "feature", "threshold", "kind", "left_total", "left_mass")]
@@ -85,6 +85,15 @@ def node_of(leaf: Any, min_rows: int) -> Node:
 
 
 @helper
+def shared_by_feature(problem: Problem, n_rows: int) -> bool:
+    """Whether each thread should sum all of a leaf's rows, for its own features only.
+
+    In a wide table, a small leaf's rows cost less to pass between cores than its histograms do.
+    """
+    return 4 * n_rows < len(problem.n_bins) ** 2
+
+
+@helper
 def _gradients(problem: Problem, work: Work, part: int) -> None:
     """Apply the last tree to the rows' states, and work out their pulls and hessians."""
     state, order, slopes = work.state, work.sample.order, work.slopes
@@ -108,11 +117,25 @@ def _gradients(problem: Problem, work: Work, part: int) -> None:
 
 
 @helper
+def _clear_all(histograms: Ints, n_bins: Ints) -> None:
+    for feature in range(len(histograms)):
+        clear(histograms[feature], n_bins[feature])
+
+
+@helper
+def _fill_shard(work: Work, part: int, histograms: Ints, skipped: int) -> None:
+    """Add one shard's rows of the new leaf."""
+    stretch = work.stretches[part, work.orders[0]["new_leaf"]]
+    fill(work.sample, stretch[0], stretch[0] + stretch[1], None, histograms, skipped)
+
+
+@helper
 def _plant(problem: Problem, work: Work, part: int) -> None:
     """Put the shard's rows in the root, in fixed point."""
     cells, order, slopes = work.sample.cells, work.sample.order, work.slopes
     total_scale, weight_scale = work.orders[0]["total_scale"], work.orders[0]["weight_scale"]
     start, end = problem.row_cuts[part], problem.row_cuts[part + 1]
+    _clear_all(work.partial[part], problem.n_bins)
     for block in range(start, end, PLANTED_ROWS):
         block_end = min(block + PLANTED_ROWS, end)
         for row in range(np.uint64(block), np.uint64(block_end)):
@@ -123,7 +146,7 @@ def _plant(problem: Problem, work: Work, part: int) -> None:
             cells[row, 0], cells[row, 1] = total, (max(weight, 1) << COUNT_BITS) + 1
         for row in range(np.uint64(block), np.uint64(block_end)):
             order[row] = row
-        fill(work.sample, block, block_end, None, work.partial[part])
+        fill(work.sample, block, block_end, None, work.partial[part], 0)
     work.stretches[part, 0, 0], work.stretches[part, 0, 1] = start, end - start
 
 
@@ -138,22 +161,23 @@ def _part(problem: Problem, work: Work, part: int) -> None:
     left, right = (new_leaf, leaf) if orders["new_is_left"] else (leaf, new_leaf)
     stretches[left, 0], stretches[left, 1] = start, n_left
     stretches[right, 0], stretches[right, 1] = start + n_left, count - n_left
-    if orders["search"]:
-        start = stretches[new_leaf, 0]
-        fill(work.sample, start, start + stretches[new_leaf, 1], None, work.partial[part])
+    if orders["search"] and not orders["by_feature"]:
+        _clear_all(work.partial[part], problem.n_bins)
+        _fill_shard(work, part, work.partial[part], 0)
 
 
 @helper
 def _merge(work: Work, feature: int, n_bins: int, leaf: int, new_leaf: int) -> None:
     """The new leaf's histogram is the sum of the shards'. Its sibling's is the rest of their parent's."""
     new, sibling = work.histograms[new_leaf, feature], work.histograms[leaf, feature]
-    last = 2 * (MISSING + 1) - WIDTH
+    last, by_feature = 2 * (MISSING + 1) - WIDTH, work.orders[0]["by_feature"]
     for stop in range(0, min(2 * n_bins + WIDTH, last + 1), WIDTH):
         place = stop if stop < 2 * n_bins else last  # The last lanes hold the missing bin.
-        cells = load(work.partial[0, feature], place)
-        for part in range(1, len(work.partial)):
-            cells = cells + load(work.partial[part, feature], place)
-        store(new, place, cells)
+        cells = load(new if by_feature else work.partial[0, feature], place)
+        if not by_feature:
+            for part in range(1, len(work.partial)):
+                cells = cells + load(work.partial[part, feature], place)
+            store(new, place, cells)
         if leaf != new_leaf:
             store(sibling, place, load(sibling, place) - cells)
 
@@ -162,13 +186,19 @@ def _merge(work: Work, feature: int, n_bins: int, leaf: int, new_leaf: int) -> N
 def _search(problem: Problem, work: Work, part: int) -> None:
     leaf, new_leaf, scratch = work.orders[0]["leaf"], work.orders[0]["new_leaf"], work.scratch[part]
     caution = Caution(problem.caution.min_rows, problem.caution.weight * work.orders[0]["weight_scale"])
+    first, last = problem.feature_cuts[part], problem.feature_cuts[part + 1]
+    if work.orders[0]["by_feature"] and first < last:
+        own = work.histograms[new_leaf][first:last]
+        _clear_all(own, problem.n_bins[first:])
+        for shard in range(len(work.partial)):
+            _fill_shard(work, shard, own, first)
     for side in range(1 if leaf == new_leaf else 2):
         index = leaf if side else new_leaf
         node = node_of(work.leaves[index], problem.min_rows)
         # Rows that the model is already sure of have tiny hessians, and alone would take a wild Newton step.
         node = demanding(node, problem.min_rows, problem.loss != SQUARED_ERROR)
         best: Split = no_split(node)
-        for feature in range(problem.feature_cuts[part], problem.feature_cuts[part + 1]):
+        for feature in range(first, last):
             histogram, n_bins = work.histograms[index, feature], problem.n_bins[feature]
             if side == 0:
                 _merge(work, feature, n_bins, leaf, new_leaf)
@@ -193,10 +223,7 @@ def do_part(problem: Problem, work: Work, part: int) -> None:
         _gradients(problem, work, part)
     elif job == SEARCH:
         _search(problem, work, part)
+    elif job == PLANT:
+        _plant(problem, work, part)
     else:
-        for feature in range(len(problem.n_bins)):
-            clear(work.partial[part, feature], problem.n_bins[feature])
-        if job == PLANT:
-            _plant(problem, work, part)
-        else:
-            _part(problem, work, part)
+        _part(problem, work, part)
