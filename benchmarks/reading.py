@@ -1,5 +1,7 @@
-"""`read_table` against `pandas.read_csv` on 100 MB files. pandas is told the separator and decimal mark."""
+"""`read_table` against `pandas.read_csv` on 100 MB files. pandas is told how each is written."""
 
+import csv
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +11,7 @@ import pandas as pd
 
 from benchmarks.harness import best_times, duration, heading, ratio, row
 from upslope import read_table
+from upslope.files import app_folder
 
 SIZE = 100_000_000
 ROWS = 20_000
@@ -35,14 +38,50 @@ def tables() -> dict[str, pd.DataFrame]:
     }
 
 
+def repeated(table: pd.DataFrame, **form: object) -> str:
+    names, rows = table.to_csv(index=False, **form).split("\n", 1)
+    return names + "\n" + rows * round(SIZE / len(rows))
+
+
+def remarks() -> pd.DataFrame:
+    """Text in which no cell repeats."""
+    rng, rows = np.random.default_rng(0), 900_000
+    words = np.array(["paid", "late,", "the", "customer", '"twice"', "moved", "house", "and", "lost", "job"])
+    return pd.DataFrame(
+        {
+            "id": [f"C{number:09}" for number in rng.permutation(rows)],
+            "remark": list(map(" ".join, words[rng.integers(len(words), size=(rows, 12))].tolist())),
+            "score": rng.normal(size=rows).round(3),
+            "amount": rng.integers(10**6, size=rows),
+            "rate": rng.lognormal(size=rows),
+        }
+    )
+
+
+def files() -> Iterator[tuple[str, str, str, dict[str, str]]]:
+    """Each file's table, form and text, and what pandas is told."""
+    simulated = tables()
+    for name, table in simulated.items():
+        for dialect, form in DIALECTS.items():
+            yield name, dialect, repeated(table, **form), form
+    name = "numbers, text and dates"
+    loans = simulated[name]
+    yield name, "all quoted, CRLF", repeated(loans, quoting=csv.QUOTE_ALL, lineterminator="\r\n"), {}
+    yield name, "Windows-1252", repeated(loans.replace("other", "café")), {"encoding": "cp1252"}
+    yield name, "one late N/A", repeated(loans) + "2020-01-01,N/A" + ",1" * 9 + ",car" * 4 + "\n", {}
+    yield name, "a footnote", repeated(loans) + "\nSource: our own books\n", {}
+    text = remarks().to_csv(index=False)
+    yield "identifiers and free text", "commas", text, {}
+    yield "identifiers and free text", "line ends in cells", text.replace("late, ", "late,\n"), {}
+    houses = pd.read_parquet(app_folder() / "data_cache" / "king_county.parquet")
+    yield "King County, repeated", "commas", repeated(houses), {}
+
+
 def run() -> None:
-    heading("Reading a 100 MB CSV file", "Table", "Separated by", "Upslope", "pandas", "Speed")
+    heading("Reading a 100 MB CSV file", "Table", "Form", "Upslope", "pandas", "Speed")
     with TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
-        for name, table in tables().items():
-            for dialect, form in DIALECTS.items():
-                names, rows = table.to_csv(index=False, **form).encode().split(b"\n", 1)
-                path.write_bytes(names + b"\n" + rows * round(SIZE / len(rows)))
-                jobs = partial(read_table, path), partial(pd.read_csv, path, **form)
-                ours, theirs = best_times(*jobs, repeats=3)
-                row(name, dialect, duration(ours), duration(theirs), ratio(theirs, ours))
+        for name, form, text, told in files():
+            path.write_bytes(text.encode(told.get("encoding", "utf-8")))
+            ours, theirs = best_times(partial(read_table, path), partial(pd.read_csv, path, **told))
+            row(name, form, duration(ours), duration(theirs), ratio(theirs, ours))

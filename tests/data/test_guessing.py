@@ -69,6 +69,7 @@ def test_a_word_among_numbers_or_bands_is_proposed_as_a_missing_value_code():
         ({"a": NOISE, "SalePrice": NOISE, "b": NOISE}, "SalePrice"),
         ({"price": NOISE, "price per m2": NOISE, "x": NOISE, "y": NOISE}, "price"),
         ({"a": NOISE, "class": cycle(1, 2, 3), "x": NOISE, "y": NOISE, "z": NOISE}, "z"),
+        ({"Kaufpreis": NOISE, "Preis pro m2": NOISE, "Baujahr": NOISE}, "Kaufpreis"),
         ({"y": NOISE, "x1": NOISE, "x2": NOISE}, "y"),
         ({"x": np.arange(ROWS), "y": np.arange(ROWS)}, "y"),
         ({"a": NOISE, "default": cycle(1, 2), "price": NOISE}, "default"),

@@ -11,18 +11,20 @@ from upslope.data.roles import FEATURE_ROLES, ColumnRole, Roles
 from upslope.data.table import Table
 from upslope.data.target import require_rows
 from upslope.data.values import NO_WORDS, YES_WORDS, as_levels, as_numbers, folded, is_text, parse_numbers
-from upslope.errors import InputError
+from upslope.errors import InputError, listed
 
 MOST_CLASSES = 100
 
 _WEIGHTS = {"sampleweight", "sampleweights", "caseweight", "samplingweight", "surveyweight", "rowweight"}
 _TIMES = {"date", "year", "yr", "month", "quarter", "period", "time", "vintage"}
 _EVENTS = {"bad", "default", "defaulted", "fraud", "churn", "churned", "chargedoff", "claim"}
+_PER = {"per", "pro", "je", "par", "por", "au", "za"}
+_PRICES = {"preis", "kaufpreis", "verkaufspreis", "prix", "precio", "prezzo", "prijs", "cena"}
 # Words that name a target, the surest first.
 _TARGETS = (
-    {"target", "label", "outcome", "response", "loanstatus"},
-    {"default", "defaulted", "churn", "churned", "fraud", "bad", "survived", "approved"},
-    {"price", "saleprice", "soldprice", "claims", "claim"},
+    {"target", "label", "outcome", "response", "loanstatus", "zielvariable", "cible"},
+    {"default", "defaulted", "churn", "churned", "fraud", "bad", "survived", "approved", "ausfall", "impago"},
+    {"price", "saleprice", "soldprice", "claims", "claim", *_PRICES},
     {
         "class",
         "y",
@@ -46,7 +48,8 @@ def guess_roles(table: Table) -> Roles:
     columns = {name: guess_column(table, name) for name in table.frame.columns}
     if len(columns) < 2:
         raise InputError(
-            "The table has one column. It needs one to predict and at least one to predict from."
+            f"The table has one column, {listed(columns)}. It needs one to predict and at least one to "
+            "predict from. If it is several columns run together, save them with commas between them."
         )
     if sum(column.role != "ignored" for column in columns.values()) < 2:
         columns = _with_counters(table, columns)
@@ -108,7 +111,7 @@ def _guess_target(table: Table, columns: list[ColumnRole]) -> str:
     by_word = {_joined(column.name): column.name for column in columns if column.name.isalpha()}
     if "x" not in by_word and by_word.get("y") in usable:  # beside an x, it may be a coordinate
         return by_word["y"]
-    candidates = [column.name for column in columns if "per" not in words_of(column.name)]
+    candidates = [column.name for column in columns if _PER.isdisjoint(words_of(column.name))]
     for hints in _TARGETS:
         named = [name for name in candidates if hints & {*words_of(name), _joined(name)}]
         # The bare word beats "list price", and is the target even if it is constant.

@@ -67,6 +67,12 @@ def test_an_accent_far_down_a_windows_file_is_read():
     assert "Windows-1252" in frame.attrs["notes"][0]
 
 
+def test_utf8_is_never_taken_for_a_code_page():
+    frame = read_table(("a,b\n" + "skilled employee,1\n" * 50 + "\x1b[31mcafé\x1b[0m,2\n").encode())
+    assert "café" in frame["a"].iloc[-1]
+    assert not frame.attrs["notes"]
+
+
 def test_a_given_encoding_is_used_or_refused():
     data = "miasto;x\nŁódź;1\n".encode("cp1250")
     assert read_table(data, encoding="cp1250")["miasto"][0] == "Łódź"
@@ -104,6 +110,9 @@ def test_names_stay_as_typed_and_become_distinct():
         ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
         ("name\nAnn Lee\nBo\n", {"name": ["Ann Lee", "Bo"]}),
         ("a,b\n1,2\n", {"a": [1], "b": [2]}),
+        ("a, EUR;b, m\n1,5;2,5\n3,5;4,5\n", {"a, EUR": [1.5, 3.5], "b, m": [2.5, 4.5]}),
+        ("n,m,a;b\n1,2,x;y\n4,5,y;z\n", {"n": [1, 4], "m": [2, 5], "a;b": ["x;y", "y;z"]}),
+        ("land,n\nDE ,1\nNA,2\nFR,3\n", {"land": ["DE", "NA", "FR"], "n": [1, 2, 3]}),
         ("Title\nx,y\n1,2\n", {"x": [1], "y": [2]}),
         ("Title\nkind,size,hue\na,big,red\n", {"kind": ["a"], "size": ["big"], "hue": ["red"]}),
         ("Exported,2024-01-31\n\nx,y\n1,2\n3,4\n5,6\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
@@ -207,9 +216,11 @@ def test_damage_never_gives_another_kind_of_error(clean):
 def test_a_path_is_only_ever_a_local_file(tmp_path):
     (path := tmp_path / "t.csv").write_text("a,b\n1,2\n")
     assert read_table(path).shape == (1, 2)
-    for source in (path.as_uri(), tmp_path / "*.csv", tmp_path):
+    for source in (path.as_uri(), tmp_path / "*.csv", tmp_path, "~$draft.xlsx", "a\0b"):
         with pytest.raises(InputError, match="Cannot open"):
             read_table(source)
+    with pytest.raises(InputError, match="content as bytes"):
+        read_table(io.BytesIO(b"a,b\n1,2\n"))
     assert list(read_file(b"x,y\n3,4\n", str(path)).frame) == ["x", "y"]
     assert read_file(f"link\n{path}\n".encode(), "t.xlsx").frame["link"][0] == str(path)
 

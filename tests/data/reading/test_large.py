@@ -22,7 +22,7 @@ def rows_of(split):
 
 
 def as_column(cells):
-    file = LargeFile(memoryview("\n".join([*cells, ""]).encode()))
+    file = LargeFile(memoryview("\n".join([*cells, ""]).encode()), lambda lines: None)
     return file, file.split(Dialect(";"), 1)[0].column(0)
 
 

@@ -14,6 +14,7 @@ from upslope import progress
 from upslope.data import limits
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.errors import InputError, suggestion
+from upslope.files import expanded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,8 +48,12 @@ def read_table(source: str | PathLike[str] | bytes, name: str = "table", **optio
         raise InputError(f"There is no option {unknown[0]!r}. {suggestion(unknown[0], known)}")
     if isinstance(source, bytes):
         reading = read_file(source, name, ReadOptions(**options))
-    else:
+    elif isinstance(source, str | PathLike):
         reading = read_file(_content(source), Path(source).name, ReadOptions(**options))
+    else:
+        raise InputError(
+            f"Cannot read a {type(source).__name__}. Give a file's path, or its content as bytes."
+        )
     reading.frame.attrs["notes"] = reading.notes
     return reading.frame
 
@@ -60,15 +65,16 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
 
 def _content(path: str | PathLike[str]) -> memoryview:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with expanded(path).open("rb") as file:
             size = Path(file.name).stat().st_size
             limits.check_bytes(size)
             if size > _MAPPED_BYTES:
                 return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
             # A pipe states no size, so the read has a bound of its own.
             return memoryview(file.read(size or limits.MAX_BYTES + 1))
-    except OSError as error:
-        raise InputError(f"Cannot open {str(path)!r}: {error.strerror}. Give a local file's path.") from error
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise InputError(f"Cannot open {str(path)!r}: {reason}. Give a local file's path.") from error
 
 
 def read_file(

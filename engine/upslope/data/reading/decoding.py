@@ -94,12 +94,26 @@ def sniff(data: memoryview, delimiter: str | None) -> Dialect:
         delimiter = delimiter or declared[1]
     if not delimiter and re.fullmatch(r"[^,;\t|\n]*(\n-?[\d.]+(,\d+)?)+", text):
         return Dialect(_NO_DELIMITER)  # One column, whose commas are decimal.
-    candidates = delimiter or sorted(set(",;\t|") & set("".join(map(_unquoted, lines))))
+    candidates = delimiter or _possible_delimiters(list(map(_unquoted, lines)))
     found = clevercsv.Detector().detect(text, delimiters=candidates) if candidates else None
     if not found or not found.delimiter:
         return Dialect(delimiter or _plain_delimiter(lines))
     quote = "'" if found.quotechar == "'" and b'"' not in start else '"'
     return Dialect(found.delimiter, quote, "\\" if found.escapechar == "\\" and '\\"' in text else None)
+
+
+def _possible_delimiters(lines: list[str]) -> list[str]:
+    """Commas, as in "Price, EUR" above 1,5, are part of the cells if another mark makes a grid of them."""
+    present = sorted(set(",;\t|") & set("".join(lines)))
+    for delimiter in {";", "\t"}.intersection(present):
+        is_grid = len({line.count(delimiter) for line in lines}) == 1
+        if (
+            is_grid
+            and len(lines) > 1
+            and not any(re.search(r"(?<!\d),(?! )|,(?![\d ])", line) for line in lines)
+        ):
+            return [other for other in present if other != ","]
+    return present
 
 
 def _plain_delimiter(lines: list[str]) -> str:

@@ -148,8 +148,7 @@ def _split_large(data: memoryview, dialect: Dialect, width: int) -> _Split | Non
         return None
     from upslope.data.reading.large import LargeFile
 
-    file = LargeFile(data)
-    _check_size(file.lines, width)
+    file = LargeFile(data, lambda lines: _check_size(lines, width))
     split = file.split(dialect, width)
     return _Split(*split, file.lines, file) if split else None
 

@@ -3,6 +3,7 @@
 A column is an array of spans, so numbers go straight from the file's text into their arrays.
 """
 
+from collections.abc import Callable
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -38,15 +39,21 @@ _PIECE_BYTES = 2 * limits.MEGABYTE
 class LargeFile(Store):
     kind = pa.int64()
 
-    def __init__(self, data: memoryview) -> None:
-        """Copy the text, since splitting rewrites it, and count its lines."""
+    def __init__(self, data: memoryview, check_lines: Callable[[int], None]) -> None:
+        """Copy the text, since splitting rewrites it, and stop as soon as it has too many lines."""
         self._original = np.frombuffer(data, np.uint8)
         self._text = _empty(np.uint8, len(data) + PADDING)
         self._text[len(data) :] = ord("\n")
         self._pieces = [(piece.start, piece.stop) for piece in line_pieces(data, _PIECE_BYTES)]
         self._pieces[-1] = self._pieces[-1][0], len(data) + (data[-1] != ord("\n"))
-        counts = run_tasks(lambda piece: count_lines(self._restored(*piece), *piece), self._pieces)
-        *self._first_rows, self.lines = accumulate(counts, initial=0)
+        counts = [0] * len(self._pieces)
+
+        def count(piece: int) -> None:
+            counts[piece] = count_lines(self._restored(*self._pieces[piece]), *self._pieces[piece])
+            check_lines(sum(counts))
+
+        run_tasks(count, range(len(counts)))
+        self._first_rows, self.lines = list(accumulate(counts, initial=0)), sum(counts)
 
     def _restored(self, start: int, stop: int) -> Bytes:
         original = self._original[start:stop]
@@ -57,7 +64,7 @@ class LargeFile(Store):
         """Every row's cells and their number, or None if the file needs the csv module."""
         marks = Marks(ord(dialect.delimiter), ord(dialect.quote), ord(dialect.escape or dialect.quote))
         spans, sizes = _empty(np.int64, width, self.lines), np.zeros(self.lines, np.int32)
-        rows = [*self._first_rows, self.lines]
+        rows = self._first_rows
 
         def split_from(start: int, piece: int) -> int:
             stop = self._pieces[piece][1]
