@@ -115,3 +115,15 @@ def test_progress_is_reported_to_the_end():
 def test_bad_input_is_refused(y, options, message):
     with pytest.raises(InputError, match=message):
         advise(np.arange(30.0)[:, None], y, **options)
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_a_rising_feature_with_near_copies_is_not_said_to_fight_its_sign(seed):
+    random, n = np.random.default_rng(seed), 8000
+    weight, grade, shade = random.lognormal(0, 0.6, n), random.integers(0, 8, n), random.integers(0, 6, n)
+    sides = {side: np.cbrt(weight) * random.lognormal(0, 0.01, n) for side in "xyz"}
+    X = pd.DataFrame(
+        {"weight": weight, **sides, "grade": pd.Categorical(grade), "shade": pd.Categorical(shade)}
+    )
+    price = weight**1.8 * np.exp(0.15 * grade + 0.1 * shade) * random.lognormal(0, 0.1, n)
+    assert not advise(X, price).evidence["weight"].fights(1)

@@ -32,6 +32,7 @@ LEAST_CLEAR = 2.2  # But never fewer than this.
 LEAN_MARGIN = 0.4  # More standard errors for a direction's lean, whose error cross-fitting understates.
 BOTH_LEAN = 2.0  # Standard errors that the rows must lean against the better sign too, to reject both,
 BOTH_SHARE = 0.1  # and its share of the worse sign's harm. Less is a blemish on a clear direction.
+EFFECT_SHARE = 0.01  # So is less than this share of the feature's effect, which a near copy may take over.
 
 Suggestion = Literal["up", "down", "unclear", "neither"]
 SIGNS: dict[Suggestion, int] = {"up": 1, "down": -1, "unclear": 0, "neither": 0}
@@ -146,9 +147,12 @@ def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidenc
         _mean_and_error(rise, sample) for rise in (kept - free, broken - free, broken - kept)
     )
     verdict: Suggestion = "unclear"
-    if most > clear * most_error and least > BOTH_SHARE * most and leans(better, freed - better, BOTH_LEAN):
+    both = (
+        most > clear * most_error and least > BOTH_SHARE * most and leans(better, freed - better, BOTH_LEAN)
+    )
+    if both and least > EFFECT_SHARE * np.average(loss_of(without) - free, weights=sample.weights):
         verdict = "neither"
-    elif gap > gap_error and leans(without, better - worse, clear + LEAN_MARGIN):
+    elif gap > max(gap_error, both * least) and leans(without, better - worse, clear + LEAN_MARGIN):
         verdict = "up" if rising else "down"
     return Evidence(verdict, difference(up), difference(down), _correlation(sample, feature))
 
