@@ -1,4 +1,4 @@
-"""Compiles every page's kernels into numba's disk cache, by using them on a tiny table.
+"""Compiles every page's kernels into numba's disk cache, by using them on made-up tables.
 
 The server runs this as a process of its own, at low priority: compiling holds the GIL, and would make every
 click slow for as long as it lasts.
@@ -11,6 +11,8 @@ from threading import Thread
 import numpy as np
 import pandas as pd
 
+from upslope.data.reading import read_table
+from upslope.data.reading.delimited import LARGE_BYTES
 from upslope.data.roles import ColumnRole
 from upslope.experiment.comparison import scorecard
 from upslope.experiment.opening import open_file
@@ -42,6 +44,7 @@ def compile_kernels() -> None:
         surface(pair.constrained, rows, ("x", "z"), (np.zeros(1), np.ones(1)))
         if isinstance(trees := pair.constrained.structure(), Ensemble):
             search(trees, 0, 1, np.array([0]), np.ones((2, 256), bool), (-np.inf, np.inf), 1)
+    read_table(b"x,kind\n" + b"1234.5678,some level\n" * (LARGE_BYTES // 20))
 
 
 def _end_with_the_server() -> None:

@@ -51,7 +51,8 @@ def column_list() -> None:
 
 def first_rows() -> None:
     first = state.table().frame.head(_FIRST_ROWS)
-    st.dataframe(first, hide_index=True, placeholder="", alt=f"The first {len(first)} rows of the table")
+    first.index += 1  # as Audit and What-if number them
+    st.dataframe(first, placeholder="", alt=f"The first {len(first)} rows of the table")
 
 
 def _listed(columns: tuple[ColumnRole, ...]) -> Sequence[tuple[int, ColumnRole]]:

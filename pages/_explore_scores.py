@@ -27,6 +27,8 @@ def scores(pair: Pair) -> list[ScoreLine]:
         '<table class="scorecard"><thead><tr><td></td><th scope="col">Constrained</th>'
         f'<th scope="col">Unconstrained</th></tr></thead><tbody>{"".join(map(_row, lines))}</tbody></table>'
     )
+    if pair.constrained is pair.unconstrained:
+        st.caption("With no constraint yet, the two models are the same.")
     return lines
 
 

@@ -33,7 +33,7 @@ def _lot_size() -> None:
 
 
 def _noise() -> None:
-    controls = st.container(horizontal=True, vertical_alignment="center", gap="medium")
+    controls = st.container(horizontal=True, vertical_alignment="center", gap="small")
     with controls:
         data = _switch("Data", "lesson-data", {"california": "California", "simulation": "Simulation"})
     if data == "california" and (scene := _california()):
@@ -41,8 +41,8 @@ def _noise() -> None:
         return
     with controls:
         world = harvests.World(
-            choose(st.select_slider, "Rows", harvests.SIZES, "lesson-rows", 100, width=190),
-            choose(st.select_slider, "Noise", harvests.NOISES, "lesson-noise", 10, width=150),
+            choose(st.select_slider, "Rows", harvests.SIZES, "lesson-rows", 100, width=150),
+            choose(st.select_slider, "Noise", harvests.NOISES, "lesson-noise", 10, width=130),
             _switch("Truth", "lesson-truth", {"rises": "Truth rises", "turns": "Truth turns down"})
             == "turns",
         )
@@ -69,11 +69,11 @@ def _california() -> Scene | None:
             st.session_state["california-failed"] = f"OpenML could not be reached: {error.cause}."
         except InputError as error:
             st.session_state["california-failed"] = str(error)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.warning(
-            f"{text(st.session_state['california-failed'])} So here is the simulation instead of California. "
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.caption(
+            f":material/cloud_off: **This is the simulation.** {text(st.session_state['california-failed'])} "
             "Before an offline class, run `upslope fetch california`.",
-            icon=":material/cloud_off:",
+            width="stretch",
         )
         action("Try again", lambda: st.session_state.pop("california-failed", None), key="california-again")
     return None

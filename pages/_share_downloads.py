@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from pages import _state as state
-from pages._share_parts import download, file_name, pending, rows_wanted
+from pages._share_parts import copy_button, download, file_name, pending, rows_wanted
 from pages._text import text
 from pages._work import cached_later, labelled
 from upslope.experiment.file import SUFFIX
@@ -104,7 +104,7 @@ def tables_view() -> None:
             about = "Both models' average curve (PDP) for every feature."
             _table("Curves", about, tables.average_curves)
             about = f"The sampled rows' own curves (ICE) for {label}, the feature chosen on Explore."
-            _table("Row curves", about, lambda fitted: tables.row_curves(fitted, feature), rows)
+            _table("Row curves", about, partial(tables.row_curves, feature=feature), rows)
             about = "Each held-out row with what happened, and what both models predict."
             _table("Predictions", about, tables.predictions, rows)
         st.caption(
@@ -121,19 +121,21 @@ def code_view() -> None:
     else:
         st.caption(f"The same signs in {library}'s boosting. Its trees, and so its numbers, will differ.")
     code = snippet(library, state.experiment(), state.parts().train)
-    with st.container(key="snippet"):
-        st.code(code)
-    download(
-        "Download as a script", lambda: code, f"-{library.lower()}.py", "text/x-python", key="get-script"
-    )
+    with st.container(key="copyable-snippet"):
+        with st.container(horizontal=True):
+            copy_button("Copy", "snippet")
+            ending = f"-{library.lower()}.py"
+            download("Download as a script", lambda: code, ending, "text/x-python", key="get-script")
+        with st.container(key="snippet"):
+            st.code(code)
 
 
-def _table(name: str, about: str, make: Callable[[Pair], pd.DataFrame], allowed: bool = True) -> None:
-    key, later = name.lower().replace(" ", "-"), _pair_later()
+def _table(name: str, about: str, make: Callable[..., pd.DataFrame], allowed: bool = True) -> None:
+    key, later, call = name.lower().replace(" ", "-"), _pair_later(), cached_later()
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.markdown(about, width="stretch")
         options = {"key": f"csv-{key}", "disabled": not allowed, "width": 150}
-        download(name, lambda: to_csv(make(later())), f"-{key}.csv", "text/csv", **options)
+        download(name, lambda: to_csv(make(later(), call=call)), f"-{key}.csv", "text/csv", **options)
 
 
 def _full_pair() -> Pair:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages import _address as address
 from pages import _state as state
-from pages._share_parts import download_after_run
+from pages._share_parts import copy_button, download_after_run
 from pages._text import show_error, text
 from pages._uploads import table_box
 from pages._widgets import bound
@@ -28,7 +28,7 @@ def experiment_view() -> None:
     with left.container(border=True):
         _reasons()
     with right:
-        with st.container(border=True):
+        with st.container(border=True, key="copyable-link"):
             _link()
         with st.container(border=True):
             _save()
@@ -70,9 +70,11 @@ def _link() -> None:
     if not address.parameters():
         st.caption("This experiment is too large for a link. Save it as a file instead.")
         return
-    page = st.segmented_control(
-        "It opens at", list(_PAGES), default="Explore", required=True, key="link-page"
-    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        page = st.segmented_control(
+            "It opens at", list(_PAGES), default="Explore", required=True, key="link-page"
+        )
+        copy_button("Copy", "link")
     here, name = st.context.url or "", _PAGES[page]
     path = urljoin(here, "./" if name == "explore" else name)
     with st.container(key="link"):

@@ -42,6 +42,15 @@ def download_after_run(label: str, content: str, ending: str, key: str) -> None:
         slot.html(_SAVE.format(secrets.token_hex(4), encoded, name), unsafe_allow_javascript=True)
 
 
+def copy_button(label: str, key: str) -> None:
+    """Copies the code in the container "copyable-…" around it, by listeners.js.
+
+    Streamlit's own button is switched off together with its tables' unsafe CSV export.
+    """
+    if st.button(label, key=f"copy-{key}", icon=":material/content_copy:"):
+        st.toast("Copied.", icon=":material/check:")
+
+
 def pending(label: str) -> Any:
     """The place for downloads that take work. Meanwhile, those of earlier settings cannot be clicked."""
     slot = st.empty()

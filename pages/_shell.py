@@ -26,6 +26,8 @@ st.set_page_config(
 )
 st.logo(str(HERE / "logo.svg"), icon_image=str(HERE / "icon.svg"), size="large")
 st.html(HERE / "style.css")
+with st.container(key="unseen-listeners"):
+    st.html(f"<script>{(HERE / 'listeners.js').read_text()}</script>", unsafe_allow_javascript=True)
 
 require_sign_in()
 

@@ -116,7 +116,8 @@ def _signs() -> None:
             "Signs",
             anchor=False,
             help="**↑** More of it must never lower the prediction.  \n**↓** More of it must never raise the "
-            "prediction.  \n**free** The data decide.",
+            "prediction.  \n**free** The data decide.\n\nUnordered levels take a sign once you order them on "
+            "the Data page.",
         )
         if experiment.signs:
             action("Clear", lambda: state.edit(signs={}), key="clear-signs", type="tertiary")

@@ -15,7 +15,7 @@ def require_sign_in() -> None:
     signed_in = st.user.get("is_logged_in")
     if signed_in is None:
         return
-    with st.container(key="unseen"):
+    with st.container(key="unseen-link"):
         st.html(_RETURN if signed_in else _REMEMBER, unsafe_allow_javascript=True)
     if not signed_in:
         st.title("Sign in to Upslope", anchor=False)

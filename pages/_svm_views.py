@@ -10,6 +10,7 @@ from pages._widgets import action, chart
 from pages._work import cached, labelled
 from upslope.charts.svm import MOST_BARS, MOST_PATHS, paths_figure, scores_figure, weights_figure
 from upslope.experiment import svm
+from upslope.experiment.comparison import held_out_responses
 from upslope.experiment.pair import Pair
 from upslope.explain.weights import Weight, prominent
 
@@ -53,9 +54,10 @@ def scores(pair: Pair) -> None:
     about = (
         "Held-out rows. The less the two classes overlap, the better. Right of the line, a model says yes."
     )
-    figure = scores_figure(svm.both_scores(pair, cached), np.asarray(test.y), test.weights, test.classes)
+    figure = scores_figure(held_out_responses(pair, cached), np.asarray(test.y), test.weights, test.classes)
     st.caption(about)
-    chart(figure, key="svm-scores", alt=f"Histograms of both models' scores by class. {about}")
+    with st.container(key="wide-scores"):
+        chart(figure, key="svm-scores", alt=f"Histograms of both models' scores by class. {about}")
 
 
 def paths(pair: Pair) -> None:
@@ -64,7 +66,8 @@ def paths(pair: Pair) -> None:
     shown = prominent(found, MOST_PATHS)["Constrained"]
     figure = paths_figure(*svm.both_paths(pair, labelled("Training at each C")), shown, pair.experiment.svm.C)
     st.caption(about + _left_out(found, MOST_PATHS))
-    chart(figure, key="svm-paths", alt=f"Each weight of both models against C. {about}")
+    with st.container(key="wide-paths"):
+        chart(figure, key="svm-paths", alt=f"Each weight of both models against C. {about}")
 
 
 def solver(pair: Pair) -> None:

@@ -27,8 +27,8 @@ def editor(case: Case, dials: Dials) -> None:
         action("Undo edits", undo_edits, key="undo-edits", type="tertiary", disabled=not case.edits)
     names = list(dials) if len(dials) <= _MOST_BOXES else _short_list(case, dials)
     places = {name: place for place, name in enumerate(case.pair.experiment.roles.features)}
-    # A long list scrolls by itself, so that the predictions stay in view.
-    with st.container(gap="xsmall", height=520 if len(names) > _BOXES_IN_VIEW else "content"):
+    # A long list scrolls by itself, so that the predictions stay in view. A row cut in half shows that.
+    with st.container(key="values", gap="xsmall", height=555 if len(names) > _BOXES_IN_VIEW else "content"):
         for first in range(0, len(names), 2):
             for name, column in zip(names[first : first + 2], st.columns(2, gap="xsmall"), strict=False):
                 with column.container(gap=None):

@@ -10,7 +10,8 @@ from pages._svm_order import order_controls
 from pages._tabs import tabs
 from pages._text import text
 from pages._work import cached
-from upslope.experiment.svm import both_scores, cautions
+from upslope.experiment.comparison import held_out_responses
+from upslope.experiment.svm import cautions
 
 with st.container(key="headline", gap=None):
     st.title("One weight for each feature, under your rules", anchor=False)
@@ -31,7 +32,7 @@ with st.container(key="stage", horizontal=True, gap="medium"):
     with st.container(key="aside", width=290, gap="xsmall"):
         scores(pair)
         views.question(pair)
-        for caution in cautions(pair, both_scores(pair, cached)):
+        for caution in cautions(pair, held_out_responses(pair, cached)):
             st.warning(text(caution), icon=":material/info:")
         views.explore_button()
 

@@ -91,9 +91,10 @@ def _why(case: Case, dials: Dials) -> None:
             st.markdown("\n".join(reasons) or "Nothing does: no feature is worse for it than is typical.")
     labels = [f"{dial.quantity.label}: {dial.show(case.values[name])}" for name, dial in dials.items()]
     alt = "Each feature's effect, from the typical prediction to this row's, in both models"
-    chart(waterfall_figure(found, labels, case.scales, high_is_good), key="waterfall", alt=alt)
+    with st.container(key="wide-waterfall"):
+        chart(waterfall_figure(found, labels, case.scales, high_is_good), key="waterfall", alt=alt)
     st.caption(
-        f"Read from the top. Solid bars hurt this row and pale ones help. {cases.background_note(case)}"
+        f"Read from the top. Solid bars hurt this row and outlined ones help. {cases.background_note(case)}"
     )
 
 

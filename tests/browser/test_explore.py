@@ -68,6 +68,19 @@ def test_each_model_draws_and_a_refused_setting_changes_nothing(app):
     assert headline_score(app) == score
 
 
+def test_a_menu_works_by_keyboard(app):
+    app.open(f"?e={to_link(open_named('king_county')[0].edit(model='svm'))}")
+    button = app.page.get_by_role("button", name="Settings")
+    button.press("Enter")
+    menu = app.settle().page.get_by_role("dialog")
+    app.page.keyboard.press("Tab")
+    expect(menu.get_by_role("spinbutton")).to_be_focused()
+    app.page.keyboard.press("Shift+Tab")
+    expect(button).to_be_focused()
+    app.page.keyboard.press("Shift+Tab")
+    expect(menu.get_by_role("slider")).to_be_focused()
+
+
 def test_a_served_files_names_show_as_typed(new_viewer, awkward_csv, tmp_path):
     names = [*AWKWARD_NAMES, "www.example.org", ":red[x] :smile: -> `y`", "*a* _b_ ~c~"]
     path = tmp_path / "awkward.csv"

@@ -21,3 +21,13 @@ def test_one_persons_tabs_cannot_fill_the_server(new_viewer, tmp_path):
         second.page.wait_for_timeout(1500)
         assert "10,000 rows" in second.upload(path).text()
         assert "Traceback" not in server.log()
+
+
+def test_with_a_login_a_stranger_sees_nothing_and_the_tab_remembers_their_link(new_viewer, tmp_path):
+    secrets = tmp_path / "secrets.toml"
+    secrets.write_text('[auth]\nredirect_uri = "http://127.0.0.1/oauth2callback"\ncookie_secret = "secret"\n')
+    with serving(environment={"STREAMLIT_SECRETS_FILES": str(secrets)}) as server:
+        app = new_viewer(server.url).open("audit?tab=cost")
+        assert app.text().split() == ["Sign", "in", "to", "Upslope", "Sign", "in"]
+        assert app.keyed("signs").count() == 0
+        assert app.page.evaluate("sessionStorage.upslopeLink") == f"{server.url}/audit?tab=cost"

@@ -56,8 +56,10 @@ def test_a_reason_reaches_the_link_and_the_file(new_viewer, tmp_path):
     app.page.get_by_role("textbox", name="Grade").fill("Our *policy* <b>")
     saved = experiment_from_text(downloaded(app, "save-experiment", tmp_path).read_bytes())
     assert saved.reasons == {"grade": "Our *policy* <b>"}
-    app.settle().click("Audit")
-    colleague = new_viewer().open(app.keyed("link").locator("code").inner_text())
+    app.context.grant_permissions(["clipboard-read"])
+    copied = app.settle().click("Audit").click("Copy").page.evaluate("navigator.clipboard.readText()")
+    assert copied == app.keyed("link").locator("code").inner_text()
+    colleague = new_viewer().open(copied)
     expect(colleague.page.get_by_role("heading", name="Audit")).to_be_visible()
     expect(colleague.go("Share").page.get_by_role("textbox", name="Grade")).to_have_value("Our *policy* <b>")
 

@@ -40,7 +40,7 @@ def test_the_sentences_state_the_rule_and_who_breaks_it(pair):
 def test_a_users_features_are_described_by_their_range(pair):
     described, values = describe_features(pair.dataset), pair.dataset.X["âge"]
     assert described["âge"] == f"From −{-values.min():g} to {values.max():g}"
-    assert described["clinic"].startswith("2 levels")
+    assert described["clinic"] == "2 unordered levels"
 
 
 def test_the_history_names_each_change_once_and_keeps_todays_reasons(opened, pair):

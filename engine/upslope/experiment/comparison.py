@@ -106,12 +106,12 @@ def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves
     """What there is to see in a feature's curves."""
     sign, rows = pair.signs.get(feature, 0), len(unconstrained.individual)
     if feature not in pair.experiment.roles.signable:
-        return "These categories have no order, so they cannot take a sign until you give them one."
+        return "These categories have no order, so they cannot take a sign until you order them on Data."
     if not sign:
         both_ways = _count(int(np.sum(constrained.falls & constrained.rises)), rows)
         return (
-            f"This feature is free. Its curve goes both up and down for {both_ways} of the {rows:,} sampled "
-            "rows. Click ↑ or ↓ beside it to impose a direction."
+            f"This feature is free. Its curve goes both up and down for {both_ways} of the {rows:,} sampled rows. "
+            "Click ↑ or ↓ beside it in the sidebar."
         )
     broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (unconstrained, constrained))
     return (
@@ -156,7 +156,7 @@ def _score_line(pair: Pair, metric: Metric, constrained: float, unconstrained: f
         unit, scale = target, target.scale
     gap = constrained - unconstrained
     if gap == 0 or math.isnan(gap):
-        difference = "none" if gap == 0 else ""
+        difference = "none" if gap == 0 and pair.constrained is not pair.unconstrained else ""
     else:
         difference = f"{'+' if gap > 0 else ''}{_figure(unit, gap * scale, like=unconstrained)}"
         difference = "under 0.0001" if difference[1:] == "0.0000" else difference

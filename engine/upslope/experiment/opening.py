@@ -83,7 +83,7 @@ def describe_features(dataset: Dataset) -> dict[str, str]:
 def _range(dataset: Dataset, name: str) -> str:
     quantity, values = dataset.quantities[name], dataset.X[name]
     if quantity.kind == "category":
-        return f"{len(quantity.levels):,} levels. To give a sign, order them on Data"
+        return f"{len(quantity.levels):,} unordered levels"
     low, high = values.min(), values.max()
     if quantity.kind == "number":
         low, high = quantity.real([low, high])
