@@ -26,7 +26,7 @@ def as_column(cells):
     return file, file.split(Dialect(";"), 1)[0].column(0)
 
 
-@pytest.mark.parametrize("dialect", [Dialect(","), Dialect(",", '"', "\\"), Dialect("\t", "'")])
+@pytest.mark.parametrize("dialect", [Dialect(","), Dialect(",", '"', "\\"), Dialect("\t", "'"), Dialect(" ")])
 def test_any_text_is_split_as_by_the_csv_module_or_left_to_it(as_large, dialect):
     as_large()
     rng = np.random.default_rng(0)

@@ -144,7 +144,7 @@ def _records(data: memoryview, dialect: Dialect) -> Iterator[tuple[list[str], in
 
 
 def _split_large(data: memoryview, dialect: Dialect, width: int) -> _Split | None:
-    if len(data) < LARGE_BYTES or dialect.delimiter == " ":
+    if len(data) < LARGE_BYTES:
         return None
     from upslope.data.reading.large import LargeFile
 

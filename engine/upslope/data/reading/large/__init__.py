@@ -42,7 +42,7 @@ class LargeFile(Store):
     def __init__(self, data: memoryview, check_lines: Callable[[int], None]) -> None:
         """Copy the text, since splitting rewrites it, and stop as soon as it has too many lines."""
         self._original = np.frombuffer(data, np.uint8)
-        self._text = _empty(np.uint8, len(data) + PADDING)
+        self._text = _empty(np.uint8, len(data) + 2 * PADDING)[PADDING:]
         self._text[len(data) :] = ord("\n")
         self._pieces = [(piece.start, piece.stop) for piece in line_pieces(data, _PIECE_BYTES)]
         self._pieces[-1] = self._pieces[-1][0], len(data) + (data[-1] != ord("\n"))

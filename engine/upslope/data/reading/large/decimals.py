@@ -7,7 +7,15 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from upslope.arrays import Bytes, Floats, Ints
-from upslope.data.reading.large.machine import byte_at, shift_down, upper_product, word_at
+from upslope.data.reading.large.machine import (
+    DIGITS,
+    byte_at,
+    digits_before,
+    non_digits,
+    shift_down,
+    upper_product,
+    word_at,
+)
 from upslope.data.reading.large.spans import cell
 from upslope.jit import helper, kernel
 
@@ -18,8 +26,6 @@ _POINT, _COMMA, _MINUS, _PLUS, _ZERO, _E = b".,-+0e"
 _EACH_BYTE = 0x0101010101010101
 _EXACT_DIGITS = 15
 _MOST_POWER = 60
-_TENS = 10 ** np.arange(9)
-_ROOM = np.iinfo(np.int64).max // _TENS
 _FLOAT_TENS = np.array([float(10**power) for power in range(23)])
 # Each power of ten as a 64-bit integer, rounded down, times a power of two.
 _TWOS = [2.0 ** (floor(power * log2(10)) - 63) for power in range(-_MOST_POWER, _MOST_POWER + 1)]
@@ -28,34 +34,6 @@ _FACTORS = np.array(
 )
 _SCALES = np.array(_TWOS) * 2.0**64
 _HALVES = 0.5 ** np.arange(65)
-
-
-@helper
-def _non_digits(word: int) -> int:
-    """The lowest bit of each byte above 9."""
-    return (shift_down(word, 7) | (word >> 1 & 0x3F * _EACH_BYTE) + 0x3B * _EACH_BYTE >> 6) & _EACH_BYTE
-
-
-@helper
-def _joined(word: int) -> int:
-    """The number whose eight digits are these bytes."""
-    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
-    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
-    return (word * 10_000 + (word >> 32)) & 0xFFFFFFFF
-
-
-@helper
-def _digits(text: Bytes, at: int, end: int, value: int) -> tuple[int, int]:
-    """Append digits to `value`, eight at a time, and say where they end. It is negative if it overflows."""
-    while True:
-        word = word_at(text, at) ^ _ZERO * _EACH_BYTE
-        if _non_digits(word) or end - at < 8:
-            break
-        value = value * 10**8 + _joined(word) if 0 <= value < _ROOM[8] else -1
-        at += 8
-    count = min(trailing_zeros(_non_digits(word)) >> 3, end - at) & 7
-    more = _joined(word << 8 << 56 - 8 * count)
-    return value * _TENS[count] + more if 0 <= value < _ROOM[count] else -1, at + count
 
 
 @helper
@@ -73,27 +51,36 @@ def _scaled(digits: int, power: int, is_short: bool) -> float:
 
 
 @helper
-def _any_number(text: Bytes, start: int, end: int) -> tuple[float, int]:
-    """The value of a cell without its sign, and what the cell has."""
-    digits, at = _digits(text, start, end, 0)
-    whole, decimals, power, has = at - start, 0, 0, 0
-    is_zero_first = byte_at(text, start) == _ZERO
-    is_number = (whole > 0) & ((whole == 1) | (not is_zero_first))
-    if at < end and byte_at(text, at) | 2 == _POINT:
-        has = POINT if byte_at(text, at) == _POINT else COMMA
-        digits, after = _digits(text, at + 1, end, digits)
-        decimals, at = after - at - 1, after
-        is_number = decimals > 0
-        has |= PROOF * ((decimals != 3) | is_zero_first | (whole == 0) | (whole > 3) | (at < end))
-    if at + 1 < end and byte_at(text, at) | 32 == _E:
-        sign = byte_at(text, at + 1)
-        first = at + 1 + (sign in (_MINUS, _PLUS))
-        power, at = _digits(text, first, end, 0)
-        power = -power if sign == _MINUS else power
-        is_number &= 0 < at - first <= 3
+def _exponent(text: Bytes, at: int, end: int) -> tuple[int, bool]:
+    """The power in the likes of e-05, and whether the bytes are such."""
+    sign = byte_at(text, at + 1)
+    first = at + 1 + (sign in (_MINUS, _PLUS))
+    if byte_at(text, at) | 32 != _E or not 0 < end - first <= min(3, trailing_zeros(non_digits(text, first))):
+        return 0, False
+    power = digits_before(text, end, end - first, DIGITS)
+    return -power if sign == _MINUS else power, True
+
+
+@helper
+def _any_number(text: Bytes, start: int, size: int) -> tuple[float, int]:
+    """The value of a cell without its sign, and what the cell has. Usual cells all take the same branches."""
+    others = non_digits(text, start) | 1 << size
+    whole = trailing_zeros(others)
+    mark = byte_at(text, start + whole)
+    has_mark = (whole < size) & (mark | 2 == _POINT)
+    stop = trailing_zeros(others & others - has_mark)
+    decimals = stop - whole - has_mark
+    digits = digits_before(text, start + stop, whole + decimals, decimals + DIGITS * (not has_mark))
+
+    is_zero_first, is_short = byte_at(text, start) == _ZERO, whole + decimals <= _EXACT_DIGITS
+    is_proof = (decimals != 3) | is_zero_first | (whole == 0) | (whole > 3) | (stop < size)
+    has = has_mark * ((POINT if mark == _POINT else COMMA) | PROOF * is_proof)
+    is_whole = (not has_mark) & (whole > 0) & is_short & ((whole == 1) | (not is_zero_first))
+    power, is_complete = 0, True
+    if stop < size:
+        power, is_complete = _exponent(text, start + stop, start + size)
         has |= EXPONENT
-    is_short = whole + decimals <= _EXACT_DIGITS
-    if not is_number & (at == end) & (is_short | (has > 0)):
+    if not (is_whole | (decimals > 0)) & is_complete:
         return np.nan, OTHER
     value = _scaled(digits, power - decimals, is_short)
     return value, has | UNROUNDED * (value == np.inf)
@@ -105,11 +92,15 @@ def _short_number(text: Bytes, start: int, length: int, mark: int) -> float:
     word = word_at(text, start) ^ _ZERO * _EACH_BYTE
     is_zero_first = (word & 0xFF == 0) & (length > 1)
     word <<= 64 - 8 * length
-    place = _non_digits(word)
+    # The lowest bit of each byte above 9.
+    place = (shift_down(word, 7) | (word >> 1 & 0x3F * _EACH_BYTE) + 0x3B * _EACH_BYTE >> 6) & _EACH_BYTE
     fits = (place & place - 1 == 0) & (word & place * 0xFF == place * (mark ^ _ZERO)) & (place < 1 << 56)
     before = place - (place != 0)
-    digits = _joined(word & ~(before | place * 0xFF) | (word & before) << 8)
-    value = digits / _FLOAT_TENS[7 - (trailing_zeros(place) >> 3) & 7 * (place != 0)]
+    word = word & ~(before | place * 0xFF) | (word & before) << 8
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
+    word = (word * 10_000 + (word >> 32)) & 0xFFFFFFFF
+    value = word / _FLOAT_TENS[7 - (trailing_zeros(place) >> 3) & 7 * (place != 0)]
     return value if fits & ((place != 0) | (not is_zero_first)) else -1.0
 
 
@@ -126,7 +117,10 @@ def read_decimals(text: Bytes, spans: Ints, values: Floats) -> int:
         start, size = start + is_negative, length - is_negative
         value = _short_number(text, start, size, proved) if 0 < size <= 8 else -1.0
         if value < 0:
-            value, has = _any_number(text, start, start + size) if length else (np.nan, EMPTY)
+            if 0 < length < DIGITS:
+                value, has = _any_number(text, start, size)
+            else:
+                value, has = np.nan, OTHER if length else EMPTY
             found |= has
             if has & PROOF:
                 proved = _POINT if has & POINT else _COMMA
