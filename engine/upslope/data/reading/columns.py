@@ -173,7 +173,7 @@ def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """12.0 is 12, since a spreadsheet does not tell them apart."""
     if column.type != pa.float64() or column.null_count:
         return column
-    for part in (column[:100], column):
+    for part in (column[:5000], column):
         values = part.to_numpy()
         if not np.all((values == np.trunc(values)) & (np.abs(values) < numbers.EXACT_INTEGERS)):
             return column

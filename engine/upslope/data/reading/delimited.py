@@ -53,7 +53,7 @@ def read_delimited(data: memoryview, dialect: Dialect, options: ReadOptions, not
     # A row may well lack the separators that trail the others, past the last name.
     _settle_uneven(
         grid,
-        split.sizes[grid.rows - 1],
+        split.sizes,
         min(len(names) or width, width),
         options,
         is_cut=data[-1] not in b"\r\n",
@@ -176,9 +176,11 @@ def _split_small(data: memoryview, dialect: Dialect, width: int) -> _Split:
 
 def _settle_uneven(grid: Grid, sizes: Ints, fewest: int, options: ReadOptions, is_cut: bool) -> None:
     width = grid.table.num_columns
-    places = np.flatnonzero((sizes < fewest) | (sizes > width))
+    uneven = np.flatnonzero((sizes < fewest) | (sizes > width)) + 1
+    places = np.flatnonzero(np.isin(grid.rows, uneven)) if len(uneven) else uneven
     if not len(places):
         return
+    sizes = sizes[grid.rows - 1]
     is_long, row, size = sizes[places] > width, grid.rows[places[0]], sizes[places[0]]
     cause = f"Row {row:,} has {size} cell(s) in place of {width}: {excerpt(grid.cells(places[0]))}."
     if len(places) > 1:

@@ -119,7 +119,7 @@ def name_columns(grid: Grid, typed: list[str]) -> None:
 def _drop_second_table(grid: Grid, header: Header) -> None:
     """Stop at an empty row if new names follow it, above every column of values."""
     columns = [column for column in header.value_columns if column < grid.table.num_columns]
-    if len(columns) < 2:
+    if len(columns) < 2 or not len(grid.rows) or grid.rows[-1] - grid.rows[0] < len(grid.rows):
         return
     for place in np.flatnonzero(np.diff(grid.rows) > 1)[:_FOOTER_ROWS] + 1:
         cells = grid.cells(place)
