@@ -18,7 +18,7 @@ from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment import opening
-from upslope.experiment.link import Sealed, from_link
+from upslope.experiment.link import Sealed, from_link, read_linked
 
 
 def enter() -> bool:
@@ -82,8 +82,7 @@ def _ask_for_file(sealed: Sealed) -> Table | None:
     if file is None:
         return None
     try:
-        reading = file.getvalue(), sealed.name, sealed.options
-        table = cached(opening.read_upload, *reading, label="Reading the file", private=True)
+        table = cached(read_linked, sealed, file.getvalue(), label="Reading the file", private=True)
         sealed.open(table)
     except InputError as error:
         with problem:

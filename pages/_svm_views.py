@@ -56,8 +56,7 @@ def scores(pair: Pair) -> None:
     )
     figure = scores_figure(held_out_responses(pair, cached), np.asarray(test.y), test.weights, test.classes)
     st.caption(about)
-    with st.container(key="wide-scores"):
-        chart(figure, key="svm-scores", alt=f"Histograms of both models' scores by class. {about}")
+    chart(figure, key="svm-scores", alt=f"Histograms of both models' scores by class. {about}")
 
 
 def paths(pair: Pair) -> None:

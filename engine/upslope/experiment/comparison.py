@@ -110,8 +110,8 @@ def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves
     if not sign:
         both_ways = _count(int(np.sum(constrained.falls & constrained.rises)), rows)
         return (
-            f"This feature is free. Its curve goes both up and down for {both_ways} of the {rows:,} sampled rows. "
-            "Click ↑ or ↓ beside it in the sidebar."
+            f"This feature is free. Its curve goes both up and down for {both_ways} of the {rows:,} sampled "
+            "rows. Click ↑ or ↓ beside it to impose a direction."
         )
     broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (unconstrained, constrained))
     return (

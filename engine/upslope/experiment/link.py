@@ -17,7 +17,7 @@ from upslope.data.reading.options import ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.file import MAX_BYTES, damaged, document, read_document
-from upslope.experiment.opening import different_table
+from upslope.experiment.opening import different_table, reread_upload
 from upslope.experiment.settings import Experiment, Settings
 
 MAX_LENGTH = 30_000  # Servers and proxies refuse much longer addresses.
@@ -42,6 +42,11 @@ class Sealed(Settings):
         except InvalidTag:
             raise damaged("link") from None
         return Experiment.parse(_unpacked(packed).get("experiment"))
+
+
+def read_linked(sealed: Sealed, data: bytes) -> Table:
+    """The link's table, from a file that must hold it."""
+    return reread_upload(data, sealed.name, sealed.options, sealed.fits)
 
 
 def to_link(experiment: Experiment) -> str:

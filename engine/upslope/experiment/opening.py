@@ -1,5 +1,6 @@
 """The experiment that a table opens with, and the table that an experiment needs."""
 
+from collections.abc import Callable
 from pathlib import PurePath
 
 from upslope.data.dataset import Dataset
@@ -15,6 +16,10 @@ from upslope.experiment.settings import BoostingSettings, Decision, Experiment, 
 
 _PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces
 _CROSS_VALIDATED_ROWS = 100_000  # With more, five folds take minutes and gain little.
+_MISREAD = (
+    "This experiment was saved by a version that misread the file, and the file is read that way again. "
+    "To read it correctly, upload it on the Data page and start a new experiment."
+)
 
 
 def open_named(name: str | int) -> tuple[Experiment, Table]:
@@ -35,6 +40,25 @@ def read_upload(data: bytes, name: str, options: ReadOptions | None = None) -> T
     name = PurePath(name).name[-255:] or "table"
     reading = read_file(data, name, options)
     return Table(reading.frame, name, private=True, notes=reading.notes)
+
+
+def reread_upload(
+    data: bytes, name: str, options: ReadOptions | None, fits: Callable[[Table], bool]
+) -> Table:
+    """The table that something saved `fits`, read as it was then."""
+    from upslope.data.reading.earlier import earlier_frames
+
+    today, problem = None, InputError(different_table(name))
+    try:
+        if fits(table := read_upload(data, name, options)):
+            return table
+        today = table.frame
+    except InputError as error:
+        problem = error
+    for frame in earlier_frames(data, name, options or ReadOptions(), today):
+        if fits(table := Table(frame, name, private=True, notes=(_MISREAD,))):
+            return table
+    raise problem
 
 
 def first_experiment(table: Table, source: Source) -> Experiment:
@@ -100,7 +124,7 @@ def table_for(experiment: Experiment, data: bytes | None = None) -> Table:
     elif data is None:
         raise InputError(f"The experiment was made on the file {source.name!r}. Give that file too.")
     else:
-        table = read_upload(data, source.name, source.options)
+        table = reread_upload(data, source.name, source.options, lambda read: read.digest == source.digest)
     require_same_table(source, table)
     return table
 
