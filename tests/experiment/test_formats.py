@@ -10,7 +10,7 @@ import pytest
 from upslope.data.roles import ColumnRole
 from upslope.errors import InputError
 from upslope.experiment.file import experiment_from_text, experiment_to_text
-from upslope.experiment.link import from_link, to_link
+from upslope.experiment.link import from_link, read_linked, to_link
 from upslope.experiment.opening import open_file, open_named, read_upload, table_for
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -113,3 +113,16 @@ def test_version_1_of_a_link_to_an_upload_still_opens():
     saved = sealed.open(read_upload((SAMPLES / "loans.csv").read_bytes(), sealed.name, sealed.options))
     assert saved.signs == {"income": -1, "rating": 1}
     assert saved.roles["rating"].order == ("good", "fair", "poor")
+
+
+@pytest.mark.parametrize("name", ["padded", "commas"])
+def test_what_was_saved_on_a_file_that_was_misread_then_still_opens(name):
+    saved = SAMPLES / "misread" / name
+    data = saved.with_suffix(".csv").read_bytes()
+    experiment = experiment_from_text(saved.with_suffix(".upslope.json").read_text())
+    assert read_upload(data, f"{name}.csv").digest != experiment.source.digest
+    assert "misread" in table_for(experiment, data).notes[0]
+    sealed = from_link(saved.with_suffix(".link").read_text().strip())
+    assert sealed.open(read_linked(sealed, data)) == experiment
+    with pytest.raises(InputError, match="not the table"):
+        read_linked(sealed, data.replace(b"7", b"8", 1))

@@ -8,6 +8,7 @@ from upslope.data.guessing import guess_roles
 from upslope.data.loading import load_table, resolve
 from upslope.data.presets import PRESETS, SIMULATED, Preset
 from upslope.data.reading import ReadOptions, read_file
+from upslope.data.reading.earlier import earlier_frames
 from upslope.data.roles import Roles
 from upslope.data.table import Table
 from upslope.errors import InputError
@@ -46,8 +47,6 @@ def reread_upload(
     data: bytes, name: str, options: ReadOptions | None, fits: Callable[[Table], bool]
 ) -> Table:
     """The table that something saved `fits`, read as it was then."""
-    from upslope.data.reading.earlier import earlier_frames
-
     today, problem = None, InputError(different_table(name))
     try:
         if fits(table := read_upload(data, name, options)):
