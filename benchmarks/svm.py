@@ -1,16 +1,20 @@
 """MonotoneSVC against ReHLine at its default tolerance, and its growth with rows. Both run on one thread.
 
 Each time is of a whole `fit`, input checks included. ReHLine gets the intercept as a ready column of ones.
+From the folder that `UPSLOPE_TABLES` names, it also reads german_credit.csv and auto_mpg.csv (both UCI).
 """
 
+import os
 import tracemalloc
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from rehline import plqERM_Ridge
 from sklearn.datasets import load_breast_cancer, load_digits, make_classification
 from sklearn.exceptions import ConvergenceWarning
@@ -47,6 +51,30 @@ def cases() -> Iterator[Case]:
     yield Case("100 columns, signs and order", X, y, [1] * 20 + [-1] * 20 + [0] * 60, tuple(range(50, 60)))
 
 
+def untuned_cases() -> Iterator[Case]:
+    """Tables that played no part in choosing the solver's constants."""
+    if "UPSLOPE_TABLES" in os.environ:
+        folder = Path(os.environ["UPSLOPE_TABLES"])
+        credit = pd.read_csv(folder / "german_credit.csv")
+        X = pd.get_dummies(credit.drop(columns="default"), drop_first=True)
+        signs = [int(name in ("months_loan_duration", "amount", "installment_rate")) for name in X]
+        yield Case("German credit", X.to_numpy(np.float64), credit.default == 2, signs)
+        cars = pd.read_csv(folder / "auto_mpg.csv", na_values="?").drop(columns="name").dropna()
+        X = cars.drop(columns="mpg")
+        signs = [{"weight": -1, "horsepower": -1, "model_year": 1}.get(name, 0) for name in X]
+        yield Case("Auto MPG", X.to_numpy(np.float64), cars.mpg > cars.mpg.median(), signs)
+    rng = np.random.default_rng(23)
+    regions = np.eye(16)[(16 * rng.random(80_000) ** 2).astype(int)]
+    X = np.hstack([rng.gamma(2, 1, (80_000, 6)), regions])
+    effects = np.append(rng.uniform(0.1, 0.6, 6), rng.normal(0, 0.5, 16))
+    yield Case("Claims by region", X, rng.poisson(np.exp(X @ effects - 5)) > 0, [1] * 6 + [0] * 16)
+    attitude = rng.normal(size=(8_000, 1))
+    X = np.clip(np.round(3 + attitude + rng.normal(size=(8_000, 12))), 1, 5)
+    yield Case("Survey answers", X, attitude[:, 0] > rng.normal(0.3, 0.5, 8_000), [1] * 12, (0, 1, 2, 3))
+    X = rng.standard_t(5, (25_000, 40)).cumsum(axis=1)
+    yield Case("Correlated readings", X, X[:, 30] - X[:, 10] > rng.normal(0, 2, 25_000), [0] * 20 + [1] * 20)
+
+
 def loans(n_rows: int) -> Case:
     """Skewed amounts, counts and flags, and a default on about one row in five."""
     rng = np.random.default_rng(11)
@@ -56,6 +84,12 @@ def loans(n_rows: int) -> Case:
     risk = X @ effects + rng.logistic(size=n_rows)
     signs = np.sign(effects).astype(int) * ([1, 1, 0] * 6)
     return Case("Loans", X, risk > np.quantile(risk, 0.8), signs.tolist())
+
+
+def rare_defaults(n_rows: int) -> Case:
+    """The best score is a constant, which puts most rows exactly on the margin."""
+    case = loans(n_rows)
+    return case._replace(positive=np.random.default_rng(12).random(n_rows) < 0.03 + 0.05 * case.positive)
 
 
 def compare(case: Case) -> None:
@@ -86,10 +120,10 @@ def compare(case: Case) -> None:
         )
 
 
-def growth() -> None:
-    heading("SVM: Loans at C = 1, by rows", "Rows", "Time", "Peak memory beside X", "Relative gap")
+def growth(name: str, make: Callable[[int], Case]) -> None:
+    heading(f"SVM: {name} at C = 1, by rows", "Rows", "Time", "Peak memory beside X", "Relative gap")
     for n_rows in (10_000, 100_000, 1_000_000):
-        case = loans(n_rows)
+        case = make(n_rows)
         model = MonotoneSVC(monotonic_cst=case.signs)
         fit = partial(model.fit, scale(case.X), case.positive)
         (seconds,) = best_times(fit)
@@ -102,6 +136,7 @@ def growth() -> None:
 
 
 def run() -> None:
-    for case in cases():
+    for case in chain(cases(), untuned_cases()):
         compare(case)
-    growth()
+    growth("Loans", loans)
+    growth("Loans with a rare, barely foreseeable default", rare_defaults)

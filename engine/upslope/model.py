@@ -1,6 +1,7 @@
 """What every Upslope estimator shares, and what explanations may rely on."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -137,10 +138,15 @@ def _classes(y: NDArray[Any]) -> NDArray[Any]:
 def _background(table: Slabs, weights: Floats | None) -> Floats:
     if weights is None and len(table) <= BACKGROUND_ROWS:
         return table.matrix().copy()
-    chances = None if weights is None else weights / weights.sum()
-    generator = np.random.default_rng(0)
-    rows = generator.choice(len(table), BACKGROUND_ROWS, replace=weights is not None, p=chances)
+    if weights is None:
+        return table.take(_even_draw(len(table))).matrix()
+    rows = np.random.default_rng(0).choice(len(table), BACKGROUND_ROWS, p=weights / weights.sum())
     return table.take(rows).matrix()
+
+
+@lru_cache(maxsize=8)  # Seeding a generator would take a tenth of a small SVM's fit.
+def _even_draw(n_rows: int) -> Ints:
+    return np.random.default_rng(0).choice(n_rows, BACKGROUND_ROWS, replace=False)
 
 
 def check_weights(weights: ArrayLike, n_rows: int, name: str = "sample_weight") -> Floats:

@@ -109,6 +109,20 @@ def test_infinity_is_refused_by_name(SVC, numbers):
         SVC().fit(X, y).predict(X.assign(b=np.inf))
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("shape", [(9, 3), (20_000, 9), (4, 700)])
+def test_one_bad_cell_is_found_wherever_it_is(shape, bad):
+    rng = np.random.default_rng(0)
+    clean, weights = rng.normal(size=shape), np.ones(shape[0])
+    y, weights[-1] = np.arange(shape[0]) % 2, 0
+    for row in (0, 1, 2, -1):
+        for order in (None, [0, 1, 2]):  # This order pins the column at zero.
+            X = clean.copy()
+            X[row, 1] = bad
+            with pytest.raises(InputError, match="NaN, infinity or an unknown level in 'x1'"):
+                MonotoneSVC(monotonic_cst={0: 1, 2: -1}, order=order).fit(X, y, weights)
+
+
 @both
 def test_the_structure_follows_edited_coefficients(SVC, numbers):
     model = SVC(monotonic_cst={"a": 1}).fit(*numbers)

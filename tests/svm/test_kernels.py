@@ -6,36 +6,71 @@ from scipy.optimize import nnls
 
 from tests.svm.reference import Problem
 from upslope.svm.cone import Cone, implied_signs
-from upslope.svm.examples import Examples, GramSpace, weighted_gram
-from upslope.svm.systems import TallSystem, WideSystem
+from upslope.svm.examples import Examples
+from upslope.svm.narrowing import narrow, new_course
+from upslope.svm.newton import Model
+from upslope.svm.screening import Sieve, screen
+from upslope.svm.slots import Slots
+from upslope.svm.systems import Stack, TallSystem, WideSystem
+
+SHAPES = [(1, 1), (7, 3), (513, 7), (300, 8), (1000, 37)]
 
 
 def random_examples(rng, n_rows, n_features):
     X, y = rng.normal(size=(n_rows, n_features)), rng.choice([-1.0, 1.0], n_rows)
-    return Examples.of(X, y, np.ones(n_rows), 1.0), np.column_stack([X, np.ones(n_rows)]) * y[:, None]
+    examples = Examples.of(X, (y + 1) / 2, rng.uniform(0.5, 2, n_rows), 0.3, 1.0)
+    return examples, np.column_stack([X, np.ones(n_rows)]) * y[:, None]
 
 
 def random_cone(rng, n_features):
     """A cone with an interior, and its G."""
     while True:
-        signs = rng.choice([-1, 0, 0, 1], n_features)
+        signs = rng.choice([-1, 0, 0, 1], n_features).astype(np.int8)
         chain = rng.permutation(n_features)[: rng.integers(n_features + 1)]
         if signs.any() and not implied_signs(signs, chain)[1].any():
             problem = Problem(np.empty((0, n_features)), None, 1, signs, chain.tolist(), None)
             return Cone.of(signs, chain), np.pad(problem.constraints(), ((0, 0), (0, 1)))
 
 
-@pytest.mark.parametrize(("n_rows", "n_features"), [(1, 1), (7, 3), (513, 4), (1000, 37)])
-def test_products_match_numpy(n_rows, n_features):
-    rng = np.random.default_rng(n_rows)
+@pytest.mark.parametrize(("n_rows", "n_features"), SHAPES)
+def test_screening_matches_numpy(n_rows, n_features):
+    rng, width = np.random.default_rng(n_rows), n_features + 1
     examples, A = random_examples(rng, n_rows, n_features)
-    weights, amounts = rng.normal(size=n_features + 1), np.maximum(rng.normal(size=n_rows), 0)
-    assert examples.shortfalls(weights) == pytest.approx(1 - A @ weights)
-    assert examples.pull(amounts) == pytest.approx(amounts @ A)
-    space = GramSpace.of(n_features + 1)
-    weighted_gram(examples, amounts, space)
-    expected = np.eye(n_features + 1) + A.T @ (amounts[:, None] * A)
-    assert np.tril(space.gram[: n_features + 1, : n_features + 1]) == pytest.approx(np.tril(expected))
+    weights, metric, move = vectors = np.zeros((3, len(Model.of(width).weights)))
+    vectors[:, :width] = rng.normal(size=(3, width)) / np.sqrt(width)
+    metric **= 2
+    found = screen(examples, 1, weights, Sieve(0.4, metric, 0.4 * move[None]))
+    shortfalls = 1 - A @ weights[:width]
+    doubts = np.maximum(np.maximum(A**2 @ metric[:width], 1), abs(A @ move[:width])) ** 2
+    near = (shortfalls**2 < 0.4**2 * doubts) | (shortfalls > 4)
+    duals = examples.costs * (shortfalls > 0) * ~near
+    assert found.rows.tolist() == np.flatnonzero(near).tolist()
+    assert found.loss == pytest.approx(examples.costs @ np.maximum(shortfalls, 0))
+    assert (found.total, *found.pull[:width]) == pytest.approx((duals.sum(), *duals @ A))
+
+
+def test_a_sample_has_one_row_of_every_stretch_and_no_period():
+    examples, _ = random_examples(np.random.default_rng(0), 6003, 2)
+    rows = screen(examples, 6, np.zeros(8), Sieve(np.inf, np.zeros(8), np.empty((0, 8)))).rows
+    assert (rows // 6).tolist() == list(range(1000))
+    assert np.bincount(rows % 6).min() > 150
+
+
+@pytest.mark.parametrize(("n_rows", "n_features"), SHAPES)
+def test_every_round_keeps_the_pull_and_the_gram_matrix_true(n_rows, n_features):
+    rng, width = np.random.default_rng(n_rows), n_features + 1
+    (examples, A), (cone, _) = random_examples(rng, n_rows, n_features), random_cone(rng, n_features)
+    slots = Slots.of(examples, np.arange(n_rows), np.ones(n_rows), np.zeros(cone.n_links))
+    model, course = Model.of(width), new_course(4.0, np.inf, 0.0, 0.0, False)
+    for _ in range(5):
+        narrow(examples, cone, slots, model, course, 1)
+        real = slots.y != 0
+        rows, duals, costs = A[slots.rows[real]], slots.duals[real], slots.costs[real]
+        assert sorted(slots.rows[real]) == list(range(n_rows))
+        assert ((duals >= 0) & (duals <= costs)).all()
+        assert model.pull[:width] == pytest.approx(duals @ rows, abs=1e-9)
+        gram = rows.T @ (rows * (costs * (duals > 0) * (duals < costs))[:, None])
+        assert np.triu(model.gram[:width, :width]) == pytest.approx(np.triu(gram), abs=1e-9)
 
 
 def test_projection_is_exactly_feasible_and_nearest():
@@ -46,6 +81,10 @@ def test_projection_is_exactly_feasible_and_nearest():
         nearest = cone.project(point)
         assert (G @ nearest >= 0).all()
         assert nearest == pytest.approx(point + G.T @ nnls(G.T, -point)[0], abs=1e-10)
+        masses = rng.lognormal(size=7)
+        roots = np.sqrt(masses)
+        pull = G.T @ nnls(G.T / roots[:, None], -point * roots)[0]
+        assert cone.project(point, masses=masses) == pytest.approx(point + pull / masses, abs=1e-10)
         tight = rng.random(len(G)) < 0.3
         slacks = G @ cone.project(point, tight)
         assert (slacks >= 0).all() and not slacks[tight].any()
@@ -60,8 +99,8 @@ def test_both_systems_solve_the_step_equations(System, stiffest):
         B = np.vstack([A, G])
         stiffness = np.append(10.0 ** np.array([stiffest, 0, -2]), rng.lognormal(size=len(G)))
         imbalance, wanted = rng.normal(size=10), rng.normal(size=len(B)) / np.sqrt(stiffness)
-        system, weights, duals = System(examples, cone), np.empty(10), np.empty(len(B))
+        system = System(Stack.of(examples, cone))
         system.prepare(stiffness)
-        system.solve(imbalance, wanted, weights, duals)
+        weights, duals = system.solve(imbalance, wanted)
         assert weights - duals @ B == pytest.approx(imbalance, abs=1e-7)
         assert B @ weights + duals / stiffness == pytest.approx(wanted, abs=1e-7)

@@ -6,6 +6,7 @@ import pytest
 
 from upslope.charts.svm import paths_figure, scores_figure, weights_figure
 from upslope.experiment import svm
+from upslope.experiment.comparison import held_out_responses
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.explain.weights import prominent
@@ -81,7 +82,7 @@ def test_the_page_says_what_was_imputed_encoded_and_pooled(messy):
 
 def test_a_model_with_one_answer_for_all_gets_a_caution():
     pair = svm_pair(*open_named("king_county"), C=1e-4, threshold=2e6)
-    assert "same class" in svm.cautions(pair, svm.both_scores(pair))[0]
+    assert "same class" in svm.cautions(pair, held_out_responses(pair))[0]
 
 
 def test_constrained_weights_are_shown_before_larger_free_ones(houses):
@@ -107,7 +108,7 @@ def test_paths_pass_through_the_fitted_weights(decreasing):
 
 
 def test_histograms_hold_every_row_and_names_stay_text(messy):
-    figure = scores_figure(svm.both_scores(messy), messy.test.y.to_numpy(), None, ("<i>", "yes"))
+    figure = scores_figure(held_out_responses(messy), messy.test.y.to_numpy(), None, ("<i>", "yes"))
     assert [sum(trace.y) for trace in figure.data] == pytest.approx([1] * 4)
     assert figure.data[0].name == "&lt;i&gt;"
     assert weights_figure(svm.both_weights(messy)).layout.yaxis.ticktext[0] == "&lt;b&gt;"

@@ -11,6 +11,7 @@ from sklearn.preprocessing import scale
 from tests.svm.reference import KINDS, Problem, random_problem
 from upslope import MonotoneSVC, progress
 from upslope.svm import interior, solver
+from upslope.svm.solution import Solution
 
 CS = (1e-4, 1e-2, 1, 1e2, 1e4)
 
@@ -27,8 +28,15 @@ def certified(problem):
     return model
 
 
+@pytest.fixture(params=["as usual", "as a last resort"])
+def method(request, monkeypatch):
+    if request.param == "as a last resort":
+        nothing = Solution(None, np.inf, -np.inf, 0)
+        monkeypatch.setattr(solver._Search, "run", lambda self: nothing)
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_objective_matches_clarabel(kind):
+def test_objective_matches_clarabel(kind, method):
     rng, compared = np.random.default_rng(KINDS.index(kind)), 0
     for C in CS:
         for n_rows in (12, 150, 900):
@@ -41,7 +49,7 @@ def test_objective_matches_clarabel(kind):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_several_troubles_at_once_still_converge(seed):
+def test_several_troubles_at_once_still_converge(seed, method):
     rng = np.random.default_rng(100 + seed)
     for _ in range(25):
         certified(random_problem(rng, rng.choice(KINDS, 3), rng.choice(CS), rng.choice([8, 700, 6000])))
@@ -110,32 +118,77 @@ def test_thousands_of_columns_need_no_square_matrix():
     assert model.converged_ and model.coef_.min() == 0 and (np.diff(model.coef_[0, :500]) >= 0).all()
 
 
+@pytest.fixture
+def free_rows(monkeypatch):
+    """How many rows had free duals, at each attempt. Falling back on the slow method fails."""
+    sizes, narrow = [], solver.narrow
+
+    def recording(examples, cone, slots, *rest):
+        sizes.append(len(slots.rows))
+        return narrow(examples, cone, slots, *rest)
+
+    monkeypatch.setattr(solver, "narrow", recording)
+    monkeypatch.delattr(solver, "solve_by_interior_point")
+    return sizes
+
+
 @pytest.mark.parametrize("kind", ["noisy", "tied", "rare"])
-def test_a_large_table_is_solved_exactly_on_few_of_its_rows(kind, monkeypatch):
-    sizes, iterates = [], solver.iterates
-
-    def recording(examples, *rest):
-        sizes.append(len(examples.y))
-        return iterates(examples, *rest)
-
-    monkeypatch.setattr(solver, "iterates", recording)
-    certified(random_problem(np.random.default_rng(1), [kind], 1.0, 100_000))
-    assert sum(sizes) < 2000
+def test_a_large_table_is_solved_exactly_on_few_of_its_rows(kind, free_rows):
+    problem = random_problem(np.random.default_rng(1), [kind], 1.0, 1_000_000)
+    certified(problem)
+    free_rows.clear()
+    certified(replace(problem, signs=0 * problem.signs, order=[]))
+    assert max(free_rows) < 200_000
 
 
-def test_a_useless_guess_costs_no_accuracy(monkeypatch):
+def test_a_few_rows_speak_for_a_crowd_on_the_margin(free_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 6))
+    y = np.where(rng.random(100_000) < 0.1 * np.exp(0.3 * X[:, 0]), 1.0, -1.0)
+    model = certified(Problem(X, y, 1.0, np.array([1, -1, 1, -1, 1, -1]), [], np.ones(100_000)))
+    assert not model.coef_.any() and model.intercept_ == pytest.approx(-1)
+    assert max(free_rows) < 20_000
+
+
+def test_useless_samples_cost_no_accuracy(free_rows, monkeypatch):
     problem = random_problem(np.random.default_rng(2), ["noisy"], 1.0, 3000)
-    expected, guess_solution = problem.fit(), solver.guess_solution
-    monkeypatch.setattr(
-        solver, "guess_solution", lambda rows, *rest: guess_solution(rows._replace(y=-rows.y[::-1]), *rest)
-    )
+    problem = replace(problem, order=[])
+    expected, learn = problem.fit(), solver._Search.learn_from_samples
+
+    def misled(search):
+        examples, search.examples = (
+            search.examples,
+            search.examples._replace(target=1 - search.examples.target),
+        )
+        learn(search)
+        search.examples = examples
+
+    monkeypatch.setattr(solver._Search, "learn_from_samples", misled)
+    n_attempts = len(free_rows)
     assert certified(problem).coef_ == pytest.approx(expected.coef_, abs=1e-6)
+    assert len(free_rows) > 2 * n_attempts
 
 
-@pytest.mark.parametrize("steps", [1, 4, 7])
-def test_a_solver_cut_short_says_so_and_its_gap_is_still_true(steps, monkeypatch):
+def test_rare_flags_that_the_samples_lack_are_still_fitted(free_rows):
+    rng = np.random.default_rng(4)
+    X = np.column_stack([rng.normal(size=(6000, 3)), rng.random((6000, 12)) < 0.001])
+    y = np.sign(X @ rng.normal(0, 3, 15) + rng.logistic(size=6000))
+    problem = Problem(X, y, 100.0, rng.choice([-1, 0, 1], 15), [], np.ones(6000))
+    assert certified(problem).objective_ == pytest.approx(problem.clarabel(), rel=1e-6)
+
+
+def test_pauses_between_rounds_change_nothing(monkeypatch):
+    problem = random_problem(np.random.default_rng(5), ["outliers"], 10.0, 5000)
+    expected = problem.fit()
+    monkeypatch.setattr(solver, "_CALL_CELLS", 0)
+    assert np.array_equal(problem.fit().coef_, expected.coef_)
+
+
+@pytest.mark.parametrize(("rounds", "steps"), [(1, 1), (1, 4), (1, 7), (2, 0), (3, 1)])
+def test_a_solver_cut_short_says_so_and_its_gap_is_still_true(rounds, steps, monkeypatch):
     problem = random_problem(np.random.default_rng(3), ["noisy"], 100.0, 200)
     problem = replace(problem, signs=np.ones(problem.X.shape[1], int))
+    monkeypatch.setattr(solver, "_MOST_ROUNDS", rounds)
     monkeypatch.setattr(interior, "_MAX_STEPS", steps)
     with pytest.warns(ConvergenceWarning):
         model = problem.fit()

@@ -1,4 +1,7 @@
-"""The weights that signs and an order allow, written as G·w ≥ 0."""
+"""The weights that signs and an order allow, written as G·w ≥ 0.
+
+A row of G is a link, with two entries at most. First comes each sign, then each step of the order.
+"""
 
 from typing import NamedTuple, Self
 
@@ -6,44 +9,33 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
 from upslope.jit import helper, kernel
-from upslope.svm.dense import cholesky
 
-
-class Links(NamedTuple):
-    """The rows of G, which have two entries at most: first each sign, then each step of the order."""
-
-    places: Ints  # (links, 2) columns
-    factors: Floats  # (links, 2)
+_SUM, _MASS, _LOW, _HIGH, _VALUE, _OWN_LOW, _OWN_HIGH, _END = range(8)
+_NONE_TIGHT, _EQUAL_MASSES = np.empty(0, np.bool_), np.empty(0)
 
 
 class Cone(NamedTuple):
-    low: Floats  # (width,) 0 or −∞
-    high: Floats  # (width,) 0 or ∞
-    chain: Ints  # the ordered weights, smallest first
-    links: Links
+    signs: Ints  # (features,) int8
+    signed: Ints  # the features that have a sign
+    chain: Ints  # the ordered features, smallest weight first
+    n_links: int
 
     @classmethod
     def of(cls, signs: Ints, chain: Ints) -> Self:
-        """The cone over the features and a free intercept. No feature may be pinned: see `implied_signs`."""
-        signed = np.flatnonzero(signs)
-        count = len(signed) + len(chain[1:])
-        places, factors = np.empty((count, 2), np.intp), np.zeros((count, 2))
-        places[: len(signed)], factors[: len(signed), 0] = signed[:, None], signs[signed]
-        places[len(signed) :, 0], places[len(signed) :, 1] = chain[1:], chain[:-1]
-        factors[len(signed) :] = 1, -1
-        low, high = np.full(len(signs) + 1, -np.inf), np.full(len(signs) + 1, np.inf)
-        low[:-1][signs > 0] = high[:-1][signs < 0] = 0
-        return cls(low, high, chain, Links(places, factors))
+        """The intercept is free. No feature may be pinned: see `implied_signs`."""
+        (signed,) = signs.nonzero()
+        return cls(signs, signed, chain, len(signed) + max(len(chain) - 1, 0))
 
-    @property
-    def n_links(self) -> int:
-        return len(self.links.places)
+    def project(self, weights: Floats, tight: Flags | None = None, masses: Floats | None = None) -> Floats:
+        """The nearest allowed weights, with equality on the `tight` links. All links hold exactly.
 
-    def project(self, weights: Floats, tight: Flags | None = None) -> Floats:
-        """The nearest allowed weights, with equality on the `tight` links. All links hold exactly."""
+        Of weights that have to meet, those with more mass move less.
+        """
         nearest = weights.copy()
-        tight = np.zeros(self.n_links, np.bool_) if tight is None else tight
-        _project(self, tight, np.empty((len(self.chain), 5)), self.low.copy(), self.high.copy(), nearest)
+        if self.n_links:
+            tight = _NONE_TIGHT if tight is None else tight
+            masses = _EQUAL_MASSES if masses is None else masses
+            _project(*self[:3], tight, masses, np.empty((len(self.signs), 8)), nearest)
         return nearest
 
 
@@ -59,61 +51,52 @@ def implied_signs(signs: Ints, chain: Ints) -> tuple[Ints, Flags]:
 
 
 @helper
-def link_value(links: Links, link: int, weights: Floats) -> float:
-    """(G·w)[link]."""
-    places, factors = links
-    return factors[link, 0] * weights[places[link, 0]] + factors[link, 1] * weights[places[link, 1]]
+def link_entries(cone: Cone, link: int) -> tuple[int, float, int, float]:
+    """G[link] as a column and its factor, twice."""
+    step = link - len(cone.signed)
+    if step < 0:
+        return cone.signed[link], float(cone.signs[cone.signed[link]]), cone.signed[link], 0.0
+    return cone.chain[step + 1], 1.0, cone.chain[step], -1.0
 
 
 @helper
-def add_link(links: Links, link: int, amount: float, total: Floats) -> None:
-    """total += amount × G[link]."""
-    total[links.places[link, 0]] += amount * links.factors[link, 0]
-    total[links.places[link, 1]] += amount * links.factors[link, 1]
+def link_value(cone: Cone, link: int, weights: Floats) -> float:
+    """(G·w)[link]."""
+    first, first_factor, second, second_factor = link_entries(cone, link)
+    return first_factor * weights[first] + second_factor * weights[second]
 
 
 @kernel
-def factorise(gram: Floats, links: Links, stiffness: Floats, lower: Floats) -> float:
-    """Put the Cholesky factor of gram + Gᵀ·diag(stiffness)·G in `lower`. Returns what `cholesky` does."""
-    for row in range(len(lower)):
-        for column in range(row + 1):
-            lower[row, column] = gram[row, column]
-    for link in range(len(stiffness)):
-        for end in range(2):
-            add_link(links, link, stiffness[link] * links.factors[link, end], lower[links.places[link, end]])
-    return cholesky(lower)
-
-
-_SUM, _SIZE, _LOW, _HIGH, _VALUE = range(5)
-
-
-@kernel
-def _project(cone: Cone, tight: Flags, blocks: Floats, low: Floats, high: Floats, weights: Floats) -> None:
+def _project(
+    signs: Ints, signed: Ints, chain: Ints, tight: Flags, masses: Floats, table: Floats, weights: Floats
+) -> None:
     """Pool adjacent violators along the chain, each block clipped to its members' bounds."""
-    chain = cone.chain
-    n_signs = len(tight) - max(len(chain) - 1, 0)
-    for link in range(n_signs):
-        if tight[link]:
-            low[cone.links.places[link, 0]] = high[cone.links.places[link, 0]] = 0.0
-    n_blocks = 0
+    for place in range(len(signs)):
+        table[place, _OWN_LOW] = 0.0 if signs[place] > 0 else -np.inf
+        table[place, _OWN_HIGH] = 0.0 if signs[place] < 0 else np.inf
+    for link in range(len(signed)):
+        if len(tight) and tight[link]:
+            table[signed[link], _OWN_LOW] = table[signed[link], _OWN_HIGH] = 0.0
+    top = 0
     for rank in range(len(chain)):
-        total, size, floor, ceiling = weights[chain[rank]], 1.0, low[chain[rank]], high[chain[rank]]
-        value = min(max(total, floor), ceiling)
-        tied = rank > 0 and tight[n_signs + rank - 1]
-        while tied or (n_blocks > 0 and blocks[n_blocks - 1, _VALUE] > value):
-            n_blocks, tied = n_blocks - 1, False
-            below = blocks[n_blocks]
-            total, size = total + below[_SUM], size + below[_SIZE]
-            floor, ceiling = max(floor, below[_LOW]), min(ceiling, below[_HIGH])
-            value = min(max(total / size, floor), ceiling)
-        block = blocks[n_blocks]
-        block[_SUM], block[_SIZE], block[_LOW], block[_HIGH] = total, size, floor, ceiling
-        block[_VALUE] = value
-        n_blocks += 1
-    for place in range(len(weights)):
-        weights[place] = min(max(weights[place], low[place]), high[place])
+        place = chain[rank]
+        mass = masses[place] if len(masses) else 1.0
+        total, floor, ceiling = weights[place] * mass, table[place, _OWN_LOW], table[place, _OWN_HIGH]
+        value = min(max(weights[place], floor), ceiling)
+        tied = rank > 0 and len(tight) > 0 and tight[len(signed) + rank - 1]
+        while tied or (top > 0 and table[top - 1, _VALUE] > value):
+            top, tied = top - 1, False
+            total, mass = total + table[top, _SUM], mass + table[top, _MASS]
+            floor, ceiling = max(floor, table[top, _LOW]), min(ceiling, table[top, _HIGH])
+            value = min(max(total / mass, floor), ceiling)
+        table[top, _SUM], table[top, _MASS], table[top, _VALUE] = total, mass, value
+        table[top, _LOW], table[top, _HIGH] = floor, ceiling
+        table[top, _END] = rank
+        top += 1
+    for place in range(len(signs)):
+        weights[place] = min(max(weights[place], table[place, _OWN_LOW]), table[place, _OWN_HIGH])
     rank = 0
-    for index in range(n_blocks):
-        for _ in range(int(blocks[index, _SIZE])):
-            weights[chain[rank]] = blocks[index, _VALUE]
+    for block in range(top):
+        while rank <= table[block, _END]:
+            weights[chain[rank]] = table[block, _VALUE]
             rank += 1

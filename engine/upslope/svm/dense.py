@@ -1,114 +1,110 @@
-"""Dense linear algebra for the solver.
+"""Dense linear algebra for the solver, on vectors and square matrices that are padded to whole lanes.
 
 These matrices are too small for a threaded BLAS, whose workers stall for milliseconds on a busy server and
 whose rounding depends on how many of them there are.
 """
 
-from typing import Any
-
-import numpy as np
-from numba import float64
-from numba.extending import intrinsic
+from typing import NamedTuple
 
 from upslope.arrays import Floats
-from upslope.jit import helper, kernel, routine
+from upslope.jit import helper, routine
+from upslope.svm.sums import add_product, sum_of, zeros
+from upslope.trees.lanes import WIDTH, lane_numbers, load, store, where
 
-Four = tuple[float, float, float, float]
-
-TILE = 4
 _PIVOT_FLOOR = 1e-14
 
 
-@intrinsic
-def add_product(typing_context: Any, total: Any, left: Any, right: Any) -> Any:
-    """total + left × right, in a sum that the compiler may reorder and so vectorise."""
+class Factor(NamedTuple):
+    """A symmetric matrix as Uᵀ·D·U, where U is upper triangular with ones on its diagonal."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flags = ("reassoc", "contract", "nsz")
-        return builder.fadd(values[0], builder.fmul(values[1], values[2], flags=flags), flags=flags)
-
-    return float64(float64, float64, float64), generate
+    scaled: Floats  # D·U; before `factorise`, the matrix's upper triangle
+    negated: Floats  # I − U
 
 
-@helper
-def dot(left: Floats, right: Floats, length: int) -> float:
-    total = 0.0
-    for index in range(length):
-        total = add_product(total, left[index], right[index])
-    return total
+def padded(size: int) -> int:
+    return -(-size // WIDTH) * WIDTH
 
 
 @helper
-def dot_four(left: Four, right: Four) -> float:
-    first_pair = add_product(left[0] * right[0], left[1], right[1])
-    return add_product(add_product(first_pair, left[2], right[2]), left[3], right[3])
+def copy_scaled(source: Floats, factor: float, out: Floats) -> None:
+    for place in range(0, out.size, WIDTH):
+        store(out, place, load(source, place) * factor)
 
 
 @helper
-def add_products(totals: Four, factor: float, values: Four) -> Four:
-    return (
-        add_product(totals[0], factor, values[0]),
-        add_product(totals[1], factor, values[1]),
-        add_product(totals[2], factor, values[2]),
-        add_product(totals[3], factor, values[3]),
-    )
-
-
-@helper
-def four_down(matrix: Floats, top: int, column: int) -> Four:
-    return matrix[top, column], matrix[top + 1, column], matrix[top + 2, column], matrix[top + 3, column]
+def dot(left: Floats, right: Floats) -> float:
+    total = zeros()
+    for place in range(0, len(left), WIDTH):
+        total = add_product(total, load(left, place), load(right, place))
+    return sum_of(total)
 
 
 @routine
-def add_gram(panel: Floats, length: int, gram: Floats) -> None:
-    """Add P·Pᵀ, for P = panel[:, :length], to the lower triangle of `gram`, whose size TILE divides."""
-    for down in range(len(gram) // TILE):
-        for across in range(down + 1):
-            top, left = TILE * down, TILE * across
-            first = second = third = fourth = (0.0, 0.0, 0.0, 0.0)
-            for index in range(length):
-                factors, values = four_down(panel, top, index), four_down(panel, left, index)
-                first = add_products(first, factors[0], values)
-                second = add_products(second, factors[1], values)
-                third = add_products(third, factors[2], values)
-                fourth = add_products(fourth, factors[3], values)
-            for offset in range(TILE):
-                gram[top, left + offset] += first[offset]
-                gram[top + 1, left + offset] += second[offset]
-                gram[top + 2, left + offset] += third[offset]
-                gram[top + 3, left + offset] += fourth[offset]
+def add_strip(left: Floats, right: Floats, depth: int, top: int, total: Floats) -> None:
+    """Add leftᵀ·right, over their first `depth` rows, to the upper triangle in eight rows of `total`."""
+    size = len(total)
+    for column in range(top, size, WIDTH):
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = zeros()
+        for row in range(depth):
+            values, place = load(right, row * size + column), row * size + top
+            sum0 = add_product(sum0, values, left.flat[place])
+            sum1 = add_product(sum1, values, left.flat[place + 1])
+            sum2 = add_product(sum2, values, left.flat[place + 2])
+            sum3 = add_product(sum3, values, left.flat[place + 3])
+            sum4 = add_product(sum4, values, left.flat[place + 4])
+            sum5 = add_product(sum5, values, left.flat[place + 5])
+            sum6 = add_product(sum6, values, left.flat[place + 6])
+            sum7 = add_product(sum7, values, left.flat[place + 7])
+        place = top * size + column
+        for sums in (sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7):
+            store(total, place, load(total, place) + sums)
+            place += size
 
 
 @routine
-def cholesky(matrix: Floats) -> float:
-    """Replace the lower triangle by L, where L·Lᵀ is the matrix.
+def factorise(factor: Factor, width: int, diagonal: Floats) -> float:
+    """Factorise the first `width` rows. `diagonal` is scratch space.
 
-    Returns the least share of a diagonal entry that survived cancellation: near 1e-16, L is noise.
+    Returns the least share of a diagonal entry that survived cancellation: near 1e-16, U is noise.
     """
-    least = 1.0
-    for column in range(len(matrix)):
-        known, diagonal = matrix[column], matrix[column, column]
-        share = max(1 - dot(known, known, column) / diagonal, _PIVOT_FLOOR)
-        least = min(least, share)
-        pivot = np.sqrt(share * diagonal)
-        matrix[column, column] = pivot
-        for row in range(column + 1, len(matrix)):
-            matrix[row, column] = (matrix[row, column] - dot(matrix[row], known, column)) / pivot
+    scaled, negated = factor
+    size, least = len(scaled), 1.0
+    for row in range(width):
+        diagonal[row] = scaled[row, row]
+    for row in range(width):
+        top = row & -WIDTH
+        if row == top:
+            add_strip(negated, scaled, top, top, scaled)
+        inverse = 0.0
+        for column in range(top, size, WIDTH):
+            values = load(scaled, row * size + column)
+            for above in range(top, row):
+                values = add_product(
+                    values, load(scaled, above * size + column), negated.flat[above * size + row]
+                )
+            store(scaled, row * size + column, values)
+            if column == top:
+                scaled[row, row] = pivot = max(scaled[row, row], _PIVOT_FLOOR * diagonal[row])
+                least, inverse = min(least, pivot / diagonal[row]), -1 / pivot
+            store(negated, row * size + column, where(lane_numbers() > row - column, values * inverse, 0.0))
     return least
 
 
-@kernel
-def solve_lower(lower: Floats, vector: Floats) -> None:
-    """Replace `vector` by L⁻¹·vector."""
-    for row in range(len(vector)):
-        vector[row] = (vector[row] - dot(lower[row], vector, row)) / lower[row, row]
-
-
-@kernel
-def solve_transposed(lower: Floats, vector: Floats) -> None:
-    """Replace `vector` by L⁻ᵀ·vector."""
-    for row in range(len(vector) - 1, -1, -1):
-        solved = vector[row] / lower[row, row]
-        vector[row] = solved
-        for column in range(row):
-            vector[column] -= solved * lower[row, column]
+@routine
+def solve_factored(factor: Factor, width: int, vector: Floats) -> None:
+    """Replace `vector` by the matrix's inverse times it."""
+    scaled, negated = factor
+    size = len(scaled)
+    for row in range(width):
+        known = vector[row]
+        for column in range(row & -WIDTH, size, WIDTH):
+            store(
+                vector, column, add_product(load(vector, column), load(negated, row * size + column), known)
+            )
+    for row in range(width - 1, -1, -1):
+        total, top = zeros(), row & -WIDTH
+        for column in range(size - WIDTH, top - 1, -WIDTH):
+            total = add_product(total, load(vector, column), load(negated, row * size + column))
+        # A whole lane is stored, since the next load would have to wait for a store of one number.
+        solved = zeros() + (vector[row] / scaled[row, row] + sum_of(total))
+        store(vector, top, where((lane_numbers() ^ (row - top)) < 1, solved, load(vector, top)))

@@ -55,6 +55,8 @@ class LinearClassifier(BinaryClassifier):
         self, matrix: Floats, target: Floats, weights: Floats | None, signs: Ints, chain: Ints
     ) -> None:
         solution = solve(examples_of(matrix, target, weights, self.C, self.fit_intercept), signs, chain)
+        if not solution.converged:
+            self._check_numbers(matrix)  # Only now, since it takes a pass over the table.
         self.coef_, self.intercept_ = solution.weights[None, :-1], solution.weights[-1:]
         self.objective_, self.duality_gap_ = solution.objective, solution.gap
         self.converged_, self.n_iter_ = solution.converged, solution.n_steps
@@ -89,24 +91,25 @@ class MonotoneSVC(LinearClassifier):
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         table, target, weights, signs = self._training_data(X, y, sample_weight)
-        matrix = table.matrix()
-        self._check_numbers(matrix)
-        self._solve(matrix, target, weights, signs, ranked_features(self.schema_, self.order))
+        self._check_kinds()
+        self._solve(table.matrix(), target, weights, signs, ranked_features(self.schema_, self.order))
         return self
 
     def structure(self) -> Linear:
         slopes = np.ravel(self.coef_)
         return Linear(float(np.ravel(self.intercept_)[0]), slopes, np.zeros(len(slopes)))
 
-    def _check_numbers(self, matrix: Floats) -> None:
-        columns = self.schema_.columns
-        if text := [column.name for column in columns if column.kind == "category"]:
+    def _check_kinds(self) -> None:
+        if text := [column.name for column in self.schema_.columns if column.kind == "category"]:
             raise InputError(
                 f"MonotoneSVC needs numbers, not the unordered categories in {listed(text)}. "
                 "Order their levels, or use StandardisedSVC, which one-hot encodes them."
             )
+
+    def _check_numbers(self, matrix: Floats) -> None:
+        self._check_kinds()
         if not np.isfinite(matrix).all():
-            gaps = [columns[index].name for index in np.flatnonzero(~np.isfinite(matrix).all(axis=0))]
+            gaps = [self.schema_.names[index] for index in np.flatnonzero(~np.isfinite(matrix).all(axis=0))]
             raise InputError(
                 f"X contains NaN, infinity or an unknown level in {listed(gaps)}. "
                 "Fill those cells, or use StandardisedSVC, which imputes them."
@@ -116,16 +119,12 @@ class MonotoneSVC(LinearClassifier):
 def examples_of(
     matrix: Floats, target: Floats, weights: Floats | None, C: float, intercept: bool
 ) -> Examples:
-    """The rows that have any weight, from a target of 0 and 1."""
+    """From a target of 0 and 1."""
     if not isinstance(C, Real) or not 0 < C < np.inf:
         raise InputError(f"C is {C!r}. Give it a finite number above zero, such as 1.")
-    costs = np.full(len(target), float(C)) if weights is None else float(C) * weights
-    examples = Examples.of(matrix, 2 * target - 1, costs, float(intercept))
-    if weights is not None and not costs.all():
-        examples = examples.take(np.flatnonzero(costs))
-        if np.unique(examples.y).size < 2:
-            raise InputError("Only one class has any weight. Give rows of both classes a weight above zero.")
-    return examples
+    if weights is not None and not weights.all() and np.ptp(target[weights > 0]) == 0:
+        raise InputError("Only one class has any weight. Give rows of both classes a weight above zero.")
+    return Examples.of(matrix, target, weights, float(C), float(intercept))
 
 
 def ranked_features(schema: Schema, order: Order) -> Ints:

@@ -1,131 +1,111 @@
-"""The training rows as the matrix A, whose row i is yᵢ·(xᵢ, bias), and the products with it.
+"""The training rows as the matrix A, whose row i is yᵢ·(xᵢ, bias), and products with some of its rows.
 
-A is never built, so the solver does not copy X. Weights w are the coefficients and then the intercept.
+A is never built, so the solver does not copy X. Weights w are the coefficients, then the intercept, then
+zeros up to a whole number of lanes.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.jit import kernel
-from upslope.svm.dense import TILE, add_gram, add_products, dot, dot_four, four_down
+from upslope.jit import helper, routine
+from upslope.svm.dense import add_strip
+from upslope.svm.sums import add_product, load_where, sums_of, zeros
+from upslope.trees.lanes import WIDTH, Lanes, lane_numbers, load, store, where
 
-_PANEL_ROWS = 256
-_GOLDEN = (5**0.5 - 1) / 2
+BATCH_ROWS = 64
+ROUNDING = 1e-13  # Taken off each margin, so that the objective is as good in another order of summation.
 
 
 class Examples(NamedTuple):
-    X: Floats  # (rows, features), C-ordered and read-only, so that kernels see one type
-    y: Floats  # (rows,) −1 or 1
-    costs: Floats  # (rows,) C × weight, above zero
+    """X and the weights are read-only, so that kernels see one type."""
+
+    X: Floats  # (rows, features), C-ordered
+    target: Floats  # (rows,) 0 or 1, for a y of −1 or 1
+    weights: Floats  # (rows,), or empty if all are 1
+    C: float  # a row's cost is C × its weight
     bias: float  # 1 with an intercept, 0 without
 
     @classmethod
-    def of(cls, X: Floats, y: Floats, costs: Floats, bias: float) -> Self:
-        view = np.ascontiguousarray(X).view()
-        view.flags.writeable = False
-        return cls(view, y, costs, bias)
+    def of(cls, X: Floats, target: Floats, weights: Floats | None, C: float, bias: float) -> Self:
+        X, weights = np.ascontiguousarray(X).view(), np.empty(0) if weights is None else weights.view()
+        X.setflags(write=False)
+        weights.setflags(write=False)
+        return cls(X, target, weights, C, bias)
 
     @property
     def width(self) -> int:
         return self.X.shape[1] + 1
 
-    def take(self, rows: Ints) -> Self:
-        return self.of(self.X.take(rows, axis=0), self.y[rows], self.costs[rows], self.bias)
-
-    def matrix(self) -> Floats:
-        """A itself."""
-        return np.column_stack([self.X, np.full(len(self.y), self.bias)]) * self.y[:, None]
-
-    def shortfalls(self, weights: Floats, out: Floats | None = None) -> Floats:
-        """1 − A·w: above zero for a row inside the margin."""
-        margins = np.empty(len(self.y)) if out is None else out
-        multiply(self, weights, margins)
-        return np.subtract(1, margins, out=margins)
-
-    def pull(self, duals: Floats) -> Floats:
-        """Aᵀ·α."""
-        total = np.zeros(self.width)
-        accumulate(self, duals, total)
-        return total
+    @property
+    def costs(self) -> Floats:
+        return self.C * self.weights if len(self.weights) else np.full(len(self.X), self.C)
 
 
-def spread(total: int, count: int) -> Ints:
-    """About `count` evenly spread positions below `total`, with no period that a table could share."""
-    return (np.arange(count) * _GOLDEN % 1 * total).astype(np.intp)
+@helper
+def cost_of(examples: Examples, row: Any) -> float:
+    return examples.C * examples.weights[row] if len(examples.weights) else examples.C
 
 
-class GramSpace(NamedTuple):
-    """The scratch space and the output of `weighted_gram`."""
-
-    picks: Ints
-    panel: Floats
-    gram: Floats
-
-    @classmethod
-    def of(cls, width: int) -> Self:
-        padded = -(-width // TILE) * TILE
-        panel = np.zeros((padded, _PANEL_ROWS + 8))  # Rows a power of two apart would share cache sets.
-        return cls(np.empty(_PANEL_ROWS, np.uintp), panel, np.empty((padded, padded)))
+@helper
+def _entries(X: Floats, bias: float, row: int, column: int, squared: bool) -> Lanes:
+    """Eight entries of (x, bias, 0, 0, …)."""
+    left = X.shape[1] - column
+    beyond = where(lane_numbers() > left, zeros(), bias)
+    entries = load_where(X, row * X.shape[1] + column, lane_numbers() < left, beyond)
+    return entries * entries if squared else entries
 
 
-@kernel
-def multiply(examples: Examples, weights: Floats, out: Floats) -> None:
-    """out = A·w."""
-    X, y = examples.X, examples.y
-    n_rows, n_features = X.shape
-    intercept = float(examples.bias * weights[n_features])
-    for tile in range(n_rows // TILE):
-        top, totals = TILE * tile, (intercept, intercept, intercept, intercept)
-        for feature in range(n_features):
-            totals = add_products(totals, weights[feature], four_down(X, top, feature))
-        for offset in range(TILE):
-            out[top + offset] = y[top + offset] * totals[offset]
-    for row in range(n_rows - n_rows % TILE, n_rows):
-        out[row] = y[row] * (intercept + dot(X[row], weights, n_features))
+@helper
+def products(X: Floats, bias: float, rows: Ints, slot: int, vector: Floats, squared: bool) -> Lanes:
+    """(x, bias)·vector for the eight rows listed from `slot` on, or the same with their entries squared."""
+    sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = zeros()
+    eight = rows[slot:]
+    for column in range(0, len(vector), WIDTH):
+        factors = load(vector, column)
+        sum0 = add_product(sum0, _entries(X, bias, eight[0], column, squared), factors)
+        sum1 = add_product(sum1, _entries(X, bias, eight[1], column, squared), factors)
+        sum2 = add_product(sum2, _entries(X, bias, eight[2], column, squared), factors)
+        sum3 = add_product(sum3, _entries(X, bias, eight[3], column, squared), factors)
+        sum4 = add_product(sum4, _entries(X, bias, eight[4], column, squared), factors)
+        sum5 = add_product(sum5, _entries(X, bias, eight[5], column, squared), factors)
+        sum6 = add_product(sum6, _entries(X, bias, eight[6], column, squared), factors)
+        sum7 = add_product(sum7, _entries(X, bias, eight[7], column, squared), factors)
+    return sums_of((sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7))
 
 
-@kernel
-def accumulate(examples: Examples, amounts: Floats, total: Floats) -> None:
-    """total += Aᵀ·amounts. Stretches of rows with no amount are not read."""
-    X, y = examples.X, examples.y
-    n_rows, n_features = X.shape
-    for tile in range(n_rows // TILE):
-        top = TILE * tile
-        factors = (
-            amounts[top] * y[top],
-            amounts[top + 1] * y[top + 1],
-            amounts[top + 2] * y[top + 2],
-            amounts[top + 3] * y[top + 3],
-        )
-        if abs(factors[0]) + abs(factors[1]) + abs(factors[2]) + abs(factors[3]) != 0:
-            for feature in range(n_features):
-                total[feature] += dot_four(factors, four_down(X, top, feature))
-    for row in range(n_rows - n_rows % TILE, n_rows):
-        for feature in range(n_features):
-            total[feature] += amounts[row] * y[row] * X[row, feature]
-    total[n_features] += examples.bias * dot(amounts, y, n_rows)
+@routine
+def accumulate(
+    X: Floats, bias: float, rows: Ints, amounts: Floats, picks: Ints, count: int, total: Floats
+) -> None:
+    """total += Σ amount × (x, bias), over the first `count` picks from `rows` and `amounts`."""
+    for start in range(0, count, BATCH_ROWS):
+        for column in range(0, len(total), WIDTH):
+            sums = others = zeros()
+            for index in range(start, min(start + BATCH_ROWS, count)):
+                slot = np.uintp(picks[np.uintp(index)])
+                # Two sums take turns, so that no addition waits for the one before.
+                sums, others = (
+                    others,
+                    add_product(sums, _entries(X, bias, rows[slot], column, False), amounts[slot]),
+                )
+            store(total, column, load(total, column) + sums + others)
 
 
-@kernel
-def weighted_gram(examples: Examples, stiffness: Floats, space: GramSpace) -> None:
-    """Set the lower triangle of `space.gram` to I + Aᵀ·diag(stiffness)·A, skipping rows with none."""
-    n_rows, n_features = examples.X.shape
-    picks, panel, gram = space
-    for down in range(len(gram)):
-        for across in range(len(gram)):
-            gram[down, across] = down == across
-    row = np.uintp(0)
-    while row < n_rows:
-        filled = np.uintp(0)
-        while filled < _PANEL_ROWS and row < n_rows:
-            picks[filled] = row
-            filled += np.uintp(stiffness[row] > 0)
-            row += np.uintp(1)
-        for slot in range(filled):
-            root, values = np.sqrt(stiffness[picks[slot]]), examples.X[picks[slot]]
-            for feature in range(n_features):
-                panel[feature, slot] = root * values[feature]
-            panel[n_features, slot] = root * examples.bias
-        add_gram(panel, int(filled), gram)
+@routine
+def add_gram(
+    X: Floats, bias: float, rows: Ints, amounts: Floats, picks: Ints, count: int, batch: Floats, gram: Floats
+) -> None:
+    """Add Σ amount × (x, bias)ᵀ·(x, bias) to the upper triangle, likewise. `batch` is scratch."""
+    size, plain, scaled = len(gram), batch[0], batch[1]
+    for start in range(0, count, BATCH_ROWS):
+        depth = min(BATCH_ROWS, count - start)
+        for column in range(0, size, WIDTH):
+            for index in range(depth):
+                slot = np.uintp(picks[np.uintp(start + index)])
+                values = _entries(X, bias, rows[slot], column, False)
+                store(plain, index * size + column, values)
+                store(scaled, index * size + column, values * amounts[slot])
+        for top in range(0, size, WIDTH):
+            add_strip(scaled, plain, depth, top, gram)

@@ -1,8 +1,8 @@
-"""Mehrotra's primal-dual interior-point method, for the rows whose duals are free.
+"""Mehrotra's primal-dual interior-point method: slow, but sure where rounding defeats Newton's method.
 
 Each row has a dual α in (0, cost), a surplus s > 0 beyond the margin and a loss ξ > 0, with
-A·w + ξ − s = 1. Each link has a dual and a surplus, with G·w − s = 0. At the optimum w = Aᵀ·α + Gᵀ·λ + the
-fixed rows' pull, and every product s·α and ξ·(cost − α) is zero.
+A·w + ξ − s = 1. Each link has a dual and a surplus, with G·w − s = 0. At the optimum w = Aᵀ·α + Gᵀ·λ, and
+every product s·α and ξ·(cost − α) is zero.
 """
 
 from collections.abc import Iterator
@@ -10,173 +10,134 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upslope import progress
 from upslope.arrays import Floats
-from upslope.jit import kernel, routine
-from upslope.svm.cone import Cone, Links, add_link, link_value
-from upslope.svm.dense import add_product, dot
-from upslope.svm.examples import Examples, accumulate, multiply
-from upslope.svm.smoothing import Guess
-from upslope.svm.systems import system_for
+from upslope.svm.cone import Cone
+from upslope.svm.examples import ROUNDING, Examples
+from upslope.svm.orthogonal import combination, times
+from upslope.svm.solution import TOLERANCE, Solution, half_square, lower_bound
+from upslope.svm.systems import Stack, system_for
 
 _MAX_STEPS = 200
 _REFINEMENTS = 4
+_GOAL = 1e-11  # The relative gap at which work stops.
+_PATIENCE = 8  # Steps without a better gap, after which rounding has taken over.
 
 
-class Point(NamedTuple):
+class _Point(NamedTuple):
     """An iterate, or a step. `slacks[i] × duals[i]` is the i-th product to drive to zero."""
 
     weights: Floats  # (width,)
     slacks: Floats  # the rows' surpluses, the links' surpluses, the rows' losses
     duals: Floats  # the rows' duals, the links' duals, the rows' cost − α
 
+    @property
+    def products(self) -> float:
+        """The duality gap, once the equations hold."""
+        return float((self.slacks * self.duals).sum())
 
-class Iterate(NamedTuple):
-    point: Point
-    products: float  # Σ slacks × duals: the duality gap once the equations hold
-    objective: float  # less the fixed rows' constant
-    link_trends: Floats  # (links,) towards 0 where a link binds, ∞ where it does not, 1 if barely
+    def moved(self, step: "_Point", length: float) -> "_Point":
+        return _Point(*(part + length * change for part, change in zip(self, step, strict=True)))
 
-
-class _Equations(NamedTuple):
-    imbalance: Floats  # (width,)
-    wanted: Floats  # (rows + links,)
-    stiffness: Floats  # (rows + links,)
-    aims: Floats  # for each slack, the product aimed at over its dual
+    def room_for(self, step: "_Point") -> float:
+        """The length at which the step would leave the interior."""
+        return 1 / np.maximum(-step.slacks / self.slacks, -step.duals / self.duals).max(initial=0.0)
 
 
-def iterates(examples: Examples, cone: Cone, fixed_pull: Floats, guess: Guess | None) -> Iterator[Iterate]:
-    """Yield ever better points, in the same arrays, until the caller has enough or rounding takes over."""
-    system, point = system_for(examples, cone), _centred(examples, cone, guess)
-    step = Point(*(np.zeros_like(part) for part in point))
-    size = len(examples.y) + cone.n_links
-    equations = _Equations(np.empty(examples.width), np.empty(size), np.empty(size), step.duals.copy())
-    trends, leftover, step_duals = np.ones(cone.n_links), np.empty(examples.width), step.duals[:size]
-    for count in range(_MAX_STEPS):
-        products, objective = _linearise(examples, cone.links, fixed_pull, point, equations)
-        if not 0 < products + abs(objective) < np.inf:
-            return
-        yield Iterate(point, products, objective, trends)
-        system.prepare(equations.stiffness)
-        system.solve(equations.imbalance, equations.wanted, step.weights, step_duals)
-        _aim(point, step, equations, products)
-        system.solve(equations.imbalance, equations.wanted, step.weights, step_duals)
-        for _ in range(_REFINEMENTS):
-            # An imbalance adds half its square to the gap.
-            if not _leftover(examples, cone.links, step, equations.imbalance, leftover) > 1e-4 * products:
+def solve_by_interior_point(examples: Examples, cone: Cone, known: Solution | None) -> Solution:
+    """Improve on what is `known` until the certified gap reaches the goal or stops shrinking."""
+    stack = Stack.of(examples, cone)
+    best, least = np.zeros(examples.width), float(stack.costs.sum())
+    bound, n_steps, idle = -np.inf, 0, 0
+    for n_steps, (point, link_trends) in enumerate(_iterates(stack)):
+        progress.report(n_steps / (n_steps + 10))
+        if point.products > TOLERANCE * _objective(stack, point.weights) and not idle:
+            continue
+        gap, duals = least - bound, np.minimum(point.duals[: len(stack.A)], stack.costs)
+        bound = max(bound, lower_bound(cone, float(duals.sum()), combination(stack.A, duals)))
+        for weights in _candidates(cone, point.weights, link_trends, stalled=idle > 2):
+            objective = _objective(stack, weights)
+            if objective < least or objective - bound <= _GOAL * objective:
+                best, least = weights, objective
+            if objective - bound <= max(_GOAL * objective, 10 * point.products):
                 break
-            weights, duals = np.empty(examples.width), np.empty(size)
-            system.solve(leftover, np.zeros(size), weights, duals)
-            step.weights[:] += weights
-            step_duals += duals
+        idle = 1 if least - bound < 0.5 * gap else idle + 1
+        if least - bound <= _GOAL * least or idle > _PATIENCE:
+            break
+    if known is None:
+        return Solution(best, least, bound, n_steps)
+    if known.objective < least:
+        best, least = known.weights, known.objective
+    return Solution(best, least, max(bound, known.bound), known.n_steps + n_steps)
+
+
+def _objective(stack: Stack, weights: Floats) -> float:
+    losses = stack.costs * np.maximum(1 - times(stack.A, weights) + ROUNDING, 0)
+    return float(losses.sum()) + half_square(weights)
+
+
+def _candidates(cone: Cone, weights: Floats, link_trends: Floats, stalled: bool) -> Iterator[Floats]:
+    """Exactly feasible weights near an iterate's, first with equality on every link that might bind."""
+    for trend in (3.0, 0.3, 0.03, 0.0) if stalled else (3.0, 0.3, 0.03):
+        allowed = cone.project(weights, link_trends < trend)
+        yield allowed
+        # Where classes separate, a margin that rounds to just under 1 can cost more than all the rest.
+        yield allowed * (1 + 1e-12)
+        yield allowed * (1 + 1e-9)
+
+
+def _iterates(stack: Stack) -> Iterator[tuple[_Point, Floats]]:
+    """Ever better points, each with its links' trends: towards 0 where one binds, ∞ where it does not."""
+    system, point, trends = system_for(stack), _centred(stack), np.ones(len(stack.places))
+    n_rows, size = len(stack.A), len(stack.A) + len(stack.places)
+
+    def step_towards(aims: Floats, refinements: int) -> _Point:
+        """`aims` holds, for each slack, the product aimed at over its dual."""
+        wanted = shortfalls + aims[:size]
+        wanted[:n_rows] -= aims[size:]
+        weights, duals = system.solve(imbalance, wanted)
+        for _ in range(refinements):
+            leftover = imbalance - weights + stack.pull(duals)
+            if not half_square(leftover) > 5e-5 * point.products:  # That is what it adds to the gap.
+                break
+            more_weights, more_duals = system.solve(leftover, np.zeros(size))
+            weights, duals = weights + more_weights, duals + more_duals
+        duals = np.append(duals, -duals[:n_rows])
+        return _Point(weights, aims - point.slacks * (1 + duals / point.duals), duals)
+
+    for count in range(_MAX_STEPS):
+        if not 0 < point.products + half_square(point.weights) < np.inf:
+            return
+        yield point, trends
+        imbalance = stack.pull(point.duals[:size]) - point.weights
+        shortfalls, ease = (
+            (np.arange(size) < n_rows) - stack.values(point.weights),
+            point.slacks / point.duals,
+        )
+        ease[:n_rows] += ease[size:]
+        system.prepare(1 / ease[:size])
+        # The less a trial step would gain, the more the real one aims at the centre.
+        trial = step_towards(np.zeros(len(ease)), 0)
+        length = min(point.room_for(trial), 1.0)
+        centre = (
+            min(point.moved(trial, length).products / point.products, 1.0) ** 3 * point.products / len(ease)
+        )
+        trust = 1.0 if length > 0.1 else length
+        step = step_towards((centre - trust * trial.slacks * trial.duals) / point.duals, _REFINEMENTS)
         # Bold steps can cycle, so they are shortened once the method is slow to finish.
-        _advance(point, step, equations, 0.995 if count < 40 else 0.9, trends)
+        point = point.moved(step, min((0.995 if count < 40 else 0.9) * point.room_for(step), 1.0))
+        trends = (point.slacks / point.duals / ease)[n_rows:size]
 
 
-def _centred(examples: Examples, cone: Cone, guess: Guess | None) -> Point:
-    """A point whose products are all equal: near the guess, or else far from every boundary."""
-    n_rows, total_cost, (places, factors) = len(examples.y), examples.costs.sum(), cone.links
-    weights = np.zeros(examples.width) if guess is None else guess.weights.copy()
-    shortfalls = examples.shortfalls(weights)
-    distances = np.abs(shortfalls)
-    reach = max(distances.sum() / n_rows, 1e-3)
-    product = 0.2 * reach * total_cost / n_rows
-    sizes = np.sqrt(np.einsum("ij,ij->j", examples.X, examples.X) / n_rows + 1 / total_cost)
-    ranked, disparity = sizes[cone.chain], 1.0
-    if len(ranked):
-        sizes[cone.chain], disparity = ranked.min(), ranked.max() / ranked.min()
-    surpluses = reach / sizes[places[:, 0]]  # Each would move the margins by about `reach`.
-    if guess is not None:
-        surpluses = 1 / (1 / surpluses + guess.link_duals / product) + (factors * weights[places]).sum(axis=1)
-    elif cone.n_links:
-        # Steps stall unless the links' duals start above the pull that they will have to resist.
-        product = total_cost * disparity
-    ease = product / examples.costs
-    smaller = ease + ease**2 / (np.hypot(ease, distances / 2) + distances / 2)
-    losses = smaller + np.maximum(shortfalls, 0)
-    slacks = np.concatenate([smaller - np.minimum(shortfalls, 0), surpluses, losses])
-    return Point(weights, slacks, product / slacks)
-
-
-@kernel
-def _linearise(
-    examples: Examples, links: Links, fixed_pull: Floats, point: Point, equations: _Equations
-) -> tuple[float, float]:
-    """Set the equations of the step that aims at zero products. Returns their sum and the objective."""
-    weights, slacks, duals = point
-    imbalance, wanted, stiffness, aims = equations
-    n_rows, size, objective = len(examples.y), len(wanted), 0.0
-    for place in range(len(weights)):
-        imbalance[place] = fixed_pull[place] - weights[place]
-        objective += weights[place] * (0.5 * weights[place] - fixed_pull[place])
-    accumulate(examples, duals, imbalance)
-    multiply(examples, weights, wanted)
-    for row in range(n_rows):
-        wanted[row] = 1 - wanted[row]
-        stiffness[row] = 1 / (slacks[row] / duals[row] + slacks[size + row] / duals[size + row])
-        objective += examples.costs[row] * max(wanted[row], 0.0)
-    for row in range(n_rows, size):
-        add_link(links, row - n_rows, duals[row], imbalance)
-        wanted[row] = -link_value(links, row - n_rows, weights)
-        stiffness[row] = duals[row] / slacks[row]
-    for pair in range(len(aims)):
-        aims[pair] = 0.0
-    return dot(slacks, duals, len(duals)), objective
-
-
-@kernel
-def _leftover(examples: Examples, links: Links, step: Point, imbalance: Floats, leftover: Floats) -> float:
-    """The imbalance that rounding leaves after a whole step. Returns its squared length."""
-    for place in range(len(leftover)):
-        leftover[place] = imbalance[place] - step.weights[place]
-    accumulate(examples, step.duals, leftover)
-    for link in range(len(links.places)):
-        add_link(links, link, step.duals[len(examples.y) + link], leftover)
-    return dot(leftover, leftover, len(leftover))
-
-
-@routine
-def _complete(point: Point, step: Point, equations: _Equations) -> float:
-    """Fill in the rest of a solved step. Returns 1 / the length at which it would leave the interior."""
-    size, steepest = len(equations.wanted), 0.0
-    for row in range(len(step.duals) - size):
-        step.duals[size + row] = -step.duals[row]
-    for pair in range(len(step.duals)):
-        slack, growth = point.slacks[pair], step.duals[pair] / point.duals[pair]
-        step.slacks[pair] = equations.aims[pair] - slack * (1 + growth)
-        steepest = max(steepest, max(-growth, -step.slacks[pair] / slack))
-    return steepest
-
-
-@kernel
-def _aim(point: Point, step: Point, equations: _Equations, products: float) -> None:
-    """Correct the equations: the less the trial step would gain, the more the real one aims at the centre."""
-    length, left = 1 / max(_complete(point, step, equations), 1.0), 0.0
-    n_pairs, size = len(point.duals), len(equations.wanted)
-    for pair in range(n_pairs):
-        slack, dual = point.slacks[pair], point.duals[pair]
-        left = add_product(left, slack + length * step.slacks[pair], dual + length * step.duals[pair])
-    share = min(left / products, 1.0)
-    centre = share * share * share * products / n_pairs
-    trust = 1.0 if length > 0.1 else length
-    for pair in range(n_pairs):
-        equations.aims[pair] = (centre - trust * step.slacks[pair] * step.duals[pair]) / point.duals[pair]
-    for row in range(size):
-        equations.wanted[row] += equations.aims[row]
-    for row in range(n_pairs - size):
-        equations.wanted[row] -= equations.aims[size + row]
-
-
-@kernel
-def _advance(point: Point, step: Point, equations: _Equations, boldness: float, trends: Floats) -> None:
-    """Take the step, or that share `boldness` of the way to the boundary."""
-    length = min(boldness / _complete(point, step, equations), 1.0)
-    first_link = len(equations.wanted) - len(trends)
-    for link in range(len(trends)):
-        pair = first_link + link
-        slack_ratio = 1 + length * step.slacks[pair] / point.slacks[pair]
-        trends[link] = slack_ratio / (1 + length * step.duals[pair] / point.duals[pair])
-    for place in range(len(point.weights)):
-        point.weights[place] += length * step.weights[place]
-    for pair in range(len(point.duals)):
-        point.slacks[pair] += length * step.slacks[pair]
-        point.duals[pair] += length * step.duals[pair]
+def _centred(stack: Stack) -> _Point:
+    """A point at w = 0, far from every boundary, whose products are all equal."""
+    A, costs, places, _, chain = stack
+    sizes, disparity = np.sqrt(np.einsum("ij,ij->j", A, A) / len(A) + 1 / costs.sum()), 1.0
+    if len(chain):
+        sizes[chain], disparity = sizes[chain].min(), sizes[chain].max() / sizes[chain].min()
+    # Steps stall unless the links' duals start above the pull that they will have to resist.
+    product = costs.sum() * (disparity if len(places) else 0.2 / len(A))
+    ease = product / costs
+    surpluses = ease + ease**2 / (np.hypot(ease, 0.5) + 0.5)
+    slacks = np.concatenate([surpluses, 1 / sizes[places[:, 0]], surpluses + 1])
+    return _Point(np.zeros(A.shape[1]), slacks, product / slacks)

@@ -1,11 +1,10 @@
-"""The QR factorisation that the solver falls back on when Cholesky's would be noise."""
+"""The QR factorisation that the interior-point method falls back on when Cholesky's would be noise."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from upslope.arrays import Floats
-from upslope.svm.examples import Examples, multiply
 
 
 class StackedQR(NamedTuple):
@@ -23,7 +22,7 @@ class StackedQR(NamedTuple):
         for index, row in enumerate(basis):
             before, size = np.inf, np.sqrt(np.square(row).sum())
             while size < 0.5 * before:
-                overlaps = products(basis[:index], row)
+                overlaps = times(basis[:index], row)
                 row -= combination(basis[:index], overlaps)
                 lower[index, :index] += overlaps
                 before, size = size, np.sqrt(np.square(row).sum())
@@ -32,18 +31,11 @@ class StackedQR(NamedTuple):
         return cls(lower, basis)
 
 
-def products(rows: Floats, vector: Floats) -> Floats:
-    """rows·vector."""
-    found = np.empty(len(rows))
-    multiply(_as_examples(rows), np.append(vector, 0.0), found)
-    return found
+def times(rows: Floats, vector: Floats) -> Floats:
+    """rows·vector, without BLAS."""
+    return np.einsum("ij,j->i", rows, vector)
 
 
 def combination(rows: Floats, amounts: Floats) -> Floats:
-    """rowsᵀ·amounts."""
-    return _as_examples(rows).pull(amounts)[:-1]
-
-
-def _as_examples(rows: Floats) -> Examples:
-    ones = np.ones(len(rows))
-    return Examples.of(rows, ones, ones, 0.0)
+    """rowsᵀ·amounts, without BLAS."""
+    return np.einsum("ij,i->j", rows, amounts)

@@ -1,168 +1,155 @@
 """Minimise Σ costᵢ·max(0, 1 − (A·w)ᵢ) + ½‖w‖² over a cone, and prove how close the answer is.
 
-For any duals with 0 ≤ αᵢ ≤ costᵢ, Σα − ½‖project(Aᵀ·α)‖² is a lower bound on the optimum. Most rows lie
-clear of the margin, with α at a bound. The solver guesses which, fixes their duals, solves exactly for the
-rest, and frees any row that the answer contradicts.
+Most rows lie clear of the margin, with a dual of 0 or their cost. Ever larger samples show which. The solver
+fixes those duals, solves exactly for the rest, and tries again if the whole table contradicts the answer.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from math import inf, nan, sqrt
 
 import numpy as np
 
 from upslope import progress
-from upslope.arrays import Flags, Floats, Ints
-from upslope.jit import kernel
+from upslope.arrays import Ints, Records
 from upslope.svm.cone import Cone, implied_signs
-from upslope.svm.dense import add_product
-from upslope.svm.examples import Examples, spread
-from upslope.svm.interior import Iterate, iterates
-from upslope.svm.smoothing import Guess, guess_solution
+from upslope.svm.examples import Examples
+from upslope.svm.interior import solve_by_interior_point
+from upslope.svm.narrowing import GOING, STRAYED, conclude, narrow, new_course
+from upslope.svm.newton import Model
+from upslope.svm.screening import Screened, Sieve, screen
+from upslope.svm.slots import Slots
+from upslope.svm.solution import Solution, half_square, lower_bound
 
-TOLERANCE = 1e-7  # The largest relative gap that counts as converged.
-_GOAL = 1e-11  # The relative gap at which work stops.
-_STEPS_FROM_GUESS = 60
-_ROUNDING = 1e-13  # Taken off each margin, so that the answer is as good in another order of summation.
-_PATIENCE = 8  # Steps without a better gap, after which rounding has taken over.
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    weights: Floats  # the coefficients, then the intercept; every constraint holds exactly
-    objective: float
-    gap: float  # the objective is at most this far above the optimum
-    n_steps: int  # of the interior-point method
-
-    @property
-    def converged(self) -> bool:
-        return bool(self.gap <= TOLERANCE * self.objective < np.inf)
-
-
-class _Fixed(NamedTuple):
-    """What rows with fixed duals add to the objective: total − pull·w."""
-
-    total: float
-    pull: Floats
+_FIRST_WIDTH = 4.0  # At w = 0 every shortfall is 1, which is on a curve this wide.
+_MOST_ROUNDS = 64
+_MOST_MISSES = 4  # After these, no row's dual is fixed.
+_LONGEST_REACH = 1e3
+_CALL_CELLS = 100_000_000  # The work between two chances to cancel.
+_WIDEST = 600  # With more weights than this and far fewer rows, a square matrix of weights costs too much.
 
 
 def solve(examples: Examples, signs: Ints, chain: Ints) -> Solution:
-    """`signs` has one of −1, 0, 1 a feature; `chain` lists features from smallest coefficient to largest."""
-    signs_in_force, pinned = implied_signs(signs, chain)
-    if pinned.any():  # They leave the cone no interior, so solve without them.
-        kept = np.flatnonzero(~pinned)
-        narrower = Examples.of(examples.X[:, kept], *examples[1:])
-        solution = solve(narrower, signs_in_force[kept], np.searchsorted(kept, chain[~pinned[chain]]))
-        weights = np.zeros(examples.width)
-        weights[np.append(kept, -1)] = solution.weights
-        return replace(solution, weights=weights)
-    cone, n_free = Cone.of(signs, chain), 60 + 8 * examples.width
+    """`signs` has one of −1, 0, 1 a feature; `chain` lists features from smallest coefficient to largest.
+
+    If X is not finite, the objective is NaN.
+    """
+    if len(chain) and signs[chain].any():
+        signs_in_force, pinned = implied_signs(signs, chain)
+        if pinned.any() and np.isfinite(examples.X).all():
+            kept = np.flatnonzero(~pinned)  # The others leave the cone no interior, so solve without them.
+            narrower = Examples.of(examples.X[:, kept], *examples[1:])
+            solution = solve(narrower, signs_in_force[kept], np.searchsorted(kept, chain[~pinned[chain]]))
+            weights = np.zeros(examples.width)
+            weights[np.append(kept, -1)] = solution.weights
+            return solution._replace(weights=weights)
+    cone, known = Cone.of(signs, chain), None
     with np.errstate(all="ignore"):  # An overflow shows as a gap that does not close.
-        if len(examples.y) <= 3 * n_free:
-            return _solve_all(examples, cone)
-        with progress.stage(0, 0.8):
-            guess = guess_solution(examples, cone, n_free // 2)
-        with progress.stage(0.8, 1):
-            return _solve_near(examples, cone, guess, n_free)
+        if examples.width <= max(_WIDEST, 4 * len(examples.X)):
+            known = _Search(examples, cone).run()
+            if known.converged:
+                return known
+        if not np.isfinite(examples.X).all():
+            return Solution(np.zeros(examples.width), nan, nan, 0)
+        with progress.stage(0.8 if known else 0, 1):
+            return solve_by_interior_point(examples, cone, known)
 
 
-def _solve_near(examples: Examples, cone: Cone, guess: Guess, n_free: int) -> Solution:
-    free, n_steps, retries = np.zeros(len(examples.y), np.bool_), 0, 0
-    _free_likeliest(guess, n_free, free)
-    while 2 * np.count_nonzero(free) < len(free):
-        rows, duals = np.flatnonzero(free), guess.duals.copy()
-        duals[rows] = 0
-        part = _solve_part(examples.take(rows), cone, _Fixed(duals.sum(), examples.pull(duals)), guess)
-        n_steps += part.n_steps
-        excess = examples.shortfalls(part.weights)
-        losses, added = _fixed_excess(examples.costs, duals, free, excess)
-        objective = losses + 0.5 * float(np.square(part.weights).sum())
-        solution = Solution(part.weights, objective, part.gap + added, n_steps)
-        if solution.converged and added <= max(100 * _GOAL * objective, part.gap):
-            return solution
-        wrong = excess > _GOAL * objective / len(free)
-        n_wrong = np.count_nonzero(wrong)
-        if 0 < n_wrong <= n_free and retries < 4:
-            free, retries = free | wrong, retries + 1
-        else:
-            n_free, retries = 3 * n_free, 0
-            _free_likeliest(guess, n_free, free)
-    solution = _solve_all(examples, cone)
-    return replace(solution, n_steps=n_steps + solution.n_steps)
+class _Search:
+    """The weights and the width of the hinge's curve, as they improve on one set of rows after another."""
+
+    def __init__(self, examples: Examples, cone: Cone) -> None:
+        self.examples, self.cone, self.model = examples, cone, Model.of(examples.width)
+        self.link_duals, self.width = np.zeros(cone.n_links), _FIRST_WIDTH
+        size = len(self.model.weights)
+        self.sieve = Sieve(inf, np.zeros(size), np.empty((0, size)))
+        self.n_steps = self.n_calls = 0
+
+    def run(self) -> Solution:
+        self.learn_from_samples()
+        weights, n_misses = self.model.weights, 0
+        while True:
+            start, link_duals = weights.copy(), self.link_duals
+            fixed, slots, course = self.descend(self.examples, 1, 0.0, thorough=n_misses > 0)
+            solution, (reach, metric, moves, *_) = self.certify(fixed, slots, course), self.sieve
+            expected = max(10 * course["gap"][0], 1e-9 * solution.objective)
+            if not solution.gap > expected or (reach == inf and n_misses):
+                return solution
+            n_misses += 1
+            moves = np.vstack([moves, 1.5 * (weights - start)])
+            wider = 1.5 * reach if n_misses <= _MOST_MISSES else inf
+            if wider < inf and solution.objective < fixed.loss + half_square(start):  # Go on from here.
+                self.width = min(self.width, sqrt(solution.gap / solution.objective))
+                self.sieve = Sieve(min(reach, 8 * self.width), metric, moves[-1:])
+            else:
+                self.sieve = Sieve(wider, metric, moves)
+                weights[:], self.link_duals = start, link_duals
+
+    def learn_from_samples(self) -> None:
+        examples, weights, (_, metric, moves, *_) = self.examples, self.model.weights, self.sieve
+        strides = _strides(len(examples.X), examples.width)
+        if strides:
+            some = examples.X[:: strides[0]]
+            mean_squares = np.einsum("ij,ij->j", some, some) / len(some)
+            metric[: len(mean_squares)] = 1 / (examples.width * mean_squares + 1e-30)
+        share_before = inf
+        for stride in strides:
+            sample, size = examples._replace(C=examples.C * stride), len(examples.X) // stride
+            # A sample places the margin only to within its own noise, which the curve must still cover.
+            band, start = 1.6 * sqrt(size * examples.width), weights.copy()
+            _, slots, course = self.descend(sample, stride, band)
+            width, n_curved = float(course["width"][0]), int(course["n_curved"][0]) + 1
+            if stride != strides[0]:
+                moves = (weights - start)[None]
+            self.width = 0.4 * width
+            self.sieve = Sieve(1.2 * width * min(max(band / n_curved, 1), 3), metric, moves)
+            crowded, share_before = n_curved / size > 0.65 * share_before, n_curved / size
+            if crowded and stride == strides[-1]:  # The curve has narrowed, and lost few rows.
+                course["slack"] = 1e-4  # Most rows will keep the duals that these weights give them.
+                narrow(sample, self.cone, slots, self.model, course, 1)
+                share = 4 * sqrt(examples.width / n_curved)
+                self.sieve = self.sieve._replace(crowd_width=width, crowd_share=share)
+
+    def descend(
+        self, examples: Examples, stride: int, band: float, thorough: bool = False
+    ) -> tuple[Screened, Slots, Records]:
+        """Screen one row in every `stride`, and narrow the curve on those that are near."""
+        model, cone = self.model, self.cone
+        while True:
+            fixed, reach = screen(examples, stride, model.weights, self.sieve), self.sieve.reach
+            slots = Slots.of(examples, fixed.rows, fixed.doubts, self.link_duals)
+            model.pull[:], model.gram[:] = fixed.pull, 0
+            travel = reach if len(fixed.rows) < len(examples.X) // stride else inf
+            course = new_course(self.width, travel, band, fixed.total, thorough)
+            n_rounds = min(_CALL_CELLS // ((len(slots.rows) + 1) * model.gram.size) + 1, _MOST_ROUNDS)
+            for _ in range(0, _MOST_ROUNDS, n_rounds):
+                self.n_calls += 1
+                progress.report(0.8 * self.n_calls / (self.n_calls + 10))
+                if (status := narrow(examples, cone, slots, model, course, n_rounds)) != GOING:
+                    break
+            self.n_steps += int(course["n_steps"][0])
+            if status != STRAYED:
+                self.link_duals = slots.duals[: cone.n_links]
+                return fixed, slots, course
+            self.sieve = Sieve(2 * reach if reach < _LONGEST_REACH else inf, *self.sieve[1:3])
+
+    def certify(self, fixed: Screened, slots: Slots, course: Records) -> Solution:
+        """Judge the nearest allowed weights, and the duals, on the whole table."""
+        examples, cone, model = self.examples, self.cone, self.model
+        tight, masses = np.empty(cone.n_links, np.bool_), np.empty(examples.width)
+        total = fixed.total + conclude(examples, cone, slots, model, course, fixed.pull, tight, masses)
+        weights = cone.project(model.weights, tight, masses)
+        loss = screen(examples, 1, weights, Sieve(0.0, *self.sieve[1:])).loss
+        bound = lower_bound(cone, total, fixed.pull)
+        return Solution(weights[: examples.width], loss + half_square(weights), bound, self.n_steps)
 
 
-@kernel
-def _fixed_excess(costs: Floats, duals: Floats, free: Flags, shortfalls: Floats) -> tuple[float, float]:
-    """Replace each shortfall by what the row's fixed dual adds to the gap. Returns the loss and that sum."""
-    losses = added = 0.0
-    for row in range(len(costs)):
-        loss = costs[row] * max(shortfalls[row], 0.0)
-        excess = 0.0 if free[row] else loss - duals[row] * shortfalls[row]
-        shortfalls[row] = excess
-        losses, added = add_product(losses, loss, 1.0), add_product(added, excess, 1.0)
-    return losses, added
+def _strides(n_rows: int, n_weights: int) -> list[int]:
+    """For each sample, smallest first, the number of rows that one of its own stands for.
 
-
-def _free_likeliest(guess: Guess, count: int, free: Flags) -> None:
-    """Free the rows nearest the margin. Of a crowd that lies on it, an even sample can speak for all."""
-    distances = np.abs(guess.shortfalls)
-    near = np.flatnonzero(distances < 8 * guess.width)
-    undecided = near[distances[near] < guess.width]
-    if len(undecided) > count:
-        free[undecided[spread(len(undecided), count)]] = True
-    elif len(near) > count:
-        free[near[np.argpartition(distances[near], count)[:count]]] = True
-    else:
-        free[np.argpartition(distances, min(count, len(free) - 1))[:count]] = True
-
-
-def _solve_all(examples: Examples, cone: Cone) -> Solution:
-    return _solve_part(examples, cone, _Fixed(0.0, np.zeros(examples.width)), None)
-
-
-def _solve_part(examples: Examples, cone: Cone, fixed: _Fixed, guess: Guess | None) -> Solution:
-    """Run the interior-point method until its certified gap reaches the goal or stops shrinking."""
-    best, least = np.zeros(examples.width), fixed.total + float(examples.costs.sum())
-    bound, n_steps, idle = -np.inf, 0, 0
-    for n_steps, iterate in enumerate(iterates(examples, cone, fixed.pull, guess)):
-        progress.report(n_steps / (n_steps + 10))
-        objective = fixed.total + iterate.objective
-        if guess is not None and (objective < 0 or n_steps > _STEPS_FROM_GUESS):
-            break  # The guess fixed the wrong rows.
-        # A good guess reaches the goal in a few steps. Otherwise the best gap may come early, and be lost.
-        near_enough = _GOAL if guess is not None and n_steps < 10 else TOLERANCE
-        if iterate.products > near_enough * objective and not idle:
-            continue
-        gap = least - bound
-        bound = max(bound, _lower_bound(examples, cone, fixed, iterate))
-        for weights in _candidates(cone, iterate, stalled=idle > 2):
-            objective = _objective(examples, fixed, weights)
-            if objective < least or objective - bound <= _GOAL * objective:
-                best, least = weights, objective
-            if objective - bound <= max(_GOAL * objective, 10 * iterate.products):
-                break
-        idle = 1 if least - bound < 0.5 * gap else idle + 1
-        if least - bound <= _GOAL * least or idle > _PATIENCE:
-            break
-    return Solution(best, least, max(least - bound, 0.0), n_steps)
-
-
-def _candidates(cone: Cone, iterate: Iterate, stalled: bool) -> Iterator[Floats]:
-    """Exactly feasible weights near an iterate, first with equality on every link that might bind."""
-    for trend in (3.0, 0.3, 0.03, 0.0) if stalled else (3.0, 0.3, 0.03):
-        weights = cone.project(iterate.point.weights, iterate.link_trends < trend)
-        yield weights
-        # Where classes separate, a margin that rounds to just under 1 can cost more than all the rest.
-        yield weights * (1 + 1e-12)
-        yield weights * (1 + 1e-9)
-
-
-def _objective(examples: Examples, fixed: _Fixed, weights: Floats) -> float:
-    losses = examples.costs * np.maximum(examples.shortfalls(weights) + _ROUNDING, 0)
-    return float(fixed.total + losses.sum() + (weights * (0.5 * weights - fixed.pull)).sum())
-
-
-def _lower_bound(examples: Examples, cone: Cone, fixed: _Fixed, iterate: Iterate) -> float:
-    duals = np.minimum(iterate.point.duals[: len(examples.y)], examples.costs)
-    pull = cone.project(fixed.pull + examples.pull(duals))
-    return float(fixed.total + duals.sum() - 0.5 * np.square(pull).sum())
+    The share of rows that a sample leaves in doubt falls with its root, so it pays to grow by a cube root.
+    """
+    strides = [1]
+    while True:
+        stride = strides[0] * max(5, int((n_rows / strides[0] / n_weights) ** (1 / 3) / 3))
+        if n_rows // stride < 12 * n_weights + 100:
+            return strides[:-1]
+        strides.insert(0, stride)

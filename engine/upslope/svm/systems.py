@@ -5,53 +5,100 @@ With B the rows of A and then of G, and D the stiffness of each of those rows, a
     dw − Bᵀ·dα = imbalance        B·dw + dα / D = wanted
 """
 
+from functools import partial
+from typing import NamedTuple, Self
+
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from upslope.arrays import Floats, Ints
 from upslope.jit import kernel
-from upslope.svm.cone import Cone, Links, add_link, factorise, link_value
-from upslope.svm.dense import solve_lower, solve_transposed
-from upslope.svm.examples import Examples, GramSpace, accumulate, multiply, weighted_gram
-from upslope.svm.orthogonal import StackedQR, combination, products
+from upslope.svm.cone import Cone
+from upslope.svm.dense import Factor, factorise, padded
+from upslope.svm.examples import BATCH_ROWS, Examples, add_gram
+from upslope.svm.orthogonal import StackedQR, combination, times
 
 _TRUSTED_PIVOT = 1e-11
 _WIDE_FROM = 200
 
+_substitute = partial(solve_triangular, lower=True, check_finite=False)
 
-def system_for(examples: Examples, cone: Cone) -> "TallSystem | WideSystem":
-    wide = examples.width > max(_WIDE_FROM, 2 * len(examples.y))
-    return WideSystem(examples, cone) if wide else TallSystem(examples, cone)
+
+class Stack(NamedTuple):
+    """B, over the rows that have any cost."""
+
+    A: Floats
+    costs: Floats
+    places: Ints  # (links, 2) the columns of G's entries
+    factors: Floats  # (links, 2)
+    chain: Ints
+
+    @classmethod
+    def of(cls, examples: Examples, cone: Cone) -> Self:
+        costs, (signs, signed, chain, n_links) = examples.costs, cone
+        A = np.column_stack([examples.X, np.full(len(costs), examples.bias)])[costs > 0]
+        A *= 2 * examples.target[costs > 0, None] - 1
+        places = np.column_stack([np.append(signed, chain[1:]), np.append(signed, chain[:-1])])
+        factors = np.tile([1.0, -1.0], (n_links, 1))
+        factors[: len(signed)] = np.outer(signs[signed], [1, 0])
+        return cls(A, costs[costs > 0], places, factors, chain)
+
+    def link_values(self, weights: Floats) -> Floats:
+        """G·w."""
+        return (self.factors * weights[self.places]).sum(axis=1)
+
+    def link_pull(self, duals: Floats) -> Floats:
+        """Gᵀ·λ."""
+        forces = (duals[:, None] * self.factors).ravel()
+        return np.bincount(self.places.ravel(), forces, self.A.shape[1]).astype(np.float64)
+
+    def values(self, weights: Floats) -> Floats:
+        """B·w."""
+        return np.append(times(self.A, weights), self.link_values(weights))
+
+    def pull(self, duals: Floats) -> Floats:
+        """Bᵀ·α."""
+        return combination(self.A, duals[: len(self.A)]) + self.link_pull(duals[len(self.A) :])
+
+
+def system_for(stack: Stack) -> "TallSystem | WideSystem":
+    n_rows, width = stack.A.shape
+    return WideSystem(stack) if width > max(_WIDE_FROM, 2 * n_rows) else TallSystem(stack)
 
 
 class TallSystem:
     """Eliminate dα, which leaves I + Bᵀ·D·B: one equation a weight."""
 
-    def __init__(self, examples: Examples, cone: Cone) -> None:
-        self.examples, self.links = examples, cone.links
-        self.space = GramSpace.of(examples.width)
-        self.lower = np.zeros((examples.width, examples.width))
-        self.stable: StackedQR | None = None
+    def __init__(self, stack: Stack) -> None:
+        self.matrix = np.vstack(
+            [stack.A, (np.eye(stack.A.shape[1])[stack.places] * stack.factors[..., None]).sum(1)]
+        )
+        self.matrix.setflags(write=False)
 
     def prepare(self, stiffness: Floats) -> None:
-        examples, (places, factors) = self.examples, self.links
-        self.stiffness, self.stable = stiffness, None
-        weighted_gram(examples, stiffness, self.space)
-        if factorise(self.space.gram, self.links, stiffness[len(examples.y) :], self.lower) < _TRUSTED_PIVOT:
-            links = np.zeros((len(places), examples.width))
-            np.add.at(links, (np.arange(len(places))[:, None], places), factors)
-            self.stable = StackedQR.of(np.vstack([examples.matrix(), links]).T * np.sqrt(stiffness))
+        (n_rows, width), size = self.matrix.shape, padded(self.matrix.shape[1])
+        factor, batch = Factor(np.eye(size), np.zeros((size, size))), np.zeros((2, BATCH_ROWS, size))
+        self.stiffness, self.basis = stiffness, None
+        if (
+            _factorise(self.matrix, np.arange(n_rows), stiffness, batch, factor, np.empty(size))
+            < _TRUSTED_PIVOT
+        ):
+            self.lower, self.basis = StackedQR.of(self.matrix.T * np.sqrt(stiffness))
+        else:
+            self.lower = factor.scaled[:width, :width].T / np.sqrt(factor.scaled.diagonal()[:width])
 
-    def solve(self, imbalance: Floats, wanted: Floats, weights: Floats, duals: Floats) -> None:
-        stiffness = self.stiffness
-        if self.stable is None:
-            _solve_tall(self.examples, self.links, self.lower, stiffness, imbalance, wanted, weights, duals)
-            return
+    def solve(self, imbalance: Floats, wanted: Floats) -> tuple[Floats, Floats]:
+        """dw and dα."""
+        if self.basis is None:
+            pushed = imbalance + combination(self.matrix, self.stiffness * wanted)
+            weights = _substitute(self.lower, _substitute(self.lower, pushed), trans="T")
+            return weights, self.stiffness * (wanted - times(self.matrix, weights))
         # The same step as a least-squares problem, whose residual is dα / √D.
-        (lower, basis), roots = self.stable, np.sqrt(stiffness)
+        roots = np.sqrt(self.stiffness)
         target = np.concatenate([roots * wanted, imbalance])
-        weights[:] = products(basis, target)
-        duals[:] = roots * (target - combination(basis, weights))[: len(roots)]
-        solve_transposed(lower, weights)
+        overlaps = times(self.basis, target)
+        residual = target - combination(self.basis, overlaps)
+        return _substitute(self.lower, overlaps, trans="T"), roots * residual[: len(roots)]
 
 
 class WideSystem:
@@ -60,66 +107,46 @@ class WideSystem:
     M = I + Gᵀ·D·G is tridiagonal along the chain, so its factor L costs time linear in the width.
     """
 
-    def __init__(self, examples: Examples, cone: Cone) -> None:
-        self.matrix, self.links, self.chain = examples.matrix(), cone.links, cone.chain
+    def __init__(self, stack: Stack) -> None:
+        self.stack = stack
 
     def prepare(self, stiffness: Floats) -> None:
-        n_rows, width = self.matrix.shape
-        self.roots, self.link_stiffness = np.sqrt(stiffness[:n_rows]), stiffness[n_rows:]
-        n_signs = len(self.link_stiffness) - len(self.chain[1:])
-        self.pivots, self.carries = np.ones(width), self.link_stiffness[n_signs:].copy()
-        self.pivots[self.links.places[:n_signs, 0]] += self.link_stiffness[:n_signs]
-        _factor_chain(self.chain, self.pivots, self.carries)
-        self.whitened = self._whiten(self.matrix * self.roots[:, None])
+        A, _, places, _, chain = self.stack
+        self.roots, self.link_stiffness = np.sqrt(stiffness[: len(A)]), stiffness[len(A) :]
+        n_signs = len(places) - len(chain[1:])
+        self.pivots, self.carries = np.ones(A.shape[1]), self.link_stiffness[n_signs:].copy()
+        self.pivots[places[:n_signs, 0]] += self.link_stiffness[:n_signs]
+        _factor_chain(chain, self.pivots, self.carries)
+        self.whitened = self._whiten(A * self.roots[:, None])
         self.lower, self.basis = StackedQR.of(self.whitened)
 
-    def solve(self, imbalance: Floats, wanted: Floats, weights: Floats, duals: Floats) -> None:
-        n_rows, (places, factors) = len(self.roots), self.links
-        forces = (self.link_stiffness * wanted[n_rows:])[:, None] * factors
-        pushed = imbalance + np.bincount(places.ravel(), forces.ravel(), len(imbalance))
+    def solve(self, imbalance: Floats, wanted: Floats) -> tuple[Floats, Floats]:
+        """dw and dα."""
+        n_rows, stack = len(self.roots), self.stack
+        pushed = imbalance + stack.link_pull(self.link_stiffness * wanted[n_rows:])
         both = np.concatenate([self._whiten(pushed[None])[0], np.zeros(n_rows)])
         whitened_step, scaled = both[:-n_rows], both[-n_rows:]
         for _ in range(2):  # The second round mends the first one's rounding.
-            remaining = self.roots * wanted[:n_rows] - products(self.whitened, whitened_step) - scaled
-            solve_lower(self.lower, remaining)
-            both += combination(self.basis, remaining)
-        weights[:] = whitened_step / np.sqrt(self.pivots)
-        _carry(self.chain[::-1].copy(), self.carries[::-1].copy(), weights[None])
-        duals[:n_rows] = self.roots * scaled
-        duals[n_rows:] = self.link_stiffness * (wanted[n_rows:] - (factors * weights[places]).sum(axis=1))
+            remaining = self.roots * wanted[:n_rows] - times(self.whitened, whitened_step) - scaled
+            both += combination(self.basis, _substitute(self.lower, remaining))
+        weights = whitened_step / np.sqrt(self.pivots)
+        _carry(stack.chain[::-1].copy(), self.carries[::-1].copy(), weights[None])
+        link_duals = self.link_stiffness * (wanted[n_rows:] - stack.link_values(weights))
+        return weights, np.append(self.roots * scaled, link_duals)
 
     def _whiten(self, vectors: Floats) -> Floats:
         """L⁻¹·v for each row v, which is overwritten."""
-        _carry(self.chain, self.carries, vectors)
+        _carry(self.stack.chain, self.carries, vectors)
         return vectors / np.sqrt(self.pivots)
 
 
 @kernel
-def _solve_tall(
-    examples: Examples,
-    links: Links,
-    lower: Floats,
-    stiffness: Floats,
-    imbalance: Floats,
-    wanted: Floats,
-    weights: Floats,
-    duals: Floats,
-) -> None:
-    n_rows = len(examples.y)
-    for place in range(len(weights)):
-        weights[place] = imbalance[place]
-    for row in range(len(duals)):
-        duals[row] = stiffness[row] * wanted[row]
-    accumulate(examples, duals, weights)
-    for link in range(len(links.places)):
-        add_link(links, link, duals[n_rows + link], weights)
-    solve_lower(lower, weights)
-    solve_transposed(lower, weights)
-    multiply(examples, weights, duals)
-    for link in range(len(links.places)):
-        duals[n_rows + link] = link_value(links, link, weights)
-    for row in range(len(duals)):
-        duals[row] = stiffness[row] * (wanted[row] - duals[row])
+def _factorise(
+    B: Floats, rows: Ints, stiffness: Floats, batch: Floats, factor: Factor, scratch: Floats
+) -> float:
+    """Add Bᵀ·D·B to the matrix in `factor`, and return what `factorise` does."""
+    add_gram(B, 0.0, rows, stiffness, rows, len(rows), batch, factor.scaled)
+    return factorise(factor, B.shape[1], scratch)
 
 
 @kernel
