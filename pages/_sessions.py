@@ -3,8 +3,9 @@
 import asyncio
 import gc
 import secrets
+from contextlib import suppress
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 from starlette.datastructures import MutableHeaders
@@ -14,10 +15,12 @@ from streamlit import runtime
 from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
 
 if TYPE_CHECKING:
-    from upslope.experiment.room import Room
+    from upslope.experiment.room import Room, Seat
 
 _COOKIE = "upslope_browser"
 _SWEEP = 1.0  # seconds
+
+_states: dict[str, Any] = {}
 
 
 def marking_browsers(app: ASGIApp) -> ASGIApp:
@@ -43,9 +46,12 @@ def this_run() -> ScriptRunContext:
     return context
 
 
-def person() -> str:
-    """Who is at this tab: their account if they have signed in, or else their browser."""
-    return str(st.user.get("sub") or st.context.cookies.get(_COOKIE) or this_run().session_id)
+def take_seat(room: "Room") -> "Seat":
+    """For a new tab. Its person is their account if they have signed in, or else their browser."""
+    run = this_run()
+    seat = room.enter(run.session_id, st.user.get("sub") or st.context.cookies.get(_COOKIE) or run.session_id)
+    _states[run.session_id] = run.session_state
+    return seat
 
 
 async def close_abandoned(room: "Room") -> None:
@@ -62,5 +68,12 @@ async def close_abandoned(room: "Room") -> None:
         if ended := [session for session, waited in gone.items() if crowded or waited > patience]:
             for session in ended:
                 server.close_session(session)
+                _empty(_states.pop(session))
                 room.leave(session)
             gc.collect()  # A session's state is full of cycles, and may hold gigabytes.
+
+
+def _empty(state: Any) -> None:
+    """Streamlit's loop holds the session that it served last, whose widgets' callbacks hold its tables."""
+    with suppress(AttributeError):  # It has no public way to do this. Without, the next viewer frees them.
+        state._state.__init__()

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages._server import ROOM
-from pages._sessions import person, this_run
+from pages._sessions import take_seat, this_run
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.room import Seat
@@ -61,6 +61,5 @@ def viewer() -> Viewer:
     Raises `Full` for a new tab that the server has no room for.
     """
     if "viewer" not in st.session_state:
-        session = this_run().session_id
-        st.session_state.viewer = Viewer(session, ROOM.enter(session, person()))
+        st.session_state.viewer = Viewer(this_run().session_id, take_seat(ROOM))
     return st.session_state.viewer

@@ -16,7 +16,7 @@ from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.cache import Sized
 
-MOST_TABS, MOST_TABS_EACH, WORKING_TABS_EACH = 500, 30, 3
+MOST_TABS, MOST_TABS_EACH, WORKING_TABS_EACH = 500, 30, 2
 
 # Shares of the memory: for everyone's tables, for the results on their screens, and for work in progress.
 _TABLES, _RESULTS, _WORK = 1 / 4, 1 / 4, 1 / 2
