@@ -122,8 +122,10 @@ def examples_of(
     """From a target of 0 and 1."""
     if not isinstance(C, Real) or not 0 < C < np.inf:
         raise InputError(f"C is {C!r}. Give it a finite number above zero, such as 1.")
-    if weights is not None and not weights.all() and np.ptp(target[weights > 0]) == 0:
-        raise InputError("Only one class has any weight. Give rows of both classes a weight above zero.")
+    if weights is not None and float(C) * weights.min() == 0:
+        weighty = target[float(C) * weights > 0]
+        if not 0 < weighty.sum() < len(weighty):
+            raise InputError("Only one class has any weight. Give rows of both classes a weight above zero.")
     return Examples.of(matrix, target, weights, float(C), float(intercept))
 
 

@@ -68,7 +68,7 @@ def settle(examples: Examples, cone: Cone, slots: Slots, model: Model, course: A
         if step == 0:
             _anchor_links(cone, slots, model, width)
         link_flips, _, link_moved, _ = _update_duals(slots, 0, first, hopeful)
-        set_imbalance(cone, slots, model)
+        _set_imbalance(cone, slots, model)
         exact = length == 1 and not flips + link_flips
         enough = _SETTLED * (moved + link_moved) if course.anchored else mass * width / 10
         if exact or not descent > course.slack * enough or step == MOST_STEPS or course.travel <= 0:
@@ -160,7 +160,7 @@ def _anchor_links(cone: Cone, slots: Slots, model: Model, width: float) -> None:
 
 
 @routine
-def set_imbalance(cone: Cone, slots: Slots, model: Model) -> None:
+def _set_imbalance(cone: Cone, slots: Slots, model: Model) -> None:
     imbalance = model.imbalance
     for place in range(0, len(imbalance), WIDTH):
         store(imbalance, place, load(model.pull, place) - load(model.weights, place))

@@ -5,6 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from upslope.arrays import Floats
+from upslope.jit import kernel
+from upslope.svm.sums import add_product, load_where, sum_of, zeros
+from upslope.trees.lanes import WIDTH, lane_numbers
 
 
 class StackedQR(NamedTuple):
@@ -33,9 +36,33 @@ class StackedQR(NamedTuple):
 
 def times(rows: Floats, vector: Floats) -> Floats:
     """rows·vector, without BLAS."""
-    return np.einsum("ij,j->i", rows, vector)
+    found = np.empty(len(rows))
+    _times(rows, vector, found)
+    return found
 
 
 def combination(rows: Floats, amounts: Floats) -> Floats:
     """rowsᵀ·amounts, without BLAS."""
-    return np.einsum("ij,i->j", rows, amounts)
+    total = np.zeros(rows.shape[1])
+    _combine(rows, amounts, total)
+    return total
+
+
+@kernel
+def _times(rows: Floats, vector: Floats, out: Floats) -> None:
+    size = len(vector)
+    for row in range(len(rows)):
+        total = zeros()
+        for column in range(0, size, WIDTH):
+            inside = lane_numbers() < size - column
+            entries = load_where(rows, row * size + column, inside, zeros())
+            total = add_product(total, entries, load_where(vector, column, inside, zeros()))
+        out[row] = sum_of(total)
+
+
+@kernel
+def _combine(rows: Floats, amounts: Floats, total: Floats) -> None:
+    for row in range(len(rows)):
+        amount = amounts[row]
+        for column in range(len(total)):
+            total[column] += amount * rows[row, column]

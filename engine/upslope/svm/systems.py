@@ -73,7 +73,6 @@ class TallSystem:
         self.matrix = np.vstack(
             [stack.A, (np.eye(stack.A.shape[1])[stack.places] * stack.factors[..., None]).sum(1)]
         )
-        self.matrix.setflags(write=False)
 
     def prepare(self, stiffness: Floats) -> None:
         (n_rows, width), size = self.matrix.shape, padded(self.matrix.shape[1])
