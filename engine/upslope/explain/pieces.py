@@ -13,8 +13,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
 from upslope.jit import as_int, helper, kernel, routine
+from upslope.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, repeat, store, union
 from upslope.trees.format import LEVEL_SET, MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
-from upslope.trees.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, repeat, store, union
 from upslope.trees.prediction import add_run, run_end
 
 MOST_ROWS = 64 * WIDTH

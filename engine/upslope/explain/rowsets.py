@@ -7,8 +7,8 @@ from numba.extending import intrinsic
 
 from upslope.arrays import Bytes, Ints
 from upslope.jit import helper, kernel
+from upslope.lanes import aligned_zeros
 from upslope.trees.format import LEVEL_SET, MISSING, Tree, goes_right
-from upslope.trees.lanes import aligned_zeros
 
 CAPACITY = 128
 

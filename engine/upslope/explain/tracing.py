@@ -9,10 +9,10 @@ from upslope.arrays import Bytes, Flags, Floats, Ints, Records
 from upslope.explain.pieces import MOST_ROWS, Block, Plan, Scratch, sum_pieces
 from upslope.explain.rowsets import make_batch
 from upslope.jit import kernel
+from upslope.lanes import WIDTH
 from upslope.parallel import CORES, run_tasks, spans
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import LEVEL_SET, MISSING
-from upslope.trees.lanes import WIDTH
 
 MOST_TREE_SPANS = 8  # Each has sums of its own.
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from upslope.arrays import Floats
 from upslope.jit import helper, routine
+from upslope.lanes import WIDTH, lane_numbers, load, store, where
 from upslope.svm.sums import add_product, sum_of, zeros
-from upslope.trees.lanes import WIDTH, lane_numbers, load, store, where
 
 _PIVOT_FLOOR = 1e-14
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from upslope.arrays import Floats, Ints
 from upslope.jit import helper, routine
+from upslope.lanes import WIDTH, Lanes, lane_numbers, load, store, where
 from upslope.svm.dense import add_strip
 from upslope.svm.sums import add_product, load_where, sums_of, zeros
-from upslope.trees.lanes import WIDTH, Lanes, lane_numbers, load, store, where
 
 BATCH_ROWS = 64
 ROUNDING = 1e-13  # Taken off each margin, so that the objective is as good in another order of summation.

@@ -11,13 +11,13 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats, Records
 from upslope.jit import kernel, routine
+from upslope.lanes import WIDTH, load, store
 from upslope.svm.cone import Cone
 from upslope.svm.dense import copy_scaled, dot
 from upslope.svm.examples import Examples, accumulate
 from upslope.svm.newton import MOST_STEPS, Model, settle
 from upslope.svm.slots import Slots, bring_forward, review, set_shortfalls
 from upslope.svm.sums import clip, list_nonzero, sum_of, zeros
-from upslope.trees.lanes import WIDTH, load, store
 
 GOING, DONE, STRAYED = range(3)
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.jit import as_int, routine
+from upslope.lanes import WIDTH, aligned_zeros, count_true, load, store, where
 from upslope.svm.cone import Cone, link_entries, link_value
 from upslope.svm.dense import Factor, copy_scaled, dot, factorise, padded, solve_factored
 from upslope.svm.examples import BATCH_ROWS, Examples, accumulate, add_gram, products
 from upslope.svm.slots import Slots
 from upslope.svm.sums import add_product, clip, list_nonzero, sum_of, zeros
-from upslope.trees.lanes import WIDTH, aligned_zeros, count_true, load, store, where
 
 MOST_STEPS = 30
 _LINK_STIFFNESS = 4.0  # Against that of the data.

@@ -6,8 +6,8 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.jit import kernel
+from upslope.lanes import WIDTH, lane_numbers
 from upslope.svm.sums import add_product, load_where, sum_of, zeros
-from upslope.trees.lanes import WIDTH, lane_numbers
 
 
 class StackedQR(NamedTuple):

@@ -9,9 +9,9 @@ import numpy as np
 
 from upslope.arrays import Floats, Ints
 from upslope.jit import kernel
+from upslope.lanes import WIDTH, lane_numbers, load, prefetch, store, where
 from upslope.svm.examples import ROUNDING, Examples, accumulate, cost_of, products
 from upslope.svm.sums import add_product, clip, list_nonzero, sum_of, zeros
-from upslope.trees.lanes import WIDTH, lane_numbers, load, prefetch, store, where
 
 _BLOCK_ROWS = 256
 _AHEAD = 32  # Rows to prefetch. Without that, a table beyond the cache takes three times as long.

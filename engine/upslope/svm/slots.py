@@ -6,11 +6,11 @@ import numpy as np
 
 from upslope.arrays import Floats, Ints
 from upslope.jit import as_int, kernel, routine
+from upslope.lanes import WIDTH, count_true, load, store, where
 from upslope.svm.cone import Cone, link_value
 from upslope.svm.dense import padded
 from upslope.svm.examples import Examples, cost_of, products
 from upslope.svm.sums import list_nonzero, sum_of, zeros
-from upslope.trees.lanes import WIDTH, count_true, load, store, where
 
 MARGIN = 1 + 2e-12  # Aimed at in place of 1: at a large C, a margin that rounds to just under 1 is costly.
 _MISJUDGED = 1e-4  # Shrinks the scale of a row that was wrongly left out of focus.

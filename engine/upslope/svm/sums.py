@@ -9,12 +9,12 @@ from numba.extending import intrinsic
 
 from upslope.arrays import Floats, Ints
 from upslope.jit import as_int, helper, routine
-from upslope.trees.lanes import (
+from upslope.lanes import (
     WIDTH,
     Lanes,
-    _call,
-    _pointer,
-    _spread,
+    address_of,
+    as_lanes,
+    call_llvm,
     count_true,
     load,
     repeat,
@@ -30,8 +30,8 @@ def add_product(_: Any, total: Any, lanes: Any, factor: Any) -> Any:
     """total + lanes × factor, in one instruction where the processor has it."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = values[1], _spread(context, builder, values[2], factor, lanes), values[0]
-        return _call(builder, f"llvm.fmuladd.v{WIDTH}f64", values[0].type, *operands)
+        operands = values[1], as_lanes(context, builder, values[2], factor, lanes), values[0]
+        return call_llvm(builder, f"llvm.fmuladd.v{WIDTH}f64", values[0].type, *operands)
 
     return total(total, lanes, factor), lower
 
@@ -40,7 +40,7 @@ def add_product(_: Any, total: Any, lanes: Any, factor: Any) -> Any:
 def sum_of(_: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         name, double = f"llvm.vector.reduce.fadd.v{WIDTH}f64", ir.DoubleType()
-        total = _call(builder, name, double, double(-0.0), values[0])
+        total = call_llvm(builder, name, double, double(-0.0), values[0])
         total.fastmath.add("reassoc")
         return total
 
@@ -70,8 +70,8 @@ def load_where(_: Any, array: Any, place: Any, truths: Any, otherwise: Any) -> A
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = values[3].type
-        operands = _pointer(context, builder, signature, values, kind), ir.IntType(32)(8), *values[2:]
-        return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", kind, *operands)
+        operands = address_of(context, builder, signature, values, kind), ir.IntType(32)(8), *values[2:]
+        return call_llvm(builder, f"llvm.masked.load.v{WIDTH}f64.p0", kind, *operands)
 
     return otherwise(array, place, truths, otherwise), lower
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
+from upslope.lanes import aligned_zeros
 from upslope.parallel import feed_results, spans
 from upslope.trees.assembly import Grove, blank_tree, head, round_values
 from upslope.trees.bootstrap import Bootstrap
@@ -15,7 +16,6 @@ from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import MISSING, Trees
 from upslope.trees.histogram import SLOTS, TOTAL_RANGE, new_sample
-from upslope.trees.lanes import aligned_zeros
 from upslope.trees.prediction import sum_trees
 from upslope.trees.splitting import SCRATCH_SHAPE
 from upslope.trees.steps import Stepper, most_rounds

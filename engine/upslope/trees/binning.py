@@ -7,11 +7,11 @@ import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
 from upslope.jit import as_int, kernel
+from upslope.lanes import WIDTH, count_true, load
 from upslope.parallel import run_tasks, spans
 from upslope.slabs import Slabs, transposed
 from upslope.trees.edges import common_levels, number_edges
 from upslope.trees.format import MISSING
-from upslope.trees.lanes import WIDTH, count_true, load
 
 SAMPLE_ROWS = 100_000  # Edges come from at most this many rows.
 THREADED_ROWS = 4000  # On fewer, threads would only wait for each other in Python.

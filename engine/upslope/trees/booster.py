@@ -18,6 +18,7 @@ from scipy.special import logit
 
 from upslope import progress
 from upslope.arrays import Floats, Ints
+from upslope.lanes import aligned_zeros
 from upslope.parallel import run_tasks, spans, thread_count
 from upslope.slabs import transposed
 from upslope.trees.assembly import Grove, blank_tree, head, round_values
@@ -26,7 +27,6 @@ from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import Trees
 from upslope.trees.histogram import SLOTS, new_sample
-from upslope.trees.lanes import aligned_zeros
 from upslope.trees.losses import LINKS, SQUARED_ERROR, Loss, check_target, training_loss
 from upslope.trees.prediction import staged_sums
 from upslope.trees.shards import FOUND, LEAF, ORDERS, Problem, Work

@@ -11,8 +11,8 @@ import numpy as np
 
 from upslope.arrays import Bytes, Ints
 from upslope.jit import as_int, helper, routine
+from upslope.lanes import WIDTH, add_pair, prefetch, repeat, store
 from upslope.trees.format import LEVEL_SET, MISSING, Tree, exceeds, goes_right
-from upslope.trees.lanes import WIDTH, add_pair, prefetch, repeat, store
 
 COUNT_BITS = 25
 MAX_ROWS = (1 << COUNT_BITS) - 1

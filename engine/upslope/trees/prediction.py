@@ -12,10 +12,10 @@ import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
 from upslope.jit import as_int, helper, kernel
+from upslope.lanes import prefetch
 from upslope.parallel import run_tasks, spans, thread_count
 from upslope.trees.format import MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
 from upslope.trees.histogram import partition, twin
-from upslope.trees.lanes import prefetch
 
 BLOCK_ROWS = 4096
 SMALL_TREE = 127  # Splits and leaves then fit one signed byte.

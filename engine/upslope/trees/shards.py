@@ -11,9 +11,9 @@ import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
 from upslope.jit import as_int, helper, routine
+from upslope.lanes import WIDTH, load, store
 from upslope.trees.format import MISSING, Tree
 from upslope.trees.histogram import COUNT_BITS, Sample, clear, fill, partition, twin
-from upslope.trees.lanes import WIDTH, load, store
 from upslope.trees.losses import SQUARED_ERROR, STATE_RANGE, pull_and_hessian
 from upslope.trees.splitting import (
     CHOSEN_SET,

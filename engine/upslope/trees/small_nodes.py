@@ -8,9 +8,9 @@ import numpy as np
 
 from upslope.arrays import Flags, Ints
 from upslope.jit import helper
+from upslope.lanes import greatest, repeat
 from upslope.trees.format import MISSING, MISSING_LEFT, MISSING_RIGHT
 from upslope.trees.histogram import Sample, count_of, minus
-from upslope.trees.lanes import greatest, repeat
 from upslope.trees.splitting import (
     KEY,
     MASS,

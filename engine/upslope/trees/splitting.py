@@ -10,9 +10,7 @@ import numpy as np
 
 from upslope.arrays import Ints
 from upslope.jit import as_int, helper, routine
-from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree
-from upslope.trees.histogram import SLOTS, Cell, count_of, mean_of, minus, weight_of
-from upslope.trees.lanes import (
+from upslope.lanes import (
     WIDTH,
     Lanes,
     count_true,
@@ -28,6 +26,8 @@ from upslope.trees.lanes import (
     true_lanes,
     where,
 )
+from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree
+from upslope.trees.histogram import SLOTS, Cell, count_of, mean_of, minus, weight_of
 
 # Rows of the scratch array. Candidates are KEY, TOTAL and MASS; the OWN ones are not yet cumulated.
 KEY, TOTAL, MASS, OWN_TOTAL, OWN_MASS, LEVEL, CHOSEN_SET = range(7)

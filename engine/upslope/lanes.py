@@ -46,7 +46,7 @@ class _LanesModel(models.PrimitiveModel):
 _INTS, _FLOATS, _TRUTHS = _LanesType(types.int64), _LanesType(types.float64), _LanesType(types.boolean)
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
+def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
     if isinstance(given, _LanesType):
         return value
     blank = ir.Constant(context.get_value_type(wanted), ir.Undefined)
@@ -63,7 +63,7 @@ def _define(symbol: Any, on_ints: str, on_floats: str = "", comparison: str = ""
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind, right = signature.args
         emit = getattr(builder, on_floats if kind == _FLOATS else on_ints)
-        operands = values[0], _spread(context, builder, values[1], right, kind)
+        operands = values[0], as_lanes(context, builder, values[1], right, kind)
         return emit(comparison, *operands) if comparison else emit(*operands)
 
     type_callable(symbol)(lambda context: typer)
@@ -82,7 +82,7 @@ for _symbol, _text in ((operator.lt, "<"), (operator.gt, ">"), (operator.ge, ">=
     _define(_symbol, "icmp_signed", "fcmp_ordered", _text)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
     """The address of `array.flat[place]`, where those are the first two arguments."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     place = context.cast(builder, values[1], signature.args[1], types.intp)
@@ -96,7 +96,7 @@ def load(_: Any, array: Any, place: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointee = context.get_value_type(kind)
-        return builder.load(_pointer(context, builder, signature, values, pointee), align=8)
+        return builder.load(address_of(context, builder, signature, values, pointee), align=8)
 
     return kind(array, place), lower
 
@@ -104,7 +104,7 @@ def load(_: Any, array: Any, place: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _pointer(context, builder, signature, values, values[2].type), align=8)
+        builder.store(values[2], address_of(context, builder, signature, values, values[2].type), align=8)
 
     return types.void(array, place, lanes), lower
 
@@ -117,7 +117,7 @@ def add_pair(_: Any, array: Any, place: Any, pair: Any) -> Any:
         vector = ir.Constant(ir.VectorType(_I64, 2), ir.Undefined)
         for lane in range(2):
             vector = builder.insert_element(vector, builder.extract_value(values[2], lane), _I32(lane))
-        target = _pointer(context, builder, signature, values, vector.type)
+        target = address_of(context, builder, signature, values, vector.type)
         builder.store(builder.add(builder.load(target, align=8), vector), target, align=8)
 
     return types.void(array, place, pair), lower
@@ -126,8 +126,8 @@ def add_pair(_: Any, array: Any, place: Any, pair: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, place: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _pointer(context, builder, signature, values, ir.IntType(8))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+        address = address_of(context, builder, signature, values, ir.IntType(8))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
     return types.void(array, place), lower
 
@@ -135,7 +135,7 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
 @intrinsic
 def where(_: Any, truths: Any, lanes: Any, otherwise: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(values[0], values[1], _spread(context, builder, values[2], otherwise, lanes))
+        return builder.select(values[0], values[1], as_lanes(context, builder, values[2], otherwise, lanes))
 
     return lanes(truths, lanes, otherwise), lower
 
@@ -143,7 +143,7 @@ def where(_: Any, truths: Any, lanes: Any, otherwise: Any) -> Any:
 @intrinsic
 def repeat(_: Any, whole: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(context, builder, values[0], whole, _INTS)
+        return as_lanes(context, builder, values[0], whole, _INTS)
 
     return _INTS(whole), lower
 
@@ -177,14 +177,16 @@ def _unary(given: _LanesType, result: Any, emit: Callable[[Any, Any, Any], Any])
     return intrinsic(lambda _, lanes: (result(given), lower))
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
 def _reduction(name: str) -> Any:
     full_name = f"llvm.vector.reduce.{name}.v{WIDTH}i64"
-    return _unary(_INTS, types.int64, lambda builder, lanes, result: _call(builder, full_name, result, lanes))
+    return _unary(
+        _INTS, types.int64, lambda builder, lanes, result: call_llvm(builder, full_name, result, lanes)
+    )
 
 
 to_floats = _unary(_INTS, _FLOATS, ir.IRBuilder.sitofp)
