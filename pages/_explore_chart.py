@@ -1,12 +1,12 @@
 """Explore's main chart and the controls above it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import streamlit as st
 
 from pages import _state as state
 from pages._text import text
-from pages._widgets import bound, chart
+from pages._widgets import bound, chart, either
 from pages._work import cached, labelled
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.style import with_type_size
@@ -34,13 +34,15 @@ def chart_controls(pair: Pair, feature: str) -> Choices:
             format_func=labels.get,
             label_visibility="collapsed",
         )
-        side_by_side = _either("Layout", "Overlaid", "Side by side", label_visibility="collapsed")
-        centred = _either("Level", "Raw", "Centred", label_visibility="collapsed")
+        side_by_side = either("Layout", "Overlaid", "Side by side", key="layout")
+        centred = either("Level", "Raw", "Centred", key="level")
         with st.popover("More", type="tertiary", icon=":material/tune:"):
-            ale = _either(
+            ale = either(
                 "Average",
                 "PDP",
                 "ALE",
+                key="average",
+                labelled=True,
                 help="The partial dependence (PDP) gives every row each value of the feature. "
                 "Accumulated local effects (ALE) keep rows near their own values, which is fairer when "
                 "features move together.",
@@ -81,17 +83,3 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
     if sign:
         notes.append("Red stretches go against the sign.")
     st.caption(text(" ".join([*notes, "Grey bars show where the data lie."])))
-
-
-def _either(label: str, first: str, second: str, **options: Any) -> bool:
-    """Whether the second of two ways is chosen."""
-    chosen = st.segmented_control(
-        label,
-        [first, second],
-        default=first,
-        required=True,
-        key=label.lower(),
-        persist_state="session",
-        **options,
-    )
-    return chosen == second

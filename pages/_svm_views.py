@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages import _state as state
 from pages._text import text
-from pages._widgets import action, chart
+from pages._widgets import action, chart, either
 from pages._work import cached, labelled
 from upslope.charts.svm import MOST_BARS, MOST_PATHS, paths_figure, scores_figure, weights_figure
 from upslope.experiment import svm
@@ -20,8 +20,8 @@ def weights(pair: Pair) -> None:
     st.markdown(f"**{text(verdict)}**")
     found = svm.both_weights(pair)
     with st.container(horizontal=True, gap="small"):
-        real = _switch("Units", "Standardised", "Per real unit")
-        log = _switch("Axis", "Linear", "Symmetric log")
+        real = either("Units", "Standardised", "Per real unit", key="svm-units")
+        log = either("Axis", "Linear", "Symmetric log", key="svm-axis")
     figure = weights_figure(prominent(found, MOST_BARS), real, log)
     chart(figure, key="svm-weights", alt=f"Both models' weights as bars. {verdict}")
     if pair.experiment.active_order:
@@ -85,19 +85,6 @@ def solver(pair: Pair) -> None:
         for name, model in svm.svms(pair).items()
     }
     st.table(pd.DataFrame(facts), border="horizontal", width="content")
-
-
-def _switch(name: str, off: str, on: str) -> bool:
-    chosen = st.segmented_control(
-        name,
-        [off, on],
-        default=off,
-        required=True,
-        key=f"svm-{name.lower()}",
-        persist_state="session",
-        label_visibility="collapsed",
-    )
-    return chosen == on
 
 
 def _left_out(found: dict[str, list[Weight]], most: int) -> str:

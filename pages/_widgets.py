@@ -60,6 +60,21 @@ def apply_changes() -> None:
         me.actions[:] = [other for other in me.actions if other is not do]
 
 
+def either(label: str, first: str, second: str, *, key: str, labelled: bool = False, **options: Any) -> bool:
+    """Whether the second of two ways to draw something is chosen. The choice outlasts a change of page."""
+    chosen = st.segmented_control(
+        label,
+        [first, second],
+        default=first,
+        required=True,
+        key=key,
+        persist_state="session",
+        label_visibility="visible" if labelled else "collapsed",
+        **options,
+    )
+    return chosen == second
+
+
 def chart(figure: go.Figure, *, key: str, alt: str, **options: Any) -> Any:
     """Draw a figure from `upslope.charts`. `alt` says, in plain text, what there is to see in it."""
     return st.plotly_chart(figure, key=key, alt=alt, config=CONFIG, **options)

@@ -6,7 +6,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.experiment.comparison import held_out_responses, responses
+from upslope.experiment.comparison import responses
 from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
@@ -25,11 +25,6 @@ class Paths(NamedTuple):
 
 def svms(pair: Pair) -> dict[str, StandardisedSVC]:
     return cast(dict[str, StandardisedSVC], pair.models)
-
-
-def both_scores(pair: Pair, call: Call = directly) -> dict[str, Floats]:
-    """The score of each held-out row."""
-    return held_out_responses(pair, call)
 
 
 def both_weights(pair: Pair) -> dict[str, list[Weight]]:
