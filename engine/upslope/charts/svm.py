@@ -119,9 +119,7 @@ def scores_figure(
     ends = np.quantile(np.concatenate(list(scores.values())), [0.005, 0.995])
     low, high = lines.padded(np.append(ends, [-1.0, 1.0]))
     size = (high - low) / _BINS
-    edges = size * np.arange(
-        math.floor(low / size), math.ceil(high / size) + 1
-    )  # One edge is the cut-off, 0.
+    edges = size * np.arange(math.floor(low / size), math.ceil(high / size) + 1)  # One is the cut-off, 0.
     mass = np.ones(len(y)) if weights is None else weights
     traces, layout, headings, marks = [], {}, [], []
     for index, (name, score) in enumerate(scores.items()):
@@ -129,21 +127,21 @@ def scores_figure(
         for label, shade in ((0, style.NEUTRAL), (1, colour)):
             rows = y == label
             found, _ = np.histogram(np.clip(score[rows], edges[0], edges[-1]), edges, weights=mass[rows])
-            bars = {"x": edges[:-1] + size / 2, "y": found / (mass[rows].sum() or 1), "xaxis": f"x{suffix}"}
-            look = {"marker": {"color": style.faded(shade, 0.65)}, "legend": f"legend{suffix}", "meta": name}
-            hover = {"name": style.plain(classes[label]), "hovertemplate": "%{y:.1%} score about %{x:.2f}"}
+            bars = {"x": edges[:-1] + size / 2, "y": found / (mass[rows].sum() or 1), "yaxis": f"y{suffix}"}
+            look = {"marker": {"color": style.faded(shade, 0.65)}, "showlegend": bool(label or not index)}
+            title = style.plain(classes[label]) + f" ({name.lower()})" * label
+            hover = {"name": title, "meta": name, "hovertemplate": "%{y:.1%} score about %{x:.2f}"}
             traces.append({"type": "bar"} | bars | look | hover)
-        left = 0.52 * index
-        layout[f"xaxis{suffix}"] = style.axis(
-            "Score", domain=[left, left + 0.48], range=edges[[0, -1]].tolist()
+        bottom = 0.54 * (1 - index)
+        layout[f"yaxis{suffix}"] = style.axis(
+            "Share of class", domain=[bottom, bottom + 0.46], tickformat=".1~%"
         )
-        layout[f"legend{suffix}"] = {"orientation": "h", "x": left, "y": 1, "yanchor": "bottom"}
-        heading = {"x": 0, "y": 1, "xref": f"x{suffix} domain", "yref": "paper", "showarrow": False}
+        heading = {"x": 0, "y": 1, "xref": "paper", "yref": f"y{suffix} domain", "showarrow": False}
         headings.append(heading | {"text": f"<b>{name}</b>", "font": {"color": colour}})
-        marks.append(_upright(0, f"x{suffix}", "y"))
-    share = style.axis("Share of the class", tickformat=".1~%")
+        marks.append(_upright(0, "x", f"y{suffix}"))
+    layout["xaxis"] = style.axis("Score", anchor="y2", range=edges[[0, -1]].tolist())
     return style.figure(
-        traces, 340, yaxis=share, barmode="overlay", bargap=0.05, annotations=headings, shapes=marks, **layout
+        traces, 420, barmode="overlay", bargap=0.05, annotations=headings, shapes=marks, **layout
     )
 
 
