@@ -258,3 +258,12 @@ def test_two_full_rows_of_words_ask_if_the_lower_may_be_units():
 
 def test_only_some_rows_may_have_trailing_separators():
     assert read_table(b"a,b\n1,2,\n3,4,\n5,6\n").to_dict("list") == {"a": [1, 3, 5], "b": [2, 4, 6]}
+
+
+@pytest.mark.parametrize("row", [0, 99])
+@pytest.mark.parametrize("piece", ["word ", "line\n"])
+def test_a_cell_may_fill_most_of_a_row(row, piece):
+    table = pd.DataFrame({"key": range(100), "remark": [f"remark {key}" for key in range(100)]})
+    table.loc[row, "remark"] = piece * 40_000 + "end"
+    frame = read_table(table.to_csv(index=False).encode())
+    assert list(map(str.split, frame["remark"])) == list(map(str.split, table["remark"]))

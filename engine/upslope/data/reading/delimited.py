@@ -118,6 +118,8 @@ def _records(data: memoryview, dialect: Dialect) -> Iterator[tuple[list[str], in
             yield line.strip(" \r\n") + "\n" if dialect.delimiter == " " else line
         ended = True
 
+    # The module's own limit on a cell is lower than ours on a row. It is shared, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
     form = {"delimiter": dialect.delimiter, "quotechar": dialect.quote, "escapechar": dialect.escape}
     reader = csv.reader(lines(), skipinitialspace=True, **form)  # type: ignore[arg-type]
     row = 0
@@ -135,7 +137,7 @@ def _records(data: memoryview, dialect: Dialect) -> Iterator[tuple[list[str], in
     except csv.Error as error:
         line = f"Line {reader.line_num - len(pending) + 1 + (size > limits.MAX_ROW_BYTES):,}"
         start = excerpt([pending[0].strip()])
-        if len(pending) == 1 and size > csv.field_size_limit():
+        if len(pending) == 1 and size > limits.MAX_ROW_BYTES:
             raise InputError(f"{line} is too long to be a row of a table: {start}. Shorten it.") from error
         raise InputError(
             f"{line} opens a quote that is not closed where the cell ends: {start}. "
