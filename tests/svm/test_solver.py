@@ -204,6 +204,16 @@ def test_values_that_overflow_give_a_warning_and_feasible_weights(n_rows):
     assert np.isfinite(model.coef_).all() and (model.coef_ >= 0).all()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_columns_that_share_a_large_offset_are_solved(seed):
+    rng = np.random.default_rng(seed)
+    X, signs = rng.normal(size=(300, 8)), np.array([1, -1, 0, 1, -1, 0, 1, -1])
+    y = X[:, :3].sum(axis=1) + rng.normal(size=300) > 0
+    model = MonotoneSVC(monotonic_cst=signs).fit(X + 1e8, y)
+    assert model.converged_ and (model.coef_ * signs >= 0).all()
+    assert model.score(X + 1e8, y) > 0.65
+
+
 def test_a_fit_can_be_cancelled():
     def cancel(done, label):
         if done > 0:

@@ -22,6 +22,7 @@ _MAX_STEPS = 200
 _REFINEMENTS = 4
 _GOAL = 1e-11  # The relative gap at which work stops.
 _PATIENCE = 8  # Steps without a better gap, after which rounding has taken over.
+_FAR = 1e6  # How much further from the boundaries a second attempt starts.
 
 
 class _Point(NamedTuple):
@@ -45,11 +46,19 @@ class _Point(NamedTuple):
 
 
 def solve_by_interior_point(examples: Examples, cone: Cone, known: Solution | None) -> Solution:
-    """Improve on what is `known` until the certified gap reaches the goal or stops shrinking."""
+    """Steps stall if the weights dwarf the start, as where columns share a large offset. Then start anew."""
     stack = Stack.of(examples, cone)
-    best, least = np.zeros(examples.width), float(stack.costs.sum())
+    with progress.stage(0, 0.8):
+        known = _improve(stack, cone, known, 1.0)
+    with progress.stage(0.8, 1):
+        return known if known.converged else _improve(stack, cone, known, _FAR)
+
+
+def _improve(stack: Stack, cone: Cone, known: Solution | None, distance: float) -> Solution:
+    """Improve on what is `known` until the certified gap reaches the goal or stops shrinking."""
+    best, least = np.zeros(stack.A.shape[1]), float(stack.costs.sum())
     bound, n_steps, idle = -np.inf, 0, 0
-    for n_steps, (point, link_trends) in enumerate(_iterates(stack)):
+    for n_steps, (point, link_trends) in enumerate(_iterates(stack, distance)):
         progress.report(n_steps / (n_steps + 10))
         if point.products > TOLERANCE * _objective(stack, point.weights) and not idle:
             continue
@@ -86,9 +95,9 @@ def _candidates(cone: Cone, weights: Floats, link_trends: Floats, stalled: bool)
         yield allowed * (1 + 1e-9)
 
 
-def _iterates(stack: Stack) -> Iterator[tuple[_Point, Floats]]:
+def _iterates(stack: Stack, distance: float) -> Iterator[tuple[_Point, Floats]]:
     """Ever better points, each with its links' trends: towards 0 where one binds, ∞ where it does not."""
-    system, point, trends = system_for(stack), _centred(stack), np.ones(len(stack.places))
+    system, point, trends = system_for(stack), _centred(stack, distance), np.ones(len(stack.places))
     n_rows, size = len(stack.A), len(stack.A) + len(stack.places)
 
     def step_towards(aims: Floats, refinements: int) -> _Point:
@@ -129,15 +138,15 @@ def _iterates(stack: Stack) -> Iterator[tuple[_Point, Floats]]:
         trends = (point.slacks / point.duals / ease)[n_rows:size]
 
 
-def _centred(stack: Stack) -> _Point:
+def _centred(stack: Stack, distance: float) -> _Point:
     """A point at w = 0, far from every boundary, whose products are all equal."""
     A, costs, places, _, chain = stack
     sizes, disparity = np.sqrt(np.einsum("ij,ij->j", A, A) / len(A) + 1 / costs.sum()), 1.0
     if len(chain):
         sizes[chain], disparity = sizes[chain].min(), sizes[chain].max() / sizes[chain].min()
     # Steps stall unless the links' duals start above the pull that they will have to resist.
-    product = costs.sum() * (disparity if len(places) else 0.2 / len(A))
+    product = distance * costs.sum() * (disparity if len(places) else 0.2 / len(A))
     ease = product / costs
     surpluses = ease + ease**2 / (np.hypot(ease, 0.5) + 0.5)
-    slacks = np.concatenate([surpluses, 1 / sizes[places[:, 0]], surpluses + 1])
+    slacks = np.concatenate([surpluses, distance / sizes[places[:, 0]], surpluses + 1])
     return _Point(np.zeros(A.shape[1]), slacks, product / slacks)
