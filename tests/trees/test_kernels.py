@@ -152,6 +152,16 @@ def test_prediction_is_exactly_a_plain_walk_in_blocks_of_any_size(make, columns)
         assert np.array_equal(model.predict(X[:n_rows])[:150], expected[:n_rows])
 
 
+def test_small_trees_on_hundreds_of_levels_are_exactly_a_plain_walk():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(-1, 250, 6000)
+    X = pd.DataFrame({"town": pd.Categorical.from_codes(codes, range(250)), "x": rng.normal(size=6000)})
+    model = BoostedRegressor(3).fit(X, rng.normal(size=251)[codes] + X.x)
+    assert len(model.ensemble_.trees.joined.level_sets) > 3
+    expected = walk(model.ensemble_, model.ensemble_.bins.apply(model.encode(X[:900])))
+    assert np.array_equal(model.predict(X[:900]), expected)
+
+
 @pytest.mark.parametrize("make", REGRESSORS.values(), ids=REGRESSORS)
 def test_each_row_can_have_its_own_choice_of_trees(make):
     X, y = messy_table(2, 5000)

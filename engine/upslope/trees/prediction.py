@@ -6,7 +6,7 @@ Walking one row at a time stalls on every comparison, so rows move through a tre
 - where there are steps, rows are parted split by split, so that each step meets all its rows together.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from upslope.arrays import Bytes, Flags, Floats, Ints
 from upslope.jit import as_int, helper, kernel
 from upslope.lanes import prefetch
 from upslope.parallel import run_tasks, spans, thread_count
-from upslope.trees.format import MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
+from upslope.trees.format import LEVEL_SET, MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
 from upslope.trees.histogram import partition, twin
 
 BLOCK_ROWS = 4096
@@ -81,6 +81,14 @@ def staged_sums(trees: Trees, binned: Bytes) -> Floats:
 
 
 @helper
+def _holds(level_set: tuple[Any, Any, Any, Any], bin_: Any) -> bool:
+    """Picks the word by comparisons, which vectorise where a lookup would not."""
+    first, second, third, fourth = level_set
+    lower, upper = second if bin_ & 64 else first, fourth if bin_ & 64 else third
+    return bool((upper if bin_ & 128 else lower) >> np.uint64(bin_ & 63) & np.uint64(1))
+
+
+@helper
 def _sweep(tree: Tree, block: _Block, sums: Floats) -> None:
     """In preorder a split comes before its children, so one pass over them takes each row to its leaf."""
     nodes = block.small_nodes
@@ -90,6 +98,13 @@ def _sweep(tree: Tree, block: _Block, sums: Floats) -> None:
         split = tree.splits[index]
         column, threshold, kind = block.columns[split["feature"]], split["threshold"], split["kind"]
         here, left, right = np.int8(index), np.int8(split["left"]), np.int8(split["right"])
+        if kind == LEVEL_SET:
+            words = tree.level_sets[split["level_set"]]
+            level_set = words[0], words[1], words[2], words[3]
+            for row in range(len(sums)):
+                child, node = right if _holds(level_set, column[row]) else left, nodes[row]
+                nodes[row] = child if node == here else node
+            continue
         for row in range(len(sums)):
             child, node = right if exceeds(column[row], threshold, kind) else left, nodes[row]
             nodes[row] = child if node == here else node
@@ -208,7 +223,7 @@ def _add_trees(trees: Trees, first: int, last: int, block: _Block, sums: Floats)
         tree = tree_at(trees, index)
         if index == first or len(block.chosen):
             listed = block.listed[: _list_chosen(block, index)]
-        is_plain = len(tree.steps) + len(tree.level_sets) + len(block.chosen) == 0
+        is_plain = len(tree.steps) + len(block.chosen) == 0
         if is_plain and len(tree.splits) <= min(SMALL_TREE, len(sums)):
             _sweep(tree, block, sums)
             continue
