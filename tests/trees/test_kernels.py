@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 from tests.trees.reference import REGRESSORS, least_stump_error, messy_table, walk
 from upslope import BoostedRegressor, ForestRegressor
 from upslope.jit import kernel
+from upslope.trees import prediction
 from upslope.trees.assembly import Grove
 from upslope.trees.binning import Bins
 from upslope.trees.bootstrap import _pair_aliases
@@ -144,7 +145,8 @@ def test_repeated_steps_reach_the_isotonic_fit(sign):
 
 @pytest.mark.parametrize("make", REGRESSORS.values(), ids=REGRESSORS)
 @pytest.mark.parametrize("columns", [["a", "b", "c", "d"], ["a", "b", "c", "d", "city"], ["a", "b"]])
-def test_prediction_is_exactly_a_plain_walk_in_blocks_of_any_size(make, columns):
+def test_prediction_is_exactly_a_plain_walk_in_blocks_of_any_size(make, columns, monkeypatch):
+    monkeypatch.setattr(prediction, "MOST_ROWS", 2000)
     X, y = messy_table(1, 5000)
     model = make(monotonic_cst={"a": 1, "b": -1}).set_params(n_estimators=4).fit(X[columns], y)
     expected = walk(model.ensemble_, model.ensemble_.bins.apply(model.encode(X[:150])))
@@ -163,7 +165,8 @@ def test_small_trees_on_hundreds_of_levels_are_exactly_a_plain_walk():
 
 
 @pytest.mark.parametrize("make", REGRESSORS.values(), ids=REGRESSORS)
-def test_each_row_can_have_its_own_choice_of_trees(make):
+def test_each_row_can_have_its_own_choice_of_trees(make, monkeypatch):
+    monkeypatch.setattr(prediction, "MOST_ROWS", 2000)
     X, y = messy_table(2, 5000)
     model = make(monotonic_cst={"a": 1}).set_params(n_estimators=5).fit(X, y)
     trees, binned = model.ensemble_.trees, model.ensemble_.bins.apply(model.encode(X))

@@ -17,7 +17,7 @@ from upslope.parallel import run_tasks, spans, thread_count
 from upslope.trees.format import LEVEL_SET, MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
 from upslope.trees.histogram import partition, twin
 
-BLOCK_ROWS = 4096
+BLOCK_BYTES, FEWEST_ROWS, MOST_ROWS = 400_000, 4096, 32_768  # A block's bins should stay in cache.
 SMALL_TREE = 127  # Splits and leaves then fit one signed byte.
 TABLE_WORK = 400  # From this many rows × steps on one feature, tabulating the steps by bin pays.
 _ALL = np.empty((0, 0), bool)
@@ -35,6 +35,10 @@ class _Block(NamedTuple):
     order: Ints  # as in a Sample
     stack: Ints  # (rows + 1, 4)
     table: Floats  # (256,)
+
+
+def _blocks(binned: Bytes) -> list[slice]:
+    return spans(len(binned), min(max(BLOCK_BYTES // binned.shape[1], FEWEST_ROWS), MOST_ROWS))
 
 
 def _block(binned: Bytes, chosen: Flags) -> _Block:
@@ -55,7 +59,7 @@ def _block(binned: Bytes, chosen: Flags) -> _Block:
 
 def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None, chosen: Flags = _ALL) -> Floats:
     """Each row's sum of all trees, or of those marked for it in `chosen`, of shape (trees, rows)."""
-    n_trees, blocks = len(trees.starts) - 1, spans(len(binned), BLOCK_ROWS * (8 if len(chosen) else 1))
+    n_trees, blocks = len(trees.starts) - 1, _blocks(binned)
     # With few blocks, threads share out the trees too. Sums are exact, so the grouping does not show.
     threads = thread_count(n_jobs) if len(binned) * n_trees > 50_000 else 1
     groups = spans(n_trees, -(-n_trees // threads) if len(blocks) < 4 * threads else n_trees)
@@ -73,7 +77,7 @@ def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None, chosen: Fl
 def staged_sums(trees: Trees, binned: Bytes) -> Floats:
     """The (trees, rows) sums of the first tree, the first two, and so on."""
     sums = np.zeros((len(trees.starts) - 1, len(binned)))
-    for rows in spans(len(binned), 4 * BLOCK_ROWS):
+    for rows in _blocks(binned):
         block = _block(binned[rows], _ALL)
         for index, values in enumerate(sums):
             _add_trees(trees, index, index + 1, block, values[rows])
