@@ -139,6 +139,7 @@ def scores_figure(
         heading = {"x": 0, "y": 1, "xref": "paper", "yref": f"y{suffix} domain", "showarrow": False}
         headings.append(heading | {"text": f"<b>{name}</b>", "font": {"color": colour}})
         marks.append(_upright(0, "x", f"y{suffix}"))
+    layout["yaxis2"]["matches"] = "y"
     layout["xaxis"] = style.axis("Score", anchor="y2", range=edges[[0, -1]].tolist())
     return style.figure(
         traces, 420, barmode="overlay", bargap=0.05, annotations=headings, shapes=marks, **layout
