@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.harness import best_times, duration, heading, ratio, row
 from upslope import read_table
-from upslope.files import app_folder
+from upslope.data.loading import SHIPPED
 
 SIZE = 100_000_000
 ROWS = 20_000
@@ -73,7 +73,7 @@ def files() -> Iterator[tuple[str, str, str, dict[str, str]]]:
     text = remarks().to_csv(index=False)
     yield "identifiers and free text", "commas", text, {}
     yield "identifiers and free text", "line ends in cells", text.replace("late, ", "late,\n"), {}
-    houses = pd.read_parquet(app_folder() / "data_cache" / "king_county.parquet")
+    houses = pd.read_parquet(SHIPPED)
     yield "King County, repeated", "commas", repeated(houses), {}
 
 

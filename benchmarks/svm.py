@@ -4,13 +4,11 @@ Each time is of a whole `fit`, input checks included. ReHLine gets the intercept
 From the folder that `UPSLOPE_TABLES` names, it also reads german_credit.csv and auto_mpg.csv (both UCI).
 """
 
-import os
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from benchmarks.harness import best_times, duration, heading, ratio, row
-from benchmarks.tables import public_tables, simulated
+from benchmarks.tables import FOLDER, public_tables, simulated
 from upslope import MonotoneSVC
 from upslope.arrays import Floats, Ints
 
@@ -53,13 +51,12 @@ def cases() -> Iterator[Case]:
 
 def untuned_cases() -> Iterator[Case]:
     """Tables that played no part in choosing the solver's constants."""
-    if "UPSLOPE_TABLES" in os.environ:
-        folder = Path(os.environ["UPSLOPE_TABLES"])
-        credit = pd.read_csv(folder / "german_credit.csv")
+    if FOLDER is not None:
+        credit = pd.read_csv(FOLDER / "german_credit.csv")
         X = pd.get_dummies(credit.drop(columns="default"), drop_first=True)
         signs = [int(name in ("months_loan_duration", "amount", "installment_rate")) for name in X]
         yield Case("German credit", X.to_numpy(np.float64), credit.default == 2, signs)
-        cars = pd.read_csv(folder / "auto_mpg.csv", na_values="?").drop(columns="name").dropna()
+        cars = pd.read_csv(FOLDER / "auto_mpg.csv", na_values="?").drop(columns="name").dropna()
         X = cars.drop(columns="mpg")
         signs = [{"weight": -1, "horsepower": -1, "model_year": 1}.get(name, 0) for name in X]
         yield Case("Auto MPG", X.to_numpy(np.float64), cars.mpg > cars.mpg.median(), signs)

@@ -16,6 +16,7 @@ from sklearn.model_selection import train_test_split
 
 from upslope import load_dataset
 
+FOLDER = Path(os.environ["UPSLOPE_TABLES"]) if "UPSLOPE_TABLES" in os.environ else None
 KING_COUNTY_SIGNS = ("grade", "sqft_living", "log_sqft_lot", "bathrooms", "condition", "waterfront")
 DIAMOND_ORDERS = {
     "cut": ["Fair", "Good", "Very Good", "Premium", "Ideal"],
@@ -45,10 +46,9 @@ def king_county() -> Case:
 
 def public_tables() -> Iterator[Case]:
     yield king_county()
-    if "UPSLOPE_TABLES" not in os.environ:
+    if FOLDER is None:
         return
-    folder = Path(os.environ["UPSLOPE_TABLES"])
-    blocks = pd.read_csv(folder / "california.csv")
+    blocks = pd.read_csv(FOLDER / "california.csv")
     features = {
         "MedInc": blocks.median_income,
         "HouseAge": blocks.housing_median_age,
@@ -62,13 +62,13 @@ def public_tables() -> Iterator[Case]:
     signs = {"MedInc": 1, "AveRooms": 1, "AveOccup": -1}
     yield split("California", pd.DataFrame(features), blocks.median_house_value / 100_000, signs)
 
-    diamonds = pd.read_csv(folder / "diamonds.csv")
+    diamonds = pd.read_csv(FOLDER / "diamonds.csv")
     for name, levels in DIAMOND_ORDERS.items():
         diamonds[name] = diamonds[name].map(levels.index)
     signs = dict.fromkeys(["carat", *DIAMOND_ORDERS], 1)
     yield split("Diamonds", diamonds.drop(columns="price"), np.log(diamonds.price), signs)
 
-    wine = pd.read_csv(folder / "winequality_red.csv", sep=";")
+    wine = pd.read_csv(FOLDER / "winequality_red.csv", sep=";")
     signs = {"alcohol": 1, "sulphates": 1, "volatile acidity": -1}
     yield split("Wine", wine.drop(columns="quality"), wine.quality, signs)
 

@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from upslope.arrays import Ints
+from upslope.jit import helper
 
 WIDTH = 8
 Lanes = Any  # Exists in compiled code only.
@@ -202,3 +203,10 @@ true_lanes = _unary(_TRUTHS, _INTS, _true_lanes)  # Their numbers come first.
 greatest = _reduction("smax")
 union = _reduction("or")
 least = _reduction("smin")
+
+
+@helper
+def clip(values: Lanes, low: Any, high: Any) -> Lanes:
+    """Each bound is a number, or lanes."""
+    values = where(values > low, values, low)
+    return where(values < high, values, high)

@@ -120,12 +120,11 @@ def table_for(experiment: Experiment, data: bytes | None = None) -> Table:
     source = experiment.source
     if source.kind != "upload":
         table = load_table(source.name)
-    elif data is None:
+        require_same_table(source, table)
+        return table
+    if data is None:
         raise InputError(f"The experiment was made on the file {source.name!r}. Give that file too.")
-    else:
-        table = reread_upload(data, source.name, source.options, lambda read: read.digest == source.digest)
-    require_same_table(source, table)
-    return table
+    return reread_upload(data, source.name, source.options, lambda read: read.digest == source.digest)
 
 
 def require_same_table(source: Source, table: Table) -> None:

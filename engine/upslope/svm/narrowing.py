@@ -11,13 +11,13 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats, Records
 from upslope.jit import kernel, routine
-from upslope.lanes import WIDTH, load, store
+from upslope.lanes import WIDTH, clip, load, store
 from upslope.svm.cone import Cone
 from upslope.svm.dense import copy_scaled, dot
 from upslope.svm.examples import Examples, accumulate
 from upslope.svm.newton import MOST_STEPS, Model, settle
 from upslope.svm.slots import Slots, bring_forward, review, set_shortfalls
-from upslope.svm.sums import clip, list_nonzero, sum_of, zeros
+from upslope.svm.sums import list_nonzero, sum_of, zeros
 
 GOING, DONE, STRAYED = range(3)
 
@@ -156,7 +156,7 @@ def conclude(
     """
     course, total, end = courses[0], zeros(), len(slots.rows)
     for slot in range(slots.first, end, WIDTH):
-        duals = clip(load(slots.duals, slot), load(slots.costs, slot))
+        duals = clip(load(slots.duals, slot), 0.0, load(slots.costs, slot))
         total = total + duals
         store(slots.changes, slot, duals * load(slots.y, slot))
     count = list_nonzero(slots.changes, slots.first, end, slots.picks)

@@ -10,12 +10,12 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.jit import as_int, routine
-from upslope.lanes import WIDTH, aligned_zeros, count_true, load, store, where
+from upslope.lanes import WIDTH, aligned_zeros, clip, count_true, load, store, where
 from upslope.svm.cone import Cone, link_entries, link_value
 from upslope.svm.dense import Factor, copy_scaled, dot, factorise, padded, solve_factored
 from upslope.svm.examples import BATCH_ROWS, Examples, accumulate, add_gram, products
 from upslope.svm.slots import Slots
-from upslope.svm.sums import add_product, clip, list_nonzero, sum_of, zeros
+from upslope.svm.sums import add_product, list_nonzero, sum_of, zeros
 
 MOST_STEPS = 30
 _LINK_STIFFNESS = 4.0  # Against that of the data.
@@ -116,7 +116,7 @@ def _update_duals(slots: Slots, start: int, end: int, hopeful: bool) -> tuple[in
         costs, shortfalls = load(slots.costs, slot), load(slots.shortfalls, slot)
         old_duals, old_curved = load(slots.duals, slot), load(slots.curved, slot)
         wanted = add_product(load(slots.anchors, slot), load(slots.stiffness, slot), shortfalls)
-        duals, curved = clip(wanted, costs), where((wanted > 0.0) & (wanted < costs), costs, 0.0)
+        duals, curved = clip(wanted, 0.0, costs), where((wanted > 0.0) & (wanted < costs), costs, 0.0)
         if hopeful:
             duals, curved = where(old_curved > 0.0, wanted, old_duals), old_curved
         flips += as_int(count_true((curved > 0.0) ^ (old_curved > 0.0)))
@@ -200,7 +200,7 @@ def _line_search(slots: Slots, end: int, along: float, squared: float, hopeful: 
             wanted = add_product(
                 load(slots.anchors, slot), stiffness, add_product(shortfalls, changes, -length)
             )
-            forces = add_product(forces, clip(wanted, costs) - load(slots.duals, slot), changes)
+            forces = add_product(forces, clip(wanted, 0.0, costs) - load(slots.duals, slot), changes)
             bends = add_product(
                 bends, where((wanted > 0.0) & (wanted < costs), stiffness, 0.0), changes * changes
             )

@@ -9,9 +9,9 @@ import numpy as np
 
 from upslope.arrays import Floats, Ints
 from upslope.jit import kernel
-from upslope.lanes import WIDTH, lane_numbers, load, prefetch, store, where
+from upslope.lanes import WIDTH, clip, lane_numbers, load, prefetch, store, where
 from upslope.svm.examples import ROUNDING, Examples, accumulate, cost_of, products
-from upslope.svm.sums import add_product, clip, list_nonzero, sum_of, zeros
+from upslope.svm.sums import add_product, list_nonzero, sum_of, zeros
 
 _BLOCK_ROWS = 256
 _AHEAD = 32  # Rows to prefetch. Without that, a table beyond the cache takes three times as long.
@@ -100,7 +100,7 @@ def _screen(
             if sieve.crowd_width:
                 slopes, draws = shortfalls * (1 / sieve.crowd_width), load(rows, slot) * _GOLDEN & 0xFFFF
                 passive = near & (doubt < 9.0) & (draws > int(sieve.crowd_share * 0xFFFF))
-                near, duals = near ^ passive, where(passive, clip(costs * (slopes + 0.5), costs), duals)
+                near, duals = near ^ passive, where(passive, clip(costs * (slopes + 0.5), 0.0, costs), duals)
             total = total + duals
             store(amounts, slot, duals * y)
             store(doubts, slot, where(near & (costs > 0.0), doubt, 0.0))

@@ -21,7 +21,6 @@ from upslope.lanes import (
     store,
     to_floats,
     true_lanes,
-    where,
 )
 
 
@@ -79,13 +78,6 @@ def load_where(_: Any, array: Any, place: Any, truths: Any, otherwise: Any) -> A
 @helper
 def zeros() -> Lanes:
     return to_floats(repeat(0))
-
-
-@helper
-def clip(lanes: Lanes, highest: Lanes) -> Lanes:
-    """Each lane brought to between 0 and `highest`."""
-    positive = where(lanes > 0.0, lanes, 0.0)
-    return where(positive < highest, positive, highest)
 
 
 @routine

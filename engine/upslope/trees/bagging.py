@@ -14,7 +14,7 @@ from upslope.trees.bootstrap import Bootstrap
 from upslope.trees.depth_first import WAITING, Bench, Plan, grow_trees
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
-from upslope.trees.format import MISSING, Trees
+from upslope.trees.format import MISSING, Tree, Trees
 from upslope.trees.histogram import SLOTS, TOTAL_RANGE, new_sample
 from upslope.trees.prediction import sum_trees
 from upslope.trees.splitting import SCRATCH_SHAPE
@@ -47,7 +47,7 @@ def grow_forest(
     n_rows, n_trees = len(training.y), len(seeds)
     grower, grove = _Grower(training, signs, settings, np.arange(len(signs))), Grove(n_trees + 1)
     sums, counts = np.zeros(n_rows), np.zeros(n_rows)
-    stride, batch_size = max(1, n_trees // TREES_A_ROW), min(MOST_TREES_A_TASK, 1 + ROWS_A_TASK // n_rows)
+    stride = max(1, n_trees // TREES_A_ROW)
 
     def grow(task: tuple[int, Ints]) -> tuple[Trees, slice, Floats, Ints]:
         rows = slice(task[0], None if settings.stepping else 0, stride)
@@ -62,7 +62,11 @@ def grow_forest(
         counts[rows] += times
 
     groups = [seeds[first::stride].copy() for first in range(stride)]
-    tasks = [(first, own[batch]) for first, own in enumerate(groups) for batch in spans(len(own), batch_size)]
+    tasks = [
+        (first, own[batch])
+        for first, own in enumerate(groups)
+        for batch in spans(len(own), grower.batch_size)
+    ]
     feed_results(grow, tasks, keep, n_jobs)
     out_of_bag = sums / np.where(counts, counts, np.nan)
     if len(seen := np.flatnonzero(counts)):
@@ -87,12 +91,13 @@ def _top_up(residuals: Training, signs: Ints, min_rows: int) -> Trees:
 
 
 class _Grower:
-    """Grows trees on one table, from any thread."""
+    """Grows up to `batch_size` trees at a time on one table, from any thread."""
 
     def __init__(self, training: Training, signs: Ints, settings: ForestSettings, features: Ints) -> None:
         n_rows, n_features = training.binned.shape
         bootstrap = Bootstrap.of(n_rows, training.weights, settings.n_draws)
         total_weight = settings.n_draws or bootstrap.weights.sum()
+        self.batch_size = min(MOST_TREES_A_TASK, 1 + ROWS_A_TASK // n_rows)
         self._binned, self._local = training.binned, threading.local()
         self._scale = TOTAL_RANGE / 2.0 ** np.frexp(total_weight * max(1.0, np.abs(training.y).max()))[1]
         self._plan = Plan(
@@ -115,20 +120,20 @@ class _Grower:
         """`share` of a tree for each seed, and (trees, watched): whether it left each of those rows out."""
         local, plan, n_trees = self._local, self._plan, len(seeds)
         if not hasattr(local, "bench"):
-            local.bench, local.n_trees = self._bench(), 0
-        if local.n_trees < n_trees:
-            n_splits = n_trees * (2 * len(self._binned) // plan.min_rows + 1)
-            n_sets = n_splits if plan.categorical.any() else 0
-            local.room, local.n_trees = (
-                blank_tree(n_splits, n_trees * plan.max_steps, n_sets, n_trees),
-                n_trees,
-            )
+            local.bench, local.room = self._bench(), self._room()
         starts, left_out = np.zeros((n_trees + 1, 3), np.int64), np.empty((n_trees, len(watched)), bool)
         grow_trees(plan, local.bench, seeds, Trees(local.room, starts), watched, left_out)
         trees = Grove(n_trees).add(head(local.room, starts)).trees
         trees.joined.leaves[:] *= share / self._scale
         trees.joined.step_values[:] *= share / self._scale
         return trees, left_out
+
+    def _room(self) -> Tree:
+        plan, n_trees = self._plan, self.batch_size
+        n_splits = n_trees * (2 * len(self._binned) // plan.min_rows + 1)
+        return blank_tree(
+            n_splits, n_trees * plan.max_steps, n_splits if plan.categorical.any() else 0, n_trees
+        )
 
     def _bench(self) -> Bench:
         plan = self._plan

@@ -132,6 +132,6 @@ class ForestClassifier(TreeClassifier, _Forest):
     def _calibrate(self, training: Training, out_of_bag: Floats) -> None:
         self.probability_range_ = np.array([0.0, 1.0])
         if len(seen := np.flatnonzero(~np.isnan(out_of_bag))):
-            held_out = training.take(seen)
-            shift, self.probability_range_ = calibrate(out_of_bag[seen], held_out.y, held_out.weights)
+            weights = None if training.weights is None else training.weights[seen]
+            shift, self.probability_range_ = calibrate(out_of_bag[seen], training.y[seen], weights)
             self.ensemble_ = replace(self.ensemble_, base=self.ensemble_.base + shift)

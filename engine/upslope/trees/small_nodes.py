@@ -8,7 +8,7 @@ import numpy as np
 
 from upslope.arrays import Flags, Ints
 from upslope.jit import helper
-from upslope.lanes import greatest, repeat
+from upslope.lanes import WIDTH, greatest, lane_numbers, least, load, repeat, where
 from upslope.trees.format import MISSING, MISSING_LEFT, MISSING_RIGHT
 from upslope.trees.histogram import Sample, count_of, minus
 from upslope.trees.splitting import (
@@ -16,17 +16,28 @@ from upslope.trees.splitting import (
     MASS,
     OWN_MASS,
     OWN_TOTAL,
+    STRIDE,
     TOTAL,
     Node,
     Split,
     cumulate,
     heavier_side,
-    next_key,
     rate,
 )
 
 SMALL_ROWS = 32
 GROUP = 4  # Features scored together. Each has two segments of candidates: missing values last, and first.
+
+
+@helper
+def _next_key(key: int, segment: int, count: int, scratch: Ints) -> int:
+    """The node's next bin, or MISSING. Thresholds go half-way to it."""
+    following = repeat(MISSING)
+    for first in range(0, count, WIDTH):
+        keys = load(scratch, KEY * STRIDE + segment + first)
+        closer = (lane_numbers() < count - first) & (keys > key) & (keys < following)
+        following = where(closer, keys, following)
+    return least(following)
 
 
 @helper
@@ -69,7 +80,7 @@ def improve_by_rows(
     segment_number = index // SMALL_ROWS
     feature, key = features[segment_number % GROUP], scratch[KEY, index]
     left = scratch[TOTAL, index], scratch[MASS, index]
-    beyond = next_key(key, segment_number * SMALL_ROWS, count, scratch)
+    beyond = _next_key(key, segment_number * SMALL_ROWS, count, scratch)
     if key < 0 or beyond == MISSING:  # The missing values against all others.
         return Split(score, feature, MISSING - 1, MISSING_RIGHT, minus(node.cell, left) if key < 0 else left)
     kind = heavier_side(node, left)

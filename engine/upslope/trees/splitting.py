@@ -13,11 +13,11 @@ from upslope.jit import as_int, helper, routine
 from upslope.lanes import (
     WIDTH,
     Lanes,
+    clip,
     count_true,
     float_bits,
     greatest,
     lane_numbers,
-    least,
     load,
     odd_lanes,
     repeat,
@@ -142,12 +142,6 @@ def cumulate(segment: int, count: int, scratch: Ints) -> None:
 
 
 @helper
-def _clip(values: Lanes, low: float, high: float) -> Lanes:
-    values = where(values > low, values, low)
-    return where(values < high, values, high)
-
-
-@helper
 def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
     """The fall in squared error when each side moves from the node's value to its own bounded mean."""
     other_masses = repeat(node.cell[1]) - masses
@@ -158,7 +152,7 @@ def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
     left, right = left_pull * right_weight * inverse, right_pull * left_weight * inverse
     if node.low > -np.inf or node.high < np.inf:
         low, high = node.low - node.value, node.high - node.value
-        left, right = _clip(left, low, high), _clip(right, low, high)
+        left, right = clip(left, low, high), clip(right, low, high)
     gain = left * (left_pull + left_pull - left * left_weight)
     gain = gain + right * (right_pull + right_pull - right * right_weight)
     rows = count_of(masses)
@@ -182,17 +176,6 @@ def rate(best: Lanes, node: Node, sign: int, segment: int, count: int, extra: Ce
 def _best_candidate(node: Node, sign: int, count: int, extra: Cell, scratch: Ints) -> tuple[int, int]:
     winner = greatest(rate(repeat(0), node, sign, 0, count, extra, scratch))
     return winner & ~MISSING, winner & MISSING
-
-
-@helper
-def next_key(key: int, segment: int, count: int, scratch: Ints) -> int:
-    """The node's next bin, or MISSING. Thresholds go half-way to it."""
-    following = repeat(MISSING)
-    for first in range(0, count, WIDTH):
-        keys = load(scratch, KEY * STRIDE + segment + first)
-        closer = (lane_numbers() < count - first) & (keys > key) & (keys < following)
-        following = where(closer, keys, following)
-    return least(following)
 
 
 @helper

@@ -20,7 +20,7 @@ _WINDOWS = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932",
 _LEAST_CONFIDENCE = 0.05
 _SNIFFED_LINES = 40
 _SNIFFED_BYTES = 20_000
-_PIECE_BYTES = 2 * limits.MEGABYTE
+PIECE_BYTES = 2 * limits.MEGABYTE
 _LINE_FEED = re.compile(b"\n")
 _NO_DELIMITER = "\x1f"
 
@@ -36,7 +36,7 @@ def to_utf8(data: memoryview, encoding: str | None, notes: list[str]) -> memoryv
     invalid = _invalid_pieces(data)
     is_utf8 = not invalid
     if encoding is None:
-        examined = bytes(data[: _SNIFFED_BYTES if is_utf8 else invalid[0].stop + _PIECE_BYTES])
+        examined = bytes(data[: _SNIFFED_BYTES if is_utf8 else invalid[0].stop + PIECE_BYTES])
         found = chardet.detect(examined, max_bytes=len(examined), include_encodings=_UNICODE + _WINDOWS)
         if found["encoding"] is None:
             raise InputError("This is a binary file, not a table. Save the table as CSV, Excel or Parquet.")
@@ -70,7 +70,7 @@ def _invalid_pieces(data: memoryview) -> list[slice]:
             return True
         return False
 
-    pieces = line_pieces(data, _PIECE_BYTES)
+    pieces = line_pieces(data, PIECE_BYTES)
     return list(compress(pieces, run_tasks(is_invalid, pieces)))
 
 

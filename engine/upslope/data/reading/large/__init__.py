@@ -27,13 +27,11 @@ from upslope.data.reading.cells import (
     trimmed,
     without_markers,
 )
-from upslope.data.reading.decoding import Dialect, line_pieces
+from upslope.data.reading.decoding import PIECE_BYTES, Dialect, line_pieces
 from upslope.data.reading.large import decimals, levels
 from upslope.data.reading.large.machine import PADDING
 from upslope.data.reading.large.spans import GIVEN_UP, Marks, count_lines, split_rows
 from upslope.parallel import run_tasks
-
-_PIECE_BYTES = 2 * limits.MEGABYTE
 
 
 class LargeFile(Store):
@@ -44,7 +42,7 @@ class LargeFile(Store):
         self._original = np.frombuffer(data, np.uint8)
         self._text = _empty(np.uint8, len(data) + 2 * PADDING)[PADDING:]
         self._text[len(data) :] = ord("\n")
-        self._pieces = [(piece.start, piece.stop) for piece in line_pieces(data, _PIECE_BYTES)]
+        self._pieces = [(piece.start, piece.stop) for piece in line_pieces(data, PIECE_BYTES)]
         self._pieces[-1] = self._pieces[-1][0], len(data) + (data[-1] != ord("\n"))
         counts = [0] * len(self._pieces)
 
