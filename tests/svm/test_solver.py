@@ -136,7 +136,6 @@ def free_rows(monkeypatch):
 def test_a_large_table_is_solved_exactly_on_few_of_its_rows(kind, free_rows):
     problem = random_problem(np.random.default_rng(1), [kind], 1.0, 1_000_000)
     certified(problem)
-    free_rows.clear()
     certified(replace(problem, signs=0 * problem.signs, order=[]))
     assert max(free_rows) < 200_000
 
