@@ -3,7 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from pages._sessions import marking_browsers
-from pages._startup import lifespan
+from pages.server.sessions import marking_browsers
+from pages.server.startup import lifespan
 
 app = st.App("pages/_shell.py", lifespan=lifespan, middleware=[Middleware(marking_browsers)])

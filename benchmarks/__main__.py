@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
-from upslope.parallel import CORES
+from upslope.kernels.parallel import CORES
 
 QUICK = ["trees", "curves", "svm", "proof", "advice", "shapley", "reading", "export", "browser"]
 SLOW = ["scale", "classroom"]

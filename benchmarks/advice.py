@@ -7,10 +7,10 @@ from benchmarks.harness import best_times, duration, heading, ratio, row
 from benchmarks.known_effects import KINDS, RIGHT_ADVICE, simulate
 from benchmarks.tables import king_county, simulated
 from upslope.explain.advice import advise
-from upslope.explain.advice_sample import Sample
 from upslope.explain.advising import SUGGESTIONS
-from upslope.explain.trials import MOST_TREES, PATIENCE, QUANTILES, TRIED_SIGNS, Trials
-from upslope.parallel import CORES, run_tasks
+from upslope.explain.evidence.sample import Sample
+from upslope.explain.evidence.signed_fits import MOST_TREES, PATIENCE, QUANTILES, TRIED_SIGNS, Trials
+from upslope.kernels.parallel import CORES, run_tasks
 
 FIRST_SEED = 2000  # The advice's settings were chosen on seeds below 2,000 and from 5,000.
 TABLES = 15

@@ -22,11 +22,11 @@ from websockets.asyncio.client import connect
 
 from benchmarks.harness import duration, heading, row
 from tests.browser.driver import serving
-from upslope.charts.style import ARROWS
-from upslope.experiment.comparison import scorecard
 from upslope.experiment.link import from_link
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import fit_pair
+from upslope.explain.pair.comparison import scorecard
+from upslope.model.signs import ARROWS
 
 REFITTED = 20  # Results that are checked against a fit of this process's own.
 LONGEST_WAIT = 180

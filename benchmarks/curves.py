@@ -12,9 +12,9 @@ from sklearn.ensemble import RandomForestRegressor
 from benchmarks.harness import best_times, duration, heading, ratio, row
 from benchmarks.tables import Case, king_county, public_tables, simulated
 from upslope import BoostedRegressor, ForestRegressor, ice
+from upslope.data.describe.sampling import CURVE_ROWS
 from upslope.explain.curves import dependences
-from upslope.explain.sampling import CURVE_ROWS
-from upslope.parallel import CORES
+from upslope.kernels.parallel import CORES
 
 ROWS, GRID_POINTS = 500, 100
 FOREST: dict[str, Any] = {"max_depth": 20, "max_features": 1 / 3, "min_samples_leaf": 2, "random_state": 0}

@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from benchmarks.harness import best_times, duration, heading, ratio, row
 from benchmarks.tables import Case, king_county, public_tables, simulated
 from upslope import BoostedClassifier, BoostedRegressor, ForestClassifier, ForestRegressor, ice
-from upslope.parallel import CORES
+from upslope.kernels.parallel import CORES
 
 FOREST = {"max_depth": 20, "max_features": 1 / 3, "min_samples_leaf": 2, "random_state": 0, "n_jobs": CORES}
 # For each loss: its error, and LightGBM's and XGBoost's names for it.

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages import _startup as startup
-from pages._sign_in import require_sign_in, sign_out_button
+from pages.server import startup
+from pages.shell.sign_in import require_sign_in, sign_out_button
 
-HERE = Path(__file__).parent
+ASSETS = Path(__file__).parent / "shell"
 PAGES = {
     "explore": ("Explore", "Set signs and compare the curves of both models."),
     "audit": ("Audit", "Does each rule hold, what does it cost, and should you impose it?"),
@@ -22,26 +22,26 @@ PAGES = {
 pages = {name: st.Page(f"{name}.py", title=title, help=summary) for name, (title, summary) in PAGES.items()}
 page = st.navigation(list(pages.values()), position="top")
 st.set_page_config(
-    f"{page.title} · Upslope", str(HERE / "icon.svg"), layout="wide", initial_sidebar_state=336
+    f"{page.title} · Upslope", str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=336
 )
-st.logo(str(HERE / "logo.svg"), icon_image=str(HERE / "icon.svg"), size="large")
-st.html(HERE / "style.css")
+st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
+st.html(ASSETS / "style.css")
 with st.container(key="unseen-listeners"):
-    st.html(f"<script>{(HERE / 'listeners.js').read_text()}</script>", unsafe_allow_javascript=True)
+    st.html(f"<script>{(ASSETS / 'listeners.js').read_text()}</script>", unsafe_allow_javascript=True)
 
 require_sign_in()
 
 introduction = st.empty()
 if not startup.first_screen.is_set():
     startup.charts.wait()
-    from pages._welcome import welcome
+    from pages.shell.welcome import welcome
 
     with introduction.container(key="welcome"):
         welcome()
         with st.spinner("Starting the engine…"):
             startup.engine.wait()
 
-from pages._frame import run_page  # noqa: E402
+from pages.shell.frame import run_page  # noqa: E402
 
 run_page(page.url_path or "explore", pages)
 introduction.empty()

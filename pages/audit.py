@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from pages._audit_advice import advice_view
-from pages._audit_cost import cost_view
-from pages._audit_parts import ADVICE
-from pages._audit_rules import rules_view
-from pages._tabs import tabs
+from pages.audit_parts.advice import advice_view
+from pages.audit_parts.common import ADVICE
+from pages.audit_parts.cost import cost_view
+from pages.audit_parts.rules import rules_view
+from pages.controls.tabs import tabs
 
 VIEWS = {
     "rules": ("Does the rule hold?", rules_view),

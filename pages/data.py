@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from pages import _state as state
-from pages._data_columns import column_list, first_rows
-from pages._data_openml import openml_form, refresh_button
-from pages._data_setup import giveaways, holdout_settings, target_settings
-from pages._data_upload import reading_settings, upload_box, upload_problem
-from pages._server import is_shared
-from pages._tabs import tabs
-from pages._text import text
-from pages._widgets import action
+from pages.controls.tabs import tabs
+from pages.controls.text import text
+from pages.controls.widgets import action
+from pages.data_parts.columns import column_list, first_rows
+from pages.data_parts.openml import openml_form, refresh_button
+from pages.data_parts.setup import giveaways, holdout_settings, target_settings
+from pages.data_parts.upload import reading_settings, upload_box, upload_problem
+from pages.server.shared import is_shared
+from pages.shell import state
 
 st.title("Data", anchor=False)
 

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from pages import _explore_views as views
-from pages import _state as state
-from pages._explore_chart import chart_controls, main_chart
-from pages._explore_scores import history, scores
-from pages._tabs import tabs
-from pages._text import text
-from pages._work import labelled
-from upslope.experiment.comparison import both_curves, finding, rule
+from pages.controls.tabs import tabs
+from pages.controls.text import text
+from pages.explore_parts import views
+from pages.explore_parts.chart import chart_controls, main_chart
+from pages.explore_parts.scores import history, scores
+from pages.shell import state
+from pages.shell.work import labelled
+from upslope.explain.pair.comparison import both_curves, finding, rule
 
 feature = state.feature()
 pair = state.pair()

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages._learn_lessons import LESSONS
-from pages._learn_state import choose, set_choice, way_back
-from pages._text import text
-from pages._widgets import action
+from pages.controls.text import text
+from pages.controls.widgets import action
+from pages.learn_parts.lessons import LESSONS
+from pages.learn_parts.state import choose, set_choice, way_back
 
-st.html(Path(__file__).with_name("learn.css"))
+st.html(Path(__file__).parent / "learn_parts" / "learn.css")
 
 with st.sidebar:
     st.subheader("Lessons", anchor=False)

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from pages._share_downloads import code_view, model_view, report_view, tables_view
-from pages._share_experiment import experiment_view
-from pages._tabs import tabs
+from pages.controls.tabs import tabs
+from pages.share_parts.downloads import code_view, model_view, report_view, tables_view
+from pages.share_parts.experiment import experiment_view
 
 VIEWS = {
     "link": ("Link and file", experiment_view),

@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from pages import _state as state
-from pages import _svm_views as views
-from pages._explore_scores import scores
-from pages._sidebar_model import svm_settings
-from pages._svm_order import order_controls
-from pages._tabs import tabs
-from pages._text import text
-from pages._work import cached
-from upslope.experiment.comparison import held_out_responses
-from upslope.experiment.svm import cautions
+from pages.controls.tabs import tabs
+from pages.controls.text import text
+from pages.explore_parts.scores import scores
+from pages.shell import state
+from pages.shell.sidebar_model import svm_settings
+from pages.shell.work import cached
+from pages.svm_parts import views
+from pages.svm_parts.order import order_controls
+from upslope.explain.pair.comparison import held_out_responses
+from upslope.explain.pair.svm import cautions
 
 with st.container(key="headline", gap=None):
     st.title("One weight for each feature, under your rules", anchor=False)

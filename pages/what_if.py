@@ -4,20 +4,20 @@ from functools import partial
 
 import streamlit as st
 
-from pages import _state as state
-from pages import _what_if_state as what_if
-from pages._decision import decision_controls, prediction_input
-from pages._text import text
-from pages._what_if_editor import editor, feature_picker
-from pages._widgets import action, bound, chart
-from pages._work import cached
+from pages.controls.decision import decision_controls, prediction_input
+from pages.controls.text import text
+from pages.controls.widgets import action, bound, chart
+from pages.shell import state
+from pages.shell.work import cached
+from pages.what_if_parts import state as what_if
+from pages.what_if_parts.editor import editor, feature_picker
 from upslope.charts.row import row_figure
 from upslope.charts.waterfall import waterfall_figure
 from upslope.errors import listed
-from upslope.experiment import case as cases
-from upslope.experiment.case import Case, Dials
+from upslope.experiment.case import Case, ValueInputs, dials_of
 from upslope.experiment.decision import cutoff
 from upslope.explain.changes import Change, Goal
+from upslope.explain.pair import what_if as cases
 
 _TINTS = {"Constrained": "blue", "Unconstrained": "orange"}
 _MOST_CHANGES = 6
@@ -58,38 +58,41 @@ def _predictions(case: Case, now: dict[str, float]) -> None:
             )
 
 
-def _curves(case: Case, dials: Dials) -> None:
+def _curves(case: Case, value_inputs: ValueInputs) -> None:
     pair, feature = case.pair, state.feature()
-    feature_picker("This row's prediction as one feature changes", dials, key="curve-feature")
-    dial, level = dials[feature], float(pair.response.encoded(cutoff(pair)))
+    feature_picker("This row's prediction as one feature changes", value_inputs, key="curve-feature")
+    value_input, level = value_inputs[feature], float(pair.response.encoded(cutoff(pair)))
     found = cached(cases.curves, case, feature, label="Tracing the curves")
     figure = row_figure(
         found["Constrained"],
         found["Unconstrained"],
-        dial.spread,
-        dial.quantity,
+        value_input.spread,
+        value_input.quantity,
         pair.response,
         pair.signs.get(feature, 0),
         level,
         height=330,
     )
-    alt = f"Both models' predictions for this row at every value of {dial.quantity.label}"
+    alt = f"Both models' predictions for this row at every value of {value_input.quantity.label}"
     chart(figure, key="row-curves", alt=alt)
 
 
-def _why(case: Case, dials: Dials) -> None:
+def _why(case: Case, value_inputs: ValueInputs) -> None:
     st.header("Why this prediction?", anchor=False)
     found = cached(cases.shares, case, label="Explaining the prediction")
     high_is_good = case.pair.experiment.decision.high_is_good
     for (model, each), column in zip(found.items(), st.columns(2), strict=True):
         reasons = [
             f"1. {text(value)}, which **{text(effect)}**."
-            for value, effect in cases.reasons(case, each, dials)
+            for value, effect in cases.reasons(case, each, value_inputs)
         ]
         with column.container(key=f"reasons-{model.lower()}", gap="xsmall"):
             st.markdown(f"{_named(model)}: what most hurts this row")
             st.markdown("\n".join(reasons) or "Nothing does: no feature is worse for it than is typical.")
-    labels = [f"{dial.quantity.label}: {dial.show(case.values[name])}" for name, dial in dials.items()]
+    labels = [
+        f"{value_input.quantity.label}: {value_input.show(case.values[name])}"
+        for name, value_input in value_inputs.items()
+    ]
     alt = "Each feature's effect, from the typical prediction to this row's, in both models"
     with st.container(key="wide-waterfall"):
         chart(waterfall_figure(found, labels, case.scales, high_is_good), key="waterfall", alt=alt)
@@ -98,7 +101,7 @@ def _why(case: Case, dials: Dials) -> None:
     )
 
 
-def _what_would_change_it(case: Case, dials: Dials, now: dict[str, float]) -> None:
+def _what_would_change_it(case: Case, value_inputs: ValueInputs, now: dict[str, float]) -> None:
     pair, target = case.pair, what_if.target(case.pair)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header("What would change it?", anchor=False)
@@ -119,7 +122,7 @@ def _what_would_change_it(case: Case, dials: Dials, now: dict[str, float]) -> No
         return
     aim, level = (Goal.flip, cutoff(pair)) if target is None else (Goal.reach, target)
     goals = {model: aim(pair.response, prediction, level) for model, prediction in now.items()}
-    found = cached(cases.changes, case, goals, dials, label="Looking for the smallest changes")
+    found = cached(cases.changes, case, goals, value_inputs, label="Looking for the smallest changes")
     for (model, changes), column in zip(found.items(), st.columns(2), strict=True):
         with column.container(key=f"changes-{model.lower()}", gap="xsmall"):
             purpose = cases.purpose(goals[model], pair, flipping=target is None)
@@ -145,7 +148,7 @@ def _changes(case: Case, model: str, changes: list[Change]) -> None:
             action("Try it", try_it, key=f"try-{model.lower()}-{place}", help=f"Set {text(change)}")
     if len(within) > len(shown):
         st.caption(f"{len(within) - len(shown)} more can do it too. Choose one above the curves to list it.")
-    if beyond := [change.dial.quantity.label for change in changes if change.outside]:
+    if beyond := [change.value_input.quantity.label for change in changes if change.outside]:
         st.caption(f"{text(listed(beyond))} would have to go beyond anything in the training data.")
     if not changes:
         st.markdown("No signed feature can do that alone.")
@@ -157,7 +160,7 @@ def _named(model: str) -> str:
 
 pair = state.pair()
 case = what_if.current_case(pair)
-dials = cached(cases.dials_of, pair.unconstrained, pair.train, label="Measuring the features")
+value_inputs = cached(dials_of, pair.unconstrained, pair.train, label="Measuring the features")
 now = cached(cases.predictions, case, label="Predicting")
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -169,9 +172,9 @@ st.markdown(f"Predicted: **{text(pair.response.label)}**{meaning}. {text(case.de
 
 values, results = st.container(key="case").columns([2, 3], gap="medium")
 with values:
-    editor(case, dials)
+    editor(case, value_inputs)
 with results:
     _predictions(case, now)
-    _curves(case, dials)
-_why(case, dials)
-_what_would_change_it(case, dials, now)
+    _curves(case, value_inputs)
+_why(case, value_inputs)
+_what_would_change_it(case, value_inputs, now)

@@ -13,17 +13,17 @@ if TYPE_CHECKING:
     from upslope.export.model_file import load_model as load_model
     from upslope.export.model_file import save_model as save_model
     from upslope.svm.estimator import MonotoneSVC as MonotoneSVC
-    from upslope.trees.boosting import BoostedClassifier as BoostedClassifier
-    from upslope.trees.boosting import BoostedRegressor as BoostedRegressor
-    from upslope.trees.forest import ForestClassifier as ForestClassifier
-    from upslope.trees.forest import ForestRegressor as ForestRegressor
+    from upslope.trees.bagged.forest import ForestClassifier as ForestClassifier
+    from upslope.trees.bagged.forest import ForestRegressor as ForestRegressor
+    from upslope.trees.boosted.estimators import BoostedClassifier as BoostedClassifier
+    from upslope.trees.boosted.estimators import BoostedRegressor as BoostedRegressor
 
 # Names load on first use, so that the command line starts without numba and scikit-learn.
 _MODULES = {
-    "BoostedClassifier": "trees.boosting",
-    "BoostedRegressor": "trees.boosting",
-    "ForestClassifier": "trees.forest",
-    "ForestRegressor": "trees.forest",
+    "BoostedClassifier": "trees.boosted.estimators",
+    "BoostedRegressor": "trees.boosted.estimators",
+    "ForestClassifier": "trees.bagged.forest",
+    "ForestRegressor": "trees.bagged.forest",
     "InputError": "errors",
     "MonotoneSVC": "svm.estimator",
     "contributions": "explain.shapley",

@@ -5,10 +5,10 @@ from typing import Any
 
 # A model file names one of these, and nothing else is ever imported for it.
 ESTIMATORS = {
-    "ForestRegressor": "upslope.trees.forest",
-    "ForestClassifier": "upslope.trees.forest",
-    "BoostedRegressor": "upslope.trees.boosting",
-    "BoostedClassifier": "upslope.trees.boosting",
+    "ForestRegressor": "upslope.trees.bagged.forest",
+    "ForestClassifier": "upslope.trees.bagged.forest",
+    "BoostedRegressor": "upslope.trees.boosted.estimators",
+    "BoostedClassifier": "upslope.trees.boosted.estimators",
     "MonotoneSVC": "upslope.svm.estimator",
     "StandardisedSVC": "upslope.svm.pipeline",
 }

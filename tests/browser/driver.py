@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-from pages._text import text
+from pages.controls.text import text
 from tests.data.openml_server import FakeOpenML, fake_openml
-from upslope.charts.style import ARROWS
+from upslope.model.signs import ARROWS
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 180_000  # Milliseconds: a first run compiles every kernel.

@@ -13,13 +13,13 @@ from upslope.charts.heat import heat_figure
 from upslope.charts.multiples import chosen, multiples_figure
 from upslope.charts.quality import calibration_figure, importance_figure, rates_figure
 from upslope.charts.row import row_figure
+from upslope.data.describe.spread import spreads
 from upslope.data.units import Quantity
-from upslope.explain.ale import ale
 from upslope.explain.curves import dependences
-from upslope.explain.importance import importance
+from upslope.explain.effects.ale import ale
+from upslope.explain.effects.importance import importance
+from upslope.explain.effects.surface import surface
 from upslope.explain.quality import calibration, rates
-from upslope.explain.spread import spreads
-from upslope.explain.surface import surface
 
 WRONG = "Goes the wrong way"
 PRICE = Quantity("<i>price", prefix="$", logged=True)

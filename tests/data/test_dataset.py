@@ -9,7 +9,7 @@ from upslope import InputError, load_dataset
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.roles import ColumnRole, Roles
-from upslope.schema import Schema
+from upslope.model.schema import Schema
 
 
 def test_king_county_ships_with_its_thirteen_features_and_log_price():

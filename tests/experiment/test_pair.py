@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from upslope.errors import InputError
-from upslope.experiment.jobs import identify
+from upslope.experiment.cache_keys import identify
 from upslope.experiment.opening import open_file, table_for
 from upslope.experiment.pair import fit_model, fit_pair
 from upslope.experiment.recipe import Recipe

@@ -6,10 +6,10 @@ import pytest
 
 import upslope
 from tests.explain.shapley_reference import KINDS, fitted, houses
+from upslope.data.describe.spread import Spread, spreads
+from upslope.data.describe.value_input import ValueInput
 from upslope.data.units import Quantity
 from upslope.explain.changes import Goal, smallest_changes
-from upslope.explain.dial import Dial
-from upslope.explain.spread import Spread, spreads
 from upslope.svm.pipeline import StandardisedSVC
 
 RESPONSE = Quantity("price")
@@ -23,7 +23,7 @@ EVERY_VALUE = {
 
 def dials_for(model, X, **quantities):
     return {
-        name: Dial.of(quantities.get(name, Quantity(name).describing(X[name])), spread)
+        name: ValueInput.of(quantities.get(name, Quantity(name).describing(X[name])), spread)
         for name, spread in spreads(model, X).items()
     }
 
@@ -37,11 +37,13 @@ def staircase(x, y):
 @pytest.mark.parametrize("kind", KINDS)
 def test_changes_equal_a_search_of_every_typeable_value(kind, constrained):
     model, X = fitted(kind, constrained), houses()[0]
-    dials, matrix = dials_for(model, X), model.encode(X.dropna())
+    value_inputs, matrix = dials_for(model, X), model.encode(X.dropna())
     responses, compared = model.response(matrix), 0
     for row, now in zip(matrix[:10], responses, strict=False):
         goal = Goal.flip(RESPONSE, now, np.median(responses) + 1e-9)
-        found = {change.feature: change for change in smallest_changes(model, row, goal, dials, EVERY_VALUE)}
+        found = {
+            change.feature: change for change in smallest_changes(model, row, goal, value_inputs, EVERY_VALUE)
+        }
         for name, values in EVERY_VALUE.items():
             feature, edited = model.schema_.index(name), np.tile(row, (len(values), 1))
             edited[:, feature] = values
@@ -71,12 +73,14 @@ def test_the_number_in_the_sentence_works_when_typed_and_one_less_does_not():
 
 def test_the_cutoff_itself_counts_as_high():
     model, X = staircase([1.0, 2.0, 3.0], [0.0, 1.0, 2.0])
-    dials, level = dials_for(model, X), model.predict(X)[1]
-    (up,) = smallest_changes(model, np.array([1.0]), Goal.flip(RESPONSE, 0, level), dials, ["x"])
-    (down,) = smallest_changes(model, np.array([3.0]), Goal.flip(RESPONSE, 2, level), dials, ["x"])
+    value_inputs, level = dials_for(model, X), model.predict(X)[1]
+    (up,) = smallest_changes(model, np.array([1.0]), Goal.flip(RESPONSE, 0, level), value_inputs, ["x"])
+    (down,) = smallest_changes(model, np.array([3.0]), Goal.flip(RESPONSE, 2, level), value_inputs, ["x"])
     assert (up.after, down.after) == (2, 1)
-    assert smallest_changes(model, np.array([3.0]), Goal(RESPONSE, "at least", level), dials, ["x"]) == []
-    assert smallest_changes(model, np.array([3.0]), Goal(RESPONSE, "at least", 5), dials, ["x"]) == []
+    assert (
+        smallest_changes(model, np.array([3.0]), Goal(RESPONSE, "at least", level), value_inputs, ["x"]) == []
+    )
+    assert smallest_changes(model, np.array([3.0]), Goal(RESPONSE, "at least", 5), value_inputs, ["x"]) == []
 
 
 def test_a_move_against_the_sign_is_marked():
@@ -117,14 +121,16 @@ def test_an_interval_narrower_than_the_step_gets_more_digits():
     ],
 )
 def test_a_dial_steps_as_the_data_do(values, step):
-    assert Dial.of(Quantity("x"), Spread.of(np.array(values, float))).step == step
+    assert ValueInput.of(Quantity("x"), Spread.of(np.array(values, float))).step == step
 
 
 def test_a_dial_knows_what_the_data_lack():
-    number = Dial.of(Quantity("x", unit="m"), Spread.of(np.array([1.0, 5.0])))
+    number = ValueInput.of(Quantity("x", unit="m"), Spread.of(np.array([1.0, 5.0])))
     assert [number.outside(value) for value in (0.9, 1, 3, 5, 5.1, np.nan)] == [1, 0, 0, 0, 1, 1]
     assert number.warning(9) == "Outside the training data: 1 m to 5 m"
-    level = Dial.of(Quantity("x", kind="category", levels=tuple("abc")), Spread.of(np.array([0, 2, np.nan])))
+    level = ValueInput.of(
+        Quantity("x", kind="category", levels=tuple("abc")), Spread.of(np.array([0, 2, np.nan]))
+    )
     assert [level.outside(value) for value in (0, 1, 2, np.nan)] == [0, 1, 0, 0]
 
 

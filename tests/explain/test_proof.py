@@ -15,10 +15,10 @@ from upslope import (
     ice,
     verify,
 )
-from upslope.explain import witness
-from upslope.explain.certificate import doubts
-from upslope.model import Model
-from upslope.schema import Column, Schema
+from upslope.explain.exact.certificate import doubts
+from upslope.explain.violations import made_up_rows
+from upslope.model.estimator import Model
+from upslope.model.schema import Column, Schema
 from upslope.svm.pipeline import StandardisedSVC
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
@@ -115,7 +115,7 @@ def assert_real(model, verdict):
 @pytest.fixture
 def without_probes(monkeypatch):
     """Leave the work to the exact search."""
-    monkeypatch.setattr(witness, "PROBES", 1)
+    monkeypatch.setattr(made_up_rows, "PROBES", 1)
 
 
 @pytest.mark.parametrize("clipped", [False, True])

@@ -5,10 +5,10 @@ import pytest
 import upslope
 from tests.explain.shapley_reference import KINDS, fitted, houses
 from upslope.charts.waterfall import MOST_BARS, waterfall_figure
+from upslope.data.describe.output_scale import Scale
 from upslope.data.units import Quantity
 from upslope.explain import reasons
 from upslope.explain.reasons import reason_codes
-from upslope.explain.scale import Scale
 from upslope.explain.shapley import Contributions
 
 

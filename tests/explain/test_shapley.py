@@ -3,8 +3,9 @@ import pytest
 
 import upslope
 from tests.explain.shapley_reference import KINDS, SIGNS, fitted, houses, shapley_by_definition
-from upslope import InputError, contributions, ice, parallel
+from upslope import InputError, contributions, ice
 from upslope.explain.shapley import explain_rows
+from upslope.kernels import parallel
 
 
 @pytest.mark.parametrize("constrained", [True, False])

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from upslope.data.presets import CALIFORNIA
-from upslope.experiment.comparison import both_curves
-from upslope.experiment.jobs import identify
+from upslope.experiment.cache_keys import identify
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import first_experiment, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import Source
+from upslope.explain.pair.comparison import both_curves
 from upslope.lessons import averaging, bedrooms, income, lot_size, order, rules
 from upslope.lessons.scene import dollars
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from upslope.charts.small_tree import tree_figure
 from upslope.lessons.rejecting import RejectingForest
 from upslope.lessons.rules import RULES, explained
 from upslope.lessons.scene import dollars
 from upslope.lessons.small_tree import COUNTS, PLACE, PRICES, SIZE, grow
-from upslope.trees.forest import ForestRegressor
+from upslope.lessons.small_tree_chart import tree_figure
+from upslope.trees.bagged.forest import ForestRegressor
 
 
 def walk(node, house):

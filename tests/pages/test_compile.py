@@ -1,4 +1,4 @@
-from pages._compile import compile_kernels
+from pages.server.compile import compile_kernels
 from upslope.trees import prediction
 
 

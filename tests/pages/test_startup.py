@@ -5,10 +5,11 @@ from tests.browser.driver import ROOT
 
 FIRST_SCREEN = """
 import sys
-from pages import _startup
-_startup._import_engine()
-from pages import _explore_chart, _explore_scores, _explore_views, _warm_up
-_warm_up.compute_first_screen()
+from pages.server import startup
+startup._import_engine()
+from pages.explore_parts import chart, scores, views
+from pages.server import warm_up
+warm_up.compute_first_screen()
 print([name for name in ("scipy.stats", "sklearn.metrics", "chardet", "jinja2") if name in sys.modules])
 
 from sklearn.utils.fixes import _mode

@@ -5,7 +5,7 @@ def two_numbers():
     """Editing `a` also sets `b`, as a sign does the selected feature. 13 is refused."""
     import streamlit as st
 
-    from pages._widgets import apply_changes, bound
+    from pages.controls.widgets import apply_changes, bound
     from upslope.errors import InputError
 
     numbers = st.session_state.setdefault("numbers", {"a": 0, "b": 0, "c": 0})

@@ -5,12 +5,12 @@ import pytest
 from scipy.optimize import nnls
 
 from tests.svm.reference import Problem
+from upslope.svm.active_set import ActiveSet
 from upslope.svm.cone import Cone, implied_signs
 from upslope.svm.examples import Examples
 from upslope.svm.narrowing import narrow, new_course
 from upslope.svm.newton import Model
 from upslope.svm.screening import Sieve, screen
-from upslope.svm.slots import Slots
 from upslope.svm.systems import Stack, TallSystem, WideSystem
 
 SHAPES = [(1, 1), (7, 3), (513, 7), (300, 8), (1000, 37)]
@@ -60,13 +60,13 @@ def test_a_sample_has_one_row_of_every_stretch_and_no_period():
 def test_every_round_keeps_the_pull_and_the_gram_matrix_true(n_rows, n_features):
     rng, width = np.random.default_rng(n_rows), n_features + 1
     (examples, A), (cone, _) = random_examples(rng, n_rows, n_features), random_cone(rng, n_features)
-    slots = Slots.of(examples, np.arange(n_rows), np.ones(n_rows), np.zeros(cone.n_links))
+    active = ActiveSet.of(examples, np.arange(n_rows), np.ones(n_rows), np.zeros(cone.n_links))
     model, course = Model.of(width), new_course(4.0, np.inf, 0.0, 0.0, False)
     for _ in range(5):
-        narrow(examples, cone, slots, model, course, 1)
-        real = slots.y != 0
-        rows, duals, costs = A[slots.rows[real]], slots.duals[real], slots.costs[real]
-        assert sorted(slots.rows[real]) == list(range(n_rows))
+        narrow(examples, cone, active, model, course, 1)
+        real = active.y != 0
+        rows, duals, costs = A[active.rows[real]], active.duals[real], active.costs[real]
+        assert sorted(active.rows[real]) == list(range(n_rows))
         assert ((duals >= 0) & (duals <= costs)).all()
         assert model.pull[:width] == pytest.approx(duals @ rows, abs=1e-9)
         gram = rows.T @ (rows * (costs * (duals > 0) * (duals < costs))[:, None])

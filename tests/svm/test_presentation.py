@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from upslope.charts.svm import paths_figure, scores_figure, weights_figure
-from upslope.experiment import svm
-from upslope.experiment.comparison import held_out_responses
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
-from upslope.explain.weights import prominent
+from upslope.explain.effects.svm_weights import prominent
+from upslope.explain.pair import svm
+from upslope.explain.pair.comparison import held_out_responses
 
 
 def svm_pair(experiment, table, **settings):

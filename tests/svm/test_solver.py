@@ -123,9 +123,9 @@ def free_rows(monkeypatch):
     """How many rows had free duals, at each attempt. Falling back on the slow method fails."""
     sizes, narrow = [], solver.narrow
 
-    def recording(examples, cone, slots, *rest):
-        sizes.append(len(slots.rows))
-        return narrow(examples, cone, slots, *rest)
+    def recording(examples, cone, active, *rest):
+        sizes.append(len(active.rows))
+        return narrow(examples, cone, active, *rest)
 
     monkeypatch.setattr(solver, "narrow", recording)
     monkeypatch.delattr(solver, "solve_by_interior_point")

@@ -21,9 +21,9 @@ from upslope import (
     ForestClassifier,
     ForestRegressor,
     InputError,
-    parallel,
     progress,
 )
+from upslope.kernels import parallel
 
 regressors = pytest.mark.parametrize("make", REGRESSORS.values(), ids=REGRESSORS)
 RANDOM_DRAWS = {

@@ -9,11 +9,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 from tests.trees.reference import REGRESSORS, least_stump_error, messy_table, walk
 from upslope import BoostedRegressor, ForestRegressor
-from upslope.jit import kernel
+from upslope.kernels.jit import kernel
 from upslope.trees import prediction
 from upslope.trees.assembly import Grove
+from upslope.trees.bagged.bootstrap import _pair_aliases
 from upslope.trees.binning import Bins
-from upslope.trees.bootstrap import _pair_aliases
 from upslope.trees.edges import number_edges
 from upslope.trees.format import MISSING
 from upslope.trees.histogram import SLOTS, fill, new_sample

@@ -11,20 +11,21 @@ from upslope.charts.feature_axis import FeatureAxis, shortened
 from upslope.charts.panels import Trace
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
-from upslope.experiment.comparison import spread_of
+from upslope.data.describe.spread import Spread
 from upslope.experiment.pair import Pair
 from upslope.explain.cost import Difference
-from upslope.explain.counterexamples import Counterexample
 from upslope.explain.curves import trace
+from upslope.explain.pair.comparison import spread_of
 from upslope.explain.pricing import Cost, change_text, interval_text
 from upslope.explain.rules import move_of
-from upslope.explain.spread import Spread
+from upslope.explain.violations.counterexamples import Counterexample
+from upslope.model.signs import ARROWS
 
 ROW_HEIGHT = 34
 
 
 def signed_label(dataset: Dataset, feature: str, sign: int) -> str:
-    return f"{dataset.quantities[feature].label} {style.ARROWS[sign]}"
+    return f"{dataset.quantities[feature].label} {ARROWS[sign]}"
 
 
 def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height: int = 380) -> go.Figure:

@@ -9,12 +9,13 @@ from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Panel, frame
 from upslope.data.dataset import Dataset
 from upslope.explain.advice import Evidence
-from upslope.explain.contrast import Contrast
+from upslope.explain.effects.contrast import Contrast
+from upslope.model.signs import ARROWS
 
 
 def evidence_figure(evidence: Evidence) -> go.Figure:
     """The cross-validated error with a feature forced up and forced down, against leaving it free."""
-    labels = [f"Forced {style.ARROWS[sign]}" for sign in (1, -1)]
+    labels = [f"Forced {ARROWS[sign]}" for sign in (1, -1)]
     return interval_figure(labels, {"": [evidence.up, evidence.down]})
 
 

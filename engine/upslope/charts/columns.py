@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from upslope.charts.feature_axis import shortened
 from upslope.charts.style import NEUTRAL, axis, figure, plain
-from upslope.data.profile import Profile
+from upslope.data.describe.profile import Profile
 
 
 def distribution_strip(profile: Profile) -> str:

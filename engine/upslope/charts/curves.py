@@ -12,9 +12,9 @@ from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.groups import Group, colour_groups
 from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
+from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves, Effect
-from upslope.explain.spread import Spread
 
 
 @dataclass(frozen=True)

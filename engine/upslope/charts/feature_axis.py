@@ -8,9 +8,9 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats
 from upslope.charts import style
+from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Effect
-from upslope.explain.spread import Spread
 
 MOST_LEVELS = 40  # An unordered category shows its most common levels only.
 MOST_BARS = 130  # Values on a finer lattice than this are counted in bins, unless they are few.

@@ -13,10 +13,11 @@ import plotly.graph_objects as go
 from upslope.arrays import Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis, shortened
+from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Dependence
 from upslope.explain.phrases import apart
-from upslope.explain.spread import Spread
+from upslope.model.signs import ARROWS
 
 CARD_HEIGHT = 150
 # Within a card's unit square.
@@ -155,7 +156,7 @@ def _labels(
     titles, heights, lows, highs = [], [], [], []
     for card, sign in zip(cards, signs, strict=True):
         quantity, values = card.axis.quantity, card.axis.values
-        arrow = f" {style.ARROWS[sign]}" if sign else ""
+        arrow = f" {ARROWS[sign]}" if sign else ""
         titles.append(shortened(quantity.label, letters - len(arrow)) + arrow)
         heights.append(" to ".join(dict.fromkeys(_rounded(end, card.ends, target) for end in card.ends)))
         low, high = (shortened(end, letters // 2 + 2) for end in apart(quantity, values[[0, -1]]))

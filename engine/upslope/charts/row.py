@@ -7,9 +7,9 @@ from upslope.arrays import Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
+from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves
-from upslope.explain.spread import Spread
 
 
 def row_figure(

@@ -17,8 +17,6 @@ GRID = "rgba(135,146,162,0.18)"
 CLEAR = "rgba(0,0,0,0)"
 GUIDE = {"color": NEUTRAL, "width": 1.5, "dash": "dash"}  # A line to read the data against.
 
-ARROWS = {-1: "↓", 0: "free", 1: "↑"}
-
 CONFIG = {
     "displaylogo": False,
     "modeBarButtons": [["toImage", "resetScale2d"]],

@@ -10,7 +10,8 @@ import plotly.graph_objects as go
 from upslope.arrays import Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import shortened
-from upslope.explain.weights import Weight
+from upslope.explain.effects.svm_weights import Weight
+from upslope.model.signs import ARROWS
 
 Scale = tuple[Callable[[Floats], Floats], dict[str, Any]]  # Where values lie, and the axis's ticks.
 
@@ -147,7 +148,7 @@ def scores_figure(
 
 
 def _label(weight: Weight, real: bool, most: int = 36) -> str:
-    arrow = f" {style.ARROWS[weight.sign]}" if weight.sign else ""
+    arrow = f" {ARROWS[weight.sign]}" if weight.sign else ""
     unit = f", {weight.unit}" if real and weight.unit else ""
     return style.plain(shortened(weight.label, most) + unit + arrow)
 

@@ -8,9 +8,9 @@ import plotly.graph_objects as go
 
 from upslope.arrays import Floats, Ints
 from upslope.charts.style import COLOURS, NEUTRAL, axis, faded, figure, plain
-from upslope.explain.dial import power_of_ten
+from upslope.data.describe.output_scale import Scale
+from upslope.data.describe.value_input import power_of_ten
 from upslope.explain.reasons import NOISE, most_hurtful
-from upslope.explain.scale import Scale
 from upslope.explain.shapley import Contributions
 
 MOST_BARS = 13

@@ -10,7 +10,7 @@ from upslope.data.values import as_dates, as_levels, as_numbers, folded, matched
 from upslope.errors import InputError, listed, suggestion
 
 if TYPE_CHECKING:
-    from upslope.schema import Schema
+    from upslope.model.schema import Schema
 
 Role = Literal["target", "number", "date", "ordered", "category", "weight", "exposure", "ignored"]
 FEATURE_ROLES: tuple[Role, ...] = ("number", "date", "ordered", "category")

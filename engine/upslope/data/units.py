@@ -18,7 +18,7 @@ class Quantity:
     """The link between a column's *encoded* values, which models see, and its *real* ones, which people do.
 
     A number is `scale` times the encoded value, after undoing a natural log if `logged`. A date is encoded as
-    days since 1970 and a level as its position in `levels`, as in `upslope.schema`. All text here is plain.
+    days since 1970 and a level as its position in `levels`, as in `model.schema`. All text here is plain.
     """
 
     name: str

@@ -14,10 +14,10 @@ from upslope.data.split import Holdout
 from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.errors import InputError
-from upslope.experiment.compiler import COMPILING_OR_LOADING
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
-from upslope.model import Model
+from upslope.kernels.compile_timer import COMPILING_OR_LOADING
+from upslope.model.estimator import Model
 
 Call = Callable[..., Any]
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from upslope.estimators import new_estimator
 from upslope.experiment.settings import Experiment
-from upslope.model import Model
+from upslope.model.estimator import Model
 
 SEED = 0
 

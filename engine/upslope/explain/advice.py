@@ -15,13 +15,13 @@ from scipy.special import ndtri
 from upslope import progress
 from upslope.arrays import Floats
 from upslope.explain import metrics
-from upslope.explain.advice_sample import Sample
 from upslope.explain.cost import LEVEL, Difference, student_factor
-from upslope.explain.trials import Trials
-from upslope.model import Model, inverse_link
-from upslope.parallel import run_tasks
-from upslope.schema import Rows
-from upslope.trees.losses import LINKS, Loss
+from upslope.explain.evidence.sample import Sample
+from upslope.explain.evidence.signed_fits import Trials
+from upslope.kernels.parallel import run_tasks
+from upslope.model.estimator import Model, inverse_link
+from upslope.model.schema import Rows
+from upslope.trees.boosted.losses import LINKS, Loss
 
 MOST_FEATURES = 40
 MOST_ROWS = 20_000

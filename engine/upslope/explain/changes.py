@@ -9,11 +9,11 @@ from typing import Literal, Self
 import numpy as np
 
 from upslope.arrays import Flags, Floats
+from upslope.data.describe.value_input import ValueInput
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves, trace
-from upslope.explain.dial import Dial
-from upslope.model import Model
-from upslope.parallel import run_tasks
+from upslope.kernels.parallel import run_tasks
+from upslope.model.estimator import Model
 
 _TESTS = {"at least": operator.ge, "at most": operator.le, "below": operator.lt}
 
@@ -46,7 +46,7 @@ class Goal:
 class Change:
     """`before` and `after` are encoded, and `prediction`, which the change leads to, is in real units."""
 
-    dial: Dial
+    value_input: ValueInput
     goal: Goal
     before: float
     after: float
@@ -54,18 +54,18 @@ class Change:
 
     @property
     def feature(self) -> str:
-        return self.dial.quantity.name
+        return self.value_input.quantity.name
 
     @property
     def outside(self) -> bool:
-        return self.dial.outside(self.after)
+        return self.value_input.outside(self.after)
 
     @property
     def effort(self) -> float:
         """The share of the data's rows that the change moves past, which compares across features."""
         if math.isnan(self.before):
             return 1.0
-        spread = self.dial.spread
+        spread = self.value_input.spread
         ranks = np.interp(
             [self.before, self.after], spread.values, spread.shares.cumsum() - spread.shares / 2
         )
@@ -76,17 +76,16 @@ class Change:
         return sign * (self.after - self.before) * (1 if self.goal.test == "at least" else -1) < 0
 
     def __str__(self) -> str:
-        dial, after = self.dial, self.dial.show(self.after, exact=True)
+        value_input, after = self.value_input, self.value_input.show(self.after, exact=True)
         if math.isnan(self.before):
-            return f"{dial.quantity.label}: from missing to {after}"
-        before = dial.show(self.before, exact=dial.show(self.before) == after)
-        return (
-            f"{dial.quantity.label}: {'up' if self.after > self.before else 'down'} from {before} to {after}"
-        )
+            return f"{value_input.quantity.label}: from missing to {after}"
+        before = value_input.show(self.before, exact=value_input.show(self.before) == after)
+        way = "up" if self.after > self.before else "down"
+        return f"{value_input.quantity.label}: {way} from {before} to {after}"
 
 
 def smallest_changes(
-    model: Model, row: Floats, goal: Goal, dials: Mapping[str, Dial], features: Iterable[str]
+    model: Model, row: Floats, goal: Goal, value_inputs: Mapping[str, ValueInput], features: Iterable[str]
 ) -> list[Change]:
     """For each feature that alone can take an encoded row to the goal, the smallest change that does.
 
@@ -94,13 +93,13 @@ def smallest_changes(
     """
     if goal.met(model.response(row[None]))[0]:
         return []
-    found = run_tasks(lambda name: _smallest(model, row, goal, dials[name]), list(features))
+    found = run_tasks(lambda name: _smallest(model, row, goal, value_inputs[name]), list(features))
     return sorted(filter(None, found), key=lambda change: (change.outside, change.effort))
 
 
-def _smallest(model: Model, row: Floats, goal: Goal, dial: Dial) -> Change | None:
-    feature = model.schema_.index(dial.quantity.name)
-    origin = dial.typical if math.isnan(row[feature]) else row[feature]
+def _smallest(model: Model, row: Floats, goal: Goal, value_input: ValueInput) -> Change | None:
+    feature = model.schema_.index(value_input.quantity.name)
+    origin = value_input.typical if math.isnan(row[feature]) else row[feature]
     crossings = _crossings(trace(model, row[None], feature), goal)
     nearest = [*crossings[crossings < origin][-1:], *crossings[crossings >= origin][:1]]
     if not nearest and math.isnan(row[feature]):
@@ -109,7 +108,7 @@ def _smallest(model: Model, row: Floats, goal: Goal, dial: Dial) -> Change | Non
     changes = []
     for crossing in nearest:
         # The model itself is asked about the very values that would be typed, so the answer really works.
-        candidates = dial.around(crossing)
+        candidates = value_input.around(crossing)
         edited = np.repeat(row[None], candidates.size, axis=0)
         edited[:, feature] = candidates.ravel()
         responses = model.response(edited).reshape(candidates.shape)
@@ -118,8 +117,12 @@ def _smallest(model: Model, row: Floats, goal: Goal, dial: Dial) -> Change | Non
             coarsest = works.any(axis=1).argmax()
             best = coarsest, np.where(works, np.abs(candidates - crossing), np.inf)[coarsest].argmin()
             prediction = float(goal.response.real(responses[best]))
-            changes.append(Change(dial, goal, float(row[feature]), float(candidates[best]), prediction))
-    return min(changes, key=lambda change: _distance(dial.quantity, origin, change.after), default=None)
+            changes.append(
+                Change(value_input, goal, float(row[feature]), float(candidates[best]), prediction)
+            )
+    return min(
+        changes, key=lambda change: _distance(value_input.quantity, origin, change.after), default=None
+    )
 
 
 def _crossings(curve: Curves, goal: Goal) -> Floats:

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError
 from upslope.explain.metrics import Metric, by_position
-from upslope.parallel import run_tasks
+from upslope.kernels.parallel import run_tasks
 
 LEVEL = 0.95
 BATCHES, BATCH_RESAMPLES = 25, 40

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.errors import InputError
-from upslope.explain.tracing import trace_bins
-from upslope.model import Model, check_weights
-from upslope.parallel import spans
-from upslope.schema import Column, Feature, Rows
+from upslope.explain.exact.ensemble_curves import trace_bins
+from upslope.kernels.parallel import spans
+from upslope.model.estimator import Model, check_weights
+from upslope.model.schema import Column, Feature, Rows
 from upslope.svm.linear import Linear
 from upslope.trees.ensemble import Ensemble
 

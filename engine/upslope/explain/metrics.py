@@ -14,7 +14,7 @@ from scipy.special import xlogy
 
 from upslope.arrays import Flags, Floats
 from upslope.errors import InputError
-from upslope.model import BinaryClassifier, Model
+from upslope.model.estimator import BinaryClassifier, Model
 from upslope.svm.linear import Linear
 
 # What a model's response is. The SVM's "score" ranks rows but is no probability.

@@ -9,14 +9,14 @@ import numpy as np
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.data.units import Quantity
-from upslope.experiment.comparison import Responses, responses
 from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, BoostingSettings, Experiment
 from upslope.explain.cost import LEVEL, Difference, compare
 from upslope.explain.metrics import METRICS, RMSE, Output, output_of
+from upslope.explain.pair.comparison import Responses, responses
 from upslope.explain.phrases import apart, counted, joined, percent
-from upslope.model import Model
+from upslope.model.estimator import Model
 
 # Up to here, cross-validation stops the boosted twins. Left to overfit, they too would gain from any sign.
 CROSS_VALIDATED_CELLS = 1_000_000

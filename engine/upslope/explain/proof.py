@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from upslope import progress
 from upslope.errors import InputError
-from upslope.explain.certificate import doubts
-from upslope.explain.counterexamples import Counterexample, inspect_rows
 from upslope.explain.curves import encoded_rows, require_model
-from upslope.explain.witness import along_line, among_trees
-from upslope.model import Model
-from upslope.schema import Feature, Rows, Schema
+from upslope.explain.exact.certificate import doubts
+from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
+from upslope.explain.violations.made_up_rows import along_line, among_trees
+from upslope.model.estimator import Model
+from upslope.model.schema import Feature, Rows, Schema
 from upslope.svm.linear import Linear
 
 BUDGET = 100_000_000  # Tree nodes that the search may visit: about a second's work.

@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 
 from upslope import progress
 from upslope.arrays import Floats, Ints
+from upslope.data.describe.spread import Spread
+from upslope.data.describe.value_input import ValueInput
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.curves import require_model
-from upslope.explain.dial import Dial
 from upslope.explain.shapley import Contributions, explain_rows
-from upslope.explain.spread import Spread
-from upslope.model import Model
-from upslope.parallel import spans
-from upslope.schema import Column, Rows
+from upslope.kernels.parallel import spans
+from upslope.model.estimator import Model
+from upslope.model.schema import Column, Rows
 
 MOST_REASONS = 4
 CELLS_AT_ONCE = 1_000_000  # Bounds the memory that a large table's contributions take.
@@ -48,9 +48,9 @@ def reason_codes(
         cited = np.nonzero(worst == feature)
         places, values = pd.factorize(matrix[cited[0], feature], use_na_sentinel=False)
         background = model.background_[:, feature]
-        dial = _dial(column, (quantities or {}).get(column.name), background)
+        value_input = _dial(column, (quantities or {}).get(column.name), background)
         chosen[cited] = len(phrases) + places
-        phrases += in_words(dial, values, background)
+        phrases += in_words(value_input, values, background)
     words = pd.array(phrases, "str")
     reasons = {f"reason_{rank + 1}": words.take(places) for rank, places in enumerate(chosen.T)}
     return pd.DataFrame(reasons, X.index if isinstance(X, pd.DataFrame) else None)
@@ -64,22 +64,22 @@ def most_hurtful(found: Contributions, high_is_good: bool, most: int = MOST_REAS
     return np.where(np.take_along_axis(harm, order, axis=1) > noise, order, -1)
 
 
-def in_words(dial: Dial, values: ArrayLike, background: Floats) -> list[str]:
+def in_words(value_input: ValueInput, values: ArrayLike, background: Floats) -> list[str]:
     """A feature's encoded values, beside what contributions compare them with: "Grade: 6 (average: 7.66)"."""
-    quantity, known = dial.quantity, background[np.isfinite(background)]
+    quantity, known = value_input.quantity, background[np.isfinite(background)]
     comparison = ""
     if quantity.kind == "number" and quantity.grouped and len(known):  # Years and codes have no useful mean.
         mean = quantity.real(known.mean())
-        digits = max(3, len(f"{abs(mean):.{dial.decimals}f}".replace(".", "").lstrip("0")))
+        digits = max(3, len(f"{abs(mean):.{value_input.decimals}f}".replace(".", "").lstrip("0")))
         comparison = f" ({'typical' if quantity.logged else 'average'}: {quantity.format(mean, digits)})"
     absent = "missing or new to the model" if quantity.has_levels else "missing"
     values = np.asarray(values, np.float64)
     return [
         f"{quantity.label}: {absent if missing else shown + comparison}"
-        for missing, shown in zip(np.isnan(values).tolist(), dial.show_all(values), strict=True)
+        for missing, shown in zip(np.isnan(values).tolist(), value_input.show_all(values), strict=True)
     ]
 
 
-def _dial(column: Column, quantity: Quantity | None, background: Floats) -> Dial:
+def _dial(column: Column, quantity: Quantity | None, background: Floats) -> ValueInput:
     quantity = quantity or Quantity(column.name, kind=column.kind, levels=tuple(map(str, column.levels)))
-    return Dial.of(quantity, Spread.of(background, column.has_levels))
+    return ValueInput.of(quantity, Spread.of(background, column.has_levels))

@@ -8,13 +8,13 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
+from upslope.data.describe.sampling import sample_rows
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
-from upslope.explain.counterexamples import Counterexample
 from upslope.explain.phrases import apart, counted, joined, named, outcome, percent
 from upslope.explain.proof import Verdict, verify
-from upslope.explain.sampling import sample_rows
-from upslope.model import Model
+from upslope.explain.violations.counterexamples import Counterexample
+from upslope.model.estimator import Model
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 5000, 500, 250_000
 WORST_ROWS = 5

@@ -7,9 +7,9 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.explain.tree_shapley import tree_shapley
-from upslope.model import Model
-from upslope.schema import Rows
+from upslope.explain.exact.tree_shapley import tree_shapley
+from upslope.model.estimator import Model
+from upslope.model.schema import Rows
 from upslope.svm.linear import Linear
 
 

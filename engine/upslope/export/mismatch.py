@@ -9,7 +9,7 @@ from upslope.arrays import Floats
 from upslope.data.values import as_levels
 from upslope.errors import InputError, listed
 from upslope.export.table_model import TableModel
-from upslope.model import Model
+from upslope.model.estimator import Model
 
 _OTHER_UNIT = 30  # Percents against fractions differ 100 times, and thousands 1,000 times.
 _FEWEST_ROWS = 5  # Fewer could all be extreme cases.

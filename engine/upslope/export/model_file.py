@@ -15,8 +15,8 @@ from upslope.export.container import Arrays, Contents, Damaged, pack, require, u
 from upslope.export.output import save
 from upslope.export.table_model import Handling, TableModel, describes, without_rows
 from upslope.files import expanded
-from upslope.model import BinaryClassifier, Model
-from upslope.schema import Column, Level, Schema
+from upslope.model.estimator import BinaryClassifier, Model
+from upslope.model.schema import Column, Level, Schema
 
 SUFFIX = ".upslope-model"
 

@@ -15,8 +15,8 @@ from upslope.errors import InputError, listed
 from upslope.export.mismatch import new_levels, unusual_columns
 from upslope.export.spreadsheet import GUARD, guarded
 from upslope.export.table_model import TableModel
-from upslope.model import Model
-from upslope.schema import Column
+from upslope.model.estimator import Model
+from upslope.model.schema import Column
 
 _MIDNIGHT = " 00:00:00"
 

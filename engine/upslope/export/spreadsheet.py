@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from upslope.parallel import run_tasks, spans
+from upslope.kernels.parallel import run_tasks, spans
 
 GUARD = "'"
 

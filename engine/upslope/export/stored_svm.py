@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from upslope.export.container import Arrays, Contents, require
-from upslope.schema import Schema
+from upslope.model.schema import Schema
 from upslope.svm.design import Design
 from upslope.svm.estimator import LinearClassifier, ranked_features
 from upslope.svm.linear import Linear

@@ -7,8 +7,8 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
 from upslope.export.container import Arrays, Contents, require
-from upslope.jit import kernel
-from upslope.schema import Schema
+from upslope.kernels.jit import kernel
+from upslope.model.schema import Schema
 from upslope.trees.assembly import value_bound
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble

@@ -17,8 +17,8 @@ from upslope.data.roles import Roles
 from upslope.data.units import Quantity
 from upslope.data.values import folded
 from upslope.errors import InputError
-from upslope.model import Link, Model
-from upslope.schema import Rows, Schema
+from upslope.model.estimator import Link, Model
+from upslope.model.schema import Rows, Schema
 
 if TYPE_CHECKING:
     from upslope.experiment.pair import Pair

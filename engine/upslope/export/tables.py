@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.experiment.comparison import both_curves, both_dependences, held_out_responses, sampled
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Effect
 from upslope.explain.metrics import metrics_for
+from upslope.explain.pair.comparison import both_curves, both_dependences, held_out_responses, sampled
 from upslope.export.scoring import with_results
 
 

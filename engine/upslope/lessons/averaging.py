@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from upslope.charts.lessons import houses_figure
+from upslope.data.describe.sampling import CURVE_ROWS
 from upslope.data.presets import KING_COUNTY
-from upslope.experiment.comparison import both_curves, spread_of
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.curves import mean_curve
-from upslope.explain.sampling import CURVE_ROWS
+from upslope.explain.pair.comparison import both_curves, spread_of
+from upslope.lessons.charts import houses_figure
 from upslope.lessons.scene import USUAL, Fact, Lesson, Scene, dollars
 
 LESSON = Lesson(

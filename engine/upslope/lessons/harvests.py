@@ -11,7 +11,7 @@ from upslope.data.roles import ColumnRole, Roles
 from upslope.data.table import Table
 from upslope.experiment.opening import open_file
 from upslope.experiment.settings import BoostingSettings, Experiment
-from upslope.model import Model
+from upslope.model.estimator import Model
 
 FEATURE, TARGET = "fertiliser", "harvest"
 SIZES = (50, 100, 300, 1000, 3000)

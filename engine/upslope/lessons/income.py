@@ -4,12 +4,12 @@ import numpy as np
 
 from upslope.arrays import Ints
 from upslope.charts.curves import Look
-from upslope.charts.lessons import pair_figure
 from upslope.data.presets import CALIFORNIA
-from upslope.experiment.comparison import both_curves
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
+from upslope.explain.pair.comparison import both_curves
 from upslope.explain.phrases import counted
+from upslope.lessons.charts import pair_figure
 from upslope.lessons.scene import Fact, Lesson, Scene, cost_fact, cost_sentence, difference, only
 
 LESSON = Lesson(

@@ -1,14 +1,14 @@
 """The King County forest with and without a sign on the lot's size."""
 
 from upslope.charts.curves import Look
-from upslope.charts.lessons import pair_figure, without_constrained
 from upslope.data.presets import KING_COUNTY
-from upslope.experiment.comparison import both_curves
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, Pair, directly, fit_pair
+from upslope.explain.pair.comparison import both_curves
 from upslope.explain.phrases import apart, percent
 from upslope.explain.pricing import change_text, total_cost
 from upslope.explain.rules import check_sign
+from upslope.lessons.charts import pair_figure, without_constrained
 from upslope.lessons.scene import Fact, Lesson, Scene, dollars
 
 LESSON = Lesson(

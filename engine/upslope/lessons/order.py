@@ -4,11 +4,11 @@ import numpy as np
 
 from upslope.charts.svm import weights_figure
 from upslope.data.presets import SIMULATED
-from upslope.experiment import svm
-from upslope.experiment.comparison import held_out_responses
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.metrics import SCORE_ACCURACY
+from upslope.explain.pair import svm
+from upslope.explain.pair.comparison import held_out_responses
 from upslope.explain.phrases import joined
 from upslope.lessons.scene import Fact, Lesson, Scene
 

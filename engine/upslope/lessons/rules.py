@@ -4,22 +4,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from upslope.charts.audit import interval_figure
-from upslope.charts.small_tree import tree_figure
 from upslope.data.dataset import Dataset
 from upslope.data.presets import KING_COUNTY
-from upslope.experiment.comparison import both_dependences
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, Pair, directly, fit_pair
 from upslope.experiment.recipe import Recipe
 from upslope.explain.cost import Difference
 from upslope.explain.curves import wrong_way_share
+from upslope.explain.pair.comparison import both_dependences
 from upslope.explain.phrases import counted, percent
 from upslope.explain.pricing import change_text
 from upslope.lessons import small_tree
 from upslope.lessons.rejecting import RejectingForest
 from upslope.lessons.scene import Aside, Fact, Lesson, Scene, difference, dollars
 from upslope.lessons.small_tree import PRICES, SmallTree
-from upslope.model import Model
+from upslope.lessons.small_tree_chart import tree_figure
+from upslope.model.estimator import Model
 
 LESSON = Lesson(
     "Making a tree monotone",

@@ -7,7 +7,7 @@ import pandas as pd
 
 from upslope.arrays import Flags, Floats
 from upslope.lessons.rejecting import RejectingForest
-from upslope.trees.forest import ForestRegressor
+from upslope.trees.bagged.forest import ForestRegressor
 from upslope.trees.format import MISSING
 
 SIZE, PLACE = range(2)

@@ -11,7 +11,7 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from upslope.charts.style import CONFIG
-from upslope.experiment.jobs import identify
+from upslope.experiment.cache_keys import identify
 from upslope.experiment.pair import Call, Pair
 from upslope.report.facts import facts_of
 from upslope.report.findings import findings_of

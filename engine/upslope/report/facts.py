@@ -7,10 +7,10 @@ from importlib import metadata
 from typing import NamedTuple
 
 from upslope.data.split import Holdout
-from upslope.experiment import svm
 from upslope.experiment.file import SUFFIX, experiment_to_text
 from upslope.experiment.pair import Pair
 from upslope.experiment.recipe import Recipe
+from upslope.explain.pair import svm
 from upslope.explain.phrases import counted, percent
 from upslope.export.snippets import snippet
 

@@ -10,14 +10,14 @@ from upslope.charts.audit import cost_figure, counterexample_figure
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.multiples import multiples_figure
 from upslope.charts.svm import MOST_BARS, weights_figure
-from upslope.experiment import comparison, svm
-from upslope.experiment.diagnostics import spreads_of
+from upslope.data.describe.spread import Spread
 from upslope.experiment.pair import Call, Pair
 from upslope.explain import pricing, rules
 from upslope.explain.cost import Difference
+from upslope.explain.effects.svm_weights import prominent
+from upslope.explain.pair import comparison, svm
+from upslope.explain.pair.diagnostics import spreads_of
 from upslope.explain.proof import Status, Verdict
-from upslope.explain.spread import Spread
-from upslope.explain.weights import prominent
 from upslope.report.privacy import common_weights, pooled_spread
 from upslope.report.reasons import reason_for
 

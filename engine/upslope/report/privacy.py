@@ -3,10 +3,10 @@
 import numpy as np
 
 from upslope.data.dataset import Dataset
+from upslope.data.describe.spread import Spread
+from upslope.data.describe.value_input import power_of_ten
 from upslope.experiment.pair import Pair
-from upslope.explain.dial import power_of_ten
-from upslope.explain.spread import Spread
-from upslope.explain.weights import Weight
+from upslope.explain.effects.svm_weights import Weight
 
 FEWEST_ROWS = 5
 

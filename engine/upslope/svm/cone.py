@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
-from upslope.jit import helper, kernel
+from upslope.kernels.jit import helper, kernel
 
 _SUM, _MASS, _LOW, _HIGH, _VALUE, _OWN_LOW, _OWN_HIGH, _END = range(8)
 _NONE_TIGHT, _EQUAL_MASSES = np.empty(0, np.bool_), np.empty(0)

@@ -7,8 +7,8 @@ whose rounding depends on how many of them there are.
 from typing import NamedTuple
 
 from upslope.arrays import Floats
-from upslope.jit import helper, routine
-from upslope.lanes import WIDTH, lane_numbers, load, store, where
+from upslope.kernels.jit import helper, routine
+from upslope.kernels.lanes import WIDTH, lane_numbers, load, store, where
 from upslope.svm.sums import add_product, sum_of, zeros
 
 _PIVOT_FLOOR = 1e-14

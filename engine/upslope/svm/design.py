@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.schema import Schema
+from upslope.model.schema import Schema
 from upslope.svm.linear import Linear
 
 MOST_PER_CATEGORY = 100
@@ -38,8 +38,8 @@ class Design(NamedTuple):
             if count < 0:
                 scalings.append(_scaling(values, mass))
             else:
-                slots, shares = _pool_levels(np.bincount(values.astype(np.intp), mass, count), most)
-                level_columns.append(np.where(slots < 0, -1, len(scalings) + slots))
+                active, shares = _pool_levels(np.bincount(values.astype(np.intp), mass, count), most)
+                level_columns.append(np.where(active < 0, -1, len(scalings) + active))
                 scalings += [(share, 1.0) for share in shares]
             features += [feature] * (len(scalings) - len(features))
         centres, factors = np.array(scalings).reshape(-1, 2).T.copy()
@@ -113,6 +113,6 @@ def _pool_levels(mass: Floats | Ints, most: int) -> tuple[Ints, Floats]:
     """Each level's slot, with the rarest sharing the last and −1 for none, and each slot's share of rows."""
     seen = np.flatnonzero(mass)
     own = seen if len(seen) <= most else np.sort(np.argsort(-mass, kind="stable")[: most - 1])
-    slots = np.where(mass > 0, len(own), -1)
-    slots[own] = np.arange(len(own))
-    return slots, np.bincount(slots[seen], mass[seen]) / mass.sum()
+    active = np.where(mass > 0, len(own), -1)
+    active[own] = np.arange(len(own))
+    return active, np.bincount(active[seen], mass[seen]) / mass.sum()

@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
-from upslope.model import BinaryClassifier
-from upslope.schema import Feature, Rows, Schema, Signs
+from upslope.model.estimator import BinaryClassifier
+from upslope.model.schema import Feature, Rows, Schema, Signs
 from upslope.svm.examples import Examples
 from upslope.svm.linear import Linear
 from upslope.svm.solver import solve

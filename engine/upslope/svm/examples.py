@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.jit import helper, routine
-from upslope.lanes import WIDTH, Lanes, lane_numbers, load, store, where
+from upslope.kernels.jit import helper, routine
+from upslope.kernels.lanes import WIDTH, Lanes, lane_numbers, load, store, where
 from upslope.svm.dense import add_strip
 from upslope.svm.sums import add_product, load_where, sums_of, zeros
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Records
-from upslope.jit import kernel, routine
-from upslope.lanes import WIDTH, clip, load, store
+from upslope.kernels.jit import kernel, routine
+from upslope.kernels.lanes import WIDTH, clip, load, store
+from upslope.svm.active_set import ActiveSet, bring_forward, review, set_shortfalls
 from upslope.svm.cone import Cone
 from upslope.svm.dense import copy_scaled, dot
 from upslope.svm.examples import Examples, accumulate
 from upslope.svm.newton import MOST_STEPS, Model, settle
-from upslope.svm.slots import Slots, bring_forward, review, set_shortfalls
 from upslope.svm.sums import list_nonzero, sum_of, zeros
 
 GOING, DONE, STRAYED = range(3)
@@ -61,19 +61,19 @@ def new_course(width: float, travel: float, band: float, fixed_total: float, tho
 
 @kernel
 def narrow(
-    examples: Examples, cone: Cone, slots: Slots, model: Model, courses: Records, n_rounds: int
+    examples: Examples, cone: Cone, active: ActiveSet, model: Model, courses: Records, n_rounds: int
 ) -> int:
     """Go on with the one course in `courses` for up to `n_rounds`, and say how it stands."""
     course, weights, n_weights = courses[0], model.weights, examples.X.shape[1] + 1
     fewest = 5 * n_weights // 2 + 25
     if not course.n_steps:
-        course.focus = course.end = len(slots.rows)
+        course.focus = course.end = len(active.rows)
         course.focus_gap = course.least_gap = np.inf
-        set_shortfalls(examples, cone, weights, slots, 0, course.end)
+        set_shortfalls(examples, cone, weights, active, 0, course.end)
     for _ in range(n_rounds):
         copy_scaled(weights, 1.0, model.start)
         curved_before, gap_before = course.n_curved, course.least_gap
-        n_steps = settle(examples, cone, slots, model, course)
+        n_steps = settle(examples, cone, active, model, course)
         course.n_steps += n_steps
         if course.travel <= 0:
             return STRAYED
@@ -81,14 +81,14 @@ def narrow(
 
         # Steps keep the shortfalls in focus up to date, but for rounding, which matters towards the end.
         known = 0 if course.anchored and course.focus < 4 * fewest else course.focus
-        set_shortfalls(examples, cone, weights, slots, known, course.end)
-        gap = _take_stock(cone, slots, model, course)
+        set_shortfalls(examples, cone, weights, active, known, course.end)
+        gap = _take_stock(cone, active, model, course)
         if gap == np.inf:  # Again, with more rows in focus.
             copy_scaled(model.start, 1.0, weights)
-            set_shortfalls(examples, cone, weights, slots, 0, course.end)
+            set_shortfalls(examples, cone, weights, active, 0, course.end)
             course.anchored = course.narrowed = False
-            more = max(3 * (course.focus - slots.first) // 2, fewest)
-            course.focus = bring_forward(slots, course.end, _FOCUS_REACH * course.width, more)
+            more = max(3 * (course.focus - active.first) // 2, fewest)
+            course.focus = bring_forward(active, course.end, _FOCUS_REACH * course.width, more)
             continue
         goal = _NEAR_GOAL if course.idle > 1 else _GOAL
         if course.idle > _PATIENCE or not course.gap > goal * course.objective:
@@ -96,7 +96,7 @@ def narrow(
         if course.band and (course.n_curved <= 1.3 * course.band or course.width < _LAST_SAMPLE_WIDTH):
             return DONE
 
-        _refocus(slots, course, fewest)
+        _refocus(active, course, fewest)
         stalled = course.n_curved > 0.7 * curved_before or course.n_curved < 3 * n_weights
         course.anchored, course.narrowed = course.narrowed and stalled and not course.band, True
         if n_steps == MOST_STEPS:
@@ -112,17 +112,17 @@ def narrow(
 
 
 @routine
-def _take_stock(cone: Cone, slots: Slots, model: Model, course: Any) -> float:
+def _take_stock(cone: Cone, active: ActiveSet, model: Model, course: Any) -> float:
     """Note a round's progress. Returns the gap but for the imbalance, or ∞ if rows out of focus undo it."""
-    focus_gap, focus_total = review(slots, slots.first, course.focus, False)
-    other_gap, other_total = review(slots, course.focus, course.end, True)
+    focus_gap, focus_total = review(active, active.first, course.focus, False)
+    other_gap, other_total = review(active, course.focus, course.end, True)
     half_square = dot(model.weights, model.weights) / 2
     objective = max(course.fixed_total + focus_total + other_total - half_square, half_square)
     if other_gap > max(focus_gap, course.focus_gap, 1e-12 * objective):
         return np.inf
     gap = focus_gap + other_gap
     for link in range(cone.n_links):
-        gap += slots.duals[link] * abs(slots.shortfalls[link])
+        gap += active.duals[link] * abs(active.shortfalls[link])
     course.focus_gap, course.objective = focus_gap, objective
     course.gap, course.idle = gap + dot(model.imbalance, model.imbalance) / 2, course.idle + 1
     if gap < 0.7 * course.least_gap and course.least_gap > 5 * _GOAL * objective:
@@ -131,19 +131,19 @@ def _take_stock(cone: Cone, slots: Slots, model: Model, course: Any) -> float:
 
 
 @routine
-def _refocus(slots: Slots, course: Any, fewest: int) -> None:
+def _refocus(active: ActiveSet, course: Any, fewest: int) -> None:
     if course.end > 12 * fewest and course.focus < course.end // 2 and not course.thorough:
-        end = bring_forward(slots, course.end, _REVIEW_REACH * course.width, 6 * fewest)
-        course.fixed_total += review(slots, end, course.end, False)[1]
+        end = bring_forward(active, course.end, _REVIEW_REACH * course.width, 6 * fewest)
+        course.fixed_total += review(active, end, course.end, False)[1]
         course.end = end
-    course.focus = bring_forward(slots, course.end, _FOCUS_REACH * course.width, fewest)
+    course.focus = bring_forward(active, course.end, _FOCUS_REACH * course.width, fewest)
 
 
 @kernel
 def conclude(
     examples: Examples,
     cone: Cone,
-    slots: Slots,
+    active: ActiveSet,
     model: Model,
     courses: Records,
     pull: Floats,
@@ -154,17 +154,17 @@ def conclude(
 
     A link is tight if it pulls, or if closing it would cost next to nothing.
     """
-    course, total, end = courses[0], zeros(), len(slots.rows)
-    for slot in range(slots.first, end, WIDTH):
-        duals = clip(load(slots.duals, slot), 0.0, load(slots.costs, slot))
+    course, total, end = courses[0], zeros(), len(active.rows)
+    for slot in range(active.first, end, WIDTH):
+        duals = clip(load(active.duals, slot), 0.0, load(active.costs, slot))
         total = total + duals
-        store(slots.changes, slot, duals * load(slots.y, slot))
-    count = list_nonzero(slots.changes, slots.first, end, slots.picks)
-    accumulate(examples.X, examples.bias, slots.rows, slots.changes, slots.picks, count, pull)
+        store(active.changes, slot, duals * load(active.y, slot))
+    count = list_nonzero(active.changes, active.first, end, active.picks)
+    accumulate(examples.X, examples.bias, active.rows, active.changes, active.picks, count, pull)
     for place in range(len(masses)):
         masses[place] = abs(model.gram[place, place]) + course.width
     for link in range(cone.n_links):
-        slack = -slots.shortfalls[link]
-        price = slack * (abs(slack) + np.sqrt(slots.stiffness[link] * course.width * course.mass))
-        tight[link] = slots.duals[link] > 0 or price < 20 * _GOAL * course.objective
+        slack = -active.shortfalls[link]
+        price = slack * (abs(slack) + np.sqrt(active.stiffness[link] * course.width * course.mass))
+        tight[link] = active.duals[link] > 0 or price < 20 * _GOAL * course.objective
     return sum_of(total)

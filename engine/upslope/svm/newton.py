@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from upslope.arrays import Floats
-from upslope.jit import as_int, routine
-from upslope.lanes import WIDTH, aligned_zeros, clip, count_true, load, store, where
+from upslope.kernels.jit import as_int, routine
+from upslope.kernels.lanes import WIDTH, aligned_zeros, clip, count_true, load, store, where
+from upslope.svm.active_set import ActiveSet
 from upslope.svm.cone import Cone, link_entries, link_value
 from upslope.svm.dense import Factor, copy_scaled, dot, factorise, padded, solve_factored
 from upslope.svm.examples import BATCH_ROWS, Examples, accumulate, add_gram, products
-from upslope.svm.slots import Slots
 from upslope.svm.sums import add_product, list_nonzero, sum_of, zeros
 
 MOST_STEPS = 30
@@ -45,53 +45,53 @@ class Model(NamedTuple):
 
 
 @routine
-def settle(examples: Examples, cone: Cone, slots: Slots, model: Model, course: Any) -> int:
+def settle(examples: Examples, cone: Cone, active: ActiveSet, model: Model, course: Any) -> int:
     """Step until little is left to gain at this width, or the `course` allows no more travel.
 
     Returns the number of steps. The duals, the pull, the imbalance and the Gram matrix then fit the weights.
     """
-    X, bias, first, end, width = examples.X, examples.bias, slots.first, course.focus, course.width
+    X, bias, first, end, width = examples.X, examples.bias, active.first, course.focus, course.width
     weights, direction, n_weights = model.weights, model.direction, examples.X.shape[1] + 1
     for slot in range(first, end, WIDTH):
-        costs = load(slots.costs, slot)
-        store(slots.anchors, slot, load(slots.duals, slot) if course.anchored else costs * 0.5)
-        store(slots.stiffness, slot, costs * (1 / width))
+        costs = load(active.costs, slot)
+        store(active.anchors, slot, load(active.duals, slot) if course.anchored else costs * 0.5)
+        store(active.stiffness, slot, costs * (1 / width))
     length, descent, step = 0.0, np.inf, 0
     while True:
         # Most rows on the curve will stay on it as it narrows, so the first step assumes that all do.
         hopeful = step == 0 and course.narrowed
-        flips, course.n_curved, moved, mass = _update_duals(slots, first, end, hopeful)
-        count = list_nonzero(slots.changes, first, end, slots.picks)
-        accumulate(X, bias, slots.rows, slots.changes, slots.picks, count, model.pull)
+        flips, course.n_curved, moved, mass = _update_duals(active, first, end, hopeful)
+        count = list_nonzero(active.changes, first, end, active.picks)
+        accumulate(X, bias, active.rows, active.changes, active.picks, count, model.pull)
         if flips:
-            _update_gram(examples, slots, model, course, flips)
+            _update_gram(examples, active, model, course, flips)
         if step == 0:
-            _anchor_links(cone, slots, model, width)
-        link_flips, _, link_moved, _ = _update_duals(slots, 0, first, hopeful)
-        _set_imbalance(cone, slots, model)
+            _anchor_links(cone, active, model, width)
+        link_flips, _, link_moved, _ = _update_duals(active, 0, first, hopeful)
+        _set_imbalance(cone, active, model)
         exact = length == 1 and not flips + link_flips
         enough = _SETTLED * (moved + link_moved) if course.anchored else mass * width / 10
         if exact or not descent > course.slack * enough or step == MOST_STEPS or course.travel <= 0:
             course.mass = mass
             return step
         if flips + link_flips or step == 0:
-            _factorise_hessian(cone, slots, model, n_weights, width)
+            _factorise_hessian(cone, active, model, n_weights, width)
         copy_scaled(model.imbalance, 1.0, direction)
         solve_factored(model.factor, n_weights, direction)
         squares = zeros()
         for slot in range(first, end, WIDTH):
-            changes = products(X, bias, slots.rows, slot, direction, False) * load(slots.y, slot)
-            store(slots.changes, slot, changes)
-            squares = add_product(squares, changes * changes, load(slots.scales, slot))
+            changes = products(X, bias, active.rows, slot, direction, False) * load(active.y, slot)
+            store(active.changes, slot, changes)
+            squares = add_product(squares, changes * changes, load(active.scales, slot))
         for link in range(cone.n_links):
-            slots.changes[link] = link_value(cone, link, direction)
+            active.changes[link] = link_value(cone, link, direction)
         along, squared = dot(model.imbalance, direction), dot(direction, direction)
-        length, descent = _line_search(slots, end, along, squared, hopeful)
+        length, descent = _line_search(active, end, along, squared, hopeful)
         distance = np.sqrt(sum_of(squares) / end)
         if length * distance > course.travel:
             length, course.travel = course.travel / distance, 0.0
         course.travel -= length * distance
-        _add_scaled(slots.changes, -length, slots.shortfalls, end)
+        _add_scaled(active.changes, -length, active.shortfalls, end)
         _add_scaled(direction, length, weights, len(weights))
         step += 1
         if hopeful and length < 0.5:
@@ -105,7 +105,7 @@ def _add_scaled(source: Floats, factor: float, total: Floats, end: int) -> None:
 
 
 @routine
-def _update_duals(slots: Slots, start: int, end: int, hopeful: bool) -> tuple[int, int, float, float]:
+def _update_duals(active: ActiveSet, start: int, end: int, hopeful: bool) -> tuple[int, int, float, float]:
     """Set the duals from the shortfalls, and note in `changes` and `joins` what that does to pull and Gram.
 
     Returns how many slots joined or left the curve, how many are on it, Σ (α − anchor) × shortfall, and the
@@ -113,37 +113,37 @@ def _update_duals(slots: Slots, start: int, end: int, hopeful: bool) -> tuple[in
     """
     flips, n_curved, moved, mass = 0, 0, zeros(), zeros()
     for slot in range(start, end, WIDTH):
-        costs, shortfalls = load(slots.costs, slot), load(slots.shortfalls, slot)
-        old_duals, old_curved = load(slots.duals, slot), load(slots.curved, slot)
-        wanted = add_product(load(slots.anchors, slot), load(slots.stiffness, slot), shortfalls)
+        costs, shortfalls = load(active.costs, slot), load(active.shortfalls, slot)
+        old_duals, old_curved = load(active.duals, slot), load(active.curved, slot)
+        wanted = add_product(load(active.anchors, slot), load(active.stiffness, slot), shortfalls)
         duals, curved = clip(wanted, 0.0, costs), where((wanted > 0.0) & (wanted < costs), costs, 0.0)
         if hopeful:
             duals, curved = where(old_curved > 0.0, wanted, old_duals), old_curved
         flips += as_int(count_true((curved > 0.0) ^ (old_curved > 0.0)))
         n_curved += as_int(count_true(curved > 0.0))
-        moved, mass = add_product(moved, duals - load(slots.anchors, slot), shortfalls), mass + curved
-        store(slots.changes, slot, (duals - old_duals) * load(slots.y, slot))
-        store(slots.joins, slot, curved - old_curved)
-        store(slots.duals, slot, duals)
-        store(slots.curved, slot, curved)
+        moved, mass = add_product(moved, duals - load(active.anchors, slot), shortfalls), mass + curved
+        store(active.changes, slot, (duals - old_duals) * load(active.y, slot))
+        store(active.joins, slot, curved - old_curved)
+        store(active.duals, slot, duals)
+        store(active.curved, slot, curved)
     return flips, n_curved, sum_of(moved), sum_of(mass)
 
 
 @routine
-def _update_gram(examples: Examples, slots: Slots, model: Model, course: Any, flips: int) -> None:
+def _update_gram(examples: Examples, active: ActiveSet, model: Model, course: Any, flips: int) -> None:
     """Start afresh where that is quicker, or where rounding may have built up."""
-    amounts = slots.joins
+    amounts = active.joins
     course.flips += flips
     if flips >= course.n_curved or course.flips > 8 * course.n_curved:
-        amounts, course.flips = slots.curved, 0
+        amounts, course.flips = active.curved, 0
         for place in range(0, model.gram.size, WIDTH):
             store(model.gram, place, zeros())
-    count = list_nonzero(amounts, slots.first, course.focus, slots.picks)
-    add_gram(examples.X, examples.bias, slots.rows, amounts, slots.picks, count, model.batch, model.gram)
+    count = list_nonzero(amounts, active.first, course.focus, active.picks)
+    add_gram(examples.X, examples.bias, active.rows, amounts, active.picks, count, model.batch, model.gram)
 
 
 @routine
-def _anchor_links(cone: Cone, slots: Slots, model: Model, width: float) -> None:
+def _anchor_links(cone: Cone, active: ActiveSet, model: Model, width: float) -> None:
     """Make each link stiffer than the data make any weight that it holds, directly or through ties."""
     heaviest, n_signs = model.direction, len(cone.signed)
     for place in range(len(cone.signs)):
@@ -151,42 +151,44 @@ def _anchor_links(cone: Cone, slots: Slots, model: Model, width: float) -> None:
     for turn in range(2 * (cone.n_links - n_signs)):  # Up the chain, and down again.
         link = min(n_signs + turn, 2 * cone.n_links - n_signs - 1 - turn)
         one, _, other, _ = link_entries(cone, link)
-        if slots.duals[link] > 0:
+        if active.duals[link] > 0:
             heaviest[one] = heaviest[other] = max(heaviest[one], heaviest[other])
     for link in range(cone.n_links):
         one, _, other, _ = link_entries(cone, link)
-        slots.anchors[link] = slots.duals[link]
-        slots.stiffness[link] = _LINK_STIFFNESS * max(heaviest[one], heaviest[other]) / width
+        active.anchors[link] = active.duals[link]
+        active.stiffness[link] = _LINK_STIFFNESS * max(heaviest[one], heaviest[other]) / width
 
 
 @routine
-def _set_imbalance(cone: Cone, slots: Slots, model: Model) -> None:
+def _set_imbalance(cone: Cone, active: ActiveSet, model: Model) -> None:
     imbalance = model.imbalance
     for place in range(0, len(imbalance), WIDTH):
         store(imbalance, place, load(model.pull, place) - load(model.weights, place))
     for link in range(cone.n_links):
         one, one_factor, other, other_factor = link_entries(cone, link)
-        imbalance[one] += one_factor * slots.duals[link]
-        imbalance[other] += other_factor * slots.duals[link]
+        imbalance[one] += one_factor * active.duals[link]
+        imbalance[other] += other_factor * active.duals[link]
 
 
 @routine
-def _factorise_hessian(cone: Cone, slots: Slots, model: Model, n_weights: int, width: float) -> None:
+def _factorise_hessian(cone: Cone, active: ActiveSet, model: Model, n_weights: int, width: float) -> None:
     hessian = model.factor.scaled
     copy_scaled(model.gram, 1 / width, hessian)
     for place in range(n_weights):
         hessian[place, place] = max(hessian[place, place], 0.0) + 1
     for link in range(cone.n_links):
-        if slots.curved[link]:
+        if active.curved[link]:
             one, one_factor, other, other_factor = link_entries(cone, link)
-            hessian[one, one] += slots.stiffness[link]
-            hessian[other, other] += slots.stiffness[link] * other_factor * other_factor
-            hessian[min(one, other), max(one, other)] += slots.stiffness[link] * one_factor * other_factor
+            hessian[one, one] += active.stiffness[link]
+            hessian[other, other] += active.stiffness[link] * other_factor * other_factor
+            hessian[min(one, other), max(one, other)] += active.stiffness[link] * one_factor * other_factor
     factorise(model.factor, n_weights, model.direction)
 
 
 @routine
-def _line_search(slots: Slots, end: int, along: float, squared: float, hopeful: bool) -> tuple[float, float]:
+def _line_search(
+    active: ActiveSet, end: int, along: float, squared: float, hopeful: bool
+) -> tuple[float, float]:
     """A length in [0, 1] that nearly zeroes the slope along the direction, and the descent at length 0.
 
     `along` is that descent, unless the duals are only `hopeful`. `squared` is ‖direction‖².
@@ -195,12 +197,12 @@ def _line_search(slots: Slots, end: int, along: float, squared: float, hopeful: 
     for _ in range(40):
         forces = bends = zeros()
         for slot in range(0, end, WIDTH):
-            changes, costs = load(slots.changes, slot), load(slots.costs, slot)
-            shortfalls, stiffness = load(slots.shortfalls, slot), load(slots.stiffness, slot)
+            changes, costs = load(active.changes, slot), load(active.costs, slot)
+            shortfalls, stiffness = load(active.shortfalls, slot), load(active.stiffness, slot)
             wanted = add_product(
-                load(slots.anchors, slot), stiffness, add_product(shortfalls, changes, -length)
+                load(active.anchors, slot), stiffness, add_product(shortfalls, changes, -length)
             )
-            forces = add_product(forces, clip(wanted, 0.0, costs) - load(slots.duals, slot), changes)
+            forces = add_product(forces, clip(wanted, 0.0, costs) - load(active.duals, slot), changes)
             bends = add_product(
                 bends, where((wanted > 0.0) & (wanted < costs), stiffness, 0.0), changes * changes
             )

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from upslope.arrays import Floats
-from upslope.jit import kernel
-from upslope.lanes import WIDTH, lane_numbers
+from upslope.kernels.jit import kernel
+from upslope.kernels.lanes import WIDTH, lane_numbers
 from upslope.svm.sums import add_product, load_where, sum_of, zeros
 
 

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
-from upslope.parallel import run_tasks
-from upslope.schema import Rows
+from upslope.kernels.parallel import run_tasks
+from upslope.model.schema import Rows
 from upslope.svm.design import Design
 from upslope.svm.estimator import LinearClassifier, examples_of, ranked_features
 from upslope.svm.linear import Linear

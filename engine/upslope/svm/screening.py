@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.jit import kernel
-from upslope.lanes import WIDTH, clip, lane_numbers, load, prefetch, store, where
+from upslope.kernels.jit import kernel
+from upslope.kernels.lanes import WIDTH, clip, lane_numbers, load, prefetch, store, where
 from upslope.svm.examples import ROUNDING, Examples, accumulate, cost_of, products
 from upslope.svm.sums import add_product, list_nonzero, sum_of, zeros
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from upslope import progress
 from upslope.arrays import Ints, Records
+from upslope.svm.active_set import ActiveSet
 from upslope.svm.cone import Cone, implied_signs
 from upslope.svm.examples import Examples
 from upslope.svm.interior import solve_by_interior_point
 from upslope.svm.narrowing import GOING, STRAYED, conclude, narrow, new_course
 from upslope.svm.newton import Model
 from upslope.svm.screening import Screened, Sieve, screen
-from upslope.svm.slots import Slots
 from upslope.svm.solution import Solution, half_square, lower_bound
 
 _FIRST_WIDTH = 4.0  # At w = 0 every shortfall is 1, which is on a curve this wide.
@@ -68,8 +68,8 @@ class _Search:
         weights, n_misses = self.model.weights, 0
         while True:
             start, link_duals = weights.copy(), self.link_duals
-            fixed, slots, course = self.descend(self.examples, 1, 0.0, thorough=n_misses > 0)
-            solution, (reach, metric, moves, *_) = self.certify(fixed, slots, course), self.sieve
+            fixed, active, course = self.descend(self.examples, 1, 0.0, thorough=n_misses > 0)
+            solution, (reach, metric, moves, *_) = self.certify(fixed, active, course), self.sieve
             expected = max(10 * course["gap"][0], 1e-9 * solution.objective)
             if not solution.gap > expected or (reach == inf and n_misses):
                 return solution
@@ -95,7 +95,7 @@ class _Search:
             sample, size = examples._replace(C=examples.C * stride), len(examples.X) // stride
             # A sample places the margin only to within its own noise, which the curve must still cover.
             band, start = 1.6 * sqrt(size * examples.width), weights.copy()
-            _, slots, course = self.descend(sample, stride, band)
+            _, active, course = self.descend(sample, stride, band)
             width, n_curved = float(course["width"][0]), int(course["n_curved"][0]) + 1
             if stride != strides[0]:
                 moves = (weights - start)[None]
@@ -104,38 +104,38 @@ class _Search:
             crowded, share_before = n_curved / size > 0.65 * share_before, n_curved / size
             if crowded and stride == strides[-1]:  # The curve has narrowed, and lost few rows.
                 course["slack"] = 1e-4  # Most rows will keep the duals that these weights give them.
-                narrow(sample, self.cone, slots, self.model, course, 1)
+                narrow(sample, self.cone, active, self.model, course, 1)
                 share = 4 * sqrt(examples.width / n_curved)
                 self.sieve = self.sieve._replace(crowd_width=width, crowd_share=share)
 
     def descend(
         self, examples: Examples, stride: int, band: float, thorough: bool = False
-    ) -> tuple[Screened, Slots, Records]:
+    ) -> tuple[Screened, ActiveSet, Records]:
         """Screen one row in every `stride`, and narrow the curve on those that are near."""
         model, cone = self.model, self.cone
         while True:
             fixed, reach = screen(examples, stride, model.weights, self.sieve), self.sieve.reach
-            slots = Slots.of(examples, fixed.rows, fixed.doubts, self.link_duals)
+            active = ActiveSet.of(examples, fixed.rows, fixed.doubts, self.link_duals)
             model.pull[:], model.gram[:] = fixed.pull, 0
             travel = reach if len(fixed.rows) < len(examples.X) // stride else inf
             course = new_course(self.width, travel, band, fixed.total, thorough)
-            n_rounds = min(_CALL_CELLS // ((len(slots.rows) + 1) * model.gram.size) + 1, _MOST_ROUNDS)
+            n_rounds = min(_CALL_CELLS // ((len(active.rows) + 1) * model.gram.size) + 1, _MOST_ROUNDS)
             for _ in range(0, _MOST_ROUNDS, n_rounds):
                 self.n_calls += 1
                 progress.report(0.8 * self.n_calls / (self.n_calls + 10))
-                if (status := narrow(examples, cone, slots, model, course, n_rounds)) != GOING:
+                if (status := narrow(examples, cone, active, model, course, n_rounds)) != GOING:
                     break
             self.n_steps += int(course["n_steps"][0])
             if status != STRAYED:
-                self.link_duals = slots.duals[: cone.n_links]
-                return fixed, slots, course
+                self.link_duals = active.duals[: cone.n_links]
+                return fixed, active, course
             self.sieve = Sieve(2 * reach if reach < _LONGEST_REACH else inf, *self.sieve[1:3])
 
-    def certify(self, fixed: Screened, slots: Slots, course: Records) -> Solution:
+    def certify(self, fixed: Screened, active: ActiveSet, course: Records) -> Solution:
         """Judge the nearest allowed weights, and the duals, on the whole table."""
         examples, cone, model = self.examples, self.cone, self.model
         tight, masses = np.empty(cone.n_links, np.bool_), np.empty(examples.width)
-        total = fixed.total + conclude(examples, cone, slots, model, course, fixed.pull, tight, masses)
+        total = fixed.total + conclude(examples, cone, active, model, course, fixed.pull, tight, masses)
         weights = cone.project(model.weights, tight, masses)
         loss = screen(examples, 1, weights, Sieve(0.0, *self.sieve[1:])).loss
         bound = lower_bound(cone, total, fixed.pull)

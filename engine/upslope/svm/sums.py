@@ -8,8 +8,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from upslope.arrays import Floats, Ints
-from upslope.jit import as_int, helper, routine
-from upslope.lanes import (
+from upslope.kernels.jit import as_int, helper, routine
+from upslope.kernels.lanes import (
     WIDTH,
     Lanes,
     address_of,

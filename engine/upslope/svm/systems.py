@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from upslope.arrays import Floats, Ints
-from upslope.jit import kernel
+from upslope.kernels.jit import kernel
 from upslope.svm.cone import Cone
 from upslope.svm.dense import Factor, factorise, padded
 from upslope.svm.examples import BATCH_ROWS, Examples, add_gram

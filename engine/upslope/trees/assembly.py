@@ -12,7 +12,7 @@ SPARE_ROOM = 1.25  # Memory that is never written costs nothing.
 
 
 def blank_tree(n_splits: int, n_steps: int = 0, n_sets: int = 0, n_trees: int = 1) -> Tree:
-    """Room to grow into."""
+    """Quotas to grow into."""
     return Tree(
         np.empty(n_splits, SPLIT),
         np.empty(n_splits + n_trees),

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
-from upslope.jit import as_int, kernel
-from upslope.lanes import WIDTH, count_true, load
-from upslope.parallel import run_tasks, spans
-from upslope.slabs import Slabs, transposed
+from upslope.kernels.jit import as_int, kernel
+from upslope.kernels.lanes import WIDTH, count_true, load
+from upslope.kernels.parallel import run_tasks, spans
+from upslope.model.column_blocks import ColumnBlocks, transposed
 from upslope.trees.edges import common_levels, number_edges
 from upslope.trees.format import MISSING
 
@@ -32,8 +32,8 @@ class Bins:
     categorical: Flags  # (features,)
 
     @classmethod
-    def fit(cls, table: Slabs | Floats, categorical: Flags, n_jobs: int | None = None) -> Self:
-        columns = Slabs.of(table).columns()
+    def fit(cls, table: ColumnBlocks | Floats, categorical: Flags, n_jobs: int | None = None) -> Self:
+        columns = ColumnBlocks.of(table).columns()
         rows: slice | Ints = slice(None)
         if len(table) > SAMPLE_ROWS:
             rows = np.sort(np.random.default_rng(0).choice(len(table), SAMPLE_ROWS, replace=False))
@@ -47,15 +47,15 @@ class Bins:
         run_tasks(place_edges, range(len(columns)), n_jobs if len(table) > THREADED_ROWS else 1)
         return cls(edges, np.isfinite(edges).sum(axis=1) + ~categorical, categorical)
 
-    def apply(self, table: Slabs | Floats, n_jobs: int | None = None) -> Bytes:
+    def apply(self, table: ColumnBlocks | Floats, n_jobs: int | None = None) -> Bytes:
         """The (rows, features) bins."""
         return transposed(self.apply_by_column(table, n_jobs))
 
-    def apply_by_column(self, table: Slabs | Floats, n_jobs: int | None = None) -> Bytes:
+    def apply_by_column(self, table: ColumnBlocks | Floats, n_jobs: int | None = None) -> Bytes:
         """The (features, rows) bins."""
         columns = np.empty((len(self.edges), len(table)), np.uint8)
         pivots, tasks, first = self.edges[:, WIDTH - 1 :: WIDTH].copy(), [], 0
-        for part in Slabs.of(table).parts:
+        for part in ColumnBlocks.of(table).parts:
             values = part.view()
             values.flags.writeable = False  # One compiled version serves writable and read-only input.
             for rows in spans(len(part), 1 + VALUES_A_TASK // part.shape[1]):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from upslope.arrays import Floats
-from upslope.jit import helper, kernel
+from upslope.kernels.jit import helper, kernel
 from upslope.trees.format import MISSING
 
 # The share of edges placed by value and not by rank, so that a long thin tail is not one bin.

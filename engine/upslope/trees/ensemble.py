@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from upslope import progress
 from upslope.arrays import Floats
-from upslope.slabs import Slabs
+from upslope.model.column_blocks import ColumnBlocks
 from upslope.trees.binning import Bins
 from upslope.trees.format import Trees
 from upslope.trees.prediction import sum_trees
@@ -22,7 +22,7 @@ class Ensemble:
     def n_trees(self) -> int:
         return len(self.trees.starts) - 1
 
-    def raw(self, table: Slabs | Floats, n_jobs: int | None = None) -> Floats:
+    def raw(self, table: ColumnBlocks | Floats, n_jobs: int | None = None) -> Floats:
         with progress.unreported():
             columns = self.bins.apply_by_column(table, n_jobs)
         return self.base + sum_trees(self.trees, columns.T, n_jobs)

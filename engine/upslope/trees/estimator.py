@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from upslope import progress
 from upslope.arrays import Bytes, Floats, Ints
 from upslope.errors import InputError
-from upslope.model import BinaryClassifier, Model
-from upslope.schema import Rows
-from upslope.slabs import Slabs
+from upslope.model.column_blocks import ColumnBlocks
+from upslope.model.estimator import BinaryClassifier, Model
+from upslope.model.schema import Rows
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import SPLIT
@@ -36,14 +36,14 @@ class Training(NamedTuple):
     @classmethod
     def of(
         cls,
-        table: Slabs | Floats,
+        table: ColumnBlocks | Floats,
         categorical: ArrayLike,
         y: Floats,
         weights: Floats | None,
         n_jobs: int | None = None,
     ) -> "Training":
         """Bin encoded rows. Those of weight zero are left out, as if they were not there."""
-        table, categorical = Slabs.of(table), np.asarray(categorical, bool)
+        table, categorical = ColumnBlocks.of(table), np.asarray(categorical, bool)
         if len(table) > MAX_ROWS or len(categorical) > MAX_FEATURES:
             raise InputError(
                 f"Trees take up to {MAX_ROWS:,} rows and {MAX_FEATURES:,} features, and X has "
@@ -76,7 +76,7 @@ class TreeModel(Model):
         return self.ensemble_
 
     def _raw(self, X: Rows) -> Floats:
-        return self.structure().raw(self.schema_.slabs(X, type(self).__name__), self.n_jobs)
+        return self.structure().raw(self.schema_.blocks(X, type(self).__name__), self.n_jobs)
 
     def _prepare(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Training, Ints]:
         table, target, weights, signs = self._training_data(X, y, sample_weight)

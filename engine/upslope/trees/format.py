@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.arrays import Floats, Ints, Records
-from upslope.jit import helper
+from upslope.kernels.jit import helper
 
 MISSING = 255  # The bin of a missing value. Other values fall in bins 0 to 254.
 
@@ -60,7 +60,7 @@ def tree_at(trees: Trees, index: int) -> Tree:
 
 
 @helper
-def room_at(trees: Trees, index: int, n_steps: int) -> Tree:
+def space_at(trees: Trees, index: int, n_steps: int) -> Tree:
     """The room to grow tree `index` in, once those before it are done."""
     joined, start = trees.joined, trees.starts[index]
     return Tree(

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.arrays import Bytes, Ints
-from upslope.jit import as_int, helper, routine
-from upslope.lanes import WIDTH, add_pair, prefetch, repeat, store
+from upslope.kernels.jit import as_int, helper, routine
+from upslope.kernels.lanes import WIDTH, add_pair, prefetch, repeat, store
 from upslope.trees.format import LEVEL_SET, MISSING, Tree, exceeds, goes_right
 
 COUNT_BITS = 25

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
-from upslope.jit import as_int, helper, kernel
-from upslope.lanes import prefetch
-from upslope.parallel import run_tasks, spans, thread_count
+from upslope.kernels.jit import as_int, helper, kernel
+from upslope.kernels.lanes import prefetch
+from upslope.kernels.parallel import run_tasks, spans, thread_count
 from upslope.trees.format import LEVEL_SET, MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
 from upslope.trees.histogram import partition, twin
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Ints
-from upslope.jit import as_int, helper, routine
-from upslope.lanes import (
+from upslope.kernels.jit import as_int, helper, routine
+from upslope.kernels.lanes import (
     WIDTH,
     Lanes,
     clip,

@@ -29,7 +29,7 @@ from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.data.reading.text import read_text
 from upslope.data.reading.totals import drop_totals
 from upslope.errors import listed
-from upslope.parallel import run_tasks
+from upslope.kernels.parallel import run_tasks
 
 _STRAY_SHARE = 0.1
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from upslope.data import limits
 from upslope.data.reading.cells import TEXT, excerpt
 from upslope.errors import InputError
-from upslope.parallel import run_tasks
+from upslope.kernels.parallel import run_tasks
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WINDOWS = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949")

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from upslope.data.reading.cells import TEXT
 from upslope.data.reading.layout import Grid
-from upslope.parallel import run_tasks
+from upslope.kernels.parallel import run_tasks
 
 _LABEL = r"(?i)^(sub[- ]?|grand )?total\b|\b(sub)?total:?$"
 _LABEL_WITHIN_ROWS = 5000

@@ -31,7 +31,7 @@ from upslope.data.reading.decoding import PIECE_BYTES, Dialect, line_pieces
 from upslope.data.reading.large import decimals, levels
 from upslope.data.reading.large.machine import PADDING
 from upslope.data.reading.large.spans import GIVEN_UP, Marks, count_lines, split_rows
-from upslope.parallel import run_tasks
+from upslope.kernels.parallel import run_tasks
 
 
 class LargeFile(Store):

@@ -17,7 +17,7 @@ from upslope.data.reading.large.machine import (
     word_at,
 )
 from upslope.data.reading.large.spans import cell
-from upslope.jit import helper, kernel
+from upslope.kernels.jit import helper, kernel
 
 # What a column has, as bits. A mark is proved by a cell in which it cannot separate thousands.
 POINT, COMMA, PROOF, EXPONENT, EMPTY, OTHER, UNROUNDED = (1 << bit for bit in range(7))

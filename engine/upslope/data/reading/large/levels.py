@@ -5,7 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from upslope.arrays import Bytes, Ints
 from upslope.data.reading.large.machine import BLOCK, differences, move, shift_down, word_at
 from upslope.data.reading.large.spans import LONGEST, cell
-from upslope.jit import helper, kernel
+from upslope.kernels.jit import helper, kernel
 
 SLOT_BITS = 17
 MOST_LEVELS = 2**SLOT_BITS // 4

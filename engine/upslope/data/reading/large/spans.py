@@ -9,8 +9,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from upslope.arrays import Bytes, Ints
 from upslope.data.reading.large.machine import BLOCK, byte_at, move, places_of, shift_down
-from upslope.jit import helper, kernel
-from upslope.lanes import prefetch
+from upslope.kernels.jit import helper, kernel
+from upslope.kernels.lanes import prefetch
 
 LONGEST = 2**24 - 1
 GIVEN_UP = -1

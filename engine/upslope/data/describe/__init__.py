@@ -1,0 +1,1 @@
+"""What a column's values look like, and how to show and type them."""

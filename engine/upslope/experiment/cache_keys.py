@@ -1,0 +1,30 @@
+"""Keys under which the results of a step can be kept."""
+
+import hashlib
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+from upslope.data.table import Table
+
+
+def identify(value: Any) -> Any:
+    """A key that is equal only for the same argument, and that keeps no large object alive.
+
+    A table or a file counts by its digest, and a value may name its own `cache_key`. Other values count
+    by equality, and objects that have none, such as fitted models, by identity.
+    """
+    if isinstance(value, Table):
+        return Table, value.digest, value.title
+    if isinstance(value, bytes):
+        return bytes, hashlib.sha256(value).digest()
+    if hasattr(value, "cache_key"):
+        return type(value), identify(value.cache_key)
+    if isinstance(value, Mapping):
+        return Mapping, identify(list(value.items()))
+    if isinstance(value, tuple | list):
+        return tuple(identify(item) for item in value)
+    kind: Any = type(value)
+    if value is not None and kind.__hash__ is object.__hash__:
+        return weakref.ref(value)
+    return kind, value

@@ -1,0 +1,1 @@
+"""Views of a feature's effect beyond its ICE curves."""

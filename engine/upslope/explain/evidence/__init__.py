@@ -1,0 +1,1 @@
+"""The rows and fits that advice rests on."""

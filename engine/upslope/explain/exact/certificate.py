@@ -1,0 +1,51 @@
+"""The one-pass proof: where could any single tree go the wrong way?
+
+A tree's output changes between bins b and b + 1 of a feature only through a step or a split at threshold b.
+A step is harmless if its value has the right sign. A split is harmless if all that its low side can give is
+on the right side of all that its high side can give. If everything is harmless, the sum is monotone.
+"""
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.kernels.jit import helper, kernel
+from upslope.trees.ensemble import Ensemble
+from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees, steps_start, tree_at
+
+
+def doubts(ensemble: Ensemble, feature: int, sign: int) -> Floats:
+    """For each boundary between the feature's bins, a bound on how far the sum can go the wrong way there."""
+    found = np.zeros(ensemble.bins.counts[feature] - 1)
+    ranges = np.empty((np.diff(ensemble.trees.starts[:, 0]).max(initial=0), 2))
+    _add_doubts(ensemble.trees, feature, float(sign), ranges, found)
+    return found
+
+
+@helper
+def _range_of(tree: Tree, child: int, sign: float, ranges: Floats) -> tuple[float, float]:
+    if child < 0:
+        return sign * tree.leaves[~child], sign * tree.leaves[~child]
+    return ranges[child, 0], ranges[child, 1]
+
+
+@kernel
+def _add_doubts(trees: Trees, feature: int, sign: float, ranges: Floats, found: Floats) -> None:
+    """`ranges[node]` bounds sign × the output from that node down, for rows that have the feature."""
+    for index in range(len(trees.starts) - 1):
+        tree = tree_at(trees, index)
+        for node in range(len(tree.splits) - 1, -1, -1):
+            split = tree.splits[node]
+            low, high = _range_of(tree, split["left"], sign, ranges)
+            own, threshold = split["feature"] == feature, split["threshold"]
+            unpassed = split["kind"] == MISSING_RIGHT and threshold == MISSING
+            if not (unpassed or (own and len(found) <= threshold < MISSING)):
+                right_low, right_high = _range_of(tree, split["right"], sign, ranges)
+                if own and threshold < len(found):
+                    found[threshold] += max(high - right_low, 0.0)
+                low, high = min(low, right_low), max(high, right_high)
+            for place in range(steps_start(tree, node), split["steps_end"]):
+                step, value = tree.steps[place], sign * tree.step_values[place]
+                if value < 0 and step["feature"] == feature and step["threshold"] < len(found):
+                    found[step["threshold"]] -= value
+                low, high = low + min(value, 0.0), high + max(value, 0.0)
+            ranges[node, 0], ranges[node, 1] = low, high

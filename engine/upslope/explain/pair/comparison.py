@@ -1,0 +1,177 @@
+"""How a pair's two models compare: their curves on the same sampled rows, the scorecard, and both in words.
+
+Each step runs as `call(function, *arguments)` for one model, as in `fit_pair`, so that a cache can keep the
+unconstrained model's results through a change of signs.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.data.dataset import Dataset
+from upslope.data.describe.sampling import sample_rows
+from upslope.data.describe.spread import Spread
+from upslope.data.units import Quantity
+from upslope.experiment.pair import Call, Pair, directly
+from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice, wrong_way_share
+from upslope.explain.effects.ale import ale
+from upslope.explain.metrics import Metric, metrics_for
+from upslope.explain.phrases import named, percent
+from upslope.model.estimator import Model
+from upslope.model.schema import Column
+
+_PLAIN = Quantity("score")
+
+
+class ScoreLine(NamedTuple):
+    """One line of the scorecard, in plain text. The difference is constrained minus unconstrained."""
+
+    name: str
+    description: str
+    constrained: str
+    unconstrained: str
+    difference: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """A model's responses to some rows. Unlike an array, it can be the argument of a cached step."""
+
+    values: Floats
+
+
+def responses(model: Model, rows: Dataset) -> Responses:
+    return Responses(model.response(model.encode(rows.X)))
+
+
+def both_curves(pair: Pair, feature: str, call: Call = directly) -> tuple[Curves, Curves]:
+    """Like the next two, the constrained model's and then the unconstrained one's."""
+    first, second = (call(_curves, model, pair.train, feature) for model in pair.models.values())
+    return first, second
+
+
+def both_effects(pair: Pair, feature: str, call: Call = directly) -> tuple[Effect, Effect]:
+    first, second = (call(_effect, model, pair.train, feature) for model in pair.models.values())
+    return first, second
+
+
+def both_dependences(
+    pair: Pair, call: Call = directly
+) -> tuple[dict[str, Dependence], dict[str, Dependence]]:
+    first, second = (call(_dependences, model, pair.train) for model in pair.models.values())
+    return first, second
+
+
+def held_out_responses(pair: Pair, call: Call = directly) -> dict[str, Floats]:
+    return {name: call(responses, model, pair.test).values for name, model in pair.models.items()}
+
+
+def spread_of(train: Dataset, feature: str) -> Spread:
+    column = Column.infer(feature, train.X[feature])
+    return Spread.of(column.encode(train.X[feature]), column.has_levels)
+
+
+def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
+    """The held-out scores, headline first, then the curves that go the wrong way and what fitting took."""
+    scores = (
+        call(_scores, model, pair.test, call(responses, model, pair.test)) for model in pair.models.values()
+    )
+    metrics = metrics_for(pair.constrained)
+    lines = [_score_line(pair, *found) for found in zip(metrics, *scores, strict=True)]
+    if pair.signs:
+        shares = (wrong_way_share(found, pair.signs) or 0.0 for found in both_dependences(pair, call))
+        about = "Of the sampled rows' curves for all signed features, those that break their sign anywhere."
+        name = "Wrong-way curves, all signs" if len(pair.signs) > 1 else "Wrong-way curves"
+        lines.append(ScoreLine(name, about, *map(percent, shares)))
+    if pair.experiment.model == "boosting" and pair.experiment.boosting.cross_validate:
+        counts = (f"{model.n_estimators_:,}" for model in pair.models.values())
+        lines.append(ScoreLine("Trees", "The number that five-fold cross-validation chose.", *counts))
+    times = (_seconds(pair.constrained_seconds), _seconds(pair.unconstrained_seconds))
+    return [*lines, ScoreLine("Fit time", "How long training took on this server.", *times)]
+
+
+def rule(pair: Pair, feature: str) -> str:
+    """A feature's sign as a sentence without its full stop, or what its chart shows if it has none."""
+    name, sign = named(pair.dataset.quantities[feature]), pair.signs.get(feature, 0)
+    response = f"the {'' if pair.dataset.classes else 'predicted '}{named(pair.response)}"
+    if not sign:
+        return f"How {response} follows {name}"
+    return f"Increasing {name} must never {'lower' if sign > 0 else 'raise'} {response}"
+
+
+def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves) -> str:
+    """What there is to see in a feature's curves."""
+    sign, rows = pair.signs.get(feature, 0), len(unconstrained.individual)
+    if feature not in pair.experiment.roles.signable:
+        return "These categories have no order, so they cannot take a sign until you order them on Data."
+    if not sign:
+        both_ways = _count(int(np.sum(constrained.falls & constrained.rises)), rows)
+        return (
+            f"This feature is free. Its curve goes both up and down for {both_ways} of the {rows:,} sampled "
+            "rows. Click ↑ or ↓ beside it to impose a direction."
+        )
+    broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (unconstrained, constrained))
+    return (
+        f"The unconstrained model breaks this rule for {_count(broken, rows)} of the {rows:,} sampled rows. "
+        f"The constrained model breaks it for {_count(kept, rows)}."
+    )
+
+
+def _count(some: int, rows: int) -> str:
+    return {0: "none", rows: "all"}.get(some, f"{some:,}")
+
+
+def sampled(train: Dataset) -> Dataset:
+    return train.take(sample_rows(len(train), weights=train.weights))
+
+
+def _curves(model: Model, train: Dataset, feature: str) -> Curves:
+    sample = sampled(train)
+    return ice(model, sample.X, feature, sample.weights)
+
+
+def _dependences(model: Model, train: Dataset) -> dict[str, Dependence]:
+    sample = sampled(train)
+    return dependences(model, sample.X, sample.weights)
+
+
+def _effect(model: Model, train: Dataset, feature: str) -> Effect:
+    return ale(model, train.X, feature, train.weights)
+
+
+def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
+    y = np.asarray(test.y, np.float64)
+    return [metric(y, predicted.values, test.weights) for metric in metrics_for(model)]
+
+
+def _score_line(pair: Pair, metric: Metric, constrained: float, unconstrained: float) -> ScoreLine:
+    target, name, description = pair.dataset.target, metric.name, metric.description
+    unit, scale = _PLAIN, 1.0
+    if metric.in_target_units and target.logged:
+        name, description = f"{name} (log)", f"{description} In logs, 0.1 is a miss of about 10%."
+    elif metric.in_target_units:
+        unit, scale = target, target.scale
+    gap = constrained - unconstrained
+    if gap == 0 or math.isnan(gap):
+        difference = "none" if gap == 0 and pair.constrained is not pair.unconstrained else ""
+    else:
+        difference = f"{'+' if gap > 0 else ''}{_figure(unit, gap * scale, like=unconstrained)}"
+        difference = "under 0.0001" if difference[1:] == "0.0000" else difference
+        if not metric.higher_is_better and unconstrained > 0:
+            difference += f" ({gap / unconstrained:+.1%})".replace("-", "−")
+    shown = (_figure(unit, score * scale, like=unconstrained) for score in (constrained, unconstrained))
+    return ScoreLine(name, description, next(shown), next(shown), difference)
+
+
+def _figure(unit: Quantity, value: float, like: float) -> str:
+    """Beside a small score, always four decimals, so that figures line up."""
+    if unit is _PLAIN and 0.01 <= abs(like) < 10 and not math.isnan(value):
+        return f"{value:.4f}".replace("-", "−")
+    return unit.format(value)
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"

@@ -1,0 +1,93 @@
+"""A closer look at a pair: two features at once, importance, calibration, and what a cut-off decides.
+
+As in `comparison`, each step runs as `call(function, *arguments)` for one model. Results are by model name.
+"""
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.data.dataset import Dataset
+from upslope.data.describe.spread import Spread
+from upslope.data.units import Quantity
+from upslope.experiment.decision import cutoff
+from upslope.experiment.pair import Call, Pair, directly
+from upslope.explain.effects.importance import Importance, importance
+from upslope.explain.effects.surface import Surface, surface
+from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
+from upslope.explain.quality import Calibration, Rates, calibration, rates
+from upslope.model.estimator import Model
+
+_SHARE = Quantity("share", kind="share")
+# The bad rate of the first few approvals is mostly chance, so a sweep starts after them.
+_SWEEP = np.linspace(0.05, 1, 96)
+
+
+def spreads_of(train: Dataset, features: tuple[str, ...]) -> dict[str, Spread]:
+    return {name: spread_of(train, name) for name in features}
+
+
+def surfaces(
+    pair: Pair, features: tuple[str, str], across: Floats, up: Floats, call: Call = directly
+) -> dict[str, Surface]:
+    values = tuple(across.tolist()), tuple(up.tolist())
+    return {name: call(_surface, model, pair.train, features, *values) for name, model in pair.models.items()}
+
+
+def sampled_values(pair: Pair, features: tuple[str, str]) -> Floats:
+    """(rows, 2): two features of the rows that curves are averaged over, encoded."""
+    model = pair.constrained
+    return model.encode(sampled(pair.train).X)[:, [model.schema_.index(name) for name in features]]
+
+
+def importances(pair: Pair, call: Call = directly) -> dict[str, Importance]:
+    return {name: call(_importance, model, pair.test) for name, model in pair.models.items()}
+
+
+def calibrations(pair: Pair, call: Call = directly) -> dict[str, Calibration]:
+    y, weights = np.asarray(pair.test.y, np.float64), pair.test.weights
+    return {
+        name: calibration(y, response, weights) for name, response in held_out_responses(pair, call).items()
+    }
+
+
+def rates_at_cutoff(pair: Pair, call: Call = directly) -> dict[str, Rates]:
+    at = np.array([pair.response.encoded(cutoff(pair))])
+    return {name: _rates(pair, response, at) for name, response in held_out_responses(pair, call).items()}
+
+
+def rate_sweeps(pair: Pair, call: Call = directly) -> dict[str, Rates]:
+    """Rates from the strictest cut-off to one that approves every row."""
+    shares = 1 - _SWEEP if pair.experiment.decision.high_is_good else _SWEEP
+    sweeps = {}
+    for name, response in held_out_responses(pair, call).items():
+        cutoffs = np.quantile(response, shares)
+        cutoffs[-1] = np.inf if shares[-1] else -np.inf
+        sweeps[name] = _rates(pair, response, cutoffs)
+    return sweeps
+
+
+def rates_in_words(name: str, found: Rates) -> str:
+    """What one model decides at a single cut-off."""
+    approval, bad = found.approval[0], found.bad[0]
+    if not approval:
+        return f"The {name.lower()} model approves no held-out row."
+    return (
+        f"The {name.lower()} model approves {_SHARE.format(approval)} of the held-out rows, "
+        f"and {_SHARE.format(bad)} of those turn out bad."
+    )
+
+
+def _surface(
+    model: Model, train: Dataset, features: tuple[str, str], across: tuple[float, ...], up: tuple[float, ...]
+) -> Surface:
+    sample = sampled(train)
+    return surface(model, sample.X, features, (np.array(across), np.array(up)), sample.weights)
+
+
+def _importance(model: Model, test: Dataset) -> Importance:
+    return importance(model, test.X, test.y, test.weights)
+
+
+def _rates(pair: Pair, response: Floats, cutoffs: Floats) -> Rates:
+    good = pair.experiment.decision.high_is_good
+    return rates(np.asarray(pair.test.y, np.float64), response, cutoffs, good, pair.test.weights)

@@ -1,0 +1,77 @@
+"""The experiments that a viewer has tried on one table, with their scores."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from upslope.data.table import Table
+from upslope.experiment.recipe import Recipe
+from upslope.experiment.settings import MODEL_NAMES, Experiment
+from upslope.explain.pair.comparison import ScoreLine
+from upslope.model.signs import ARROWS
+
+MOST_TRIALS = 40
+_MOST_NAMED = 3
+
+
+class Trial(NamedTuple):
+    number: int
+    experiment: Experiment
+    change: str  # from the trial that was on screen before it
+    score: ScoreLine
+
+
+@dataclass
+class History:
+    """Scores compare only on the same rows, so each table, set of roles and hold-out has its own trials."""
+
+    _trials: dict[object, dict[object, Trial]] = field(default_factory=dict)
+    _last: Experiment | None = None
+
+    def record(self, experiment: Experiment, table: Table, score: ScoreLine) -> Trial:
+        trials, key = self._trials.setdefault(_rows(experiment), {}), _fit(experiment)
+        if key not in trials:
+            before = self._last if self._last and _rows(self._last) == _rows(experiment) else None
+            number = 1 + max((trial.number for trial in trials.values()), default=0)
+            trials[key] = Trial(number, experiment, _change(before, experiment, table), score)
+        self._last = experiment
+        trial = trials[key]
+        if len(trials) > MOST_TRIALS:
+            del trials[next(iter(trials))]
+        if len(self._trials) > MOST_TRIALS:
+            del self._trials[next(iter(self._trials))]
+        return trial
+
+    def trials(self, experiment: Experiment) -> list[Trial]:
+        """Newest first."""
+        return list(self._trials.get(_rows(experiment), {}).values())[::-1]
+
+
+def returning(experiment: Experiment, trial: Trial) -> Experiment:
+    """The trial's experiment, with the reasons and the decision as they are now."""
+    return trial.experiment.edit(reasons=experiment.reasons, decision=experiment.decision)
+
+
+def _rows(experiment: Experiment) -> object:
+    return experiment.source, experiment.roles, experiment.holdout
+
+
+def _fit(experiment: Experiment) -> object:
+    threshold = experiment.svm.threshold if experiment.model == "svm" else None
+    return Recipe.of(experiment), experiment.left_out, experiment.logs_target, threshold
+
+
+def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
+    if before is None:
+        return "Start"
+    if before.model != after.model:
+        return MODEL_NAMES[after.model]
+    if before.left_out != after.left_out:
+        return f"Using {len(after.features)} of {len(after.roles.features)} features"
+    changed = [name for name in after.features if before.signs.get(name) != after.signs.get(name)]
+    if not changed:
+        if before.logs_target != after.logs_target:
+            return "Logged target" if after.logs_target else "Target as it is"
+        return "Other settings"
+    if len(changed) > _MOST_NAMED:
+        return f"{len(changed)} signs changed" if after.active_signs else "No signs"
+    return ", ".join(f"{table.quantity(name).label} {ARROWS[after.signs.get(name, 0)]}" for name in changed)

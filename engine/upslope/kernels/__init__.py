@@ -1,0 +1,1 @@
+"""What all kernels share: compiling and caching, vector operations and the thread pool."""

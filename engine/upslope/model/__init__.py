@@ -1,0 +1,1 @@
+"""What every model shares: its columns, its signs and the estimator interface."""

@@ -1,0 +1,165 @@
+"""What every Upslope estimator shares, and what explanations may rely on."""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from upslope.arrays import Floats, Ints
+from upslope.errors import InputError, listed
+from upslope.model.column_blocks import ColumnBlocks
+from upslope.model.schema import Rows, Schema, Signs
+
+if TYPE_CHECKING:
+    from upslope.svm.linear import Linear
+    from upslope.trees.ensemble import Ensemble
+
+BACKGROUND_ROWS = 100
+LARGEST_WEIGHT = 1e200  # Sums of weighted losses stay finite.
+Link = Literal["identity", "log", "logit"]
+
+
+class Model(BaseEstimator, ABC):
+    """table -> `encode` -> matrix -> `structure().raw` -> raw output -> `respond` -> response.
+
+    The response is what curves show: a regressor's prediction, a tree classifier's probability of the
+    positive class, or the SVM's score. `respond` never decreases, so a monotone raw output is enough.
+    """
+
+    monotonic_cst: Signs
+    schema_: Schema
+    background_: Floats  # Encoded training rows that contributions are measured against.
+
+    @abstractmethod
+    def structure(self) -> "Ensemble | Linear":
+        """The fitted function itself, free of training settings."""
+
+    @property
+    def link(self) -> Link:
+        """What the raw output is of the response."""
+        return "identity"
+
+    @property
+    def raw_range(self) -> tuple[float, float]:
+        """The raw outputs that the response follows. Beyond them it stays level."""
+        return -np.inf, np.inf
+
+    def respond(self, raw: Floats) -> Floats:
+        return inverse_link(self.link, np.clip(raw, *self.raw_range))
+
+    def encode(self, X: Rows) -> Floats:
+        check_is_fitted(self)
+        return self.schema_.encode(X, type(self).__name__)
+
+    def response(self, matrix: Floats) -> Floats:
+        """The response for encoded rows."""
+        return self.respond(self.structure().raw(matrix))
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        if not self.schema_.named:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(self.schema_.names, object)
+
+    def _training_data(
+        self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[ColumnBlocks, Floats, Floats | None, Ints]:
+        """Check `fit`'s input, keep its columns and background, and return table, target, weights, signs."""
+        self._validate_params()
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None.")
+        schema = Schema.infer(X)
+        table, signs = schema.blocks(X), schema.signs(self.monotonic_cst)
+        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+        if len(labels) != len(table):
+            raise InputError(f"X has {len(table)} rows but y has {len(labels)}. Give one target a row.")
+        weights = None if sample_weight is None else check_weights(sample_weight, len(table))
+        target = self._encode_target(labels)
+        self.schema_ = schema
+        self.background_ = _background(table, weights)
+        return table, target, weights, signs
+
+    def _encode_target(self, y: NDArray[Any]) -> Floats:
+        return check_array(y, dtype=np.float64, order="C", ensure_2d=False, input_name="y")
+
+
+class BinaryClassifier(ClassifierMixin, Model):
+    """A yes/no model. Signs refer to the positive class, `classes_[1]`, which training sees as 1."""
+
+    classes_: NDArray[Any]
+
+    def _encode_target(self, y: NDArray[Any]) -> Floats:
+        classes = _classes(y)
+        if len(classes) > 2:
+            raise InputError(
+                f"Only binary classification is supported, and y has {len(classes)} classes "
+                f"({listed(classes)}): a sign needs one outcome to point at. "
+                f"Fit one class against the rest, such as y == {classes.tolist()[-1]!r}."
+            )
+        if len(classes) < 2:
+            raise InputError(f"y has only one class, {listed(classes)}. Give rows of two classes.")
+        self.classes_ = classes
+        return (y == classes[1]).astype(np.float64)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def inverse_link(link: Link, raw: Floats) -> Floats:
+    return raw if link == "identity" else np.exp(raw) if link == "log" else expit(raw)
+
+
+def _classes(y: NDArray[Any]) -> NDArray[Any]:
+    if y.dtype.kind in "biuf" and (lowest := y.min()) in (-1, 0):  # The usual labels need no slower check.
+        n_ones = np.count_nonzero(y == 1)
+        if n_ones and n_ones + np.count_nonzero(y == lowest) == len(y):
+            return np.array([lowest, 1], y.dtype)
+    distinct = pd.unique(y)
+    if len(distinct) != 2 or not set(distinct) <= {-1, 0, 1}:
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+    return np.sort(distinct)
+
+
+def _background(table: ColumnBlocks, weights: Floats | None) -> Floats:
+    if weights is None and len(table) <= BACKGROUND_ROWS:
+        return table.matrix().copy()
+    if weights is None:
+        return table.take(_even_draw(len(table))).matrix()
+    rows = np.random.default_rng(0).choice(len(table), BACKGROUND_ROWS, p=weights / weights.sum())
+    return table.take(rows).matrix()
+
+
+@lru_cache(maxsize=8)  # Seeding a generator would take a tenth of a small SVM's fit.
+def _even_draw(n_rows: int) -> Ints:
+    return np.random.default_rng(0).choice(n_rows, BACKGROUND_ROWS, replace=False)
+
+
+def check_weights(weights: ArrayLike, n_rows: int, name: str = "sample_weight") -> Floats:
+    """Return finite weights that are not negative and not all zero."""
+    if np.isscalar(weights):
+        weights = np.full(n_rows, weights)
+    checked = check_array(weights, dtype=np.float64, order="C", ensure_2d=False, input_name=name)
+    if checked.shape != (n_rows,):
+        raise InputError(f"{name} has shape {checked.shape}. Give one number for each of the {n_rows} rows.")
+    if checked.min() < 0:
+        raise InputError(f"{name} is negative in row {checked.argmin()}. Use values of zero or more.")
+    if checked.max() > LARGEST_WEIGHT:
+        raise InputError(f"{name} reaches {checked.max():.3g}, too large to add up. Scale it down.")
+    if not checked.any():
+        raise InputError(f"Every {name} is zero. Give at least one row a weight above zero.")
+    return checked

@@ -1,0 +1,209 @@
+"""A model's columns: how a table becomes the matrix that kernels read, and which signs it can take."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api import types
+from sklearn.utils import check_array
+
+from upslope.arrays import Floats, Ints
+from upslope.errors import InputError, listed, suggestion
+from upslope.model.column_blocks import ColumnBlocks
+
+Level = str | int | float | bool
+Feature = str | int
+Rows = pd.DataFrame | ArrayLike
+Signs = Mapping[Any, int] | Sequence[int] | Ints | None
+
+_EPOCH = pd.Timestamp(0, unit="s")
+_DAY = pd.Timedelta(days=1)
+_DATES = ("datetime64", "datetime", "date")
+_NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature. Encoded, a date is days since 1970, a duration days, a level its position, missing NaN."""
+
+    name: str
+    kind: Literal["number", "date", "ordered", "category"] = "number"
+    levels: tuple[Level, ...] = ()
+
+    @classmethod
+    def infer(cls, name: str, values: "pd.Series[Any]") -> Self:
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            kind: Literal["ordered", "category"] = "ordered" if values.dtype.ordered else "category"
+            return cls(name, kind, tuple(_plain(values.dtype.categories)))
+        holds = types.infer_dtype(values)
+        if holds in _DATES:
+            return cls(name, "date")
+        if types.is_complex_dtype(values):
+            raise InputError(f"Complex data not supported: give {name!r} real numbers.")
+        if types.is_numeric_dtype(values) or holds in _NUMBER_OBJECTS or values.dtype.kind == "m":
+            return cls(name)
+        return cls(name, "category", tuple(sorted(_plain(pd.Index(values.dropna().unique())), key=str)))
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("ordered", "category")
+
+    def encode(self, values: "pd.Series[Any]") -> Floats:
+        """A level that the model has not seen counts as missing."""
+        if self.has_levels:
+            codes, found = pd.factorize(values)
+            position = {level: index for index, level in enumerate(self.levels)}
+            return np.array([position.get(level, np.nan) for level in _plain(found)] + [np.nan])[codes]
+        try:
+            if self.kind == "date":
+                values = (pd.to_datetime(values, utc=True).dt.tz_localize(None) - _EPOCH) / _DAY
+            elif values.dtype.kind == "m":
+                values = pd.to_timedelta(values) / _DAY
+            elif values.dtype.kind == "M" and values.notna().any():
+                raise TypeError("it holds dates")
+            if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+                return values.to_numpy(np.float64)
+            return values.to_numpy(np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The model needs a {self.kind} in {self.name!r} ({error}). Correct or empty that cell."
+            ) from error
+
+    def decode(self, encoded: Floats) -> Any:
+        if self.has_levels:
+            codes = np.nan_to_num(encoded, nan=-1).astype(np.int64)
+            return pd.Categorical.from_codes(codes, pd.Index(self.levels), ordered=self.kind == "ordered")
+        if self.kind == "date":
+            return pd.to_datetime(np.round(encoded * 86_400_000), unit="ms")
+        return encoded
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features in order. If `named`, a DataFrame's columns are matched by name, else by position."""
+
+    columns: tuple[Column, ...]
+    named: bool = True
+
+    @classmethod
+    def infer(cls, X: Rows) -> Self:
+        if not isinstance(X, pd.DataFrame):
+            return cls(_unnamed_columns(_numbers(X).shape[1]), named=False)
+        names = [str(name) for name in X.columns]
+        if not names or X.empty:
+            raise InputError(f"The table has {len(X)} rows and {len(names)} features. Give it some of each.")
+        _refuse_repeats(names)
+        return cls(tuple(Column.infer(name, X.iloc[:, index]) for index, name in enumerate(names)))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._positions)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {column.name: index for index, column in enumerate(self.columns)}
+
+    def encode(self, X: Rows, owner: str = "the model") -> Floats:
+        """Return a C-ordered (rows, features) matrix, which may be X itself."""
+        return self.blocks(X, owner).matrix()
+
+    def blocks(self, X: Rows, owner: str = "the model") -> ColumnBlocks:
+        if not isinstance(X, pd.DataFrame):
+            if all(column.kind == "number" for column in self.columns):
+                return ColumnBlocks.of(self._check_width(_numbers(X), owner))
+            X = pd.DataFrame(
+                self._check_width(np.atleast_2d(np.asarray(X, object)), owner), columns=self.names
+            )
+        places = self._places(X) if self.named else range(self._check_width(X, owner).shape[1])
+        found = [values for _, values in X.items()]
+        encoded = [column.encode(found[place]) for column, place in zip(self.columns, places, strict=True)]
+        return ColumnBlocks.of_columns(encoded)
+
+    def decode(self, matrix: Floats) -> pd.DataFrame:
+        return pd.DataFrame(
+            {column.name: column.decode(matrix[:, index]) for index, column in enumerate(self.columns)}
+        )
+
+    def index(self, feature: Feature) -> int:
+        """The position of a feature given by name or position. An integer that names a column is a name."""
+        if str(feature) in self._positions:
+            return self._positions[str(feature)]
+        if isinstance(feature, Integral) and 0 <= int(feature) < len(self.columns):
+            return int(feature)
+        raise InputError(f"There is no feature {feature!r}. {suggestion(feature, self.names)}")
+
+    def signs(self, monotonic_cst: Signs) -> Ints:
+        """One int8 of -1, 0 or 1 a feature, from a `{feature: sign}` mapping or one sign a column."""
+        signs = np.zeros(len(self.columns), np.int8)
+        for index, sign in self._pairs(monotonic_cst):
+            column = self.columns[index]
+            if not isinstance(sign, (int, Real)) or sign not in (-1, 0, 1):
+                raise InputError(
+                    f"The sign of {column.name!r} is {sign}. Use 1 (never down), -1 (never up) or 0 (free)."
+                )
+            if sign and column.kind == "category":
+                raise InputError(
+                    f"{column.name!r} is an unordered category, so it has no direction and cannot take a "
+                    f"sign. Order its levels ({listed(column.levels)}) first: make it an ordered category."
+                )
+            signs[index] = float(sign)
+        return signs
+
+    def _pairs(self, monotonic_cst: Signs) -> list[tuple[int, Any]]:
+        if monotonic_cst is None:
+            return []
+        if isinstance(monotonic_cst, Mapping | pd.Series):
+            return [(self.index(feature), sign) for feature, sign in dict(monotonic_cst).items()]
+        signs = np.atleast_1d(np.asarray(monotonic_cst, object))
+        if signs.shape != (len(self.columns),):
+            raise InputError(
+                f"monotonic_cst has {signs.size} sign(s) for {len(self.columns)} columns "
+                f"({listed(self.names)}). Give one sign a column, or a dict of names and signs."
+            )
+        return list(enumerate(signs))
+
+    def _places(self, X: pd.DataFrame) -> list[int]:
+        found = {str(name): place for place, name in enumerate(X.columns)}
+        if absent := [name for name in self.names if name not in found]:
+            raise InputError(f"The table lacks the column(s) {listed(absent)}. Add or rename them.")
+        if len(found) < X.shape[1]:
+            _refuse_repeats([name for name in map(str, X.columns) if name in self._positions])
+        return [found[name] for name in self.names]
+
+    def _check_width(self, X: Any, owner: str) -> Any:
+        if X.shape[1] != len(self.columns):
+            raise InputError(
+                f"X has {X.shape[1]} features, but {owner} is expecting {len(self.columns)} features "
+                "as input. Give it the columns that it was trained on."
+            )
+        return X
+
+
+@lru_cache(maxsize=8)
+def _unnamed_columns(count: int) -> tuple[Column, ...]:
+    return tuple(Column(f"x{index}") for index in range(count))
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"More than one column is named {listed(repeated)}. Give each its own name.")
+
+
+def _numbers(X: ArrayLike) -> Floats:
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+        return np.ascontiguousarray(X)
+    if isinstance(X, np.ndarray) and X.dtype == object:  # As `to_numpy` gives for nullable columns.
+        X = np.where(pd.isna(X), np.nan, X)
+    return check_array(X, dtype=np.float64, order="C", ensure_all_finite=False, input_name="X")
+
+
+def _plain(levels: "pd.Index[Any]") -> list[Level]:
+    """Levels as values that a model file can hold."""
+    values = (level.item() if isinstance(level, np.generic) else level for level in levels)
+    return [value if isinstance(value, Level) else str(value) for value in values]

@@ -1,0 +1,3 @@
+"""The rule that a feature obeys."""
+
+ARROWS = {-1: "↓", 0: "free", 1: "↑"}

@@ -1,0 +1,1 @@
+"""Sharing one server between viewers: jobs, their cache, and quotas."""

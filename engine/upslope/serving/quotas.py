@@ -1,0 +1,176 @@
+"""How the tabs open on one server divide its memory and its time, so that no one person can take it all."""
+
+import gc
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Lock
+from time import monotonic
+from weakref import WeakSet
+
+import psutil
+
+from upslope.data.limits import CELL_BYTES
+from upslope.data.table import Table
+from upslope.errors import InputError
+from upslope.serving.cache import Sized
+
+MOST_TABS, MOST_TABS_EACH, WORKING_TABS_EACH = 500, 30, 2
+
+# Shares of the memory: for everyone's tables, for the results on their screens, and for work in progress.
+_TABLES, _RESULTS, _WORK = 1 / 4, 1 / 4, 1 / 2
+# Anything smaller is let through uncounted, so that large tables never keep out small ones.
+_SLIGHT_TABLE, _SLIGHT_WORK = 1 / 1024, 1 / 64
+_COPIES_AT_WORK = 4  # of a table: its features, their split, and their encoding for each model
+_TURN = 3.0  # seconds for which a turn outlasts the last request for it
+
+
+class Full(InputError):
+    """The server has no room for another tab or table."""
+
+
+@dataclass(eq=False)
+class TabUsage:
+    """What one tab takes of the server."""
+
+    person: Hashable
+    tables: WeakSet[Table] = field(default_factory=WeakSet)
+    file_bytes: int = 0  # of its latest upload
+    # The results behind this run and the last, which must outlive the shared cache's evictions.
+    results: dict[Hashable, Sized] = field(default_factory=dict)
+    earlier_results: dict[Hashable, Sized] = field(default_factory=dict)
+    seen: float = field(default_factory=monotonic)
+    work_bytes: int = 0
+    turn_ends: float = 0.0
+    closed: float | None = None  # when the tab closed, or lost its connection
+
+    @property
+    def working(self) -> bool:
+        return self.turn_ends > monotonic()
+
+    def drop_results(self) -> None:
+        self.results, self.earlier_results = {}, {}
+
+
+class Quotas:
+    """Each tab's usage, by the id of its session. Any thread may call it."""
+
+    def __init__(self, memory: int) -> None:
+        self.memory = memory
+        self._usages: dict[str, TabUsage] = {}
+        self._lock = Lock()
+
+    def usages(self) -> dict[str, TabUsage]:
+        with self._lock:
+            return dict(self._usages)
+
+    def enter(self, session: str, person: Hashable) -> TabUsage:
+        with self._lock:
+            others = self._open_usages()
+            if sum(usage.person == person for usage in others) >= MOST_TABS_EACH:
+                raise Full(f"You have {MOST_TABS_EACH} tabs of Upslope open. Close one, and reload this one.")
+            if len(others) >= MOST_TABS:
+                raise Full(f"This server is full, with {MOST_TABS} tabs open. Reload this one in a while.")
+            return self._usages.setdefault(session, TabUsage(person))
+
+    def leave(self, session: str) -> None:
+        with self._lock:
+            self._usages.pop(session, None)
+
+    def keep_file(self, usage: TabUsage, size: int, replaced: Table | None) -> None:
+        """Count an upload's bytes in place of the tab's last one's, or raise `Full`."""
+        with self._lock:
+            self._require_room(usage, [size], replaced)
+            usage.file_bytes = size
+
+    def keep_table(self, usage: TabUsage, table: Table, replaced: Table | None) -> None:
+        """Count a table for as long as anything holds it, or raise `Full`."""
+        with self._lock:
+            if table not in usage.tables:
+                self._require_room(usage, [usage.file_bytes, table_bytes(table)], replaced)
+                usage.tables.add(table)
+
+    def is_crowded(self) -> bool:
+        """Whether closed tabs should give up their tables now, rather than wait to be reconnected."""
+        with self._lock:
+            return self._held(list(self._usages.values())) > _TABLES * self.memory
+
+    def take_turn(self, usage: TabUsage, size: int) -> bool:
+        """Whether the tab may work now on a table of `size` bytes. It should keep asking while it works."""
+        share, wanted = _WORK * self.memory, _COPIES_AT_WORK * size
+        wanted *= wanted > _SLIGHT_WORK * self.memory
+        with self._lock:
+            if not usage.working:
+                others = [other for other in self._usages.values() if other.working]
+                taken = sum(other.work_bytes for other in others)
+                if sum(other.person == usage.person for other in others) >= WORKING_TABS_EACH:
+                    return False
+                if wanted and taken and wanted + taken > share:
+                    return False
+            usage.work_bytes, usage.turn_ends = wanted, monotonic() + _TURN
+            return True
+
+    def result(self, request: Hashable) -> Sized | None:
+        """A result that is on someone's screen, though it may be too large for the cache."""
+        held = (
+            results for usage in self.usages().values() for results in (usage.results, usage.earlier_results)
+        )
+        return next(filter(None, (results.get(request) for results in held)), None)
+
+    def trim_results(self, spared: TabUsage) -> None:
+        """Past their share, the longest idle tabs lose their results until their next click."""
+        counted: set[int] = set()
+        total = 0
+        for usage in sorted(self.usages().values(), key=lambda usage: (usage is not spared, -usage.seen)):
+            held = [*usage.results.copy().values(), *usage.earlier_results.copy().values()]
+            own = {id(each.value): each.size for each in held if id(each.value) not in counted}
+            size = sum(own.values())
+            if size and total + size > _RESULTS * self.memory and usage is not spared and not usage.working:
+                usage.drop_results()
+            else:
+                counted.update(own)
+                total += size
+
+    def _open_usages(self) -> list[TabUsage]:
+        return [usage for usage in self._usages.values() if usage.closed is None]
+
+    def _require_room(self, usage: TabUsage, sizes: list[int], replaced: Table | None) -> None:
+        if self._lack_of_room(usage, sizes, replaced):
+            gc.collect()  # Tables that nobody holds any more may still be counted.
+            if lack := self._lack_of_room(usage, sizes, replaced):
+                raise Full(lack)
+
+    def _lack_of_room(self, usage: TabUsage, sizes: list[int], replaced: Table | None) -> str:
+        """A person may have half of the share for tables, or else a single table of any size."""
+        share, wanted = _TABLES * self.memory, self._counted(sizes)
+        others = [other for other in self._open_usages() if other is not usage]
+        kept = [table for table in usage.tables if table is not replaced]
+        own = self._held([other for other in others if other.person == usage.person], kept)
+        if wanted and own and own + wanted > share / 2:
+            return (
+                "Your other tables take up your share of this server's memory. Close a tab that has a large "
+                "one, and try again."
+            )
+        if wanted and (everyones := self._held(others, kept)) and everyones + wanted > share:
+            return "This server has no room for so large a table just now. Try later, or with fewer rows."
+        return ""
+
+    def _held(self, usages: Sequence[TabUsage], more: Iterable[Table] = ()) -> int:
+        tables = {*more, *(table for usage in usages for table in usage.tables)}
+        return self._counted([*(usage.file_bytes for usage in usages), *map(table_bytes, tables)])
+
+    def _counted(self, sizes: Iterable[int]) -> int:
+        return sum(size for size in sizes if size > _SLIGHT_TABLE * self.memory)
+
+
+def table_bytes(table: Table) -> int:
+    """What a table takes as it is or, if that is more, as numbers."""
+    return max(int(table.frame.memory_usage().sum()), CELL_BYTES * table.frame.size)
+
+
+def machine_memory() -> int:
+    """The computer's memory, or the container's."""
+    with suppress(OSError, ValueError):
+        return min(int(Path("/sys/fs/cgroup/memory.max").read_text()), psutil.virtual_memory().total)
+    return psutil.virtual_memory().total

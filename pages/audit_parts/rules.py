@@ -1,0 +1,89 @@
+"""Does the rule hold? Both models' verdicts on every sign, and one sign's counterexamples."""
+
+from functools import partial
+
+import streamlit as st
+
+from pages.audit_parts.common import feature_list, no_signs
+from pages.controls.text import text
+from pages.controls.widgets import action, chart
+from pages.shell import state
+from pages.shell.work import labelled
+from upslope.charts.audit import counterexample_figure, signed_label
+from upslope.experiment.pair import Pair
+from upslope.explain import rules
+from upslope.explain.proof import Verdict
+
+_MARKS = {
+    "proved": ":green[:material/check_circle:]",
+    "violated": ":red[:material/cancel:]",
+    "unknown": ":gray[:material/help:]",
+}
+
+
+def rules_view() -> None:
+    if not state.experiment().active_signs:
+        no_signs("prove")
+        return
+    pair = state.pair()
+    checked = {rule.feature: rule for rule in rules.check_rules(pair, labelled("Checking the rules"))}
+    constrained, unconstrained = rules.rules_summary(pair, list(checked.values()))
+    st.markdown(f"### {text(constrained)}\n{text(unconstrained)}", anchors=False)
+
+    listing, detail = st.columns([1, 2], gap="medium")
+    with listing:
+        labels = {name: signed_label(pair.dataset, name, rule.sign) for name, rule in checked.items()}
+        captions = [
+            f"{_status('Constrained', rule.constrained)}  \n{_status('Unconstrained', rule.unconstrained)}"
+            for rule in checked.values()
+        ]
+        feature = feature_list("Rule", labels, captions, key="audit-rule")
+    with detail:
+        _detail(pair, checked[feature])
+
+
+def _status(model: str, verdict: Verdict) -> str:
+    return f":small[{_MARKS[verdict.status]} {model}: {text(rules.status_text(verdict).lower())}]"
+
+
+def _detail(pair: Pair, rule: rules.Rule) -> None:
+    st.markdown(f"**The rule: {text(rules.rule_text(pair, rule.feature, rule.sign))}.**")
+    worst = rule.unconstrained.worst
+    if worst:
+        st.markdown(text(rules.counterexample_text(pair, rule.feature, worst[0])))
+        chart(
+            counterexample_figure(pair, rule.feature, worst[0], height=320),
+            key="audit-counterexample",
+            alt="Both models' predictions for this row, with the move that goes the wrong way marked.",
+        )
+    st.markdown(
+        f":blue[**Constrained.**] {text(rules.verdict_text(rule.constrained))}  \n"
+        f":orange[**Unconstrained.**] {text(rules.verdict_text(rule.unconstrained))}"
+    )
+    if worst and worst[0].row is not None:
+        _worst_rows(pair, rule)
+    if (missing := pair.dataset.X[rule.feature].isna()).any():
+        st.caption(
+            f"This feature is missing in {missing.sum():,} rows. A missing value is neither high nor low, so "
+            "the rule makes no claim about it. It does hold whichever other features are missing."
+        )
+
+
+def _worst_rows(pair: Pair, rule: rules.Rule) -> None:
+    st.markdown("##### The worst rows", anchors=False)
+    label = pair.dataset.quantities[rule.feature].label
+    for rank, case in enumerate(rule.unconstrained.worst):
+        move = rules.move_of(pair, rule.feature, case)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(
+                f"**{move.subject}** &nbsp; :red[{text(move.change)}]  \n"
+                f":small[{text(f'{label}: {move.values[0]} → {move.values[1]}')} &nbsp;·&nbsp; "
+                f"{text(f'{pair.response.label}: {move.responses[0]} → {move.responses[1]}')}]",
+                width="stretch",
+            )
+            action(
+                "Open in What-if",
+                partial(state.go_to, "what_if", rule.feature, case.row),
+                key=f"audit-open-{rank}",
+                icon=":material/tune:",
+            )

@@ -1,0 +1,116 @@
+"""Widgets that show part of the viewer's state and edit it, and the one way to draw a chart."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from pages.shell.viewer import Binding, Viewer, viewer
+from pages.shell.work import Cancelled
+from upslope.charts.style import CONFIG
+from upslope.errors import InputError
+
+_Item = TypeVar("_Item")
+
+
+def bound(
+    widget: Callable[..., Any],
+    *arguments: Any,
+    key: str,
+    value: Any,
+    change: Callable[[Any], object],
+    **options: Any,
+) -> Any:
+    """Draw `widget(*arguments, **options)` showing `value`, and call `change(new)` when the viewer edits it.
+
+    `change` runs at the start of the next run, before anything is drawn, and may take long. If it raises
+    `InputError`, the message is shown and the widget goes back to `value`. Give `value` in the type that
+    the widget returns (a list for a multiselect). Not for use inside a fragment or a form.
+    """
+    me = viewer()
+    old = me.bindings.get(key)
+    if old is None or old.page != me.page or key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    replaced = [] if old is None else old.replaced + [old.shown] * (old.shown != value)
+    me.bindings[key] = binding = Binding(value, change, me.page, replaced)
+    binding.shown = widget(*arguments, key=key, **options)
+    return binding.shown
+
+
+def action(label: str, do: Callable[[], object], *, key: str, **options: Any) -> None:
+    """A button whose `do()` runs like the `change` of a bound widget."""
+    me = viewer()
+    st.button(label, key=key, on_click=lambda: me.actions.append(do), **options)
+
+
+def apply_changes() -> None:
+    """Act on what the viewer has done since the last run.
+
+    A newer click can stop a run at any moment, and a callback stopped that way is never called again. So a
+    change counts as handled only once its function has returned.
+    """
+    me = viewer()
+    for key, new in _changes(me).items():
+        if binding := me.bindings.get(key):
+            _attempt(binding.change, new)
+            binding.shown = new
+    for do in list(me.actions):
+        _attempt(do)
+        me.actions[:] = [other for other in me.actions if other is not do]
+
+
+def either(label: str, first: str, second: str, *, key: str, labelled: bool = False, **options: Any) -> bool:
+    """Whether the second of two ways to draw something is chosen. The choice outlasts a change of page."""
+    chosen = st.segmented_control(
+        label,
+        [first, second],
+        default=first,
+        required=True,
+        key=key,
+        persist_state="session",
+        label_visibility="visible" if labelled else "collapsed",
+        **options,
+    )
+    return chosen == second
+
+
+def chart(figure: go.Figure, *, key: str, alt: str, **options: Any) -> Any:
+    """Draw a figure from `upslope.charts`. `alt` says, in plain text, what there is to see in it."""
+    return st.plotly_chart(figure, key=key, alt=alt, config=CONFIG, **options)
+
+
+def paged(items: Sequence[_Item], size: int, *, key: str, current: _Item | None = None) -> tuple[_Item, ...]:
+    """One page of a list, under page buttons if it needs them. It turns to `current` whenever that moves."""
+    n_pages = -(-len(items) // size)
+    number = 1 + items.index(current) // size if current in items else 1
+    if n_pages > 1:
+        number = st.pagination(n_pages, default=number, max_visible_pages=5, key=f"{key}-{n_pages}-{current}")
+    return tuple(items[(number - 1) * size : number * size])
+
+
+def _changes(me: Viewer) -> dict[str, Any]:
+    """The widgets that the viewer has changed.
+
+    With every click the browser reports all its widgets. If the click overtakes a value that the server has
+    just set, the old value comes back beside the real change, and must not undo anything.
+    """
+    reported = {key: st.session_state.get(key, binding.shown) for key, binding in me.bindings.items()}
+    changed = {}
+    for key, value in reported.items():
+        if value == me.bindings[key].shown:
+            me.bindings[key].replaced = []
+        else:
+            changed[key] = value
+    if len(changed) + len(me.actions) == 1:
+        return changed
+    return {key: value for key, value in changed.items() if value not in me.bindings[key].replaced}
+
+
+def _attempt(function: Callable[..., object], *arguments: Any) -> None:
+    try:
+        function(*arguments)
+    except InputError as error:
+        viewer().notice = error
+    except Cancelled:
+        viewer().cancelled = None

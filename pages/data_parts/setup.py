@@ -1,0 +1,141 @@
+"""What to predict, which features look too good to be true, and which rows to test on."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from pages.controls.text import text
+from pages.controls.widgets import action, bound
+from pages.shell import state
+from pages.shell.work import cached
+from upslope.data.assigning import classes_of, possible_roles, with_role
+from upslope.data.dataset import Dataset
+from upslope.data.describe.leakage import find_giveaways
+from upslope.data.guessing import guess_holdout_column
+from upslope.data.roles import Role, Roles
+from upslope.data.split import LARGEST_SEED, LARGEST_SHARE, SMALLEST_SHARE
+from upslope.data.values import is_text
+from upslope.experiment.opening import change_roles
+from upslope.experiment.pair import Parts
+
+_MOST_GIVEAWAYS = 3
+_WAYS = {"random": "At random", "date": "The latest dates", "group": "Whole groups"}
+
+
+def set_roles(roles: Roles) -> None:
+    state.adopt(change_roles(state.experiment(), roles))
+
+
+def set_role(name: str, role: Role) -> None:
+    set_roles(with_role(state.table(), state.experiment().roles, name, role))
+
+
+def giveaways(train: Dataset) -> None:
+    found = cached(find_giveaways, train, label="Checking the features")
+    for index, giveaway in enumerate(found[:_MOST_GIVEAWAYS]):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.warning(text(giveaway.sentence), icon=":material/warning:")
+            action("Ignore it", partial(set_role, giveaway.feature, "ignored"), key=f"giveaway-{index}")
+
+
+def target_settings(dataset: Dataset) -> None:
+    table, roles = state.table(), state.experiment().roles
+    classes = cached(classes_of, table, roles[roles.target]) if roles.exposure is None else ()
+    with st.container(horizontal=True):
+        bound(
+            st.selectbox,
+            "Target",
+            [name for name in table.frame.columns if "target" in possible_roles(table, name)],
+            key="target",
+            value=roles.target,
+            change=lambda name: set_role(name, "target"),
+        )
+        if classes:
+            # No class is blank, so the blank stands for none.
+            as_number = roles.positive is None or not is_text(table.frame[roles.target])
+            bound(
+                st.selectbox,
+                "Positive class",
+                ["", *classes] if as_number else list(classes),
+                key="positive",
+                value=roles.positive or "",
+                change=lambda name: set_roles(roles.replacing(positive=name or None)),
+                format_func=lambda name: name or "None: predict the number",
+                help="The outcome whose chance is predicted. A sign of ↑ makes it more likely.",
+            )
+    st.caption(text(_target_sentence(dataset, roles, len(classes))))
+
+
+def _target_sentence(dataset: Dataset, roles: Roles, n_classes: int) -> str:
+    weighted = f" Each row counts by its {roles.weight}." if roles.weight else ""
+    if roles.positive is None:
+        rate = f" per unit of {roles.exposure}" if roles.exposure else ""
+        return f"The models predict a number: {roles.target}{rate}.{weighted}"
+    rest = f" There are {n_classes} classes, so it is this one against the rest." if n_classes > 2 else ""
+    return (
+        f"The models predict the chance that {roles.target} is {roles.positive}, as it is in "
+        f"{dataset.y.mean():.1%} of the rows.{rest}{weighted}"
+    )
+
+
+def holdout_settings(parts: Parts) -> None:
+    holdout = state.experiment().holdout
+    with st.container(horizontal=True):
+        bound(
+            st.selectbox,
+            "Hold out",
+            list(_WAYS),
+            key="holdout-by",
+            value=holdout.by,
+            change=_hold_out_by,
+            format_func=_WAYS.get,
+            help="Use dates if the model will predict the future, and groups if one customer or house can "
+            "have several rows.",
+        )
+        if holdout.column is not None:
+            bound(
+                st.selectbox,
+                "Date column" if holdout.by == "date" else "Group column",
+                list(state.table().frame.columns),
+                key="holdout-column",
+                value=holdout.column,
+                change=lambda column: _edit_holdout(column=column),
+            )
+        bound(
+            st.number_input,
+            "Share, %",
+            round(100 * SMALLEST_SHARE),
+            round(100 * LARGEST_SHARE),
+            step=5,
+            key="holdout-share",
+            value=round(100 * holdout.share),
+            change=lambda percent: _edit_holdout(share=percent / 100),
+            width=80,
+        )
+        if holdout.by != "date":
+            bound(
+                st.number_input,
+                "Seed",
+                0,
+                LARGEST_SEED,
+                key="holdout-seed",
+                value=holdout.seed,
+                change=lambda seed: _edit_holdout(seed=seed),
+                width=80,
+            )
+    stratified = holdout.by == "random" and parts.dataset.classes
+    st.caption(
+        f"The models train on {len(parts.train):,} rows and are scored on the other {len(parts.test):,}."
+        + (" Both parts have the same share of each class." if stratified else "")
+    )
+
+
+def _hold_out_by(way: Any) -> None:
+    column = None if way == "random" else guess_holdout_column(state.table(), state.experiment().roles, way)
+    _edit_holdout(by=way, column=column)
+
+
+def _edit_holdout(**changes: Any) -> None:
+    state.edit(holdout=replace(state.experiment().holdout, **changes))

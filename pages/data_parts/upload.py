@@ -1,0 +1,165 @@
+"""The viewer's own file: taking it in, and asking whatever it leaves open."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from pages.controls.text import show_error, text
+from pages.controls.widgets import action, bound
+from pages.shell import state
+from pages.shell.uploads import refuse_file, table_box
+from pages.shell.work import Cancelled, cached
+from upslope.data.limits import MAX_COLUMNS, MAX_ROWS
+from upslope.data.reading import AmbiguousFile, ReadOptions
+from upslope.data.table import Table
+from upslope.errors import InputError
+from upslope.experiment import opening
+from upslope.experiment.settings import Experiment, Source
+from upslope.serving.quotas import Full
+
+_CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
+    "header_row": ("Column names", {0: "There are none"} | {row: f"In row {row}" for row in range(1, 51)}),
+    "delimiter": ("Separator", {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar", " ": "Space"}),
+    "decimal": ("Numbers", {".": "1,234.5", ",": "1.234,5"}),
+    "date_order": ("Dates", {"day-first": "Day first", "month-first": "Month first"}),
+    "encoding": ("Encoding", {"utf-8": "UTF-8", "cp1252": "Windows, Western", "utf-16": "UTF-16"}),
+}
+
+
+@dataclass
+class _Upload:
+    """The latest file. It is kept so that it can be read again in another way."""
+
+    data: bytes
+    name: str
+    options: ReadOptions
+    opened: str | None = None  # the digest of the table that it gave
+    problem: InputError | None = None
+    refused: Table | None = None  # read, but not usable under the guessed roles
+
+
+def upload_box() -> None:
+    file = table_box(
+        "Upload your own table",
+        key="upload",
+        help=f"Delimited text, Excel or Parquet, of up to {MAX_ROWS:,} rows and {MAX_COLUMNS} columns.",
+    )
+    file_id = file.file_id if file else None
+    if file_id == st.session_state.get("upload-seen"):
+        return
+    if file:
+        st.session_state["upload-kept"] = upload = _Upload(file.getvalue(), file.name, ReadOptions())
+        _read(upload)
+    elif kept := _kept():
+        _dismiss(kept)
+    # Only now, so that a run stopped by a newer click leaves the file to the next run.
+    st.session_state["upload-seen"] = file_id
+    st.rerun()
+
+
+def upload_problem() -> None:
+    upload = _kept()
+    if upload is None or (problem := upload.problem) is None:
+        return
+    if isinstance(problem, AmbiguousFile):
+        st.info(text(problem.cause), title=f"A question about {text(upload.name)}", icon=":material/help:")
+        with st.container(horizontal=True):
+            for index, (value, label) in enumerate(problem.choices.items()):
+                action(text(label), partial(_read_with, upload, problem.option, value), key=f"answer-{index}")
+            _dismiss_button(upload)
+        return
+    show_error(f"{problem} Your earlier table and experiment are unchanged.")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if upload.refused is not None:
+            bound(
+                st.selectbox,
+                "Predict another column",
+                list(upload.refused.frame.columns),
+                key="other-target",
+                value=None,
+                change=partial(_read, upload),
+                width=280,
+            )
+        _options_menu(upload)
+        _dismiss_button(upload)
+
+
+def reading_settings() -> None:
+    upload = _kept()
+    if upload and upload.problem is None:
+        if upload.opened == state.table().digest:
+            _options_menu(upload)
+        else:
+            del st.session_state["upload-kept"]
+
+
+def _options_menu(upload: _Upload) -> None:
+    menu = st.popover("Read it differently", key="reading-menu", on_change="rerun")
+    if not menu.open:
+        return
+    with menu:
+        for option, (label, choices) in _CHOICES.items():
+            chosen = getattr(upload.options, option)
+            labels = {"auto": "Work it out"} | ({} if chosen is None else {chosen: str(chosen)}) | choices
+            bound(
+                st.selectbox,
+                label,
+                list(labels),
+                key=f"reading-{option}",
+                value="auto" if chosen is None else chosen,
+                change=lambda new, option=option: _read_with(upload, option, None if new == "auto" else new),  # type: ignore[misc]
+                format_func=labels.get,
+            )
+        if upload.options != ReadOptions():
+            label = "Start again" if upload.options.sheet is None else "Choose another sheet"
+            action(label, partial(_start_again, upload), key="reading-again")
+
+
+def _dismiss_button(upload: _Upload) -> None:
+    action("Never mind", partial(_dismiss, upload), key="dismiss-upload", type="tertiary")
+
+
+def _dismiss(upload: _Upload) -> None:
+    upload.problem = upload.refused = None
+    upload.options = state.experiment().source.options or ReadOptions()
+
+
+def _kept() -> _Upload | None:
+    return st.session_state.get("upload-kept")
+
+
+def _read_with(upload: _Upload, option: str, value: Any) -> None:
+    upload.options = replace(upload.options, **{option: value})
+    _read(upload)
+
+
+def _start_again(upload: _Upload) -> None:
+    upload.options = ReadOptions()
+    _read(upload)
+
+
+def _read(upload: _Upload, target: str | None = None) -> None:
+    """Open the file, or note why not. The same table again keeps the experiment that the viewer has on it."""
+    table = None
+    try:
+        reading = upload.data, upload.name, upload.options
+        table = cached(opening.read_upload, *reading, label="Reading the file", private=True)
+        state.reserve_table(table)
+        start = cached(_first_experiment, table, upload.options, target, label="Looking at the columns")
+        if start.source.digest != state.experiment().source.digest:
+            state.adopt(start, table)
+        upload.opened, upload.problem, upload.refused = table.digest, None, None
+    except Full as error:
+        del st.session_state["upload-kept"]
+        refuse_file(error)
+    except InputError as error:
+        upload.problem, upload.refused = error.with_traceback(None), table
+    except Cancelled:
+        upload.problem, upload.refused = InputError("Reading the file was cancelled."), None
+
+
+def _first_experiment(table: Table, options: ReadOptions, target: str | None) -> Experiment:
+    source = Source(kind="upload", name=table.title, digest=table.digest, options=options)
+    return opening.first_experiment(replace(table, target=target), source)

@@ -1,0 +1,78 @@
+"""Explore's scorecard, and the history of what has been tried."""
+
+from html import escape
+from uuid import uuid4
+
+import streamlit as st
+
+from pages.controls.text import text
+from pages.controls.widgets import bound
+from pages.shell import state
+from pages.shell.viewer import viewer
+from pages.shell.work import labelled
+from upslope.experiment.pair import Pair
+from upslope.experiment.settings import MODEL_NAMES
+from upslope.explain.pair.comparison import ScoreLine, scorecard
+from upslope.explain.pair.history import History, Trial, returning
+from upslope.explain.phrases import counted
+
+
+def scores(pair: Pair) -> list[ScoreLine]:
+    lines = scorecard(pair, labelled("Scoring the held-out rows"))
+    note = "Differences are constrained minus unconstrained. Audit says whether they are more than chance."
+    if pair.experiment.model == "forest":
+        note += " Signs also smooth a forest, so a lower error here does not show that they fit the data."
+    st.subheader(f"On {len(pair.test):,} held-out rows", anchor=False, help=note)
+    st.html(
+        '<table class="scorecard"><thead><tr><td></td><th scope="col">Constrained</th>'
+        f'<th scope="col">Unconstrained</th></tr></thead><tbody>{"".join(map(_row, lines))}</tbody></table>'
+    )
+    if pair.constrained is pair.unconstrained:
+        st.caption("With no constraint yet, the two models are the same.")
+    return lines
+
+
+def history(score: ScoreLine) -> None:
+    if viewer().awaited:  # A preview's score is not worth keeping.
+        return
+    tried: History = st.session_state.setdefault("tried", History())
+    current = tried.record(state.experiment(), state.table(), score)
+    trials = {trial.number: trial for trial in tried.trials(current.experiment)}
+    st.subheader("History", anchor=False)
+    with st.container(key="history"):
+        bound(
+            st.radio,
+            "Return to",
+            list(trials),
+            key=_radio_key(current.number),
+            value=current.number,
+            change=lambda number: state.adopt(returning(state.experiment(), trials[number])),
+            format_func=lambda number: text(f"#{number} {trials[number].change}"),
+            captions=[text(_summary(trial)) for trial in trials.values()],
+            label_visibility="collapsed",
+        )
+        if len(trials) == 1:
+            st.caption("Each set of signs that you try is kept here. Click one to return to it.")
+
+
+def _radio_key(number: int) -> str:
+    """A new widget whenever the server moves the choice, so a late report of the old one does nothing."""
+    key = st.session_state.get("history-key", "history-0")
+    if st.session_state.get(key) != number:
+        viewer().bindings.pop(key, None)
+        key = st.session_state["history-key"] = f"history-{uuid4().hex}"
+    return key
+
+
+def _row(line: ScoreLine) -> str:
+    name, description, constrained, unconstrained, difference = map(escape, line)
+    label = "difference" if difference else ""
+    return (
+        f'<tr><th scope="row" title="{description}">{name}<small>{label}</small></th>'
+        f"<td>{constrained}<small>{difference}</small></td><td>{unconstrained}</td></tr>"
+    )
+
+
+def _summary(trial: Trial) -> str:
+    signs, model = counted(len(trial.experiment.active_signs), "sign"), MODEL_NAMES[trial.experiment.model]
+    return f"{trial.score.name} {trial.score.constrained} · {signs} · {model}"

@@ -1,0 +1,142 @@
+"""The views under Explore's main chart. Each computes only what it draws."""
+
+from functools import partial
+
+import streamlit as st
+
+from pages.controls.decision import decision_controls
+from pages.controls.text import text
+from pages.controls.widgets import bound, chart, paged
+from pages.shell import state
+from pages.shell.work import cached, labelled
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.heat import heat_figure
+from upslope.charts.multiples import chosen, multiples_figure
+from upslope.charts.quality import MOST_FEATURES, calibration_figure, importance_figure, rates_figure
+from upslope.experiment.pair import Pair
+from upslope.explain.pair import diagnostics
+from upslope.explain.pair.comparison import both_dependences, spread_of
+
+_CARDS_A_PAGE = 20
+_CELLS_ACROSS, _CELLS_UP = 60, 24
+# The number makes each script differ from the last, or the browser would not run it.
+_SCROLL_UP = """<script data-click="{}">
+document.querySelector(".st-key-headline")?.scrollIntoView({{behavior: "smooth", block: "end"}})
+</script>"""
+
+
+def multiples(pair: Pair) -> None:
+    st.caption(
+        "The average effect of each feature (its PDP), :blue[constrained] and :orange[unconstrained], "
+        "with :red[wrong-way] stretches. Each card has its own scale. Click one to open it above."
+    )
+    names = paged(pair.dataset.features, _CARDS_A_PAGE, key="cards-page", current=state.feature())
+    clicks = st.session_state.get("card-clicks", 0)
+    constrained, unconstrained = both_dependences(pair, labelled("Tracing every feature's curves"))
+    figure = multiples_figure(
+        {name: constrained[name] for name in names},
+        unconstrained,
+        cached(diagnostics.spreads_of, pair.train, names, label="Measuring the features"),
+        pair.dataset.quantities,
+        pair.response,
+        pair.signs,
+        state.feature(),
+    )
+    # A new key after each click forgets the selection, so that the same card can be clicked again.
+    key = f"multiples-{clicks}"
+    with st.container(key="multiples"):
+        alt = "Both models' average curves for every feature."
+        chart(figure, key=key, alt=alt, on_select=partial(_open_card, key, names), selection_mode="points")
+    if st.session_state.pop("card-opened", False):
+        st.html(_SCROLL_UP.format(clicks), unsafe_allow_javascript=True)
+
+
+def two_features(pair: Pair) -> None:
+    quantities, first = pair.dataset.quantities, state.feature()
+    others = [name for name in quantities if name != first]
+    if not others:
+        st.info("This view needs two features. Turn on another in the sidebar.")
+        return
+    wanted = st.session_state.get("second-feature")
+    with st.container(horizontal=True):
+        pick = partial(bound, st.selectbox, format_func=lambda name: quantities[name].label, width=240)
+        pick("Across", list(quantities), key="across", value=first, change=state.select_feature)
+        second = pick(
+            "Up",
+            others,
+            key="up",
+            value=wanted if wanted in others else next((n for n in others if n in pair.signs), others[0]),
+            change=partial(st.session_state.__setitem__, "second-feature"),
+        )
+
+    features = first, second
+    across, up = (FeatureAxis(quantities[name], cached(spread_of, pair.train, name)) for name in features)
+    grid = across.sampled(_CELLS_ACROSS), up.sampled(_CELLS_UP)
+    found = diagnostics.surfaces(pair, features, *grid, labelled("Mapping both features"))
+    figure = heat_figure(found, across, up, pair.response, diagnostics.sampled_values(pair, features))
+    chart(figure, key="heat", alt="Heat maps of both models' average prediction over two features.")
+    st.caption(
+        "The average prediction when every sampled row is given both values (the two-feature PDP). "
+        "Dots are the rows themselves: where there are none, the models are guessing."
+    )
+
+
+def importance(pair: Pair) -> None:
+    found = diagnostics.importances(pair, labelled("Shuffling each feature"))
+    figure = importance_figure(found, pair.dataset.quantities, pair.dataset.target)
+    chart(figure, key="importance", alt="How much each model relies on each feature.")
+    hidden = f" Only the top {MOST_FEATURES} are shown." if len(pair.dataset.features) > MOST_FEATURES else ""
+    st.caption(
+        "How much worse each model does on held-out rows when one feature's values are shuffled among them "
+        f"(permutation importance). Features that can stand in for each other each look smaller.{hidden}"
+    )
+
+
+def quality(pair: Pair) -> None:
+    if pair.dataset.classes is None:
+        with st.container(width=640):
+            _calibration(pair)
+        return
+    left, right = st.columns(2, gap="large")
+    with left:
+        _decisions(pair, *pair.dataset.classes)
+    with right:
+        _calibration(pair)
+
+
+def _calibration(pair: Pair) -> None:
+    st.subheader("Can the predictions be taken at face value?", anchor=False)
+    if pair.experiment.model == "svm":
+        st.markdown("The SVM gives a score, not a chance, so it has no calibration. Use it to rank rows.")
+        return
+    figure = calibration_figure(diagnostics.calibrations(pair, cached), pair.response)
+    chart(figure, key="calibration", alt="Both models' predictions against what really happened.")
+    mean = "geometric mean" if pair.response.logged else "mean"
+    st.caption(
+        f"Held-out rows in up to ten groups, from the lowest predictions to the highest, with each "
+        f"group's {mean} (a calibration plot). On the dashed line, what was predicted is what happened."
+    )
+
+
+def _decisions(pair: Pair, no: str, yes: str) -> None:
+    st.subheader("What does the cut-off decide?", anchor=False)
+    at_cutoff = diagnostics.rates_at_cutoff(pair, cached)
+    figure = rates_figure(diagnostics.rate_sweeps(pair, cached), at_cutoff)
+    chart(figure, key="rates", alt="Both models' bad rate against their approval rate.")
+    with st.container(horizontal=True):
+        decision_controls(pair)
+    st.markdown(text(" ".join(diagnostics.rates_in_words(*model) for model in at_cutoff.items())))
+    good = pair.experiment.decision.high_is_good
+    st.caption(
+        text(
+            f"A row is approved {'at the cut-off or above it' if good else 'below the cut-off'}, and is "
+            f"bad if its outcome is “{no if good else yes}”. Lines run over all cut-offs; lower is better."
+        )
+    )
+
+
+def _open_card(key: str, names: tuple[str, ...]) -> None:
+    if name := chosen(st.session_state[key]["selection"]["points"], names):
+        state.select_feature(name)
+        st.session_state["card-opened"] = True
+        st.session_state["card-clicks"] = st.session_state.get("card-clicks", 0) + 1

@@ -1,0 +1,148 @@
+"""The report, the model, the tables and the code."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from pages.controls.text import text
+from pages.share_parts.common import copy_button, download, file_name, pending, rows_wanted
+from pages.shell import state
+from pages.shell.work import cached_later, labelled
+from upslope.experiment.file import SUFFIX
+from upslope.experiment.pair import Pair, fit_pair
+from upslope.explain.phrases import counted, joined
+from upslope.export import model_file, tables
+from upslope.export.snippets import LIBRARIES, snippet
+from upslope.export.spreadsheet import to_csv
+from upslope.export.table_model import TableModel
+from upslope.report import report_html
+from upslope.report.reasons import reason_for
+
+_WIDTH = 760
+
+
+def report_view() -> None:
+    experiment = state.experiment()
+    with st.container(width=_WIDTH):
+        st.subheader("A review report for someone who was not in the room", anchor=False)
+        st.markdown(
+            "One HTML file that works offline and prints well.\n"
+            "- **First screen:** each rule and why it was imposed, whether it is proved, and what it costs.\n"
+            "- **Then:** both models' curves, and where the unconstrained one goes wrong.\n"
+            "- **Last:** the data's source, and all that it takes to reproduce the results."
+        )
+        if unexplained := sum(not reason_for(experiment, name) for name in experiment.active_signs):
+            st.caption(
+                f"No reason is recorded for {counted(unexplained, 'sign')}. Add yours in **Link and file**."
+            )
+        rows = rows_wanted("Adds the counterexamples' rows, single rows' curves, and rare values and levels.")
+        slot = pending("Writing the report…")
+        html = report_html(_full_pair(), rows, labelled("Writing the report"))
+        with slot:
+            download(
+                "Download the report",
+                lambda: html,
+                "-report.html",
+                "text/html",
+                key="get-report",
+                type="primary",
+            )
+        st.caption("From a terminal, with the saved experiment:")
+        data = " --data TABLE" if experiment.source.kind == "upload" else ""
+        st.code(f"upslope report {file_name(SUFFIX)}{data} -o report.html", language=None)
+
+
+def model_view() -> None:
+    with st.container(width=_WIDTH):
+        st.subheader("The model, ready to score new rows", anchor=False)
+        st.markdown(
+            "One file without pickle. It knows your columns' roles, level orders and missing-value codes, so "
+            "it takes a table as it comes and answers in real units."
+        )
+        rows = rows_wanted(
+            "Reason codes compare a row with 100 training rows. Without them the file has made-up rows with "
+            "similar values: predictions are the same, and reasons can differ a little from What-if's."
+        )
+        slot, pair, later = pending("Training the models…"), _full_pair(), _pair_later()
+
+        def content(constrained: bool) -> Callable[[], bytes]:
+            return lambda: model_file.model_bytes(TableModel.of(later(), constrained), rows)
+
+        ending, mime = model_file.SUFFIX, "application/octet-stream"
+        with slot.container(horizontal=True):
+            download(
+                "Download the constrained model", content(True), ending, mime, key="get-model", type="primary"
+            )
+            if pair.constrained is not pair.unconstrained:
+                download(
+                    "The unconstrained one",
+                    content(False),
+                    f"-unconstrained{ending}",
+                    mime,
+                    key="get-unconstrained",
+                )
+        name = file_name(ending)
+        st.caption(text(f"It needs the columns {joined(pair.dataset.features, most=20)}. From a terminal:"))
+        st.code(f"upslope predict {name} new_rows.csv -o scored.csv --reasons", language=None)
+        st.caption("Or in Python:")
+        st.code(
+            f"from upslope import load_model, read_table\n\nmodel = load_model({name!r})\n"
+            "predictions = model.predict(read_table('new_rows.csv'))"
+        )
+
+
+def tables_view() -> None:
+    with st.container(width=_WIDTH):
+        st.subheader("The numbers behind the charts, as CSV", anchor=False)
+        rows = rows_wanted("Offers the two tables that are made of single rows.")
+        slot, pair, feature = pending("Training the models…"), _full_pair(), state.feature()
+        with slot.container():
+            label = text(pair.dataset.quantities[feature].label)
+            _table("Scores", "Both models' errors on the held-out rows.", tables.scores)
+            about = "Both models' average curve (PDP) for every feature."
+            _table("Curves", about, tables.average_curves)
+            about = f"The sampled rows' own curves (ICE) for {label}, the feature chosen on Explore."
+            _table("Row curves", about, partial(tables.row_curves, feature=feature), rows)
+            about = "Each held-out row with what happened, and what both models predict."
+            _table("Predictions", about, tables.predictions, rows)
+        st.caption(
+            "Values are in real units. Text that a spreadsheet would run as a formula gets an apostrophe."
+        )
+
+
+def code_view() -> None:
+    library = st.segmented_control(
+        "Library", LIBRARIES, default=LIBRARIES[0], required=True, key="library", label_visibility="collapsed"
+    )
+    if library == "Upslope":
+        st.caption("The whole experiment. It trains the same two models as the dashboard.")
+    else:
+        st.caption(f"The same signs in {library}'s boosting. Its trees, and so its numbers, will differ.")
+    code = snippet(library, state.experiment(), state.parts().train)
+    with st.container(key="copyable-snippet"):
+        with st.container(horizontal=True):
+            copy_button("Copy", "snippet")
+            ending = f"-{library.lower()}.py"
+            download("Download as a script", lambda: code, ending, "text/x-python", key="get-script")
+        with st.container(key="snippet"):
+            st.code(code)
+
+
+def _table(name: str, about: str, make: Callable[..., pd.DataFrame], allowed: bool = True) -> None:
+    key, later, call = name.lower().replace(" ", "-"), _pair_later(), cached_later()
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.markdown(about, width="stretch")
+        options = {"key": f"csv-{key}", "disabled": not allowed, "width": 150}
+        download(name, lambda: to_csv(make(later(), call=call)), f"-{key}.csv", "text/csv", **options)
+
+
+def _full_pair() -> Pair:
+    """Never a preview: what is taken away must be the real thing."""
+    return fit_pair(state.experiment(), state.table(), labelled("Training the models"))
+
+
+def _pair_later() -> Callable[[], Pair]:
+    """A button that held the pair itself would keep it in memory for as long as its tab is open."""
+    return partial(fit_pair, state.experiment(), state.table(), cached_later())

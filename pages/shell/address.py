@@ -1,0 +1,44 @@
+"""The address bar, which always holds the experiment, the open tab, the feature, and What-if's row."""
+
+import streamlit as st
+
+from pages.learn_parts import state as learn
+from pages.server.sessions import this_run
+from pages.shell import state
+from pages.shell.viewer import viewer
+from pages.what_if_parts import state as what_if
+from upslope.experiment.link import MAX_LENGTH, to_link
+
+
+def parameters(page: str | None = None) -> dict[str, str]:
+    """The query of a link to what the viewer sees, or would on another page. Empty if it is too long."""
+    me, query = viewer(), {"feature": state.feature()}
+    if tab := me.tabs.get(page or me.page):
+        query["tab"] = tab
+    if state.row() is not None:
+        query["row"] = str(state.row())
+    if edits := what_if.edits_for_link():
+        query["edits"] = edits
+    query |= learn.choices_for_link()
+    link = to_link(state.experiment())
+    return query | {"e": link} if len(link) <= MAX_LENGTH else {}
+
+
+def write() -> None:
+    # Writing would add an entry to the browser's history, and so undo a press of Back.
+    if not went_back() and (query := parameters()) != st.query_params.to_dict():
+        st.query_params.from_dict(query)
+
+
+def went_back() -> bool:
+    """Whether this run is for the browser's Back or Forward button."""
+    return this_run().is_history_navigation
+
+
+def restore_place(query: dict[str, str]) -> None:
+    me, number = viewer(), query.get("row", "")
+    me.feature, me.tabs[me.page] = query.get("feature"), query.get("tab", "")
+    known = number.isdecimal() and len(number) < 10 and int(number) < len(state.table().frame)
+    me.row = int(number) if known else None
+    what_if.restore_edits(query.get("edits", ""))
+    learn.restore_choices(query)

@@ -1,0 +1,118 @@
+"""What a viewer arrives at: their link's experiment, the served file, or the default preset."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from pages.controls.text import show_error, text
+from pages.controls.widgets import action
+from pages.learn_parts.state import known_table
+from pages.server.shared import SERVED_FILE, open_served
+from pages.shell import address, state
+from pages.shell.uploads import table_box
+from pages.shell.viewer import viewer
+from pages.shell.work import cached
+from upslope.data.presets import KING_COUNTY
+from upslope.data.reading import AmbiguousFile, ReadOptions
+from upslope.data.table import Table
+from upslope.errors import InputError
+from upslope.experiment import opening
+from upslope.experiment.link import Sealed, from_link, read_linked
+
+
+def enter() -> bool:
+    """Open the viewer's table. False if the screen is taken by a question that must be answered first."""
+    me = viewer()
+    if me.link is None or address.went_back():
+        me.link = st.query_params.to_dict()
+    try:
+        if "e" in me.link and not _follow_link(me.link):
+            return False
+    except InputError as error:
+        me.notice = f"The link could not be opened. {error}"
+        me.link = {}
+    if me.opened is None and not _open_default():
+        return False
+    if me.link:
+        address.restore_place(me.link)
+        me.link = {}
+    return True
+
+
+def _follow_link(query: dict[str, str]) -> bool:
+    wanted, own = from_link(query["e"]), viewer().own
+    if isinstance(wanted, Sealed):
+        held = own[1] if own and wanted.fits(own[1]) else None
+        table = held or known_table(wanted) or _served_table(wanted) or _ask_for_file(wanted)
+        if table is None:
+            return False
+        state.adopt(wanted.open(table), table)
+    elif wanted.source.kind == "upload":
+        raise InputError("It names a file, but not in the way that Upslope's links do. Ask for a new link.")
+    else:
+        _, table = cached(opening.open_named, wanted.source.name, label="Loading the table")
+        state.adopt(wanted, table)
+    return True
+
+
+def _served_table(sealed: Sealed) -> Table | None:
+    if SERVED_FILE is None or SERVED_FILE.name != sealed.name:
+        return None
+    try:
+        _, table = cached(open_served, sealed.options or ReadOptions(), label="Reading the file")
+    except InputError:
+        return None
+    return table if sealed.fits(table) else None
+
+
+def _ask_for_file(sealed: Sealed) -> Table | None:
+    screen = st.empty()
+    with screen.container(width=640):
+        st.title("This experiment needs its table")
+        st.markdown(
+            f"It was made on the file **{text(sealed.name)}**. A link never carries data, so give that file "
+            "here. Upslope checks that it is the same table, and shows it to nobody else."
+        )
+        file = table_box("The experiment's table", key="linked-file")
+        problem = st.container()
+        action(
+            "Start without it", _drop_link, key="drop-link", type="tertiary", icon=":material/arrow_forward:"
+        )
+    if file is None:
+        return None
+    try:
+        table = cached(read_linked, sealed, file.getvalue(), label="Reading the file", private=True)
+        sealed.open(table)
+    except InputError as error:
+        with problem:
+            show_error(error)
+        return None
+    screen.empty()
+    return table
+
+
+def _drop_link() -> None:
+    viewer().link = {}
+
+
+def _open_default() -> bool:
+    if SERVED_FILE is not None:
+        options = st.session_state.get("served-options", ReadOptions())
+        try:
+            state.adopt(*cached(open_served, options, label="Reading the file"))
+            return True
+        except AmbiguousFile as question:
+            _ask_how_to_read(question, options)
+            return False
+        except InputError as error:
+            viewer().notice = f"{SERVED_FILE.name} could not be opened, so this is an example. {error}"
+    state.open_named(KING_COUNTY.name)
+    return True
+
+
+def _ask_how_to_read(question: AmbiguousFile, options: ReadOptions) -> None:
+    st.title("One question about the file")
+    st.markdown(text(question.cause))
+    for index, (value, label) in enumerate(question.choices.items()):
+        answer = {"served-options": replace(options, **{question.option: value})}
+        st.button(text(label), key=f"answer-{index}", on_click=st.session_state.update, args=(answer,))

@@ -1,0 +1,205 @@
+"""The sidebar that the pages share: the table, the signs, and the model."""
+
+from functools import partial
+
+import streamlit as st
+
+from pages.audit_parts.common import open_advice
+from pages.controls.text import text
+from pages.controls.widgets import action, bound, paged
+from pages.learn_parts.state import way_back
+from pages.shell import state
+from pages.shell.sidebar_model import model_settings
+from pages.shell.viewer import viewer
+from pages.shell.work import cached
+from upslope.data.presets import PRESETS
+from upslope.experiment.opening import change_roles, describe_features, first_experiment
+from upslope.experiment.settings import MODEL_NAMES
+from upslope.model.signs import ARROWS
+
+_FEATURES_A_PAGE = 20
+_OWN, _NEW = "own", "new"
+
+
+def sidebar(page: str) -> None:
+    if page == "learn":  # Lessons have their own tables.
+        return
+    with st.sidebar:
+        way_back()
+        _dataset()
+        if page != "svm":
+            _model()
+        _setup(page)
+        _signs()
+
+
+def _dataset() -> None:
+    source = state.experiment().source
+    titles = {name: preset.title for name, preset in PRESETS.items()}
+    if own := viewer().own:
+        titles[_OWN] = own[1].title
+    titles[_NEW] = "Your own table…"
+    bound(
+        st.selectbox,
+        "Dataset",
+        list(titles),
+        key="dataset",
+        value=source.name if source.kind == "preset" else _OWN,
+        change=_change_dataset,
+        format_func=titles.get,
+    )
+
+
+def _change_dataset(name: str) -> None:
+    if name in PRESETS:
+        state.open_named(name)
+    elif name == _OWN and (own := viewer().own):
+        state.adopt(*own)
+    else:
+        state.go_to("data")
+
+
+def _model() -> None:
+    bound(
+        st.segmented_control,
+        "Model",
+        list(MODEL_NAMES),
+        key="model",
+        value=state.experiment().model,
+        change=lambda model: state.edit(model=model),
+        format_func={"forest": "Forest", "boosting": "Boosting", "svm": "SVM"}.get,
+        required=True,
+        width="stretch",
+        label_visibility="collapsed",
+    )
+
+
+def _setup(page: str) -> None:
+    experiment = state.experiment()
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        used = f"Features ({len(experiment.features)})"
+        features = st.popover(used, key="features-menu", on_change="rerun", width="stretch")
+        if features.open:
+            with features:
+                _features()
+        if page != "svm":
+            settings = st.popover("Settings", key="settings-menu", on_change="rerun", width="stretch")
+            if settings.open:
+                with settings:
+                    model_settings()
+
+
+def _features() -> None:
+    experiment, table = state.experiment(), state.table()
+    everything = experiment.roles.features
+    bound(
+        st.multiselect,
+        "Features in use",
+        everything,
+        key="features",
+        value=list(experiment.features),
+        change=lambda used: state.edit(left_out=[name for name in everything if name not in used]),
+        format_func=lambda name: table.quantity(name).label,
+        width=480,
+    )
+    with st.container(horizontal=True):
+        action("Use all", lambda: state.edit(left_out=()), key="use-all", disabled=not experiment.left_out)
+        others = [name for name in everything if name != state.feature()]
+        only = f"Use only {text(table.quantity(state.feature()).label)}"
+        action(only, lambda: state.edit(left_out=others), key="use-one")
+
+
+def _signs() -> None:
+    experiment = state.experiment()
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+        st.subheader(
+            "Signs",
+            anchor=False,
+            help="**↑** More of it must never lower the prediction.  \n**↓** More of it must never raise the "
+            "prediction.  \n**free** The data decide.\n\nUnordered levels take a sign once you order them on "
+            "the Data page.",
+        )
+        if experiment.signs:
+            action("Clear", lambda: state.edit(signs={}), key="clear-signs", type="tertiary")
+        else:
+            about = "See which signs the data support."
+            action("Suggest", open_advice, key="suggest-signs", type="tertiary", help=about)
+        action(
+            "Reset",
+            _reset,
+            key="reset",
+            type="tertiary",
+            help="Go back to this table's first signs and settings.",
+        )
+    names = _listed(experiment.features)
+    descriptions = cached(describe_features, state.parts().dataset)
+    signable, places = (
+        set(experiment.roles.signable),
+        {name: i for i, name in enumerate(experiment.roles.features)},
+    )
+    with st.container(key="signs", gap="xsmall"):
+        for name in names:
+            _sign(
+                name,
+                descriptions[name],
+                places[name],
+                experiment.signs.get(name, 0) if name in signable else None,
+            )
+
+
+def _reset() -> None:
+    experiment = state.experiment()
+    first = first_experiment(state.table(), experiment.source)
+    kept = change_roles(first, experiment.roles)
+    state.adopt(
+        kept.edit(holdout=experiment.holdout, reasons=experiment.reasons, decision=experiment.decision)
+    )
+
+
+def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
+    """All of a short list, or one page of what a search finds in a long one."""
+    if len(names) <= _FEATURES_A_PAGE:
+        return names
+    table, signs = state.table(), state.experiment().signs
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        sought = st.text_input(
+            "Find a feature",
+            key="find",
+            type="search",
+            live=True,
+            placeholder="Find a feature",
+            label_visibility="collapsed",
+        ).casefold()
+        only_signed = st.toggle("Signed", key="only-signed")
+    found = tuple(
+        name
+        for name in names
+        if sought in f"{name} {table.quantity(name).label}".casefold() and (name in signs or not only_signed)
+    )
+    if not found:
+        st.caption("No feature matches.")
+    return paged(found, _FEATURES_A_PAGE, key="signs-page", current=state.feature())
+
+
+def _sign(name: str, description: str, place: int, sign: int | None) -> None:
+    quantity = state.table().quantity(name)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
+        st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
+        bound(
+            st.segmented_control,
+            f"Sign of {text(name)}",
+            list(ARROWS),
+            key=f"sign-{place}",
+            value=sign or 0,
+            change=partial(_set_sign, name),
+            format_func=ARROWS.get,
+            required=True,
+            disabled=sign is None,
+            label_visibility="collapsed",
+            wrap=False,
+        )
+
+
+def _set_sign(name: str, sign: int) -> None:
+    state.adopt(state.experiment().with_signs({name: sign}))
+    viewer().feature = name

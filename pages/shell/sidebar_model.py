@@ -1,0 +1,133 @@
+"""The target's form and each model's few key settings."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from pages.controls.text import text
+from pages.controls.widgets import bound
+from pages.shell import state
+
+_LOSSES = {"squared_error": "Squared error", "poisson": "Poisson (counts)", "gamma": "Gamma (amounts)"}
+_RULES = {"steps": "Steps", "bounds": "Bounds"}
+_LEAF_ROWS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
+_LEAF_HELP = "More rows in each leaf give smoother curves."
+
+
+def model_settings() -> None:
+    experiment = state.experiment()
+    with st.container(width=320):
+        if experiment.roles.positive is None and experiment.model != "svm":
+            _target()
+        {"forest": _forest, "boosting": _boosting, "svm": svm_settings}[experiment.model]()
+
+
+def svm_settings() -> None:
+    """The threshold that makes a numeric target yes/no, and C."""
+    experiment = state.experiment()
+    if experiment.roles.positive is None:
+        target, threshold = state.table().quantity(experiment.roles.target), experiment.svm.threshold
+        bound(
+            st.number_input,
+            f"Yes means {text(target.axis_title)} above",
+            key="svm-threshold",
+            value=None if threshold == "median" else threshold,
+            change=lambda new: _change("svm", "threshold")("median" if new is None else new),
+            placeholder="the median",
+            format="%.10g",
+            step=1.0,
+        )
+    _slider(
+        "svm",
+        "C",
+        "Closeness of fit (C)",
+        [float(f"{factor}e{power}") for power in range(-4, 4) for factor in (1, 3)] + [1e4],
+        help="A larger C fits the training rows more closely. A smaller one shrinks the weights.",
+    )
+
+
+def _target() -> None:
+    experiment = state.experiment()
+    bound(
+        st.segmented_control,
+        f"Predict {text(state.table().quantity(experiment.roles.target).label)}",
+        [False, True],
+        key="log-target",
+        value=experiment.logs_target,
+        change=lambda logged: state.edit(log_target=logged),
+        format_func={False: "As it is", True: "Logged"}.get,
+        required=True,
+        disabled=experiment.loss != "squared_error",
+        width="stretch",
+        help="Logged, the model thinks in percentages, which suits prices. Charts stay in real units.",
+    )
+
+
+def _forest() -> None:
+    _slider("forest", "n_estimators", "Trees", (10, 25, 50, 100, 200, 300, 500))
+    _slider("forest", "max_depth", "Greatest depth", (2, 3, 4, 6, 8, 10, 12, 16, 20, 30))
+    _slider("forest", "min_samples_leaf", "Fewest rows in a leaf", _LEAF_ROWS, help=_LEAF_HELP)
+    shares = (0.1, 0.2, 1 / 3, 0.5, 0.75, 1.0)
+    _slider("forest", "max_features", "Features tried at each split", shares, format_func="{:.0%}".format)
+    bound(
+        st.segmented_control,
+        "How signs are enforced",
+        list(_RULES),
+        key="forest-monotone_rule",
+        value=state.experiment().forest.monotone_rule,
+        change=_change("forest", "monotone_rule"),
+        format_func=_RULES.get,
+        required=True,
+        width="stretch",
+        help="Both guarantee the signs. Bounds is the rule of scikit-learn and XGBoost, and costs a forest "
+        "much more accuracy.",
+    )
+
+
+def _boosting() -> None:
+    experiment = state.experiment()
+    settings = experiment.boosting
+    if experiment.roles.positive is None:
+        bound(
+            st.selectbox,
+            "Loss",
+            list(_LOSSES),
+            key="loss",
+            value=settings.loss,
+            change=lambda loss: state.edit(boosting=state.experiment().boosting.with_loss(loss)),
+            format_func=_LOSSES.get,
+        )
+    bound(
+        st.toggle,
+        "Stop by cross-validation",
+        key="cross-validate",
+        value=settings.cross_validate,
+        change=_change("boosting", "cross_validate"),
+        help="Five folds of the training rows choose each model's number of trees. It takes about six fits.",
+    )
+    trees = "Most trees" if settings.cross_validate else "Trees"
+    _slider("boosting", "n_estimators", trees, (10, 25, 50, 100, 200, 300, 500, 1000, 2000))
+    _slider("boosting", "learning_rate", "Learning rate", (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0))
+    _slider("boosting", "max_leaf_nodes", "Leaves in a tree", (2, 4, 8, 15, 31, 63, 127, 255))
+    _slider("boosting", "min_samples_leaf", "Fewest rows in a leaf", _LEAF_ROWS, help=_LEAF_HELP)
+
+
+def _slider(group: str, name: str, label: str, stops: Sequence[float], **options: Any) -> None:
+    """A value from a link or a file that lies between the usual stops becomes one of them."""
+    value = getattr(getattr(state.experiment(), group), name)
+    options.setdefault("format_func", "{:g}".format)
+    stops = sorted({value, *stops})
+    bound(
+        st.select_slider,
+        label,
+        stops,
+        key=f"{group}-{name}",
+        value=value,
+        change=_change(group, name),
+        **options,
+    )
+
+
+def _change(group: str, name: str) -> Callable[[Any], None]:
+    return lambda value: state.edit(**{group: getattr(state.experiment(), group).edit(**{name: value})})

@@ -1,0 +1,150 @@
+"""The viewer's experiment, table and place, and the pair of models fitted from them.
+
+Every change goes through `adopt`, which raises `InputError` and keeps the old state if the new one is bad.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from pages.server.shared import QUOTAS, is_served
+from pages.shell.viewer import viewer
+from pages.shell.work import NotReady, cached, forget_own, if_ready
+from upslope.data.table import Table
+from upslope.experiment import opening
+from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
+from upslope.experiment.settings import Experiment
+from upslope.serving.quotas import Full, table_bytes
+
+
+def experiment() -> Experiment:
+    return _opened()[0]
+
+
+def table() -> Table:
+    return _opened()[1]
+
+
+def edit(**changes: Any) -> None:
+    """Change fields of the experiment, as in `edit(log_target=True)`."""
+    adopt(experiment().edit(**changes))
+
+
+def adopt(new: Experiment, new_table: Table | None = None) -> None:
+    """Make `new` the viewer's experiment, on their table unless another is given."""
+    new_table = new_table or table()
+    opening.require_same_table(new.source, new_table)
+    if new.source.kind != "preset":
+        reserve_table(new_table)
+    prepare(new, new_table, _step)
+    me = viewer()
+    if me.opened is None or me.opened[0].source != new.source:
+        me.feature = me.row = None
+        me.bindings.clear()
+        me.table_bytes = table_bytes(new_table)
+    me.opened, me.cancelled = (new, new_table), None
+    if new.source.kind != "preset":
+        me.own = me.opened
+
+
+def reserve_table(new: Table) -> None:
+    """Count a table against the viewer's share of memory, in place of their last. Raises `Full`."""
+    me = viewer()
+    if not is_served(new):
+        try:
+            QUOTAS.keep_table(me.usage, new, me.own_table)
+        except Full:
+            forget_own(me)  # An earlier table may live on in its results.
+            QUOTAS.keep_table(me.usage, new, me.own_table)
+
+
+def open_named(name: str | int) -> None:
+    """Start an experiment on a preset or an OpenML table."""
+    adopt(*cached(opening.open_named, name, label="Loading the table"))
+
+
+def feature() -> str:
+    """The selected feature, which is always one in use."""
+    chosen = viewer().feature
+    return chosen if chosen and chosen in experiment().features else opening.first_feature(experiment())
+
+
+def select_feature(name: str) -> None:
+    viewer().feature = name
+
+
+def row() -> int | None:
+    """The row open in What-if, as its number in the table from 0 (a label of `pair.dataset.X.index`)."""
+    return viewer().row
+
+
+def select_row(number: int | None) -> None:
+    viewer().row = number
+
+
+def go_to(page: str, feature: str | None = None, row: int | None = None) -> None:
+    """Switch to a page ("what_if") once the running callback or script has ended."""
+    me = viewer()
+    me.destination = page
+    me.feature = me.feature if feature is None else feature
+    me.row = me.row if row is None else row
+
+
+def parts(of: Experiment | None = None) -> Parts:
+    """The dataset, training rows and held-out rows, without waiting for a fit."""
+    return prepare(of or experiment(), table(), _step)
+
+
+def pair(of: Experiment | None = None, on: Table | None = None) -> Pair:
+    """The fitted pair of the viewer's experiment, or of another. On a large table, first a preview."""
+    of, on = of or experiment(), on or table()
+    train = prepare(of, on, _step).train
+    if preview_rows(train) is None or on is not table():
+        return fit_pair(of, on, _step)
+    try:
+        return fit_pair(of, on, if_ready)
+    except NotReady:
+        preview = fit_pair(of, on, _step, preview_rows(train))
+    me = viewer()
+    if me.awaited is None:
+        me.preview_note = (
+            f"These results come from a sample of {len(preview.train):,} of the {len(train):,} training "
+            "rows. They will be replaced when the full fit is done."
+        )
+        label_preview()
+    me.awaited = of
+    return preview
+
+
+def label_preview() -> None:
+    """A run begins with this too, since the last one's results stay on the screen until it replaces them."""
+    me = viewer()
+    if me.preview_note and me.banner is not None:
+        me.banner.warning(me.preview_note, title="Preview", icon=":material/hourglass_top:")
+
+
+def await_full_fit() -> None:
+    """If the page has shown a preview, wait for the full fit and draw the page again."""
+    me = viewer()
+    if me.awaited is None and me.preview_note and me.banner is not None:
+        me.preview_note = ""
+        me.banner.empty()
+    if me.awaited:
+        fit_pair(
+            me.awaited, table(), lambda *step: cached(*step, label="Training on all rows", background=True)
+        )
+        st.rerun()
+
+
+def _opened() -> tuple[Experiment, Table]:
+    opened = viewer().opened
+    assert opened is not None, "The shell opens a table before it runs a page."
+    return opened
+
+
+def _step(function: Callable[..., Any], *arguments: Any) -> Any:
+    if function is not fit_model:
+        return cached(function, *arguments, label="Preparing the rows")
+    which = "constrained" if arguments[0].signs or arguments[0].order else "unconstrained"
+    return cached(function, *arguments, label=f"Training the {which} model")

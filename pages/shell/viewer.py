@@ -1,0 +1,65 @@
+"""What the server remembers about one browser tab."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages.server.sessions import register_tab, this_run
+from pages.server.shared import QUOTAS
+from upslope.data.table import Table
+from upslope.errors import InputError
+from upslope.experiment.settings import Experiment
+from upslope.serving.quotas import TabUsage
+
+
+@dataclass
+class Binding:
+    """A widget's value as last drawn, and what to do when the viewer changes it."""
+
+    shown: Any
+    change: Callable[[Any], object]
+    page: str
+    replaced: list[Any]  # values that the server has overwritten, but that the browser may still hold
+
+
+@dataclass(eq=False)
+class Viewer:
+    id: str
+    usage: TabUsage
+    opened: tuple[Experiment, Table] | None = None
+    own: tuple[Experiment, Table] | None = None  # the latest work on a table that is no preset
+    table_bytes: int = 0  # of the open table
+    link: dict[str, str] | None = None  # the query still to be opened; None until it has been read
+    page: str = ""
+    tabs: dict[str, str] = field(default_factory=dict)  # page -> its open tab, unless that is the first
+    feature: str | None = None
+    row: int | None = None
+    destination: str | None = None  # the page to switch to
+    notice: InputError | str | None = None  # why the last action was refused
+    bindings: dict[str, Binding] = field(default_factory=dict)
+    actions: list[Callable[[], object]] = field(default_factory=list)  # of buttons pressed
+    progress: DeltaGenerator | None = None  # where progress bars go
+    banner: DeltaGenerator | None = None  # where a preview is labelled
+    cancelled: Hashable = None  # the request that the viewer has stopped
+    awaited: Experiment | None = None  # shown as a preview in this run
+    preview_note: str = ""  # for as long as a preview is on the screen
+    runs: int = 0
+    files: dict[str, int] = field(default_factory=dict)  # an upload's id -> the last run that showed it
+    refused_files: int = 0
+
+    @property
+    def own_table(self) -> Table | None:
+        return self.own[1] if self.own else None
+
+
+def viewer() -> Viewer:
+    """Also a point at which Streamlit stops a run that a newer click has overtaken.
+
+    Raises `Full` for a new tab that the server has no room for.
+    """
+    if "viewer" not in st.session_state:
+        st.session_state.viewer = Viewer(this_run().session_id, register_tab(QUOTAS))
+    return st.session_state.viewer

@@ -1,0 +1,97 @@
+"""The row open in What-if, the viewer's edits to it, and their target."""
+
+import math
+import random
+
+import streamlit as st
+
+from pages.shell import state
+from pages.shell.viewer import viewer
+from upslope.errors import InputError
+from upslope.experiment.case import Case, require_row, require_value
+from upslope.experiment.decision import require_possible
+from upslope.experiment.pair import Pair
+
+
+def current_case(pair: Pair) -> Case:
+    """The selected row if it is in use, or else the first held-out one."""
+    number = state.row()
+    if number is None or number not in pair.dataset.X.index:
+        state.select_row(number := int(state.parts().test.X.index.min()))
+    return Case(pair, number, {name: value for name, value in _edits().items() if name in pair.dataset.X})
+
+
+def open_row(number: int) -> None:
+    """A step of one passes over rows that are not in use."""
+    dataset, step = state.parts().dataset, number - (state.row() or 0)
+    if abs(step) == 1 and len(onward := dataset.X.index[(dataset.X.index - number) * step >= 0]):
+        number = int(onward.min() if step > 0 else onward.max())
+    require_row(dataset, number)
+    state.select_row(number)
+
+
+def open_random_row() -> None:
+    state.select_row(int(random.choice(state.parts().test.X.index)))
+
+
+def set_value(case: Case, name: str, value: float | None) -> None:
+    """Edit a feature, to an encoded value or to missing, and show its curves."""
+    require_value(case.pair.dataset.quantities[name], value)
+    original = case.original[name]
+    if math.isnan(original) if value is None else math.isclose(value, original, rel_tol=1e-12):
+        _edits().pop(name, None)
+    else:
+        _edits()[name] = value
+    state.select_feature(name)
+
+
+def undo_edits() -> None:
+    _edits().clear()
+
+
+def edits_for_link() -> str:
+    """Such as "3_1500.0,7_", by each feature's position. Nothing for an upload, whose link has no data."""
+    features = state.experiment().roles.features
+    edits = {} if state.table().private else _edits()
+    return ",".join(
+        f"{features.index(name)}_{'' if value is None else value}" for name, value in edits.items()
+    )
+
+
+def restore_edits(written: str) -> None:
+    """The inverse of `edits_for_link`, once the row is selected."""
+    names = {str(place): name for place, name in enumerate(state.experiment().roles.features)}
+    quantities = state.parts().dataset.quantities
+    try:
+        pairs = (edit.split("_") for edit in written.split(",") if edit)
+        edits = {names[place]: float(value) if value else None for place, value in pairs}
+        edits = {name: value for name, value in edits.items() if name in quantities}
+        for name, value in edits.items():
+            require_value(quantities[name], value)
+    except (KeyError, ValueError):
+        viewer().notice = InputError(
+            "The link's What-if edits are damaged, so they were left out. Ask for a new link."
+        )
+        return
+    undo_edits()
+    _edits().update(edits)
+
+
+def target(pair: Pair) -> float | None:
+    """The real prediction that the viewer wants, if they gave one in the present units."""
+    subject, value = st.session_state.get("what-if-target", (None, None))
+    return value if subject == (pair.experiment.source, pair.response) else None
+
+
+def set_target(pair: Pair, value: float | None) -> None:
+    require_possible(pair.response, value)
+    st.session_state["what-if-target"] = (pair.experiment.source, pair.response), value
+
+
+def _edits() -> dict[str, float | None]:
+    """Edits outlive a change of signs or model, but not of the row or of how its columns are read."""
+    experiment = state.experiment()
+    subject = experiment.source, experiment.roles, state.row()
+    if st.session_state.get("what-if-edits", (None,))[0] != subject:
+        st.session_state["what-if-edits"] = subject, {}
+    return st.session_state["what-if-edits"][1]

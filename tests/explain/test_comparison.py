@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from upslope.experiment.opening import describe_features, open_file
+from upslope.experiment.pair import fit_pair
+from upslope.explain.pair.comparison import both_curves, finding, rule, scorecard
+from upslope.explain.pair.history import History, returning
+
+
+@pytest.fixture(scope="module")
+def opened(awkward_csv):
+    experiment, table = open_file(awkward_csv, "clinics.csv")
+    return experiment.edit(signs={"$x$": -1}, forest={"n_estimators": 10}), table
+
+
+@pytest.fixture(scope="module")
+def pair(opened):
+    return fit_pair(*opened)
+
+
+def test_the_scorecard_gives_held_out_errors_their_difference_and_the_wrong_way_share(pair):
+    lines = {line.name: line for line in scorecard(pair)}
+    signed, free = (
+        np.sqrt(np.mean((m.predict(pair.test.X) - pair.test.y) ** 2)) for m in pair.models.values()
+    )
+    assert (float(lines["RMSE"].constrained), float(lines["RMSE"].unconstrained)) == pytest.approx(
+        (signed, free), abs=1e-3
+    )
+    assert lines["RMSE"].difference.endswith(f"(+{signed / free - 1:.1%})")
+    assert lines["Wrong-way curves"][2:4] == ("0%", "100%")
+
+
+def test_the_sentences_state_the_rule_and_who_breaks_it(pair):
+    assert rule(pair, "$x$") == "Increasing $x$ must never raise the predicted target"
+    said = finding(pair, "$x$", *both_curves(pair, "$x$"))
+    assert "for all of the 240 sampled rows" in said
+    assert said.endswith("for none.")
+
+
+def test_a_users_features_are_described_by_their_range(pair):
+    described, values = describe_features(pair.dataset), pair.dataset.X["âge"]
+    assert described["âge"] == f"From −{-values.min():g} to {values.max():g}"
+    assert described["clinic"] == "2 unordered levels"
+
+
+def test_the_history_names_each_change_once_and_keeps_todays_reasons(opened, pair):
+    (first, table), history, score = opened, History(), scorecard(pair)[0]
+    second = first.with_signs({"<b>": 1})
+    for experiment in (first, second, first.edit(reasons={"$x$": "Policy"}), first.edit(model="svm")):
+        history.record(experiment, table, score)
+    trials = history.trials(first)
+    assert [trial.change for trial in trials] == ["Linear SVM", "<b> ↑", "Start"]
+    assert returning(first.edit(reasons={"$x$": "Law"}), trials[1]) == second.edit(reasons={"$x$": "Law"})
+    assert history.trials(first.edit(holdout={"seed": 1})) == []
