@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.controls.text import show_error
+from pages.controls.text import show_error, text
 from pages.controls.widgets import action, apply_changes
 from pages.shell import address, state
 from pages.shell.entry import enter
@@ -40,6 +40,8 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
         if me.notice:
             with notice.container():
                 _show_notice(me.notice)
+        elif me.notes:
+            notice.info(text(" ".join(me.notes)), icon=":material/info:")
         if entered:
             address.write()
             sidebar(name)

@@ -33,7 +33,8 @@ def edit(**changes: Any) -> None:
 
 def adopt(new: Experiment, new_table: Table | None = None) -> None:
     """Make `new` the viewer's experiment, on their table unless another is given."""
-    new_table = new_table or table()
+    new_table, notes = new_table or table(), new.notes
+    new = new.edit(notes=()) if notes else new
     opening.require_same_table(new.source, new_table)
     if new.source.kind != "preset":
         reserve_table(new_table)
@@ -43,7 +44,7 @@ def adopt(new: Experiment, new_table: Table | None = None) -> None:
         me.feature = me.row = None
         me.bindings.clear()
         me.table_bytes = table_bytes(new_table)
-    me.opened, me.cancelled = (new, new_table), None
+    me.opened, me.cancelled, me.notes = (new, new_table), None, notes
     if new.source.kind != "preset":
         me.own = me.opened
 

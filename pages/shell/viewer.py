@@ -39,6 +39,7 @@ class Viewer:
     row: int | None = None
     destination: str | None = None  # the page to switch to
     notice: InputError | str | None = None  # why the last action was refused
+    notes: tuple[str, ...] = ()  # on the experiment just opened, shown until it is changed
     bindings: dict[str, Binding] = field(default_factory=dict)
     actions: list[Callable[[], object]] = field(default_factory=list)  # of buttons pressed
     progress: DeltaGenerator | None = None  # where progress bars go

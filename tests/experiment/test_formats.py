@@ -9,6 +9,7 @@ import pytest
 
 from upslope.data.roles import ColumnRole
 from upslope.errors import InputError
+from upslope.experiment import migration
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.link import from_link, read_linked, to_link
 from upslope.experiment.opening import open_file, open_named, read_upload, table_for
@@ -88,7 +89,7 @@ def test_a_link_cut_or_mistyped_anywhere_is_refused(houses):
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace("Qualité", r"\ud800"), "damaged"),
         (lambda text: "[1, 2]", "not an Upslope experiment"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer Upslope"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer Upslope"),
         (lambda text: text + " " * 2**22, "too large"),
         (lambda text: text.replace('"n_estimators": 100', '"n_estimators": 100000'), "n_estimators"),
         (lambda text: text.replace('"king_county"', '"../table.csv"'), "no preset"),
@@ -98,6 +99,21 @@ def test_a_link_cut_or_mistyped_anywhere_is_refused(houses):
 def test_bad_content_gets_a_message_that_names_the_cause(houses, opener, change, message):
     with pytest.raises(InputError, match=message):
         opener(change(experiment_to_text(houses)))
+
+
+def test_a_migration_changes_fields_and_leaves_a_note_that_is_not_saved(monkeypatch):
+    def step(experiment):
+        experiment["holdout"]["seed"] += 5
+        return ["The seed moved."]
+
+    monkeypatch.setattr(migration, "_STEPS", (step,))
+    text = (SAMPLES / "version-1.upslope.json").read_text()
+    opened = experiment_from_text(text)
+    assert opened.holdout.seed == json.loads(text)["experiment"]["holdout"]["seed"] + 5
+    assert opened.notes == ("The seed moved.",)
+    assert experiment_from_text(experiment_to_text(opened)) == opened.edit(notes=())
+    with pytest.raises(InputError, match="damaged"):
+        experiment_from_text(text.replace('"holdout"', '"other"'))
 
 
 def test_version_1_still_opens():

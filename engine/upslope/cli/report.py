@@ -43,7 +43,7 @@ def main(argv: list[str]) -> None:
         with progress.stage(0, 1, "Checking and pricing the rules"):
             html = report_html(pair, arguments.rows)
     save(arguments.output, html.encode())
-    print(f"Wrote the report on {table.title} to {arguments.output}.")
+    print(*experiment.notes, f"Wrote the report on {table.title} to {arguments.output}.", sep="\n")
 
 
 def _open(name: str, data: Path | None) -> tuple["Experiment", "Table"]:

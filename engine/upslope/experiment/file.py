@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from upslope.errors import InputError
+from upslope.experiment.migration import VERSION, migrate
 from upslope.experiment.settings import Experiment
 
 FORMAT = "upslope-experiment"
-VERSION = 1
 SUFFIX = ".upslope.json"
 MAX_BYTES = 2**21
 
@@ -21,7 +21,21 @@ def experiment_to_text(experiment: Experiment) -> str:
 
 def experiment_from_text(content: str | bytes) -> Experiment:
     """Raises `InputError` if the file is damaged, from a newer version, or beyond the limits."""
-    return Experiment.parse(read_document(content, "file").get("experiment"))
+    return experiment_in(read_document(content, "file"), "file")
+
+
+def experiment_in(fields: dict[str, Any], what: str) -> Experiment:
+    """The experiment that `read_document` found, whichever version saved it."""
+    saved = fields.get("experiment")
+    if not isinstance(saved, dict):
+        return Experiment.parse(saved)
+    try:
+        notes = migrate(saved, fields["version"])
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise damaged(what) from None
+    return Experiment.parse(saved | {"notes": notes})
 
 
 def document(**fields: Any) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from pydantic import Field
 from upslope.data.reading.options import ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
-from upslope.experiment.file import MAX_BYTES, damaged, document, read_document
+from upslope.experiment.file import MAX_BYTES, damaged, document, experiment_in, read_document
 from upslope.experiment.opening import different_table, reread_upload
 from upslope.experiment.settings import Experiment, Settings
 
@@ -41,7 +41,7 @@ class Sealed(Settings):
             packed = _cipher(table.digest).decrypt(_from_text(self.content), None)
         except InvalidTag:
             raise damaged("link") from None
-        return Experiment.parse(_unpacked(packed).get("experiment"))
+        return experiment_in(_unpacked(packed), "link")
 
 
 def read_linked(sealed: Sealed, data: bytes) -> Table:
@@ -70,9 +70,7 @@ def from_link(text: str) -> Experiment | Sealed:
             f"This link is longer than {MAX_LENGTH:,} characters. Ask for the experiment's file."
         )
     fields = _unpacked(_from_text(text))
-    return (
-        Sealed.parse(fields["sealed"]) if "sealed" in fields else Experiment.parse(fields.get("experiment"))
-    )
+    return Sealed.parse(fields["sealed"]) if "sealed" in fields else experiment_in(fields, "link")
 
 
 def _packed(**fields: object) -> bytes:

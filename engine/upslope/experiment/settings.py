@@ -126,6 +126,7 @@ class Experiment(Settings):
     boosting: BoostingSettings = BoostingSettings()
     svm: SvmSettings = SvmSettings()
     decision: Decision = Decision()
+    notes: tuple[str, ...] = Field(default=(), exclude=True)  # for whoever opens it; never saved
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
