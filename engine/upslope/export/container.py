@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from upslope.errors import InputError
+from upslope.export.migrations import VERSION, migrate
 
 FORMAT = "upslope-model"
-VERSION = 1
 MAX_HEADER_BYTES = 2**27
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -44,16 +44,20 @@ def pack(header: Mapping[str, Any], arrays: Arrays) -> bytes:
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), text)
         for name, array in arrays.items():
-            stored = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-            archive.writestr(zipfile.ZipInfo(name), stored.tobytes())
+            archive.writestr(zipfile.ZipInfo(name), _stored(array))
     return content.getvalue()
 
 
+def _stored(array: NDArray[Any]) -> bytes:
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).tobytes()
+
+
 class Contents:
-    """An open model file whose format and version have been checked."""
+    """An open model file whose format and version have been checked, seen as one of the current version."""
 
     def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
         self._archive, self._size = archive, size
+        self._added: Arrays = {}
         if _HEADER not in archive.namelist():
             raise _not_a_model()
         try:
@@ -69,6 +73,10 @@ class Contents:
                 f"This model is from a newer Upslope (format {version}; this one reads up to {VERSION}). "
                 "Upgrade Upslope to open it."
             )
+        try:
+            self._added = migrate(header, version)
+        except (KeyError, TypeError, AttributeError):
+            raise Damaged(f"its header does not fit version {version}") from None
         self.header: dict[str, Any] = header
 
     def array(self, name: str, dtype: DTypeLike, *shape: int) -> NDArray[Any]:
@@ -85,6 +93,8 @@ class Contents:
         return values
 
     def _read(self, name: str, most: int) -> bytes:
+        if name in self._added:
+            return _stored(self._added[name])
         require(name in self._archive.namelist(), f"it lacks {name!r}")
         entry = self._archive.getinfo(name)
         require(entry.compress_type == zipfile.ZIP_STORED, "it has been packed again by another program")

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
+from upslope.model.atomic_fit import atomic
 from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.schema import Rows, Schema, Signs
 
@@ -37,6 +38,11 @@ class Model(BaseEstimator, ABC):
     monotonic_cst: Signs
     schema_: Schema
     background_: Floats  # Encoded training rows that contributions are measured against.
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "fit" in vars(cls):
+            cls.fit = atomic(cls.fit)
 
     @abstractmethod
     def structure(self) -> "Ensemble | Linear":

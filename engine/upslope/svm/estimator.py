@@ -65,7 +65,7 @@ class LinearClassifier(BinaryClassifier):
                 f"The SVM's objective, {solution.objective:.6g}, may be up to {solution.gap:.2g} above the "
                 "optimum: rounding stopped the solver. The constraints hold. Standardise X or lower C.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

@@ -1,0 +1,28 @@
+"""The model file's version, and how a file of each earlier version is read as the current one.
+
+A step edits the header in place, and adds to `arrays` the members that its version lacks. A saved model must
+predict as it did, so a step fills a new field with the value that gives the old behaviour. Headers come
+unchecked: a step may raise KeyError, TypeError or AttributeError, which is reported as damage.
+"""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Header = dict[str, Any]
+AddedArrays = dict[str, NDArray[Any]]
+
+
+def _from_version_1(header: Header, arrays: AddedArrays) -> None:
+    """Version 2 only adds fields whose defaults mean what version 1 did."""
+
+
+_STEPS = (_from_version_1,)
+VERSION = len(_STEPS) + 1
+
+
+def migrate(header: Header, version: int) -> AddedArrays:
+    arrays: AddedArrays = {}
+    for step in _STEPS[version - 1 :]:
+        step(header, arrays)
+    return arrays
