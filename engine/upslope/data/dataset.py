@@ -1,15 +1,17 @@
 """A table made ready for fitting: typed features, a target, weights, and how to show them."""
 
+import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import pandas as pd
 
 from upslope.arrays import Floats, Ints
+from upslope.data.labels import Labels, labelled
 from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, SINGLE_ROLES, Roles, require_columns
 from upslope.data.table import Table
-from upslope.data.target import read_outcome
+from upslope.data.target import amount_of, chance_of, cut_at, read_outcome
 from upslope.data.units import Quantity
 from upslope.data.values import as_levels, folded
 from upslope.errors import InputError, listed, suggestion
@@ -28,6 +30,9 @@ class Dataset:
     quantities: Mapping[str, Quantity]  # by feature
     classes: tuple[str, str] | None  # the names of 0 and 1
     notes: tuple[str, ...] = ()
+    threshold: float | None = None  # in real units, if a numeric target was cut into yes and no
+    labels: Labels = field(default_factory=dict)  # the user's, which `target` and `quantities` already carry
+    _unlabelled: Self | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def build(
@@ -48,9 +53,8 @@ class Dataset:
         X = X if outcome.usable.all() else X[outcome.usable]
         y = pd.Series(outcome.values, X.index, name=roles.target)
         quantities = {name: table.quantity(name).describing(X[name]) for name in roles.features}
-        return cls(
-            table, roles, X, y, outcome.weights, outcome.quantity, quantities, outcome.classes, outcome.notes
-        )
+        described = outcome.quantity, quantities, outcome.classes, outcome.notes, outcome.threshold
+        return cls(table, roles, X, y, outcome.weights, *described)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -62,6 +66,35 @@ class Dataset:
     @property
     def features(self) -> tuple[str, ...]:
         return tuple(self.X.columns)
+
+    @property
+    def cache_key(self) -> object:
+        return weakref.ref(self.unlabelled), self.labels
+
+    @property
+    def unlabelled(self) -> Self:
+        """What `with_labels` was called on. Work that is cached for it outlasts a change of labels."""
+        return self if self._unlabelled is None else self._unlabelled
+
+    def quantity(self, name: str) -> Quantity:
+        """How to show any column of the table."""
+        return self.quantities.get(name) or labelled(self.table.quantity(name), self.labels)
+
+    def with_labels(self, labels: Labels) -> Self:
+        """The same rows under the user's labels and units. Nothing is copied."""
+        plain = self.unlabelled
+        if not labels:
+            return plain
+        quantities = {name: labelled(quantity, labels) for name, quantity in plain.quantities.items()}
+        named = replace(plain, quantities=quantities, labels=labels)
+        amount, classes = amount_of(named.quantity, plain.roles), plain.classes
+        if plain.threshold is not None:
+            target, classes = cut_at(amount, plain.threshold)
+        else:
+            target = chance_of(amount, classes[1]) if classes else replace(amount, logged=plain.target.logged)
+        named = replace(named, target=target, classes=classes)
+        object.__setattr__(named, "_unlabelled", plain)
+        return named
 
     def take(self, rows: Ints) -> Self:
         """The rows at these positions."""

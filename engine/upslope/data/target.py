@@ -1,5 +1,6 @@
 """What a model is to predict, and how much each row counts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -25,6 +26,7 @@ class Outcome:
     quantity: Quantity
     classes: tuple[str, str] | None
     notes: tuple[str, ...]
+    threshold: float | None = None  # in real units, if a number was cut into yes and no
 
     def finished(self, log: bool, threshold: float | Literal["median"] | None) -> Self:
         """A numeric outcome cut at a threshold, or else logged."""
@@ -49,9 +51,10 @@ class Outcome:
                 f"{'Every' if above.all() else 'No'} row has {self.quantity.name!r} above {shown}. "
                 f"Choose a threshold between {low} and {high}."
             )
-        chance = _chance(self.quantity, f"is above {shown}")
-        classes = (f"{shown} or less", f"above {shown}")
-        return replace(self, values=above.astype(np.float64), quantity=chance, classes=classes)
+        chance, classes = cut_at(self.quantity, threshold)
+        return replace(
+            self, values=above.astype(np.float64), quantity=chance, classes=classes, threshold=threshold
+        )
 
     def _logged(self) -> Self:
         if self.quantity.logged:
@@ -83,8 +86,6 @@ def read_outcome(table: Table, roles: Roles) -> Outcome:
     weights = np.prod([amount[usable] for amount in amounts.values()], axis=0) if amounts else None
     if roles.exposure is not None:
         values = values / amounts[roles.exposure][usable]
-        per = table.quantity(roles.exposure).label
-        quantity = replace(quantity, label=f"{quantity.label} per unit of {per}")
     return Outcome(usable, values, weights, quantity, classes, notes)
 
 
@@ -100,7 +101,7 @@ def require_rows(count: int, needed: tuple[str, ...] = ()) -> None:
 def _numeric(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
     column, missing = table.frame[roles.target], roles[roles.target].missing
     try:
-        return as_numbers(column, missing), table.quantity(roles.target), None
+        return as_numbers(column, missing), amount_of(table.quantity, roles), None
     except InputError as error:
         levels = as_levels(column, missing).categories
         raise InputError(
@@ -118,7 +119,7 @@ def _yes_no(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, st
             f"{roles.target!r} has no class {roles.positive!r}. {suggestion(roles.positive, names)}"
         )
     classes = (names[1 - yes] if len(names) == 2 else f"not {names[yes]}", names[yes])
-    chance = _chance(table.quantity(roles.target), f"is {names[yes]}")
+    chance = chance_of(table.quantity(roles.target), names[yes])
     return np.where(levels.codes < 0, np.nan, levels.codes == yes), chance, classes
 
 
@@ -132,8 +133,22 @@ def _amounts(table: Table, roles: Roles, name: str) -> Floats:
     return amounts
 
 
-def _chance(target: Quantity, event: str) -> Quantity:
-    return Quantity(target.name, f"Chance that {target.label} {event}", kind="share")
+def amount_of(quantity_of: Callable[[str], Quantity], roles: Roles) -> Quantity:
+    """A numeric target, as a rate if it has an exposure."""
+    amount = quantity_of(roles.target)
+    if roles.exposure is None:
+        return amount
+    return replace(amount, label=f"{amount.label} per unit of {quantity_of(roles.exposure).label}")
+
+
+def chance_of(target: Quantity, yes: str) -> Quantity:
+    return Quantity(target.name, f"Chance that {target.label} is {yes}", kind="share")
+
+
+def cut_at(amount: Quantity, threshold: float) -> tuple[Quantity, tuple[str, str]]:
+    """The chance of being above a threshold, and the names of the two classes."""
+    shown = amount.format(threshold)
+    return chance_of(amount, f"above {shown}"), (f"{shown} or less", f"above {shown}")
 
 
 def _left_out(rows: Flags, why: str) -> tuple[str, ...]:

@@ -96,7 +96,8 @@ class Quantity:
         sign = "−" if real < 0 else ""
         if self.kind == "share":
             return f"{sign}{_figure(abs(real) * 100, digits - 1, self.grouped)}%"
-        return f"{sign}{self.prefix}{_figure(abs(real), digits, self.grouped)} {self.unit}".rstrip()
+        unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
+        return f"{sign}{self.prefix}{_figure(abs(real), digits, self.grouped)}{unit}"
 
     def show(self, encoded: float) -> str:
         """One encoded value as people read it."""
