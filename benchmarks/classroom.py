@@ -82,7 +82,9 @@ async def _viewer(url: str, seed: int, end: float, pause: float) -> list[Click]:
     async with connect(f"{url.replace('http', 'ws')}/_stcore/stream", max_size=None, proxy=None) as socket:
         screen = await _run_page(socket, widgets, "")
         start = from_link(parse_qs(screen.query)["e"][0])
-        signs = dict.fromkeys(start.features, 0) | dict(start.signs)
+        signs = dict.fromkeys(start.features, 0) | {
+            name: sign.direction for name, sign in start.signs.items()
+        }
         while monotonic() + (rest := chance.expovariate(1 / pause)) < end:
             await asyncio.sleep(rest)
             place, name = chance.choice(list(enumerate(start.features)))

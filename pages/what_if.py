@@ -69,7 +69,7 @@ def _curves(case: Case, value_inputs: ValueInputs) -> None:
         value_input.spread,
         value_input.quantity,
         pair.response,
-        pair.signs.get(feature, 0),
+        pair.sign(feature),
         level,
         height=330,
     )

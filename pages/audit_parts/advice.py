@@ -14,7 +14,7 @@ from upslope.explain import advising
 from upslope.explain.advice import Advice, Evidence
 from upslope.explain.effects.contrast import contrast
 from upslope.explain.phrases import joined
-from upslope.model.signs import ARROWS
+from upslope.model.signs import Sign
 
 _COLOURS = {"up": "blue", "down": "blue", "unclear": "gray", "neither": "orange"}
 
@@ -35,7 +35,7 @@ def advice_view() -> None:
     listing, detail = st.columns([1, 2], gap="medium")
     with listing:
         labels = {name: train.quantities[name].label for name in advice.evidence}
-        captions = [_caption(each, experiment.signs.get(name, 0)) for name, each in advice.evidence.items()]
+        captions = [_caption(each, experiment.sign(name)) for name, each in advice.evidence.items()]
         feature = feature_list("Feature", labels, captions, key="audit-feature")
     with detail:
         _detail(train, advice, feature)
@@ -48,18 +48,20 @@ def _apply(train: Dataset, changes: dict[str, int]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         action("Apply the suggestions", apply, key="audit-apply", type="primary", disabled=not changes)
         if changes:
-            what = joined([signed_label(train, name, sign) for name, sign in changes.items()], most=10)
+            what = joined(
+                [signed_label(train, name, Sign.of(sign)) for name, sign in changes.items()], most=10
+            )
             st.caption(text(f"Sets {what}. Where the effect is unclear, your own choice stays."))
         else:
             st.caption("Your signs already follow the advice.")
 
 
-def _caption(evidence: Evidence, sign: int) -> str:
+def _caption(evidence: Evidence, sign: Sign) -> str:
     words = advising.SUGGESTIONS[evidence.suggestion]
     badge = f":{_COLOURS[evidence.suggestion]}-badge[{'Suggested: ' * bool(evidence.sign)}{words}]"
-    if evidence.fights(sign):
-        return f"{badge} :red-badge[:material/warning: yours: {ARROWS[sign]}]"
-    return f"{badge} yours: {ARROWS[sign]}" if sign else badge
+    if evidence.fights(sign.direction):
+        return f"{badge} :red-badge[:material/warning: yours: {sign.mark}]"
+    return f"{badge} yours: {sign.mark}" if sign else badge
 
 
 def _detail(train: Dataset, advice: Advice, feature: str) -> None:

@@ -62,7 +62,7 @@ def chart_controls(pair: Pair, feature: str) -> Choices:
 
 
 def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices: Choices) -> None:
-    look, quantities, sign = choices.look, pair.dataset.quantities, pair.signs.get(feature, 0)
+    look, quantities, sign = choices.look, pair.dataset.quantities, pair.sign(feature)
     figure = curves_figure(
         *curves,
         cached(spread_of, pair.train, feature),

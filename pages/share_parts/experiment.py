@@ -56,7 +56,7 @@ def _reasons() -> None:
             change=partial(_give_reason, name),
             max_chars=LONGEST_REASON,
             placeholder=reason_for(experiment, name)
-            or f"Why must more never {'lower' if sign > 0 else 'raise'} the prediction?",
+            or f"Why must more never {'lower' if sign.direction > 0 else 'raise'} the prediction?",
         )
 
 

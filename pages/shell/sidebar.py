@@ -15,7 +15,7 @@ from pages.shell.work import cached
 from upslope.data.presets import PRESETS
 from upslope.experiment.opening import change_roles, describe_features, first_experiment
 from upslope.experiment.settings import MODEL_NAMES
-from upslope.model.signs import ARROWS
+from upslope.model.signs import ARROWS, Sign
 
 _FEATURES_A_PAGE = 20
 _OWN, _NEW = "own", "new"
@@ -143,7 +143,7 @@ def _signs() -> None:
                 name,
                 descriptions[name],
                 places[name],
-                experiment.signs.get(name, 0) if name in signable else None,
+                experiment.sign(name) if name in signable else None,
             )
 
 
@@ -181,7 +181,7 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
     return paged(found, _FEATURES_A_PAGE, key="signs-page", current=state.feature())
 
 
-def _sign(name: str, description: str, place: int, sign: int | None) -> None:
+def _sign(name: str, description: str, place: int, sign: Sign | None) -> None:
     quantity = state.table().quantity(name)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
         st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
@@ -190,7 +190,7 @@ def _sign(name: str, description: str, place: int, sign: int | None) -> None:
             f"Sign of {text(name)}",
             list(ARROWS),
             key=f"sign-{place}",
-            value=sign or 0,
+            value=sign.direction if sign else 0,
             change=partial(_set_sign, name),
             format_func=ARROWS.get,
             required=True,

@@ -17,7 +17,6 @@ from pages.what_if_parts.state import set_value, undo_edits
 from upslope.data.describe.value_input import ValueInput, as_typed, decimals_of
 from upslope.experiment.case import Case, ValueInputs
 from upslope.explain.pair.what_if import influential, shares
-from upslope.model.signs import ARROWS
 
 _MOST_BOXES, _BOXES_WHEN_WIDE, _BOXES_IN_VIEW = 24, 10, 14
 
@@ -60,7 +59,7 @@ def _short_list(case: Case, value_inputs: ValueInputs) -> list[str]:
 
 def _box(case: Case, value_input: ValueInput, key: str) -> None:
     quantity, name = value_input.quantity, value_input.quantity.name
-    value, sign = case.values[name], case.pair.signs.get(name)
+    value, sign = case.values[name], case.pair.sign(name)
     shown = None if math.isnan(value) else quantity.real(value)
     # Only a box that starts empty can be emptied, which is offered where the table has missing values.
     optional = shown is None or value_input.spread.missing_share > 0 or math.isnan(case.original[name])
@@ -76,7 +75,7 @@ def _box(case: Case, value_input: ValueInput, key: str) -> None:
         widget, shown = st.number_input, None if shown is None else as_typed(shown)
         decimals = max(value_input.decimals, decimals_of(shown or 0) if name in case.edits else 0)
         options = {"step": value_input.step, "format": f"%.{decimals}f", "placeholder": "missing"}
-    label = text(quantity.axis_title) + (f" {ARROWS[sign]}" if sign else "")
+    label = text(quantity.axis_title) + (f" {sign.mark}" if sign else "")
     bound(
         partial(widget, **empty),
         label,

@@ -24,8 +24,8 @@ def test_the_same_signs_in_any_order_are_the_same_experiment(houses):
     ("changes", "culprit"),
     [
         ({"signs": {"grde": 1}}, "Did you mean 'grade'"),
-        ({"signs": {"grade": 2}}, "signs.grade"),
-        ({"signs": {"grade": float("nan")}}, "signs.grade"),
+        ({"signs": {"grade": 2}}, "sign of 'grade'"),
+        ({"signs": {"grade": float("nan")}}, "sign of 'grade'"),
         ({"forest": {"n_estimators": 10**6}}, "forest.n_estimators.*500"),
         ({"boosting": {"max_leaf_nodes": 10**6}}, "boosting.max_leaf_nodes"),
         ({"svm": {"C": float("inf")}}, "svm.C"),

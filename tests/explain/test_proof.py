@@ -109,7 +109,7 @@ def assert_real(model, verdict):
         first, second = model.predict(verdict.example)
     else:
         first, second = model.response(np.array([low, high]))
-    assert verdict.sign * (second - first) < 0
+    assert verdict.sign.direction * (second - first) < 0
 
 
 @pytest.fixture

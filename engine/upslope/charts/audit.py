@@ -19,13 +19,13 @@ from upslope.explain.pair.comparison import spread_of
 from upslope.explain.pricing import Cost, change_text, interval_text
 from upslope.explain.rules import move_of
 from upslope.explain.violations.counterexamples import Counterexample
-from upslope.model.signs import ARROWS
+from upslope.model.signs import Sign
 
 ROW_HEIGHT = 34
 
 
-def signed_label(dataset: Dataset, feature: str, sign: int) -> str:
-    return f"{dataset.quantities[feature].label} {ARROWS[sign]}"
+def signed_label(dataset: Dataset, feature: str, sign: Sign) -> str:
+    return f"{dataset.quantities[feature].label} {sign.mark}"
 
 
 def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height: int = 380) -> go.Figure:
@@ -36,7 +36,7 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
     spread = _reaching(spread_of(pair.train, feature), ends.min(), ends.max())
     curves = [trace(model, inputs[:1], index) for model in pair.models.values()]
     figure = row_figure(
-        curves[0], curves[1], spread, quantity, pair.response, pair.signs.get(feature, 0), height=height
+        curves[0], curves[1], spread, quantity, pair.response, pair.sign(feature), height=height
     )
     x, y = FeatureAxis(quantity, spread).place(ends), pair.real(responses)
     rings = {"size": 20, "symbol": "circle-open", "color": style.WRONG_WAY, "line": {"width": 2}}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.arrays import Flags, Floats
+from upslope.arrays import Flags, Floats, Ints
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.groups import Group, colour_groups
@@ -15,6 +15,7 @@ from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves, Effect
+from upslope.model.signs import FREE, SignLike
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def curves_figure(
     spread: Spread,
     feature: Quantity,
     target: Quantity,
-    sign: int = 0,
+    sign: SignLike = FREE,
     look: Look | None = None,
     effects: tuple[Effect, Effect] | None = None,
     colour_by: Quantity | None = None,
@@ -65,10 +66,12 @@ def curves_figure(
         _drawn("Constrained", constrained, averages[0], values, n_rows, target, look.centred),
     ]
     placed = list(zip(models, (panels[0], panels[-1]), strict=True))
-    x = axis.along(values)
+    x, directions = axis.along(values), constrained.directions(sign, values)
     traces = [trace for panel in panels for trace in panel.histogram()]
-    traces += [trace for model, panel in placed for trace in _individuals(model, panel, x, sign, groups)]
-    traces += [trace for model, panel in placed for trace in _average(model, panel, x, sign)]
+    traces += [
+        trace for model, panel in placed for trace in _individuals(model, panel, x, directions, groups)
+    ]
+    traces += [trace for model, panel in placed for trace in _average(model, panel, x, directions)]
     _name_once(traces)
     traces += [_swatch(group) for group in groups]
 
@@ -110,7 +113,9 @@ def _drawn(
     return _Drawn(name, real[0], real[1:])
 
 
-def _individuals(model: _Drawn, panel: Panel, x: Floats, sign: int, groups: list[Group]) -> Iterator[Trace]:
+def _individuals(
+    model: _Drawn, panel: Panel, x: Floats, directions: Ints, groups: list[Group]
+) -> Iterator[Trace]:
     n_rows = len(model.individual)
     if not n_rows:
         return
@@ -128,10 +133,10 @@ def _individuals(model: _Drawn, panel: Panel, x: Floats, sign: int, groups: list
             yield panel.scatter(lines.whole(x, curves[:, :-1]), line={"color": colour, "width": 1}, **options)
         if panel.has_missing:
             yield panel.missing(offsets[members], curves[:, -1], **options)
-    yield from panel.wrong_way(x, model.individual[:, :-1], sign, 1.2, opacity=0.75)
+    yield from panel.wrong_way(x, model.individual[:, :-1], directions, 1.2, opacity=0.75)
 
 
-def _average(model: _Drawn, panel: Panel, x: Floats, sign: int) -> Iterator[Trace]:
+def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterator[Trace]:
     colour, unordered = style.COLOURS[model.name], panel.axis.unordered
     options: Trace = {
         "name": model.name,
@@ -144,7 +149,7 @@ def _average(model: _Drawn, panel: Panel, x: Floats, sign: int) -> Iterator[Trac
     mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
     # The line underneath is wider, so that both show where the models agree.
     width = 3 if model.name == "Constrained" or panel.count > 1 else 4.5
-    yield from panel.wrong_way(x, model.average[None, :-1], sign, width + CASING)
+    yield from panel.wrong_way(x, model.average[None, :-1], directions, width + CASING)
     path = lines.Path(x + unordered * _dodge(model, panel), model.average[:-1])
     trace = panel.scatter(path, mode=mode, line={"color": colour, "width": width}, **options)
     yield trace | ({"text": _level_names(panel.axis), "hovertemplate": "%{text}: %{y}"} if unordered else {})

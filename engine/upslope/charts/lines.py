@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.arrays import Flags, Floats
+from upslope.arrays import Flags, Floats, Ints
 
 # Relative to a curve's height: a smaller move is rounding in the change of units, and could not be drawn.
 ROUNDING = 1e-14
@@ -27,9 +27,9 @@ def whole(x: Floats, curves: Floats) -> Path:
     return _path(x, curves, kept, lifts)
 
 
-def wrong_way(x: Floats, curves: Floats, sign: int) -> Path:
-    """The stretches of (rows, k) curves that go against the sign."""
-    wrong = sign * np.diff(curves) < -ROUNDING * np.abs(curves[:, 1:])
+def wrong_way(x: Floats, curves: Floats, directions: Ints) -> Path:
+    """The stretches of (rows, k) curves that go against their (k - 1,) directions."""
+    wrong = directions * np.diff(curves) < -ROUNDING * np.abs(curves[:, 1:])
     starts, ends = np.pad(wrong, ((0, 0), (0, 1))), np.pad(wrong, ((0, 0), (1, 0)))
     return _path(x, curves, starts | ends, ends & ~starts)
 

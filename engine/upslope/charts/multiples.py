@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.arrays import Floats
+from upslope.arrays import Floats, Ints
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis, shortened
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Dependence
 from upslope.explain.phrases import apart
-from upslope.model.signs import ARROWS
+from upslope.model.signs import FREE, Sign, SignLike
 
 CARD_HEIGHT = 150
 # Within a card's unit square.
@@ -31,6 +31,8 @@ class _Card(NamedTuple):
     x: Floats  # (k,) from 0 to 1
     heights: Floats  # (2, k) in real units, the unconstrained model first
     missing: Floats  # (2, 1), or (2, 0) if no value is missing
+    sign: Sign
+    directions: Ints  # (k - 1,) that the sign allows
 
     @property
     def ends(self) -> Floats:
@@ -43,22 +45,26 @@ def multiples_figure(
     spreads: Mapping[str, Spread],
     features: Mapping[str, Quantity],
     target: Quantity,
-    signs: Mapping[str, int],
+    signs: Mapping[str, SignLike],
     selected: str | None = None,
     columns: int = 5,
 ) -> go.Figure:
     """One card for each feature of `constrained`, in its order. `chosen` reads a click on one."""
     names = list(constrained)
     cards = [
-        _card(FeatureAxis(features[name], spreads[name]), (unconstrained[name], constrained[name]), target)
+        _card(
+            FeatureAxis(features[name], spreads[name]),
+            (unconstrained[name], constrained[name]),
+            target,
+            Sign.of(signs.get(name, FREE)),
+        )
         for name in names
     ]
     line, column = np.divmod(np.arange(len(names)), columns)
     corners = np.column_stack([column, -line]).astype(np.float64)
-    marked = [signs.get(name, 0) for name in names]
     traces = [_backgrounds(cards, corners, [name == selected for name in names])]
-    traces += _curves(cards, corners, marked)
-    traces += _labels(cards, corners, marked, target, letters=130 // columns)
+    traces += _curves(cards, corners)
+    traces += _labels(cards, corners, target, letters=130 // columns)
     hidden = {"visible": False, "fixedrange": True}
     return style.figure(
         traces,
@@ -77,17 +83,14 @@ def chosen(points: Sequence[Mapping[str, Any]], names: Sequence[str]) -> str | N
     return next((name for index, name in enumerate(names) if index in cards), None)
 
 
-def _card(axis: FeatureAxis, models: tuple[Dependence, Dependence], target: Quantity) -> _Card:
+def _card(axis: FeatureAxis, models: tuple[Dependence, Dependence], target: Quantity, sign: Sign) -> _Card:
     values = axis.vertices(*models)
     low, high = axis.limits
     x = (axis.along(values) - low) / (high - low)
     heights = target.real(np.array([model.at(values) for model in models]))
     missing = target.real(np.array([[model.missing_average] for model in models]))
-    return (
-        _Card(axis, 0.88 * x, heights, missing)
-        if axis.spread.missing_share
-        else _Card(axis, x, heights, missing[:, :0])
-    )
+    x, missing = (0.88 * x, missing) if axis.spread.missing_share else (x, missing[:, :0])
+    return _Card(axis, x, heights, missing, sign, models[1].directions(sign, values))
 
 
 def _backgrounds(cards: list[_Card], corners: Floats, selected: list[bool]) -> dict[str, Any]:
@@ -112,16 +115,14 @@ def _backgrounds(cards: list[_Card], corners: Floats, selected: list[bool]) -> d
     }
 
 
-def _curves(cards: list[_Card], corners: Floats, signs: list[int]) -> list[dict[str, Any]]:
+def _curves(cards: list[_Card], corners: Floats) -> list[dict[str, Any]]:
     ends = np.array([card.ends for card in cards])
     ranges = ends[:, 1] - ends[:, 0]
     ranges = np.maximum(ranges, LEAST_RANGE * ranges.max() or 1.0)
     strokes: tuple[list[lines.Path], ...] = ([], [])
     dots: tuple[list[lines.Path], ...] = ([], [])
     wrong = []
-    for card, (left, bottom), sign, middle, span in zip(
-        cards, corners, signs, ends.mean(axis=1), ranges, strict=True
-    ):
+    for card, (left, bottom), middle, span in zip(cards, corners, ends.mean(axis=1), ranges, strict=True):
         x = left + LEFT + (RIGHT - LEFT) * np.append(card.x, 0.98)
         y = (
             bottom
@@ -134,7 +135,7 @@ def _curves(cards: list[_Card], corners: Floats, signs: list[int]) -> list[dict[
             if joined:
                 strokes[model].append(lines.whole(x[:joined], y[model, None, :joined]))
         if joined:
-            wrong.append(lines.wrong_way(x[:joined], y[:, :joined], sign))
+            wrong.append(lines.wrong_way(x[:joined], y[:, :joined], card.directions))
     return [
         _stroke(strokes[0], style.UNCONSTRAINED, 4),
         _stroke(wrong, style.WRONG_WAY, 4),
@@ -150,13 +151,11 @@ def _stroke(paths: list[lines.Path], colour: str, size: float, mode: str = "line
     return _INERT | look | {"mode": mode, "x": x, "y": y}
 
 
-def _labels(
-    cards: list[_Card], corners: Floats, signs: list[int], target: Quantity, letters: int
-) -> list[dict[str, Any]]:
+def _labels(cards: list[_Card], corners: Floats, target: Quantity, letters: int) -> list[dict[str, Any]]:
     titles, heights, lows, highs = [], [], [], []
-    for card, sign in zip(cards, signs, strict=True):
+    for card in cards:
         quantity, values = card.axis.quantity, card.axis.values
-        arrow = f" {ARROWS[sign]}" if sign else ""
+        arrow = f" {card.sign.mark}" if card.sign else ""
         titles.append(shortened(quantity.label, letters - len(arrow)) + arrow)
         heights.append(" to ".join(dict.fromkeys(_rounded(end, card.ends, target) for end in card.ends)))
         low, high = (shortened(end, letters // 2 + 2) for end in apart(quantity, values[[0, -1]]))

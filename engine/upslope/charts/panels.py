@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from upslope.arrays import Floats
+from upslope.arrays import Floats, Ints
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.data.units import Quantity
@@ -44,9 +44,11 @@ class Panel:
         """Markers in the slot for missing values, which runs from -0.5 to 0.5."""
         return _QUIET | {"x": offsets, "y": y, "xaxis": self._name("x", 1), "mode": "markers"} | options
 
-    def wrong_way(self, x: Floats, curves: Floats, sign: int, width: float, **options: Any) -> list[Trace]:
+    def wrong_way(
+        self, x: Floats, curves: Floats, directions: Ints, width: float, **options: Any
+    ) -> list[Trace]:
         """A highlight over the stretches of (rows, k) curves that go against the sign, if there are any."""
-        path, name = lines.wrong_way(x, curves, sign), "Goes the wrong way"
+        path, name = lines.wrong_way(x, curves, directions), "Goes the wrong way"
         options |= {"name": name, "legendgroup": name, "legendrank": 3}
         return (
             [self.scatter(path, line={"color": style.WRONG_WAY, "width": width}, **options)]

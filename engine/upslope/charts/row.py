@@ -10,6 +10,7 @@ from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves
+from upslope.model.signs import FREE, SignLike
 
 
 def row_figure(
@@ -18,7 +19,7 @@ def row_figure(
     spread: Spread,
     feature: Quantity,
     target: Quantity,
-    sign: int = 0,
+    sign: SignLike = FREE,
     cutoff: float | None = None,
     height: int = 380,
 ) -> go.Figure:
@@ -45,7 +46,7 @@ def row_figure(
     return style.figure(traces, height, **layout)
 
 
-def _curve(name: str, curves: Curves, panel: Panel, target: Quantity, sign: int) -> list[Trace]:
+def _curve(name: str, curves: Curves, panel: Panel, target: Quantity, sign: SignLike) -> list[Trace]:
     axis, colour = panel.axis, style.COLOURS[name]
     x, response = _steps(curves, axis)
     y = target.real(response)
@@ -58,7 +59,7 @@ def _curve(name: str, curves: Curves, panel: Panel, target: Quantity, sign: int)
     ]
     if panel.has_missing:
         traces.append(panel.missing([DODGE[name]], target.real(curves.missing[:1]), **options))
-    return panel.wrong_way(x, y[None], sign, 2.5 + CASING, showlegend=True) + traces
+    return panel.wrong_way(x, y[None], curves.directions(sign, x), 2.5 + CASING, showlegend=True) + traces
 
 
 def _steps(curves: Curves, axis: FeatureAxis) -> tuple[Floats, Floats]:

@@ -18,6 +18,7 @@ from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
 from upslope.kernels.compile_timer import COMPILING_OR_LOADING
 from upslope.model.estimator import Model
+from upslope.model.signs import FREE, Sign
 
 Call = Callable[..., Any]
 
@@ -60,8 +61,11 @@ class Pair:
         return {"Constrained": self.constrained, "Unconstrained": self.unconstrained}
 
     @property
-    def signs(self) -> dict[str, int]:
+    def signs(self) -> dict[str, Sign]:
         return self.experiment.active_signs
+
+    def sign(self, feature: str) -> Sign:
+        return self.signs.get(feature, FREE)
 
     @property
     def response(self) -> Quantity:

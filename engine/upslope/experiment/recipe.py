@@ -6,6 +6,7 @@ from typing import Any, Self
 from upslope.estimators import new_estimator
 from upslope.experiment.settings import Experiment
 from upslope.model.estimator import Model
+from upslope.model.signs import Sign
 
 SEED = 0
 
@@ -19,7 +20,7 @@ class Recipe:
 
     name: str
     parameters: tuple[tuple[str, Any], ...]
-    signs: tuple[tuple[str, int], ...] = ()
+    signs: tuple[tuple[str, Sign], ...] = ()
     order: tuple[str, ...] = ()
 
     @classmethod
@@ -48,7 +49,7 @@ class Recipe:
             if n_rows > most_rows:
                 arguments["max_samples"] = most_rows
         if self.signs:
-            arguments["monotonic_cst"] = dict(self.signs)
+            arguments["monotonic_cst"] = {name: sign.plain for name, sign in self.signs}
         if self.order:
             arguments["order"] = list(self.order)
         return arguments

@@ -3,7 +3,17 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
 
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.presets import PRESETS
@@ -11,10 +21,10 @@ from upslope.data.reading.options import ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.split import Holdout
 from upslope.errors import InputError, listed, suggestion
+from upslope.model.signs import FREE, Sign, SignLike
 
 ModelName = Literal["forest", "boosting", "svm"]
 Loss = Literal["squared_error", "poisson", "gamma"]
-Sign = Literal[-1, 0, 1]
 
 MODEL_NAMES: dict[ModelName, str] = {"forest": "Random forest", "boosting": "Boosting", "svm": "Linear SVM"}
 LONGEST_REASON = 500
@@ -29,6 +39,15 @@ class _Choices(dict[str, Any]):
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
         return cls(sorted((name, value) for name, value in values.items() if value))
+
+
+_StoredSign = Annotated[InstanceOf[Sign], PlainSerializer(lambda sign: sign.plain)]
+
+
+def _signs(given: object) -> object:
+    if not isinstance(given, Mapping):
+        return given
+    return {name: Sign.of(sign, name) for name, sign in given.items()}
 
 
 class Settings(BaseModel):
@@ -117,7 +136,7 @@ class Experiment(Settings):
     holdout: Holdout = Holdout()
     log_target: bool = False
     left_out: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
-    signs: Annotated[Mapping[str, Sign], AfterValidator(_Choices.of)] = {}
+    signs: Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(_Choices.of)] = {}
     reasons: Annotated[
         Mapping[str, Annotated[str, Field(max_length=LONGEST_REASON)]], AfterValidator(_Choices.of)
     ] = {}
@@ -153,7 +172,7 @@ class Experiment(Settings):
         return tuple(name for name in self.roles.features if name not in self.left_out)
 
     @property
-    def active_signs(self) -> dict[str, int]:
+    def active_signs(self) -> dict[str, Sign]:
         """The signs of the features in use, in the table's order."""
         return {name: self.signs[name] for name in self.features if name in self.signs}
 
@@ -175,7 +194,10 @@ class Experiment(Settings):
         numeric = self.roles.positive is None and self.model != "svm"
         return self.log_target and numeric and self.loss == "squared_error"
 
-    def with_signs(self, signs: Mapping[str, int]) -> Self:
+    def sign(self, feature: str) -> Sign:
+        return self.signs.get(feature, FREE)
+
+    def with_signs(self, signs: Mapping[str, SignLike]) -> Self:
         """This experiment with these features' signs changed, and the others kept."""
         return self.edit(signs={**self.signs, **signs})
 

@@ -39,7 +39,7 @@ def suggested_changes(experiment: Experiment, advice: Advice) -> dict[str, int]:
     return {
         name: evidence.sign
         for name, evidence in advice.evidence.items()
-        if evidence.suggestion != "unclear" and evidence.sign != experiment.signs.get(name, 0)
+        if evidence.suggestion != "unclear" and evidence.sign != experiment.sign(name)
     }
 
 
@@ -60,10 +60,10 @@ def advice_summary(train: Dataset, advice: Advice) -> str:
 def conflicts(experiment: Experiment, train: Dataset, advice: Advice) -> dict[str, str]:
     """A warning for each chosen sign that fights the data."""
     return {
-        name: f"{train.quantities[name].label} {_arrow(sign)} fights the data. "
+        name: f"{train.quantities[name].label} {sign.mark} fights the data. "
         f"{_finding(train, advice, name)} Keep this sign only if the rule matters more than the fit."
         for name, sign in experiment.active_signs.items()
-        if name in advice.evidence and advice.evidence[name].fights(sign)
+        if name in advice.evidence and advice.evidence[name].fights(sign.direction)
     }
 
 

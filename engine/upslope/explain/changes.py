@@ -14,6 +14,7 @@ from upslope.data.units import Quantity
 from upslope.explain.curves import Curves, trace
 from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import Model
+from upslope.model.signs import Sign, SignLike
 
 _TESTS = {"at least": operator.ge, "at most": operator.le, "below": operator.lt}
 
@@ -71,9 +72,12 @@ class Change:
         )
         return float(abs(ranks[1] - ranks[0]))
 
-    def against(self, sign: int) -> bool:
+    def against(self, sign: SignLike) -> bool:
         """Whether the change works only because the model breaks this sign."""
-        return sign * (self.after - self.before) * (1 if self.goal.test == "at least" else -1) < 0
+        return (
+            Sign.of(sign).direction * (self.after - self.before) * (1 if self.goal.test == "at least" else -1)
+            < 0
+        )
 
     def __str__(self) -> str:
         value_input, after = self.value_input, self.value_input.show(self.after, exact=True)

@@ -15,6 +15,7 @@ from upslope.explain.exact.ensemble_curves import trace_bins
 from upslope.kernels.parallel import spans
 from upslope.model.estimator import Model, check_weights
 from upslope.model.schema import Column, Feature, Rows
+from upslope.model.signs import Sign, SignLike
 from upslope.svm.linear import Linear
 from upslope.trees.ensemble import Ensemble
 
@@ -38,6 +39,11 @@ class Effect:
         """The points as the table holds them: numbers, dates, or levels in their order."""
         return np.asarray(self.column.decode(self.points))
 
+    def directions(self, sign: SignLike, values: Floats | None = None) -> Ints:
+        """The way that a curve may move from each ascending encoded value to the next: ±1, or 0 for any."""
+        values = self.points if values is None else values
+        return np.full(len(values), Sign.of(sign).direction, np.int8)[1:]
+
     def at(self, values: Floats, curves: Floats | None = None) -> Floats:
         """The average, or other (..., k) curves on this grid, at any encoded values that are not missing."""
         curves = self.average if curves is None else curves
@@ -55,9 +61,10 @@ class Dependence(Effect):
     falls: Flags  # (rows,)
     rises: Flags  # (rows,)
 
-    def wrong_way_share(self, sign: int) -> float:
+    def wrong_way_share(self, sign: SignLike) -> float:
         """The share of rows whose curve goes against the sign anywhere."""
-        return float((self.falls if sign > 0 else self.rises).mean()) if sign else 0.0
+        direction = Sign.of(sign).direction
+        return float((self.falls if direction > 0 else self.rises).mean()) if direction else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +78,9 @@ class Curves(Dependence):
     names: list[str]  # of the features in `rows`
     weights: Floats | None
 
-    def wrong_way(self, sign: int) -> Flags:
+    def wrong_way(self, sign: SignLike) -> Flags:
         """(rows, k - 1): where a curve goes against the sign between one point and the next."""
-        return self.moves * sign < 0
+        return self.moves * self.directions(sign) < 0
 
     def values_of(self, name: str) -> Floats:
         """The rows' own encoded values of a feature."""
@@ -116,7 +123,7 @@ def dependences(model: Model, X: Rows, sample_weight: ArrayLike | None = None) -
     return found
 
 
-def wrong_way_share(found: Mapping[str, Dependence], signs: Mapping[str, int]) -> float | None:
+def wrong_way_share(found: Mapping[str, Dependence], signs: Mapping[str, SignLike]) -> float | None:
     """The share of all the signed features' curves that go the wrong way, or None if there is no sign."""
     shares = [found[name].wrong_way_share(sign) for name, sign in signs.items() if sign and name in found]
     return float(np.mean(shares)) if shares else None

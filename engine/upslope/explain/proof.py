@@ -15,6 +15,7 @@ from upslope.explain.violations.counterexamples import Counterexample, inspect_r
 from upslope.explain.violations.made_up_rows import along_line, among_trees
 from upslope.model.estimator import Model
 from upslope.model.schema import Feature, Rows, Schema
+from upslope.model.signs import Sign, SignLike
 from upslope.svm.linear import Linear
 
 BUDGET = 100_000_000  # Tree nodes that the search may visit: about a second's work.
@@ -27,7 +28,7 @@ class Verdict:
     status: Status
     schema: Schema
     feature: str
-    sign: int
+    sign: Sign
     worst: tuple[Counterexample, ...] = ()  # worst first, and on real rows if any real row is affected
     n_rows: int = 0  # given
     share: float = np.nan  # of those rows' weight, whose curve goes the wrong way somewhere
@@ -47,7 +48,7 @@ class Verdict:
 def verify(
     model: Model,
     feature: Feature,
-    sign: int,
+    sign: SignLike,
     X: Rows | None = None,
     sample_weight: ArrayLike | None = None,
     *,
@@ -70,7 +71,8 @@ def verify(
     for option, value, least in (("n_worst", n_worst, 1), ("budget", budget, 0)):
         if not isinstance(value, Integral) or value < least:
             raise InputError(f"{option} is {value!r}. Give a whole number of {least} or more.")
-    sign = int(sign)
+    sign = Sign.of(sign)
+    direction = sign.direction
     matrix, weights = (None, None) if X is None else encoded_rows(model, X, sample_weight)
     verdict = Verdict("proved", schema, name, sign)
     if matrix is not None:
@@ -79,15 +81,15 @@ def verify(
     structure = model.structure()
     if isinstance(structure, Linear):
         varies = schema.columns[index].kind != "ordered" or len(schema.columns[index].levels) > 1
-        doubted = np.array([max(-sign * structure.slopes[index], 0.0) * varies])
+        doubted = np.array([max(-direction * structure.slopes[index], 0.0) * varies])
     else:
-        doubted = doubts(structure, index, sign)
+        doubted = doubts(structure, index, direction)
     if not doubted.any():
         return verdict
 
     if matrix is not None:
         with progress.stage(0, 0.5, "Following the rows' curves"):
-            worst, affected = inspect_rows(model, matrix, index, sign, n_worst)
+            worst, affected = inspect_rows(model, matrix, index, direction, n_worst)
         if worst:
             share = float(np.average(affected, weights=weights))
             return replace(verdict, status="violated", worst=worst, share=share)
@@ -96,7 +98,7 @@ def verify(
         if isinstance(structure, Linear):
             found, complete = along_line(model, structure, index)
         else:
-            found, complete = among_trees(model, structure, index, sign, doubted, matrix, budget)
+            found, complete = among_trees(model, structure, index, direction, doubted, matrix, budget)
     if found:
         return replace(verdict, status="violated", worst=(found,))
     return replace(verdict, status="proved" if complete else "unknown", searched=True)

@@ -15,6 +15,7 @@ from upslope.explain.phrases import apart, counted, joined, named, outcome, perc
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.model.estimator import Model
+from upslope.model.signs import Sign
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 5000, 500, 250_000
 WORST_ROWS = 5
@@ -24,7 +25,7 @@ class Rule(NamedTuple):
     """One sign, checked on both models. A counterexample's `row` is its row number in the table, from 0."""
 
     feature: str
-    sign: int
+    sign: Sign
     constrained: Verdict
     unconstrained: Verdict
 
@@ -36,7 +37,7 @@ def check_rules(pair: Pair, call: Call = directly) -> list[Rule]:
     ]
 
 
-def check_sign(model: Model, test: Dataset, feature: str, sign: int) -> Verdict:
+def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict:
     size = max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(test.features)))
     rows = test.take(np.sort(sample_rows(len(test), size, test.weights)))
     verdict = verify(model, feature, sign, rows.X, rows.weights, n_worst=WORST_ROWS)
@@ -47,10 +48,10 @@ def check_sign(model: Model, test: Dataset, feature: str, sign: int) -> Verdict:
     return replace(verdict, worst=tuple(worst))
 
 
-def rule_text(pair: Pair, feature: str, sign: int) -> str:
+def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
     """Such as "Price never falls as living area rises"."""
     label = named(pair.dataset.quantities[feature])
-    return f"{pair.response.label} never {'falls' if sign > 0 else 'rises'} as {label} rises"
+    return f"{pair.response.label} never {'falls' if sign.direction > 0 else 'rises'} as {label} rises"
 
 
 def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:

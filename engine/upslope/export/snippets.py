@@ -183,7 +183,7 @@ def _signs(experiment: Experiment) -> Iterator[str]:
     yield "signs = {" if experiment.active_signs else "signs = {}"
     for name, sign in experiment.active_signs.items():
         reason = experiment.reasons.get(name)
-        yield f"    {name!r}: {sign}," + (f"  # {reason!r}" if reason else "")
+        yield f"    {name!r}: {sign.plain!r}," + (f"  # {reason!r}" if reason else "")
     yield from ["}"] * bool(experiment.active_signs)
 
 

@@ -62,7 +62,7 @@ def _curves(pair: Pair, effects: Sequence[Effect], heights: Sequence[Floats]) ->
     quantity, has_missing = pair.dataset.quantities[name], bool(pair.dataset.X[name].isna().any())
     points = np.union1d(*(effect.points for effect in effects))
     values: list[Any] = [*pd.Series(quantity.real(points)).astype("str"), *[None] * has_missing]
-    table = {"feature": name, "sign": pair.signs.get(name, 0), "value": values * len(heights[0])}
+    table = {"feature": name, "sign": pair.sign(name).direction, "value": values * len(heights[0])}
     for model, effect, own in zip(pair.models, effects, heights, strict=True):
         both = np.hstack([effect.at(points, own[:, :-1]), own[:, -1:]])
         table[model.lower()] = pair.real(both[:, : len(values)]).ravel()

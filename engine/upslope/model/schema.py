@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,11 +16,12 @@ from sklearn.utils import check_array
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.column_blocks import ColumnBlocks
+from upslope.model.signs import Sign, SignLike
 
 Level = str | int | float | bool
 Feature = str | int
 Rows = pd.DataFrame | ArrayLike
-Signs = Mapping[Any, int] | Sequence[int] | Ints | None
+Signs = Mapping[Any, SignLike] | Sequence[SignLike] | Ints | None
 
 _EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(days=1)
@@ -138,22 +139,27 @@ class Schema:
             return int(feature)
         raise InputError(f"There is no feature {feature!r}. {suggestion(feature, self.names)}")
 
-    def signs(self, monotonic_cst: Signs) -> Ints:
-        """One int8 of -1, 0 or 1 a feature, from a `{feature: sign}` mapping or one sign a column."""
-        signs = np.zeros(len(self.columns), np.int8)
-        for index, sign in self._pairs(monotonic_cst):
+    def rules(self, monotonic_cst: Signs) -> dict[int, Sign]:
+        """The signed features by position, from a `{feature: sign}` mapping or one sign a column."""
+        rules = {}
+        for index, given in self._pairs(monotonic_cst):
             column = self.columns[index]
-            if not isinstance(sign, (int, Real)) or sign not in (-1, 0, 1):
-                raise InputError(
-                    f"The sign of {column.name!r} is {sign}. Use 1 (never down), -1 (never up) or 0 (free)."
-                )
-            if sign and column.kind == "category":
+            rules[index] = Sign.of(given, column.name)
+            if rules[index] and column.kind == "category":
                 raise InputError(
                     f"{column.name!r} is an unordered category, so it has no direction and cannot take a "
                     f"sign. Order its levels ({listed(column.levels)}) first: make it an ordered category."
                 )
-            signs[index] = float(sign)
-        return signs
+        return {index: rules[index] for index in sorted(rules) if rules[index]}
+
+    def signs(self, monotonic_cst: Signs) -> Ints:
+        """One int8 direction a feature: -1, 0 or 1."""
+        directions = np.zeros(len(self.columns), np.int8)
+        for index, sign in self.rules(monotonic_cst).items():
+            if sign != sign.direction:
+                raise InputError(f"{self.names[index]!r} can only take 1, -1 or 0 in this model, not {sign}.")
+            directions[index] = sign.direction
+        return directions
 
     def _pairs(self, monotonic_cst: Signs) -> list[tuple[int, Any]]:
         if monotonic_cst is None:

@@ -1,3 +1,149 @@
-"""The rule that a feature obeys."""
+"""The rule that a feature obeys: up, down, a peak or a valley, and where its special codes rank."""
 
-ARROWS = {-1: "↓", 0: "free", 1: "↑"}
+import datetime
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from upslope.errors import InputError
+
+Shape = Literal["free", "up", "down", "peak", "valley"]
+Turn = float | str  # A value as the column holds it: a number, a level, or a date in ISO form.
+
+MARKS: dict[Shape, str] = {"free": "free", "up": "↑", "down": "↓", "peak": "∩", "valley": "∪"}
+_FIRST_DIRECTIONS: dict[Shape, int] = {"free": 0, "up": 1, "down": -1, "peak": 1, "valley": -1}
+_OPPOSITES: dict[Shape, Shape] = dict(zip(MARKS, ("free", "down", "up", "valley", "peak"), strict=True))
+_SPELLINGS: dict[object, Shape] = {0: "free", 1: "up", -1: "down"}
+_SPELLINGS |= {word: shape for shape, mark in MARKS.items() for word in (shape, mark)}
+
+# The three-way control, from left to right.
+ARROWS = {direction: MARKS[_SPELLINGS[direction]] for direction in (-1, 0, 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Sign:
+    """What the response may do as one feature rises. It equals its `plain` form, so `Sign("up") == 1`.
+
+    A peak never falls up to its `turn` and never rises from there on; a valley does the reverse. Without a
+    `turn`, there must be one that suits every row. A code in `lowest` never gives a higher response than any
+    ordinary value of the feature, and one in `highest` never a lower one.
+    """
+
+    shape: Shape = "free"
+    turn: Turn | None = None
+    lowest: tuple[float, ...] = ()
+    highest: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.shape not in MARKS:
+            raise _refusal(self.shape)
+        object.__setattr__(self, "turn", _plain_turn(self.turn))
+        for end in ("lowest", "highest"):
+            object.__setattr__(self, end, _plain_codes(getattr(self, end)))
+        if self.turn is not None and not self.turns:
+            raise InputError(f"Only a peak or a valley has a turn. Drop {self.turn!r}, or use one of those.")
+        if self.ranked and not self:
+            raise InputError("A code can be ranked only on a feature with a sign. Give the feature one.")
+        if both := set(self.lowest) & set(self.highest):
+            raise InputError(f"The code {min(both):g} is ranked both lowest and highest. Choose one.")
+
+    @classmethod
+    def of(cls, given: "SignLike", feature: str | None = None) -> "Sign":
+        """From any way of writing a sign, such as 1, "down", "peak" or ("valley", 45)."""
+        if isinstance(given, Sign):
+            return given
+        try:
+            if isinstance(given, Mapping):
+                return replace(cls.of(given["sign"]), **{end: given[end] for end in given if end != "sign"})
+            word, turn = given if isinstance(given, tuple | list) else (given, None)
+            shape = _SPELLINGS[word.strip().casefold() if isinstance(word, str) else word]
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError):
+            raise _refusal(given, feature) from None
+        return cls(shape, turn)
+
+    @property
+    def plain(self) -> Any:
+        """The shortest form that `of` reads, for files and scripts."""
+        if ranks := {"lowest": list(self.lowest), "highest": list(self.highest)} if self.ranked else {}:
+            return {"sign": self.unranked.plain} | {end: codes for end, codes in ranks.items() if codes}
+        if not self.turns:
+            return self.direction
+        return self.shape if self.turn is None else (self.shape, self.turn)
+
+    @property
+    def turns(self) -> bool:
+        return self.shape in ("peak", "valley")
+
+    @property
+    def direction(self) -> int:
+        """1 or -1 if the response may only rise or only fall, and otherwise 0."""
+        return 0 if self.turns else self.first_direction
+
+    @property
+    def first_direction(self) -> int:
+        """The way that the response may go before any turn."""
+        return _FIRST_DIRECTIONS[self.shape]
+
+    @property
+    def mark(self) -> str:
+        return MARKS[self.shape]
+
+    @property
+    def ranked(self) -> dict[float, int]:
+        """-1 for each code that ranks lowest, and 1 for each that ranks highest."""
+        return dict.fromkeys(self.lowest, -1) | dict.fromkeys(self.highest, 1)
+
+    @property
+    def unranked(self) -> "Sign":
+        return Sign(self.shape, self.turn)
+
+    def flipped(self) -> "Sign":
+        """The same claim about the opposite outcome."""
+        return Sign(_OPPOSITES[self.shape], self.turn, self.highest, self.lowest)
+
+    def __bool__(self) -> bool:
+        return self.shape != "free"
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.plain == (other.plain if isinstance(other, Sign) else other))
+
+    def __hash__(self) -> int:
+        return hash(self.unranked.plain if self.ranked else self.plain)
+
+    def __repr__(self) -> str:
+        return repr(self.plain)
+
+
+SignLike = Sign | int | str | tuple[str, Any] | Mapping[str, Any]
+
+
+def _plain_turn(turn: Any) -> Turn | None:
+    if isinstance(turn, np.datetime64 | datetime.date):
+        return str(turn)
+    turn = turn.item() if isinstance(turn, np.generic) else turn
+    if turn is None or isinstance(turn, str) or (isinstance(turn, int | float) and math.isfinite(turn)):
+        return turn
+    raise InputError(f"A turn cannot be {turn!r}. Give one value of the feature, such as 45.")
+
+
+def _plain_codes(codes: Any) -> tuple[float, ...]:
+    codes = codes if isinstance(codes, tuple | list | set | np.ndarray) else [codes]
+    if not all(isinstance(code, Real) and math.isfinite(code) for code in codes):
+        raise InputError(f"Codes to rank are numbers, such as [-9, -7], and not {codes!r}.")
+    return tuple(sorted({float(code) for code in codes}))
+
+
+def _refusal(given: object, feature: str | None = None) -> InputError:
+    return InputError(
+        f"The sign{'' if feature is None else f' of {feature!r}'} is {str(given)[:100]}. Use 1 (never down), "
+        '-1 (never up), 0 (free), "peak" or "valley", or ("peak", 45) to say where it turns.'
+    )
+
+
+FREE, UP, DOWN = Sign(), Sign("up"), Sign("down")

@@ -25,7 +25,7 @@ class FeatureLine(NamedTuple):
     description: str
     kind: str
     missing: str
-    sign: int
+    mark: str  # empty if the feature is free
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,8 @@ def _feature_line(pair: Pair, name: str) -> FeatureLine:
     quantity, missing = pair.dataset.quantities[name], float(pair.dataset.X[name].isna().mean())
     kind = _KINDS[quantity.kind] + (f", {counted(len(quantity.levels), 'level')}" if quantity.levels else "")
     share = percent(missing) if missing else ""
-    return FeatureLine(quantity.label, name, quantity.description, kind, share, pair.signs.get(name, 0))
+    mark = pair.sign(name).mark if pair.sign(name) else ""
+    return FeatureLine(quantity.label, name, quantity.description, kind, share, mark)
 
 
 def _versions() -> list[str]:

@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 
 
 class RuleLine(NamedTuple):
-    sign: int  # 0 for the SVM's order
+    mark: str
     rule: str
     reason: str
     constrained: Outcome
@@ -129,7 +129,7 @@ def _rule_line(pair: Pair, rule: rules.Rule) -> RuleLine:
         return Outcome(verdict.status, rules.status_text(verdict))
 
     return RuleLine(
-        rule.sign,
+        rule.sign.mark,
         rules.rule_text(pair, rule.feature, rule.sign),
         reason_for(pair.experiment, rule.feature),
         outcome(rule.constrained),
@@ -147,7 +147,7 @@ def _order_line(pair: Pair) -> RuleLine:
         for found in svm.both_weights(pair).values()
     )
     why = "An order ranks the features' weights. It does not fix their directions."
-    return RuleLine(0, f"The weights keep this order: {svm.order_in_words(pair)}", why, first, second)
+    return RuleLine("≥", f"The weights keep this order: {svm.order_in_words(pair)}", why, first, second)
 
 
 def _weights(pair: Pair, rows: bool) -> Chart | None:

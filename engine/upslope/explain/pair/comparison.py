@@ -95,16 +95,16 @@ def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
 
 def rule(pair: Pair, feature: str) -> str:
     """A feature's sign as a sentence without its full stop, or what its chart shows if it has none."""
-    name, sign = named(pair.dataset.quantities[feature]), pair.signs.get(feature, 0)
+    name, sign = named(pair.dataset.quantities[feature]), pair.sign(feature)
     response = f"the {'' if pair.dataset.classes else 'predicted '}{named(pair.response)}"
     if not sign:
         return f"How {response} follows {name}"
-    return f"Increasing {name} must never {'lower' if sign > 0 else 'raise'} {response}"
+    return f"Increasing {name} must never {'lower' if sign.direction > 0 else 'raise'} {response}"
 
 
 def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves) -> str:
     """What there is to see in a feature's curves."""
-    sign, rows = pair.signs.get(feature, 0), len(unconstrained.individual)
+    sign, rows = pair.sign(feature), len(unconstrained.individual)
     if feature not in pair.experiment.roles.signable:
         return "These categories have no order, so they cannot take a sign until you order them on Data."
     if not sign:

@@ -7,7 +7,6 @@ from upslope.data.table import Table
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.pair.comparison import ScoreLine
-from upslope.model.signs import ARROWS
 
 MOST_TRIALS = 40
 _MOST_NAMED = 3
@@ -74,4 +73,4 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
         return "Other settings"
     if len(changed) > _MOST_NAMED:
         return f"{len(changed)} signs changed" if after.active_signs else "No signs"
-    return ", ".join(f"{table.quantity(name).label} {ARROWS[after.signs.get(name, 0)]}" for name in changed)
+    return ", ".join(f"{table.quantity(name).label} {after.sign(name).mark}" for name in changed)
