@@ -35,7 +35,7 @@ def files(pair: Pair, folder: Path) -> None:
     del settings["monotone_rule"]
     peer = RandomForestRegressor(**settings, n_jobs=-1, random_state=0).fit(pair.train.X, pair.train.y)
     heading("The unconstrained King County forest as a file", "", "Save", "Load", "Size")
-    times = best_times(partial(save_model, pair.unconstrained, ours), partial(load_model, ours))
+    times = best_times(partial(save_model, pair.reference, ours), partial(load_model, ours))
     row("Upslope, validated", *map(duration, times), f"{ours.stat().st_size / 1e6:.0f} MB")
     times = best_times(
         lambda: theirs.write_bytes(pickle.dumps(peer)), lambda: pickle.loads(theirs.read_bytes())

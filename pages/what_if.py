@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from pages.controls.decision import decision_controls, prediction_input
-from pages.controls.text import text
+from pages.controls.text import model_name, text
 from pages.controls.widgets import action, bound, chart
 from pages.shell import state
 from pages.shell.work import cached
@@ -16,10 +16,10 @@ from upslope.charts.waterfall import waterfall_figure
 from upslope.errors import listed
 from upslope.experiment.case import Case, ValueInputs, dials_of
 from upslope.experiment.decision import cutoff
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.changes import Change, Goal
 from upslope.explain.pair import what_if as cases
 
-_TINTS = {"Constrained": "blue", "Unconstrained": "orange"}
 _MOST_CHANGES = 6
 
 
@@ -37,7 +37,7 @@ def _row_picker(case: Case) -> None:
     action("Random", what_if.open_random_row, key="random-row", icon=":material/shuffle:")
 
 
-def _predictions(case: Case, now: dict[str, float]) -> None:
+def _predictions(case: Case, now: dict[ModelLabel, float]) -> None:
     pair, before = case.pair, cached(cases.predictions, case.unedited(), label="Predicting")
     high_is_good, level = pair.experiment.decision.high_is_good, cutoff(pair)
     for (model, prediction), column in zip(now.items(), st.columns(2, gap="xsmall"), strict=True):
@@ -47,10 +47,8 @@ def _predictions(case: Case, now: dict[str, float]) -> None:
             if high == high_is_good
             else ":red-badge[:material/close: Bad]"
         )
-        with column.container(
-            border=True, gap="xxsmall", key=f"prediction-{model.lower()}", height="stretch"
-        ):
-            st.metric(_named(model), text(cases.shown_beside(pair.response, prediction, level)))
+        with column.container(border=True, gap="xxsmall", key=f"prediction-{model.role}", height="stretch"):
+            st.metric(model_name(model), text(cases.shown_beside(pair.response, prediction, level)))
             moved = cases.movement(pair.response, before[model], prediction)
             st.markdown(
                 f"{verdict} :small[{'at or above' if high else 'below'} the cut-off]  \n"
@@ -64,14 +62,15 @@ def _curves(case: Case, value_inputs: ValueInputs) -> None:
     value_input, level = value_inputs[feature], float(pair.response.encoded(cutoff(pair)))
     found = cached(cases.curves, case, feature, label="Tracing the curves")
     figure = row_figure(
-        found["Constrained"],
-        found["Unconstrained"],
+        found[CONSTRAINED],
+        found[pair.reference_label],
         value_input.spread,
         value_input.quantity,
         pair.response,
         pair.sign(feature),
         level,
         height=330,
+        labels=pair.labels,
     )
     alt = f"Both models' predictions for this row at every value of {value_input.quantity.label}"
     chart(figure, key="row-curves", alt=alt)
@@ -86,8 +85,8 @@ def _why(case: Case, value_inputs: ValueInputs) -> None:
             f"1. {text(value)}, which **{text(effect)}**."
             for value, effect in cases.reasons(case, each, value_inputs)
         ]
-        with column.container(key=f"reasons-{model.lower()}", gap="xsmall"):
-            st.markdown(f"{_named(model)}: what most hurts this row")
+        with column.container(key=f"reasons-{model.role}", gap="xsmall"):
+            st.markdown(f"{model_name(model)}: what most hurts this row")
             st.markdown("\n".join(reasons) or "Nothing does: no feature is worse for it than is typical.")
     labels = [
         f"{value_input.quantity.label}: {value_input.show(case.values[name])}"
@@ -101,7 +100,7 @@ def _why(case: Case, value_inputs: ValueInputs) -> None:
     )
 
 
-def _what_would_change_it(case: Case, value_inputs: ValueInputs, now: dict[str, float]) -> None:
+def _what_would_change_it(case: Case, value_inputs: ValueInputs, now: dict[ModelLabel, float]) -> None:
     pair, target = case.pair, what_if.target(case.pair)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header("What would change it?", anchor=False)
@@ -124,10 +123,10 @@ def _what_would_change_it(case: Case, value_inputs: ValueInputs, now: dict[str, 
     goals = {model: aim(pair.response, prediction, level) for model, prediction in now.items()}
     found = cached(cases.changes, case, goals, value_inputs, label="Looking for the smallest changes")
     for (model, changes), column in zip(found.items(), st.columns(2), strict=True):
-        with column.container(key=f"changes-{model.lower()}", gap="xsmall"):
+        with column.container(key=f"changes-{model.role}", gap="xsmall"):
             purpose = cases.purpose(goals[model], pair, flipping=target is None)
             predicted = cases.shown_beside(pair.response, now[model], level)
-            st.markdown(f"{_named(model)} predicts **{text(predicted)}**. {text(purpose)}")
+            st.markdown(f"{model_name(model)} predicts **{text(predicted)}**. {text(purpose)}")
             _changes(case, model, changes)
     st.caption(
         "Each is the smallest change to one signed feature, with all else as it is. Only the constrained "
@@ -135,7 +134,7 @@ def _what_would_change_it(case: Case, value_inputs: ValueInputs, now: dict[str, 
     )
 
 
-def _changes(case: Case, model: str, changes: list[Change]) -> None:
+def _changes(case: Case, model: ModelLabel, changes: list[Change]) -> None:
     within = [change for change in changes if not change.outside]
     selected = [change for change in within[_MOST_CHANGES:] if change.feature == state.feature()]
     for place, change in enumerate(shown := within[:_MOST_CHANGES] + selected):
@@ -145,7 +144,7 @@ def _changes(case: Case, model: str, changes: list[Change]) -> None:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.markdown(f"{text(change)}, which gives **{text(prediction)}**.{wrong}", width="stretch")
             try_it = partial(what_if.set_value, case, change.feature, change.after)
-            action("Try it", try_it, key=f"try-{model.lower()}-{place}", help=f"Set {text(change)}")
+            action("Try it", try_it, key=f"try-{model.role}-{place}", help=f"Set {text(change)}")
     if len(within) > len(shown):
         st.caption(f"{len(within) - len(shown)} more can do it too. Choose one above the curves to list it.")
     if beyond := [change.value_input.quantity.label for change in changes if change.outside]:
@@ -154,13 +153,9 @@ def _changes(case: Case, model: str, changes: list[Change]) -> None:
         st.markdown("No signed feature can do that alone.")
 
 
-def _named(model: str) -> str:
-    return f":{_TINTS[model]}[**{model}**]"
-
-
 pair = state.pair()
 case = what_if.current_case(pair)
-value_inputs = cached(dials_of, pair.unconstrained, pair.train, label="Measuring the features")
+value_inputs = cached(dials_of, pair.reference, pair.train, label="Measuring the features")
 now = cached(cases.predictions, case, label="Predicting")
 
 with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -5,11 +5,12 @@ from functools import partial
 import streamlit as st
 
 from pages.audit_parts.common import feature_list, no_signs
-from pages.controls.text import text
+from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
 from pages.shell import state
 from pages.shell.work import labelled
 from upslope.charts.audit import counterexample_figure, signed_label
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.proof import Verdict
@@ -27,14 +28,14 @@ def rules_view() -> None:
         return
     pair = state.pair()
     checked = {rule.feature: rule for rule in rules.check_rules(pair, labelled("Checking the rules"))}
-    constrained, unconstrained = rules.rules_summary(pair, list(checked.values()))
-    st.markdown(f"### {text(constrained)}\n{text(unconstrained)}", anchors=False)
+    constrained, reference = rules.rules_summary(pair, list(checked.values()))
+    st.markdown(f"### {text(constrained)}\n{text(reference)}", anchors=False)
 
     listing, detail = st.columns([1, 2], gap="medium")
     with listing:
         labels = {name: signed_label(pair.dataset, name, rule.sign) for name, rule in checked.items()}
         captions = [
-            f"{_status('Constrained', rule.constrained)}  \n{_status('Unconstrained', rule.unconstrained)}"
+            f"{_status(CONSTRAINED, rule.constrained)}  \n{_status(pair.reference_label, rule.reference)}"
             for rule in checked.values()
         ]
         feature = feature_list("Rule", labels, captions, key="audit-rule")
@@ -42,13 +43,13 @@ def rules_view() -> None:
         _detail(pair, checked[feature])
 
 
-def _status(model: str, verdict: Verdict) -> str:
-    return f":small[{_MARKS[verdict.status]} {model}: {text(rules.status_text(verdict).lower())}]"
+def _status(model: ModelLabel, verdict: Verdict) -> str:
+    return f":small[{_MARKS[verdict.status]} {text(model.name)}: {text(rules.status_text(verdict).lower())}]"
 
 
 def _detail(pair: Pair, rule: rules.Rule) -> None:
     st.markdown(f"**The rule: {text(rules.rule_text(pair, rule.feature, rule.sign))}.**")
-    worst = rule.unconstrained.worst
+    worst = rule.reference.worst
     if worst:
         st.markdown(text(rules.counterexample_text(pair, rule.feature, worst[0])))
         chart(
@@ -57,8 +58,8 @@ def _detail(pair: Pair, rule: rules.Rule) -> None:
             alt="Both models' predictions for this row, with the move that goes the wrong way marked.",
         )
     st.markdown(
-        f":blue[**Constrained.**] {text(rules.verdict_text(rule.constrained))}  \n"
-        f":orange[**Unconstrained.**] {text(rules.verdict_text(rule.unconstrained))}"
+        f"{model_name(CONSTRAINED)}: {text(rules.verdict_text(rule.constrained))}  \n"
+        f"{model_name(pair.reference_label)}: {text(rules.verdict_text(rule.reference))}"
     )
     if worst and worst[0].row is not None:
         _worst_rows(pair, rule)
@@ -72,7 +73,7 @@ def _detail(pair: Pair, rule: rules.Rule) -> None:
 def _worst_rows(pair: Pair, rule: rules.Rule) -> None:
     st.markdown("##### The worst rows", anchors=False)
     label = pair.dataset.quantities[rule.feature].label
-    for rank, case in enumerate(rule.unconstrained.worst):
+    for rank, case in enumerate(rule.reference.worst):
         move = rules.move_of(pair, rule.feature, case)
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(

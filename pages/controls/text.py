@@ -4,6 +4,8 @@ import re
 
 import streamlit as st
 
+from upslope.experiment.labels import ModelLabel
+
 # Only what could be markup is escaped, since screen readers get a widget's label with its backslashes.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~$:&{}]|^[#+=-]|(?<![^\W_])_|_(?![^\W_])|(?<=\d)[.)]$")
 # Streamlit turns these into links, icons and symbols even when they are escaped. Only code spans stop it.
@@ -24,3 +26,12 @@ def _word(word: str) -> str:
         fence = "`" * (word.count("`") + 1)
         return f"{fence} {word} {fence}"
     return _MARKUP.sub(r"\\\g<0>", word)
+
+
+def tinted(model: ModelLabel, markdown: str) -> str:
+    """In the colour that the model has on every chart."""
+    return f":{'blue' if model.is_constrained else 'orange'}[{markdown}]"
+
+
+def model_name(model: ModelLabel) -> str:
+    return tinted(model, f"**{text(model.name)}**")

@@ -72,6 +72,7 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
         look,
         both_effects(pair, feature, labelled("Tracing the curves")) if choices.ale else None,
         quantities.get(choices.colour_by or ""),
+        pair.labels,
     )
     with_type_size(figure, 14)
     figure.layout.height = None  # style.css fits it to the window.

@@ -19,15 +19,17 @@ from upslope.explain.phrases import counted
 
 def scores(pair: Pair) -> list[ScoreLine]:
     lines = scorecard(pair, labelled("Scoring the held-out rows"))
-    note = "Differences are constrained minus unconstrained. Audit says whether they are more than chance."
+    note = f"Differences are constrained minus {text(pair.reference_label.word)}."
+    note += " Audit says whether they are more than chance."
     if pair.experiment.model == "forest":
         note += " Signs also smooth a forest, so a lower error here does not show that they fit the data."
     st.subheader(f"On {len(pair.test):,} held-out rows", anchor=False, help=note)
+    heads = "".join(f'<th scope="col">{escape(model.name)}</th>' for model in pair.labels)
     st.html(
-        '<table class="scorecard"><thead><tr><td></td><th scope="col">Constrained</th>'
-        f'<th scope="col">Unconstrained</th></tr></thead><tbody>{"".join(map(_row, lines))}</tbody></table>'
+        f'<table class="scorecard"><thead><tr><td></td>{heads}</tr></thead>'
+        f"<tbody>{''.join(map(_row, lines))}</tbody></table>"
     )
-    if pair.constrained is pair.unconstrained:
+    if pair.constrained is pair.reference:
         st.caption("With no constraint yet, the two models are the same.")
     return lines
 
@@ -65,11 +67,11 @@ def _radio_key(number: int) -> str:
 
 
 def _row(line: ScoreLine) -> str:
-    name, description, constrained, unconstrained, difference = map(escape, line)
+    name, description, constrained, reference, difference = map(escape, line)
     label = "difference" if difference else ""
     return (
         f'<tr><th scope="row" title="{description}">{name}<small>{label}</small></th>'
-        f"<td>{constrained}<small>{difference}</small></td><td>{unconstrained}</td></tr>"
+        f"<td>{constrained}<small>{difference}</small></td><td>{reference}</td></tr>"
     )
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from pages.controls.decision import decision_controls
-from pages.controls.text import text
+from pages.controls.text import text, tinted
 from pages.controls.widgets import bound, chart, paged
 from pages.shell import state
 from pages.shell.work import cached, labelled
@@ -26,16 +26,17 @@ document.querySelector(".st-key-headline")?.scrollIntoView({{behavior: "smooth",
 
 
 def multiples(pair: Pair) -> None:
+    models = " and ".join(tinted(model, text(model.word)) for model in pair.labels)
     st.caption(
-        "The average effect of each feature (its PDP), :blue[constrained] and :orange[unconstrained], "
+        f"The average effect of each feature (its PDP), {models}, "
         "with :red[wrong-way] stretches. Each card has its own scale. Click one to open it above."
     )
     names = paged(pair.dataset.features, _CARDS_A_PAGE, key="cards-page", current=state.feature())
     clicks = st.session_state.get("card-clicks", 0)
-    constrained, unconstrained = both_dependences(pair, labelled("Tracing every feature's curves"))
+    constrained, reference = both_dependences(pair, labelled("Tracing every feature's curves"))
     figure = multiples_figure(
         {name: constrained[name] for name in names},
-        unconstrained,
+        reference,
         cached(diagnostics.spreads_of, pair.train, names, label="Measuring the features"),
         pair.dataset.quantities,
         pair.response,

@@ -8,7 +8,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import action, chart
 from pages.learn_parts.state import Work, open_in_explore
-from upslope.charts.style import COLOURS
+from upslope.charts.style import colour
 from upslope.lessons.charts import enlarged
 from upslope.lessons.scene import Aside, Fact, Lesson, Scene
 
@@ -45,6 +45,6 @@ def show_aside(aside: Aside) -> None:
 
 def _fact(fact: Fact) -> str:
     return (
-        f'<p class="fact" style="border-color: {COLOURS[fact.model]}">'
+        f'<p class="fact" style="border-color: {colour(fact.model)}">'
         f"<strong>{escape(fact.value)}</strong> {escape(fact.label)}</p>"
     )

@@ -39,7 +39,7 @@ def compile_kernels() -> None:
         pair = fit_pair(small.edit(model=model), table)
         scorecard(pair)
         rows = pair.test.X
-        verify(pair.unconstrained, "x", 1, rows)
+        verify(pair.reference, "x", 1, rows)
         contributions(pair.constrained, rows[:1])
         surface(pair.constrained, rows, ("x", "z"), (np.zeros(1), np.ones(1)))
         if isinstance(trees := pair.constrained.structure(), Ensemble):

@@ -75,7 +75,7 @@ def model_view() -> None:
             download(
                 "Download the constrained model", content(True), ending, mime, key="get-model", type="primary"
             )
-            if pair.constrained is not pair.unconstrained:
+            if pair.constrained is not pair.reference:
                 download(
                     "The unconstrained one",
                     content(False),

@@ -9,6 +9,7 @@ from pages.controls.widgets import action, chart, either
 from pages.shell import state
 from pages.shell.work import cached, labelled
 from upslope.charts.svm import MOST_BARS, MOST_PATHS, paths_figure, scores_figure, weights_figure
+from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain.effects.svm_weights import Weight, prominent
 from upslope.explain.pair import svm
@@ -62,7 +63,7 @@ def scores(pair: Pair) -> None:
 def paths(pair: Pair) -> None:
     found = svm.both_weights(pair)
     about = "A small C shrinks the standardised weights towards 0. The dashed line is your C. "
-    shown = prominent(found, MOST_PATHS)["Constrained"]
+    shown = prominent(found, MOST_PATHS)[CONSTRAINED]
     figure = paths_figure(*svm.both_paths(pair, labelled("Training at each C")), shown, pair.experiment.svm.C)
     st.caption(about + _left_out(found, MOST_PATHS))
     with st.container(key="wide-paths"):
@@ -88,5 +89,5 @@ def solver(pair: Pair) -> None:
 
 
 def _left_out(found: dict[str, list[Weight]], most: int) -> str:
-    count = len(found["Constrained"])
+    count = len(found[CONSTRAINED])
     return f"Of {count:,} weights, the {most} shown are the constrained and the largest. " * (count > most)

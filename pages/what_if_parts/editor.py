@@ -16,6 +16,7 @@ from pages.shell.work import cached
 from pages.what_if_parts.state import set_value, undo_edits
 from upslope.data.describe.value_input import ValueInput, as_typed, decimals_of
 from upslope.experiment.case import Case, ValueInputs
+from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.pair.what_if import influential, shares
 
 _MOST_BOXES, _BOXES_WHEN_WIDE, _BOXES_IN_VIEW = 24, 10, 14
@@ -50,7 +51,7 @@ def feature_picker(label: str, value_inputs: ValueInputs, key: str) -> None:
 
 def _short_list(case: Case, value_inputs: ValueInputs) -> list[str]:
     """Ranked on the unedited row, so that boxes stay where they are while the viewer types."""
-    found = cached(shares, case.unedited(), label="Explaining the prediction")["Constrained"]
+    found = cached(shares, case.unedited(), label="Explaining the prediction")[CONSTRAINED]
     leading = influential(found, _BOXES_WHEN_WIDE)
     st.caption(f"These {len(leading)} of the {len(value_inputs)} features matter most for this row.")
     feature_picker("Find another to edit", value_inputs, key="find-value")

@@ -15,6 +15,7 @@ from upslope.charts.quality import calibration_figure, importance_figure, rates_
 from upslope.charts.row import row_figure
 from upslope.data.describe.spread import spreads
 from upslope.data.units import Quantity
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.explain.curves import dependences
 from upslope.explain.effects.ale import ale
 from upslope.explain.effects.importance import importance
@@ -44,10 +45,10 @@ class Fitted:
         )
         self.y = 12 + size / 10 + np.sin(size) / 4 + self.X["gaps"].isna()
         self.models = {
-            "Constrained": BoostedRegressor(30, monotonic_cst={"<i>size": 1}).fit(self.X, self.y),
-            "Unconstrained": BoostedRegressor(30).fit(self.X, self.y),
+            CONSTRAINED: BoostedRegressor(30, monotonic_cst={"<i>size": 1}).fit(self.X, self.y),
+            UNCONSTRAINED: BoostedRegressor(30).fit(self.X, self.y),
         }
-        self.spreads = spreads(self.models["Constrained"], self.X)
+        self.spreads = spreads(self.models[CONSTRAINED], self.X)
         self.quantities = {name: Quantity(name).describing(self.X[name]) for name in self.X}
 
     def both(self, function, *arguments):
@@ -77,9 +78,9 @@ def average(figure, model):
 def test_the_average_is_the_geometric_mean_of_real_prices(fitted):
     line = average(fitted.draw(curves_figure, "<i>size"), "Unconstrained")
     for x, y in zip(line.x[::40], line.y[::40], strict=True):
-        predicted = fitted.models["Unconstrained"].predict(fitted.X[:40].assign(**{"<i>size": x}))
+        predicted = fitted.models[UNCONSTRAINED].predict(fitted.X[:40].assign(**{"<i>size": x}))
         assert y == pytest.approx(np.exp(predicted.mean()), rel=1e-6)
-    assert "geometric mean of 40" in averaging_note(fitted.both(ice, fitted.X[:40], 0)["Constrained"], PRICE)
+    assert "geometric mean of 40" in averaging_note(fitted.both(ice, fitted.X[:40], 0)[CONSTRAINED], PRICE)
 
 
 def test_only_the_unconstrained_model_is_marked_and_only_where_it_falls(fitted):
@@ -136,7 +137,7 @@ def test_a_row_is_marked_at_its_prediction_wherever_it_lies(fitted, size):
     row = fitted.X[:1].assign(**{"<i>size": size})
     figure = fitted.draw(row_figure, "<i>size", row, sign=1)
     marker = figure.data[-1]
-    assert marker.y == pytest.approx(np.exp(fitted.models["Constrained"].predict(row)))
+    assert marker.y == pytest.approx(np.exp(fitted.models[CONSTRAINED].predict(row)))
     low, high = figure.layout[marker.xaxis.replace("x", "xaxis")].range
     assert low < marker.x[0] < high
 
@@ -157,7 +158,9 @@ def test_quality_charts_show_both_models_in_real_units(fitted):
     found = fitted.both(lambda model: calibration(y, model.predict(X)))
     assert min(checked(calibration_figure(found, PRICE)).data[1].y) > 100_000
     swept = fitted.both(lambda model: rates(1.0 * (y > 13), model.predict(X), np.array([12.5, 13]), True))
-    assert {trace.name for trace in checked(rates_figure(swept, swept)).data} == set(fitted.models)
+    assert {trace.name for trace in checked(rates_figure(swept, swept)).data} == {
+        model.name for model in fitted.models
+    }
 
 
 def test_wrong_way_stretches_are_lifted_apart():

@@ -4,6 +4,7 @@ import pytest
 
 from upslope.errors import InputError
 from upslope.experiment.cache_keys import identify
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.opening import open_file, table_for
 from upslope.experiment.pair import fit_model, fit_pair
 from upslope.experiment.recipe import Recipe
@@ -35,7 +36,7 @@ def test_only_the_constrained_model_obeys_a_sign_that_fights_the_data(opened, mo
     pair = fit_pair(opened[0].edit(model=model), opened[1])
     low, high = (pair.test.X.assign(**{"$x$": value}) for value in (-1.0, 1.0))
     rise = {name: m.response(m.encode(high)) - m.response(m.encode(low)) for name, m in pair.models.items()}
-    assert rise["Constrained"].max() <= 0 < rise["Unconstrained"].mean()
+    assert rise[CONSTRAINED].max() <= 0 < rise[UNCONSTRAINED].mean()
 
 
 def test_an_edit_refits_only_what_it_changes(opened):
@@ -85,4 +86,4 @@ def test_boosting_opens_on_noisy_claims_without_overfitting_them():
     claims["claims"] = random.poisson(claims["exposure"] * (0.05 + 3 / claims["age"]))
     pair = fit_pair(*open_file(claims.to_csv(index=False).encode(), "claims.csv"))
     assert pair.experiment.loss == "poisson"
-    assert pair.unconstrained.score(pair.test.X, pair.test.y, pair.test.weights) > 0
+    assert pair.reference.score(pair.test.X, pair.test.y, pair.test.weights) > 0

@@ -61,10 +61,10 @@ def test_a_wrong_sign_is_proved_priced_and_warned_of(opened, changes):
 
     checked = pickle.loads(pickle.dumps(rules.check_rules(pair)))
     assert rules.rules_summary(pair, checked)[0].startswith("All 3 rules are proved")
-    assert checked[1].unconstrained.share > 0.9
+    assert checked[1].reference.share > 0.9
     for rule in checked:
-        for case in rule.unconstrained.worst[:1]:
-            row = pair.unconstrained.encode(pair.test.X.loc[[case.row]])[0]
+        for case in rule.reference.worst[:1]:
+            row = pair.reference.encode(pair.test.X.loc[[case.row]])[0]
             np.testing.assert_array_equal(case.inputs[case.own], row)
             assert f"row {case.row + 1} " in rules.counterexample_text(pair, rule.feature, case)
             rings = counterexample_figure(pair, rule.feature, case).data[-1]
@@ -92,7 +92,7 @@ def test_a_wrong_sign_is_proved_priced_and_warned_of(opened, changes):
 def test_a_counterexample_is_told_in_real_units_from_the_row_as_it_stands():
     experiment, table = open_named("king_county")
     pair = fit_pair(experiment.edit(**SMALL), table)
-    inputs = pair.unconstrained.encode(pair.test.X.iloc[[0, 0]])
+    inputs = pair.reference.encode(pair.test.X.iloc[[0, 0]])
     inputs[:, pair.dataset.features.index("log_sqft_lot")] = np.log([5000, 5400])
     case = Counterexample(inputs, np.log([540_000, 509_000]), row=1233, own=0)
     assert rules.counterexample_text(pair, "log_sqft_lot", case).startswith(

@@ -23,7 +23,7 @@ def test_the_scorecard_gives_held_out_errors_their_difference_and_the_wrong_way_
     signed, free = (
         np.sqrt(np.mean((m.predict(pair.test.X) - pair.test.y) ** 2)) for m in pair.models.values()
     )
-    assert (float(lines["RMSE"].constrained), float(lines["RMSE"].unconstrained)) == pytest.approx(
+    assert (float(lines["RMSE"].constrained), float(lines["RMSE"].reference)) == pytest.approx(
         (signed, free), abs=1e-3
     )
     assert lines["RMSE"].difference.endswith(f"(+{signed / free - 1:.1%})")

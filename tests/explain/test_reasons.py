@@ -7,6 +7,7 @@ from tests.explain.shapley_reference import KINDS, fitted, houses
 from upslope.charts.waterfall import MOST_BARS, waterfall_figure
 from upslope.data.describe.output_scale import Scale
 from upslope.data.units import Quantity
+from upslope.experiment.labels import CONSTRAINED
 from upslope.explain import reasons
 from upslope.explain.reasons import reason_codes
 from upslope.explain.shapley import Contributions
@@ -77,7 +78,7 @@ def test_the_waterfall_of_many_features_ends_at_the_prediction_and_keeps_text_as
     values[0, 5] = -1
     scale, labels = Scale(Quantity("y", logged=True), "log"), [f"<b>{number}" for number in range(300)]
     figure = waterfall_figure(
-        {"Constrained": Contributions(12.0, values, ())}, labels, {"Constrained": scale}, True
+        {CONSTRAINED: Contributions(12.0, values, ())}, labels, {CONSTRAINED: scale}, True
     ).to_dict()
     bars, ends = figure["data"][1], figure["data"][3]
     assert len(bars["x"]) == MOST_BARS

@@ -54,7 +54,7 @@ def test_curves_are_the_models_own_in_real_units(kind):
     assert tuple(averages["feature"].unique()) == pair.dataset.features
     grades = averages[averages["feature"] == "rate, %"]
     assert list(grades["value"]) == ["low", "medium", "high"]
-    expected = ice(pair.unconstrained, sample.X, "rate, %", sample.weights).average
+    expected = ice(pair.reference, sample.X, "rate, %", sample.weights).average
     np.testing.assert_allclose(grades["unconstrained"], pair.real(expected))
 
     rows = tables.row_curves(pair, "<b>")

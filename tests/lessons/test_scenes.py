@@ -44,8 +44,8 @@ def test_the_average_is_of_the_houses_drawn(call):
             both_curves(pair, scene.feature, call)[1].rows[:count], columns=pair.train.features
         )
         (average,), (dots,) = drawn(scene, "Their average (PDP)"), drawn(scene, "At its real size")
-        assert dots.y == pytest.approx(np.exp(pair.unconstrained.predict(houses)), rel=1e-6)
-        smallest = pair.unconstrained.predict(houses.assign(sqft_living=float(average.x[0])))
+        assert dots.y == pytest.approx(np.exp(pair.reference.predict(houses)), rel=1e-6)
+        smallest = pair.reference.predict(houses.assign(sqft_living=float(average.x[0])))
         assert average.y[0] == pytest.approx(np.exp(smallest.mean()), rel=1e-6)
 
 

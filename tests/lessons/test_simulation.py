@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import table_for
 from upslope.lessons import simulation
@@ -14,7 +15,7 @@ from upslope.lessons.harvests import GRID, NOISES, SIZES, World, open_world, wor
 def gains(world):
     figure = simulation.by_size(world, open_world(world)[0]).figure
     misses = {trace.name: trace.y for trace in figure.data}
-    return misses["Unconstrained"] - misses["Constrained"]
+    return misses[UNCONSTRAINED] - misses[CONSTRAINED]
 
 
 def test_the_truth_falls_only_if_it_is_said_to():
@@ -34,7 +35,7 @@ def test_a_true_sign_helps_most_with_few_noisy_rows_and_a_false_one_stays_wrong(
 def test_the_sentence_follows_the_two_misses(settings):
     scene = simulation.scene(World(*settings))
     misses = {fact.model: float(fact.value) for fact in scene.facts}
-    assert ("closer to" in scene.finding) == (misses["Constrained"] < misses["Unconstrained"])
+    assert ("closer to" in scene.finding) == (misses[CONSTRAINED] < misses[UNCONSTRAINED])
 
 
 def test_a_link_finds_its_sample_again_and_so_does_the_downloaded_file():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.export.loans import KINDS, REASON, SIGNS, loans, pair_of
+from tests.export.loans import KINDS, REASON, loans, pair_of
 from upslope.experiment.file import experiment_from_text
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
@@ -48,7 +48,7 @@ def test_the_summary_gives_each_rule_its_reason_proof_and_cost(kind):
     pair = pair_of(kind)
     report, cost = Report(pair, rows=True), pricing.total_cost(pair)
     summary = report.sections["summary"]
-    assert all(rules.rule_text(pair, name, sign) in summary for name, sign in SIGNS.items())
+    assert all(rules.rule_text(pair, name, sign) in summary for name, sign in pair.signs.items())
     assert "All 4 rules are proved" in summary
     assert REASON in summary
     assert cost.headline in summary
@@ -63,7 +63,7 @@ def test_the_summary_gives_each_rule_its_reason_proof_and_cost(kind):
 def test_a_private_tables_rows_appear_only_on_request():
     pair = pair_of("forest")
     hidden, shown = Report(pair), Report(pair, rows=True)
-    case = rules.check_rules(pair)[0].unconstrained.worst[0]
+    case = rules.check_rules(pair)[0].reference.worst[0]
     sentence = rules.counterexample_text(pair, "=1+1", case)
     assert sentence in shown.text
     assert f"ow {case.row + 1}" not in hidden.text

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from upslope.charts.svm import paths_figure, scores_figure, weights_figure
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.explain.effects.svm_weights import prominent
@@ -38,13 +39,13 @@ def messy():
 
 def test_the_simulated_preset_gives_the_known_accuracies(decreasing):
     found = svm.accuracies_on_all_rows(decreasing)
-    assert found == pytest.approx({"Constrained": 0.732, "Unconstrained": 0.887}, abs=5e-4)
+    assert found == pytest.approx({CONSTRAINED: 0.732, UNCONSTRAINED: 0.887}, abs=5e-4)
 
 
 def test_ties_are_marked_and_counted(decreasing):
     found = svm.both_weights(decreasing)
-    assert [weight.binding for weight in found["Constrained"]] == ["tied", "tied", "", "tied", "tied"]
-    assert not any(weight.binding for weight in found["Unconstrained"])
+    assert [weight.binding for weight in found[CONSTRAINED]] == ["tied", "tied", "", "tied", "tied"]
+    assert not any(weight.binding for weight in found[UNCONSTRAINED])
     assert svm.verdict(decreasing).startswith("All 5 constraints hold exactly, and 2 bind")
     assert svm.order_in_words(decreasing) == "x1 ≥ x2 ≥ x3 ≥ x4 ≥ x5"
 
@@ -64,7 +65,7 @@ def test_each_kind_of_order_is_recognised_again(houses, kind):
 
 
 def test_a_real_weight_is_the_change_in_score_for_one_real_unit(houses):
-    found = {weight.feature: weight for weight in svm.both_weights(houses)["Constrained"]}
+    found = {weight.feature: weight for weight in svm.both_weights(houses)[CONSTRAINED]}
     row = houses.test.X[:1]
     for name, step, unit in (("sqft_living", 1, "per sq ft"), ("log_sqft_lot", np.log(2), "per doubling")):
         before, after = houses.constrained.decision_function(
@@ -77,7 +78,7 @@ def test_a_real_weight_is_the_change_in_score_for_one_real_unit(houses):
 def test_the_page_says_what_was_imputed_encoded_and_pooled(messy):
     said = svm.preparation(messy)
     assert "<b> are imputed" in said and "shop are one-hot" in said and "rarest levels of shop" in said
-    assert svm.both_weights(messy)["Constrained"][-1].label == "shop: 31 rarer levels"
+    assert svm.both_weights(messy)[CONSTRAINED][-1].label == "shop: 31 rarer levels"
 
 
 def test_a_model_with_one_answer_for_all_gets_a_caution():
@@ -87,21 +88,21 @@ def test_a_model_with_one_answer_for_all_gets_a_caution():
 
 def test_constrained_weights_are_shown_before_larger_free_ones(houses):
     shown = prominent(svm.both_weights(houses), len(houses.signs))
-    assert [weight.feature for weight in shown["Unconstrained"]] == list(houses.signs)
+    assert [weight.feature for weight in shown[UNCONSTRAINED]] == list(houses.signs)
 
 
 def test_bars_sit_where_the_symmetric_log_ticks_say(houses):
     found = svm.both_weights(houses)
     figure = weights_figure(found, real=True, log=True)
     ticks = [float(text.replace("−", "-")) for text in figure.layout.xaxis.ticktext]
-    real = [weight.real for weight in found["Unconstrained"]]
+    real = [weight.real for weight in found[UNCONSTRAINED]]
     assert np.array_equal(
         np.digitize(figure.data[1].x, figure.layout.xaxis.tickvals), np.digitize(real, ticks)
     )
 
 
 def test_paths_pass_through_the_fitted_weights(decreasing):
-    paths, weights = svm.both_paths(decreasing), svm.both_weights(decreasing)["Constrained"]
+    paths, weights = svm.both_paths(decreasing), svm.both_weights(decreasing)[CONSTRAINED]
     drawn = [trace for trace in paths_figure(*paths, weights, 0.001).data if trace.name == "Constrained"]
     at = np.argmin(np.abs(np.array(paths.Cs) - 0.001))
     assert [trace.y[at] for trace in drawn] == pytest.approx([weight.standardised for weight in weights])

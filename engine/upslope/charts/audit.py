@@ -36,7 +36,14 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
     spread = _reaching(spread_of(pair.train, feature), ends.min(), ends.max())
     curves = [trace(model, inputs[:1], index) for model in pair.models.values()]
     figure = row_figure(
-        curves[0], curves[1], spread, quantity, pair.response, pair.sign(feature), height=height
+        curves[0],
+        curves[1],
+        spread,
+        quantity,
+        pair.response,
+        pair.sign(feature),
+        height=height,
+        labels=pair.labels,
     )
     x, y = FeatureAxis(quantity, spread).place(ends), pair.real(responses)
     rings = {"size": 20, "symbol": "circle-open", "color": style.WRONG_WAY, "line": {"width": 2}}
@@ -105,7 +112,7 @@ def interval_figure(
         fixedrange=True,
     )
     zero = {"type": "line", "x0": 0, "x1": 0, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    zero |= {"line": {"color": style.UNCONSTRAINED, "width": 2}}
+    zero |= {"line": {"color": style.REFERENCE, "width": 2}}
     height = 100 + round(ROW_HEIGHT * spacing * len(labels) * (1 + 0.35 * (len(series) - 1)))
     return style.figure(traces, height, xaxis=across, yaxis=down, shapes=[zero], showlegend=len(series) > 1)
 

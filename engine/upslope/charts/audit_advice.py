@@ -40,7 +40,7 @@ def contrast_figure(train: Dataset, feature: str, contrast: Contrast, height: in
             held,
             name="Other features held fixed",
             mode="lines+markers" if axis.discrete else "lines",
-            line={"color": style.UNCONSTRAINED, "width": 3},
+            line={"color": style.REFERENCE, "width": 3},
             legendrank=1,
             **shown,
         ),

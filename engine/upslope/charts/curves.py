@@ -14,6 +14,7 @@ from upslope.charts.groups import Group, colour_groups
 from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
+from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves, Effect
 from upslope.model.signs import FREE, SignLike
 
@@ -31,14 +32,14 @@ class Look:
 class _Drawn(NamedTuple):
     """One model's curves in the units shown. The last column is for a missing value."""
 
-    name: str
+    label: ModelLabel
     average: Floats  # (k + 1,)
     individual: Floats  # (rows, k + 1)
 
 
 def curves_figure(
     constrained: Curves,
-    unconstrained: Curves,
+    reference: Curves,
     spread: Spread,
     feature: Quantity,
     target: Quantity,
@@ -46,15 +47,16 @@ def curves_figure(
     look: Look | None = None,
     effects: tuple[Effect, Effect] | None = None,
     colour_by: Quantity | None = None,
+    labels: tuple[ModelLabel, ModelLabel] = TWINS,
 ) -> go.Figure:
     """`effects`, the constrained model's first, replace the PDPs.
 
     Colouring rows by a second feature puts the models side by side, as colour no longer tells them apart.
     """
     look = look or Look()
-    averages = effects or (constrained, unconstrained)
+    averages = effects or (constrained, reference)
     axis = FeatureAxis(feature, spread, look.trimmed)
-    values = axis.vertices(constrained, unconstrained) if look.individual else axis.vertices(*averages)
+    values = axis.vertices(constrained, reference) if look.individual else axis.vertices(*averages)
     n_rows = min(look.rows, len(constrained.individual)) if look.individual else 0
     groups = colour_groups(constrained.values_of(colour_by.name), colour_by) if colour_by and n_rows else []
     count = 2 if look.side_by_side or groups else 1
@@ -62,8 +64,8 @@ def curves_figure(
 
     # The constrained model comes last: on top, or on the right.
     models = [
-        _drawn("Unconstrained", unconstrained, averages[1], values, n_rows, target, look.centred),
-        _drawn("Constrained", constrained, averages[0], values, n_rows, target, look.centred),
+        _drawn(labels[1], reference, averages[1], values, n_rows, target, look.centred),
+        _drawn(labels[0], constrained, averages[0], values, n_rows, target, look.centred),
     ]
     placed = list(zip(models, (panels[0], panels[-1]), strict=True))
     x, directions = axis.along(values), constrained.directions(sign, values)
@@ -82,7 +84,7 @@ def curves_figure(
         y_axis |= {"zeroline": True, "zerolinecolor": style.faded(style.NEUTRAL, 0.6), "zerolinewidth": 1}
     layout = frame(panels, y_axis)
     if count > 1:
-        layout["annotations"] += [panel.heading(model.name) for model, panel in placed]
+        layout["annotations"] += [panel.heading(model.label) for model, panel in placed]
     return style.figure(traces, look.height, hovermode="x unified", **layout)
 
 
@@ -104,13 +106,19 @@ def averaging_note(curves: Curves, target: Quantity, ale: bool = False, centred:
 
 
 def _drawn(
-    name: str, curves: Curves, effect: Effect, values: Floats, n_rows: int, target: Quantity, centred: bool
+    label: ModelLabel,
+    curves: Curves,
+    effect: Effect,
+    values: Floats,
+    n_rows: int,
+    target: Quantity,
+    centred: bool,
 ) -> _Drawn:
     individual = np.column_stack([curves.at(values, curves.individual[:n_rows]), curves.missing[:n_rows]])
     real = target.real(np.vstack([np.append(effect.at(values), effect.missing_average), individual]))
     if centred:
         real = real - real[:, :1]
-    return _Drawn(name, real[0], real[1:])
+    return _Drawn(label, real[0], real[1:])
 
 
 def _individuals(
@@ -121,11 +129,11 @@ def _individuals(
         return
     everyone: Flags = np.ones(n_rows, bool)
     offsets = _dodge(model, panel) + np.linspace(-0.11, 0.11, n_rows)
-    for group in groups or [Group("", style.COLOURS[model.name], everyone)]:
+    for group in groups or [Group("", style.colour(model.label), everyone)]:
         members = group.members[:n_rows]
         curves, colour = model.individual[members], style.faded(group.colour, 0.75 if groups else 0.3)
         marker = {"color": style.faded(group.colour, 0.75 if groups else 0.4), "size": 4}
-        options: Trace = {"legendgroup": group.name or model.name, "marker": marker}
+        options: Trace = {"legendgroup": group.name or model.label.role, "marker": marker}
         if panel.axis.unordered:
             dots = lines.Path((offsets[members, None] + x).ravel(), curves[:, :-1].ravel())
             yield panel.scatter(dots, mode="markers", **options)
@@ -137,18 +145,16 @@ def _individuals(
 
 
 def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterator[Trace]:
-    colour, unordered = style.COLOURS[model.name], panel.axis.unordered
+    colour, unordered = style.colour(model.label), panel.axis.unordered
     options: Trace = {
-        "name": model.name,
-        "legendgroup": model.name,
-        "legendrank": 1 + (model.name != "Constrained"),
+        **style.legend(model.label),
         "hoverinfo": "all",
         "hovertemplate": "%{y}",
         "marker": {"color": colour, "size": 12 if unordered else 8},
     }
     mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
     # The line underneath is wider, so that both show where the models agree.
-    width = 3 if model.name == "Constrained" or panel.count > 1 else 4.5
+    width = 3 if model.label.is_constrained or panel.count > 1 else 4.5
     yield from panel.wrong_way(x, model.average[None, :-1], directions, width + CASING)
     path = lines.Path(x + unordered * _dodge(model, panel), model.average[:-1])
     trace = panel.scatter(path, mode=mode, line={"color": colour, "width": width}, **options)
@@ -179,7 +185,7 @@ def _level_names(axis: FeatureAxis) -> list[str]:
 
 
 def _dodge(model: _Drawn, panel: Panel) -> float:
-    return DODGE[model.name] if panel.count == 1 else 0.0
+    return DODGE[model.label.role] if panel.count == 1 else 0.0
 
 
 def _name_once(traces: list[Trace]) -> None:

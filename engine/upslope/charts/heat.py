@@ -10,6 +10,7 @@ from upslope.charts import style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Panel
 from upslope.data.units import Quantity
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.effects.surface import Surface
 
 # Viridis without its darkest end, which would vanish on a dark page.
@@ -17,15 +18,15 @@ SCALE = [[0, "#482878"], [0.25, "#355f8d"], [0.5, "#21918c"], [0.75, "#5ec962"],
 
 
 def heat_figure(
-    surfaces: Mapping[str, Surface],
+    surfaces: Mapping[ModelLabel, Surface],
     across: FeatureAxis,
     up: FeatureAxis,
     target: Quantity,
     rows: Floats,
     height: int = 440,
 ) -> go.Figure:
-    """`surfaces` by model name. `rows` (n, 2), encoded, are drawn as dots to show where the data lie."""
-    constrained = surfaces["Constrained"]
+    """`surfaces` by model. `rows` (n, 2), encoded, are drawn as dots to show where the data lie."""
+    constrained = surfaces[CONSTRAINED]
     x, y = across.cells(constrained.across), up.cells(constrained.up)
     inside = across.shows(rows[:, 0]) & up.shows(rows[:, 1])
     dots = {"x": across.scattered(rows[inside, 0]), "y": up.scattered(rows[inside, 1])}
@@ -42,14 +43,15 @@ def heat_figure(
 
     traces: list[dict[str, Any]] = []
     layout: dict[str, Any] = {"yaxis": up.layout(showgrid=False), "annotations": []}
-    for index, (name, found) in enumerate(reversed(list(surfaces.items()))):
+    for index, (model, found) in enumerate(reversed(list(surfaces.items()))):
         panel, number = Panel(across, False, index, 2), "2" if index else ""
         heat = {"type": "heatmap", "x": x, "y": y, "z": target.real(found.average), "coloraxis": "coloraxis"}
-        heat |= {"name": name, "text": places, "hovertemplate": f"%{{text}}<br><b>{_amount(target)}</b>"}
+        heat |= {"name": style.plain(model.name)}
+        heat |= {"text": places, "hovertemplate": f"%{{text}}<br><b>{_amount(target)}</b>"}
         traces += [heat | {"xaxis": f"x{number}"}, dots | {"xaxis": f"x{number}"}]
         shared = {"matches": "x"} if index else {}
         layout[f"xaxis{number}"] = across.layout(domain=list(panel.domain), showgrid=False, **shared)
-        layout["annotations"].append(panel.heading(name) | {"yanchor": "bottom"})
+        layout["annotations"].append(panel.heading(model) | {"yanchor": "bottom"})
 
     ticks = style.axis(target)
     bar: dict[str, Any] = {

@@ -29,7 +29,7 @@ LEAST_RANGE = 0.12
 class _Card(NamedTuple):
     axis: FeatureAxis
     x: Floats  # (k,) from 0 to 1
-    heights: Floats  # (2, k) in real units, the unconstrained model first
+    heights: Floats  # (2, k) in real units, the reference first
     missing: Floats  # (2, 1), or (2, 0) if no value is missing
     sign: Sign
     directions: Ints  # (k - 1,) that the sign allows
@@ -41,7 +41,7 @@ class _Card(NamedTuple):
 
 def multiples_figure(
     constrained: Mapping[str, Dependence],
-    unconstrained: Mapping[str, Dependence],
+    reference: Mapping[str, Dependence],
     spreads: Mapping[str, Spread],
     features: Mapping[str, Quantity],
     target: Quantity,
@@ -54,7 +54,7 @@ def multiples_figure(
     cards = [
         _card(
             FeatureAxis(features[name], spreads[name]),
-            (unconstrained[name], constrained[name]),
+            (reference[name], constrained[name]),
             target,
             Sign.of(signs.get(name, FREE)),
         )
@@ -137,10 +137,10 @@ def _curves(cards: list[_Card], corners: Floats) -> list[dict[str, Any]]:
         if joined:
             wrong.append(lines.wrong_way(x[:joined], y[:, :joined], card.directions))
     return [
-        _stroke(strokes[0], style.UNCONSTRAINED, 4),
+        _stroke(strokes[0], style.REFERENCE, 4),
         _stroke(wrong, style.WRONG_WAY, 4),
         _stroke(strokes[1], style.CONSTRAINED, 2),
-        _stroke(dots[0], style.UNCONSTRAINED, 11, "markers"),
+        _stroke(dots[0], style.REFERENCE, 11, "markers"),
         _stroke(dots[1], style.CONSTRAINED, 6.5, "markers"),
     ]
 

@@ -9,6 +9,7 @@ from upslope.arrays import Floats, Ints
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.data.units import Quantity
+from upslope.experiment.labels import ModelLabel
 
 Trace = dict[str, Any]
 
@@ -18,7 +19,7 @@ GAP = 0.03
 HEADING = 0.06
 # A bold line's wrong-way mark lies under it and is this much wider, so that its own colour still shows.
 CASING = 4
-DODGE = {"Constrained": 0.18, "Unconstrained": -0.18}  # Keeps two models' markers apart at one level.
+DODGE = {"constrained": 0.18, "reference": -0.18}  # By role: keeps two models' markers apart at one level.
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Panel:
             )
         return axes
 
-    def heading(self, model: str) -> dict[str, Any]:
+    def heading(self, model: ModelLabel) -> dict[str, Any]:
         place = {
             "x": self.domain[0],
             "y": 1,
@@ -97,8 +98,8 @@ class Panel:
             "yanchor": "top",
         }
         return place | {
-            "text": f"<b>{model}</b>",
-            "font": {"color": style.COLOURS[model]},
+            "text": f"<b>{style.plain(model.name)}</b>",
+            "font": {"color": style.colour(model)},
             "showarrow": False,
         }
 

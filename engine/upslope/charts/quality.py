@@ -11,6 +11,7 @@ from upslope.charts import lines, style
 from upslope.charts.feature_axis import shortened
 from upslope.charts.panels import value_axis
 from upslope.data.units import Quantity
+from upslope.experiment.labels import ModelLabel
 from upslope.explain.effects.importance import Importance
 from upslope.explain.quality import Calibration, Rates
 
@@ -18,9 +19,9 @@ MOST_FEATURES = 25
 
 
 def importance_figure(
-    found: Mapping[str, Importance], features: Mapping[str, Quantity], target: Quantity
+    found: Mapping[ModelLabel, Importance], features: Mapping[str, Quantity], target: Quantity
 ) -> go.Figure:
-    """`found` by model name. The features that matter most to either model come first."""
+    """`found` by model. The features that matter most to either model come first."""
     first = next(iter(found.values()))
     order = np.argsort(-np.max([each.mean for each in found.values()], axis=0), kind="stable")[:MOST_FEATURES]
     labels = [features[first.names[index]].label for index in order]
@@ -31,14 +32,14 @@ def importance_figure(
         {
             "type": "bar",
             "orientation": "h",
-            "name": name,
+            "name": style.plain(model.name),
             "x": each.mean[order] * scale,
             "y": np.arange(len(order)),
-            "marker": {"color": style.COLOURS[name], "cornerradius": 2},
+            "marker": {"color": style.colour(model), "cornerradius": 2},
             "hovertext": [style.plain(label) for label in labels],
             "hovertemplate": "%{hovertext}: %{x:,.3~r}",
         }
-        for name, each in found.items()
+        for model, each in found.items()
     ]
     verb = "Fall" if first.metric.higher_is_better else "Rise"
     title = f"{verb} in {first.metric.name} when the feature is shuffled" + (f" ({unit})" if unit else "")
@@ -55,15 +56,17 @@ def importance_figure(
     )
 
 
-def calibration_figure(found: Mapping[str, Calibration], target: Quantity, height: int = 380) -> go.Figure:
-    """`found` by model name. A well-calibrated model follows the diagonal."""
-    real = {name: target.real(np.array(each[:2])) for name, each in found.items()}
+def calibration_figure(
+    found: Mapping[ModelLabel, Calibration], target: Quantity, height: int = 380
+) -> go.Figure:
+    """`found` by model. A well-calibrated model follows the diagonal."""
+    real = {model: target.real(np.array(each[:2])) for model, each in found.items()}
     ends = lines.padded(np.hstack(list(real.values())))
     diagonal = {"type": "scatter", "mode": "lines", "name": "Perfect", "x": ends, "y": ends}
     traces = [diagonal | {"line": style.GUIDE, "hoverinfo": "skip"}]
-    for name in reversed(real):
+    for model in reversed(real):
         hover = "Predicted %{x}<br>Actual %{y}"
-        traces.append(_line(name, *real[name], mode="lines+markers", hovertemplate=hover))
+        traces.append(_line(model, *real[model], mode="lines+markers", hovertemplate=hover))
     return style.figure(
         traces,
         height,
@@ -72,17 +75,21 @@ def calibration_figure(found: Mapping[str, Calibration], target: Quantity, heigh
     )
 
 
-def rates_figure(sweeps: Mapping[str, Rates], chosen: Mapping[str, Rates], height: int = 380) -> go.Figure:
+def rates_figure(
+    sweeps: Mapping[ModelLabel, Rates],
+    chosen: Mapping[ModelLabel, Rates],
+    height: int = 380,
+) -> go.Figure:
     """The bad rate against the approval rate over all cut-offs, and a marker at the chosen one, by model."""
     hover = "Approves %{x}<br>of which %{y} are bad"
     traces = [
-        _line(name, sweeps[name].approval, sweeps[name].bad, hovertemplate=hover)
-        for name in reversed(list(sweeps))
+        _line(model, sweeps[model].approval, sweeps[model].bad, hovertemplate=hover)
+        for model in reversed(list(sweeps))
     ]
-    for name in reversed(list(chosen)):
-        marker = {"color": style.COLOURS[name], "size": 14, "line": {"color": "#fff", "width": 2}}
+    for model in reversed(list(chosen)):
+        marker = {"color": style.colour(model), "size": 14, "line": {"color": "#fff", "width": 2}}
         options = {"mode": "markers", "marker": marker, "showlegend": False, "cliponaxis": False}
-        traces.append(_line(name, chosen[name].approval, chosen[name].bad, hovertemplate=hover, **options))
+        traces.append(_line(model, chosen[model].approval, chosen[model].bad, hovertemplate=hover, **options))
     return style.figure(
         traces,
         height,
@@ -91,8 +98,7 @@ def rates_figure(sweeps: Mapping[str, Rates], chosen: Mapping[str, Rates], heigh
     )
 
 
-def _line(name: str, x: Any, y: Any, **options: Any) -> dict[str, Any]:
-    colour = style.COLOURS[name]
+def _line(model: ModelLabel, x: Any, y: Any, **options: Any) -> dict[str, Any]:
+    colour = style.colour(model)
     look = {"line": {"color": colour, "width": 2.5}, "marker": {"color": colour, "size": 8}, "mode": "lines"}
-    legend = {"name": name, "legendgroup": name, "legendrank": list(style.COLOURS).index(name)}
-    return {"type": "scatter", "x": x, "y": y} | look | legend | options
+    return {"type": "scatter", "x": x, "y": y} | look | style.legend(model) | options

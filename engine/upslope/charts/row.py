@@ -9,28 +9,30 @@ from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
+from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves
 from upslope.model.signs import FREE, SignLike
 
 
 def row_figure(
     constrained: Curves,
-    unconstrained: Curves,
+    reference: Curves,
     spread: Spread,
     feature: Quantity,
     target: Quantity,
     sign: SignLike = FREE,
     cutoff: float | None = None,
     height: int = 380,
+    labels: tuple[ModelLabel, ModelLabel] = TWINS,
 ) -> go.Figure:
     """The first row of each `Curves`. The cut-off is in the units of the response."""
     own = float(constrained.values_of(constrained.column.name)[0])
     axis = FeatureAxis(feature, spread, including=own)
     panel = Panel(axis, spread.missing_share > 0 or bool(np.isnan(own)))
     traces, markers = panel.histogram(), []
-    for name, curves in (("Unconstrained", unconstrained), ("Constrained", constrained)):
-        traces += _curve(name, curves, panel, target, sign)
-        markers.append(_marker(name, curves, panel, target, own))
+    for model, curves in ((labels[1], reference), (labels[0], constrained)):
+        traces += _curve(model, curves, panel, target, sign)
+        markers.append(_marker(model, curves, panel, target, own))
     traces += markers
 
     heights = [np.asarray(trace["y"], np.float64) for trace in traces if "yaxis" not in trace]
@@ -46,19 +48,18 @@ def row_figure(
     return style.figure(traces, height, **layout)
 
 
-def _curve(name: str, curves: Curves, panel: Panel, target: Quantity, sign: SignLike) -> list[Trace]:
-    axis, colour = panel.axis, style.COLOURS[name]
+def _curve(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, sign: SignLike) -> list[Trace]:
+    axis, colour = panel.axis, style.colour(model)
     x, response = _steps(curves, axis)
     y = target.real(response)
-    options: Trace = {"name": name, "legendgroup": name, "marker": {"color": colour, "size": 8}}
-    options |= {"hoverinfo": "x+y+name", "legendrank": 1 + (name != "Constrained")}
+    options: Trace = style.legend(model) | {"marker": {"color": colour, "size": 8}, "hoverinfo": "x+y+name"}
     mode = "markers" if axis.unordered else "lines+markers" if axis.discrete else "lines"
-    path = lines.Path(x + axis.unordered * DODGE[name], y)
+    path = lines.Path(x + axis.unordered * DODGE[model.role], y)
     traces = [
         panel.scatter(path, mode=mode, line={"color": colour, "width": 2.5}, showlegend=True, **options)
     ]
     if panel.has_missing:
-        traces.append(panel.missing([DODGE[name]], target.real(curves.missing[:1]), **options))
+        traces.append(panel.missing([DODGE[model.role]], target.real(curves.missing[:1]), **options))
     return panel.wrong_way(x, y[None], curves.directions(sign, x), 2.5 + CASING, showlegend=True) + traces
 
 
@@ -74,12 +75,15 @@ def _steps(curves: Curves, axis: FeatureAxis) -> tuple[Floats, Floats]:
     return np.concatenate([[low], np.repeat(jumps, 2), [high]]), np.repeat(heights, 2)
 
 
-def _marker(name: str, curves: Curves, panel: Panel, target: Quantity, own: float) -> Trace:
-    marker = {"color": style.COLOURS[name], "size": 14, "line": {"color": "#fff", "width": 2}}
-    options: Trace = {"mode": "markers", "marker": marker, "legendgroup": name, "cliponaxis": False}
-    options |= {"hoverinfo": "all", "hovertemplate": f"This row: %{{y}}<extra>{name}</extra>"}
+def _marker(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, own: float) -> Trace:
+    marker = {"color": style.colour(model), "size": 14, "line": {"color": "#fff", "width": 2}}
+    options: Trace = {"mode": "markers", "marker": marker, "legendgroup": model.role, "cliponaxis": False}
+    options |= {
+        "hoverinfo": "all",
+        "hovertemplate": f"This row: %{{y}}<extra>{style.plain(model.name)}</extra>",
+    }
     if np.isnan(own):
-        return panel.missing([DODGE[name]], target.real(curves.missing[:1]), **options)
+        return panel.missing([DODGE[model.role]], target.real(curves.missing[:1]), **options)
     value = np.array([own])
-    x = panel.axis.along(value) + panel.axis.unordered * DODGE[name]
+    x = panel.axis.along(value) + panel.axis.unordered * DODGE[model.role]
     return panel.scatter(lines.Path(x, target.real(curves.at(value, curves.individual[0]))), **options)

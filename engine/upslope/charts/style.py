@@ -7,12 +7,12 @@ from typing import Any
 import plotly.graph_objects as go
 
 from upslope.data.units import Quantity
+from upslope.experiment.labels import ModelLabel
 
 CONSTRAINED = "#2b7de0"
-UNCONSTRAINED = "#e08a1e"
+REFERENCE = "#e08a1e"
 WRONG_WAY = "#d92b5a"
 NEUTRAL = "#8792a2"
-COLOURS = {"Constrained": CONSTRAINED, "Unconstrained": UNCONSTRAINED}
 GRID = "rgba(135,146,162,0.18)"
 CLEAR = "rgba(0,0,0,0)"
 GUIDE = {"color": NEUTRAL, "width": 1.5, "dash": "dash"}  # A line to read the data against.
@@ -39,9 +39,18 @@ def plain(value: object) -> str:
     return html.escape(str(value), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
-def faded(colour: str, opacity: float) -> str:
+def colour(model: ModelLabel) -> str:
+    return CONSTRAINED if model.is_constrained else REFERENCE
+
+
+def legend(model: ModelLabel) -> dict[str, Any]:
+    """A trace's options that put it under the model's entry in the legend, the constrained model's first."""
+    return {"name": plain(model.name), "legendgroup": model.role, "legendrank": 2 - model.is_constrained}
+
+
+def faded(hue: str, opacity: float) -> str:
     """One of the colours above, see-through."""
-    red, green, blue = bytes.fromhex(colour[1:])
+    red, green, blue = bytes.fromhex(hue[1:])
     return f"rgba({red},{green},{blue},{opacity:g})"
 
 

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from upslope.arrays import Floats
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import shortened
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
 from upslope.explain.effects.svm_weights import Weight
 from upslope.model.signs import ARROWS
 
@@ -22,12 +23,14 @@ _BINS = 50
 _ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": style.NEUTRAL}
 
 
-def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log: bool = False) -> go.Figure:
-    """Weights by model name, standardised or per `real` unit, on a linear or symmetric `log` axis."""
-    constrained = weights["Constrained"]
+def weights_figure(
+    weights: Mapping[ModelLabel, list[Weight]], real: bool = False, log: bool = False
+) -> go.Figure:
+    """Weights by model, standardised or per `real` unit, on a linear or symmetric `log` axis."""
+    constrained = weights[CONSTRAINED]
     values = {
-        name: np.array([each.real if real else each.standardised for each in found])
-        for name, found in weights.items()
+        model: np.array([each.real if real else each.standardised for each in found])
+        for model, found in weights.items()
     }
     everything = np.concatenate([[0.0], *values.values()])
     scale: Scale = _symmetric_log(everything) if log else (np.asarray, {})
@@ -37,17 +40,17 @@ def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log:
         {
             "type": "bar",
             "orientation": "h",
-            "name": name,
+            "name": model.name,
             "x": place(found),
             "y": np.arange(len(found)),
-            "marker": {"color": style.COLOURS[name], "cornerradius": 2},
+            "marker": {"color": style.colour(model), "cornerradius": 2},
             "hovertext": [f"{label}: {value:.4g}" for label, value in zip(labels, found, strict=True)],
             "hovertemplate": "%{hovertext}",
         }
-        for name, found in values.items()
+        for model, found in values.items()
     ]
     if rows := [row for row, each in enumerate(constrained) if each.binding]:
-        traces.append(_binding_marks(rows, place(values["Constrained"][rows]), constrained))
+        traces.append(_binding_marks(rows, place(values[CONSTRAINED][rows]), constrained))
     low, high = place(np.array([everything.min(), everything.max()]))
     room = 0.1 * (high - low) or 1
     title = "Change in the score per " + ("real unit" if real else "standard deviation")
@@ -72,9 +75,9 @@ def weights_figure(weights: Mapping[str, list[Weight]], real: bool = False, log:
 
 
 def paths_figure(
-    Cs: Sequence[float], paths: Mapping[str, Floats], shown: list[Weight], C: float
+    Cs: Sequence[float], paths: Mapping[ModelLabel, Floats], shown: list[Weight], C: float
 ) -> go.Figure:
-    """One panel for each weight in `shown`. `paths` is (Cs, columns) by model name; a line marks `C`."""
+    """One panel for each weight in `shown`. `paths` is (Cs, columns) by model; a line marks `C`."""
     across = max(1, min(len(shown), _PATHS_ACROSS))
     down = max(1, math.ceil(len(shown) / across))
     traces, layout = [], {}
@@ -104,17 +107,17 @@ def paths_figure(
         heading = {"x": 0, "y": 1, "xref": f"{x} domain", "yref": f"{y} domain", "yanchor": "bottom"}
         headings.append(heading | {"text": _label(weight, False, 24), "xanchor": "left", "showarrow": False})
         marks.append(_upright(C, x, y))
-        for name, width in (("Unconstrained", 4.5), ("Constrained", 2)):
-            legend = {"legendgroup": name, "legendrank": list(paths).index(name), "showlegend": not index}
-            line = {"name": name, "mode": "lines", "line": {"color": style.COLOURS[name], "width": width}}
-            points = {"x": list(Cs), "y": paths[name][:, weight.column], "xaxis": x, "yaxis": y}
+        for model, width in ((UNCONSTRAINED, 4.5), (CONSTRAINED, 2)):
+            legend = style.legend(model) | {"showlegend": not index}
+            line = {"mode": "lines", "line": {"color": style.colour(model), "width": width}}
+            points = {"x": list(Cs), "y": paths[model][:, weight.column], "xaxis": x, "yaxis": y}
             hover = {"hovertemplate": "C = %{x:.1~g}<br>Weight %{y:.4~g}"}
             traces.append({"type": "scatter"} | points | line | legend | hover)
     return style.figure(traces, 90 + 160 * down, annotations=headings, shapes=marks, **layout)
 
 
 def scores_figure(
-    scores: Mapping[str, Floats], y: Floats, weights: Floats | None, classes: tuple[str, str]
+    scores: Mapping[ModelLabel, Floats], y: Floats, weights: Floats | None, classes: tuple[str, str]
 ) -> go.Figure:
     """For each model, a histogram of its scores in each class. The outer bins take the far tails."""
     ends = np.quantile(np.concatenate(list(scores.values())), [0.005, 0.995])
@@ -123,22 +126,22 @@ def scores_figure(
     edges = size * np.arange(math.floor(low / size), math.ceil(high / size) + 1)  # One is the cut-off, 0.
     mass = np.ones(len(y)) if weights is None else weights
     traces, layout, headings, marks = [], {}, [], []
-    for index, (name, score) in enumerate(scores.items()):
-        suffix, colour = "2" * index, style.COLOURS[name]
+    for index, (model, score) in enumerate(scores.items()):
+        suffix, colour = "2" * index, style.colour(model)
         for label, shade in ((0, style.NEUTRAL), (1, colour)):
             rows = y == label
             found, _ = np.histogram(np.clip(score[rows], edges[0], edges[-1]), edges, weights=mass[rows])
             bars = {"x": edges[:-1] + size / 2, "y": found / (mass[rows].sum() or 1), "yaxis": f"y{suffix}"}
             look = {"marker": {"color": style.faded(shade, 0.65)}, "showlegend": bool(label or not index)}
-            title = style.plain(classes[label]) + f" ({name.lower()})" * label
-            hover = {"name": title, "meta": name, "hovertemplate": "%{y:.1%} score about %{x:.2f}"}
+            title = style.plain(classes[label]) + f" ({model.word})" * label
+            hover = {"name": title, "meta": model.name, "hovertemplate": "%{y:.1%} score about %{x:.2f}"}
             traces.append({"type": "bar"} | bars | look | hover)
         bottom = 0.54 * (1 - index)
         layout[f"yaxis{suffix}"] = style.axis(
             "Share of class", domain=[bottom, bottom + 0.46], tickformat=".1~%"
         )
         heading = {"x": 0, "y": 1, "xref": "paper", "yref": f"y{suffix} domain", "showarrow": False}
-        headings.append(heading | {"text": f"<b>{name}</b>", "font": {"color": colour}})
+        headings.append(heading | {"text": f"<b>{model.name}</b>", "font": {"color": colour}})
         marks.append(_upright(0, "x", f"y{suffix}"))
     layout["yaxis2"]["matches"] = "y"
     layout["xaxis"] = style.axis("Score", anchor="y2", range=edges[[0, -1]].tolist())

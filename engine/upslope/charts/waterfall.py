@@ -7,9 +7,10 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats, Ints
-from upslope.charts.style import COLOURS, NEUTRAL, axis, faded, figure, plain
+from upslope.charts.style import NEUTRAL, axis, colour, faded, figure, plain
 from upslope.data.describe.output_scale import Scale
 from upslope.data.describe.value_input import power_of_ten
+from upslope.experiment.labels import ModelLabel
 from upslope.explain.reasons import NOISE, most_hurtful
 from upslope.explain.shapley import Contributions
 
@@ -20,7 +21,10 @@ PANEL_GAP = 0.03
 
 
 def waterfall_figure(
-    found: Mapping[str, Contributions], labels: Sequence[str], scales: Mapping[str, Scale], high_is_good: bool
+    found: Mapping[ModelLabel, Contributions],
+    labels: Sequence[str],
+    scales: Mapping[ModelLabel, Scale],
+    high_is_good: bool,
 ) -> go.Figure:
     """One panel a model, for the first row of each. `labels` name the row's values, in plain text.
 
@@ -42,9 +46,9 @@ def waterfall_figure(
     traces, layout, titles = [], {}, []
     for panel, (model, running) in enumerate(totals.items()):
         suffix, width = str(panel + 1) if panel else "", (1 + PANEL_GAP) / len(totals)
-        place = {"xaxis": f"x{suffix}", "name": model, "showlegend": False}
+        place = {"xaxis": f"x{suffix}", "name": plain(model.name), "showlegend": False}
         traces += [
-            trace | place for trace in _panel(running, names, scales[model], COLOURS[model], high_is_good)
+            trace | place for trace in _panel(running, names, scales[model], colour(model), high_is_good)
         ]
         domain = [panel * width, min(1, (panel + 1) * width - PANEL_GAP)]
         layout[f"xaxis{suffix}"] = axis(scale.quantity.axis_title, domain=domain, anchor="y", **ticks)
@@ -75,7 +79,7 @@ def _choose(found: list[Contributions], high_is_good: bool) -> tuple[Ints, Ints]
 
 
 def _panel(
-    totals: Floats, names: list[str], scale: Scale, colour: str, high_is_good: bool
+    totals: Floats, names: list[str], scale: Scale, hue: str, high_is_good: bool
 ) -> list[dict[str, Any]]:
     bars, rows = np.diff(totals), np.arange(1, len(totals))
     shown = [plain(scale.show(total)) for total in totals]
@@ -96,8 +100,8 @@ def _panel(
         "y": rows.tolist(),
         "width": 0.66,
         "marker": {
-            "color": [faded(colour, 0.3) if (bar > 0) == high_is_good else colour for bar in bars],
-            "line": {"color": colour, "width": 1},
+            "color": [faded(hue, 0.3) if (bar > 0) == high_is_good else hue for bar in bars],
+            "line": {"color": hue, "width": 1},
         },
         "hovertext": [
             f"{plain(name)}<br>{plain(scale.phrase(bar))}<br>from {before} to {after}"
@@ -118,7 +122,7 @@ def _panel(
         "x": [totals[0], totals[-1]],
         "y": [0, len(totals)],
         "text": [f" <b>{shown[0]}</b>", f" <b>{shown[-1]}</b>"],
-        "marker": {"color": [NEUTRAL, colour], "size": 11},
+        "marker": {"color": [NEUTRAL, hue], "size": 11},
     }
     return [connectors, steps, text | effects | {"text": words}, text | ends]
 
@@ -138,11 +142,11 @@ def _ticks(scale: Scale, low: float, high: float) -> dict[str, Any]:
     return {"tickvals": scale.raw(values).tolist(), "ticktext": labels, "fixedrange": True}
 
 
-def _title(model: str, left: float) -> dict[str, Any]:
+def _title(model: ModelLabel, left: float) -> dict[str, Any]:
     place = {"x": left, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
     return place | {
-        "text": f"<b>{model}</b>",
-        "font": {"color": COLOURS[model], "size": 14},
+        "text": f"<b>{plain(model.name)}</b>",
+        "font": {"color": colour(model), "size": 14},
         "showarrow": False,
     }
 

@@ -14,6 +14,7 @@ from upslope.data.describe.spread import spreads
 from upslope.data.describe.value_input import ValueInput
 from upslope.data.units import Quantity
 from upslope.errors import InputError
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Pair
 from upslope.model.estimator import Model
 
@@ -24,10 +25,7 @@ LARGEST = 1e100  # Leaves a linear model room to multiply.
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`number` counts the table's rows from 0. `edits` are encoded values, with None for missing.
-
-    Results are by model: "Constrained" and "Unconstrained".
-    """
+    """`number` counts the table's rows from 0. `edits` are encoded values, with None for missing."""
 
     pair: Pair
     number: int
@@ -53,12 +51,12 @@ class Case:
         return np.array([list(self.values.values())])
 
     @property
-    def scales(self) -> dict[str, Scale]:
+    def scales(self) -> dict[ModelLabel, Scale]:
         return {name: Scale.of(model, self.pair.response) for name, model in self.pair.models.items()}
 
     @property
     def scale(self) -> Scale:
-        return self.scales["Constrained"]
+        return self.scales[CONSTRAINED]
 
     def unedited(self) -> "Case":
         return Case(self.pair, self.number)

@@ -14,6 +14,7 @@ from upslope.data.split import Holdout
 from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.errors import InputError
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
 from upslope.kernels.compile_timer import COMPILING_OR_LOADING
@@ -47,18 +48,28 @@ class Pair:
     train: Dataset
     test: Dataset
     constrained: Model
-    unconstrained: Model
+    reference: Model
     constrained_seconds: float
-    unconstrained_seconds: float
+    reference_seconds: float
     preview: bool = False
+    reference_label: ModelLabel = UNCONSTRAINED
 
     @property
     def cache_key(self) -> object:
-        return self.experiment, self.train, self.constrained, self.unconstrained
+        return self.experiment, self.train, self.constrained, self.reference
 
     @property
-    def models(self) -> dict[str, Model]:
-        return {"Constrained": self.constrained, "Unconstrained": self.unconstrained}
+    def labels(self) -> tuple[ModelLabel, ModelLabel]:
+        return CONSTRAINED, self.reference_label
+
+    @property
+    def models(self) -> dict[ModelLabel, Model]:
+        return {CONSTRAINED: self.constrained, self.reference_label: self.reference}
+
+    @property
+    def twins(self) -> bool:
+        """Whether the models differ only by the constraints, so that a gap between them is their cost."""
+        return self.reference_label.origin == "upslope"
 
     @property
     def signs(self) -> dict[str, Sign]:

@@ -101,7 +101,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
             if recipe == Recipe.of(pair.experiment):
                 return pair.constrained
             if recipe == Recipe.of(pair.experiment, constrained=False):
-                return pair.unconstrained
+                return pair.reference
             return call(fit_model, recipe, pair.train).model
 
         if lifted is None:

@@ -27,7 +27,7 @@ class Rule(NamedTuple):
     feature: str
     sign: Sign
     constrained: Verdict
-    unconstrained: Verdict
+    reference: Verdict
 
 
 def check_rules(pair: Pair, call: Call = directly) -> list[Rule]:
@@ -55,7 +55,7 @@ def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
 
 
 def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
-    """One sentence on the constrained model, and one on the unconstrained."""
+    """One sentence on the constrained model, and one on the reference."""
 
     def labels(verdicts: Sequence[Verdict]) -> str:
         return joined([named(pair.dataset.quantities[verdict.feature]) for verdict in verdicts])
@@ -66,7 +66,7 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
         first = f"The constrained model could not be proved for {labels(unproved)}."
 
     broken, undecided = (
-        [rule.unconstrained for rule in rules if rule.unconstrained.status == status]
+        [rule.reference for rule in rules if rule.reference.status == status]
         for status in ("violated", "unknown")
     )
     if len(rules) == 1:
@@ -76,13 +76,14 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
     else:
         which = f"{len(broken)} of them"
     if broken:
-        second = f"The unconstrained model breaks {which}."
+        second = f"{pair.reference_label.subject} breaks {which}."
     elif undecided:
         second = (
-            f"For the unconstrained model, the search ran out before it could decide {labels(undecided)}."
+            f"For {pair.reference_label.phrase}, the search ran out before it could decide "
+            f"{labels(undecided)}."
         )
     else:
-        second = f"The unconstrained model happens to keep {which} too, but need not after retraining."
+        second = f"{pair.reference_label.subject} happens to keep {which} too, but need not after retraining."
     return first, second
 
 
@@ -134,7 +135,7 @@ def move_of(pair: Pair, feature: str, case: Counterexample) -> Move:
 
 
 def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
-    """What the unconstrained model does to one row, and what the constrained one does instead."""
+    """What the reference does to one row, and what the constrained one does instead."""
     quantity, response, move = pair.dataset.quantities[feature], pair.response, move_of(pair, feature, case)
     values, responses = _from_start(pair, feature, case)
     by = ""
@@ -150,7 +151,7 @@ def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     return (
         f"Take {move.subject[0].lower()}{move.subject[1:]}{edit} to {move.values[1]}, "
         "with nothing else changed. "
-        f"The unconstrained model {'raises' if responses[1] > responses[0] else 'lowers'} "
+        f"{pair.reference_label.subject} {'raises' if responses[1] > responses[0] else 'lowers'} "
         f"{outcome(response)} by {size}{share and f' ({share})'}, from {move.responses[0]} to "
         f"{move.responses[1]}. The constrained model {instead}."
     )

@@ -73,7 +73,7 @@ class TableModel(Model):
             decision.score_cutoff or None if experiment.model == "svm" else decision.cutoff,
             options.stray_text if options else None,
         )
-        return cls(pair.constrained if constrained else pair.unconstrained, handling)
+        return cls(pair.constrained if constrained else pair.reference, handling)
 
     @property
     def quantities(self) -> dict[str, Quantity]:

@@ -44,7 +44,7 @@ def scores(pair: Pair, call: Call = directly) -> pd.DataFrame:
         scale = target.scale if metric.in_target_units and not logged else 1.0
         first, second = (scale * metric(y, response, pair.test.weights) for response in responses)
         lines.append((f"{metric.name} (log)" if logged else metric.name, first, second, first - second))
-    return pd.DataFrame(lines, columns=["metric", "constrained", "unconstrained", "difference"])
+    return pd.DataFrame(lines, columns=["metric", *(model.column for model in pair.labels), "difference"])
 
 
 def predictions(pair: Pair, call: Call = directly) -> pd.DataFrame:
@@ -52,7 +52,7 @@ def predictions(pair: Pair, call: Call = directly) -> pd.DataFrame:
     test, y = pair.test, pair.test.y.to_numpy()
     actual = test.target.real(y) if test.classes is None else np.array(test.classes)[y.astype(np.intp)]
     results = {"row": test.X.index + 1, "actual": actual}
-    results |= {name.lower(): pair.real(found) for name, found in held_out_responses(pair, call).items()}
+    results |= {model.column: pair.real(found) for model, found in held_out_responses(pair, call).items()}
     return with_results(test.table.frame.loc[test.X.index, list(test.features)], results).sort_index()
 
 
@@ -65,5 +65,5 @@ def _curves(pair: Pair, effects: Sequence[Effect], heights: Sequence[Floats]) ->
     table = {"feature": name, "sign": pair.sign(name).direction, "value": values * len(heights[0])}
     for model, effect, own in zip(pair.models, effects, heights, strict=True):
         both = np.hstack([effect.at(points, own[:, :-1]), own[:, -1:]])
-        table[model.lower()] = pair.real(both[:, : len(values)]).ravel()
+        table[model.column] = pair.real(both[:, : len(values)]).ravel()
     return pd.DataFrame(table)

@@ -4,6 +4,7 @@ import numpy as np
 
 from upslope.data.describe.sampling import CURVE_ROWS
 from upslope.data.presets import KING_COUNTY
+from upslope.experiment.labels import UNCONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.curves import mean_curve
@@ -32,7 +33,7 @@ def scene(count: int, call: Call = directly) -> Scene:
     average = curves.at(ends, mean_curve(individual, None))
     whose = "this house" if count == 1 else f"the average of {count:,} houses"
     facts = [
-        Fact(dollars(price.real(value)), f"for {whose} at {area.show(end)}", "Unconstrained")
+        Fact(dollars(price.real(value)), f"for {whose} at {area.show(end)}", UNCONSTRAINED)
         for end, value in zip(ends, average, strict=True)
     ]
     if count == 1:

@@ -4,6 +4,7 @@ import numpy as np
 
 from upslope.charts.curves import Look
 from upslope.data.presets import KING_COUNTY
+from upslope.experiment.labels import UNCONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.advising import advice_for, evidence_text
@@ -34,7 +35,7 @@ def scene(seen: str, call: Call = directly) -> Scene:
     fewer, more = pair.real(both_curves(pair, FEATURE, call)[1].at(ends))
     change, cost = f"{more / fewer - 1:+.0%}".replace("-", "−"), difference(pair, call)
     facts = [
-        Fact(change, f"in price from {ends[0]:g} to {ends[1]:g} bedrooms, unconstrained", "Unconstrained"),
+        Fact(change, f"in price from {ends[0]:g} to {ends[1]:g} bedrooms, unconstrained", UNCONSTRAINED),
         cost_fact(cost),
     ]
     advice = advice_for(experiment, pair.train, call)

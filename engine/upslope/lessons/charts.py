@@ -13,6 +13,7 @@ from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Panel, Trace, frame
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Call, Pair
 from upslope.explain.curves import Curves, mean_curve
 from upslope.explain.pair.comparison import both_curves, spread_of
@@ -35,7 +36,7 @@ def pair_figure(pair: Pair, feature: str, look: Look, call: Call) -> go.Figure:
 
 
 def without_constrained(figure: go.Figure) -> go.Figure:
-    figure.data = [trace for trace in figure.data if trace.legendgroup != "Constrained"]
+    figure.data = [trace for trace in figure.data if trace.legendgroup != CONSTRAINED.role]
     return figure
 
 
@@ -47,7 +48,7 @@ def houses_figure(
     x, own = panel.axis.vertices(curves), curves.values_of(feature.name)[:count]
     heights = curves.at(x, curves.individual)
     dots = lines.Path(own, target.real(curves.at(own, curves.individual[:count]).diagonal()))
-    boldness, hue = count**-0.27, style.UNCONSTRAINED if count == 1 else style.NEUTRAL
+    boldness, hue = count**-0.27, style.REFERENCE if count == 1 else style.NEUTRAL
     colour = style.faded(hue, boldness)
     marker = {"color": style.faded(hue, boldness**0.3), "size": 1 + 17 * boldness}
     name = "One house" if count == 1 else "Each house"
@@ -66,7 +67,7 @@ def houses_figure(
     if count > 1:
         average = lines.Path(x, target.real(mean_curve(heights[:count], None)))
         options: Trace = {"name": "Their average (PDP)", "showlegend": True, "hoverinfo": "x+y"}
-        traces.append(panel.scatter(average, line={"color": style.UNCONSTRAINED, "width": 6}, **options))
+        traces.append(panel.scatter(average, line={"color": style.REFERENCE, "width": 6}, **options))
     shown = target.real(heights[:count])
     top = np.quantile(shown.max(axis=1), 1 if count < 10 else 0.95)
     y_axis = style.axis(target, range=lines.padded(np.array([shown.min(), top])))
@@ -85,20 +86,20 @@ def over_truth(figure: go.Figure, points: lines.Path, truth: lines.Path) -> go.F
     return figure.update_layout(yaxis={"range": lines.padded(shown, 0.02)})
 
 
-def misses_figure(sizes: Sequence[int], misses: Mapping[str, Floats], chosen: int) -> go.Figure:
+def misses_figure(sizes: Sequence[int], misses: Mapping[ModelLabel, Floats], chosen: int) -> go.Figure:
     """Each model's distance from the truth by the size of the sample, with the `chosen` size marked."""
     traces: list[dict[str, Any]] = [
         {
             "type": "scatter",
             "mode": "lines+markers",
-            "name": name,
+            "name": model.name,
             "x": list(sizes),
             "y": found,
-            "line": {"color": style.COLOURS[name], "width": 3.5},
+            "line": {"color": style.colour(model), "width": 3.5},
             "marker": {"size": [16 if size == chosen else 8 for size in sizes], "opacity": 1},
             "hovertemplate": "%{y:.2f}",
         }
-        for name, found in misses.items()
+        for model, found in misses.items()
     ]
     across = style.axis("Rows in the sample", type="log", tickvals=list(sizes), tickformat=",")
     down = style.axis("Miss of the truth (RMSE)", rangemode="tozero")

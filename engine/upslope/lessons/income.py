@@ -5,6 +5,7 @@ import numpy as np
 from upslope.arrays import Ints
 from upslope.charts.curves import Look
 from upslope.data.presets import CALIFORNIA
+from upslope.experiment.labels import UNCONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.pair.comparison import both_curves
@@ -31,11 +32,11 @@ def scene(call: Call = directly) -> Scene:
     constrained, unconstrained = (_dips(curves.moves[0]) for curves in both_curves(pair, FEATURE, call))
     cost = difference(pair, call)
     facts = [
-        Fact(counted(unconstrained, "dip"), "in the unconstrained curve", "Unconstrained"),
+        Fact(counted(unconstrained, "dip"), "in the unconstrained curve", UNCONSTRAINED),
         cost_fact(cost),
     ]
     finding = (
-        f"Five-fold cross-validation stopped boosting at {counted(pair.unconstrained.n_estimators_, 'tree')} "
+        f"Five-fold cross-validation stopped boosting at {counted(pair.reference.n_estimators_, 'tree')} "
         f"without the sign and {pair.constrained.n_estimators_:,} with it, which leaves "
         f"{counted(constrained, 'dip') if constrained else 'no dip'}. {cost_sentence(cost)}"
     )

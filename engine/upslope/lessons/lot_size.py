@@ -29,8 +29,8 @@ def scene(signed: bool, call: Call = directly) -> Scene:
     figure = pair_figure(pair, FEATURE, Look(side_by_side=signed, centred=True), call)
     both = both_curves(pair, FEATURE, call)
     constrained, unconstrained = (
-        Fact(percent(curves.wrong_way_share(1)), f"of houses lose value somewhere, {name.lower()}", name)
-        for name, curves in zip(pair.models, both, strict=True)
+        Fact(percent(curves.wrong_way_share(1)), f"of houses lose value somewhere, {model.word}", model)
+        for model, curves in zip(pair.models, both, strict=True)
     )
     caption = (
         "Each thin line is one house as only its lot grows, shifted to start at zero. A thick line averages "
@@ -44,7 +44,7 @@ def scene(signed: bool, call: Call = directly) -> Scene:
 
 
 def _without_sign(pair: Pair, call: Call) -> str:
-    verdict = call(check_sign, pair.unconstrained, pair.test, FEATURE, 1)
+    verdict = call(check_sign, pair.reference, pair.test, FEATURE, 1)
     if not verdict.worst:
         return "The search found no house that this forest values less on a bigger lot."
     case = verdict.worst[0]

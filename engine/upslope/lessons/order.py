@@ -4,6 +4,7 @@ import numpy as np
 
 from upslope.charts.svm import weights_figure
 from upslope.data.presets import SIMULATED
+from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.metrics import SCORE_ACCURACY
@@ -34,10 +35,10 @@ def scene(constraint: str, call: Call = directly) -> Scene:
     pair = fit_pair(experiment, table, call)
     weights, y = svm.both_weights(pair), np.asarray(pair.test.y)
     facts = [
-        Fact(f"{SCORE_ACCURACY(y, scores):.1%}", f"held-out accuracy, {name.lower()}", name)
-        for name, scores in reversed(held_out_responses(pair, call).items())
+        Fact(f"{SCORE_ACCURACY(y, scores):.1%}", f"held-out accuracy, {model.word}", model)
+        for model, scores in reversed(held_out_responses(pair, call).items())
     ]
-    negative = [weight.label for weight in weights["Constrained"] if weight.standardised < 0]
+    negative = [weight.label for weight in weights[CONSTRAINED] if weight.standardised < 0]
     finding = (
         f"The constrained score still falls as {joined(negative)} {'rise' if negative[1:] else 'rises'}."
         if negative

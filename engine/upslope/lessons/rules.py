@@ -6,6 +6,7 @@ from typing import NamedTuple
 from upslope.charts.audit import interval_figure
 from upslope.data.dataset import Dataset
 from upslope.data.presets import KING_COUNTY
+from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, Pair, directly, fit_pair
 from upslope.experiment.recipe import Recipe
@@ -52,9 +53,9 @@ def scene(rule: str, call: Call = directly) -> Scene:
         Fact(
             percent(wrong_way),
             "of curves go the wrong way in a King County forest with this rule",
-            "Constrained",
+            CONSTRAINED,
         ),
-        Fact(change_text(cost).capitalize(), f"held-out {cost.metric} than without signs", "Constrained"),
+        Fact(change_text(cost).capitalize(), f"held-out {cost.metric} than without signs", CONSTRAINED),
     ]
     about = (
         f"What each rule costs a forest of {opening.forest.n_estimators} trees on King County, with "

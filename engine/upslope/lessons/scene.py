@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 
 from upslope.data.presets import KING_COUNTY
 from upslope.data.table import Table
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Call, Pair
 from upslope.experiment.settings import Experiment
 from upslope.explain.cost import Difference
@@ -28,7 +29,7 @@ class Fact(NamedTuple):
 
     value: str
     label: str
-    model: str
+    model: ModelLabel
 
 
 class Aside(NamedTuple):
@@ -62,11 +63,11 @@ def only(experiment: Experiment, *features: str) -> Experiment:
 
 
 def difference(pair: Pair, call: Call) -> Difference:
-    return held_out_difference(pair, pair.constrained, pair.unconstrained, call)
+    return held_out_difference(pair, pair.constrained, pair.reference, call)
 
 
 def cost_fact(cost: Difference) -> Fact:
-    return Fact(change_text(cost).capitalize(), f"held-out {cost.metric} with the sign", "Constrained")
+    return Fact(change_text(cost).capitalize(), f"held-out {cost.metric} with the sign", CONSTRAINED)
 
 
 def cost_sentence(cost: Difference) -> str:

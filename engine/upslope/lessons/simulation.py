@@ -6,6 +6,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.charts.curves import Look
 from upslope.charts.lines import Path
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
@@ -22,10 +23,10 @@ def scene(world: World, call: Call = directly) -> Scene:
     pair = fit_pair(experiment, table, call)
     misses = {name: world.miss(model) for name, model in pair.models.items()}
     facts = [
-        Fact(f"{misses[name]:.2f}", f"typical miss of the truth, {name.lower()}", name)
-        for name in reversed(misses)
+        Fact(f"{misses[model]:.2f}", f"typical miss of the truth, {model.word}", model)
+        for model in reversed(misses)
     ]
-    change = misses["Constrained"] / misses["Unconstrained"] - 1
+    change = misses[CONSTRAINED] / misses[UNCONSTRAINED] - 1
     effect = f"{percent(abs(change))} {'further from' if change > 0 else 'closer to'} the truth"
     crop = "Too much fertiliser harms" if world.turns_down else "More fertiliser always helps"
     finding = (
@@ -52,14 +53,14 @@ def scene(world: World, call: Call = directly) -> Scene:
 def by_size(world: World, experiment: Experiment, call: Call = directly) -> Aside:
     """One sample can be lucky, so average a few of every size."""
     recipes = {
-        "Constrained": Recipe.of(experiment),
-        "Unconstrained": Recipe.of(experiment, constrained=False),
+        CONSTRAINED: Recipe.of(experiment),
+        UNCONSTRAINED: Recipe.of(experiment, constrained=False),
     }
     misses = {
         name: call(mean_misses, recipe, world.noise, world.turns_down, experiment.holdout.share)
         for name, recipe in recipes.items()
     }
-    better = int(np.sum(misses["Constrained"] < misses["Unconstrained"]))
+    better = int(np.sum(misses[CONSTRAINED] < misses[UNCONSTRAINED]))
     sizes = {0: "no size", len(SIZES): "every size"}.get(better, f"{better} of the {len(SIZES)} sizes")
     sentence = (
         f"One sample can be lucky, so here is the mean of {DRAWS} samples of each size, at this noise. The "

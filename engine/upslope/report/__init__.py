@@ -25,6 +25,7 @@ def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str
         found=findings_of(pair, rows, call or _remembering()),
         facts=facts_of(pair, rows),
         rows=rows,
+        reference=pair.reference_label,
         today=date.today(),
         config=CONFIG,
         scripts=scripts,

@@ -11,6 +11,7 @@ from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.multiples import multiples_figure
 from upslope.charts.svm import MOST_BARS, weights_figure
 from upslope.data.describe.spread import Spread
+from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Call, Pair
 from upslope.explain import pricing, rules
 from upslope.explain.cost import Difference
@@ -41,11 +42,11 @@ class RuleLine(NamedTuple):
     rule: str
     reason: str
     constrained: Outcome
-    unconstrained: Outcome
+    reference: Outcome
 
 
 class Breach(NamedTuple):
-    """A rule that the unconstrained model breaks. Without individual rows, it has only `text`."""
+    """A rule that the reference breaks. Without individual rows, it has only `text`."""
 
     rule: str
     text: str
@@ -85,8 +86,8 @@ def findings_of(pair: Pair, rows: bool, call: Call) -> Findings:
         spreads = {name: spread for name, spread in pooled.items() if len(spread.values)}
     is_svm = pair.experiment.model == "svm"
     shown = [name for name in pair.signs if name in spreads][:MOST_CHARTS]
-    broken = [rule for rule in checked if rule.unconstrained.status == "violated"]
-    broken.sort(key=lambda rule: -rule.unconstrained.share)
+    broken = [rule for rule in checked if rule.reference.status == "violated"]
+    broken.sort(key=lambda rule: -rule.reference.share)
     return Findings(
         rules=lines,
         summary=summary or ["No rule was imposed, so the two models are the same."],
@@ -133,7 +134,7 @@ def _rule_line(pair: Pair, rule: rules.Rule) -> RuleLine:
         rules.rule_text(pair, rule.feature, rule.sign),
         reason_for(pair.experiment, rule.feature),
         outcome(rule.constrained),
-        outcome(rule.unconstrained),
+        outcome(rule.reference),
     )
 
 
@@ -153,7 +154,7 @@ def _order_line(pair: Pair) -> RuleLine:
 def _weights(pair: Pair, rows: bool) -> Chart | None:
     found = svm.both_weights(pair)
     shown = prominent(found if rows else common_weights(pair, found), MOST_BARS)
-    count, total = len(shown["Constrained"]), len(found["Constrained"])
+    count, total = len(shown[CONSTRAINED]), len(found[CONSTRAINED])
     text = "A bar to the right raises the score. A constraint binds when the data push against it."
     text += f" The chart shows {count} of the {total:,} weights." if count < total else ""
     return Chart(weights_figure(shown), svm.verdict(pair), text) if count else None
@@ -162,7 +163,9 @@ def _weights(pair: Pair, rows: bool) -> Chart | None:
 def _curves(pair: Pair, feature: str, spread: Spread, rows: bool, call: Call) -> Chart:
     curves = comparison.both_curves(pair, feature, call)
     quantity, look = pair.dataset.quantities[feature], Look(individual=rows, height=330)
-    figure = curves_figure(*curves, spread, quantity, pair.response, pair.signs[feature], look)
+    figure = curves_figure(
+        *curves, spread, quantity, pair.response, pair.signs[feature], look, labels=pair.labels
+    )
     return Chart(figure, comparison.rule(pair, feature), comparison.finding(pair, feature, *curves))
 
 
@@ -174,11 +177,11 @@ def _curves_note(pair: Pair, rows: bool, call: Call) -> str:
 
 def _cards(pair: Pair, spreads: Mapping[str, Spread], call: Call) -> list[Chart]:
     """Signed features first, a few to a chart so that a printed page can break between them."""
-    constrained, unconstrained = comparison.both_dependences(pair, call)
+    constrained, reference = comparison.both_dependences(pair, call)
     names = sorted(spreads, key=lambda name: name not in pair.signs)[:MOST_CARDS]
     total = len(pair.dataset.features)
     title = "Every feature" if len(names) == total else f"{len(names)} of the {total} features"
-    others = unconstrained, spreads, pair.dataset.quantities, pair.response, pair.signs
+    others = reference, spreads, pair.dataset.quantities, pair.response, pair.signs
     parts = (names[start : start + CARDS_A_CHART] for start in range(0, len(names), CARDS_A_CHART))
     return [
         Chart(
@@ -189,7 +192,7 @@ def _cards(pair: Pair, spreads: Mapping[str, Spread], call: Call) -> list[Chart]
 
 
 def _breach(pair: Pair, rule: rules.Rule, rows: bool) -> Breach:
-    title, verdict = rules.rule_text(pair, rule.feature, rule.sign), rule.unconstrained
+    title, verdict = rules.rule_text(pair, rule.feature, rule.sign), rule.reference
     moves = tuple(rules.move_of(pair, rule.feature, case) for case in verdict.worst)
     if not rows:
         size = moves[0].change.replace("+", "").replace("−", "")

@@ -1,7 +1,7 @@
 """How a pair's two models compare: their curves on the same sampled rows, the scorecard, and both in words.
 
 Each step runs as `call(function, *arguments)` for one model, as in `fit_pair`, so that a cache can keep the
-unconstrained model's results through a change of signs.
+reference's results through a change of signs.
 """
 
 import math
@@ -15,6 +15,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.describe.sampling import sample_rows
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
+from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice, wrong_way_share
 from upslope.explain.effects.ale import ale
@@ -27,12 +28,12 @@ _PLAIN = Quantity("score")
 
 
 class ScoreLine(NamedTuple):
-    """One line of the scorecard, in plain text. The difference is constrained minus unconstrained."""
+    """One line of the scorecard, in plain text. The difference is constrained minus reference."""
 
     name: str
     description: str
     constrained: str
-    unconstrained: str
+    reference: str
     difference: str = ""
 
 
@@ -48,7 +49,7 @@ def responses(model: Model, rows: Dataset) -> Responses:
 
 
 def both_curves(pair: Pair, feature: str, call: Call = directly) -> tuple[Curves, Curves]:
-    """Like the next two, the constrained model's and then the unconstrained one's."""
+    """Like the next two, the constrained model's and then the reference's."""
     first, second = (call(_curves, model, pair.train, feature) for model in pair.models.values())
     return first, second
 
@@ -65,7 +66,7 @@ def both_dependences(
     return first, second
 
 
-def held_out_responses(pair: Pair, call: Call = directly) -> dict[str, Floats]:
+def held_out_responses(pair: Pair, call: Call = directly) -> dict[ModelLabel, Floats]:
     return {name: call(responses, model, pair.test).values for name, model in pair.models.items()}
 
 
@@ -89,7 +90,7 @@ def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
     if pair.experiment.model == "boosting" and pair.experiment.boosting.cross_validate:
         counts = (f"{model.n_estimators_:,}" for model in pair.models.values())
         lines.append(ScoreLine("Trees", "The number that five-fold cross-validation chose.", *counts))
-    times = (_seconds(pair.constrained_seconds), _seconds(pair.unconstrained_seconds))
+    times = (_seconds(pair.constrained_seconds), _seconds(pair.reference_seconds))
     return [*lines, ScoreLine("Fit time", "How long training took on this server.", *times)]
 
 
@@ -102,9 +103,9 @@ def rule(pair: Pair, feature: str) -> str:
     return f"Increasing {name} must never {'lower' if sign.direction > 0 else 'raise'} {response}"
 
 
-def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves) -> str:
+def finding(pair: Pair, feature: str, constrained: Curves, reference: Curves) -> str:
     """What there is to see in a feature's curves."""
-    sign, rows = pair.sign(feature), len(unconstrained.individual)
+    sign, rows = pair.sign(feature), len(reference.individual)
     if feature not in pair.experiment.roles.signable:
         return "These categories have no order, so they cannot take a sign until you order them on Data."
     if not sign:
@@ -113,10 +114,10 @@ def finding(pair: Pair, feature: str, constrained: Curves, unconstrained: Curves
             f"This feature is free. Its curve goes both up and down for {both_ways} of the {rows:,} sampled "
             "rows. Click ↑ or ↓ beside it to impose a direction."
         )
-    broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (unconstrained, constrained))
+    broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (reference, constrained))
     return (
-        f"The unconstrained model breaks this rule for {_count(broken, rows)} of the {rows:,} sampled rows. "
-        f"The constrained model breaks it for {_count(kept, rows)}."
+        f"{pair.reference_label.subject} breaks this rule for {_count(broken, rows)} of the {rows:,} "
+        f"sampled rows. The constrained model breaks it for {_count(kept, rows)}."
     )
 
 
@@ -147,22 +148,22 @@ def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
     return [metric(y, predicted.values, test.weights) for metric in metrics_for(model)]
 
 
-def _score_line(pair: Pair, metric: Metric, constrained: float, unconstrained: float) -> ScoreLine:
+def _score_line(pair: Pair, metric: Metric, constrained: float, reference: float) -> ScoreLine:
     target, name, description = pair.dataset.target, metric.name, metric.description
     unit, scale = _PLAIN, 1.0
     if metric.in_target_units and target.logged:
         name, description = f"{name} (log)", f"{description} In logs, 0.1 is a miss of about 10%."
     elif metric.in_target_units:
         unit, scale = target, target.scale
-    gap = constrained - unconstrained
+    gap = constrained - reference
     if gap == 0 or math.isnan(gap):
-        difference = "none" if gap == 0 and pair.constrained is not pair.unconstrained else ""
+        difference = "none" if gap == 0 and pair.constrained is not pair.reference else ""
     else:
-        difference = f"{'+' if gap > 0 else ''}{_figure(unit, gap * scale, like=unconstrained)}"
+        difference = f"{'+' if gap > 0 else ''}{_figure(unit, gap * scale, like=reference)}"
         difference = "under 0.0001" if difference[1:] == "0.0000" else difference
-        if not metric.higher_is_better and unconstrained > 0:
-            difference += f" ({gap / unconstrained:+.1%})".replace("-", "−")
-    shown = (_figure(unit, score * scale, like=unconstrained) for score in (constrained, unconstrained))
+        if not metric.higher_is_better and reference > 0:
+            difference += f" ({gap / reference:+.1%})".replace("-", "−")
+    shown = (_figure(unit, score * scale, like=reference) for score in (constrained, reference))
     return ScoreLine(name, description, next(shown), next(shown), difference)
 
 

@@ -1,6 +1,6 @@
 """A closer look at a pair: two features at once, importance, calibration, and what a cut-off decides.
 
-As in `comparison`, each step runs as `call(function, *arguments)` for one model. Results are by model name.
+As in `comparison`, each step runs as `call(function, *arguments)` for one model. Results are by model.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.decision import cutoff
+from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.effects.importance import Importance, importance
 from upslope.explain.effects.surface import Surface, surface
@@ -28,7 +29,7 @@ def spreads_of(train: Dataset, features: tuple[str, ...]) -> dict[str, Spread]:
 
 def surfaces(
     pair: Pair, features: tuple[str, str], across: Floats, up: Floats, call: Call = directly
-) -> dict[str, Surface]:
+) -> dict[ModelLabel, Surface]:
     values = tuple(across.tolist()), tuple(up.tolist())
     return {name: call(_surface, model, pair.train, features, *values) for name, model in pair.models.items()}
 
@@ -39,23 +40,23 @@ def sampled_values(pair: Pair, features: tuple[str, str]) -> Floats:
     return model.encode(sampled(pair.train).X)[:, [model.schema_.index(name) for name in features]]
 
 
-def importances(pair: Pair, call: Call = directly) -> dict[str, Importance]:
+def importances(pair: Pair, call: Call = directly) -> dict[ModelLabel, Importance]:
     return {name: call(_importance, model, pair.test) for name, model in pair.models.items()}
 
 
-def calibrations(pair: Pair, call: Call = directly) -> dict[str, Calibration]:
+def calibrations(pair: Pair, call: Call = directly) -> dict[ModelLabel, Calibration]:
     y, weights = np.asarray(pair.test.y, np.float64), pair.test.weights
     return {
         name: calibration(y, response, weights) for name, response in held_out_responses(pair, call).items()
     }
 
 
-def rates_at_cutoff(pair: Pair, call: Call = directly) -> dict[str, Rates]:
+def rates_at_cutoff(pair: Pair, call: Call = directly) -> dict[ModelLabel, Rates]:
     at = np.array([pair.response.encoded(cutoff(pair))])
     return {name: _rates(pair, response, at) for name, response in held_out_responses(pair, call).items()}
 
 
-def rate_sweeps(pair: Pair, call: Call = directly) -> dict[str, Rates]:
+def rate_sweeps(pair: Pair, call: Call = directly) -> dict[ModelLabel, Rates]:
     """Rates from the strictest cut-off to one that approves every row."""
     shares = 1 - _SWEEP if pair.experiment.decision.high_is_good else _SWEEP
     sweeps = {}
@@ -66,13 +67,13 @@ def rate_sweeps(pair: Pair, call: Call = directly) -> dict[str, Rates]:
     return sweeps
 
 
-def rates_in_words(name: str, found: Rates) -> str:
+def rates_in_words(model: ModelLabel, found: Rates) -> str:
     """What one model decides at a single cut-off."""
     approval, bad = found.approval[0], found.bad[0]
     if not approval:
-        return f"The {name.lower()} model approves no held-out row."
+        return f"{model.subject} approves no held-out row."
     return (
-        f"The {name.lower()} model approves {_SHARE.format(approval)} of the held-out rows, "
+        f"{model.subject} approves {_SHARE.format(approval)} of the held-out rows, "
         f"and {_SHARE.format(bad)} of those turn out bad."
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
 from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
@@ -20,14 +21,14 @@ OrderKind = Literal["none", "increasing", "decreasing", "custom"]
 
 class Paths(NamedTuple):
     Cs: list[float]
-    weights: dict[str, Floats]  # by model: (Cs, columns), standardised
+    weights: dict[ModelLabel, Floats]  # by model: (Cs, columns), standardised
 
 
-def svms(pair: Pair) -> dict[str, StandardisedSVC]:
-    return cast(dict[str, StandardisedSVC], pair.models)
+def svms(pair: Pair) -> dict[ModelLabel, StandardisedSVC]:
+    return cast(dict[ModelLabel, StandardisedSVC], pair.models)
 
 
-def both_weights(pair: Pair) -> dict[str, list[Weight]]:
+def both_weights(pair: Pair) -> dict[ModelLabel, list[Weight]]:
     return {name: weights_of(model, pair.dataset.quantities) for name, model in svms(pair).items()}
 
 
@@ -37,9 +38,9 @@ def both_paths(pair: Pair, call: Call = directly) -> Paths:
     return Paths(Cs, {name: call(_path, model, pair.train, Cs) for name, model in pair.models.items()})
 
 
-def accuracies_on_all_rows(pair: Pair, call: Call = directly) -> dict[str, float]:
+def accuracies_on_all_rows(pair: Pair, call: Call = directly) -> dict[ModelLabel, float]:
     """Each model trained again on every row and scored on the same rows, as published examples are."""
-    recipes = {name: Recipe.of(pair.experiment, name == "Constrained") for name in pair.models}
+    recipes = {name: Recipe.of(pair.experiment, name.is_constrained) for name in pair.models}
     return {name: call(_own_accuracy, recipe, pair.dataset) for name, recipe in recipes.items()}
 
 
@@ -63,7 +64,7 @@ def order_of_kind(pair: Pair, kind: OrderKind) -> tuple[str, ...]:
     """Features from the smallest weight up. A custom order starts as the unconstrained model ranks them."""
     features = rankable(pair.experiment)
     if kind == "custom":
-        values = {weight.feature: weight.standardised for weight in both_weights(pair)["Unconstrained"]}
+        values = {weight.feature: weight.standardised for weight in both_weights(pair)[UNCONSTRAINED]}
         return tuple(sorted(features, key=values.__getitem__))
     return {"none": (), "increasing": features, "decreasing": features[::-1]}[kind]
 
@@ -88,15 +89,15 @@ def verdict(pair: Pair) -> str:
     return f"{holds} exactly, and {binds}. The unconstrained model breaks {free.broken:,}."
 
 
-def cautions(pair: Pair, scores: dict[str, Floats]) -> list[str]:
+def cautions(pair: Pair, scores: dict[ModelLabel, Floats]) -> list[str]:
     """What would make the results misleading if it went unsaid."""
     found = [
-        f"Rounding stopped the solver short of the best {name.lower()} model. Lower C."
+        f"Rounding stopped the solver short of the best {name.word} model. Lower C."
         for name, model in svms(pair).items()
         if not model.converged_
     ]
     alike = [name for name, score in scores.items() if (score > 0).all() or (score <= 0).all()]
-    if "Unconstrained" in alike:
+    if UNCONSTRAINED in alike:
         found.append(
             "The unconstrained model puts every held-out row in the same class. C may be too small for this "
             "table, or one class too rare."
@@ -108,7 +109,7 @@ def cautions(pair: Pair, scores: dict[str, Floats]) -> list[str]:
 
 def preparation(pair: Pair) -> str:
     """What was done to the table before the SVM saw it."""
-    model, train = svms(pair)["Constrained"], pair.train
+    model, train = svms(pair)[CONSTRAINED], pair.train
     labels = [train.quantities[name].label for name in model.schema_.names]
     categories = model.design_.categories()
     gaps = [label for label, gap in zip(labels, pair.dataset.X.isna().any(), strict=True) if gap]

@@ -6,6 +6,7 @@ import numpy as np
 
 from upslope.data.units import Quantity
 from upslope.experiment.case import Case, ValueInputs
+from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Pair
 from upslope.explain.changes import Change, Goal, smallest_changes
 from upslope.explain.curves import Curves, trace
@@ -13,22 +14,24 @@ from upslope.explain.reasons import in_words, most_hurtful
 from upslope.explain.shapley import Contributions, explain_rows
 
 
-def predictions(case: Case) -> dict[str, float]:
+def predictions(case: Case) -> dict[ModelLabel, float]:
     """In real units."""
     pair = case.pair
     return {name: float(pair.real(model.response(case.matrix))[0]) for name, model in pair.models.items()}
 
 
-def curves(case: Case, feature: str) -> dict[str, Curves]:
+def curves(case: Case, feature: str) -> dict[ModelLabel, Curves]:
     models = case.pair.models
     return {name: trace(model, case.matrix, model.schema_.index(feature)) for name, model in models.items()}
 
 
-def shares(case: Case) -> dict[str, Contributions]:
+def shares(case: Case) -> dict[ModelLabel, Contributions]:
     return {name: explain_rows(model, case.matrix) for name, model in case.pair.models.items()}
 
 
-def changes(case: Case, goals: Mapping[str, Goal], value_inputs: ValueInputs) -> dict[str, list[Change]]:
+def changes(
+    case: Case, goals: Mapping[ModelLabel, Goal], value_inputs: ValueInputs
+) -> dict[ModelLabel, list[Change]]:
     """What each signed feature alone can do."""
     models, signs = case.pair.models, case.pair.signs
     return {
