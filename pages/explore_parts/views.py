@@ -86,11 +86,7 @@ def importance(pair: Pair) -> None:
     found = diagnostics.importances(pair, labelled("Shuffling each feature"))
     figure = importance_figure(found, pair.dataset.quantities, pair.dataset.target)
     chart(figure, key="importance", alt="How much each model relies on each feature.")
-    hidden = f" Only the top {MOST_FEATURES} are shown." if len(pair.dataset.features) > MOST_FEATURES else ""
-    st.caption(
-        "How much worse each model does on held-out rows when one feature's values are shuffled among them "
-        f"(permutation importance). Features that can stand in for each other each look smaller.{hidden}"
-    )
+    st.caption(diagnostics.importance_note(pair, MOST_FEATURES))
 
 
 def quality(pair: Pair) -> None:
@@ -112,11 +108,7 @@ def _calibration(pair: Pair) -> None:
         return
     figure = calibration_figure(diagnostics.calibrations(pair, cached), pair.response)
     chart(figure, key="calibration", alt="Both models' predictions against what really happened.")
-    mean = "geometric mean" if pair.response.logged else "mean"
-    st.caption(
-        f"Held-out rows in up to ten groups, from the lowest predictions to the highest, with each "
-        f"group's {mean} (a calibration plot). On the dashed line, what was predicted is what happened."
-    )
+    st.caption(diagnostics.calibration_note(pair))
 
 
 def _decisions(pair: Pair, no: str, yes: str) -> None:
@@ -127,13 +119,7 @@ def _decisions(pair: Pair, no: str, yes: str) -> None:
     with st.container(horizontal=True):
         decision_controls(pair)
     st.markdown(text(" ".join(diagnostics.rates_in_words(*model) for model in at_cutoff.items())))
-    good = pair.experiment.decision.high_is_good
-    st.caption(
-        text(
-            f"A row is approved {'at the cut-off or above it' if good else 'below the cut-off'}, and is "
-            f"bad if its outcome is “{no if good else yes}”. Lines run over all cut-offs; lower is better."
-        )
-    )
+    st.caption(text(diagnostics.rates_note(pair, no, yes)))
 
 
 def _open_card(key: str, names: tuple[str, ...]) -> None:

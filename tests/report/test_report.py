@@ -47,12 +47,12 @@ class Report(HTMLParser):
 def test_the_summary_gives_each_rule_its_reason_proof_and_cost(kind):
     pair = pair_of(kind)
     report, cost = Report(pair, rows=True), pricing.total_cost(pair)
-    summary = report.sections["summary"]
+    summary = report.sections["summary"] + report.sections["rules"]
     assert all(rules.rule_text(pair, name, sign) in summary for name, sign in pair.signs.items())
     assert "All 4 rules are proved" in summary
     assert REASON in summary
     assert cost.headline in summary
-    assert cost.own.low == cost.own.high or pricing.interval_text(cost.own) in summary
+    assert cost.own.low == cost.own.high or pricing.change_text(cost.own, cost.own.high) in summary
     assert ("keep this order" in summary) == (pair.experiment.model == "svm")
     assert all(name in report.sections["data"] for name in pair.dataset.features)
     assert not {"img", "script"} & set(report.tags)
@@ -74,8 +74,13 @@ def test_a_private_tables_rows_appear_only_on_request():
 
     assert values_drawn(shown) > 50
     assert values_drawn(hidden) <= 1  # An even grid can meet a value by chance.
-    thin = [trace for trace in hidden.figures[1]["data"] if trace.get("line", {}).get("width") == 1]
-    assert not thin and any(trace.get("line", {}).get("width") == 1 for trace in shown.figures[1]["data"])
+
+    def has_row_curves(report):
+        return any(
+            trace.get("line", {}).get("width") == 1 for each in report.figures for trace in each["data"]
+        )
+
+    assert has_row_curves(shown) and not has_row_curves(hidden)
 
 
 @pytest.mark.parametrize("model", ["forest", "svm"])
@@ -99,7 +104,7 @@ def test_an_experiment_without_signs_still_has_a_report():
     pair = pair_of("logged")
     report = Report(fit_pair(pair.experiment.edit(signs={}), pair.dataset.table))
     assert "No rule was imposed" in report.sections["summary"]
-    assert "RMSE" in report.sections["cost"]
+    assert "RMSE" in report.sections["accuracy"]
     assert report.figures
 
 

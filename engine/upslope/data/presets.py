@@ -32,6 +32,7 @@ class Preset:
     features: tuple[Quantity, ...]
     signs: Mapping[str, int]
     feature: str  # the one that the main chart opens with
+    row_name: str = "rows"
     log_target: bool = False
     positive: str | None = None
     ignored: tuple[Quantity, ...] = ()
@@ -119,6 +120,7 @@ KING_COUNTY = Preset(
         "waterfront": "A place on the water is scarce, and buyers pay for it.",
     },
     feature="log_sqft_lot",
+    row_name="homes",
     log_target=True,
     formulas={
         "year": Formula(("date",), _year),
@@ -151,6 +153,7 @@ CALIFORNIA = Preset(
         "AveOccup": "Crowding does not make a district's homes more sought after.",
     },
     feature="MedInc",
+    row_name="districts",
     formulas={
         "MedHouseVal": Formula(("median_house_value",), lambda value: as_numbers(value) / 100_000),
         "MedInc": Formula(("median_income",)),

@@ -33,7 +33,7 @@ class Case:
 
     @property
     def cache_key(self) -> object:
-        return self.pair.models, self.pair.signs, self.number, self.edits
+        return self.pair.models, self.pair.signs, self.pair.dataset.labels, self.number, self.edits
 
     @cached_property
     def original(self) -> dict[str, float]:
@@ -67,9 +67,7 @@ class Case:
         if dataset.classes is None:
             outcome = f"{dataset.target.label} was {dataset.target.show(actual)}"
         else:
-            outcome = (
-                f"{dataset.table.quantity(dataset.roles.target).label} was {dataset.classes[int(actual)]}"
-            )
+            outcome = f"{dataset.quantity(dataset.roles.target).label} was {dataset.classes[int(actual)]}"
         seen = "trained on" if self.number in self.pair.train.X.index else "never saw"
         return f"The models {seen} row {self.number + 1:,}. What really happened: {outcome}."
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
+from upslope.data.labels import Labels
 from upslope.data.roles import Roles
 from upslope.data.split import Holdout
 from upslope.data.table import Table
@@ -32,6 +33,9 @@ class Parts(NamedTuple):
     dataset: Dataset
     train: Dataset
     test: Dataset
+
+    def with_labels(self, labels: Labels) -> "Parts":
+        return Parts(*(part.with_labels(labels) for part in self))
 
 
 class Fit(NamedTuple):
@@ -102,12 +106,13 @@ def fit_pair(
     Each step runs as `call(function, *arguments)` with only the arguments that it depends on. A `call` that
     caches therefore refits only what an edit has changed.
     """
-    whole = prepare(experiment, table, call)
+    whole = prepare(experiment, table, call).with_labels({})  # So that no label is in the key of a fit.
     preview = most_rows is not None and len(whole.train) > most_rows
     parts: Parts = call(sample_parts, whole, most_rows) if preview else whole
     free_recipe, recipe = Recipe.of(experiment, constrained=False), Recipe.of(experiment, constrained=True)
     free = call(fit_model, free_recipe, parts.train)
     signed = free if recipe == free_recipe else call(fit_model, recipe, parts.train)
+    parts = parts.with_labels(experiment.labels)
     return Pair(experiment, *parts, signed.model, free.model, signed.seconds, free.seconds, preview)
 
 
@@ -121,10 +126,13 @@ def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Part
     """The rows that the experiment trains and tests on. Raises `InputError` if it does not suit the table."""
     cut = experiment.model == "svm" and experiment.roles.positive is None
     threshold = experiment.svm.threshold if cut else None
-    parts = call(split_table, table, experiment.roles, experiment.logs_target, threshold, experiment.holdout)
+    parts: Parts = call(
+        split_table, table, experiment.roles, experiment.logs_target, threshold, experiment.holdout
+    )
     if experiment.loss != "squared_error":
         _require_amounts(parts.dataset, experiment.loss)
-    return call(select_features, parts, experiment.features) if experiment.left_out else parts
+    parts = call(select_features, parts, experiment.features) if experiment.left_out else parts
+    return parts.with_labels(experiment.labels)
 
 
 def split_table(

@@ -15,11 +15,14 @@ from pydantic import (
     model_validator,
 )
 
+from upslope.data.labels import LONGEST_LABEL, ColumnLabel, labelled
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.presets import PRESETS
 from upslope.data.reading.options import ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.split import Holdout
+from upslope.data.table import Table
+from upslope.data.units import Quantity
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.signs import FREE, Sign, SignLike
 
@@ -27,7 +30,7 @@ ModelName = Literal["forest", "boosting", "svm"]
 Loss = Literal["squared_error", "poisson", "gamma"]
 
 MODEL_NAMES: dict[ModelName, str] = {"forest": "Random forest", "boosting": "Boosting", "svm": "Linear SVM"}
-LONGEST_REASON = 500
+LONGEST_REASON, LONGEST_TITLE = 500, 150
 
 
 class _Choices(dict[str, Any]):
@@ -128,7 +131,8 @@ class Decision(Settings):
 class Experiment(Settings):
     """The cache keys, the link, the saved file and the report all derive from this.
 
-    A feature that is `left_out` keeps its sign and reason for when it comes back.
+    A feature that is `left_out` keeps its sign and reason for when it comes back. `labels`, the report's
+    `title` and `row_name` (a plural, such as "homes") change only words, and never a fit.
     """
 
     source: Source
@@ -145,6 +149,9 @@ class Experiment(Settings):
     boosting: BoostingSettings = BoostingSettings()
     svm: SvmSettings = SvmSettings()
     decision: Decision = Decision()
+    labels: Annotated[Mapping[str, ColumnLabel], AfterValidator(_Choices.of)] = {}
+    title: Annotated[str, AfterValidator(str.strip)] = Field(default="", max_length=LONGEST_TITLE)
+    row_name: Annotated[str, AfterValidator(str.strip)] = Field(default="", max_length=LONGEST_LABEL)
     notes: tuple[str, ...] = Field(default=(), exclude=True)  # for whoever opens it; never saved
 
     @model_validator(mode="after")
@@ -165,6 +172,33 @@ class Experiment(Settings):
         if not self.features:
             raise InputError("No feature is in use. Keep at least one.")
         return self
+
+    @model_validator(mode="after")
+    def _labelled_apart(self) -> Self:
+        """Lists and charts tell columns apart by their labels alone."""
+        if not self.labels:
+            return self
+        own = PRESETS[self.source.name].quantities if self.source.kind == "preset" else {}
+        owners: dict[str, str] = {}
+        for name in (column.name for column in self.roles.columns):
+            label = labelled(own.get(name) or Quantity(name), self.labels).label
+            if owners.setdefault(label, name) != name:
+                raise InputError(
+                    f"{owners[label]!r} and {name!r} would both be called {label!r}. Give each its own label."
+                )
+        for name in self.labels:
+            self.roles[name]  # Raises for a column that does not exist.
+        return self
+
+    def quantity(self, table: Table, name: str) -> Quantity:
+        """How to show a column, where there is no dataset at hand."""
+        return labelled(table.quantity(name), self.labels)
+
+    @property
+    def rows_called(self) -> str:
+        return self.row_name or (
+            PRESETS[self.source.name].row_name if self.source.kind == "preset" else "rows"
+        )
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -207,6 +241,7 @@ class Experiment(Settings):
         left_out = known.intersection(self.left_out)
         return self.edit(
             roles=roles,
+            labels={each.name: self.labels[each.name] for each in roles.columns if each.name in self.labels},
             left_out=tuple(left_out) if left_out < known else (),
             signs={name: sign for name, sign in self.signs.items() if name in signable},
             reasons={name: reason for name, reason in self.reasons.items() if name in known},

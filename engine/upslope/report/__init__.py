@@ -11,21 +11,25 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from upslope.charts.style import CONFIG
+from upslope.charts.text_table import table_html, table_style
 from upslope.experiment.cache_keys import identify
 from upslope.experiment.pair import Call, Pair
-from upslope.report.facts import facts_of
-from upslope.report.findings import findings_of
+from upslope.report.blocks import Subject
+from upslope.report.introduction import introduction
+from upslope.report.sections import SECTIONS
 
 
 def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str:
     """A private table's individual rows appear only if `rows` is set. Slow steps run through `call`."""
-    rows = rows or not pair.dataset.table.private
+    subject = Subject(pair, rows or not pair.dataset.table.private, call or _remembering())
     scripts, policy = _scripts()
     return _template().render(
-        found=findings_of(pair, rows, call or _remembering()),
-        facts=facts_of(pair, rows),
-        rows=rows,
-        reference=pair.reference_label,
+        title=pair.experiment.title or pair.dataset.table.title,
+        introduction=introduction(pair),
+        sections=[section for make in SECTIONS if (section := make(subject))],
+        models=pair.labels,
+        table_html=table_html,
+        table_style=table_style(),
         today=date.today(),
         config=CONFIG,
         scripts=scripts,

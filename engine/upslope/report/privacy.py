@@ -7,11 +7,27 @@ from upslope.data.describe.spread import Spread
 from upslope.data.describe.value_input import power_of_ten
 from upslope.experiment.pair import Pair
 from upslope.explain.effects.svm_weights import Weight
-
-FEWEST_ROWS = 5
+from upslope.explain.pair.diagnostics import spreads_of
+from upslope.explain.stability.groups import FEWEST_ROWS
+from upslope.report.blocks import Subject
 
 _MOST_BARS, _POINTS_A_BAR = 24, 12
 _COVERED = 0.95
+
+
+def shown_spreads(subject: Subject) -> dict[str, Spread]:
+    """The features that may be drawn, and their values."""
+    train = subject.pair.train
+    spreads: dict[str, Spread] = subject.call(spreads_of, train, train.features)
+    if subject.rows:
+        return spreads
+    pooled = {name: pooled_spread(train, name, spread) for name, spread in spreads.items()}
+    return {name: spread for name, spread in pooled.items() if len(spread.values)}
+
+
+def most_groups(subject: Subject) -> int:
+    """Into how many equal groups the held-out rows may be cut."""
+    return len(subject.pair.test) // (1 if subject.rows else FEWEST_ROWS)
 
 
 def pooled_spread(train: Dataset, feature: str, spread: Spread) -> Spread:

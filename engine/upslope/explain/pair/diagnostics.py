@@ -3,6 +3,8 @@
 As in `comparison`, each step runs as `call(function, *arguments)` for one model. Results are by model.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from upslope.arrays import Floats
@@ -10,11 +12,12 @@ from upslope.data.dataset import Dataset
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.decision import cutoff
-from upslope.experiment.labels import ModelLabel
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.effects.importance import Importance, importance
 from upslope.explain.effects.surface import Surface, surface
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
+from upslope.explain.phrases import joined, named
 from upslope.explain.quality import Calibration, Rates, calibration, rates
 from upslope.model.estimator import Model
 
@@ -44,10 +47,37 @@ def importances(pair: Pair, call: Call = directly) -> dict[ModelLabel, Importanc
     return {name: call(_importance, model, pair.test) for name, model in pair.models.items()}
 
 
-def calibrations(pair: Pair, call: Call = directly) -> dict[ModelLabel, Calibration]:
+def importance_in_words(pair: Pair, found: Mapping[ModelLabel, Importance]) -> str:
+    own = found[CONSTRAINED]
+    top = [own.names[index] for index in np.argsort(-own.mean, kind="stable")[:3] if own.mean[index] > 0]
+    labels = joined([named(pair.dataset.quantities[name]) for name in top])
+    return (
+        f"{CONSTRAINED.subject} relies most on {labels}"
+        if top
+        else f"{CONSTRAINED.subject} relies on no feature"
+    )
+
+
+def importance_note(pair: Pair, most: int) -> str:
+    return (
+        "How much worse each model does on held-out rows when one feature's values are shuffled among them "
+        "(permutation importance). Features that can stand in for each other each look smaller."
+    ) + f" Only the top {most} are shown." * (len(pair.dataset.features) > most)
+
+
+def calibration_note(pair: Pair) -> str:
+    mean = "geometric mean" if pair.response.logged else "mean"
+    return (
+        "Held-out rows in up to ten groups, from the lowest predictions to the highest, with each "
+        f"group's {mean} (a calibration plot). On the dashed line, what was predicted is what happened."
+    )
+
+
+def calibrations(pair: Pair, call: Call = directly, groups: int = 10) -> dict[ModelLabel, Calibration]:
     y, weights = np.asarray(pair.test.y, np.float64), pair.test.weights
     return {
-        name: calibration(y, response, weights) for name, response in held_out_responses(pair, call).items()
+        name: calibration(y, response, weights, groups)
+        for name, response in held_out_responses(pair, call).items()
     }
 
 
@@ -65,6 +95,15 @@ def rate_sweeps(pair: Pair, call: Call = directly) -> dict[ModelLabel, Rates]:
         cutoffs[-1] = np.inf if shares[-1] else -np.inf
         sweeps[name] = _rates(pair, response, cutoffs)
     return sweeps
+
+
+def rates_note(pair: Pair, no: str, yes: str) -> str:
+    good = pair.experiment.decision.high_is_good
+    return (
+        f"A row is approved {'at the cut-off or above it' if good else 'below the cut-off'}, and is "
+        f"bad if its outcome is “{no if good else yes}”. "
+        "Lines run over all cut-offs; lower is better."
+    )
 
 
 def rates_in_words(model: ModelLabel, found: Rates) -> str:

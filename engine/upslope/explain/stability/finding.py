@@ -1,0 +1,128 @@
+"""One sentence on the worst that the held-out rows show, in words that need no statistics."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.experiment.labels import CONSTRAINED
+from upslope.experiment.pair import Call, Pair, directly
+from upslope.explain.pair.comparison import responses
+from upslope.explain.phrases import named, percent
+from upslope.explain.stability.drift import MUCH
+from upslope.explain.stability.groups import Grouping
+from upslope.explain.stability.measures import Figures, Measure, Measures
+from upslope.explain.stability.search import Weakness, worst_weakness
+from upslope.explain.stability.study import Study, drift_of, study_by, time_column
+
+
+class Finding(NamedTuple):
+    """`sentence` is about the constrained model. `column` and `measure` are the view that shows it."""
+
+    sentence: str
+    detail: str
+    column: str | None
+    measure: Measure
+
+
+def worst_finding(pair: Pair, call: Call = directly) -> Finding:
+    """Wrong predictions come before changed rows, which only warn of them."""
+    measures, clock = Measures.of(pair), time_column(pair)
+    predicted = call(responses, pair.constrained, pair.test)
+    if worst := call(worst_weakness, predicted, pair.test, pair.experiment.holdout, measures, clock):
+        return _of_weakness(pair, worst, study_by(pair, worst.column or clock, None, call))
+    if study_by(pair, None, None, call).figures[CONSTRAINED][0].small:
+        words = (
+            "There are too few held-out rows to tell.",
+            "Hold out more of them on the Data page, or add rows.",
+        )
+    else:
+        words = _of_drift(pair, clock, call) or (
+            f"No group{' or period' * bool(clock)} is predicted clearly worse than the rest.",
+            f"The {len(pair.test):,} held-out rows were compared by every feature. "
+            "A fault in a small group can go unseen.",
+        )
+    return Finding(*words, clock, next(iter(measures.titles)))
+
+
+def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Finding:
+    measures, own, other = study.measures, study.figures[CONSTRAINED], study.figures[pair.reference_label]
+    where = _where(study.grouping, worst.place) if study.grouping and worst.place else ""
+    values = [figures[worst.place].estimates[worst.measure].value for figures in (own, other)]
+    usual = own[0].estimates[worst.measure].value
+    if worst.measure == "gap":
+        what = "Predicted chances" if measures.is_yes_no else "Predictions"
+        sentence = f"{what} run {_gap(measures, values[0])} {where or _over_time(study)}."
+        theirs = f"runs {_gap(measures, values[1])}"
+    elif worst.measure == "auc":
+        sentence = (
+            f"The model tells yes from no less well {where}: it ranks {percent(values[0])} of pairs rightly, "
+            f"against {percent(usual)} overall."
+        )
+        theirs = f"ranks {percent(values[1])} rightly"
+    else:
+        sentence = f"Predictions miss by {values[0] / usual:.1f} times as much as usual {where}."
+        theirs = f"misses by {values[1] / usual:.1f} times as much"
+    group = own[worst.place]
+    detail = f"That is on {group.rows:,} rows that training never saw"
+    if worst.measure == "gap":
+        predicted, actual = (measures.mean(each) for each in (group.predicted, group.actual))
+        detail += f", with {predicted} predicted on average against {actual} actual"
+    detail += (
+        "."
+        if pair.reference is pair.constrained
+        else f". On those rows {pair.reference_label.phrase} {theirs}."
+    )
+    return Finding(sentence, detail, study.grouping.quantity.name if study.grouping else None, worst.measure)
+
+
+def _where(grouping: Grouping, place: int) -> str:
+    name = grouping.names[place - 1]
+    if grouping.period in (None, "year") or name == "missing":
+        if name.endswith(" other levels"):
+            name = f"one of {name}"
+        return f"where {named(grouping.quantity)} is {name}"
+    return {"day": f"on {name}", "week": f"in the w{name[1:]}"}.get(grouping.period or "", f"in {name}")
+
+
+def _over_time(study: Study) -> str:
+    """Where the gap is, and its change if the first and last periods of any size clearly differ."""
+    periods = study.grouping
+    places = [
+        place
+        for place, figures in enumerate(study.figures[CONSTRAINED])
+        if periods and place and not figures.small and periods.names[place - 1] != "missing"
+    ]
+    ends = [study.figures[CONSTRAINED][place] for place in places[:1] + places[-1:]]
+    if periods is None or not ends or not _clearly_differ(*ends):
+        return "on new rows"
+    first, last = (
+        f"{_gap(study.measures, figures.estimates['gap'].value)} {_where(periods, place)}"
+        for figures, place in zip(ends, (places[0], places[-1]), strict=True)
+    )
+    return f"on new rows, and drift from {first} to {last}"
+
+
+def _clearly_differ(first: Figures, last: Figures) -> bool:
+    early, late = first.estimates["gap"], last.estimates["gap"]
+    return bool(abs(early.value - late.value) > np.hypot(early.high - early.low, late.high - late.low) / 2)
+
+
+def _gap(measures: Measures, gap: float) -> str:
+    unit = measures.unit("gap")
+    size = percent(abs(gap)) if unit.kind == "share" else unit.format(float(f"{abs(unit.real(gap)):.2g}"))
+    return f"{size} too {'high' if gap > 0 else 'low'}"
+
+
+def _of_drift(pair: Pair, clock: str | None, call: Call) -> tuple[str, str] | None:
+    drift = drift_of(pair, clock, None, call)
+    shifts = {name: shift.marked for name, shift in drift.features.items() if not shift.tells_time}
+    name = max(shifts, key=lambda name: shifts[name].max(), default=None)
+    if name is None or shifts[name].max() < MUCH:
+        return None
+    place = int(shifts[name].argmax())
+    where = _where(drift.periods, place) if drift.periods and place else "in the held-out rows"
+    return (
+        f"The rows have changed: {named(pair.dataset.quantities[name])} {where} is unlike "
+        "that of the training rows.",
+        "No group or period is predicted clearly worse for it so far.",
+    )

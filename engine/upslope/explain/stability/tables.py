@@ -1,0 +1,118 @@
+"""A study's and a drift's figures as tables of plain text, and the notes that go with them."""
+
+from upslope.data.dataset import Dataset
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
+from upslope.explain.phrases import counted
+from upslope.explain.stability.drift import MUCH, SOME, Shift
+from upslope.explain.stability.groups import FEWEST_ROWS
+from upslope.explain.stability.measures import SMALL, SMALL_CLASS, Figures, Measure, Measures
+from upslope.explain.stability.study import Drift, Study
+from upslope.explain.text_table import Cell, TextTable
+
+ALL_ROWS = "All held-out rows"
+
+_ABOUT: dict[Measure, str] = {
+    "gap": "The mean prediction against the mean of what happened. Below zero, predictions run low.",
+    "error": "The typical miss, with large misses counting more. Lower is better.",
+    "auc": "How often a random yes is ranked above a random no. 0.5 is guessing and 1 is perfect.",
+    "approval": "The share of rows on the good side of the cut-off.",
+    "median": "The middle value of predicted ÷ actual. The IAAO's range for assessments is 0.90 to 1.10.",
+    "cod": "The coefficient of dispersion: the ratios' mean distance from their median, in percent of it. "
+    "The IAAO's range for homes is 5 to 15.",
+    "prd": "The price-related differential: the mean ratio ÷ the ratio of the totals. Above 1, low "
+    "amounts are overrated beside high ones. The IAAO's range is 0.98 to 1.03.",
+}
+
+
+def about(measures: Measures, measure: Measure) -> str:
+    geometric = measure == "gap" and measures.kind == "logged"
+    return _ABOUT[measure].replace("mean", "geometric mean") if geometric else _ABOUT[measure]
+
+
+def group_names(study: Study) -> list[str]:
+    """One for each of a model's figures."""
+    names = (ALL_ROWS, *(study.grouping.names if study.grouping else ()))
+    return [name + " †" * each.small for name, each in zip(names, study.figures[CONSTRAINED], strict=True)]
+
+
+def groups_table(study: Study, shown: list[Measure]) -> TextTable:
+    """A line for each group, and a column for each of these measures and each model."""
+    measures = study.measures
+    with_actual = "gap" in shown or measures.is_yes_no
+    header = [Cell(study.grouping.quantity.label if study.grouping else ""), Cell("Rows")]
+    header += [Cell("Actual")] * with_actual
+    header += [
+        Cell(measures.titles[each], model.name, model.role) for each in shown for model in study.figures
+    ]
+    lines = []
+    for name, *models in zip(group_names(study), *study.figures.values(), strict=True):
+        line = [
+            Cell(name),
+            Cell(f"{models[0].rows:,}"),
+            *[Cell(measures.mean(models[0].actual))] * with_actual,
+        ]
+        lines.append(line + [_cell(measures, each, figures) for each in shown for figures in models])
+    return TextTable(header, lines)
+
+
+def groups_note(study: Study) -> str:
+    notes = ["Ranges are 95% intervals."]
+    if any(figures.small for figures in study.figures[CONSTRAINED]):
+        few = f", or under {SMALL_CLASS} of one class" * study.measures.is_yes_no
+        notes.append(f"† A small group (under {SMALL} independent rows{few}), whose figures are rough.")
+    if study.grouping and study.grouping.withheld:
+        notes.append(
+            f"Groups of under {FEWEST_ROWS} rows are withheld "
+            f"({counted(study.grouping.withheld, 'row')} in all)."
+        )
+    return " ".join(notes)
+
+
+def drift_table(drift: Drift, dataset: Dataset, most: int | None = None) -> TextTable:
+    """The scores, and then the `most` features that have moved furthest."""
+    names = sorted(
+        drift.features, key=lambda name: (-drift.features[name].marked.max(), -drift.features[name].psi[0])
+    )
+    header = [Cell(each) for each in ("PSI", ALL_ROWS, *(drift.periods.names if drift.periods else ()))]
+    lines = [[_score_name(model), *_shift_cells(shift)] for model, shift in drift.scores.items()]
+    lines += [
+        [Cell(dataset.quantities[name].label), *_shift_cells(drift.features[name])] for name in names[:most]
+    ]
+    return TextTable(header, lines)
+
+
+def drift_note(drift: Drift, most: int | None = None) -> str:
+    note = (
+        "The population stability index (PSI) is 0 where values lie as they did in the training rows. "
+        f"Marked are a shift (▲, {SOME} or more) and a large one (▲▲, {MUCH} or more), "
+        "unless so few rows could show it by chance."
+    )
+    if most is not None and len(drift.features) > most:
+        note += f" Of the {len(drift.features):,} features, these {most} have moved furthest."
+    scores, features = (any(each.marked.any() for each in found.values()) for found in drift[1:])
+    if scores and not features:
+        note += " Scores can shift while no feature does, as a model is surer of the rows that it trained on."
+    return note
+
+
+def _cell(measures: Measures, measure: Measure, figures: Figures) -> Cell:
+    found = figures.estimates[measure]
+    text = measures.show(measure, found.value)
+    if measure == "gap":
+        text = f"{measures.mean(figures.predicted)} ({text})"
+    return Cell(text, measures.interval(measure, found))
+
+
+def _score_name(model: ModelLabel) -> Cell:
+    return Cell(f"Score: {model.name}", tone=model.role)
+
+
+def _shift_cells(shift: Shift) -> list[Cell]:
+    return [
+        Cell(f"▲▲ {psi:.2f}", tone="bad")
+        if marked >= MUCH
+        else Cell(f"▲ {psi:.2f}", tone="doubt")
+        if marked
+        else Cell(f"{psi:.2f}")
+        for psi, marked in zip(shift.psi, shift.marked, strict=True)
+    ]

@@ -1,0 +1,28 @@
+"""The report's sections, a file each. The first page holds their answers, in this order, and the rules."""
+
+from collections.abc import Callable
+
+from upslope.report.blocks import Section, Subject
+from upslope.report.sections import (
+    accuracy,
+    cost,
+    counterexamples,
+    curves,
+    data,
+    importance,
+    reproduce,
+    rules,
+    stability,
+)
+
+SECTIONS: tuple[Callable[[Subject], Section | None], ...] = (
+    rules.section,
+    accuracy.section,
+    cost.section,
+    stability.section,
+    importance.section,
+    curves.section,
+    counterexamples.section,
+    data.section,
+    reproduce.section,
+)

@@ -1,0 +1,36 @@
+"""What the rules cost in accuracy."""
+
+from upslope.charts.audit import cost_figure
+from upslope.explain import pricing
+from upslope.explain.cost import Difference
+from upslope.report.blocks import Answer, Chart, Part, Section, Subject, Text
+
+
+def section(subject: Subject) -> Section | None:
+    pair = subject.pair
+    if not pair.signs and not pair.experiment.active_order:
+        return None
+    cost = pricing.total_cost(pair, subject.call)
+    blocks = [Chart(cost_figure(cost), cost.headline), Text(pricing.how_to_read(pair), "note")]
+    return Section(
+        "cost",
+        "What the rules cost",
+        [Part(cost.headline, " ".join(pricing.cost_text(pair, cost)), blocks)],
+        Answer("What do the rules cost in accuracy?", f"{cost.headline}.", _in_brief(cost)),
+    )
+
+
+def _in_brief(cost: pricing.Cost) -> list[str]:
+    """Each difference and its interval, for a reader who knows no metric by name."""
+
+    def stated(difference: Difference) -> str:
+        if difference.low == difference.high == 0:
+            return "is unchanged"
+        low, high = (pricing.change_text(difference, end) for end in (difference.low, difference.high))
+        return f"is {pricing.change_text(difference)} (allowing for chance, from {low} to {high})"
+
+    measure = "the typical miss" if cost.own.relative else "its mark for ranking, out of 1,"
+    sentences = [f"With the rules, {measure} {stated(cost.own)}."]
+    if cost.boosted is not None:
+        sentences.append(f"In a second kind of model, tried as a check, it {stated(cost.boosted)}.")
+    return sentences

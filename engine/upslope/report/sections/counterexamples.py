@@ -1,0 +1,44 @@
+"""The worst cases of each rule that the reference breaks."""
+
+from upslope.charts.audit import counterexample_figure
+from upslope.experiment.pair import Pair
+from upslope.explain import rules
+from upslope.explain.text_table import Cell, TextTable
+from upslope.report.blocks import MOST_CHARTS, Chart, Part, Section, Subject, Text
+
+_MOST_MOVES = 3
+
+
+def section(subject: Subject) -> Section | None:
+    pair = subject.pair
+    broken = [rule for rule in rules.check_rules(pair, subject.call) if rule.reference.status == "violated"]
+    if not broken:
+        return None
+    broken.sort(key=lambda rule: -rule.reference.share)
+    lead = (
+        "For each rule that it breaks, this is the worst case found. Only one feature changes in each."
+        if subject.rows
+        else "The rows behind these findings are left out, since the table is private."
+    )
+    parts = (_breach(pair, rule, subject.rows and rank < MOST_CHARTS) for rank, rule in enumerate(broken))
+    return Section(
+        "counterexamples", f"Where {pair.reference_label.phrase} goes wrong", [Text(lead, "lead"), *parts]
+    )
+
+
+def _breach(pair: Pair, rule: rules.Rule, rows: bool) -> Part:
+    title, verdict = f"Broken: {rules.rule_text(pair, rule.feature, rule.sign)}", rule.reference
+    moves = [rules.move_of(pair, rule.feature, case) for case in verdict.worst[:_MOST_MOVES]]
+    if not rows:
+        size = moves[0].change.replace("+", "").replace("−", "")
+        return Part(title, f"{rules.verdict_text(verdict)} The worst move found is one of {size}.", [])
+    header = "Worst cases", pair.dataset.quantities[rule.feature].label, pair.response.label, "Change"
+    lines = [
+        (move.subject, " → ".join(move.values), " → ".join(move.responses), move.change) for move in moves
+    ]
+    blocks = (
+        Chart(counterexample_figure(pair, rule.feature, verdict.worst[0], height=250), title),
+        TextTable([*map(Cell, header)], [[*map(Cell, line)] for line in lines]),
+        Text(rules.verdict_text(verdict), "note"),
+    )
+    return Part(title, rules.counterexample_text(pair, rule.feature, verdict.worst[0]), blocks)

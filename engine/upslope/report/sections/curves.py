@@ -1,0 +1,87 @@
+"""What each model has learned: the SVM's weights, each rule's curves, and a card for every feature."""
+
+from collections.abc import Mapping
+
+from upslope.charts.curves import Look, averaging_note, curves_figure
+from upslope.charts.multiples import multiples_figure
+from upslope.charts.svm import MOST_BARS, weights_figure
+from upslope.data.describe.spread import Spread
+from upslope.experiment.labels import CONSTRAINED
+from upslope.explain.effects.svm_weights import prominent
+from upslope.explain.pair import comparison, svm
+from upslope.explain.text_table import Cell
+from upslope.report.blocks import MOST_CHARTS, Block, Chart, Part, Section, Subject, Text
+from upslope.report.privacy import common_weights, shown_spreads
+
+MOST_CARDS, CARDS_ACROSS, CARDS_A_CHART = 60, 4, 8
+
+
+def section(subject: Subject) -> Section:
+    pair, spreads = subject.pair, shown_spreads(subject)
+    is_svm = pair.experiment.model == "svm"
+    shown = [] if is_svm else [name for name in pair.signs if name in spreads][:MOST_CHARTS]
+    blocks = [
+        *(_weights(subject) if is_svm else ()),
+        _how_to_read(subject, with_bars=bool(shown)),
+        *(_curves(subject, name, spreads[name]) for name in shown),
+        *_cards(subject, spreads),
+    ]
+    return Section("curves", "What each model has learned", blocks)
+
+
+def _weights(subject: Subject) -> list[Block]:
+    pair = subject.pair
+    found = svm.both_weights(pair)
+    shown = prominent(found if subject.rows else common_weights(pair, found), MOST_BARS)
+    count, total = len(shown[CONSTRAINED]), len(found[CONSTRAINED])
+    text = "A bar to the right raises the score. A constraint binds when the data push against it."
+    text += f" The chart shows {count} of the {total:,} weights." if count < total else ""
+    return (
+        [Part(svm.verdict(pair), text, [Chart(weights_figure(shown), "Both models' weights")])]
+        if count
+        else []
+    )
+
+
+def _how_to_read(subject: Subject, with_bars: bool) -> Text:
+    pair = subject.pair
+    curves, _ = comparison.both_curves(pair, next(iter(pair.signs), pair.dataset.features[0]), subject.call)
+    thin = "Each thin line is one row's prediction as only that feature changes (ICE). " * (
+        subject.rows and with_bars
+    )
+    bars = " Grey bars show where the data lie." * with_bars
+    words = f"{thin}{averaging_note(curves, pair.response)} "
+    return Text([words, Cell("Red", tone="bad"), f" stretches go against a rule.{bars}"], "lead")
+
+
+def _curves(subject: Subject, feature: str, spread: Spread) -> Part:
+    pair = subject.pair
+    curves, title = comparison.both_curves(pair, feature, subject.call), comparison.rule(pair, feature)
+    quantity, look = pair.dataset.quantities[feature], Look(individual=subject.rows, height=300)
+    figure = curves_figure(
+        *curves, spread, quantity, pair.response, pair.signs[feature], look, labels=pair.labels
+    )
+    return Part(title, comparison.finding(pair, feature, *curves), [Chart(figure, title)])
+
+
+def _cards(subject: Subject, spreads: Mapping[str, Spread]) -> list[Block]:
+    """Signed features first, a few to a chart so that a printed page can break between them."""
+    pair = subject.pair
+    constrained, reference = comparison.both_dependences(pair, subject.call)
+    names = sorted(spreads, key=lambda name: name not in pair.signs)[:MOST_CARDS]
+    total = len(pair.dataset.features)
+    title = "Every feature" if len(names) == total else f"{len(names)} of the {total} features"
+    others = reference, spreads, pair.dataset.quantities, pair.response, pair.signs
+    parts = (names[start : start + CARDS_A_CHART] for start in range(0, len(names), CARDS_A_CHART))
+    charts = [
+        Chart(
+            multiples_figure({name: constrained[name] for name in part}, *others, columns=CARDS_ACROSS), title
+        )
+        for part in parts
+    ]
+    ours, other = (Cell(model.word, tone=model.role) for model in pair.labels)
+    about = Text(
+        ["The average effect of each feature, ", ours, " and ", other, ". Each card has its own scale."],
+        "lead",
+    )
+    return [Part(title, "", [about, charts[0]]), *charts[1:]] if charts else []

@@ -1,0 +1,50 @@
+"""All that it takes to get the same results again."""
+
+import platform
+import shlex
+from importlib import metadata
+
+from upslope.experiment.file import SUFFIX, experiment_to_text
+from upslope.experiment.recipe import Recipe
+from upslope.experiment.settings import MODEL_NAMES
+from upslope.export.snippets import snippet
+from upslope.report.blocks import Attachment, Block, Code, Listing, Section, Subject
+
+_PACKAGES = ("upslope", "numba", "numpy", "pandas", "scikit-learn")
+
+
+def section(subject: Subject) -> Section:
+    pair, experiment = subject.pair, subject.pair.experiment
+    source, recipe = experiment.source, Recipe.of(experiment)
+    arguments = recipe.arguments(len(pair.train)).items()
+    plain = ", ".join(
+        f"{name}={value!r}" for name, value in arguments if name not in ("monotonic_cst", "order")
+    )
+    settings = {
+        "Both models": f"{MODEL_NAMES[experiment.model]}: {recipe.name}({plain})",
+        "Table digest (SHA-256)": source.digest,
+        "Software": ", ".join([*_versions(), f"Python {platform.python_version()}"]),
+    }
+    name, saved = f"experiment{SUFFIX}", experiment_to_text(experiment)
+    options = (
+        f" --data {shlex.quote(source.name)}" + " --rows" * subject.rows if source.kind == "upload" else ""
+    )
+    blocks: list[Block] = [
+        Listing(settings),
+        Attachment(
+            "Training is seeded. Save",
+            name,
+            "and open it on Upslope's Share page, or write this report again:",
+            saved,
+        ),
+        Code(f"upslope report {name}{options} -o report.html"),
+        Code(snippet("Upslope", experiment, pair.train), "The same two models in Python"),
+        Code(saved, "The experiment file", printed=False),
+    ]
+    return Section("reproduce", "How to reproduce it", blocks)
+
+
+def _versions() -> list[str]:
+    """A clone that runs without being installed has no version."""
+    found = ((name, next(iter(metadata.distributions(name=name)), None)) for name in _PACKAGES)
+    return [f"{name} {package.version if package else 'from source'}" for name, package in found]

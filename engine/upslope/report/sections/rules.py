@@ -1,0 +1,54 @@
+"""Each rule, why it was imposed, and whether each model keeps it. This is on the first page: no jargon."""
+
+from collections.abc import Mapping
+
+from upslope.experiment.pair import Pair
+from upslope.explain import rules
+from upslope.explain.pair import svm
+from upslope.explain.proof import Verdict
+from upslope.report.blocks import Answer, Outcome, RuleLine, Rules, Section, Subject, Text
+from upslope.report.reasons import reason_for
+
+_PROVED = (
+    "“Proved” comes from the model's own structure, and covers every possible input, not only the rows at "
+    "hand. A row counts as broken if its prediction goes the wrong way anywhere, however slightly."
+)
+
+
+def section(subject: Subject) -> Section:
+    pair = subject.pair
+    checked = rules.check_rules(pair, subject.call)
+    lines = [_rule_line(pair, rule) for rule in checked]
+    summary = list(rules.rules_summary(pair, checked)) if checked else []
+    if pair.experiment.active_order:
+        lines.append(_order_line(pair))
+        summary = summary or [svm.verdict(pair).replace(" (◆)", "")]
+    summary = summary or ["No rule was imposed."]
+    answer = Answer("Do the rules hold?", summary[0], summary[1:])
+    return Section("rules", "The rules", [Rules(lines), Text(_PROVED, "note")] if lines else [], answer)
+
+
+def _rule_line(pair: Pair, rule: rules.Rule) -> RuleLine:
+    def outcome(verdict: Verdict) -> Outcome:
+        return Outcome(verdict.status, rules.status_text(verdict))
+
+    return RuleLine(
+        rule.sign.mark,
+        rules.rule_text(pair, rule.feature, rule.sign),
+        reason_for(pair.experiment, rule.feature),
+        outcome(rule.constrained),
+        outcome(rule.reference),
+    )
+
+
+def _order_line(pair: Pair) -> RuleLine:
+    def outcome(weights: Mapping[str, float]) -> Outcome:
+        ranked = [weights[name] for name in pair.experiment.active_order]
+        return Outcome("proved", "Holds") if ranked == sorted(ranked) else Outcome("violated", "Broken")
+
+    first, second = (
+        outcome({weight.feature: weight.standardised for weight in found})
+        for found in svm.both_weights(pair).values()
+    )
+    why = "An order ranks the features' weights. It does not fix their directions."
+    return RuleLine("≥", f"The weights keep this order: {svm.order_in_words(pair)}", why, first, second)

@@ -1,0 +1,93 @@
+"""Is it stable? The worst finding, both models by any group or period, and how the rows have changed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from pages.controls.decision import decision_controls
+from pages.controls.text import show_error, text
+from pages.controls.widgets import bound, chart
+from pages.shell import state
+from pages.shell.work import labelled
+from upslope.charts.stability import stability_figure
+from upslope.charts.text_table import table_html, table_style
+from upslope.errors import InputError
+from upslope.experiment.pair import Pair
+from upslope.explain.stability import tables
+from upslope.explain.stability.finding import worst_finding
+from upslope.explain.stability.groups import PERIODS, Period, group_columns
+from upslope.explain.stability.study import Study, drift_of, study_by, time_column
+from upslope.explain.text_table import TextTable
+
+_MOST_FEATURES = 30
+
+_call = labelled("Comparing groups and periods")
+
+
+def stability_view() -> None:
+    pair = state.pair()
+    found = worst_finding(pair, _call)
+    st.markdown(f"### {text(found.sentence)}", anchors=False)
+    st.markdown(text(found.detail))
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        columns = _call(group_columns, pair.test)
+        first = found.column if found.column in columns else state.feature()
+        column = _choice("By", "column", columns, first, lambda name: pair.test.quantity(name).label)
+        study = study_by(pair, column, None, _call)
+        period = _period(study)
+        titles = study.measures.titles
+        measure = _choice("Show", "measure", list(titles), found.measure, titles.get)
+        if measure == "approval":
+            decision_controls(pair)
+    try:
+        study = study_by(pair, column, period, _call) if period else study
+    except InputError as error:
+        show_error(error)
+        period = None
+
+    left, right = st.columns(2, gap="medium")
+    with left:
+        alt = f"{titles[measure]} of both models by {pair.test.quantity(column).label}."
+        chart(stability_figure(study, measure), key="stability-chart", alt=alt)
+    with right:
+        _show(tables.groups_table(study, [measure]))
+    st.caption(text(f"{tables.about(study.measures, measure)} {tables.groups_note(study)}"))
+    in_time = study.grouping is not None and study.grouping.kind == "periods"
+    _drift(pair, *((column, period) if in_time else (time_column(pair), None)))
+
+
+def _choice(label: str, key: str, options: Sequence[Any], first: Any, show: Callable[[Any], Any]) -> Any:
+    """It follows the worst finding until the viewer chooses."""
+    kept = f"stability-{key}-{state.experiment().source.digest[:16]}"
+    chosen = st.session_state.get(kept)
+    return bound(
+        st.selectbox,
+        label,
+        options,
+        key=f"stability-{key}",
+        value=chosen if chosen in options else first,
+        change=partial(st.session_state.__setitem__, kept),
+        format_func=show,
+        width=130 if key == "period" else 240,
+    )
+
+
+def _period(study: Study) -> Period | None:
+    """None for the length that fits, and for a column without dates."""
+    fitting = study.grouping.period if study.grouping else None
+    chosen = fitting and _choice("Period", "period", PERIODS, fitting, str.capitalize)
+    return None if chosen == fitting else chosen
+
+
+def _drift(pair: Pair, column: str | None, period: Period | None) -> None:
+    st.markdown("##### Have the rows changed since training?", anchors=False)
+    drift = drift_of(pair, column, period, _call)
+    _show(tables.drift_table(drift, pair.dataset, _MOST_FEATURES))
+    st.caption(tables.drift_note(drift, _MOST_FEATURES))
+
+
+def _show(table: TextTable) -> None:
+    st.html(f"<style>{table_style()}</style>{table_html(table)}")
