@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from upslope.kernels.parallel import CORES
 
-QUICK = ["trees", "curves", "svm", "proof", "advice", "shapley", "reading", "export", "browser"]
+QUICK = ["trees", "curves", "svm", "proof", "advice", "shapley", "reading", "export", "browser", "sign_click"]
 SLOW = ["scale", "classroom"]
 LIBRARIES = ["numba", "scikit-learn", "lightgbm", "rehline", "shap", "pandas", "streamlit"]
 

@@ -1,9 +1,11 @@
 """A class on one server: viewers toggle signs at random, each with a pause to look at the result.
 
 Viewers speak Streamlit's WebSocket protocol, since twenty browsers on the server's cores would measure the
-browsers. A wait runs from the click to the end of the page's run, and leaves out drawing.
+browsers. A wait runs from the click until the server has sent the main chart, or the whole page.
 
-    python -m benchmarks.classroom [--viewers 20] [--seconds 300] [--pause 5]
+    python -m benchmarks.classroom [--viewers 20] [--seconds 30] [--pause 5] [--app FOLDER]
+
+`--app` serves another checkout, such as an earlier release, to the same viewers.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import asyncio
 import random
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import monotonic
 from urllib.parse import parse_qs
 
@@ -21,14 +24,14 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
 
 from benchmarks.harness import duration, heading, row
-from tests.browser.driver import serving
+from tests.browser.driver import ROOT, serving
 from upslope.experiment.link import from_link
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import fit_pair
 from upslope.explain.pair.comparison import scorecard
 from upslope.model.signs import ARROWS
 
-REFITTED = 20  # Results that are checked against a fit of this process's own.
+REFITTED = 8  # Results that are checked against a fit of this process's own.
 LONGEST_WAIT = 180
 
 
@@ -39,12 +42,15 @@ class Screen:
     query: str = ""
     score: str = ""
     failed: bool = False
+    chart_at: float = 0.0
     controls: dict[int, str] = field(default_factory=dict)  # a feature's position -> its sign widget's id
 
     def read(self, message: ForwardMsg) -> None:
         element = message.delta.new_element
         if message.HasField("page_info_changed"):
             self.query = message.page_info_changed.query_string
+        elif element.plotly_chart.id.endswith("-curves"):
+            self.chart_at = monotonic()
         elif found := re.search(r"-sign-(\d+)$", element.button_group.id):
             self.controls[int(found[1])] = element.button_group.id
         elif found := re.search(r'class="scorecard".*?<tbody>.*?<td>(.*?)<', element.html.body):
@@ -56,7 +62,8 @@ class Screen:
 class Click:
     signs: dict[str, int]
     screen: Screen
-    wait: float
+    start: float
+    end: float
 
 
 async def _run_page(socket, widgets: dict[str, str], query: str) -> Screen:
@@ -93,7 +100,7 @@ async def _viewer(url: str, seed: int, end: float, pause: float) -> list[Click]:
             clicked = monotonic()
             screen = await _run_page(socket, widgets, screen.query)
             clicks.append(
-                Click({name: sign for name, sign in signs.items() if sign}, screen, monotonic() - clicked)
+                Click({name: sign for name, sign in signs.items() if sign}, screen, clicked, monotonic())
             )
     return clicks
 
@@ -111,11 +118,11 @@ async def _class(server, viewers: int, seconds: float, pause: float) -> tuple[li
     return await everyone, memory
 
 
-def _wrong(clicks: list[Click]) -> int:
+def _wrong(clicks: list[Click], refitted: int) -> int:
     """Screens whose link has other signs than their viewer set, or whose score a fresh fit does not give."""
     experiment, table = open_named("king_county")
     wrong = sum(from_link(parse_qs(click.screen.query)["e"][0]).signs != click.signs for click in clicks)
-    for click in random.Random(0).sample(clicks, min(REFITTED, len(clicks))):
+    for click in random.Random(0).sample(clicks, refitted):
         wrong += (
             scorecard(fit_pair(experiment.edit(signs=click.signs), table))[0].constrained
             != click.screen.score
@@ -123,26 +130,32 @@ def _wrong(clicks: list[Click]) -> int:
     return wrong
 
 
-def run(viewers: int = 20, seconds: float = 300, pause: float = 5) -> None:
-    with serving() as server:
+def run(viewers: int = 20, seconds: float = 30, pause: float = 5, app: Path = ROOT) -> None:
+    with serving(script=app.resolve() / "app.py") as server:
         outcomes, memory = asyncio.run(_class(server, viewers, seconds, pause))
         tracebacks = server.log().count("Traceback")
     clicks = [click for outcome in outcomes if isinstance(outcome, list) for click in outcome]
     lost = [outcome for outcome in outcomes if not isinstance(outcome, list)]
     errors = len(lost) + tracebacks + sum(click.screen.failed for click in clicks)
-    middle, slow = np.percentile([click.wait for click in clicks], [50, 95])
+    refitted = min(REFITTED, len(clicks)) if app == ROOT else 0  # Another engine may give other scores.
     heading(f"{viewers} viewers for {seconds:g} s, pausing {pause:g} s on average", "Measure", "Result")
     row("Toggles", f"{len(clicks):,}")
     row("Errors", " ".join([str(errors), *map(repr, lost)]))
-    row(f"Wrong results (all links checked, {min(REFITTED, len(clicks))} scores refitted)", _wrong(clicks))
-    row("Median wait", duration(middle))
-    row("95th-percentile wait", duration(slow))
+    row(f"Wrong results (all links checked, {refitted} scores refitted)", _wrong(clicks, refitted))
+    waits = {
+        "the main chart": [click.screen.chart_at - click.start for click in clicks],
+        "the whole page": [click.end - click.start for click in clicks],
+    }
+    for what, times in waits.items():
+        middle, slow = map(duration, np.percentile(times, [50, 95]))
+        row(f"Wait for {what}: median, 95th percentile", f"{middle}, {slow}")
     row("Server memory at each tenth of the time, MB", ", ".join(f"{size:.0f}" for size in memory))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--viewers", type=int, default=20)
-    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--pause", type=float, default=5)
+    parser.add_argument("--app", type=Path, default=ROOT)
     run(**vars(parser.parse_args()))

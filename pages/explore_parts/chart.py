@@ -1,5 +1,6 @@
 """Explore's main chart and the controls above it."""
 
+from time import sleep
 from typing import NamedTuple
 
 import streamlit as st
@@ -7,12 +8,15 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import bound, chart, either
 from pages.shell import state
+from pages.shell.viewer import viewer
 from pages.shell.work import cached, labelled
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.style import with_type_size
 from upslope.experiment.pair import Pair
 from upslope.explain.curves import Curves
 from upslope.explain.pair.comparison import both_effects, rule, spread_of
+
+_HEAD_START = 0.08  # seconds
 
 
 class Choices(NamedTuple):
@@ -84,3 +88,6 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
     if sign:
         notes.append("Red stretches go against the sign.")
     st.caption(text(" ".join([*notes, "Grey bars show where the data lie."])))
+    if viewer().sign_clicked:
+        # The browser draws all that it has received before it shows any of it, and this is what is awaited.
+        sleep(_HEAD_START)

@@ -3,16 +3,16 @@
 import asyncio
 import gc
 import secrets
-from contextlib import suppress
+from collections.abc import Callable
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import streamlit as st
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from streamlit import runtime
-from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
+
+from pages.server import internals
 
 if TYPE_CHECKING:
     from upslope.serving.quotas import Quotas, TabUsage
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _COOKIE = "upslope_browser"
 _SWEEP = 1.0  # seconds
 
-_states: dict[str, Any] = {}
+_closers: dict[str, Callable[[], None]] = {}
 
 
 def marking_browsers(app: ASGIApp) -> ASGIApp:
@@ -40,42 +40,39 @@ def marking_browsers(app: ASGIApp) -> ASGIApp:
     return marked
 
 
-def this_run() -> ScriptRunContext:
-    context = get_script_run_ctx()
-    assert context is not None, "Only a page's run has a session."
-    return context
-
-
 def register_tab(quotas: "Quotas") -> "TabUsage":
     """For a new tab. Its person is their account if they have signed in, or else their browser."""
-    run = this_run()
-    usage = quotas.enter(
-        run.session_id, st.user.get("sub") or st.context.cookies.get(_COOKIE) or run.session_id
-    )
-    _states[run.session_id] = run.session_state
+    session = internals.session_id()
+    usage = quotas.enter(session, st.user.get("sub") or st.context.cookies.get(_COOKIE) or session)
+    _closers[session] = internals.session_closer()
     return usage
 
 
 async def close_abandoned(quotas: "Quotas") -> None:
     """Streamlit keeps a closed tab's session for a while, but frees it only when another tab closes."""
-    server, patience = runtime.get_instance(), st.get_option("server.disconnectedSessionTTL") - 3 * _SWEEP
+    patience = _session_lifetime() - 3 * _SWEEP
     while True:
         await asyncio.sleep(_SWEEP)
         gone = {}
         for session, usage in quotas.usages().items():
-            usage.closed = None if server.is_active_session(session) else usage.closed or monotonic()
+            usage.closed = None if internals.is_connected(session) else usage.closed or monotonic()
             if usage.closed is not None:
                 gone[session] = monotonic() - usage.closed
         crowded = bool(gone) and quotas.is_crowded()
         if ended := [session for session, waited in gone.items() if crowded or waited > patience]:
             for session in ended:
-                server.close_session(session)
-                _empty(_states.pop(session))
+                _closers.pop(session)()
                 quotas.leave(session)
             gc.collect()  # A session's state is full of cycles, and may hold gigabytes.
 
 
-def _empty(state: Any) -> None:
-    """Streamlit's loop holds the session that it served last, whose widgets' callbacks hold its tables."""
-    with suppress(AttributeError):  # It has no public way to do this. Without, the next viewer frees them.
-        state._state.__init__()
+async def drop_old_downloads() -> None:
+    """Streamlit drops generated files only as runs end, so an idle server would keep them for ever."""
+    while True:
+        await asyncio.sleep(_session_lifetime() / 3)
+        internals.expire_downloads()
+
+
+def _session_lifetime() -> float:
+    """Seconds for which a disconnected tab can come back."""
+    return st.get_option("server.disconnectedSessionTTL")

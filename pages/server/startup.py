@@ -1,16 +1,16 @@
 """What the server does as it starts. The engine loads in the background, so serving begins at once."""
 
 import asyncio
+import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
 from threading import Event, Thread
 
 import streamlit as st
-from streamlit import cli_util
 
-from pages.server.sessions import close_abandoned
-from upslope.importing import import_sklearn, uncollected
+from pages.server.sessions import close_abandoned, drop_old_downloads
+from upslope.importing import uncollected
 
 # The stages of a start. A page waits for its stage, as two threads that import the same large packages at
 # once can see them half made. Without the lifespan, as under AppTest, there is nothing to wait for.
@@ -26,7 +26,7 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     Thread(target=_start, name="upslope-start", daemon=True).start()
     if not st.get_option("server.headless"):
         url = f"http://localhost:{st.get_option('server.port')}/{st.get_option('server.baseUrlPath')}"
-        Thread(target=cli_util.open_browser, args=(url,), daemon=True).start()
+        Thread(target=webbrowser.open, args=(url,), daemon=True).start()
     sweeper = asyncio.create_task(_sweep())
     yield
     sweeper.cancel()
@@ -36,7 +36,7 @@ async def _sweep() -> None:
     await asyncio.to_thread(engine.wait)
     from pages.server.shared import QUOTAS
 
-    await close_abandoned(QUOTAS)
+    await asyncio.gather(close_abandoned(QUOTAS), drop_old_downloads())
 
 
 def _start() -> None:
@@ -55,7 +55,6 @@ def _import_engine() -> None:
     with uncollected():
         import_module("pages.shell.welcome")
         charts.set()
-        import_sklearn()
         import_module("pages.shell.frame")
         import_module("upslope.trees.bagged.forest")
     engine.set()

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.learn_parts import state as learn
-from pages.server.sessions import this_run
+from pages.server.internals import went_back
 from pages.shell import state
 from pages.shell.viewer import viewer
 from pages.what_if_parts import state as what_if
@@ -28,11 +28,6 @@ def write() -> None:
     # Writing would add an entry to the browser's history, and so undo a press of Back.
     if not went_back() and (query := parameters()) != st.query_params.to_dict():
         st.query_params.from_dict(query)
-
-
-def went_back() -> bool:
-    """Whether this run is for the browser's Back or Forward button."""
-    return this_run().is_history_navigation
 
 
 def restore_place(query: dict[str, str]) -> None:

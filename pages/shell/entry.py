@@ -7,6 +7,7 @@ import streamlit as st
 from pages.controls.text import show_error, text
 from pages.controls.widgets import action
 from pages.learn_parts.state import known_table
+from pages.server.internals import went_back
 from pages.server.shared import SERVED_FILE, open_served
 from pages.shell import address, state
 from pages.shell.uploads import table_box
@@ -23,7 +24,7 @@ from upslope.experiment.link import Sealed, from_link, read_linked
 def enter() -> bool:
     """Open the viewer's table. False if the screen is taken by a question that must be answered first."""
     me = viewer()
-    if me.link is None or address.went_back():
+    if me.link is None or went_back():
         me.link = st.query_params.to_dict()
     try:
         if "e" in me.link and not _follow_link(me.link):

@@ -25,7 +25,7 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
     except Full as error:
         show_error(error)
         return
-    me.page = name
+    me.page, me.sign_clicked = name, False
     begin_run(me)
     # Fixed places, so that a bar or a message never moves the page's elements and makes them mount again.
     with st.container(key="floating"):
@@ -44,8 +44,7 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
             notice.info(text(" ".join(me.notes)), icon=":material/info:")
         if entered:
             address.write()
-            sidebar(name)
-            pages[name].run()
+            _draw(name, pages[name])
             _switch(name, pages)
             address.write()
             drop_unseen_files(me)
@@ -60,6 +59,20 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
             action("Resume", _resume, key="resume", type="primary")
     me.notice = None
     end_run(me)
+
+
+def _draw(name: str, page: Any) -> None:
+    """The browser already shows a sign that was just clicked, so the page need not wait for the sidebar."""
+    if viewer().sign_clicked:
+        try:
+            page.run()
+        except (InputError, Cancelled):
+            sidebar(name)
+            raise
+        sidebar(name)
+    else:
+        sidebar(name)
+        page.run()
 
 
 def _show_notice(error: InputError | str) -> None:

@@ -202,4 +202,4 @@ def _sign(name: str, description: str, place: int, sign: Sign | None) -> None:
 
 def _set_sign(name: str, sign: int) -> None:
     state.adopt(state.experiment().with_signs({name: sign}))
-    viewer().feature = name
+    viewer().feature, viewer().sign_clicked = name, True

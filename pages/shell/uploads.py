@@ -3,9 +3,9 @@
 from typing import Any, NoReturn
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
-from pages.server.sessions import this_run
+from pages.server.internals import drop_upload
 from pages.server.shared import QUOTAS
 from pages.shell.viewer import Viewer, viewer
 from upslope.data.reading import SUFFIXES
@@ -35,7 +35,6 @@ def refuse_file(error: Full) -> NoReturn:
 
 def drop_unseen_files(me: Viewer) -> None:
     """Streamlit would keep every file until the session ends."""
-    run: Any = this_run()
     for file_id in [file_id for file_id, seen in me.files.items() if seen < me.runs]:
-        run.uploaded_file_mgr.remove_file(run.session_id, file_id)
+        drop_upload(file_id)
         del me.files[file_id]

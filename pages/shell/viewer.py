@@ -7,7 +7,8 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.server.sessions import register_tab, this_run
+from pages.server.internals import session_id
+from pages.server.sessions import register_tab
 from pages.server.shared import QUOTAS
 from upslope.data.table import Table
 from upslope.errors import InputError
@@ -37,6 +38,7 @@ class Viewer:
     tabs: dict[str, str] = field(default_factory=dict)  # page -> its open tab, unless that is the first
     feature: str | None = None
     row: int | None = None
+    sign_clicked: bool = False  # whether this run is for a click on a sign
     destination: str | None = None  # the page to switch to
     notice: InputError | str | None = None  # why the last action was refused
     notes: tuple[str, ...] = ()  # on the experiment just opened, shown until it is changed
@@ -62,5 +64,5 @@ def viewer() -> Viewer:
     Raises `Full` for a new tab that the server has no room for.
     """
     if "viewer" not in st.session_state:
-        st.session_state.viewer = Viewer(this_run().session_id, register_tab(QUOTAS))
+        st.session_state.viewer = Viewer(session_id(), register_tab(QUOTAS))
     return st.session_state.viewer

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 _POLL, _TURN_POLL = 0.03, 0.2
 _BAR_AFTER, _CANCEL_AFTER = 0.7, 2.0
+_BAR_EVERY = 0.25  # The browser goes over the whole page for each update.
 # Seconds for which work outlives the run that asked for it, so that the next run can take it over.
 _LEASE, _BACKGROUND_LEASE = 1.5, 15.0
 _WORTH_TRIMMING = MEGABYTE
@@ -176,15 +177,16 @@ class _Bar:
 
     def __init__(self, me: Viewer, request: Request, label: str) -> None:
         self.me, self.request, self.label = me, request, label
-        self.start = monotonic()
+        self.start, self.next_at = monotonic(), _BAR_AFTER
         self.bar: Any = None
         self.button: Any = None
         self.drawn: tuple[int, str] | None = None
 
     def show(self, job: Job) -> None:
         waited = monotonic() - self.start
-        if waited < _BAR_AFTER or self.me.progress is None:
+        if waited < self.next_at or self.me.progress is None:
             return
+        self.next_at = waited + _BAR_EVERY
         if self.bar is None:
             row = self.me.progress.container(horizontal=True, vertical_alignment="center")
             self.bar, self.button = row.empty(), row.container(width="content")

@@ -68,7 +68,7 @@ def serving(*arguments, script=ROOT / "app.py", environment=None):
         fake_openml() as openml,
     ):
         settings = {
-            "PYTHONPATH": str(ROOT / "engine"),
+            "PYTHONPATH": str(script.parent / "engine"),
             "STREAMLIT_SERVER_ADDRESS": "127.0.0.1",
             "STREAMLIT_SERVER_HEADLESS": "true",
             "STREAMLIT_BROWSER_GATHER_USAGE_STATS": "false",

@@ -11,7 +11,7 @@ from upslope.data.reading import AmbiguousFile, ReadOptions, read_bytes
 from upslope.data.reading import options as reading
 from upslope.errors import InputError
 from upslope.export.output import require_writable, save
-from upslope.importing import import_sklearn, uncollected
+from upslope.importing import uncollected
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
 _REASONS = 4
@@ -31,7 +31,6 @@ def main(argv: list[str]) -> None:
     )
 
     with uncollected():
-        import_sklearn()
         from upslope.export.model_file import load_model
         from upslope.export.scoring import read_for, score
         from upslope.export.spreadsheet import to_csv

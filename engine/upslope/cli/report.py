@@ -11,7 +11,7 @@ from upslope.data.reading import read_bytes
 from upslope.errors import InputError, listed
 from upslope.export.output import require_writable, save
 from upslope.files import expanded
-from upslope.importing import import_sklearn, uncollected
+from upslope.importing import uncollected
 
 if TYPE_CHECKING:
     from upslope.data.table import Table
@@ -32,7 +32,6 @@ def main(argv: list[str]) -> None:
     require_writable(arguments.output, Path(arguments.experiment), arguments.data)
 
     with uncollected():
-        import_sklearn()
         from upslope.experiment.pair import fit_pair
         from upslope.report import report_html
 
