@@ -4,12 +4,12 @@ import datetime
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from upslope.errors import InputError
+from upslope.model.codes import plain_codes
 
 Shape = Literal["free", "up", "down", "peak", "valley"]
 Turn = float | str  # A value as the column holds it: a number, a level, or a date in ISO form.
@@ -43,7 +43,7 @@ class Sign:
             raise _refusal(self.shape)
         object.__setattr__(self, "turn", _plain_turn(self.turn))
         for end in ("lowest", "highest"):
-            object.__setattr__(self, end, _plain_codes(getattr(self, end)))
+            object.__setattr__(self, end, plain_codes(getattr(self, end)))
         if self.turn is not None and not self.turns:
             raise InputError(f"Only a peak or a valley has a turn. Drop {self.turn!r}, or use one of those.")
         if self.ranked and not self:
@@ -65,12 +65,13 @@ class Sign:
             raise
         except (KeyError, TypeError, ValueError):
             raise _refusal(given, feature) from None
-        return cls(shape, turn)
+        return _PLAIN[shape] if turn is None else cls(shape, turn)
 
     @property
     def plain(self) -> Any:
         """The shortest form that `of` reads, for files and scripts."""
-        if ranks := {"lowest": list(self.lowest), "highest": list(self.highest)} if self.ranked else {}:
+        if self.lowest or self.highest:
+            ranks = {"lowest": list(self.lowest), "highest": list(self.highest)}
             return {"sign": self.unranked.plain} | {end: codes for end, codes in ranks.items() if codes}
         if not self.turns:
             return self.direction
@@ -132,13 +133,6 @@ def _plain_turn(turn: Any) -> Turn | None:
     raise InputError(f"A turn cannot be {turn!r}. Give one value of the feature, such as 45.")
 
 
-def _plain_codes(codes: Any) -> tuple[float, ...]:
-    codes = codes if isinstance(codes, tuple | list | set | np.ndarray) else [codes]
-    if not all(isinstance(code, Real) and math.isfinite(code) for code in codes):
-        raise InputError(f"Codes to rank are numbers, such as [-9, -7], and not {codes!r}.")
-    return tuple(sorted({float(code) for code in codes}))
-
-
 def _refusal(given: object, feature: str | None = None) -> InputError:
     return InputError(
         f"The sign{'' if feature is None else f' of {feature!r}'} is {str(given)[:100]}. Use 1 (never down), "
@@ -146,4 +140,5 @@ def _refusal(given: object, feature: str | None = None) -> InputError:
     )
 
 
-FREE, UP, DOWN = Sign(), Sign("up"), Sign("down")
+_PLAIN = {shape: Sign(shape) for shape in MARKS}
+FREE, UP, DOWN = _PLAIN["free"], _PLAIN["up"], _PLAIN["down"]

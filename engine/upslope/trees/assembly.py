@@ -69,12 +69,14 @@ def value_bound(trees: Trees) -> float:
     return float(largest.sum() + np.abs(trees.joined.step_values).sum())
 
 
-def round_values(trees: Trees, factor: float = 1.0) -> None:
+def round_values(trees: Trees, factor: float = 1.0, headroom: int = 1) -> None:
     """Multiply the values by a positive factor, and round them to a grid on which their sums are exact.
 
     Both operations keep the order of any two values and the sign of each, so a monotone tree stays so.
+    Sums stay exact if they grow by the factor `headroom`.
     """
-    exponent = max(np.frexp(value_bound(trees) * factor)[1] - 50, -1000)  # Three bits spare for differences.
+    largest = value_bound(trees) * factor * headroom
+    exponent = max(np.frexp(largest)[1] - 50, -1000)  # Three bits spare for differences.
     for values in (trees.joined.leaves, trees.joined.step_values):
         values *= np.ldexp(factor, -exponent)
         np.rint(values, out=values)

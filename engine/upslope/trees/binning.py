@@ -1,5 +1,6 @@
 """Values to bins: one byte a value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +11,7 @@ from upslope.kernels.jit import as_int, kernel
 from upslope.kernels.lanes import WIDTH, count_true, load
 from upslope.kernels.parallel import run_tasks, spans
 from upslope.model.column_blocks import ColumnBlocks, transposed
-from upslope.trees.edges import common_levels, number_edges
+from upslope.trees.edges import MOST_CUTS, common_levels, number_edges
 from upslope.trees.format import MISSING
 
 SAMPLE_ROWS = 100_000  # Edges come from at most this many rows.
@@ -24,7 +25,8 @@ class Bins:
     """A number is in bin b when edges[b - 1] < number <= edges[b].
 
     A category's edges list the codes of the levels that have a bin, so bin b is level edges[b]. Other levels
-    (absent from training, or beyond the 255 most common) share the missing bin.
+    (absent from training, or beyond the 255 most common) share the missing bin. A special code has a bin
+    of its own, between the float just below it and itself.
     """
 
     edges: Floats  # (features, 256) ascending, padded with +inf
@@ -32,7 +34,14 @@ class Bins:
     categorical: Flags  # (features,)
 
     @classmethod
-    def fit(cls, table: ColumnBlocks | Floats, categorical: Flags, n_jobs: int | None = None) -> Self:
+    def fit(
+        cls,
+        table: ColumnBlocks | Floats,
+        categorical: Flags,
+        n_jobs: int | None = None,
+        codes: Sequence[Sequence[float]] = (),
+    ) -> Self:
+        """`codes` has each feature's special codes, if any feature has some."""
         columns = ColumnBlocks.of(table).columns()
         rows: slice | Ints = slice(None)
         if len(table) > SAMPLE_ROWS:
@@ -41,7 +50,12 @@ class Bins:
 
         def place_edges(feature: int) -> None:
             column = columns[feature]
-            found = common_levels(column) if categorical[feature] else number_edges(column[rows])
+            if categorical[feature]:
+                found = common_levels(column)
+            elif codes and codes[feature]:
+                found = _edges_with_codes(column[rows], codes[feature])
+            else:
+                found = number_edges(column[rows])
             edges[feature, : len(found)] = found
 
         run_tasks(place_edges, range(len(columns)), n_jobs if len(table) > THREADED_ROWS else 1)
@@ -67,6 +81,26 @@ class Bins:
             n_jobs if len(table) > THREADED_ROWS else 1,
         )
         return columns
+
+
+def code_edges(codes: Sequence[float]) -> Floats:
+    """The edges that give each code a bin of its own."""
+    return np.union1d(codes, np.nextafter(codes, -np.inf))
+
+
+def ordinary_bins(edges: Floats, codes: Sequence[float]) -> Ints:
+    """The bin that each of a feature's bins would be in, had its codes no edges."""
+    return np.append(0, np.cumsum(~np.isin(edges, code_edges(codes))))
+
+
+def _edges_with_codes(sample: Floats, codes: Sequence[float]) -> Floats:
+    """No edge between ordinary values is also a code's, so the values on both sides of a code are alike."""
+    own, cuts = code_edges(codes), number_edges(sample[~np.isin(sample, codes)])
+    if len(cuts) > (most := MOST_CUTS - len(own)):
+        cuts = cuts[np.linspace(0, len(cuts) - 1, most).round().astype(np.intp)]
+    while (taken := np.isin(cuts, own)).any():
+        cuts[taken] = np.nextafter(cuts[taken], np.inf)
+    return np.union1d(cuts, own)
 
 
 @kernel
