@@ -6,6 +6,7 @@ from pages.controls.tabs import tabs
 from pages.controls.text import text
 from pages.controls.widgets import action
 from pages.data_parts.columns import column_list, first_rows
+from pages.data_parts.labels import label_list
 from pages.data_parts.openml import openml_form, refresh_button
 from pages.data_parts.setup import giveaways, holdout_settings, target_settings
 from pages.data_parts.upload import reading_settings, upload_box, upload_problem
@@ -53,4 +54,10 @@ with hold_out:
     st.subheader("Rows held out for testing", anchor=False)
     holdout_settings(parts)
 
-tabs({"columns": ("Columns", column_list), "rows": ("First rows", first_rows)})
+tabs(
+    {
+        "columns": ("Columns", column_list),
+        "labels": ("Labels and units", label_list),
+        "rows": ("First rows", first_rows),
+    }
+)

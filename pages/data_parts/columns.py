@@ -83,7 +83,9 @@ def _row() -> Sequence[Any]:
 
 def _column(place: int, column: ColumnRole) -> None:
     table, name = state.table(), column.name
-    profile = cached(profile_column, table, column, label="Looking at the columns")
+    profile = cached(
+        profile_column, table, column, state.experiment().labels.get(name), label="Looking at the columns"
+    )
     about, bars, missing, role, more = _row()
     title = f":gray[{text(name)}]" if column.role == "ignored" else f"**{text(name)}**"
     summary = profile.summary[:_LONGEST_SUMMARY] + "…" * (len(profile.summary) > _LONGEST_SUMMARY)

@@ -7,11 +7,14 @@ import pandas as pd
 import streamlit as st
 
 from pages.controls.text import text
+from pages.controls.widgets import bound
 from pages.share_parts.common import copy_button, download, file_name, pending, rows_wanted
 from pages.shell import state
 from pages.shell.work import cached_later, labelled
+from upslope.data.labels import LONGEST_LABEL
 from upslope.experiment.file import SUFFIX
 from upslope.experiment.pair import Pair, fit_pair
+from upslope.experiment.settings import LONGEST_TITLE
 from upslope.explain.phrases import counted, joined
 from upslope.export import model_file, tables
 from upslope.export.snippets import LIBRARIES, snippet
@@ -29,10 +32,13 @@ def report_view() -> None:
         st.subheader("A review report for someone who was not in the room", anchor=False)
         st.markdown(
             "One HTML file that works offline and prints well.\n"
-            "- **First screen:** each rule and why it was imposed, whether it is proved, and what it costs.\n"
-            "- **Then:** both models' curves, and where the unconstrained one goes wrong.\n"
+            "- **First page:** in plain words, whether the rules hold, what they cost, and how accurate and "
+            "stable the model is.\n"
+            "- **Then:** the figures behind those answers, both models' curves, and where the "
+            "unconstrained one goes wrong.\n"
             "- **Last:** the data's source, and all that it takes to reproduce the results."
         )
+        _wording()
         if unexplained := sum(not reason_for(experiment, name) for name in experiment.active_signs):
             st.caption(
                 f"No reason is recorded for {counted(unexplained, 'sign')}. Add yours in **Link and file**."
@@ -52,6 +58,30 @@ def report_view() -> None:
         st.caption("From a terminal, with the saved experiment:")
         data = " --data TABLE" if experiment.source.kind == "upload" else ""
         st.code(f"upslope report {file_name(SUFFIX)}{data} -o report.html", language=None)
+
+
+def _wording() -> None:
+    """The boxes commit while one types, so that a click on the download gets what they show."""
+    experiment, box = state.experiment(), partial(bound, st.text_input, live=True)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        box(
+            "Title",
+            key="report-title",
+            value=experiment.title,
+            change=lambda title: state.edit(title=title),
+            max_chars=LONGEST_TITLE,
+            placeholder=state.table().title,
+        )
+        box(
+            "The rows are",
+            key="row-name",
+            value=experiment.row_name,
+            change=lambda name: state.edit(row_name=name),
+            max_chars=LONGEST_LABEL,
+            placeholder=experiment.rows_called,
+            help="A plural, such as homes or applicants. Columns' labels and units are set on the Data page.",
+            width=170,
+        )
 
 
 def model_view() -> None:

@@ -27,7 +27,10 @@ def svm_settings() -> None:
     """The threshold that makes a numeric target yes/no, and C."""
     experiment = state.experiment()
     if experiment.roles.positive is None:
-        target, threshold = state.table().quantity(experiment.roles.target), experiment.svm.threshold
+        target, threshold = (
+            experiment.quantity(state.table(), experiment.roles.target),
+            experiment.svm.threshold,
+        )
         bound(
             st.number_input,
             f"Yes means {text(target.axis_title)} above",
@@ -51,7 +54,7 @@ def _target() -> None:
     experiment = state.experiment()
     bound(
         st.segmented_control,
-        f"Predict {text(state.table().quantity(experiment.roles.target).label)}",
+        f"Predict {text(experiment.quantity(state.table(), experiment.roles.target).label)}",
         [False, True],
         key="log-target",
         value=experiment.logs_target,

@@ -36,7 +36,7 @@ def order_controls() -> None:
 
 def _arrange(experiment: Experiment) -> None:
     features = rankable(experiment)
-    labels = {name: state.table().quantity(name).label for name in features}
+    labels = {name: state.experiment().quantity(state.table(), name).label for name in features}
     ranked = [name for name in reversed(experiment.svm.order) if name in labels]
     bound(
         st.multiselect,

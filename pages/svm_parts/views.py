@@ -36,7 +36,7 @@ def weights(pair: Pair) -> None:
 
 def question(pair: Pair) -> None:
     assert pair.dataset.classes is not None
-    target = state.table().quantity(pair.experiment.roles.target).label
+    target = pair.dataset.quantity(pair.experiment.roles.target).label
     st.caption(f"A score above 0 predicts **{text(f'{target}: {pair.dataset.classes[1]}')}**.")
 
 

@@ -150,8 +150,8 @@ class Experiment(Settings):
     svm: SvmSettings = SvmSettings()
     decision: Decision = Decision()
     labels: Annotated[Mapping[str, ColumnLabel], AfterValidator(_Choices.of)] = {}
-    title: Annotated[str, AfterValidator(str.strip)] = Field(default="", max_length=LONGEST_TITLE)
-    row_name: Annotated[str, AfterValidator(str.strip)] = Field(default="", max_length=LONGEST_LABEL)
+    title: str = Field(default="", max_length=LONGEST_TITLE)
+    row_name: str = Field(default="", max_length=LONGEST_LABEL)
     notes: tuple[str, ...] = Field(default=(), exclude=True)  # for whoever opens it; never saved
 
     @model_validator(mode="after")
@@ -196,7 +196,7 @@ class Experiment(Settings):
 
     @property
     def rows_called(self) -> str:
-        return self.row_name or (
+        return self.row_name.strip() or (
             PRESETS[self.source.name].row_name if self.source.kind == "preset" else "rows"
         )
 

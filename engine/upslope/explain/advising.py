@@ -20,7 +20,7 @@ CLEAR_CORRELATION = 0.1
 def advice_for(experiment: Experiment, train: Dataset, call: Call = directly) -> Advice:
     """Advice does not depend on the signs, except that a wide table's signed features are tested first."""
     include = tuple(experiment.active_signs) if len(train.features) > MOST_FEATURES else ()
-    return call(advise_on, train, experiment.loss, experiment.holdout, include)
+    return call(advise_on, train.unlabelled, experiment.loss, experiment.holdout, include)
 
 
 def advise_on(train: Dataset, loss: Loss, holdout: Holdout, include: tuple[str, ...]) -> Advice:

@@ -102,7 +102,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
                 return pair.constrained
             if recipe == Recipe.of(pair.experiment, constrained=False):
                 return pair.reference
-            return call(fit_model, recipe, pair.train).model
+            return call(fit_model, recipe, pair.train.unlabelled).model
 
         if lifted is None:
             baseline = Recipe.of(experiment, constrained=False)

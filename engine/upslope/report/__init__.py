@@ -24,7 +24,7 @@ def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str
     subject = Subject(pair, rows or not pair.dataset.table.private, call or _remembering())
     scripts, policy = _scripts()
     return _template().render(
-        title=pair.experiment.title or pair.dataset.table.title,
+        title=pair.experiment.title.strip() or pair.dataset.table.title,
         introduction=introduction(pair),
         sections=[section for make in SECTIONS if (section := make(subject))],
         models=pair.labels,

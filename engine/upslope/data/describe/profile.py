@@ -9,6 +9,7 @@ import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.kinds import why_ignored
+from upslope.data.labels import ColumnLabel
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Role
 from upslope.data.table import Table
 from upslope.data.units import Quantity
@@ -33,10 +34,10 @@ class Profile:
     likely_codes: tuple[str, ...] = ()  # values that look like missing-value codes
 
 
-def profile_column(table: Table, column: ColumnRole) -> Profile:
+def profile_column(table: Table, column: ColumnRole, label: ColumnLabel | None = None) -> Profile:
     shown = column if column.role in FEATURE_ROLES else replace(column, role=_as_feature(table, column))
     sample, missing = _typed_sample(table, shown)
-    quantity = table.quantity(column.name).describing(sample)
+    quantity = (label or ColumnLabel()).applied(table.quantity(column.name).describing(sample))
     known = sample.dropna()
     if known.empty:
         summary, bars = "No values", pd.Series(dtype=float)

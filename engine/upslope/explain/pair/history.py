@@ -46,8 +46,9 @@ class History:
 
 
 def returning(experiment: Experiment, trial: Trial) -> Experiment:
-    """The trial's experiment, with the reasons and the decision as they are now."""
-    return trial.experiment.edit(reasons=experiment.reasons, decision=experiment.decision)
+    """The trial's experiment, with the user's words and the decision as they are now."""
+    kept = "reasons", "decision", "labels", "title", "row_name"
+    return trial.experiment.edit(**{name: getattr(experiment, name) for name in kept})
 
 
 def _rows(experiment: Experiment) -> object:
@@ -73,4 +74,4 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
         return "Other settings"
     if len(changed) > _MOST_NAMED:
         return f"{len(changed)} signs changed" if after.active_signs else "No signs"
-    return ", ".join(f"{table.quantity(name).label} {after.sign(name).mark}" for name in changed)
+    return ", ".join(f"{after.quantity(table, name).label} {after.sign(name).mark}" for name in changed)

@@ -35,13 +35,15 @@ def both_weights(pair: Pair) -> dict[ModelLabel, list[Weight]]:
 def both_paths(pair: Pair, call: Call = directly) -> Paths:
     """The weights at every half power of ten that C can take."""
     Cs = (10 ** np.linspace(-4, 4, 17)).tolist()
-    return Paths(Cs, {name: call(_path, model, pair.train, Cs) for name, model in pair.models.items()})
+    return Paths(
+        Cs, {name: call(_path, model, pair.train.unlabelled, Cs) for name, model in pair.models.items()}
+    )
 
 
 def accuracies_on_all_rows(pair: Pair, call: Call = directly) -> dict[ModelLabel, float]:
     """Each model trained again on every row and scored on the same rows, as published examples are."""
     recipes = {name: Recipe.of(pair.experiment, name.is_constrained) for name in pair.models}
-    return {name: call(_own_accuracy, recipe, pair.dataset) for name, recipe in recipes.items()}
+    return {name: call(_own_accuracy, recipe, pair.dataset.unlabelled) for name, recipe in recipes.items()}
 
 
 def rankable(experiment: Experiment) -> tuple[str, ...]:
