@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from upslope.explain.curves import ice as ice
     from upslope.explain.proof import verify as verify
     from upslope.explain.shapley import contributions as contributions
+    from upslope.explain.violations.falls import severity as severity
     from upslope.export.model_file import load_model as load_model
     from upslope.export.model_file import save_model as save_model
     from upslope.svm.estimator import MonotoneSVC as MonotoneSVC
@@ -32,6 +33,7 @@ _MODULES = {
     "load_model": "export.model_file",
     "read_table": "data.reading",
     "save_model": "export.model_file",
+    "severity": "explain.violations.falls",
     "verify": "explain.proof",
 }
 __all__ = list(_MODULES)

@@ -5,15 +5,16 @@ from functools import partial
 import streamlit as st
 
 from pages.audit_parts.common import feature_list, no_signs
+from pages.audit_parts.severity import how_badly
 from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
 from pages.shell import state
 from pages.shell.work import labelled
 from upslope.charts.audit import counterexample_figure, signed_label
-from upslope.experiment.labels import CONSTRAINED, ModelLabel
+from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
-from upslope.explain.proof import Verdict
+from upslope.explain.phrases import uncapitalised
 
 _MARKS = {
     "proved": ":green[:material/check_circle:]",
@@ -34,21 +35,24 @@ def rules_view() -> None:
     listing, detail = st.columns([1, 2], gap="medium")
     with listing:
         labels = {name: signed_label(pair.dataset, name, rule.sign) for name, rule in checked.items()}
-        captions = [
-            f"{_status(CONSTRAINED, rule.constrained)}  \n{_status(pair.reference_label, rule.reference)}"
-            for rule in checked.values()
-        ]
+        captions = [_statuses(pair, rule) for rule in checked.values()]
         feature = feature_list("Rule", labels, captions, key="audit-rule")
     with detail:
         _detail(pair, checked[feature])
 
 
-def _status(model: ModelLabel, verdict: Verdict) -> str:
-    return f":small[{_MARKS[verdict.status]} {text(model.name)}: {text(rules.status_text(verdict).lower())}]"
+def _statuses(pair: Pair, rule: rules.Rule) -> str:
+    lines = zip(pair.labels, (rule.constrained, rule.reference), rules.statuses(pair, rule), strict=True)
+    return "  \n".join(
+        f":small[{_MARKS[verdict.status]} {text(model.name)}: {text(uncapitalised(words))}]"
+        for model, verdict, words in lines
+    )
 
 
 def _detail(pair: Pair, rule: rules.Rule) -> None:
     st.markdown(f"**The rule: {text(rules.rule_text(pair, rule.feature, rule.sign))}.**")
+    if rule.severity.worst:
+        how_badly(pair, rule)
     worst = rule.reference.worst
     if worst:
         st.markdown(text(rules.counterexample_text(pair, rule.feature, worst[0])))
@@ -71,7 +75,7 @@ def _detail(pair: Pair, rule: rules.Rule) -> None:
 
 
 def _worst_rows(pair: Pair, rule: rules.Rule) -> None:
-    st.markdown("##### The worst rows", anchors=False)
+    st.markdown("##### The worst moves from rows' own values", anchors=False)
     label = pair.dataset.quantities[rule.feature].label
     for rank, case in enumerate(rule.reference.worst):
         move = rules.move_of(pair, rule.feature, case)

@@ -27,6 +27,10 @@ def decision_controls(pair: Pair) -> None:
         format_func={True: "Good", False: "Bad"}.get,
         required=True,
     )
+    cutoff_input(pair)
+
+
+def cutoff_input(pair: Pair) -> None:
     prediction_input(
         "Cut-off",
         pair.response,

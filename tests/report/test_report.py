@@ -67,7 +67,7 @@ def test_a_private_tables_rows_appear_only_on_request():
     sentence = rules.counterexample_text(pair, "=1+1", case)
     assert sentence in shown.text
     assert f"ow {case.row + 1}" not in hidden.text
-    assert "The worst move found" in hidden.sections["counterexamples"]
+    assert "Typical move" in hidden.sections["counterexamples"]
 
     def values_drawn(report):
         return np.isin(loans()["=1+1"].to_numpy(np.float32), report.drawn_at().astype(np.float32)).sum()

@@ -50,6 +50,18 @@ def with_cutoff(experiment: Experiment, response: Quantity, real: float | None) 
     return experiment.edit(decision=experiment.decision.edit(**change))
 
 
+def chosen_tolerance(experiment: Experiment) -> float | None:
+    return experiment.decision.score_tolerance if experiment.model == "svm" else experiment.decision.tolerance
+
+
+def with_tolerance(experiment: Experiment, real: float | None) -> Experiment:
+    """None is the default."""
+    if real is not None and real < 0:
+        raise InputError("The tolerance is the size of a move, so it cannot be negative. Give zero or more.")
+    name = "score_tolerance" if experiment.model == "svm" else "tolerance"
+    return experiment.edit(decision=experiment.decision.edit(**{name: real}))
+
+
 def require_possible(response: Quantity, real: float | None) -> None:
     if real is not None and response.kind == "share" and not 0 <= real <= 1:
         raise InputError("A chance lies between 0% and 100%. Give a number in that range.")

@@ -120,12 +120,15 @@ class SvmSettings(Settings):
 class Decision(Settings):
     """Whether a high prediction is good news, and the cut-off in real units (None: the page's default).
 
-    The SVM's score is in no real unit, so it has a cut-off of its own.
+    A wrong-way move of no more than `tolerance` counts as slight. The SVM's score is in no real unit, so it
+    has a cut-off and a tolerance of its own.
     """
 
     high_is_good: bool = True
     cutoff: float | None = None
     score_cutoff: float = 0.0
+    tolerance: float | None = Field(default=None, ge=0)
+    score_tolerance: float | None = Field(default=None, ge=0)
 
 
 class Experiment(Settings):

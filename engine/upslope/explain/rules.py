@@ -8,17 +8,20 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.sampling import sample_rows
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
+from upslope.explain.pair.how_badly import sample_of, severity_of
 from upslope.explain.phrases import apart, counted, joined, named, outcome, percent
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
+from upslope.explain.violations.fall_words import move_word, size_text
+from upslope.explain.violations.falls import Severity
 from upslope.model.estimator import Model
 from upslope.model.signs import Sign
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 5000, 500, 250_000
 WORST_ROWS = 5
+_STATUSES = {"proved": "Proved", "violated": "Broken", "unknown": "Undecided"}
 
 
 class Rule(NamedTuple):
@@ -28,24 +31,33 @@ class Rule(NamedTuple):
     sign: Sign
     constrained: Verdict
     reference: Verdict
+    severity: Severity  # the reference's
 
 
 def check_rules(pair: Pair, call: Call = directly) -> list[Rule]:
-    return [
-        Rule(name, sign, *(call(check_sign, model, pair.test, name, sign) for model in pair.models.values()))
-        for name, sign in pair.signs.items()
-    ]
+    def checked(name: str, sign: Sign) -> Rule:
+        constrained, reference = (
+            call(check_sign, model, pair.test, name, sign) for model in pair.models.values()
+        )
+        broken = [name] if reference.share else []
+        found = severity_of(pair, pair.reference, broken, pair.test, _rows_to_check(pair.test), call)
+        return Rule(name, sign, constrained, reference, found)
+
+    return [checked(name, sign) for name, sign in pair.signs.items()]
 
 
 def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict:
-    size = max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(test.features)))
-    rows = test.take(np.sort(sample_rows(len(test), size, test.weights)))
+    rows = sample_of(test, _rows_to_check(test))
     verdict = verify(model, feature, sign, rows.X, rows.weights, n_worst=WORST_ROWS)
     numbers = rows.X.index
     worst = (
         case if case.row is None else replace(case, row=int(numbers[case.row])) for case in verdict.worst
     )
     return replace(verdict, worst=tuple(worst))
+
+
+def _rows_to_check(test: Dataset) -> int:
+    return max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(test.features)))
 
 
 def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
@@ -76,7 +88,7 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
     else:
         which = f"{len(broken)} of them"
     if broken:
-        second = f"{pair.reference_label.subject} breaks {which}."
+        second = f"{pair.reference_label.subject} breaks {which}.{_worst_text(pair, rules)}"
     elif undecided:
         second = (
             f"For {pair.reference_label.phrase}, the search ran out before it could decide "
@@ -87,11 +99,25 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
     return first, second
 
 
-def status_text(verdict: Verdict) -> str:
-    """A few words for a table."""
-    if verdict.status != "violated":
-        return "Proved" if verdict.status == "proved" else "Undecided"
-    return f"Broken ({percent(verdict.share)} of rows)" if verdict.share else "Broken (made-up input)"
+def _worst_text(pair: Pair, rules: Sequence[Rule]) -> str:
+    rule = max(rules, key=lambda rule: rule.severity.typical)
+    if not rule.severity.worst:
+        return ""
+    label, (typical, worst) = named(pair.dataset.quantities[rule.feature]), _sizes(pair, rule.severity)
+    lead = f"It does worst on {label}, where the" if len(rules) > 1 else "The"
+    return f" {lead} typical {move_word(rule.sign)} is {typical} and the largest {worst}."
+
+
+def _sizes(pair: Pair, found: Severity) -> tuple[str, str]:
+    return size_text(pair.response, found.typical), size_text(pair.response, found.worst)
+
+
+def statuses(pair: Pair, rule: Rule) -> tuple[str, str]:
+    """A few words for a table on each model: the strict verdict and, if it is broken, by how much."""
+    constrained, reference = (_STATUSES[verdict.status] for verdict in (rule.constrained, rule.reference))
+    if rule.severity.worst:
+        return constrained, "Broken, typically by {} (worst {})".format(*_sizes(pair, rule.severity))
+    return constrained, reference + " (made-up input)" * (rule.reference.status == "violated")
 
 
 def verdict_text(verdict: Verdict) -> str:
@@ -108,7 +134,7 @@ def verdict_text(verdict: Verdict) -> str:
     if verdict.share:
         return (
             f"For {percent(verdict.share)} of the {checked} checked, the prediction goes the wrong way "
-            "somewhere along this feature."
+            "somewhere along this feature, however slightly."
         )
     return f"None of the {checked} checked breaks the rule, but other inputs do."
 
@@ -165,7 +191,4 @@ def _from_start(pair: Pair, feature: str, case: Counterexample) -> tuple[Floats,
 def _response_change(quantity: Quantity, ends: Floats) -> tuple[str, str]:
     """The size of a change to three figures and, where the model works in ratios, as a share."""
     start, end = quantity.real(ends)
-    size = quantity.format(float(f"{abs(end - start):.3g}"))
-    if quantity.kind == "share":
-        return f"{size.removesuffix('%')} points", ""
-    return size, percent(abs(end / start - 1)) if quantity.logged else ""
+    return size_text(quantity, abs(end - start)), percent(abs(end / start - 1)) if quantity.logged else ""

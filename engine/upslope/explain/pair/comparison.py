@@ -5,6 +5,7 @@ reference's results through a change of signs.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.sampling import sample_rows
+from upslope.data.describe.sampling import CURVE_ROWS, sample_rows
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
@@ -20,7 +21,10 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice, wrong_way_share
 from upslope.explain.effects.ale import ale
 from upslope.explain.metrics import Metric, metrics_for
+from upslope.explain.pair.how_badly import severity_of
 from upslope.explain.phrases import named, percent
+from upslope.explain.violations.fall_words import size_text
+from upslope.explain.violations.falls import Severity, falls_along
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 
@@ -83,10 +87,7 @@ def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
     metrics = metrics_for(pair.constrained)
     lines = [_score_line(pair, *found) for found in zip(metrics, *scores, strict=True)]
     if pair.signs:
-        shares = (wrong_way_share(found, pair.signs) or 0.0 for found in both_dependences(pair, call))
-        about = "Of the sampled rows' curves for all signed features, those that break their sign anywhere."
-        name = "Wrong-way curves, all signs" if len(pair.signs) > 1 else "Wrong-way curves"
-        lines.append(ScoreLine(name, about, *map(percent, shares)))
+        lines += _wrong_way_lines(pair, call)
     if pair.experiment.model == "boosting" and pair.experiment.boosting.cross_validate:
         counts = (f"{model.n_estimators_:,}" for model in pair.models.values())
         lines.append(ScoreLine("Trees", "The number that five-fold cross-validation chose.", *counts))
@@ -115,9 +116,13 @@ def finding(pair: Pair, feature: str, constrained: Curves, reference: Curves) ->
             "rows. Click ↑ or ↓ beside it to impose a direction."
         )
     broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (reference, constrained))
+    by = ""
+    if broken:
+        typical = falls_along(pair.reference, reference, sign, pair.response).judged(0).typical
+        by = f", typically by {size_text(pair.response, typical)}"
     return (
         f"{pair.reference_label.subject} breaks this rule for {_count(broken, rows)} of the {rows:,} "
-        f"sampled rows. The constrained model breaks it for {_count(kept, rows)}."
+        f"sampled rows{by}. The constrained model breaks it for {_count(kept, rows)}."
     )
 
 
@@ -146,6 +151,48 @@ def _effect(model: Model, train: Dataset, feature: str) -> Effect:
 def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
     y = np.asarray(test.y, np.float64)
     return [metric(y, predicted.values, test.weights) for metric in metrics_for(model)]
+
+
+def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
+    """How badly each model breaks the signs on the sampled rows, and then the strict count."""
+    both, signs, found = both_dependences(pair, call), pair.signs, []
+    for model, curves in zip(pair.models.values(), both, strict=True):
+        broken = [name for name, sign in signs.items() if curves[name].wrong_way_share(sign)]
+        found.append(severity_of(pair, model, broken, pair.train, CURVE_ROWS, call))
+
+    def line(name: str, about: str, shown: Callable[[Severity], str]) -> ScoreLine:
+        return ScoreLine(name, about, shown(found[0]), shown(found[1]))
+
+    def size(amount: float) -> str:
+        return size_text(pair.response, amount) if amount else "none"
+
+    rows, tolerance = f"the {found[0].n_rows:,} sampled rows", size_text(pair.response, found[0].tolerance)
+    return [
+        line(
+            "Typical wrong move",
+            f"Each of {rows} has a largest move against any sign. This is the median of those that occur.",
+            lambda each: size(each.typical),
+        ),
+        line(
+            "Worst wrong move", f"The largest move against any sign in {rows}.", lambda each: size(each.worst)
+        ),
+        line(
+            f"Rows over {tolerance}",
+            f"Of {rows}, those with a move against a sign that exceeds the tolerance, which Audit sets.",
+            lambda each: percent(each.share),
+        ),
+        line(
+            "Decisions flipped",
+            f"Of {rows}, those that a change of one signed feature takes across the cut-off of "
+            f"{pair.response.format(found[0].cutoff)} the wrong way.",
+            lambda each: f"{each.flips:,} of {each.n_rows:,}" if each.flips else "none",
+        ),
+        ScoreLine(
+            "Wrong-way curves, all signs" if len(signs) > 1 else "Wrong-way curves",
+            "Of the sampled rows' curves for all signed features, those that break their sign at all.",
+            *(percent(wrong_way_share(curves, signs) or 0.0) for curves in both),
+        ),
+    ]
 
 
 def _score_line(pair: Pair, metric: Metric, constrained: float, reference: float) -> ScoreLine:

@@ -39,6 +39,11 @@ class Severity:
     flips: int | None  # rows whose decision a change of the feature reverses against the sign
     n_rows: int
 
+    @classmethod
+    def none(cls, tolerance: float, cutoff: float, n_rows: int) -> Self:
+        """For a model that is known to keep the sign on these rows."""
+        return cls(0.0, 0.0, tolerance, 0.0, cutoff, 0, n_rows)
+
 
 @dataclass(frozen=True, eq=False)
 class Falls:

@@ -3,10 +3,17 @@
 from upslope.charts.audit import counterexample_figure
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
+from upslope.explain.phrases import counted, percent
 from upslope.explain.text_table import Cell, TextTable
+from upslope.explain.violations.fall_words import size_text
 from upslope.report.blocks import MOST_CHARTS, Chart, Part, Section, Subject, Text
 
 _MOST_MOVES = 3
+_HOW_MEASURED = (
+    "A row's move is the largest that its prediction makes against the rule between any two values of the "
+    "feature. A decision flips if changing the feature from the row's own value takes it across the cut-off "
+    "the wrong way."
+)
 
 
 def section(subject: Subject) -> Section | None:
@@ -14,16 +21,39 @@ def section(subject: Subject) -> Section | None:
     broken = [rule for rule in rules.check_rules(pair, subject.call) if rule.reference.status == "violated"]
     if not broken:
         return None
-    broken.sort(key=lambda rule: -rule.reference.share)
+    broken.sort(key=lambda rule: -rule.severity.typical)
     lead = (
-        "For each rule that it breaks, this is the worst case found. Only one feature changes in each."
+        "For each rule that it breaks, this is the worst case found that starts from a real row. Only one "
+        "feature changes in each."
         if subject.rows
         else "The rows behind these findings are left out, since the table is private."
     )
     parts = (_breach(pair, rule, subject.rows and rank < MOST_CHARTS) for rank, rule in enumerate(broken))
     return Section(
-        "counterexamples", f"Where {pair.reference_label.phrase} goes wrong", [Text(lead, "lead"), *parts]
+        "counterexamples",
+        f"Where {pair.reference_label.phrase} goes wrong",
+        [_sizes(pair, broken), Text(_HOW_MEASURED, "note"), Text(lead, "lead"), *parts],
     )
+
+
+def _sizes(pair: Pair, broken: list[rules.Rule]) -> TextTable:
+    first, response = broken[0].severity, pair.response
+    header = [
+        Cell(f"How badly, on {counted(first.n_rows, 'held-out row')}"),
+        Cell("Typical move"),
+        Cell("Worst move"),
+        Cell(f"Rows over {size_text(response, first.tolerance)}"),
+        Cell(f"Decisions flipped at {response.format(first.cutoff)}"),
+        Cell("Rows with any move"),
+    ]
+
+    def line(rule: rules.Rule) -> list[Cell]:
+        found, title = rule.severity, rules.rule_text(pair, rule.feature, rule.sign)
+        sizes = (size_text(response, size) if size else "none" for size in (found.typical, found.worst))
+        counts = percent(found.share), f"{found.flips:,}", percent(rule.reference.share)
+        return [*map(Cell, (title, *sizes, *counts))]
+
+    return TextTable(header, [*map(line, broken)])
 
 
 def _breach(pair: Pair, rule: rules.Rule, rows: bool) -> Part:
@@ -31,7 +61,7 @@ def _breach(pair: Pair, rule: rules.Rule, rows: bool) -> Part:
     moves = [rules.move_of(pair, rule.feature, case) for case in verdict.worst[:_MOST_MOVES]]
     if not rows:
         size = moves[0].change.replace("+", "").replace("−", "")
-        return Part(title, f"{rules.verdict_text(verdict)} The worst move found is one of {size}.", [])
+        return Part(title, f"{rules.verdict_text(verdict)} One case moves by {size}.", [])
     header = "Worst cases", pair.dataset.quantities[rule.feature].label, pair.response.label, "Change"
     lines = [
         (move.subject, " → ".join(move.values), " → ".join(move.responses), move.change) for move in moves

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.pair import svm
-from upslope.explain.proof import Verdict
 from upslope.report.blocks import Answer, Outcome, RuleLine, Rules, Section, Subject, Text
 from upslope.report.reasons import reason_for
 
 _PROVED = (
     "“Proved” comes from the model's own structure, and covers every possible input, not only the rows at "
-    "hand. A row counts as broken if its prediction goes the wrong way anywhere, however slightly."
+    "hand. A rule is broken if a prediction goes the wrong way anywhere, however slightly."
 )
 
 
@@ -29,15 +28,13 @@ def section(subject: Subject) -> Section:
 
 
 def _rule_line(pair: Pair, rule: rules.Rule) -> RuleLine:
-    def outcome(verdict: Verdict) -> Outcome:
-        return Outcome(verdict.status, rules.status_text(verdict))
-
+    constrained, reference = rules.statuses(pair, rule)
     return RuleLine(
         rule.sign.mark,
         rules.rule_text(pair, rule.feature, rule.sign),
         reason_for(pair.experiment, rule.feature),
-        outcome(rule.constrained),
-        outcome(rule.reference),
+        Outcome(rule.constrained.status, constrained),
+        Outcome(rule.reference.status, reference),
     )
 
 
