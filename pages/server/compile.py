@@ -18,7 +18,7 @@ from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.effects.surface import surface
-from upslope.explain.exact.branch_and_bound import search
+from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
 from upslope.explain.pair.comparison import scorecard
 from upslope.explain.proof import verify
 from upslope.explain.shapley import contributions
@@ -43,7 +43,7 @@ def compile_kernels() -> None:
         contributions(pair.constrained, rows[:1])
         surface(pair.constrained, rows, ("x", "z"), (np.zeros(1), np.ones(1)))
         if isinstance(trees := pair.constrained.structure(), Ensemble):
-            search(trees, 0, 1, np.array([0]), np.ones((2, 256), bool), (-np.inf, np.inf), 1)
+            search(trees, 0, 1, np.array([[0, 1]]), Inputs(trees.bins.counts, True), Falls(), 1)
     read_table(b"x,kind\n" + b"1234.5678,some level\n" * (LARGE_BYTES // 20))
 
 

@@ -96,9 +96,9 @@ def verify(
 
     with progress.stage(0.5, 1, "Searching all inputs"):
         if isinstance(structure, Linear):
-            found, complete = along_line(model, structure, index)
+            found, complete, _ = along_line(model, structure, index)
         else:
-            found, complete = among_trees(model, structure, index, direction, doubted, matrix, budget)
+            found, complete, _ = among_trees(model, structure, index, direction, doubted, matrix, budget)
     if found:
         return replace(verdict, status="violated", worst=(found,))
     return replace(verdict, status="proved" if complete else "unknown", searched=True)

@@ -1,26 +1,42 @@
 """A fitted sum of trees."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from upslope import progress
-from upslope.arrays import Floats
+from upslope.arrays import Flags, Floats
 from upslope.model.column_blocks import ColumnBlocks
 from upslope.trees.binning import Bins
-from upslope.trees.format import Trees
+from upslope.trees.format import LEVEL_SET, Trees
 from upslope.trees.prediction import sum_trees
+from upslope.trees.wide_bins import WideBins
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """base + Σ trees. A forest's values are already divided by its number of trees."""
 
-    bins: Bins
+    bins: Bins | WideBins
     trees: Trees
     base: float
+    # For another library's trees: the type that it sums them in, and the largest difference between two raw
+    # outputs that may be due to nothing but the rounding of their values.
+    source_type: type[np.float32] | type[np.float64] | None = None
+    noise: float = 0.0
 
     @property
     def n_trees(self) -> int:
         return len(self.trees.starts) - 1
+
+    @cached_property
+    def set_tested(self) -> Flags:
+        """(features,): those that a split tests with a level set."""
+        splits, tested = self.trees.joined.splits, np.zeros(len(self.bins.counts), bool)
+        if len(self.trees.joined.level_sets):
+            tested[splits["feature"][splits["kind"] == LEVEL_SET]] = True
+        return tested
 
     def raw(self, table: ColumnBlocks | Floats, n_jobs: int | None = None) -> Floats:
         with progress.unreported():

@@ -8,16 +8,23 @@ single leaf, is a split that no row passes (threshold `MISSING`), whose right le
 
 All indices count from the start of their own tree. All values lie on one power-of-two grid that makes every
 sum of them exact in float64, in any order, so curves and proofs need no tolerance.
+
+Upslope trains trees whose bins are bytes. Trees from other libraries can have any number of thresholds and
+levels, so they are *wide*: their bins are uint32, their level sets are as long as they need, and they have no
+steps. Kernels are written once, and numba compiles them for each width.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from upslope.arrays import Floats, Ints, Records
 from upslope.kernels.jit import helper
 
 MISSING = 255  # The bin of a missing value. Other values fall in bins 0 to 254.
+WIDE_MISSING = 2**32 - 1
 
 # Kinds of test. The first two pass when bin > threshold, and differ in what they do with a missing value.
 MISSING_RIGHT = 0
@@ -26,7 +33,9 @@ LEVEL_SET = 2  # Passes when the bin's bit is set in the split's level set. Neve
 
 _TEST = [("feature", "<u2"), ("threshold", "u1"), ("kind", "u1")]
 # A child is a split's index, or ~index of a leaf. A split's steps start where the previous split's end.
-SPLIT = np.dtype([*_TEST, ("left", "<i4"), ("right", "<i4"), ("level_set", "<i4"), ("steps_end", "<i4")])
+_LINKS = [("left", "<i4"), ("right", "<i4"), ("level_set", "<i4"), ("steps_end", "<i4")]
+SPLIT = np.dtype([*_TEST, *_LINKS])
+WIDE_SPLIT = np.dtype([("threshold", "<u4"), ("feature", "<u2"), ("kind", "u1"), *_LINKS], align=True)
 STEP = np.dtype(_TEST)
 
 
@@ -35,7 +44,7 @@ class Tree(NamedTuple):
     leaves: Floats  # (splits + 1,)
     steps: Records  # (steps,) STEP, grouped by split and then by feature
     step_values: Floats  # (steps,)
-    level_sets: Ints  # (sets, 4) uint64: one bit a bin
+    level_sets: Ints  # (sets, 4 unless wide) uint64: one bit a bin, and the last for the missing one
 
 
 class Trees(NamedTuple):
@@ -85,15 +94,36 @@ def steps_start(tree: Tree, node: int) -> int:
     return tree.splits[node - 1]["steps_end"] if node > 0 else 0
 
 
+@intrinsic
+def as_bin(_: Any, value: Any, example: Any) -> Any:
+    """An integer, wrapped round to the width of a bin or a threshold."""
+    width = types.uint32 if example == types.uint32 else types.uint8
+    return width(value, example), lambda context, builder, _, given: context.cast(
+        builder, given[0], value, width
+    )
+
+
+@helper
+def missing_bin(example: Any) -> Any:
+    return as_bin(-1, example)
+
+
+@helper
+def is_wide(example: Any) -> bool:
+    """A constant of each compiled kernel, so the other width's branch costs nothing."""
+    return missing_bin(example) > MISSING
+
+
 @helper
 def exceeds(bin_: Any, threshold: Any, kind: Any) -> bool:
     """Whether a bin passes a step's or a split's threshold test."""
     # Adding MISSING_LEFT wraps the missing bin round to zero.
-    return bool(np.uint8(bin_ + kind) > np.uint8(threshold + kind))
+    return bool(as_bin(bin_ + kind, bin_) > as_bin(threshold + kind, bin_))
 
 
 @helper
 def goes_right(tree: Tree, split: Any, bin_: Any) -> bool:
     if split["kind"] == LEVEL_SET:
-        return bool(tree.level_sets[split["level_set"], bin_ >> 6] >> np.uint64(bin_ & 63) & np.uint64(1))
+        bit = min(bin_, as_bin(64 * tree.level_sets.shape[1] - 1, bin_)) if is_wide(bin_) else bin_
+        return bool(tree.level_sets[split["level_set"], bit >> 6] >> np.uint64(bit & 63) & np.uint64(1))
     return exceeds(bin_, split["threshold"], split["kind"])

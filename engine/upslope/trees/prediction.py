@@ -10,11 +10,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from upslope.arrays import Bytes, Flags, Floats, Ints
+from upslope.arrays import Flags, Floats, Ints
 from upslope.kernels.jit import as_int, helper, kernel
 from upslope.kernels.lanes import prefetch
 from upslope.kernels.parallel import run_tasks, spans, thread_count
-from upslope.trees.format import LEVEL_SET, MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
+from upslope.trees.format import (
+    LEVEL_SET,
+    MISSING,
+    Tree,
+    Trees,
+    exceeds,
+    goes_right,
+    is_wide,
+    steps_start,
+    tree_at,
+)
 from upslope.trees.histogram import partition, twin
 
 BLOCK_BYTES, FEWEST_ROWS, MOST_ROWS = 400_000, 4096, 32_768  # A block's bins should stay in cache.
@@ -24,7 +34,7 @@ _ALL = np.empty((0, 0), bool)
 
 
 class _Block(NamedTuple):
-    columns: Bytes  # (features, rows)
+    columns: Ints  # (features, rows) bins
     chosen: Flags  # (trees, rows), or empty for all
     # The rest is scratch.
     listed: Ints  # (rows,) uint32
@@ -37,11 +47,13 @@ class _Block(NamedTuple):
     table: Floats  # (256,)
 
 
-def _blocks(binned: Bytes) -> list[slice]:
-    return spans(len(binned), min(max(BLOCK_BYTES // binned.shape[1], FEWEST_ROWS), MOST_ROWS))
+def _blocks(binned: Ints) -> list[slice]:
+    return spans(
+        len(binned), min(max(BLOCK_BYTES // (binned.shape[1] * binned.itemsize), FEWEST_ROWS), MOST_ROWS)
+    )
 
 
-def _block(binned: Bytes, chosen: Flags) -> _Block:
+def _block(binned: Ints, chosen: Flags) -> _Block:
     n_rows = len(binned)
     return _Block(
         binned.T.copy(),
@@ -57,7 +69,7 @@ def _block(binned: Bytes, chosen: Flags) -> _Block:
     )
 
 
-def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None, chosen: Flags = _ALL) -> Floats:
+def sum_trees(trees: Trees, binned: Ints, n_jobs: int | None = None, chosen: Flags = _ALL) -> Floats:
     """Each row's sum of all trees, or of those marked for it in `chosen`, of shape (trees, rows)."""
     n_trees, blocks = len(trees.starts) - 1, _blocks(binned)
     # With few blocks, threads share out the trees too. Sums are exact, so the grouping does not show.
@@ -74,7 +86,7 @@ def sum_trees(trees: Trees, binned: Bytes, n_jobs: int | None = None, chosen: Fl
     return sums.sum(axis=0)
 
 
-def staged_sums(trees: Trees, binned: Bytes) -> Floats:
+def staged_sums(trees: Trees, binned: Ints) -> Floats:
     """The (trees, rows) sums of the first tree, the first two, and so on."""
     sums = np.zeros((len(trees.starts) - 1, len(binned)))
     for rows in _blocks(binned):
@@ -102,6 +114,11 @@ def _sweep(tree: Tree, block: _Block, sums: Floats) -> None:
         split = tree.splits[index]
         column, threshold, kind = block.columns[split["feature"]], split["threshold"], split["kind"]
         here, left, right = np.int8(index), np.int8(split["left"]), np.int8(split["right"])
+        if kind == LEVEL_SET and is_wide(threshold):
+            for row in range(len(sums)):
+                if nodes[row] == here:
+                    nodes[row] = right if goes_right(tree, split, column[row]) else left
+            continue
         if kind == LEVEL_SET:
             words = tree.level_sets[split["level_set"]]
             level_set = words[0], words[1], words[2], words[3]
@@ -147,7 +164,7 @@ def run_end(tree: Tree, first: int, last: int) -> int:
 
 
 @helper
-def add_run(tree: Tree, first: int, end: int, rows: Ints, column: Bytes, table: Floats, sums: Floats) -> None:
+def add_run(tree: Tree, first: int, end: int, rows: Ints, column: Ints, table: Floats, sums: Floats) -> None:
     """Add a run of steps on one feature to some rows' sums."""
     tabulate = len(rows) * (end - first - 1) > TABLE_WORK
     if tabulate:

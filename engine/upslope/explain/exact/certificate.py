@@ -1,16 +1,18 @@
 """The one-pass proof: where could any single tree go the wrong way?
 
-A tree's output changes between bins b and b + 1 of a feature only through a step or a split at threshold b.
+A tree's output changes between bins b and b + 1 of a feature only through a step or a split that parts them.
 A step is harmless if its value has the right sign. A split is harmless if all that its low side can give is
 on the right side of all that its high side can give. If everything is harmless, the sum is monotone.
 """
+
+from typing import Any
 
 import numpy as np
 
 from upslope.arrays import Floats
 from upslope.kernels.jit import helper, kernel
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees, steps_start, tree_at
+from upslope.trees.format import LEVEL_SET, Tree, Trees, as_bin, goes_right, missing_bin, steps_start, tree_at
 
 
 def doubts(ensemble: Ensemble, feature: int, sign: int) -> Floats:
@@ -28,6 +30,15 @@ def _range_of(tree: Tree, child: int, sign: float, ranges: Floats) -> tuple[floa
     return ranges[child, 0], ranges[child, 1]
 
 
+@helper
+def _doubt_set(tree: Tree, split: Any, entering: float, leaving: float, found: Floats) -> None:
+    """A level set parts two neighbouring bins wherever they enter it or leave it."""
+    for boundary in range(len(found)):
+        lower = goes_right(tree, split, as_bin(boundary, split["threshold"]))
+        if lower != goes_right(tree, split, as_bin(boundary + 1, split["threshold"])):
+            found[boundary] += leaving if lower else entering
+
+
 @kernel
 def _add_doubts(trees: Trees, feature: int, sign: float, ranges: Floats, found: Floats) -> None:
     """`ranges[node]` bounds sign × the output from that node down, for rows that have the feature."""
@@ -37,10 +48,12 @@ def _add_doubts(trees: Trees, feature: int, sign: float, ranges: Floats, found: 
             split = tree.splits[node]
             low, high = _range_of(tree, split["left"], sign, ranges)
             own, threshold = split["feature"] == feature, split["threshold"]
-            unpassed = split["kind"] == MISSING_RIGHT and threshold == MISSING
-            if not (unpassed or (own and len(found) <= threshold < MISSING)):
+            unpassed = threshold == missing_bin(threshold) or (own and threshold >= len(found))
+            if split["kind"] == LEVEL_SET or not unpassed:
                 right_low, right_high = _range_of(tree, split["right"], sign, ranges)
-                if own and threshold < len(found):
+                if own and split["kind"] == LEVEL_SET:
+                    _doubt_set(tree, split, max(high - right_low, 0.0), max(right_high - low, 0.0), found)
+                elif own:
                     found[threshold] += max(high - right_low, 0.0)
                 low, high = min(low, right_low), max(high, right_high)
             for place in range(steps_start(tree, node), split["steps_end"]):

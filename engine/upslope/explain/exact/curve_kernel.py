@@ -11,16 +11,24 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from upslope.arrays import Bytes, Flags, Floats, Ints, Records
+from upslope.arrays import Flags, Floats, Ints, Records
+from upslope.explain.exact.level_sets import bits_from, missing_passes, split_word, threshold_word
+from upslope.explain.exact.row_sets import Batch, rank_of
 from upslope.kernels.jit import as_int, helper, kernel, routine
 from upslope.kernels.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, repeat, store, union
-from upslope.trees.format import LEVEL_SET, MISSING, Tree, Trees, exceeds, goes_right, steps_start, tree_at
+from upslope.trees.format import (
+    LEVEL_SET,
+    MISSING,
+    Tree,
+    Trees,
+    goes_right,
+    missing_bin,
+    steps_start,
+    tree_at,
+)
 from upslope.trees.prediction import add_run, run_end
 
 MOST_ROWS = 64 * WIDTH
-
-# Bins `low` to `high` - 1, and the missing one if `missing`. A divided category's are in `Scratch.levels`.
-PIECE = np.dtype([("node", "<i4"), ("low", "u1"), ("high", "u1"), ("missing", "u1")], align=True)
 
 
 class Plan(NamedTuple):
@@ -30,12 +38,12 @@ class Plan(NamedTuple):
     walk_of: Ints  # (features,) the first feature of the walk that traces each, or -1
     offsets: Ints  # (features,) a traced feature's first column in the sums
     counts: Ints  # (features,) bins, besides the missing one
-    categorical: Flags  # (features,)
+    set_tested: Flags  # (features,)
 
 
 class Block(NamedTuple):
-    columns: Bytes  # (features, rows)
-    at_least: Ints  # as in a `rowsets.Batch`, with WIDTH words
+    columns: Ints  # (features, rows) bins
+    batch: Batch  # with WIDTH words
 
 
 class _Curve(NamedTuple):
@@ -43,13 +51,15 @@ class _Curve(NamedTuple):
 
     changes: Floats
     missing: Floats
-    categorical: bool
+    set_tested: bool
 
 
 class Scratch(NamedTuple):
-    pieces: Records  # Those at splits fill the first half, and those at leaves the second.
+    # Those at splits fill the first half, and those at leaves the second. A piece has bins `low` to
+    # `high` - 1, and the missing one if `missing`. A set-tested feature's, once divided, are in `levels`.
+    pieces: Records
     row_sets: Ints  # (pieces, WIDTH)
-    levels: Ints  # (pieces, 4) one bit a bin
+    levels: Ints  # (pieces + 1, words) one bit a bin
     stepping: Ints  # the pieces whose splits have steps
     words: Ints  # (2, words) the leaves' words that hold rows: their bits, and their places in `row_sets`
     rows: Ints  # one piece's rows
@@ -57,12 +67,13 @@ class Scratch(NamedTuple):
     table: Floats  # (256,)
 
     @classmethod
-    def allocate(cls, most_splits: int) -> Self:
+    def allocate(cls, most_splits: int, bin_type: np.dtype[Any], n_words: int) -> Self:
         half = most_splits + 2
+        piece = [("node", "<i4"), ("low", bin_type), ("high", bin_type), ("missing", "u1")]
         return cls(
-            np.empty(2 * half, PIECE),
+            np.empty(2 * half, np.dtype(piece, align=True)),
             aligned_zeros(2 * half, WIDTH),
-            np.empty((2 * half, 4), np.uint64),
+            np.empty((2 * half + 1, n_words), np.uint64),
             np.empty(half, np.uint32),
             np.empty((2, half * WIDTH), np.uint64),
             np.empty(MOST_ROWS + 4, np.uint32),
@@ -99,11 +110,11 @@ def sum_pieces(
 @routine
 def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -> tuple[Any, Any]:
     """Take all rows down the tree. Return where the pieces at splits end, and those at leaves."""
-    pieces, count, categorical = scratch.pieces, plan.counts[traced], plan.categorical[traced]
+    pieces, count, set_tested = scratch.pieces, plan.counts[traced], plan.set_tested[traced]
     _set(pieces[0], 0, 0, count, 1)
-    store(scratch.row_sets, 0, load(block.at_least, 0))
-    for word in range(4):
-        scratch.levels[0, word] = ~_bits_from(count - 64 * word)
+    store(scratch.row_sets, 0, load(block.batch.at_least, 0))
+    for word in range(scratch.levels.shape[1]):
+        scratch.levels[0, word] = ~bits_from(count - 64 * word)
     here, splits_end, leaves_end = np.uint64(0), np.uint64(1), np.uint64(len(pieces) // 2)
     while here < splits_end:
         _fetch_next_tree(tree, as_int(here))
@@ -113,10 +124,10 @@ def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -
         low, high, missing = as_int(piece["low"]), as_int(piece["high"]), as_int(piece["missing"])
         cut = min(max(split["threshold"] + 1, low), high)
         if split["kind"] == LEVEL_SET:
-            passing = _passing_levels(tree, split, here, block, scratch)
+            passing = _passing_levels(tree, split, here, block.columns[split["feature"]], scratch)
         else:
             passing = _passing(split, block)
-        missing_right = -as_int(goes_right(tree, split, np.uint8(MISSING)))
+        missing_right = -as_int(goes_right(tree, split, missing_bin(split["threshold"])))
         sides = (
             (split["left"], passing ^ -1, low, high + (cut - high & divides_bins), missing_right),
             (split["right"], passing, low + (cut - low & divides_bins), high, ~missing_right),
@@ -126,7 +137,7 @@ def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -
             at_leaf = np.uint64(child < 0)
             place = splits_end + (leaves_end - splits_end) * at_leaf
             kept, has_missing = rows & (kept | divides_bins), missing & ~(missing_gone & divides_bins)
-            if categorical:
+            if set_tested:
                 _keep_levels(tree, split, side if divides_bins else -1, here, place, scratch)
                 first, end = (0, 0) if divides_bins else (first, end)
             _set(pieces[place], child, first, end, has_missing)
@@ -153,23 +164,17 @@ def _set(piece: Any, node: int, low: int, high: int, missing: int) -> None:
 
 
 @helper
-def _bits_from(first: int) -> Any:
-    return ~np.uint64(0) << np.uint64(max(first, 0)) if first < 64 else np.uint64(0)
-
-
-@helper
 def _passing(test: Any, block: Block) -> Lanes:
     """The rows that pass a threshold test."""
     line = test["kind"] * len(block.columns) + test["feature"]
-    return load(
-        block.at_least, (line * (MISSING + 2) + np.uint8(test["threshold"] + test["kind"]) + 1) * WIDTH
-    )
+    lowest = rank_of(block.batch, test["feature"], test["threshold"], test["kind"]) + 1
+    return load(block.batch.at_least, (line * block.batch.at_least.shape[2] + lowest) * WIDTH)
 
 
 @routine
-def _passing_levels(tree: Tree, split: Any, piece: Any, block: Block, scratch: Scratch) -> Lanes:
+def _passing_levels(tree: Tree, split: Any, piece: Any, column: Ints, scratch: Scratch) -> Lanes:
     """Those of a piece's rows whose levels go right."""
-    column, passing = block.columns[split["feature"]], scratch.row_sets[-1]
+    passing = scratch.row_sets[-1]
     store(passing, 0, repeat(0))
     for row in scratch.rows[: _list_rows(piece, scratch)]:
         passing[row >> 6] |= as_int(goes_right(tree, split, column[row])) << (row & 63)
@@ -179,12 +184,8 @@ def _passing_levels(tree: Tree, split: Any, piece: Any, block: Block, scratch: S
 @routine
 def _keep_levels(tree: Tree, split: Any, side: int, parent: Any, child: Any, scratch: Scratch) -> None:
     """Give a child the levels that go to its side, or all for side -1."""
-    for word in range(4):
-        if split["kind"] == LEVEL_SET:
-            right = tree.level_sets[split["level_set"], word]
-        else:
-            right = _bits_from(split["threshold"] + 1 - 64 * word)
-        levels = scratch.levels[parent, word]
+    for word in range(scratch.levels.shape[1]):
+        right, levels = split_word(tree, split, word), scratch.levels[parent, word]
         scratch.levels[child, word] = levels if side < 0 else levels & (right if side else ~right)
 
 
@@ -217,7 +218,7 @@ def _list_rows(piece: Any, scratch: Scratch) -> Any:
 @helper
 def _curve_of(plan: Plan, traced: int, sums: Floats) -> _Curve:
     start, count = plan.offsets[traced], plan.counts[traced]
-    return _Curve(sums[start:], sums[start + count], plan.categorical[traced])
+    return _Curve(sums[start:], sums[start + count], plan.set_tested[traced])
 
 
 @helper
@@ -227,8 +228,8 @@ def _add(value: float, row: Any, bins: tuple[Any, Any, Any], curve: _Curve, leve
     curve.changes[low, row] += value
     curve.changes[high, row] -= value
     curve.missing[row] += value * missing
-    if curve.categorical and high == 0:
-        for word in range(4):
+    if curve.set_tested and high == 0:
+        for word in range(len(levels)):
             bits = levels[word]
             while bits:
                 level = 64 * word + as_int(trailing_zeros(bits))
@@ -279,13 +280,17 @@ def _take_steps(
             add_run(tree, first, end, rows, block.columns[feature], scratch.table, collected)
             first, any_collected = end, True
             continue
+        if plan.set_tested[feature] and piece["high"] == 0:
+            _step_on_levels(tree, (first, end), index, rows, _curve_of(plan, traced, sums), scratch)
+            first = end
+            continue
         start, count = plan.offsets[feature], plan.counts[feature]
         high, rise, if_missing = piece["high"] if feature == traced else count, 0.0, 0.0
         for place in range(first, end):
             step, value = tree.steps[place], tree.step_values[place]
             _add_to_all(sums[start + min(max(step["threshold"] + 1, piece["low"]), high)], rows, value)
             rise += value
-            if_missing += value * exceeds(np.uint8(MISSING), step["threshold"], step["kind"])
+            if_missing += value * missing_passes(step["threshold"], step["kind"])
         _add_to_all(sums[start + high], rows, -rise)
         _add_to_all(sums[start + count], rows, if_missing * piece["missing"])
         first = end
@@ -294,6 +299,23 @@ def _take_steps(
         for row in rows:
             _add(collected[row], row, bins, curve, scratch.levels[index])
             collected[row] = 0.0
+
+
+@routine
+def _step_on_levels(
+    tree: Tree, steps: tuple[int, int], piece: Any, rows: Ints, curve: _Curve, scratch: Scratch
+) -> None:
+    """Add some steps on the traced feature to those of a piece's levels that pass them."""
+    passing = scratch.levels[-1]
+    for place in range(*steps):
+        step = tree.steps[place]
+        for word in range(len(passing)):
+            passing[word] = scratch.levels[piece, word] & threshold_word(
+                tree, step["threshold"], step["kind"], word
+            )
+        missing = scratch.pieces[piece]["missing"] * missing_passes(step["threshold"], step["kind"])
+        for row in rows:
+            _add(tree.step_values[place], row, (0, 0, missing), curve, passing)
 
 
 @helper

@@ -1,38 +1,53 @@
 """A tree ensemble's raw output for every row at every bin of some features, exactly."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
-from upslope.arrays import Bytes, Flags, Floats, Ints, Records
+from upslope.arrays import Flags, Floats, Ints, Records
 from upslope.explain.exact.curve_kernel import MOST_ROWS, Block, Plan, Scratch, sum_pieces
 from upslope.explain.exact.row_sets import make_batch
 from upslope.kernels.jit import kernel
 from upslope.kernels.lanes import WIDTH
 from upslope.kernels.parallel import CORES, run_tasks, spans
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.format import LEVEL_SET, MISSING
+from upslope.trees.format import LEVEL_SET, missing_bin
 
 MOST_TREE_SPANS = 8  # Each has sums of its own.
+BLOCK_POINTS = 3_000_000
 
 
-def trace_bins(ensemble: Ensemble, binned: Bytes, features: Sequence[int]) -> list[Floats]:
+def trace_bins(ensemble: Ensemble, binned: Ints, features: Sequence[int]) -> list[Floats]:
     """For each feature, (rows, bins + 1): the raw output in each bin, and then with the feature missing."""
     plan = _plan(ensemble, np.asarray(features))
-    total = _sum(ensemble, binned, plan, int((plan.counts[features] + 1).sum()))
-    traces = {f: total[plan.offsets[f] : plan.offsets[f] + plan.counts[f] + 1] for f in features}
+    traces = {feature: np.empty((len(binned), plan.counts[feature] + 1)) for feature in features}
+    n_columns = sum(trace.shape[1] for trace in traces.values())
+    blocks = row_blocks(len(binned), n_columns)
 
-    # Features that shared a walk each hold one part of the sum. The other parts are at the row's own values.
+    def fill(rows: slice) -> None:
+        total = _sum(ensemble, binned[rows], plan, n_columns, min(-(-CORES // len(blocks)), MOST_TREE_SPANS))
+        parts = {f: total[plan.offsets[f] : plan.offsets[f] + plan.counts[f] + 1] for f in features}
+        _complete_shared(parts, binned[rows], plan)
+        for feature, part in parts.items():
+            np.add(part.T, ensemble.base, out=traces[feature][rows])
+
+    run_tasks(fill, blocks)
+    return list(traces.values())
+
+
+def row_blocks(n_rows: int, n_points: int) -> list[slice]:
+    """Blocks of rows whose curves, of this many points, take little memory and one walk of the trees."""
+    return spans(n_rows, min(max(BLOCK_POINTS // n_points, 1), MOST_ROWS))
+
+
+def _complete_shared(parts: dict[int, Floats], binned: Ints, plan: Plan) -> None:
+    """Features that shared a walk each hold one part of the sum. The others are at the row's own values."""
     for walk in plan.walks:
-        shared = [feature for feature in features if plan.walk_of[feature] == walk]
+        shared = [feature for feature in parts if plan.walk_of[feature] == walk]
         if len(shared) > 1:
-            own = [
-                traces[f][np.minimum(binned[:, f], plan.counts[f]), np.arange(len(binned))] for f in shared
-            ]
+            own = [parts[f][np.minimum(binned[:, f], plan.counts[f]), np.arange(len(binned))] for f in shared]
             for feature, others in zip(shared, sum(own) - np.array(own), strict=True):
-                traces[feature] += others
-    return [np.add(trace.T, ensemble.base, order="C") for trace in traces.values()]
+                parts[feature] += others
 
 
 def _plan(ensemble: Ensemble, features: Ints) -> Plan:
@@ -46,31 +61,29 @@ def _plan(ensemble: Ensemble, features: Ints) -> Plan:
         _mark_split_features(ensemble.trees.joined.splits, is_split)
         uncut = features[~is_split[features]]
         walk_of[uncut] = uncut[:1]
-    return Plan(np.unique(walk_of[features]), walk_of, offsets, counts, ensemble.bins.categorical)
+    return Plan(np.unique(walk_of[features]), walk_of, offsets, counts, ensemble.set_tested)
 
 
-def _sum(ensemble: Ensemble, binned: Bytes, plan: Plan, n_columns: int) -> Floats:
-    """Share the work out by blocks of rows and, while cores are idle, by trees."""
-    trees, blocks = ensemble.trees, spans(len(binned), MOST_ROWS)
-    n_spans = min(-(-CORES // len(blocks)), MOST_TREE_SPANS)
-    tasks = list(product(blocks, spans(ensemble.n_trees, -(-ensemble.n_trees // n_spans) or 1)))
+def _sum(ensemble: Ensemble, binned: Ints, plan: Plan, n_columns: int, n_spans: int) -> Floats:
+    """The (columns, rows) sums of one block, with the trees shared out among cores that would be idle."""
+    trees, block = ensemble.trees, Block(binned.T.copy(), make_batch(binned, plan.counts, WIDTH))
     most_splits = np.diff(trees.starts[:, 0]).max(initial=0)
 
-    def work(task: tuple[slice, slice]) -> Floats:
-        rows, span = binned[task[0]], task[1]
-        block = Block(rows.T.copy(), make_batch(rows, WIDTH).at_least)
+    def work(span: slice) -> Floats:
         # The padding keeps one row's bins from sharing a set of the CPU's cache.
-        sums = np.zeros((n_columns, len(rows) + WIDTH))
-        sum_pieces(trees, (span.start, span.stop), block, plan, sums, Scratch.allocate(most_splits))
-        return sums[:, : len(rows)]
+        sums = np.zeros((n_columns, len(binned) + WIDTH))
+        scratch = Scratch.allocate(most_splits, binned.dtype, trees.joined.level_sets.shape[1])
+        sum_pieces(trees, (span.start, span.stop), block, plan, sums, scratch)
+        return sums
 
-    total = np.zeros((n_columns, len(binned)))
-    for (rows, _), values in zip(tasks, run_tasks(work, tasks), strict=True):
-        total[:, rows] += values
-    return total
+    total, *others = run_tasks(work, spans(ensemble.n_trees, -(-ensemble.n_trees // n_spans) or 1))
+    for sums in others:
+        total += sums
+    return total[:, : len(binned)]
 
 
 @kernel
 def _mark_split_features(splits: Records, is_split: Flags) -> None:
     for split in splits:
-        is_split[split["feature"]] |= (split["kind"] == LEVEL_SET) | (split["threshold"] != MISSING)
+        threshold = split["threshold"]
+        is_split[split["feature"]] |= (split["kind"] == LEVEL_SET) | (threshold != missing_bin(threshold))

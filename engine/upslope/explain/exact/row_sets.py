@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import intrinsic
 
-from upslope.arrays import Bytes, Ints
-from upslope.kernels.jit import helper, kernel
+from upslope.arrays import Ints
+from upslope.kernels.jit import as_int, helper, kernel
 from upslope.kernels.lanes import aligned_zeros
-from upslope.trees.format import LEVEL_SET, MISSING, Tree, goes_right
+from upslope.trees.format import LEVEL_SET, MISSING, Tree, goes_right, is_wide, missing_bin
 
 CAPACITY = 128
 
@@ -16,30 +16,57 @@ RowSet = tuple[Any, Any]  # uint64 each: rows 0 to 63, rows 64 to 127
 
 
 class Batch(NamedTuple):
-    """Binned rows, 64 to a word."""
+    """Binned rows, 64 to a word.
 
-    bins: Bytes  # (rows, features)
-    at_least: (
-        Ints  # (kinds, features, 257, words) uint64: the rows whose bin + kind, as a byte, is this or more
-    )
+    A bin's *rank* orders it as `exceeds` does. A byte's is bin + kind, wrapped round. Wide bins are too many
+    to each have a set of rows, so they are ranked among those that the batch holds.
+    """
+
+    bins: Ints  # (rows, features)
+    at_least: Ints  # (kinds, features, ranks + 1, words) uint64: the rows of this rank or more
+    ranks: Ints  # of every wide bin, feature after feature
+    rank_starts: Ints  # (features + 1,)
 
 
-def make_batch(bins: Bytes, words: int = 2) -> Batch:
-    batch = Batch(bins, aligned_zeros(2, bins.shape[1], MISSING + 2, words).view(np.uint64))
+def make_batch(bins: Ints, counts: Ints, words: int = 2) -> Batch:
+    """`counts` are the features' numbers of bins."""
+    wide = bins.itemsize > 1
+    at_least = aligned_zeros(2, bins.shape[1], len(bins) + 3 if wide else MISSING + 2, words).view(np.uint64)
+    starts = np.append(0, np.cumsum(counts)) if wide else np.zeros(1, np.int64)
+    batch = Batch(bins, at_least, np.zeros(starts[-1], np.uint16), starts)
     _mark_rows(batch)
     return batch
 
 
 @kernel
 def _mark_rows(batch: Batch) -> None:
+    for feature in range(len(batch.rank_starts) - 1):
+        ranks = batch.ranks[batch.rank_starts[feature] : batch.rank_starts[feature + 1]]
+        for row in range(len(batch.bins)):
+            if batch.bins[row, feature] < len(ranks):
+                ranks[batch.bins[row, feature]] = 1
+        for bin_ in range(1, len(ranks)):
+            ranks[bin_] += ranks[bin_ - 1]
     for kind in range(len(batch.at_least)):
         for feature in range(batch.bins.shape[1]):
             sets = batch.at_least[kind, feature]
             for row in range(len(batch.bins)):
-                sets[np.uint8(batch.bins[row, feature] + kind), row >> 6] |= np.uint64(1 << (row & 63))
-            for bin_ in range(MISSING, 0, -1):
+                own = batch.bins[row, feature]
+                if is_wide(own) and own == missing_bin(own):
+                    rank = 0 if kind else len(sets) - 2
+                else:
+                    rank = rank_of(batch, feature, own, kind)
+                sets[rank, row >> 6] |= np.uint64(1 << (row & 63))
+            for rank in range(len(sets) - 2, 0, -1):
                 for word in range(sets.shape[1]):
-                    sets[bin_ - 1, word] |= sets[bin_, word]
+                    sets[rank - 1, word] |= sets[rank, word]
+
+
+@helper
+def rank_of(batch: Batch, feature: Any, bin_: Any, kind: Any) -> int:
+    if is_wide(bin_):
+        return as_int(batch.ranks[batch.rank_starts[feature] + bin_])
+    return as_int(np.uint8(bin_ + kind))
 
 
 @helper
@@ -50,7 +77,7 @@ def every_row(batch: Batch) -> RowSet:
 @helper
 def rows_above(batch: Batch, feature: Any, threshold: Any, kind: Any) -> RowSet:
     """`upslope.trees.format.exceeds`, for all rows at once."""
-    lowest = np.uint8(threshold + kind) + 1
+    lowest = np.uintp(rank_of(batch, feature, threshold, kind) + 1)
     return batch.at_least[kind, feature, lowest, 0], batch.at_least[kind, feature, lowest, 1]
 
 

@@ -64,16 +64,16 @@ def tree_shapley(ensemble: Ensemble, matrix: Floats, background: Floats) -> Floa
     """The (rows, features) values of encoded rows against encoded background rows."""
     bins, background_bins = ensemble.bins.apply(matrix), ensemble.bins.apply(background)
     tree_spans = spans(ensemble.n_trees, 1 + ensemble.n_trees // TREE_TASKS)
-    values = np.zeros(matrix.shape)
+    values, counts = np.zeros(matrix.shape), ensemble.bins.counts
 
     def add_batch(rows: slice, against: Batch) -> None:
-        explained = make_batch(bins[rows])
+        explained = make_batch(bins[rows], counts)
         values[rows] += sum(
             run_tasks(lambda span: _sum_over(ensemble.trees, span, explained, against), tree_spans)
         )
 
     def add_background(part: slice) -> None:
-        against = make_batch(background_bins[part])
+        against = make_batch(background_bins[part], counts)
         run_tasks(lambda rows: add_batch(rows, against), spans(len(matrix), CAPACITY))
 
     run_tasks(add_background, spans(len(background), CAPACITY), n_jobs=1)

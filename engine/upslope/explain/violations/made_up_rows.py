@@ -1,19 +1,19 @@
 """Made-up rows that show a wrong-way move, for when no real row does."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from upslope.arrays import Flags, Floats
+from upslope.arrays import Flags, Floats, Ints
 from upslope.explain.curves import points_between
-from upslope.explain.exact.branch_and_bound import search
+from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
+from upslope.explain.violations.rounding import margins
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.svm.linear import Linear
-from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.format import MISSING
 
 PROBES = 200  # Random rows whose curves are tried before the search.
 NEIGHBOURS = 2000  # Rows among which the one nearest to a cell is looked for.
@@ -25,6 +25,7 @@ class Witness(NamedTuple):
 
     found: Counterexample | None
     complete: bool = True
+    each_tree_obeys: bool = False
 
 
 def along_line(model: Model, linear: Linear, feature: int) -> Witness:
@@ -51,29 +52,38 @@ def among_trees(
     like: Floats | None,
     budget: int,
 ) -> Witness:
+    """Search the boundaries between neighbouring bins that are in doubt, the most doubted first."""
+    boundaries = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts)]
+    return among_moves(model, ensemble, feature, sign, boundaries[:, None] + np.arange(2), like, budget)
+
+
+def among_moves(
+    model: Model, ensemble: Ensemble, feature: int, sign: int, moves: Ints, like: Floats | None, budget: int
+) -> Witness:
     """Try random rows, then search all inputs. What the search finds is made to resemble a row of `like`."""
-    bins = ensemble.bins
-    values = np.array([_bin_values(bins, *item) for item in enumerate(model.schema_.columns)])
-    features = np.arange(len(values))
-    probes = values[
-        features, np.random.default_rng(0).integers(bins.counts.clip(1), size=(PROBES, len(values)))
-    ]
+    values = [_bin_values(ensemble, *item) for item in enumerate(model.schema_.columns)]
+    drawn = np.random.default_rng(0).integers(ensemble.bins.counts.clip(1), size=(PROBES, len(values)))
+    probes = np.column_stack([own[bins] for own, bins in zip(values, drawn.T, strict=True)])
     if found := _worst_of(model, probes, feature, sign):
         return Witness(found)
 
-    boundaries = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts)]
-    present, window = ~np.isnan(values), model.raw_range
-    cell = None
-    if present.any(axis=1).all():  # A row without gaps is the more convincing one.
-        cell = search(ensemble, feature, sign, boundaries, present, window, budget // 4).cell
-    if cell is None:
-        anything = present | (np.arange(MISSING + 1) == MISSING)
-        cell, complete = search(ensemble, feature, sign, boundaries, anything, window, budget)
+    counts, near = np.array([np.isfinite(own).sum() for own in values]), probes if like is None else like
+    for margin, negligible in margins(ensemble):
+        find = partial(search, ensemble, feature, sign, moves, falls=Falls(model.raw_range, margin))
+        outcome = find(Inputs(counts, missing=True), budget=budget)
+        if outcome.cell is None and outcome.complete:
+            return Witness(None, negligible, outcome.each_tree_obeys)
+        cell = outcome.cell
+        if counts.all() and (cell is None or not all(bins[:-1].any() for bins in cell)):
+            # A row without gaps is the more convincing one.
+            cell = find(Inputs(counts, missing=False), budget=budget // 4).cell or cell
         if cell is None:
-            return Witness(None, complete)
-    row = _nearest_inside(cell, values, bins, probes if like is None else like[:NEIGHBOURS])
-    found = _worst_of(model, row, feature, sign)
-    return Witness(found, complete=found is not None)
+            break
+        if found := _worst_of(
+            model, _nearest_inside(cell, values, ensemble, near[:NEIGHBOURS]), feature, sign
+        ):
+            return Witness(found)
+    return Witness(None, complete=False)
 
 
 def _worst_of(model: Model, rows: Floats, feature: int, sign: int) -> Counterexample | None:
@@ -81,25 +91,29 @@ def _worst_of(model: Model, rows: Floats, feature: int, sign: int) -> Counterexa
     return Counterexample(worst[0].inputs, worst[0].responses) if worst else None
 
 
-def _bin_values(bins: Bins, feature: int, column: Column) -> Floats:
-    """(256,) a value that the column can hold in each bin, and NaN for the missing and the unused bins."""
-    count, values = bins.counts[feature], np.full(MISSING + 1, np.nan)
+def _bin_values(ensemble: Ensemble, feature: int, column: Column) -> Floats:
+    """(bins + 1,) a value that the column can hold in each bin, and then NaN for the missing one."""
+    bins = ensemble.bins
+    count, edges = bins.counts[feature], bins.edges[feature]
+    values = np.full(count + 1, np.nan)
     if bins.categorical[feature]:
-        values[:count] = bins.edges[feature, :count]
+        values[:count] = edges[:count]
     elif not column.has_levels:
-        values[:count] = points_between(bins.edges[feature, : count - 1])
+        values[:count] = points_between(edges[: count - 1])
     elif column.levels:
-        tops = np.floor(bins.edges[feature, : count - 1])
+        tops = np.floor(edges[: count - 1])
         values[:count] = np.append(tops, tops.max(initial=-1) + 1)
     return values
 
 
-def _nearest_inside(cell: Flags, values: Floats, bins: Bins, rows: Floats) -> Floats:
+def _nearest_inside(cell: list[Flags], values: list[Floats], ensemble: Ensemble, rows: Floats) -> Floats:
     """(1, features): the row that needs the fewest changes to lie in the cell, with those changes made."""
-    binned = bins.apply(rows)
-    inside = cell[np.arange(len(cell)), binned]
+    binned = np.minimum(ensemble.bins.apply(rows), ensemble.bins.counts)
+    inside = np.column_stack([flags[bins] for flags, bins in zip(cell, binned.T, strict=True)])
     nearest = inside.sum(axis=1).argmax()
-    distances = np.abs(np.arange(MISSING + 1) - binned[nearest, :, None].astype(np.intp))
-    distances[:, MISSING] = MISSING + 1
-    moved = np.where(cell, distances, np.inf).argmin(axis=1)
-    return np.where(inside[nearest], rows[nearest], values[np.arange(len(cell)), moved])[None]
+    row = rows[nearest].copy()
+    for feature in np.flatnonzero(~inside[nearest]):
+        bins = np.flatnonzero(cell[feature][:-1])
+        moved = bins[np.abs(bins - binned[nearest, feature]).argmin()] if len(bins) else -1
+        row[feature] = values[feature][moved]
+    return row[None]
