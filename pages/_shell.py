@@ -6,6 +6,7 @@ import streamlit as st
 
 from pages.server import startup
 from pages.shell.sign_in import require_sign_in, sign_out_button
+from upslope.charts import STYLESHEET
 
 ASSETS = Path(__file__).parent / "shell"
 PAGES = {
@@ -26,6 +27,7 @@ st.set_page_config(
 )
 st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
 st.html(ASSETS / "style.css")
+st.html(STYLESHEET)
 with st.container(key="unseen-listeners"):
     st.html(f"<script>{(ASSETS / 'listeners.js').read_text()}</script>", unsafe_allow_javascript=True)
 

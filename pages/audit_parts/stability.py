@@ -12,14 +12,13 @@ from pages.controls.widgets import bound, chart
 from pages.shell import state
 from pages.shell.work import labelled
 from upslope.charts.stability import stability_figure
-from upslope.charts.text_table import table_html, table_style
+from upslope.charts.text_table import table_html
 from upslope.errors import InputError
 from upslope.experiment.pair import Pair
 from upslope.explain.stability import tables
 from upslope.explain.stability.finding import worst_finding
 from upslope.explain.stability.groups import PERIODS, Period, group_columns
 from upslope.explain.stability.study import Study, drift_of, study_by, time_column
-from upslope.explain.text_table import TextTable
 
 _MOST_FEATURES = 30
 
@@ -53,7 +52,7 @@ def stability_view() -> None:
         alt = f"{titles[measure]} of both models by {pair.test.quantity(column).label}."
         chart(stability_figure(study, measure), key="stability-chart", alt=alt)
     with right:
-        _show(tables.groups_table(study, [measure]))
+        st.html(table_html(tables.groups_table(study, [measure])))
     st.caption(text(f"{tables.about(study.measures, measure)} {tables.groups_note(study)}"))
     in_time = study.grouping is not None and study.grouping.kind == "periods"
     _drift(pair, *((column, period) if in_time else (time_column(pair), None)))
@@ -85,9 +84,5 @@ def _period(study: Study) -> Period | None:
 def _drift(pair: Pair, column: str | None, period: Period | None) -> None:
     st.markdown("##### Have the rows changed since training?", anchors=False)
     drift = drift_of(pair, column, period, _call)
-    _show(tables.drift_table(drift, pair.dataset, _MOST_FEATURES))
+    st.html(table_html(tables.drift_table(drift, pair.dataset, _MOST_FEATURES)))
     st.caption(tables.drift_note(drift, _MOST_FEATURES))
-
-
-def _show(table: TextTable) -> None:
-    st.html(f"<style>{table_style()}</style>{table_html(table)}")

@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.shell.viewer import Binding, Viewer, viewer
 from pages.shell.work import Cancelled
-from upslope.charts.style import CONFIG
+from upslope.charts.style import CONFIG, least_width
 from upslope.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -76,8 +76,15 @@ def either(label: str, first: str, second: str, *, key: str, labelled: bool = Fa
 
 
 def chart(figure: go.Figure, *, key: str, alt: str, **options: Any) -> Any:
-    """Draw a figure from `upslope.charts`. `alt` says, in plain text, what there is to see in it."""
-    return st.plotly_chart(figure, key=key, alt=alt, config=CONFIG, **options)
+    """Draw a figure from `upslope.charts`. `alt` says, in plain text, what there is to see in it.
+
+    One that needs more width than the screen has scrolls sideways, rather than let its labels overlap.
+    """
+    place: Any = st
+    if least := least_width(figure):
+        place = st.container(key=f"scrolling-{key}")
+        st.html(f"<style>.st-key-scrolling-{key} > div {{ min-width: {least}px; }}</style>")
+    return place.plotly_chart(figure, key=key, alt=alt, config=CONFIG, **options)
 
 
 def paged(items: Sequence[_Item], size: int, *, key: str, current: _Item | None = None) -> tuple[_Item, ...]:

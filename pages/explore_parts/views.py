@@ -5,12 +5,12 @@ from functools import partial
 import streamlit as st
 
 from pages.controls.decision import decision_controls
-from pages.controls.text import text, tinted
+from pages.controls.text import model_name, text, tinted
 from pages.controls.widgets import bound, chart, paged
 from pages.shell import state
 from pages.shell.work import cached, labelled
 from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.heat import heat_figure
+from upslope.charts.heat import heat_figures
 from upslope.charts.multiples import chosen, multiples_figure
 from upslope.charts.quality import MOST_FEATURES, calibration_figure, importance_figure, rates_figure
 from upslope.experiment.pair import Pair
@@ -74,8 +74,11 @@ def two_features(pair: Pair) -> None:
     across, up = (FeatureAxis(quantities[name], cached(spread_of, pair.train, name)) for name in features)
     grid = across.sampled(_CELLS_ACROSS), up.sampled(_CELLS_UP)
     found = diagnostics.surfaces(pair, features, *grid, labelled("Mapping both features"))
-    figure = heat_figure(found, across, up, pair.response, diagnostics.sampled_values(pair, features))
-    chart(figure, key="heat", alt="Heat maps of both models' average prediction over two features.")
+    figures = heat_figures(found, across, up, pair.response, diagnostics.sampled_values(pair, features))
+    for (model, figure), column in zip(reversed(figures.items()), st.columns(2, gap="medium"), strict=True):
+        with column:
+            st.markdown(model_name(model))
+            chart(figure, key=f"heat-{model.role}", alt=f"A heat map of {model.phrase} over two features.")
     st.caption(
         "The average prediction when every sampled row is given both values (the two-feature PDP). "
         "Dots are the rows themselves: where there are none, the models are guessing."

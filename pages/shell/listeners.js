@@ -19,6 +19,11 @@ if (!window.upslopeListens) {
     }
   }, true);
 
+  // Plotly takes a swipe on a chart as a zoom. Kept from it, a swipe scrolls, and a tap still shows values.
+  document.addEventListener("touchstart", (event) => {
+    if (event.target.closest(".js-plotly-plot .draglayer")) event.stopPropagation();
+  }, {capture: true, passive: true});
+
   // The Copy button of `copyable`. The newer clipboard API is missing on a classroom's plain HTTP.
   document.addEventListener("click", (event) => {
     const button = event.target.closest("[class*=st-key-copy-] button");

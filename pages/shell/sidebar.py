@@ -99,13 +99,13 @@ def _features() -> None:
         key="features",
         value=list(experiment.features),
         change=lambda used: state.edit(left_out=[name for name in everything if name not in used]),
-        format_func=lambda name: table.quantity(name).label,
+        format_func=lambda name: state.experiment().quantity(table, name).label,
         width=480,
     )
     with st.container(horizontal=True):
         action("Use all", lambda: state.edit(left_out=()), key="use-all", disabled=not experiment.left_out)
         others = [name for name in everything if name != state.feature()]
-        only = f"Use only {text(table.quantity(state.feature()).label)}"
+        only = f"Use only {text(state.experiment().quantity(table, state.feature()).label)}"
         action(only, lambda: state.edit(left_out=others), key="use-one")
 
 
@@ -174,7 +174,8 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
     found = tuple(
         name
         for name in names
-        if sought in f"{name} {table.quantity(name).label}".casefold() and (name in signs or not only_signed)
+        if sought in f"{name} {state.experiment().quantity(table, name).label}".casefold()
+        and (name in signs or not only_signed)
     )
     if not found:
         st.caption("No feature matches.")
@@ -182,7 +183,7 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _sign(name: str, description: str, place: int, sign: Sign | None) -> None:
-    quantity = state.table().quantity(name)
+    quantity = state.experiment().quantity(state.table(), name)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
         st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
         bound(

@@ -1,6 +1,5 @@
 """The parts of the SVM page."""
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -13,7 +12,6 @@ from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain.effects.svm_weights import Weight, prominent
 from upslope.explain.pair import svm
-from upslope.explain.pair.comparison import held_out_responses
 
 
 def weights(pair: Pair) -> None:
@@ -55,7 +53,7 @@ def scores(pair: Pair) -> None:
     about = (
         "Held-out rows. The less the two classes overlap, the better. Right of the line, a model says yes."
     )
-    figure = scores_figure(held_out_responses(pair, cached), np.asarray(test.y), test.weights, test.classes)
+    figure = scores_figure(svm.score_histograms(pair, cached), test.classes)
     st.caption(about)
     chart(figure, key="svm-scores", alt=f"Histograms of both models' scores by class. {about}")
 
@@ -66,8 +64,7 @@ def paths(pair: Pair) -> None:
     shown = prominent(found, MOST_PATHS)[CONSTRAINED]
     figure = paths_figure(*svm.both_paths(pair, labelled("Training at each C")), shown, pair.experiment.svm.C)
     st.caption(about + _left_out(found, MOST_PATHS))
-    with st.container(key="wide-paths"):
-        chart(figure, key="svm-paths", alt=f"Each weight of both models against C. {about}")
+    chart(figure, key="svm-paths", alt=f"Each weight of both models against C. {about}")
 
 
 def solver(pair: Pair) -> None:

@@ -24,11 +24,12 @@ def test_each_view_shows_both_models_and_the_cutoff_moves_the_rates(app, tmp_pat
     (tmp_path / "loans.csv").write_text("\n".join(["debt,age,default", *rows]))
     app.open("data").upload(tmp_path / "loans.csv").go("Explore").set_sign("debt", 1)
 
-    for tab, key in (
-        ("Two features", "heat"),
-        ("Importance", "importance"),
-        ("Model quality", "calibration"),
-    ):
+    app.click("Two features")
+    assert [app.traces(f"heat-{role}")[0]["name"] for role in ("constrained", "reference")] == [
+        "Constrained",
+        "Unconstrained",
+    ]
+    for tab, key in (("Importance", "importance"), ("Model quality", "calibration")):
         assert {"Constrained", "Unconstrained"} <= {trace["name"] for trace in app.click(tab).traces(key)}
 
     approved = app.traces("rates")[-1]["x"][0]

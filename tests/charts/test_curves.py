@@ -9,7 +9,7 @@ from upslope import BoostedRegressor, ice
 from upslope.charts import lines
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.feature_axis import MOST_LEVELS, FeatureAxis
-from upslope.charts.heat import heat_figure
+from upslope.charts.heat import heat_figures
 from upslope.charts.multiples import chosen, multiples_figure
 from upslope.charts.quality import calibration_figure, importance_figure, rates_figure
 from upslope.charts.row import row_figure
@@ -128,7 +128,7 @@ def test_every_kind_of_feature_draws_in_every_chart(fitted, name):
     features = name, "grade" if name == "town" else "town"
     axes = [FeatureAxis(fitted.quantities[each], fitted.spreads[each]) for each in features]
     found = fitted.both(surface, fitted.X[:5], features, [axis.sampled(5) for axis in axes])
-    heat = checked(heat_figure(found, *axes, PRICE, np.zeros((3, 2)))).data[0]
+    heat = checked(heat_figures(found, *axes, PRICE, np.zeros((3, 2)))[CONSTRAINED]).data[0]
     assert heat.z.shape == (len(heat.y) - 1, len(heat.x) - 1)
 
 

@@ -109,7 +109,7 @@ def test_paths_pass_through_the_fitted_weights(decreasing):
 
 
 def test_histograms_hold_every_row_and_names_stay_text(messy):
-    figure = scores_figure(held_out_responses(messy), messy.test.y.to_numpy(), None, ("<i>", "yes"))
+    figure = scores_figure(svm.score_histograms(messy), ("<i>", "yes"))
     assert [sum(trace.y) for trace in figure.data] == pytest.approx([1] * 4)
     assert figure.data[0].name == "&lt;i&gt;"
     assert figure.layout.yaxis2.matches == "y"

@@ -1,21 +1,18 @@
 """A counterexample on its row's curves, and costs with their intervals."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import plotly.graph_objects as go
 
 from upslope.charts import lines, style
-from upslope.charts.feature_axis import FeatureAxis, shortened
+from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Trace
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
-from upslope.data.describe.spread import Spread
 from upslope.experiment.pair import Pair
 from upslope.explain.cost import Difference
-from upslope.explain.curves import trace
-from upslope.explain.pair.comparison import spread_of
+from upslope.explain.pair.counterexample_curves import counterexample_curves
 from upslope.explain.pricing import Cost, change_text, interval_text
 from upslope.explain.rules import move_of
 from upslope.explain.violations.counterexamples import Counterexample
@@ -33,11 +30,10 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
     index, quantity = pair.dataset.features.index(feature), pair.dataset.quantities[feature]
     inputs, responses = case.from_start
     ends = inputs[:, index]
-    spread = _reaching(spread_of(pair.train, feature), ends.min(), ends.max())
-    curves = [trace(model, inputs[:1], index) for model in pair.models.values()]
+    constrained, reference, spread = counterexample_curves(pair, feature, case)
     figure = row_figure(
-        curves[0],
-        curves[1],
+        constrained,
+        reference,
         spread,
         quantity,
         pair.response,
@@ -53,11 +49,13 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
     )
     # Plotly places annotations on a log axis by the logarithm.
     across = (np.log10(x) if quantity.logged else x.astype(str) if quantity.kind == "date" else x).tolist()
+    is_right = ends[1] > (spread.low + spread.high) / 2
     label = {
         "text": f"<b>{style.plain(move_of(pair, feature, case).change)}</b>",
         "x": across[1],
         "y": y[1],
-        "ax": -80 if ends[1] > (spread.low + spread.high) / 2 else 80,
+        "ax": -24 if is_right else 24,
+        "xanchor": "right" if is_right else "left",
         "ay": -20 if y[1] < y[0] else 0,  # Above the higher end, it could cover the legend.
         "standoff": 11,
         "arrowcolor": style.WRONG_WAY,
@@ -106,7 +104,7 @@ def interval_figure(
     )
     down = style.axis(
         tickvals=list(range(len(labels))),
-        ticktext=[style.plain(shortened(label, 32)) for label in labels],
+        ticktext=[style.plain(label) for label in labels],
         range=[len(labels) - 0.4, -0.6],
         showgrid=False,
         fixedrange=True,
@@ -132,13 +130,3 @@ def _intervals(name: str, differences: Sequence[Difference], offset: float, seco
         "hovertext": [f"{each.metric} {change_text(each)}<br>{interval_text(each)}" for each in differences],
         "hoverinfo": "text+name" if name else "text",
     }
-
-
-def _reaching(spread: Spread, low: float, high: float) -> Spread:
-    """The spread with these two values in view."""
-    values = np.union1d(spread.values, [low, high])
-    shares = np.zeros(len(values))
-    shares[values.searchsorted(spread.values)] = spread.shares
-    return replace(
-        spread, values=values, shares=shares, low=min(spread.low, low), high=max(spread.high, high)
-    )

@@ -18,6 +18,8 @@ from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves, Effect
 from upslope.model.signs import FREE, SignLike
 
+SIDE_BY_SIDE = 560  # The least width of two panels.
+
 
 @dataclass(frozen=True)
 class Look:
@@ -85,7 +87,9 @@ def curves_figure(
     layout = frame(panels, y_axis)
     if count > 1:
         layout["annotations"] += [panel.heading(model.label) for model, panel in placed]
-    return style.figure(traces, look.height, hovermode="x unified", **layout)
+    return style.figure(
+        traces, look.height, SIDE_BY_SIDE if count > 1 else 0, hovermode="x unified", **layout
+    )
 
 
 def averaging_note(curves: Curves, target: Quantity, ale: bool = False, centred: bool = False) -> str:
@@ -150,14 +154,13 @@ def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterat
         **style.legend(model.label),
         "hoverinfo": "all",
         "hovertemplate": "%{y}",
-        "marker": {"color": colour, "size": 12 if unordered else 8},
+        "marker": {"color": colour, "size": 12} if unordered else style.marks(model.label, 0, 7)["marker"],
     }
     mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
-    # The line underneath is wider, so that both show where the models agree.
-    width = 3 if model.label.is_constrained or panel.count > 1 else 4.5
-    yield from panel.wrong_way(x, model.average[None, :-1], directions, width + CASING)
+    line = style.marks(model.label, 2.5)["line"] if panel.count == 1 else {"color": colour, "width": 3}
+    yield from panel.wrong_way(x, model.average[None, :-1], directions, line["width"] + CASING)
     path = lines.Path(x + unordered * _dodge(model, panel), model.average[:-1])
-    trace = panel.scatter(path, mode=mode, line={"color": colour, "width": width}, **options)
+    trace = panel.scatter(path, mode=mode, line=line, **options)
     yield trace | ({"text": _level_names(panel.axis), "hovertemplate": "%{text}: %{y}"} if unordered else {})
     if panel.has_missing:
         options["marker"] = {"color": colour, "size": 12}

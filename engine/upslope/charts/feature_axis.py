@@ -8,6 +8,7 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats
 from upslope.charts import style
+from upslope.charts.text import shortened
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Effect
@@ -151,7 +152,3 @@ def _log_scale(low: float, high: float) -> dict[str, Any]:
         powers = 10.0 ** np.arange(np.floor(low), high)
         return scale | {"tickvals": np.outer(powers, [1, 2, 5]).ravel().tolist()}
     return scale
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -6,12 +6,12 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats
 from upslope.charts import style
-from upslope.charts.feature_axis import shortened
+from upslope.charts.text import shortened
 from upslope.data.units import Quantity
+from upslope.explain.effects.row_groups import row_groups
 
 # From dark to light, so that the order survives colour blindness, and apart from the two models' colours.
 RAMP = ("#9560e0", "#4a86a8", "#1fa88c", "#6cbf45", "#c2bd1c")
-RANGES = 4
 
 
 class Group(NamedTuple):
@@ -21,15 +21,8 @@ class Group(NamedTuple):
 
 
 def colour_groups(values: Floats, quantity: Quantity) -> list[Group]:
-    """One group a value if there are few, else quartiles or the most common levels. The rest are grey."""
-    found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(found) <= len(RAMP) or quantity.kind == "category":
-        common = np.sort(found[np.argsort(-counts, kind="stable")[: len(RAMP)]])
-        members = [values == value for value in common]
-    else:
-        cuts = np.nanquantile(values, np.arange(1, RANGES) / RANGES, method="inverted_cdf")
-        quarter = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
-        members = [quarter == index for index in np.unique(quarter[quarter >= 0])]
+    """Rows that are in no group are grey."""
+    members = row_groups(values, len(RAMP), quantity.kind == "category")
     shades = np.linspace(0, len(RAMP) - 1, len(members)).round().astype(int)
     groups = [
         (_span(values[rows], quantity), RAMP[shade], rows)

@@ -12,16 +12,18 @@ import plotly.graph_objects as go
 
 from upslope.arrays import Floats, Ints
 from upslope.charts import lines, style
-from upslope.charts.feature_axis import FeatureAxis, shortened
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.text import shortened, width, wrapped
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Dependence
 from upslope.explain.phrases import apart
 from upslope.model.signs import FREE, Sign, SignLike
 
-CARD_HEIGHT = 150
+CARD_HEIGHT, LEAST_CARD_WIDTH = 165, 175
+_TITLE_LETTERS, _SMALL_LETTERS = 21.5, 27
 # Within a card's unit square.
-LEFT, RIGHT, BOTTOM, TOP = 0.07, 0.93, 0.2, 0.68
+LEFT, RIGHT, BOTTOM, TOP = 0.07, 0.93, 0.2, 0.62
 # A card's y range is at least this share of the widest, so that a negligible effect looks flat.
 LEAST_RANGE = 0.12
 
@@ -64,11 +66,12 @@ def multiples_figure(
     corners = np.column_stack([column, -line]).astype(np.float64)
     traces = [_backgrounds(cards, corners, [name == selected for name in names])]
     traces += _curves(cards, corners)
-    traces += _labels(cards, corners, target, letters=130 // columns)
+    traces += _labels(cards, corners, target)
     hidden = {"visible": False, "fixedrange": True}
     return style.figure(
         traces,
         CARD_HEIGHT * (int(line[-1]) + 1),
+        LEAST_CARD_WIDTH * columns,
         xaxis=hidden | {"range": [0.01, columns - 0.01]},
         yaxis=hidden | {"range": [-int(line[-1]), 1]},
         margin={"l": 0, "r": 0, "t": 0, "b": 0},
@@ -137,8 +140,8 @@ def _curves(cards: list[_Card], corners: Floats) -> list[dict[str, Any]]:
         if joined:
             wrong.append(lines.wrong_way(x[:joined], y[:, :joined], card.directions))
     return [
-        _stroke(strokes[0], style.REFERENCE, 4),
-        _stroke(wrong, style.WRONG_WAY, 4),
+        _stroke(strokes[0], style.REFERENCE, 4.5),
+        _stroke(wrong, style.WRONG_WAY, 4.5),
         _stroke(strokes[1], style.CONSTRAINED, 2),
         _stroke(dots[0], style.REFERENCE, 11, "markers"),
         _stroke(dots[1], style.CONSTRAINED, 6.5, "markers"),
@@ -151,14 +154,22 @@ def _stroke(paths: list[lines.Path], colour: str, size: float, mode: str = "line
     return _INERT | look | {"mode": mode, "x": x, "y": y}
 
 
-def _labels(cards: list[_Card], corners: Floats, target: Quantity, letters: int) -> list[dict[str, Any]]:
+def _labels(cards: list[_Card], corners: Floats, target: Quantity) -> list[dict[str, Any]]:
     titles, heights, lows, highs = [], [], [], []
     for card in cards:
         quantity, values = card.axis.quantity, card.axis.values
-        arrow = f" {card.sign.mark}" if card.sign else ""
-        titles.append(shortened(quantity.label, letters - len(arrow)) + arrow)
-        heights.append(" to ".join(dict.fromkeys(_rounded(end, card.ends, target) for end in card.ends)))
-        low, high = (shortened(end, letters // 2 + 2) for end in apart(quantity, values[[0, -1]]))
+        titles.append(
+            "<br>".join(
+                map(
+                    style.plain,
+                    wrapped(quantity.label + f" {card.sign.mark}" * bool(card.sign), _TITLE_LETTERS),
+                )
+            )
+        )
+        ends = dict.fromkeys(_rounded(end, card.ends, target) for end in card.ends)
+        heights.append(" to ".join(_within(list(ends), target, _SMALL_LETTERS - 3)))
+        room = _SMALL_LETTERS - (11 if card.missing.size else 1)
+        low, high = _within(list(apart(quantity, values[[0, -1]])), quantity, room)
         if card.axis.unordered:
             low, high = f"{len(values)} levels", ""
         elif card.missing.size:
@@ -168,17 +179,25 @@ def _labels(cards: list[_Card], corners: Floats, target: Quantity, letters: int)
 
     def text(words: list[str], x: float, y: float, side: str, font: dict[str, Any]) -> dict[str, Any]:
         place = {"x": corners[:, 0] + x, "y": corners[:, 1] + y, "textposition": f"middle {side}"}
-        return (
-            _INERT | place | {"mode": "text", "text": [style.plain(word) for word in words], "textfont": font}
-        )
+        return _INERT | place | {"mode": "text", "text": words, "textfont": font}
 
     small = {"size": 11, "color": style.NEUTRAL}
+    heights, lows, highs = ([*map(style.plain, words)] for words in (heights, lows, highs))
     return [
-        text(titles, LEFT, 0.87, "right", {"size": 13, "weight": 600}),
-        text(heights, LEFT, 0.765, "right", small),
+        text(titles, LEFT, 0.845, "right", {"size": 13, "weight": 600}),
+        text(heights, LEFT, 0.695, "right", small),
         text(lows, LEFT, 0.11, "right", small),
         text(highs, RIGHT, 0.11, "left", small),
     ]
+
+
+def _within(ends: list[str], quantity: Quantity, room: float) -> list[str]:
+    """The ends of a range, which give up their unit and then their middles until they fit together."""
+    bare = [end.removesuffix(f" {quantity.unit}") for end in ends]
+    for fewer in (ends, [*bare[:-1], ends[-1]], bare):
+        if width("".join(fewer)) <= room:
+            return fewer
+    return [shortened(end, room / len(ends)) for end in bare]
 
 
 def _rounded(value: float, ends: Floats, target: Quantity) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.charts import lines, style
-from upslope.charts.feature_axis import shortened
 from upslope.charts.panels import value_axis
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
@@ -45,7 +44,7 @@ def importance_figure(
     title = f"{verb} in {first.metric.name} when the feature is shuffled" + (f" ({unit})" if unit else "")
     names: dict[str, Any] = {
         "tickvals": list(range(len(order))),
-        "ticktext": [style.plain(shortened(label, 32)) for label in labels],
+        "ticktext": [style.plain(label) for label in labels],
     }
     return style.figure(
         traces,
@@ -87,7 +86,7 @@ def rates_figure(
         for model in reversed(list(sweeps))
     ]
     for model in reversed(list(chosen)):
-        marker = {"color": style.colour(model), "size": 14, "line": {"color": "#fff", "width": 2}}
+        marker = style.marks(model, 0, 13)["marker"] | {"line": {"color": "#fff", "width": 2}}
         options = {"mode": "markers", "marker": marker, "showlegend": False, "cliponaxis": False}
         traces.append(_line(model, chosen[model].approval, chosen[model].bad, hovertemplate=hover, **options))
     return style.figure(
@@ -99,6 +98,9 @@ def rates_figure(
 
 
 def _line(model: ModelLabel, x: Any, y: Any, **options: Any) -> dict[str, Any]:
-    colour = style.colour(model)
-    look = {"line": {"color": colour, "width": 2.5}, "marker": {"color": colour, "size": 8}, "mode": "lines"}
-    return {"type": "scatter", "x": x, "y": y} | look | style.legend(model) | options
+    return (
+        {"type": "scatter", "mode": "lines", "x": x, "y": y}
+        | style.marks(model, 2, 7)
+        | style.legend(model)
+        | options
+    )

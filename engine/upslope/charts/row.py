@@ -49,18 +49,21 @@ def row_figure(
 
 
 def _curve(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, sign: SignLike) -> list[Trace]:
-    axis, colour = panel.axis, style.colour(model)
+    axis, marks = panel.axis, style.marks(model, 2.5, 7)
     x, response = _steps(curves, axis)
     y = target.real(response)
-    options: Trace = style.legend(model) | {"marker": {"color": colour, "size": 8}, "hoverinfo": "x+y+name"}
+    options: Trace = style.legend(model) | marks | {"hoverinfo": "x+y+name"}
     mode = "markers" if axis.unordered else "lines+markers" if axis.discrete else "lines"
     path = lines.Path(x + axis.unordered * DODGE[model.role], y)
-    traces = [
-        panel.scatter(path, mode=mode, line={"color": colour, "width": 2.5}, showlegend=True, **options)
-    ]
+    traces = [panel.scatter(path, mode=mode, showlegend=True, **options)]
     if panel.has_missing:
         traces.append(panel.missing([DODGE[model.role]], target.real(curves.missing[:1]), **options))
-    return panel.wrong_way(x, y[None], curves.directions(sign, x), 2.5 + CASING, showlegend=True) + traces
+    return (
+        panel.wrong_way(
+            x, y[None], curves.directions(sign, x), marks["line"]["width"] + CASING, showlegend=True
+        )
+        + traces
+    )
 
 
 def _steps(curves: Curves, axis: FeatureAxis) -> tuple[Floats, Floats]:
@@ -76,7 +79,7 @@ def _steps(curves: Curves, axis: FeatureAxis) -> tuple[Floats, Floats]:
 
 
 def _marker(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, own: float) -> Trace:
-    marker = {"color": style.colour(model), "size": 14, "line": {"color": "#fff", "width": 2}}
+    marker = style.marks(model, 0, 13)["marker"] | {"line": {"color": "#fff", "width": 2}}
     options: Trace = {"mode": "markers", "marker": marker, "legendgroup": model.role, "cliponaxis": False}
     options |= {
         "hoverinfo": "all",

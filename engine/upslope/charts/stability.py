@@ -7,7 +7,6 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.charts import lines, style
-from upslope.charts.feature_axis import shortened
 from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.stability.measures import Measure
 from upslope.explain.stability.study import Study
@@ -62,7 +61,7 @@ def stability_figure(study: Study, measure: Measure) -> go.Figure:
     ends = np.concatenate(reach)
     groups: dict[str, Any] = {
         "tickvals": places.tolist(),
-        "ticktext": [style.plain(shortened(names[place], 32)) for place in places],
+        "ticktext": [style.plain(names[place]) for place in places],
         "range": [places[0] - 0.5, places[-1] + 0.5][:: 1 if in_time else -1],
     }
     layout = {

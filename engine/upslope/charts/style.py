@@ -1,11 +1,13 @@
 """What all charts share. Backgrounds are transparent, and every colour reads on light and on dark."""
 
-import html
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import plotly.graph_objects as go
 
+from upslope.charts.fitting import fit
+from upslope.charts.text import plain as plain
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 
@@ -28,15 +30,17 @@ _LAYOUT: dict[str, Any] = {
     "paper_bgcolor": CLEAR,
     "plot_bgcolor": CLEAR,
     "margin": {"l": 8, "r": 8, "t": 32, "b": 8},
-    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "bgcolor": CLEAR},
+    "legend": {
+        "orientation": "h",
+        "xref": "container",
+        "x": 0,
+        "y": 1,
+        "yanchor": "bottom",
+        "bgcolor": CLEAR,
+    },
     "hoverlabel": {"namelength": -1},
     "hovermode": "closest",
 }
-
-
-def plain(value: object) -> str:
-    """Text that plotly shows as typed: no tag, and no `%{...}` field if it is put in a hover template."""
-    return html.escape(str(value), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
 def colour(model: ModelLabel) -> str:
@@ -48,19 +52,40 @@ def legend(model: ModelLabel) -> dict[str, Any]:
     return {"name": plain(model.name), "legendgroup": model.role, "legendrank": 2 - model.is_constrained}
 
 
+def marks(model: ModelLabel, width: float, size: float = 8) -> dict[str, Any]:
+    """A model's line and markers. The reference's are drawn first and larger, to show where the two agree."""
+    more = 0 if model.is_constrained else 3
+    hue = colour(model)
+    return {
+        "line": {"color": hue, "width": width + more},
+        "marker": {"color": hue, "size": size + 1.5 * more},
+    }
+
+
 def faded(hue: str, opacity: float) -> str:
     """One of the colours above, see-through."""
     red, green, blue = bytes.fromhex(hue[1:])
     return f"rgba({red},{green},{blue},{opacity:g})"
 
 
-def figure(traces: Iterable[Mapping[str, Any]], height: int = 380, **layout: Any) -> go.Figure:
-    """A figure from plain nested dicts, on the base layout.
+def figure(
+    traces: Iterable[Mapping[str, Any]], height: int = 380, least_width: int = 0, **layout: Any
+) -> go.Figure:
+    """A figure from plain nested dicts, on the base layout, with its text wrapped by `fit`.
 
     Plotly's validation is skipped, as it costs more than the drawing: write `{"line": {"width": 2}}`, since
     `line_width` is not expanded, and `{"title": {"text": ...}}`.
     """
-    return go.Figure(list(traces), _merged(_LAYOUT | {"height": height}, layout), _validate=False)
+    data = [dict(trace) for trace in traces]
+    layout = {name: dict(value) if name[1:5] == "axis" else value for name, value in layout.items()}
+    layout = _merged(_LAYOUT | {"height": height}, layout)
+    fit(data, layout, least_width)
+    return go.Figure(data, layout, _validate=False)
+
+
+def least_width(chart: go.Figure) -> int:
+    """The pixels below which a figure must scroll sideways, or 0 if it fits a phone."""
+    return int((chart.layout.meta or {}).get("least_width", 0))
 
 
 def with_type_size(chart: go.Figure, size: int) -> go.Figure:
@@ -79,6 +104,8 @@ def axis(title: Quantity | str | None = None, **options: Any) -> dict[str, Any]:
     base: dict[str, Any] = {"automargin": True, "showgrid": True, "gridcolor": GRID, "zeroline": False}
     if isinstance(title, Quantity):
         base |= _ticks(title)
+        if base.get("tickprefix") and options.get("type") != "log" and min(options.get("range", [-1])) < 0:
+            base |= _signed_money(title, options)
         title = title.axis_title
     return _merged(base | {"title": {"text": plain(title or ""), "standoff": 14}}, options)
 
@@ -99,6 +126,30 @@ def _ticks(quantity: Quantity) -> dict[str, Any]:
     if not quantity.grouped:
         return {"exponentformat": "none", "separatethousands": False, "tickformat": ".8~r"}
     return {"tickprefix": plain(quantity.prefix), "separatethousands": True, "hoverformat": ",.6~r"}
+
+
+def _signed_money(quantity: Quantity, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Plotly puts a prefix before the minus sign, so an axis that may go below zero gets our labels."""
+    if "range" not in options:
+        return {"tickprefix": ""}
+    low, high = sorted(options["range"])
+    unit = 10.0 ** math.floor(math.log10((high - low or 1) / 5))
+    step = next(unit * times for times in (1, 2, 5, 10) if (high - low) / (unit * times) <= 6)
+    values = options.get("tickvals") or [
+        step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1)
+    ]
+    return {
+        "tickprefix": "",
+        "tickvals": values,
+        "ticktext": [plain(_brief(quantity, each)) for each in values],
+    }
+
+
+def _brief(quantity: Quantity, real: float) -> str:
+    size, suffix = next(
+        (each for each in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(real) >= each[0]), (1, "")
+    )
+    return quantity.format(real / size, 8) + suffix
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

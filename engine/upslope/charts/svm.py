@@ -8,10 +8,11 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats
-from upslope.charts import lines, style
-from upslope.charts.feature_axis import shortened
+from upslope.charts import style
+from upslope.charts.text import rewrapped, shortened
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
 from upslope.explain.effects.svm_weights import Weight
+from upslope.explain.pair.svm import ScoreHistograms
 from upslope.model.signs import ARROWS
 
 Scale = tuple[Callable[[Floats], Floats], dict[str, Any]]  # Where values lie, and the axis's ticks.
@@ -19,7 +20,6 @@ Scale = tuple[Callable[[Floats], Floats], dict[str, Any]]  # Where values lie, a
 MOST_BARS, MOST_PATHS = 40, 20
 _PATHS_ACROSS = 5
 _MOST_DECADES = 6
-_BINS = 50
 _ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": style.NEUTRAL}
 
 
@@ -85,7 +85,7 @@ def paths_figure(
     for index, weight in enumerate(shown):
         suffix, (row, column) = str(index + 1) if index else "", divmod(index, across)
         x, y = f"x{suffix}", f"y{suffix}"
-        left, top = column / across, 1 - (row + 0.16) / down
+        left, top = column / across, 1 - (row + 0.22) / down
         layout[f"xaxis{suffix}"] = style.axis(
             "C" if index >= len(shown) - across else None,
             type="log",
@@ -97,7 +97,7 @@ def paths_figure(
             fixedrange=True,
         )
         layout[f"yaxis{suffix}"] = style.axis(
-            domain=[top - 0.66 / down, top],
+            domain=[top - 0.6 / down, top],
             anchor=x,
             rangemode="tozero",
             nticks=4,
@@ -105,33 +105,27 @@ def paths_figure(
             **_ZERO_LINE,
         )
         heading = {"x": 0, "y": 1, "xref": f"{x} domain", "yref": f"{y} domain", "yanchor": "bottom"}
-        headings.append(heading | {"text": _label(weight, False, 24), "xanchor": "left", "showarrow": False})
+        headings.append(
+            heading | {"text": rewrapped(_label(weight, False), 22), "xanchor": "left", "showarrow": False}
+        )
         marks.append(_upright(C, x, y))
-        for model, width in ((UNCONSTRAINED, 4.5), (CONSTRAINED, 2)):
+        for model in (UNCONSTRAINED, CONSTRAINED):
             legend = style.legend(model) | {"showlegend": not index}
-            line = {"mode": "lines", "line": {"color": style.colour(model), "width": width}}
+            line = {"mode": "lines"} | style.marks(model, 2)
             points = {"x": list(Cs), "y": paths[model][:, weight.column], "xaxis": x, "yaxis": y}
             hover = {"hovertemplate": "C = %{x:.1~g}<br>Weight %{y:.4~g}"}
             traces.append({"type": "scatter"} | points | line | legend | hover)
-    return style.figure(traces, 90 + 160 * down, annotations=headings, shapes=marks, **layout)
+    return style.figure(traces, 90 + 180 * down, 175 * across, annotations=headings, shapes=marks, **layout)
 
 
-def scores_figure(
-    scores: Mapping[ModelLabel, Floats], y: Floats, weights: Floats | None, classes: tuple[str, str]
-) -> go.Figure:
-    """For each model, a histogram of its scores in each class. The outer bins take the far tails."""
-    ends = np.quantile(np.concatenate(list(scores.values())), [0.005, 0.995])
-    low, high = lines.padded(np.append(ends, [-1.0, 1.0]))
-    size = (high - low) / _BINS
-    edges = size * np.arange(math.floor(low / size), math.ceil(high / size) + 1)  # One is the cut-off, 0.
-    mass = np.ones(len(y)) if weights is None else weights
+def scores_figure(found: ScoreHistograms, classes: tuple[str, str]) -> go.Figure:
+    """For each model, a histogram of its scores in each class."""
+    edges = found.edges
     traces, layout, headings, marks = [], {}, [], []
-    for index, (model, score) in enumerate(scores.items()):
+    for index, (model, shares) in enumerate(found.shares.items()):
         suffix, colour = "2" * index, style.colour(model)
         for label, shade in ((0, style.NEUTRAL), (1, colour)):
-            rows = y == label
-            found, _ = np.histogram(np.clip(score[rows], edges[0], edges[-1]), edges, weights=mass[rows])
-            bars = {"x": edges[:-1] + size / 2, "y": found / (mass[rows].sum() or 1), "yaxis": f"y{suffix}"}
+            bars = {"x": (edges[:-1] + edges[1:]) / 2, "y": shares[label], "yaxis": f"y{suffix}"}
             look = {"marker": {"color": style.faded(shade, 0.65)}, "showlegend": bool(label or not index)}
             title = style.plain(classes[label]) + f" ({model.word})" * label
             hover = {"name": title, "meta": model.name, "hovertemplate": "%{y:.1%} score about %{x:.2f}"}
@@ -150,10 +144,10 @@ def scores_figure(
     )
 
 
-def _label(weight: Weight, real: bool, most: int = 36) -> str:
+def _label(weight: Weight, real: bool) -> str:
     arrow = f" {ARROWS[weight.sign]}" if weight.sign else ""
     unit = f", {weight.unit}" if real and weight.unit else ""
-    return style.plain(shortened(weight.label, most) + unit + arrow)
+    return style.plain(shortened(weight.label, 44) + unit + arrow)
 
 
 def _binding_marks(rows: list[int], x: Floats, constrained: list[Weight]) -> dict[str, Any]:

@@ -1,14 +1,12 @@
 """A table of plain text as HTML, for a page and for the report."""
 
-from functools import cache
 from html import escape
-from importlib.resources import files
 
 from upslope.explain.text_table import Cell, TextTable
 
 
 def table_html(table: TextTable) -> str:
-    """It needs `table_style`. A table too wide for its place scrolls sideways, under its lines' names."""
+    """It needs `charts.css`. A table too wide for its place scrolls sideways, under its lines' names."""
 
     def line(cells: list[Cell], is_header: bool) -> str:
         tags = ["th scope=col"] * len(cells) if is_header else ["th scope=row", *["td"] * (len(cells) - 1)]
@@ -20,11 +18,6 @@ def table_html(table: TextTable) -> str:
         f'<div class="text-table" tabindex="0"><table><thead>{line(table.header, True)}</thead>'
         f"<tbody>{body}</tbody></table></div>"
     )
-
-
-@cache
-def table_style() -> str:
-    return (files(__package__) / "text_table.css").read_text("utf-8")
 
 
 def _cell(cell: Cell, tag: str, kind: str) -> str:

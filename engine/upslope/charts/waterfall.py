@@ -16,7 +16,7 @@ from upslope.explain.shapley import Contributions
 
 MOST_BARS = 13
 LABEL_ROOM = 0.9  # Space for the labels, to the right of the bars, as a share of the bars' range.
-LONGEST_NAME = 44
+LEAST_WIDTH = 880
 PANEL_GAP = 0.03
 
 
@@ -55,7 +55,7 @@ def waterfall_figure(
         titles.append(_title(model, domain[0]))
 
     layout["margin"] = {"r": 24}
-    rows = ["<b>Typical prediction</b>", *(plain(_short(name)) for name in names), "<b>This row</b>"]
+    rows = ["<b>Typical prediction</b>", *(plain(name) for name in names), "<b>This row</b>"]
     layout["yaxis"] = axis(
         tickvals=list(range(len(rows))),
         ticktext=rows,
@@ -65,7 +65,13 @@ def waterfall_figure(
         fixedrange=True,
     )
     return figure(
-        traces, 100 + 27 * len(rows), annotations=titles, barmode="overlay", dragmode=False, **layout
+        traces,
+        100 + 27 * len(rows),
+        LEAST_WIDTH,
+        annotations=titles,
+        barmode="overlay",
+        dragmode=False,
+        **layout,
     )
 
 
@@ -149,9 +155,3 @@ def _title(model: ModelLabel, left: float) -> dict[str, Any]:
         "font": {"color": colour(model), "size": 14},
         "showarrow": False,
     }
-
-
-def _short(name: str) -> str:
-    """Cut in the middle, which keeps the start of the feature's name and its value."""
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"

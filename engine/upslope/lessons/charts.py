@@ -92,14 +92,14 @@ def misses_figure(sizes: Sequence[int], misses: Mapping[ModelLabel, Floats], cho
         {
             "type": "scatter",
             "mode": "lines+markers",
-            "name": model.name,
+            **style.legend(model),
             "x": list(sizes),
             "y": found,
-            "line": {"color": style.colour(model), "width": 3.5},
+            "line": style.marks(model, 3)["line"],
             "marker": {"size": [16 if size == chosen else 8 for size in sizes], "opacity": 1},
             "hovertemplate": "%{y:.2f}",
         }
-        for model, found in misses.items()
+        for model, found in sorted(misses.items(), key=lambda each: each[0].is_constrained)
     ]
     across = style.axis("Rows in the sample", type="log", tickvals=list(sizes), tickformat=",")
     down = style.axis("Miss of the truth (RMSE)", rangemode="tozero")

@@ -59,6 +59,7 @@ def tree_figure(tree: SmallTree, bounded: bool) -> go.Figure:
         shapes=shapes,
         annotations=labels,
         showlegend=False,
+        least_width=585,
         margin={"t": 8},
     )
 

@@ -10,8 +10,9 @@ from typing import Any
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from upslope.charts.style import CONFIG
-from upslope.charts.text_table import table_html, table_style
+from upslope.charts import STYLESHEET
+from upslope.charts.style import CONFIG, least_width
+from upslope.charts.text_table import table_html
 from upslope.experiment.cache_keys import identify
 from upslope.experiment.pair import Call, Pair
 from upslope.report.blocks import Subject
@@ -29,7 +30,8 @@ def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str
         sections=[section for make in SECTIONS if (section := make(subject))],
         models=pair.labels,
         table_html=table_html,
-        table_style=table_style(),
+        chart_style=STYLESHEET.read_text("utf-8"),
+        least_width=least_width,
         today=date.today(),
         config=CONFIG,
         scripts=scripts,

@@ -12,16 +12,23 @@ from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
 from upslope.explain.effects.svm_weights import Weight, check, weights_of
 from upslope.explain.metrics import SCORE_ACCURACY
-from upslope.explain.pair.comparison import responses
+from upslope.explain.pair.comparison import held_out_responses, responses
 from upslope.explain.phrases import counted, joined
 from upslope.svm.pipeline import StandardisedSVC
 
 OrderKind = Literal["none", "increasing", "decreasing", "custom"]
 
+_BINS = 50
+
 
 class Paths(NamedTuple):
     Cs: list[float]
     weights: dict[ModelLabel, Floats]  # by model: (Cs, columns), standardised
+
+
+class ScoreHistograms(NamedTuple):
+    edges: Floats  # One is the cut-off, 0. The outer bins take the far tails.
+    shares: dict[ModelLabel, Floats]  # by model: (2, bins), of the noes and of the yeses
 
 
 def svms(pair: Pair) -> dict[ModelLabel, StandardisedSVC]:
@@ -38,6 +45,22 @@ def both_paths(pair: Pair, call: Call = directly) -> Paths:
     return Paths(
         Cs, {name: call(_path, model, pair.train.unlabelled, Cs) for name, model in pair.models.items()}
     )
+
+
+def score_histograms(pair: Pair, call: Call = directly) -> ScoreHistograms:
+    """Of the held-out rows, over a range that holds both margins."""
+    scores, y = held_out_responses(pair, call), pair.test.y.to_numpy()
+    low, high = np.quantile(np.concatenate(list(scores.values())), [0.005, 0.995])
+    low, high = 1.1 * min(low, -1), 1.1 * max(high, 1)
+    size = (high - low) / _BINS
+    edges = size * np.arange(np.floor(low / size), np.ceil(high / size) + 1)
+
+    def shares(score: Floats) -> Floats:
+        inside = np.clip(score, edges[0], edges[-1])
+        found = np.histogram2d(y, inside, ([0, 0.5, 1], edges), weights=pair.test.weights)[0]
+        return found / found.sum(axis=1, keepdims=True)
+
+    return ScoreHistograms(edges, {model: shares(score) for model, score in scores.items()})
 
 
 def accuracies_on_all_rows(pair: Pair, call: Call = directly) -> dict[ModelLabel, float]:

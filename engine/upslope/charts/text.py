@@ -1,0 +1,64 @@
+"""Users' text in a chart: escaped, and cut or wrapped to its place.
+
+Widths are in average letters, each about half as wide as the type is high.
+"""
+
+import html
+import re
+import unicodedata
+from itertools import accumulate
+
+_BREAK = re.compile(r"(?<=[ _/-])(?=\w)|(?<=[a-z])(?=[A-Z])|(?<= )(?=[(“$€£])")
+
+
+def plain(value: object) -> str:
+    """Text that plotly shows as typed: no tag, and no `%{...}` field if it is put in a hover template."""
+    return html.escape(str(value), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def width(text: str) -> float:
+    return sum(map(_letter_width, text))
+
+
+def shortened(text: str, most: float) -> str:
+    """Cut in the middle, since long names often differ only at the end."""
+    if width(text) <= most:
+        return text
+    start, end = _fitting(text, 0.6 * (most - 1)), _fitting(text[::-1], 0.4 * (most - 1))
+    return f"{text[:start].rstrip()}…{text[len(text) - end :].lstrip()}"
+
+
+def wrapped(text: str, most: float, n_lines: int = 2) -> list[str]:
+    """Lines of about equal length, broken between words where that fits. What does not fit is cut."""
+    text, lines = shortened(text, n_lines * (most - 1) + 1), []
+    while (whole := width(text)) > most and len(lines) < n_lines - 1:
+        needed = min(-(-whole // most), n_lines - len(lines))
+        earliest, latest = (
+            len(text) - _fitting(text[::-1], most * (n_lines - len(lines) - 1)),
+            _fitting(text, most + 0.5),
+        )
+        even = max(_fitting(text, whole / needed), 1)
+        breaks = (found.start() for found in _BREAK.finditer(text) if earliest <= found.start() <= latest)
+        end = min(breaks, key=lambda place: abs(place - even), default=even)
+        lines.append(text[:end].rstrip())
+        text = text[end:].lstrip()
+    return [*lines, text]
+
+
+def rewrapped(escaped: str, most: float, n_lines: int = 2) -> str:
+    """`wrapped` for each line of what `plain` gave. A line with tags of our own stays as it is."""
+    return "<br>".join(
+        line if "<" in line else "<br>".join(map(plain, wrapped(html.unescape(line), most, n_lines)))
+        for line in escaped.split("<br>")
+    )
+
+
+def _letter_width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF":
+        return 2.0
+    return 0.6 if letter in " iljtfrI.,:'" else 1.6 if letter in "MWmw" else 1.3 if letter.isupper() else 1.1
+
+
+def _fitting(text: str, most: float) -> int:
+    """How many of the first letters fit."""
+    return sum(reach <= most for reach in accumulate(map(_letter_width, text)))

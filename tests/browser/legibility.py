@@ -1,0 +1,65 @@
+"""Finds what makes a drawn chart unreadable: text over text, text cut off, and a plot squeezed small."""
+
+_FAULTS = """(least) => {
+  const faults = [];
+  // The corners of each line of a text, on the screen. A line's box is taller than its letters.
+  const outlines = (text) => {
+    const lines = [...text.querySelectorAll("tspan.line")];
+    return (lines.length ? lines : [text]).filter(line => line.textContent.trim()).map(line => {
+      const spaces = line.textContent.length - line.textContent.trimStart().length;
+      let {x, y, width, height} = line.getBBox();
+      [x, width] = [x + 3 * spaces + 0.5, width - 3 * spaces - 1];
+      const corners = [[0, 0.2], [1, 0.2], [1, 0.85], [0, 0.85]].map(([across, down]) =>
+        new DOMPoint(x + across * width, y + down * height).matrixTransform(text.getScreenCTM()));
+      return {text, words: line.textContent, corners};
+    });
+  };
+  const apart = (one, other) => one.some((corner, index) => {
+    const next = one[(index + 1) % 4];
+    const side = point =>
+      (next.x - corner.x) * (point.y - corner.y) - (next.y - corner.y) * (point.x - corner.x);
+    return other.every(point => side(point) <= 0);
+  });
+  for (const chart of document.querySelectorAll(".js-plotly-plot")) {
+    if (!chart.checkVisibility()) continue;
+    const name = chart.closest("[class*=st-key-]")?.className.match(/st-key-(\\S+)/)[1] ?? chart.ariaLabel;
+    const frame = chart.querySelector(".main-svg").getBoundingClientRect();
+    const shown = [...chart.querySelectorAll(".main-svg text")].filter(text =>
+      !text.closest(".hoverlayer")
+      && getComputedStyle(text).display !== "none" && text.style.opacity !== "0");
+    const found = shown.flatMap(outlines);
+    const toolbar = chart.querySelector(".modebar")?.getBoundingClientRect();
+    if (toolbar?.width) {
+      const {left, right, top, bottom} = toolbar;
+      const corners = [[left, top], [right, top], [right, bottom], [left, bottom]].map(([x, y]) => ({x, y}));
+      const under = found.find(each => each.text.closest(".legend")
+        && !apart(each.corners, corners) && !apart(corners, each.corners));
+      if (under) faults.push(`${name}: the toolbar covers "${under.words}"`);
+    }
+    found.forEach((one, index) => {
+      if (one.corners.some(({x, y}) =>
+          x < frame.left - 1 || x > frame.right + 1 || y < frame.top - 1 || y > frame.bottom + 1)) {
+        faults.push(`${name}: "${one.words}" is cut off`);
+      }
+      if (/[$€£][−-]/.test(one.words)) faults.push(`${name}: "${one.words}" has its minus inside`);
+      for (const other of found.slice(0, index)) {
+        if (one.text !== other.text
+            && !apart(one.corners, other.corners) && !apart(other.corners, one.corners)) {
+          faults.push(`${name}: "${one.words}" overlaps "${other.words}"`);
+        }
+      }
+    });
+    const {w, h} = chart._fullLayout._size;
+    if (w < least || h < Math.min(least, 0.3 * chart._fullLayout.height)) {
+      faults.push(`${name}: the plot is only ${Math.round(w)} by ${Math.round(h)}`);
+    }
+  }
+  if (document.documentElement.scrollWidth > innerWidth) faults.push("the page scrolls sideways");
+  return faults;
+}"""
+
+
+def chart_faults(page, least=160):
+    """For every chart on a Playwright page. `least` is the smallest width and height of a plot, in pixels."""
+    assert page.locator(".js-plotly-plot").count()
+    return page.evaluate(_FAULTS, least)
