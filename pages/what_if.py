@@ -82,8 +82,7 @@ def _why(case: Case, value_inputs: ValueInputs) -> None:
     high_is_good = case.pair.experiment.decision.high_is_good
     for (model, each), column in zip(found.items(), st.columns(2), strict=True):
         reasons = [
-            f"1. {text(value)}, which **{text(effect)}**."
-            for value, effect in cases.reasons(case, each, value_inputs)
+            f"1. {text(value)}, which **{text(effect)}**." for value, effect in cases.reasons(case, each)
         ]
         with column.container(key=f"reasons-{model.role}", gap="xsmall"):
             st.markdown(f"{model_name(model)}: what most hurts this row")

@@ -9,6 +9,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import bound
 from pages.share_parts.common import copy_button, download, file_name, pending, rows_wanted
+from pages.share_parts.wording import wording_view
 from pages.shell import state
 from pages.shell.work import cached_later, labelled
 from upslope.data.labels import LONGEST_LABEL
@@ -91,14 +92,10 @@ def model_view() -> None:
             "One file without pickle. It knows your columns' roles, level orders and missing-value codes, so "
             "it takes a table as it comes and answers in real units."
         )
-        rows = rows_wanted(
-            "Reason codes compare a row with 100 training rows. Without them the file has made-up rows with "
-            "similar values: predictions are the same, and reasons can differ a little from What-if's."
-        )
         slot, pair, later = pending("Training the models…"), _full_pair(), _pair_later()
 
         def content(constrained: bool) -> Callable[[], bytes]:
-            return lambda: model_file.model_bytes(TableModel.of(later(), constrained), rows)
+            return lambda: model_file.model_bytes(TableModel.of(later(), constrained))
 
         ending, mime = model_file.SUFFIX, "application/octet-stream"
         with slot.container(horizontal=True):
@@ -121,6 +118,7 @@ def model_view() -> None:
             f"from upslope import load_model, read_table\n\nmodel = load_model({name!r})\n"
             "predictions = model.predict(read_table('new_rows.csv'))"
         )
+        wording_view()
 
 
 def tables_view() -> None:

@@ -87,7 +87,7 @@ def test_a_saved_experiment_opens_with_its_table_and_everything_downloads(app, t
 
     model = load_model(downloaded(app.click("Model"), "get-model", tmp_path))
     np.testing.assert_array_equal(model.predict(loans()), pair.real(pair.constrained.predict(pair.dataset.X)))
-    assert not np.array_equal(model.background_, pair.constrained.background_, equal_nan=True)
+    assert np.array_equal(model.background_, pair.constrained.background_, equal_nan=True)
 
     curves = pd.read_csv(downloaded(app.click("Curves and scores"), "csv-curves", tmp_path))
     assert curves["feature"][0] == "'=1+1"

@@ -128,17 +128,6 @@ def test_a_loaded_models_counterexample_is_real(path):
     assert higher < lower
 
 
-def test_a_model_can_leave_its_training_rows_behind(path):
-    pair = pair_of("forest")
-    model, rows = TableModel.of(pair), pair.constrained.encode(pair.train.X)
-    loaded = reloaded(model, path, keep_rows=False)
-    assert not any(row.tobytes() in path.read_bytes() for row in rows)
-    assert loaded.background_[:, 0].max() < model.background_[:, 0].max()
-    np.testing.assert_array_equal(loaded.predict(loans()), model.predict(loans()))
-    save_model(model, path)
-    assert sum(row.tobytes() in path.read_bytes() for row in rows) == 100
-
-
 @pytest.mark.parametrize("name", ["forest", "svm"])
 def test_version_1_still_opens(name):
     model, table = (

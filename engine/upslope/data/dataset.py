@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import pandas as pd
 
@@ -15,6 +15,12 @@ from upslope.data.target import amount_of, chance_of, cut_at, read_outcome
 from upslope.data.units import Quantity
 from upslope.data.values import as_levels, folded
 from upslope.errors import InputError, listed, suggestion
+from upslope.model.background import drawn_rows, made_up
+
+if TYPE_CHECKING:
+    from upslope.model.schema import Schema
+
+_DRAWN_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     threshold: float | None = None  # in real units, if a numeric target was cut into yes and no
     labels: Labels = field(default_factory=dict)  # the user's, which `target` and `quantities` already carry
+    drawn: pd.DataFrame | None = None  # a sample of the whole `X`, which its parts keep
     _unlabelled: Self | None = field(default=None, init=False, repr=False)
 
     @classmethod
@@ -54,7 +61,8 @@ class Dataset:
         y = pd.Series(outcome.values, X.index, name=roles.target)
         quantities = {name: table.quantity(name).describing(X[name]) for name in roles.features}
         described = outcome.quantity, quantities, outcome.classes, outcome.notes, outcome.threshold
-        return cls(table, roles, X, y, outcome.weights, *described)
+        drawn = X.take(drawn_rows(len(X), outcome.weights, _DRAWN_ROWS))
+        return cls(table, roles, X, y, outcome.weights, *described, drawn=drawn)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -95,6 +103,10 @@ class Dataset:
         named = replace(named, target=target, classes=classes)
         object.__setattr__(named, "_unlabelled", plain)
         return named
+
+    def background(self, schema: "Schema") -> Floats:
+        """For any model of this table, so that "average" means the same however its rows were split."""
+        return made_up(schema.encode(self.X if self.drawn is None else self.drawn))
 
     def take(self, rows: Ints) -> Self:
         """The rows at these positions."""

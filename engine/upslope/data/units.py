@@ -9,8 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from upslope.arrays import Floats
-
-_DAY_MS = 86_400_000
+from upslope.model.dates import from_days, to_days
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Quantity:
             real = np.array([*self.levels, None], object)[_positions(values, len(self.levels))]
             return real
         if self.kind == "date":
-            real = np.round(values * _DAY_MS).astype("datetime64[ms]")
+            real = np.asarray(from_days(values))
         else:
             with np.errstate(over="ignore"):
                 real = (np.exp(values) if self.logged else values) * self.scale
@@ -75,8 +74,7 @@ class Quantity:
             found = pd.Index(self.levels).get_indexer(pd.Index(np.ravel(np.asarray(real, object))))
             values = np.where(found < 0, np.nan, found).reshape(np.shape(real))
         elif self.kind == "date":
-            elapsed = np.asarray(real, "datetime64[ms]") - np.datetime64(0, "ms")
-            values = elapsed / np.timedelta64(_DAY_MS, "ms")
+            values = np.asarray(to_days(real))
         else:
             values = np.asarray(real, np.float64) / self.scale
             if self.logged:
@@ -92,7 +90,8 @@ class Quantity:
             return str(real)
         if self.kind == "date":
             moment = pd.Timestamp(real)
-            return f"{moment:%Y-%m-%d}" if moment == moment.normalize() else f"{moment:%Y-%m-%d %H:%M}"
+            time = f" {moment:%H:%M:%S.%f}".rstrip("0").removesuffix(".").removesuffix(":00")
+            return f"{moment:%Y-%m-%d}{time.removesuffix(' 00:00')}"
         sign = "−" if real < 0 else ""
         if self.kind == "share":
             return f"{sign}{_figure(abs(real) * 100, digits - 1, self.grouped)}%"

@@ -161,7 +161,9 @@ def fit_model(recipe: Recipe, train: Dataset) -> Fit:
     model = recipe.estimator(len(train))
     start = _clock()
     model.fit(train.X, train.y.to_numpy(), sample_weight=train.weights)
-    return Fit(model, max(0.0, _clock() - start))
+    seconds = max(0.0, _clock() - start)
+    model.background_ = train.background(model.schema_)
+    return Fit(model, seconds)
 
 
 def _clock() -> float:

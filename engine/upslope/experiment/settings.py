@@ -44,6 +44,9 @@ class _Choices(dict[str, Any]):
         return cls(sorted((name, value) for name, value in values.items() if value))
 
 
+_Sentences = Annotated[
+    Mapping[str, Annotated[str, Field(max_length=LONGEST_REASON)]], AfterValidator(_Choices.of)
+]
 _StoredSign = Annotated[InstanceOf[Sign], PlainSerializer(lambda sign: sign.plain)]
 
 
@@ -144,9 +147,8 @@ class Experiment(Settings):
     log_target: bool = False
     left_out: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
     signs: Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(_Choices.of)] = {}
-    reasons: Annotated[
-        Mapping[str, Annotated[str, Field(max_length=LONGEST_REASON)]], AfterValidator(_Choices.of)
-    ] = {}
+    reasons: _Sentences = {}
+    reason_wording: _Sentences = {}  # for reason codes: how to say that a feature hurts a row
     model: ModelName = "forest"
     forest: ForestSettings = ForestSettings()
     boosting: BoostingSettings = BoostingSettings()
@@ -162,7 +164,7 @@ class Experiment(Settings):
         if len(self.roles.columns) > MAX_COLUMNS:
             raise InputError(f"The experiment has more than {MAX_COLUMNS} columns, which is the limit.")
         known, signable = set(self.roles.features), set(self.roles.signable)
-        for name in (*self.left_out, *self.signs, *self.reasons, *self.svm.order):
+        for name in (*self.left_out, *self.signs, *self.reasons, *self.reason_wording, *self.svm.order):
             if name not in known:
                 raise InputError(f"There is no feature {name!r}. {suggestion(name, self.roles.features)}")
         if unordered := [name for name in (*self.signs, *self.svm.order) if name not in signable]:
@@ -248,6 +250,7 @@ class Experiment(Settings):
             left_out=tuple(left_out) if left_out < known else (),
             signs={name: sign for name, sign in self.signs.items() if name in signable},
             reasons={name: reason for name, reason in self.reasons.items() if name in known},
+            reason_wording={name: words for name, words in self.reason_wording.items() if name in known},
             svm=self.svm.edit(order=[name for name in self.svm.order if name in signable]),
         )
 

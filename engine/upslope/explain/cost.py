@@ -11,6 +11,7 @@ from upslope.arrays import Floats, Ints
 from upslope.errors import InputError
 from upslope.explain.metrics import Metric, by_position
 from upslope.kernels.parallel import run_tasks
+from upslope.model.frames import as_column
 
 LEVEL = 0.95
 BATCHES, BATCH_RESAMPLES = 25, 40
@@ -94,9 +95,10 @@ def numbered(groups: ArrayLike | None, n_rows: int) -> Ints:
     """Each row's group from 0. Without groups, each row is one."""
     if groups is None:
         return np.arange(n_rows)
+    groups = np.ravel(as_column(groups))
     if np.size(groups) != n_rows:
         raise InputError(f"There are {n_rows} rows but groups has {np.size(groups)}. Give one group a row.")
-    return pd.factorize(np.ravel(groups), use_na_sentinel=False)[0]
+    return pd.factorize(groups, use_na_sentinel=False)[0]
 
 
 def student_factor(n_draws: int) -> float:

@@ -14,9 +14,10 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.curves import require_model
 from upslope.explain.shapley import Contributions, explain_rows
+from upslope.explain.wording import VALUE, checked_wording
 from upslope.kernels.parallel import spans
 from upslope.model.estimator import Model
-from upslope.model.schema import Column, Rows
+from upslope.model.schema import Rows
 
 MOST_REASONS = 4
 CELLS_AT_ONCE = 1_000_000  # Bounds the memory that a large table's contributions take.
@@ -29,14 +30,17 @@ def reason_codes(
     high_is_good: bool = True,
     quantities: Mapping[str, Quantity] | None = None,
     most: int = MOST_REASONS,
+    wording: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """Plain-text columns `reason_1`, `reason_2`... for each row, worst first; "" once no other feature hurts.
 
-    `quantities` give features their labels and real units.
+    `quantities` give features their labels and real units, and `wording` the user's own words. Both default
+    to those that the model was saved with.
     """
     require_model(model)
     if most < 1:
         raise InputError(f"most is {most}. Ask for 1 reason or more.")
+    wording, quantities = checked_wording(model, wording), quantities or getattr(model, "quantities", {})
     matrix, columns = model.encode(X), model.schema_.columns
     worst = np.empty((len(matrix), min(most, len(columns))), np.intp)
     for rows in spans(len(matrix), CELLS_AT_ONCE // len(columns)) if len(matrix) else ():
@@ -47,10 +51,8 @@ def reason_codes(
     for feature, column in enumerate(columns):
         cited = np.nonzero(worst == feature)
         places, values = pd.factorize(matrix[cited[0], feature], use_na_sentinel=False)
-        background = model.background_[:, feature]
-        value_input = _dial(column, (quantities or {}).get(column.name), background)
         chosen[cited] = len(phrases) + places
-        phrases += in_words(value_input, values, background)
+        phrases += in_words(model, feature, values, quantities.get(column.name), wording.get(column.name, ""))
     words = pd.array(phrases, "str")
     reasons = {f"reason_{rank + 1}": words.take(places) for rank, places in enumerate(chosen.T)}
     return pd.DataFrame(reasons, X.index if isinstance(X, pd.DataFrame) else None)
@@ -64,22 +66,28 @@ def most_hurtful(found: Contributions, high_is_good: bool, most: int = MOST_REAS
     return np.where(np.take_along_axis(harm, order, axis=1) > noise, order, -1)
 
 
-def in_words(value_input: ValueInput, values: ArrayLike, background: Floats) -> list[str]:
-    """A feature's encoded values, beside what contributions compare them with: "Grade: 6 (average: 7.66)"."""
-    quantity, known = value_input.quantity, background[np.isfinite(background)]
-    comparison = ""
-    if quantity.kind == "number" and quantity.grouped and len(known):  # Years and codes have no useful mean.
-        mean = quantity.real(known.mean())
-        digits = max(3, len(f"{abs(mean):.{value_input.decimals}f}".replace(".", "").lstrip("0")))
-        comparison = f" ({'typical' if quantity.logged else 'average'}: {quantity.format(mean, digits)})"
-    absent = "missing or new to the model" if quantity.has_levels else "missing"
-    values = np.asarray(values, np.float64)
-    return [
-        f"{quantity.label}: {absent if missing else shown + comparison}"
-        for missing, shown in zip(np.isnan(values).tolist(), value_input.show_all(values), strict=True)
-    ]
+def in_words(
+    model: Model, feature: int, values: ArrayLike, quantity: Quantity | None = None, wording: str = ""
+) -> list[str]:
+    """The reason for each of a feature's encoded values: the user's wording, or "Grade: 6 (average: 7.66)".
 
-
-def _dial(column: Column, quantity: Quantity | None, background: Floats) -> ValueInput:
+    Of the data, only the model's background plays a part, so the screen and a saved model say the same.
+    """
+    column, background = model.schema_.columns[feature], model.background_[:, feature]
     quantity = quantity or Quantity(column.name, kind=column.kind, levels=tuple(map(str, column.levels)))
-    return ValueInput.of(quantity, Spread.of(background, column.has_levels))
+    value_input = ValueInput.of(quantity, Spread.of(background, column.has_levels))
+    absent = "missing or new to the model" if quantity.has_levels else "missing"
+    values, comparison = np.asarray(values, np.float64), _comparison(value_input, background)
+    shown = zip(np.isnan(values).tolist(), value_input.show_all(values), strict=True)
+    if wording:
+        return [wording.replace(VALUE, absent if missing else value) for missing, value in shown]
+    return [f"{quantity.label}: {absent if missing else value + comparison}" for missing, value in shown]
+
+
+def _comparison(value_input: ValueInput, background: Floats) -> str:
+    quantity, known = value_input.quantity, background[np.isfinite(background)]
+    if quantity.kind != "number" or not quantity.grouped or not len(known):
+        return ""  # Years and codes have no useful mean.
+    mean = quantity.real(known.mean())
+    digits = max(3, len(f"{abs(mean):.{value_input.decimals}f}".replace(".", "").lstrip("0")))
+    return f" ({'typical' if quantity.logged else 'average'}: {quantity.format(mean, digits)})"

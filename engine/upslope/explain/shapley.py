@@ -26,7 +26,7 @@ def contributions(model: Model, X: Rows, background: Rows | None = None) -> Cont
     """Exact interventional Shapley values of the raw output for the rows of `X`.
 
     A feature that is left out of a coalition takes its value from a background row, and all background rows
-    count alike. By default they are `model.background_`: 100 training rows drawn in proportion to weight.
+    count alike. By default they are `model.background_`: 100 rows made up from the training rows.
     """
     matrix, _ = encoded_rows(model, X, None)
     return explain_rows(model, matrix, None if background is None else model.encode(background))

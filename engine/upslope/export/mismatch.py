@@ -12,6 +12,7 @@ from upslope.export.table_model import TableModel
 from upslope.model.estimator import Model
 
 _OTHER_UNIT = 30  # Percents against fractions differ 100 times, and thousands 1,000 times.
+_LEAST_UNIT = 1.5  # Miles against kilometres. Less is a shift in the data, such as a later year.
 _FEWEST_ROWS = 5  # Fewer could all be extreme cases.
 
 
@@ -34,17 +35,17 @@ def unusual_columns(model: Model, X: pd.DataFrame, any_scale: bool) -> Iterator[
             yield f"{name!r} has no value that the model can use, so it counts as missing in every row."
         elif column.kind == "number":
             new, old = _sizes(X[name].to_numpy()), _sizes(background)
-            if not len(new) or not len(old) or old.min() <= np.median(new) <= old.max():
+            if not len(new) or len(old) < _FEWEST_ROWS or old.min() <= np.median(new) <= old.max():
                 continue
             here, there = np.median(new), np.median(old)
             cause = f"{name!r} is typically of size {here:,.6g} here, and was {there:,.6g} in training."
-            is_far = max(here / there, there / here) >= _OTHER_UNIT
-            if is_far and min(len(new), len(old)) >= _FEWEST_ROWS and not any_scale:
+            ratio, are_many = max(here / there, there / here), len(new) >= _FEWEST_ROWS
+            if ratio >= _OTHER_UNIT and are_many and not any_scale:
                 raise InputError(
                     f"{cause} Give it in the same unit (12% reads as 0.12, and 12 as 12). "
                     "If the values are right, add --any-scale."
                 )
-            if is_far or len(new) >= _FEWEST_ROWS:
+            if ratio >= (_LEAST_UNIT if are_many else _OTHER_UNIT):
                 yield f"{cause} Check that it is in the same unit."
 
 

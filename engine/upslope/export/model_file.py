@@ -11,10 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from upslope.errors import InputError, listed
 from upslope.estimators import ESTIMATORS, new_estimator
+from upslope.explain.wording import checked_wording
 from upslope.export.container import Arrays, Contents, Damaged, pack, require, unpack
 from upslope.export.output import save
-from upslope.export.table_model import Handling, TableModel, describes, without_rows
+from upslope.export.table_model import Handling, TableModel, describes
 from upslope.files import expanded
+from upslope.model.background import is_made_up, made_up
 from upslope.model.estimator import BinaryClassifier, Model
 from upslope.model.schema import Column, Level, Schema
 
@@ -32,15 +34,23 @@ class _Header(BaseModel):
     classes: tuple[Level, Level] | None
     class_type: str | None = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64)|str|object)$")
     handling: Handling | None
+    reason_wording: dict[str, str] = {}
 
 
-def save_model(model: Model, path: str | PathLike[str], *, keep_rows: bool = True) -> None:
+def save_model(
+    model: Model,
+    path: str | PathLike[str],
+    *,
+    keep_rows: bool = True,
+    reason_wording: Mapping[str, str] | None = None,
+) -> None:
     """Write a fitted model. If that fails, `path` holds what it held before.
 
-    The file has the 100 training rows that contributions are measured against or, without `keep_rows`,
-    made-up rows in their place.
+    The file has the model's background, which is made up unless `set_background` or an old file gave it real
+    rows. Without `keep_rows`, those are replaced too. `reason_wording` gives features' reason codes in the
+    user's own words.
     """
-    save(path, model_bytes(model, keep_rows))
+    save(path, model_bytes(model, keep_rows, reason_wording))
 
 
 def load_model(path: str | PathLike[str]) -> Model:
@@ -65,13 +75,14 @@ def load_model(path: str | PathLike[str]) -> Model:
     return TableModel(estimator, header.handling)
 
 
-def model_bytes(model: Model, keep_rows: bool = True) -> bytes:
+def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str] | None = None) -> bytes:
     estimator = model.estimator if isinstance(model, TableModel) else model
     name = type(estimator).__name__
     if ESTIMATORS.get(name) != type(estimator).__module__:
         raise InputError(f"A {name} cannot be saved here. Give one of {listed(ESTIMATORS)}, fitted.")
     check_is_fitted(estimator)
     _check_parameters(estimator)
+    wording = checked_wording(model, wording)
     classes = getattr(estimator, "classes_", None)
     try:
         header = _Header(
@@ -82,12 +93,15 @@ def model_bytes(model: Model, keep_rows: bool = True) -> bytes:
             classes=None if classes is None else _to_json(classes),
             class_type=None if classes is None else _type_name(classes.dtype),
             handling=model.handling if isinstance(model, TableModel) else None,
+            reason_wording=wording,
         )
     except ValidationError as error:
         raise InputError(
             f"The model's {error.errors()[0]['loc'][0]} cannot be saved. Use text, numbers or booleans."
         ) from error
-    background = (estimator if keep_rows else without_rows(estimator)).background_
+    background = (
+        model.background_ if keep_rows or is_made_up(model.background_) else made_up(model.background_)
+    )
     return pack(header.model_dump(), {"background": background, **_fitted_arrays(estimator)})
 
 
@@ -109,6 +123,9 @@ def _restore(header: _Header, contents: Contents) -> Model:
     estimator.schema_ = schema = Schema(header.columns, header.named)
     require(len(schema.names) == len(schema.columns), "two of its columns have one name")
     _check_parameters(estimator)
+
+    if header.reason_wording:
+        estimator.reason_wording_ = checked_wording(estimator, header.reason_wording)
 
     has_classes = header.classes is not None and header.class_type is not None
     require(has_classes == isinstance(estimator, BinaryClassifier), "its classes do not fit its estimator")

@@ -1,7 +1,6 @@
 """The dashboard's model as it leaves: it takes the user's own table, and answers in real units."""
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,14 +17,13 @@ from upslope.data.units import Quantity
 from upslope.data.values import folded
 from upslope.errors import InputError
 from upslope.model.estimator import Link, Model
+from upslope.model.frames import as_pandas
 from upslope.model.schema import Rows, Schema
 
 if TYPE_CHECKING:
     from upslope.experiment.pair import Pair
     from upslope.svm.linear import Linear
     from upslope.trees.ensemble import Ensemble
-
-_POOLED_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,7 @@ class TableModel(Model):
         self.estimator, self.handling = estimator, handling
         self.monotonic_cst = estimator.monotonic_cst
         self.schema_, self.background_ = estimator.schema_, estimator.background_
+        self.reason_wording_ = dict(estimator.reason_wording_)
         if handling.classes:
             self.classes_ = np.array(handling.classes, object)
 
@@ -73,7 +72,11 @@ class TableModel(Model):
             decision.score_cutoff or None if experiment.model == "svm" else decision.cutoff,
             options.stray_text if options else None,
         )
-        return cls(pair.constrained if constrained else pair.reference, handling)
+        model = cls(pair.constrained if constrained else pair.reference, handling)
+        model.reason_wording_ = {
+            name: words for name, words in experiment.reason_wording.items() if name in kept
+        }
+        return model
 
     @property
     def quantities(self) -> dict[str, Quantity]:
@@ -108,6 +111,7 @@ class TableModel(Model):
 
     def typed(self, X: Rows) -> pd.DataFrame:
         """The features as the estimator takes them."""
+        X = as_pandas(X)
         if not isinstance(X, pd.DataFrame):
             raise InputError("This model finds its columns by name. Give it a DataFrame, as from read_table.")
         X = X.rename(columns=str)
@@ -131,21 +135,6 @@ class TableModel(Model):
     @available_if(_offers("decision_function"))
     def decision_function(self, X: Rows) -> Floats:
         return self.estimator.decision_function(self.typed(X))
-
-
-def without_rows(model: Model) -> Model:
-    """The same model with made-up background rows in place of the training rows.
-
-    Each feature keeps the median of every five of its values, and is shuffled apart from the others.
-    """
-    if isinstance(model, TableModel):
-        return TableModel(without_rows(model.estimator), model.handling)
-    ordered = np.sort(model.background_, axis=0)
-    pools = np.array_split(np.arange(len(ordered)), max(1, len(ordered) // _POOLED_ROWS))
-    medians = np.concatenate([np.full(len(pool), pool[len(pool) // 2]) for pool in pools])
-    blurred = copy(model)
-    blurred.background_ = np.random.default_rng(0).permuted(ordered[medians], axis=0)
-    return blurred
 
 
 def describes(handling: Handling, schema: Schema) -> bool:

@@ -1,8 +1,9 @@
 """What every Upslope estimator shares, and what explanations may rely on."""
 
 from abc import ABC, abstractmethod
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,15 @@ from sklearn.utils.validation import check_is_fitted
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
 from upslope.model.atomic_fit import atomic
+from upslope.model.background import background_of
 from upslope.model.column_blocks import ColumnBlocks
+from upslope.model.frames import as_column, as_pandas
 from upslope.model.schema import Rows, Schema, Signs
 
 if TYPE_CHECKING:
     from upslope.svm.linear import Linear
     from upslope.trees.ensemble import Ensemble
 
-BACKGROUND_ROWS = 100
 LARGEST_WEIGHT = 1e200  # Sums of weighted losses stay finite.
 Link = Literal["identity", "log", "logit"]
 
@@ -37,7 +39,8 @@ class Model(BaseEstimator, ABC):
 
     monotonic_cst: Signs
     schema_: Schema
-    background_: Floats  # Encoded training rows that contributions are measured against.
+    background_: Floats  # Encoded rows that contributions are measured against; made up unless set.
+    reason_wording_: Mapping[str, str] = MappingProxyType({})  # The user's own, by feature.
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -69,6 +72,13 @@ class Model(BaseEstimator, ABC):
         """The response for encoded rows."""
         return self.respond(self.structure().raw(matrix))
 
+    def set_background(self, X: Rows) -> Self:
+        """Measure contributions and reasons against these rows. A saved model then holds them."""
+        if not len(matrix := self.encode(X)):
+            raise InputError("The background has no rows. Give it at least one.")
+        self.background_ = matrix.copy()
+        return self
+
     @property
     def n_features_in_(self) -> int:
         return len(self.schema_.columns)
@@ -86,6 +96,7 @@ class Model(BaseEstimator, ABC):
         self._validate_params()
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None.")
+        X, y = as_pandas(X), as_column(y)
         schema = Schema.infer(X)
         table, signs = schema.blocks(X), schema.signs(self.monotonic_cst)
         labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
@@ -94,7 +105,7 @@ class Model(BaseEstimator, ABC):
         weights = None if sample_weight is None else check_weights(sample_weight, len(table))
         target = self._encode_target(labels)
         self.schema_ = schema
-        self.background_ = _background(table, weights)
+        self.background_ = background_of(table, weights)
         return table, target, weights, signs
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:
@@ -141,22 +152,9 @@ def _classes(y: NDArray[Any]) -> NDArray[Any]:
     return np.sort(distinct)
 
 
-def _background(table: ColumnBlocks, weights: Floats | None) -> Floats:
-    if weights is None and len(table) <= BACKGROUND_ROWS:
-        return table.matrix().copy()
-    if weights is None:
-        return table.take(_even_draw(len(table))).matrix()
-    rows = np.random.default_rng(0).choice(len(table), BACKGROUND_ROWS, p=weights / weights.sum())
-    return table.take(rows).matrix()
-
-
-@lru_cache(maxsize=8)  # Seeding a generator would take a tenth of a small SVM's fit.
-def _even_draw(n_rows: int) -> Ints:
-    return np.random.default_rng(0).choice(n_rows, BACKGROUND_ROWS, replace=False)
-
-
 def check_weights(weights: ArrayLike, n_rows: int, name: str = "sample_weight") -> Floats:
     """Return finite weights that are not negative and not all zero."""
+    weights = as_column(weights)
     if np.isscalar(weights):
         weights = np.full(n_rows, weights)
     checked = check_array(weights, dtype=np.float64, order="C", ensure_2d=False, input_name=name)

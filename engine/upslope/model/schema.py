@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.typing import IntoFrame
 from numpy.typing import ArrayLike
 from pandas.api import types
 from sklearn.utils import check_array
@@ -16,14 +17,15 @@ from sklearn.utils import check_array
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.column_blocks import ColumnBlocks
+from upslope.model.dates import from_days, to_days
+from upslope.model.frames import as_pandas
 from upslope.model.signs import Sign, SignLike
 
 Level = str | int | float | bool
 Feature = str | int
-Rows = pd.DataFrame | ArrayLike
+Rows = pd.DataFrame | ArrayLike | IntoFrame
 Signs = Mapping[Any, SignLike] | Sequence[SignLike] | Ints | None
 
-_EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(days=1)
 _DATES = ("datetime64", "datetime", "date")
 _NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
@@ -63,8 +65,8 @@ class Column:
             return np.array([position.get(level, np.nan) for level in _plain(found)] + [np.nan])[codes]
         try:
             if self.kind == "date":
-                values = (pd.to_datetime(values, utc=True).dt.tz_localize(None) - _EPOCH) / _DAY
-            elif values.dtype.kind == "m":
+                return to_days(pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy())
+            if values.dtype.kind == "m":
                 values = pd.to_timedelta(values) / _DAY
             elif values.dtype.kind == "M" and values.notna().any():
                 raise TypeError("it holds dates")
@@ -81,7 +83,7 @@ class Column:
             codes = np.nan_to_num(encoded, nan=-1).astype(np.int64)
             return pd.Categorical.from_codes(codes, pd.Index(self.levels), ordered=self.kind == "ordered")
         if self.kind == "date":
-            return pd.to_datetime(np.round(encoded * 86_400_000), unit="ms")
+            return pd.DatetimeIndex(from_days(encoded))
         return encoded
 
 
@@ -94,6 +96,7 @@ class Schema:
 
     @classmethod
     def infer(cls, X: Rows) -> Self:
+        X = as_pandas(X)
         if not isinstance(X, pd.DataFrame):
             return cls(_unnamed_columns(_numbers(X).shape[1]), named=False)
         names = [str(name) for name in X.columns]
@@ -115,6 +118,7 @@ class Schema:
         return self.blocks(X, owner).matrix()
 
     def blocks(self, X: Rows, owner: str = "the model") -> ColumnBlocks:
+        X = as_pandas(X, self._positions if self.named else ())
         if not isinstance(X, pd.DataFrame):
             if all(column.kind == "number" for column in self.columns):
                 return ColumnBlocks.of(self._check_width(_numbers(X), owner))

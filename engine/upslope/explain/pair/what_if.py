@@ -40,13 +40,14 @@ def changes(
     }
 
 
-def reasons(case: Case, found: Contributions, value_inputs: ValueInputs) -> list[tuple[str, str]]:
+def reasons(case: Case, found: Contributions) -> list[tuple[str, str]]:
     """The worst features first: each one's value, and what it does to the prediction."""
     (worst,) = most_hurtful(found, case.pair.experiment.decision.high_is_good)
     listed = []
     for feature in worst[worst >= 0]:
-        name, background = found.features[feature], case.pair.constrained.background_[:, feature]
-        (value,) = in_words(value_inputs[name], [case.values[name]], background)
+        name, pair = found.features[feature], case.pair
+        quantity, wording = pair.dataset.quantities[name], pair.experiment.reason_wording.get(name, "")
+        (value,) = in_words(pair.constrained, feature, [case.values[name]], quantity, wording)
         listed.append((value, case.scale.phrase(found.values[0, feature])))
     return listed
 
@@ -56,14 +57,11 @@ def influential(found: Contributions, most: int) -> list[str]:
 
 
 def background_note(case: Case) -> str:
-    drawn = " in proportion to their weights" if case.pair.train.weights is not None else ""
-    count = len(case.pair.constrained.background_)
-    rows = f"all {count} training rows"
-    if drawn or count < len(case.pair.train):
-        rows = f"the same {count} training rows every time, drawn at random{drawn}"
+    weighted = ", by weight" if case.pair.train.weights is not None else ""
     return (
         f"Effects are exact Shapley contributions (interventional). They compare this row with a background "
-        f"of {rows}; the typical prediction is the model's average over those. {case.scale.note()}"
+        f"of {len(case.pair.constrained.background_)} made-up rows, whose values are spread like the table's"
+        f"{weighted}; the typical prediction is the model's average over those. {case.scale.note()}"
     )
 
 
