@@ -16,6 +16,7 @@ from upslope.data.units import Quantity
 from upslope.data.values import as_levels, folded
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.background import drawn_rows, made_up
+from upslope.model.codes import without_codes
 
 if TYPE_CHECKING:
     from upslope.model.schema import Schema
@@ -59,7 +60,9 @@ class Dataset:
         X = roles.apply(table.frame)
         X = X if outcome.usable.all() else X[outcome.usable]
         y = pd.Series(outcome.values, X.index, name=roles.target)
-        quantities = {name: table.quantity(name).describing(X[name]) for name in roles.features}
+        quantities = {
+            name: table.quantity(name).describing(X[name], roles[name].codes) for name in roles.features
+        }
         described = outcome.quantity, quantities, outcome.classes, outcome.notes, outcome.threshold
         drawn = X.take(drawn_rows(len(X), outcome.weights, _DRAWN_ROWS))
         return cls(table, roles, X, y, outcome.weights, *described, drawn=drawn)
@@ -74,6 +77,19 @@ class Dataset:
     @property
     def features(self) -> tuple[str, ...]:
         return tuple(self.X.columns)
+
+    @property
+    def codes(self) -> dict[str, tuple[float, ...]]:
+        """The special codes of the features, as estimators take them."""
+        return {name: codes for name, codes in self.roles.codes.items() if name in self.quantities}
+
+    @property
+    def ordinary(self) -> pd.DataFrame:
+        """`X` with its special codes emptied, for work that takes every number as an amount."""
+        X = self.X.copy(deep=False)
+        for name, codes in self.codes.items():
+            X[name] = without_codes(X[name].to_numpy(), codes)
+        return X
 
     @property
     def cache_key(self) -> object:

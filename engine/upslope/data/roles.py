@@ -8,6 +8,7 @@ import pandas as pd
 
 from upslope.data.values import as_dates, as_levels, as_numbers, folded, matched
 from upslope.errors import InputError, listed, suggestion
+from upslope.model.codes import Code, plain_codes
 
 if TYPE_CHECKING:
     from upslope.model.schema import Schema
@@ -21,18 +22,21 @@ MOST_ORDERED_LEVELS = 250
 
 @dataclass(frozen=True)
 class ColumnRole:
-    """Levels and codes are text, whatever the column holds, and match cells in any letter case or spacing."""
+    """Levels and `missing` are text, whatever the column holds, and match in any letter case or spacing."""
 
     name: str
     role: Role = "number"
     order: tuple[str, ...] = ()  # an ordered category's levels, lowest first
-    missing: tuple[str, ...] = ()  # values that mean "not known", such as "-9"
+    missing: tuple[str, ...] = ()  # values that mean "not known", such as "unknown"
+    codes: tuple[Code, ...] = ()  # a number's special codes, ascending. Each has an effect of its own
 
     def __post_init__(self) -> None:
         if self.role not in get_args(Role):
             raise InputError(f"There is no role {self.role!r}. {suggestion(self.role, get_args(Role))}")
         if self.role == "ordered" and not (self.order and folded(self.order).is_unique):
             raise InputError(f"The order of {self.name!r} must list each of its levels once, lowest first.")
+        if tuple(code.value for code in self.codes) != plain_codes([code.value for code in self.codes]):
+            raise InputError(f"The special codes of {self.name!r} must be listed once each, lowest first.")
 
     def typed(self, values: "pd.Series[Any]") -> Any:
         """A feature's cells as an array of floats, dates or categories."""
@@ -98,6 +102,12 @@ class Roles:
     def signable(self) -> tuple[str, ...]:
         """The features that have a direction, and so can take a sign."""
         return self.named("number", "date", "ordered")
+
+    @property
+    def codes(self) -> dict[str, tuple[float, ...]]:
+        """The special codes in effect, by feature. A column keeps its own while it has another role."""
+        coded = (column for column in self.columns if column.codes and column.role == "number")
+        return {column.name: tuple(code.value for code in column.codes) for column in coded}
 
     def replacing(self, *changed: ColumnRole, **fields: Any) -> Self:
         """These roles with some columns' roles, and perhaps `positive`, replaced."""

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from upslope.arrays import Floats
+from upslope.model.codes import Code, without_codes
 from upslope.model.dates import from_days, to_days
 
 
@@ -30,6 +31,7 @@ class Quantity:
     kind: Literal["number", "date", "ordered", "category", "share"] = "number"
     levels: tuple[str, ...] = ()
     grouped: bool = True  # False for years and codes, which take no thousands separator
+    codes: tuple[Code, ...] = ()  # special codes, whose values are encoded ones
 
     def __post_init__(self) -> None:
         if not self.label:
@@ -44,14 +46,17 @@ class Quantity:
         unit = self.unit or self.prefix
         return f"{self.label} ({unit})" if unit else self.label
 
-    def describing(self, values: "pd.Series[Any]") -> Self:
-        """This quantity with the kind and levels of a typed column."""
+    def describing(self, values: "pd.Series[Any]", codes: tuple[Code, ...] = ()) -> Self:
+        """This quantity with the kind and levels of a typed column and, if it is a number, these codes."""
         if isinstance(values.dtype, pd.CategoricalDtype):
             levels = tuple(values.dtype.categories)
             return replace(self, kind="ordered" if values.dtype.ordered else "category", levels=levels)
         if pd.api.types.is_datetime64_any_dtype(values):
             return replace(self, kind="date")
-        return replace(self, grouped=self.grouped and not _are_years(values.to_numpy()))
+        coded = replace(self, codes=codes)
+        return replace(
+            coded, grouped=self.grouped and not _are_years(coded.ordinary(values.to_numpy()[:1000]))
+        )
 
     def real(self, encoded: ArrayLike) -> Any:
         """Floats, datetime64s or levels (None where missing), in the shape given: a scalar for a scalar."""
@@ -100,7 +105,15 @@ class Quantity:
 
     def show(self, encoded: float) -> str:
         """One encoded value as people read it."""
-        return self.format(self.real(encoded))
+        return str(self.code(encoded) or self.format(self.real(encoded)))
+
+    def code(self, encoded: float) -> Code | None:
+        """The special code that a value is, if it is one."""
+        return next((code for code in self.codes if code.value == encoded), None)
+
+    def ordinary(self, encoded: Floats) -> Floats:
+        """The values, with NaN in place of the special codes."""
+        return without_codes(encoded, [code.value for code in self.codes])
 
 
 def _positions(codes: Floats, n_levels: int) -> NDArray[np.intp]:
@@ -118,5 +131,5 @@ def _figure(size: float, digits: int, grouped: bool) -> str:
 
 
 def _are_years(values: Floats) -> bool:
-    sample = values[:1000][~np.isnan(values[:1000])]
+    sample = values[~np.isnan(values)]
     return bool(sample.size and np.all((sample >= 1700) & (sample <= 2200) & (sample % 1 == 0)))

@@ -1,12 +1,13 @@
 """`save_model` and `load_model`: a fitted model as one versioned file without pickle."""
 
 from collections.abc import Mapping
+from datetime import date
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from sklearn.utils.validation import check_is_fitted
 
 from upslope.errors import InputError, listed
@@ -17,8 +18,10 @@ from upslope.export.output import save
 from upslope.export.table_model import Handling, TableModel, describes
 from upslope.files import expanded
 from upslope.model.background import is_made_up, made_up
+from upslope.model.codes import plain_codes
 from upslope.model.estimator import BinaryClassifier, Model
 from upslope.model.schema import Column, Level, Schema
+from upslope.model.signs import Sign
 
 SUFFIX = ".upslope-model"
 
@@ -28,13 +31,14 @@ class _Header(BaseModel):
 
     estimator: str
     # A mapping is {"items": [[key, value], ...]}, since its keys may be positions.
-    parameters: dict[str, Level | list[Level] | dict[str, list[tuple[Level, Level]]] | None]
+    parameters: dict[str, JsonValue]
     columns: tuple[Column, ...] = Field(min_length=1)
     named: bool
     classes: tuple[Level, Level] | None
     class_type: str | None = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64)|str|object)$")
     handling: Handling | None
     reason_wording: dict[str, str] = {}
+    turns: dict[str, Level] = {}  # those that were learned
 
 
 def save_model(
@@ -94,6 +98,7 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
             class_type=None if classes is None else _type_name(classes.dtype),
             handling=model.handling if isinstance(model, TableModel) else None,
             reason_wording=wording,
+            turns=getattr(estimator, "turns_", {}),
         )
     except ValidationError as error:
         raise InputError(
@@ -139,6 +144,8 @@ def _restore(header: _Header, contents: Contents) -> Model:
         require(pd.Series(column.levels, dtype=object).nunique() == len(column.levels), "a level is repeated")
         known = np.isin(values, range(len(column.levels))) | np.isnan(values)
         require(known.all() if column.has_levels else not column.levels, "a row has an unknown level")
+        require(column.codes == plain_codes(column.codes), "its special codes are out of order")
+        require(column.kind == "number" or not column.codes, "a feature that is no number has special codes")
 
     # Each family is imported only when needed, which keeps `upslope predict` quick to start.
     if header.estimator.endswith("SVC"):
@@ -148,7 +155,8 @@ def _restore(header: _Header, contents: Contents) -> Model:
         return estimator
     from upslope.export.stored_trees import read_trees
 
-    estimator.ensemble_ = read_trees(contents, schema)
+    estimator.ensemble_, estimator.turns_ = read_trees(contents, schema), header.turns
+    schema.rules(estimator.signs_)
     if header.estimator.startswith("Boosted"):
         estimator.validation_loss_ = contents.array("validation_loss", "<f8")
     elif has_classes:
@@ -159,7 +167,7 @@ def _restore(header: _Header, contents: Contents) -> Model:
 
 def _check_parameters(estimator: Model) -> None:
     estimator._validate_params()
-    estimator.schema_.signs(estimator.monotonic_cst)
+    estimator.schema_.rules(estimator.monotonic_cst)
 
 
 def _type_name(dtype: np.dtype[Any]) -> str:
@@ -169,7 +177,11 @@ def _type_name(dtype: np.dtype[Any]) -> str:
 def _to_json(value: Any) -> Any:
     """A random generator's state is of no use to a fitted model, so it becomes None."""
     if isinstance(value, Mapping | pd.Series):
-        return {"items": [(_to_json(key), _to_json(item)) for key, item in value.items()]}
+        return {"items": [[_to_json(key), _to_json(item)] for key, item in value.items()]}
+    if isinstance(value, Sign):
+        return _to_json(value.plain)
+    if isinstance(value, date | np.datetime64):
+        return str(value)
     if isinstance(value, np.random.RandomState):
         return None
     if pd.api.types.is_list_like(value):
@@ -178,4 +190,6 @@ def _to_json(value: Any) -> Any:
 
 
 def _from_json(value: Any) -> Any:
-    return dict(value.get("items", ())) if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return {key: _from_json(item) for key, item in value.get("items", ())}
+    return [_from_json(item) for item in value] if isinstance(value, list) else value

@@ -6,8 +6,8 @@ import numpy as np
 
 from upslope.export.container import Arrays, Contents, require
 from upslope.model.schema import Schema
-from upslope.svm.design import Design
-from upslope.svm.estimator import LinearClassifier, ranked_features
+from upslope.svm.design import Coded, Design
+from upslope.svm.estimator import LinearClassifier, directions_of, ranked_features
 from upslope.svm.linear import Linear
 from upslope.svm.pipeline import StandardisedSVC
 
@@ -19,12 +19,15 @@ def svm_arrays(model: LinearClassifier) -> Arrays:
         design = model.design_
         arrays |= {"centres": design.centres, "factors": design.factors}
         arrays |= {name: getattr(design, name).astype(np.int64) for name in ("features", "level_columns")}
+        if coded := design.coded.values():
+            arrays["code_places"] = np.concatenate([[*each.stand_ins, each.low, each.high] for each in coded])
     return arrays
 
 
 def restore_svm(model: LinearClassifier, contents: Contents) -> None:
     """Complete a model that has its `schema_`."""
     ranked_features(model.schema_, model.order)
+    directions_of(model.schema_, model.schema_.rules(model.monotonic_cst))
     n_columns = len(model.schema_.columns)
     if isinstance(model, StandardisedSVC):
         model.design_ = _read_design(contents, model.schema_)
@@ -39,18 +42,35 @@ def restore_svm(model: LinearClassifier, contents: Contents) -> None:
     require(np.isfinite([linear.intercept, *linear.slopes]).all(), "its weights are too large to add up")
 
 
+def _read_coded(contents: Contents, schema: Schema) -> dict[int, Coded]:
+    codes = {feature: np.array(column.codes) for feature, column in enumerate(schema.columns) if column.codes}
+    if not codes:
+        return {}
+    ends = np.cumsum([len(own) + 2 for own in codes.values()])
+    places = np.split(contents.array("code_places", "<f8", int(ends[-1])), ends[:-1])
+    coded = {}
+    for (feature, own), (*stand_ins, low, high) in zip(codes.items(), places, strict=True):
+        in_order = low <= high and low < np.inf and high > -np.inf
+        require(in_order and not np.isinf(stand_ins).any(), "a special code has no place")
+        coded[feature] = Coded(own, np.array(stand_ins), low, high)
+    return coded
+
+
 def _read_design(contents: Contents, schema: Schema) -> Design:
     counts = np.array([len(column.levels) if column.kind == "category" else -1 for column in schema.columns])
     features = contents.array("features", "<i8")
     known = np.isin(features, range(len(counts))).all() and (features[:-1] <= features[1:]).all()
     require(known, "a weight belongs to no feature")
-    require((np.bincount(features, minlength=len(counts))[counts < 0] == 1).all(), "a feature has no weight")
+    n_codes = np.array([len(column.codes) for column in schema.columns])
+    n_weights = np.bincount(features, minlength=len(counts))
+    require((n_weights == 1 + n_codes)[counts < 0].all(), "a feature has no weight")
     design = Design(
         features,
         contents.finite("centres", len(features)),
         contents.finite("factors", len(features)),
         counts,
         contents.array("level_columns", "<i8", int(counts.clip(0).sum())),
+        _read_coded(contents, schema),
     )
     require((design.factors >= 0).all(), "a feature's scale is negative")
     for feature, columns in design.categories().items():

@@ -41,7 +41,7 @@ def read_trees(contents: Contents, schema: Schema) -> Ensemble:
         contents.array("level_sets", "<u8", n_sets, 4),
     )
     trees = Trees(joined, starts)
-    _check_tests(trees, bins.categorical)
+    _check_tests(trees, bins.categorical, np.array([bool(column.codes) for column in schema.columns]))
     _check_steps(trees)
     stack = np.empty(np.diff(starts[:, 0]).max() + 2, np.int64)
     require(_in_preorder(trees, stack), "a tree's branches do not join up")
@@ -65,7 +65,7 @@ def _read_bins(contents: Contents, schema: Schema) -> Bins:
     return Bins(edges, n_edges + ~categorical, categorical)
 
 
-def _check_tests(trees: Trees, categorical: Flags) -> None:
+def _check_tests(trees: Trees, categorical: Flags, coded: Flags) -> None:
     splits, steps = trees.joined.splits, trees.joined.steps
     for tests, last_kind in ((splits, LEVEL_SET), (steps, MISSING_LEFT)):
         require(
@@ -77,7 +77,7 @@ def _check_tests(trees: Trees, categorical: Flags) -> None:
 
     on_levels = np.flatnonzero(splits["kind"] == LEVEL_SET)
     owners, sets = trees.starts[:, 0].searchsorted(on_levels, "right") - 1, splits["level_set"][on_levels]
-    require(categorical[splits["feature"][on_levels]].all(), "a tree tests the levels of a number")
+    require((categorical | coded)[splits["feature"][on_levels]].all(), "a tree tests the levels of a number")
     require(
         ((sets >= 0) & (sets < np.diff(trees.starts[:, 2])[owners])).all(), "a tree lacks a set of levels"
     )

@@ -52,7 +52,7 @@ class TableModel(Model):
 
     def __init__(self, estimator: Model, handling: Handling) -> None:
         self.estimator, self.handling = estimator, handling
-        self.monotonic_cst = estimator.monotonic_cst
+        self.monotonic_cst, self.turns_ = estimator.monotonic_cst, getattr(estimator, "turns_", {})
         self.schema_, self.background_ = estimator.schema_, estimator.background_
         self.reason_wording_ = dict(estimator.reason_wording_)
         if handling.classes:

@@ -2,14 +2,36 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from upslope.arrays import Floats
 from upslope.errors import InputError
 
 Codes = Collection[float] | Mapping[Any, Collection[float]] | None
 
 MOST_CODES = 20  # of one feature
+LONGEST_LABEL = 60
+
+
+@dataclass(frozen=True)
+class Code:
+    """A special code, and what its user calls it."""
+
+    value: float
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "value", plain_codes(self.value)[0])
+        if len(self.label) > LONGEST_LABEL:
+            raise InputError(f"A code's label can have {LONGEST_LABEL} characters. Shorten it.")
+
+    def __str__(self) -> str:
+        code = f"code {code_text(self.value).replace('-', '−')}"
+        return f"{self.label} ({code})" if self.label else code
 
 
 def plain_codes(codes: Any) -> tuple[float, ...]:
@@ -26,6 +48,11 @@ def plain_codes(codes: Any) -> tuple[float, ...]:
     return tuple(distinct)
 
 
+def without_codes(values: Floats, codes: Collection[float]) -> Floats:
+    """The ordinary values, with NaN in place of the codes."""
+    return np.where(np.isin(values, list(codes)), np.nan, values) if codes else values
+
+
 def code_text(code: float) -> str:
     """As people type it: -7, and not -7.0."""
-    return repr(code).removesuffix(".0")
+    return repr(float(code)).removesuffix(".0")

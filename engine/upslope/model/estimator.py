@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -14,13 +15,15 @@ from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from upslope.arrays import Floats, Ints
+from upslope.arrays import Floats
 from upslope.errors import InputError, listed
 from upslope.model.atomic_fit import atomic
 from upslope.model.background import background_of
+from upslope.model.codes import Codes
 from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.frames import as_column, as_pandas
 from upslope.model.schema import Rows, Schema, Signs
+from upslope.model.signs import Sign
 
 if TYPE_CHECKING:
     from upslope.svm.linear import Linear
@@ -38,6 +41,7 @@ class Model(BaseEstimator, ABC):
     """
 
     monotonic_cst: Signs
+    codes: Codes = None
     schema_: Schema
     background_: Floats  # Encoded rows that contributions are measured against; made up unless set.
     reason_wording_: Mapping[str, str] = MappingProxyType({})  # The user's own, by feature.
@@ -80,6 +84,16 @@ class Model(BaseEstimator, ABC):
         return self
 
     @property
+    def signs_(self) -> dict[str, Sign]:
+        """The signs by feature, with the turns that fitting has learned."""
+        names, turns = self.schema_.names, getattr(self, "turns_", {})
+        signs = {names[index]: sign for index, sign in self.schema_.rules(self.monotonic_cst).items()}
+        return {
+            name: replace(sign, turn=turns.get(name)) if sign.turns and sign.turn is None else sign
+            for name, sign in signs.items()
+        }
+
+    @property
     def n_features_in_(self) -> int:
         return len(self.schema_.columns)
 
@@ -91,14 +105,14 @@ class Model(BaseEstimator, ABC):
 
     def _training_data(
         self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[ColumnBlocks, Floats, Floats | None, Ints]:
+    ) -> tuple[ColumnBlocks, Floats, Floats | None, dict[int, Sign]]:
         """Check `fit`'s input, keep its columns and background, and return table, target, weights, signs."""
         self._validate_params()
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None.")
         X, y = as_pandas(X), as_column(y)
-        schema = Schema.infer(X)
-        table, signs = schema.blocks(X), schema.signs(self.monotonic_cst)
+        schema = Schema.infer(X).with_codes(self.codes)
+        table, signs = schema.blocks(X), schema.rules(self.monotonic_cst)
         labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
         if len(labels) != len(table):
             raise InputError(f"X has {len(table)} rows but y has {len(labels)}. Give one target a row.")

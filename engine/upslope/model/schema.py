@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -16,10 +17,11 @@ from sklearn.utils import check_array
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed, suggestion
+from upslope.model.codes import Codes, code_text, plain_codes, without_codes
 from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.dates import from_days, to_days
 from upslope.model.frames import as_pandas
-from upslope.model.signs import Sign, SignLike
+from upslope.model.signs import Sign, SignLike, Turn
 
 Level = str | int | float | bool
 Feature = str | int
@@ -38,6 +40,7 @@ class Column:
     name: str
     kind: Literal["number", "date", "ordered", "category"] = "number"
     levels: tuple[Level, ...] = ()
+    codes: tuple[float, ...] = ()  # a number's special codes, ascending
 
     @classmethod
     def infer(cls, name: str, values: "pd.Series[Any]") -> Self:
@@ -78,6 +81,48 @@ class Column:
                 f"The model needs a {self.kind} in {self.name!r} ({error}). Correct or empty that cell."
             ) from error
 
+    def ordinary(self, encoded: Floats) -> Floats:
+        """The values, with NaN in place of the special codes."""
+        return without_codes(encoded, self.codes)
+
+    def position(self, turn: Turn) -> float:
+        """A peak's or a valley's turn, encoded."""
+        spelled = {str(level): level for level in self.levels}
+        position = np.nan
+        if self.has_levels or isinstance(turn, str) == (self.kind == "date"):
+            with suppress(InputError):
+                position = float(self.encode(pd.Series([spelled.get(str(turn), turn)]))[0])
+        if np.isnan(position) or position in self.codes:
+            wanted = {"date": "a date", "number": "a number that is not a special code"}
+            raise InputError(
+                f"{self.name!r} cannot turn at {turn!r}. "
+                f"Give {wanted.get(self.kind, f'one of its levels: {listed(self.levels)}')}."
+            )
+        return position
+
+    def value(self, position: float) -> Turn:
+        """The inverse of `position`."""
+        if self.has_levels:
+            return self.levels[int(position)] if self.levels else ""
+        if self.kind == "date":
+            return str(self.decode(np.array([position]))[0]).removesuffix(" 00:00:00")
+        return int(position) if float(position).is_integer() and abs(position) < 2**53 else float(position)
+
+    def check(self, sign: Sign) -> None:
+        """Refuse a sign that this feature cannot take."""
+        if sign and self.kind == "category":
+            raise InputError(
+                f"{self.name!r} is an unordered category, so it has no direction and cannot take a "
+                f"sign. Order its levels ({listed(self.levels)}) first: make it an ordered category."
+            )
+        if sign.turn is not None:
+            self.position(sign.turn)
+        for code in (*sign.lowest, *sign.highest):
+            if code not in self.codes:
+                raise InputError(
+                    f"{code_text(code)} is ranked, but is no special code of {self.name!r}. Declare it."
+                )
+
     def decode(self, encoded: Floats) -> Any:
         if self.has_levels:
             codes = np.nan_to_num(encoded, nan=-1).astype(np.int64)
@@ -104,6 +149,19 @@ class Schema:
             raise InputError(f"The table has {len(X)} rows and {len(names)} features. Give it some of each.")
         _refuse_repeats(names)
         return cls(tuple(Column.infer(name, X.iloc[:, index]) for index, name in enumerate(names)))
+
+    def with_codes(self, codes: Codes) -> Self:
+        """With special codes: a list for all numeric columns, or a `{feature: list}` mapping."""
+        if codes is None:
+            return self
+        columns = list(self.columns)
+        numeric = {column.name: codes for column in columns if column.kind == "number"}
+        for feature, given in (codes if isinstance(codes, Mapping) else numeric).items():
+            column = columns[index := self.index(feature)]
+            columns[index] = replace(column, codes=plain_codes(given))
+            if columns[index].codes and column.kind != "number":
+                raise InputError(f"Only numbers have special codes. Drop those of {column.name!r}.")
+        return replace(self, columns=tuple(columns))
 
     @property
     def names(self) -> list[str]:
@@ -149,11 +207,7 @@ class Schema:
         for index, given in self._pairs(monotonic_cst):
             column = self.columns[index]
             rules[index] = Sign.of(given, column.name)
-            if rules[index] and column.kind == "category":
-                raise InputError(
-                    f"{column.name!r} is an unordered category, so it has no direction and cannot take a "
-                    f"sign. Order its levels ({listed(column.levels)}) first: make it an ordered category."
-                )
+            column.check(rules[index])
         return {index: rules[index] for index in sorted(rules) if rules[index]}
 
     def signs(self, monotonic_cst: Signs) -> Ints:
@@ -161,7 +215,7 @@ class Schema:
         directions = np.zeros(len(self.columns), np.int8)
         for index, sign in self.rules(monotonic_cst).items():
             if sign != sign.direction:
-                raise InputError(f"{self.names[index]!r} can only take 1, -1 or 0 in this model, not {sign}.")
+                raise InputError(f"{self.names[index]!r} can only take 1, -1 or 0 here, and not {sign}.")
             directions[index] = sign.direction
         return directions
 
@@ -170,10 +224,11 @@ class Schema:
             return []
         if isinstance(monotonic_cst, Mapping | pd.Series):
             return [(self.index(feature), sign) for feature, sign in dict(monotonic_cst).items()]
-        signs = np.atleast_1d(np.asarray(monotonic_cst, object))
-        if signs.shape != (len(self.columns),):
+        listed_already = isinstance(monotonic_cst, list | tuple)
+        signs: Any = monotonic_cst if listed_already else np.atleast_1d(np.asarray(monotonic_cst, object))
+        if len(signs) != len(self.columns):
             raise InputError(
-                f"monotonic_cst has {signs.size} sign(s) for {len(self.columns)} columns "
+                f"monotonic_cst has {len(signs)} sign(s) for {len(self.columns)} columns "
                 f"({listed(self.names)}). Give one sign a column, or a dict of names and signs."
             )
         return list(enumerate(signs))

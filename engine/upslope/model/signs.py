@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from upslope.arrays import Ints
 from upslope.errors import InputError
 from upslope.model.codes import plain_codes
 
@@ -103,6 +104,15 @@ class Sign:
     @property
     def unranked(self) -> "Sign":
         return Sign(self.shape, self.turn)
+
+    def directions(self, low: Any, high: Any, turn: float) -> Ints:
+        """The way that the response may go from each lower to each higher value: 1, -1, or 0 for either.
+
+        All three are encoded. A move across the turn may go either way. Where both values are a threshold,
+        the move is the jump just above it.
+        """
+        after, before = np.greater_equal(low, turn) & self.turns, np.less_equal(high, turn) | (not self.turns)
+        return (self.first_direction * np.where(after, -1, before)).astype(np.int8)
 
     def flipped(self) -> "Sign":
         """The same claim about the opposite outcome."""

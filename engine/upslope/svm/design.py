@@ -6,11 +6,38 @@ import numpy as np
 
 from upslope.arrays import Floats, Ints
 from upslope.model.schema import Schema
-from upslope.svm.linear import Linear
+from upslope.model.signs import FREE, Sign
+from upslope.svm.linear import CodedTerm, Linear
 
 MOST_PER_CATEGORY = 100
 _MOST_ONE_HOT_COLUMNS = 500
 _MOST_ONE_HOT_CELLS = 100_000_000
+
+
+class Coded(NamedTuple):
+    """A number with special codes. It has a 0/1 column for each, after its own.
+
+    In its own column a code is a gap, unless it is ranked. Then it stands at the end of the training values
+    that suits its rank, values beyond that end count as the end, and the code's 0/1 column takes a sign.
+    """
+
+    codes: Floats
+    stand_ins: Floats  # (codes,) `low`, `high` or NaN
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, codes: tuple[float, ...], sign: Sign, values: Floats) -> Self:
+        ends = np.array([sign.ranked.get(code, 0) * sign.direction for code in codes])
+        low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+        stand_ins = np.array([low, np.nan, high])[ends + 1]
+        return cls(np.array(codes), stand_ins, low if -1 in ends else -np.inf, high if 1 in ends else np.inf)
+
+    def columns(self, values: Floats) -> Floats:
+        is_code = values[:, None] == self.codes
+        own = np.where(is_code.any(axis=1), self.stand_ins[is_code.argmax(axis=1)], values)
+        flags = np.where(np.isnan(values)[:, None], np.nan, is_code)
+        return np.column_stack([own.clip(self.low, self.high), flags])
 
 
 class Design(NamedTuple):
@@ -25,25 +52,33 @@ class Design(NamedTuple):
     factors: Floats  # (columns,) 0 for a constant
     level_counts: Ints  # (features,) the levels of a category; −1 for any other feature
     level_columns: Ints  # every category's levels in turn: the level's column, or −1 if training lacked it
+    coded: dict[int, Coded]  # by feature
 
     @classmethod
-    def learn(cls, schema: Schema, matrix: Floats, weights: Floats | None) -> Self:
+    def learn(cls, schema: Schema, matrix: Floats, weights: Floats | None, rules: dict[int, Sign]) -> Self:
         counts = np.array([len(c.levels) if c.kind == "category" else -1 for c in schema.columns])
         most = _columns_per_category(counts[counts > 0], len(matrix))
         features: list[int] = []
         scalings: list[tuple[float, float]] = []
-        level_columns = [np.empty(0, np.intp)]
+        level_columns, coded = [np.empty(0, np.intp)], {}
         for feature, count in enumerate(counts):
             values, mass = _present(matrix[:, feature], weights)
-            if count < 0:
+            if codes := schema.columns[feature].codes:
+                ordinary = _present(schema.columns[feature].ordinary(matrix[:, feature]), weights)
+                coded[feature] = Coded.of(codes, rules.get(feature, FREE), ordinary[0])
+                shares = [np.average(values == code, weights=mass) if len(values) else 0.0 for code in codes]
+                scalings += [_scaling(*ordinary), *((share, 1.0) for share in shares)]
+            elif count < 0:
                 scalings.append(_scaling(values, mass))
             else:
-                active, shares = _pool_levels(np.bincount(values.astype(np.intp), mass, count), most)
+                active, pooled = _pool_levels(np.bincount(values.astype(np.intp), mass, count), most)
                 level_columns.append(np.where(active < 0, -1, len(scalings) + active))
-                scalings += [(share, 1.0) for share in shares]
+                scalings += [(share, 1.0) for share in pooled]
             features += [feature] * (len(scalings) - len(features))
         centres, factors = np.array(scalings).reshape(-1, 2).T.copy()
-        return cls(np.array(features, np.intp), centres, factors, counts, np.concatenate(level_columns))
+        return cls(
+            np.array(features, np.intp), centres, factors, counts, np.concatenate(level_columns), coded
+        )
 
     def columns_of(self, feature: int) -> slice:
         return slice(*np.searchsorted(self.features, [feature, feature + 1]).tolist())
@@ -65,6 +100,8 @@ class Design(NamedTuple):
             hot, block = np.append(level_columns, -1)[levels], self.columns_of(feature)
             columns[:, block] = hot[:, None] == np.arange(block.start, block.stop)
             columns[hot < 0, block] = np.nan
+        for feature, coded in self.coded.items():
+            columns[:, self.columns_of(feature)] = coded.columns(matrix[:, feature])
         columns -= self.centres
         columns *= self.factors
         columns[np.isnan(columns)] = 0
@@ -80,7 +117,15 @@ class Design(NamedTuple):
             for feature, level_columns in self.categories().items()
             if len(level_columns)
         }
-        return Linear(float(intercept - means.sum()), slopes, means, level_terms)
+        coded = {}
+        for feature, (codes, stand_ins, low, high) in self.coded.items():
+            block = self.columns_of(feature)
+            slopes[feature], places = (
+                per_unit[block.start],
+                np.nan_to_num(stand_ins, nan=self.centres[block.start]),
+            )
+            coded[feature] = CodedTerm(codes, slopes[feature] * places + per_unit[block][1:], low, high)
+        return Linear(float(intercept - means.sum()), slopes, means, level_terms, coded)
 
 
 def _present(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:

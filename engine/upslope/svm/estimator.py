@@ -14,6 +14,7 @@ from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
 from upslope.model.estimator import BinaryClassifier
 from upslope.model.schema import Feature, Rows, Schema, Signs
+from upslope.model.signs import Sign
 from upslope.svm.examples import Examples
 from upslope.svm.linear import Linear
 from upslope.svm.solver import solve
@@ -90,7 +91,8 @@ class MonotoneSVC(LinearClassifier):
     """
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        table, target, weights, signs = self._training_data(X, y, sample_weight)
+        table, target, weights, rules = self._training_data(X, y, sample_weight)
+        signs = directions_of(self.schema_, rules)
         self._check_kinds()
         self._solve(table.matrix(), target, weights, signs, ranked_features(self.schema_, self.order))
         return self
@@ -127,6 +129,19 @@ def examples_of(
         if not 0 < weighty.sum() < len(weighty):
             raise InputError("Only one class has any weight. Give rows of both classes a weight above zero.")
     return Examples.of(matrix, target, weights, float(C), float(intercept))
+
+
+def directions_of(schema: Schema, rules: dict[int, Sign]) -> Ints:
+    """One int8 of -1, 0 or 1 a feature."""
+    directions = np.zeros(len(schema.columns), np.int8)
+    for index, sign in rules.items():
+        if sign.turns:
+            raise InputError(
+                f"The SVM cannot take a {sign.shape} in {schema.names[index]!r}: its score is a straight "
+                "line in each feature. Use a forest or boosting, or the sign 1 or -1."
+            )
+        directions[index] = sign.direction
+    return directions
 
 
 def ranked_features(schema: Schema, order: Order) -> Ints:

@@ -1,5 +1,6 @@
 """What the forest and boosting estimators share."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,6 +17,7 @@ from upslope.errors import InputError
 from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.estimator import BinaryClassifier, Model
 from upslope.model.schema import Rows
+from upslope.model.signs import Sign, Turn
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import SPLIT
@@ -41,6 +43,7 @@ class Training(NamedTuple):
         y: Floats,
         weights: Floats | None,
         n_jobs: int | None = None,
+        codes: Sequence[Sequence[float]] = (),
     ) -> "Training":
         """Bin encoded rows. Those of weight zero are left out, as if they were not there."""
         table, categorical = ColumnBlocks.of(table), np.asarray(categorical, bool)
@@ -51,7 +54,7 @@ class Training(NamedTuple):
             )
         if weights is not None and not weights.all():
             table, y, weights = table.take(weights > 0), y[weights > 0], weights[weights > 0]
-        bins = Bins.fit(table, categorical, n_jobs)
+        bins = Bins.fit(table, categorical, n_jobs, codes)
         return cls(bins, bins.apply(table, n_jobs), y, weights)
 
     def take(self, rows: Ints) -> "Training":
@@ -65,11 +68,13 @@ class TreeModel(Model):
         "max_depth": [COUNT, None],
         "min_samples_leaf": [COUNT],
         "monotonic_cst": "no_validation",
+        "codes": "no_validation",
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
     }
     n_jobs: int | None
     ensemble_: Ensemble
+    turns_: dict[str, Turn]  # of the peaks and valleys that were given none
 
     def structure(self) -> Ensemble:
         check_is_fitted(self)
@@ -79,10 +84,16 @@ class TreeModel(Model):
         return self.structure().raw(self.schema_.blocks(X, type(self).__name__), self.n_jobs)
 
     def _prepare(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Training, Ints]:
+        return self._binned(X, y, sample_weight)[0], self.schema_.signs(self.monotonic_cst)
+
+    def _binned(
+        self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Training, dict[int, Sign]]:
         table, target, weights, signs = self._training_data(X, y, sample_weight)
         categorical = [column.kind == "category" for column in self.schema_.columns]
+        codes = [column.codes for column in self.schema_.columns]
         with progress.unreported():
-            return Training.of(table, categorical, target, weights, self.n_jobs), signs
+            return Training.of(table, categorical, target, weights, self.n_jobs, codes), signs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

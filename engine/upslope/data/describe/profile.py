@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
+from upslope.data.codes import likely_codes
 from upslope.data.kinds import why_ignored
 from upslope.data.labels import ColumnLabel
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Role
@@ -15,10 +16,9 @@ from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.data.values import as_numbers, folded, is_text
 from upslope.errors import InputError, listed
+from upslope.model.codes import code_text
 
 BARS = 32
-
-_USUAL_CODES = (-99999, -9999, -999, -99, -9, -8, -7, -1, 99, 999, 9999, 99999, 999999)
 
 
 @dataclass(frozen=True)
@@ -31,27 +31,32 @@ class Profile:
     shares: tuple[float, ...]
     missing: float  # the share of all rows
     remarks: tuple[str, ...] = ()
-    likely_codes: tuple[str, ...] = ()  # values that look like missing-value codes
+    likely_codes: tuple[str, ...] = ()  # values that look like special codes, and are not declared
 
 
 def profile_column(table: Table, column: ColumnRole, label: ColumnLabel | None = None) -> Profile:
     shown = column if column.role in FEATURE_ROLES else replace(column, role=_as_feature(table, column))
     sample, missing = _typed_sample(table, shown)
-    quantity = (label or ColumnLabel()).applied(table.quantity(column.name).describing(sample))
+    declared = column.codes if column.role == "number" else ()
+    quantity = (label or ColumnLabel()).applied(table.quantity(column.name).describing(sample, declared))
     known = sample.dropna()
+    coded = known.isin([code.value for code in declared])
+    n_known, code_bars, known = len(known), known[coded].value_counts().sort_index(), known[~coded]
     if known.empty:
-        summary, bars = "No values", pd.Series(dtype=float)
+        summary, bars = "Only special codes" if n_known else "No values", pd.Series(dtype=float)
     elif quantity.has_levels:
         summary, bars = _levels(known, quantity)
     else:
         values = quantity.encoded(known.to_numpy()) if quantity.kind == "date" else known.to_numpy()
         summary, bars = _spread(values, quantity)
-    codes = _likely_codes(known.to_numpy()) if quantity.kind == "number" else ()
+    if coded.any():
+        bars = pd.concat([code_bars.rename(quantity.show), bars])
+    codes = tuple(map(code_text, likely_codes(known.to_numpy()))) if quantity.kind == "number" else ()
     return Profile(
         column.name,
         summary,
         tuple(bars.index),
-        tuple(bars / max(len(known), 1)),
+        tuple(bars / max(n_known, 1)),
         missing,
         _remarks(table, column, shown, codes),
         codes,
@@ -116,28 +121,16 @@ def _edges(values: Floats) -> Floats:
     return np.unique(np.linspace(low, high, BARS + 1))
 
 
-def _likely_codes(values: Floats) -> tuple[str, ...]:
-    """Usual codes, such as -9 or 999, that stand well apart from the other values."""
-    is_code = np.isin(values, _USUAL_CODES)
-    rest = values[~is_code]
-    if not is_code.any() or len(np.unique(rest)) < 3:
-        return ()
-    low, high = rest.min(), rest.max()
-    codes, counts = np.unique(values[is_code], return_counts=True)
-    apart = (codes > 2 * high - low) | (codes < 2 * low - high) | ((codes < 0) & (low >= 0))
-    # A rare -1 next to zero is as likely to be real.
-    common = counts > np.where(codes == -1, len(values) / 100, 1)
-    return tuple(f"{code:.0f}" for code in codes[apart & common])
-
-
 def _remarks(table: Table, column: ColumnRole, shown: ColumnRole, codes: tuple[str, ...]) -> tuple[str, ...]:
     values = table.sample[column.name]
     if column.role == "ignored":
         reason = why_ignored(table, column.name)
         return (f"Looks like {reason}.",) if reason else ()
     remarks = [f"Read as missing: {listed(column.missing)}."] if column.missing else []
+    if column.codes and column.role == "number":
+        remarks.append(f"Kept apart from the numbers: {', '.join(map(str, column.codes))}.")
     if codes:
-        remarks.append(f"{listed(codes)} may mean “not known”. If so, declare it under Edit.")
+        remarks.append(f"{listed(codes)} may be a special code. If so, declare it under Edit.")
     if values.dtype.kind == "f" and np.isinf(values.to_numpy(np.float64, na_value=np.nan)).any():
         remarks.append("Infinite values are read as missing.")
     if shown.role in ("ordered", "category") and is_text(values):

@@ -1,6 +1,7 @@
 """Where a feature's values lie, and the range that a chart should show."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from upslope.arrays import Floats, Ints
 from upslope.data.describe.sampling import sample_rows
 from upslope.model.estimator import Model
+from upslope.model.schema import Column
 
 KEPT_VALUES = 2000
 SORTED_ROWS = 50_000
@@ -27,6 +29,7 @@ class Spread:
     missing_share: float
     low: float  # The range without outliers.
     high: float
+    code_shares: Mapping[float, float] = field(default_factory=dict)  # of the special codes that occur
 
     @classmethod
     def of(cls, encoded: Floats, has_levels: bool = False) -> Self:
@@ -46,6 +49,17 @@ class Spread:
             values, counts / counts.sum() * (1 - missing_share), missing_share, float(low), float(high)
         )
 
+    @classmethod
+    def of_column(cls, column: Column, encoded: Floats) -> Self:
+        """Special codes are counted apart, and are not among the `values`."""
+        is_code = np.isin(encoded, column.codes)
+        if not is_code.any():
+            return cls.of(encoded, column.has_levels)
+        ordinary, rest = cls.of(column.ordinary(encoded)), float(np.isnan(encoded).mean())
+        codes, counts = np.unique(encoded[is_code], return_counts=True)
+        shares = dict(zip(codes.tolist(), (counts / len(encoded)).tolist(), strict=True))
+        return replace(ordinary, missing_share=rest, code_shares=shares)
+
     def within(self, trimmed: bool = True) -> tuple[Floats, Floats]:
         """The values and their shares, with or without the outliers."""
         kept = (self.low <= self.values) & (self.values <= self.high) if trimmed else slice(None)
@@ -64,7 +78,7 @@ class Spread:
 def spreads(model: Model, X: pd.DataFrame) -> dict[str, Spread]:
     """Each of a model's features, as it lies in X."""
     return {
-        column.name: Spread.of(column.encode(X[column.name]), column.has_levels)
+        column.name: Spread.of_column(column, column.encode(X[column.name]))
         for column in model.schema_.columns
     }
 

@@ -50,6 +50,8 @@ class ValueInput:
         values = self.spread.values
         if math.isnan(value):
             return self.spread.missing_share == 0
+        if self.quantity.code(value):
+            return value not in self.spread.code_shares
         if self.quantity.has_levels:
             return value not in values
         slack = 1e-12 * max(abs(values[0]), abs(values[-1]))
@@ -77,13 +79,17 @@ class ValueInput:
             return [self.quantity.format(each) for each in real]
         decimals = self.decimals + 2
         shown = real.tolist() if exact else (round(each, decimals) or each for each in real.tolist())
-        return [self.quantity.format(each, _DIGITS) for each in shown]
+        codes = {code.value: str(code) for code in self.quantity.codes}
+        return [
+            codes.get(value) or self.quantity.format(each, _DIGITS)
+            for value, each in zip(values.tolist(), shown, strict=True)
+        ]
 
     def warning(self, value: float) -> str:
         """For a value that is `outside`."""
         if math.isnan(value):
             return "Never missing in the training data"
-        if self.quantity.has_levels:
+        if self.quantity.has_levels or self.quantity.code(value):
             return "Not in the training data"
         low, high = self.spread.values[[0, -1]]
         return f"Outside the training data: {self.show(low)} to {self.show(high)}"

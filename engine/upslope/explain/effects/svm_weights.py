@@ -19,7 +19,7 @@ class Weight(NamedTuple):
     label: str
     standardised: float
     real: float  # the change in the score per `unit`
-    unit: str  # empty for a level of a category
+    unit: str  # empty for a category's level or a special code
     sign: int
     rank: int | None  # in the order, from 0 for the smallest
     binding: str  # how a constraint holds it back, if one does
@@ -47,6 +47,9 @@ def weights_of(model: StandardisedSVC, quantities: Mapping[str, Quantity]) -> li
             levels = np.flatnonzero(categories[feature] == column)
             level = model.schema_.columns[feature].levels[levels[0]]
             label += f": {level}" if len(levels) == 1 else f": {len(levels):,} rarer levels"
+        elif place := column - design.columns_of(feature).start:
+            label += f": {quantity.show(design.coded[feature].codes[place - 1])}"
+            amount, unit = 1.0, ""
         binding = "held at 0" if signs[column] and value == 0 else "tied" if column in tied else ""
         real, sign = value * float(design.factors[column]) * amount, int(signs[column])
         weights.append(

@@ -10,10 +10,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from upslope.arrays import Floats
+from upslope.model.codes import Codes
 from upslope.model.schema import Rows, Signs
 from upslope.trees.bagged.bagging import ForestSettings, grow_forest
 from upslope.trees.bagged.calibration import calibrate
 from upslope.trees.estimator import COUNT, Training, TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.expansion import Expansion
 
 MaxFeatures = int | float | Literal["sqrt", "log2"] | None
 _SHARE = Interval(RealNotInt, 0, 1, closed="right")
@@ -39,6 +41,7 @@ class _Forest(TreeModel):
         bootstrap: bool = True,
         max_samples: int | float | None = None,
         monotonic_cst: Signs = None,
+        codes: Codes = None,
         monotone_rule: Literal["steps", "bounds"] = "steps",
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
@@ -50,13 +53,15 @@ class _Forest(TreeModel):
         self.bootstrap = bootstrap
         self.max_samples = max_samples
         self.monotonic_cst = monotonic_cst
+        self.codes = codes
         self.monotone_rule = monotone_rule
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """With `bootstrap`, weights are the rows' chances of being drawn, as in scikit-learn."""
-        training, signs = self._prepare(X, y, sample_weight)
+        expansion = Expansion.of(*self._binned(X, y, sample_weight), self.schema_, self.n_jobs)
+        training, signs = expansion.training, expansion.signs
         n_rows, n_features = training.binned.shape
         named = {"sqrt": int(np.sqrt(n_features)), "log2": int(np.log2(n_features))}
         features = named[self.max_features] if isinstance(self.max_features, str) else self.max_features
@@ -71,6 +76,7 @@ class _Forest(TreeModel):
         seeds = check_random_state(self.random_state).randint(2**63, size=self.n_estimators, dtype=np.uint64)
         self.ensemble_, out_of_bag = grow_forest(training, signs, settings, seeds, self.n_jobs)
         self._calibrate(training, out_of_bag)
+        self.ensemble_, self.turns_ = expansion.folded(self.ensemble_), expansion.turns
         return self
 
     def _calibrate(self, training: Training, out_of_bag: Floats) -> None:
@@ -88,7 +94,9 @@ class ForestRegressor(TreeRegressor, _Forest):
     """A random forest that is monotone, for every input, in each feature that has a sign.
 
     Parameters mean what scikit-learn's do, except that `n_jobs=None` uses every core. `monotonic_cst` is a
-    `{name: ±1}` dict or one sign a column. `monotone_rule="steps"` adds a monotone function of a signed
+    `{name: sign}` dict or one sign a column: 1, -1, "peak", "valley" or ("peak", turn). `codes` are special
+    codes, as a list for all numeric columns or a dict by column.
+    `monotone_rule="steps"` adds a monotone function of a signed
     feature in place of splitting on it; `"bounds"` is the midpoint rule of other libraries, which costs a
     deep tree far more accuracy.
     """
@@ -107,6 +115,7 @@ class ForestClassifier(TreeClassifier, _Forest):
         bootstrap: bool = True,
         max_samples: int | float | None = None,
         monotonic_cst: Signs = None,
+        codes: Codes = None,
         monotone_rule: Literal["steps", "bounds"] = "steps",
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
@@ -119,6 +128,7 @@ class ForestClassifier(TreeClassifier, _Forest):
             bootstrap=bootstrap,
             max_samples=max_samples,
             monotonic_cst=monotonic_cst,
+            codes=codes,
             monotone_rule=monotone_rule,
             random_state=random_state,
             n_jobs=n_jobs,
