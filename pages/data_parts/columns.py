@@ -8,13 +8,14 @@ import streamlit as st
 
 from pages.controls.text import text
 from pages.controls.widgets import action, bound, chart, paged
+from pages.data_parts.order import ask_for_order, is_being_ordered, make_ordered, order_panel, stop_ordering
 from pages.data_parts.setup import set_role, set_roles
 from pages.shell import state
 from pages.shell.work import cached
 from upslope.charts.columns import distribution_chart, distribution_strip
-from upslope.data.assigning import possible_roles, with_missing, with_order
+from upslope.data.assigning import possible_roles, with_missing
 from upslope.data.describe.profile import Profile, profile_column
-from upslope.data.roles import ColumnRole
+from upslope.data.roles import ColumnRole, Role
 from upslope.data.table import SAMPLE_ROWS
 
 _A_PAGE, _FIRST_ROWS = 25, 200
@@ -99,8 +100,8 @@ def _column(place: int, column: ColumnRole) -> None:
             f"Role of {text(name)}",
             list(dict.fromkeys((*possible_roles(table, name), column.role))),
             key=f"role-{place}",
-            value=column.role,
-            change=partial(set_role, name),
+            value="ordered" if is_being_ordered(name) else column.role,
+            change=partial(_change_role, name),
             format_func=_ROLES.get,
             disabled=column.role == "target",
             label_visibility="collapsed",
@@ -109,6 +110,32 @@ def _column(place: int, column: ColumnRole) -> None:
     if menu.open:
         with menu, st.container(width=520):
             _details(place, column, profile)
+    if is_being_ordered(name):
+        order_panel(place, name)
+
+
+def _change_role(name: str, role: Role) -> None:
+    stop_ordering(name)
+    if role == "ordered":
+        make_ordered(name)
+    else:
+        set_role(name, role)
+
+
+def _change_missing(name: str, codes: Sequence[str]) -> None:
+    """A code that becomes a level again has no place in the order until the viewer gives it one."""
+    before = state.experiment().roles
+    roles = with_missing(state.table(), before, name, codes)
+    unplaced = set(roles[name].order) - set(before[name].order)
+    if not unplaced:
+        set_roles(roles)
+    if unplaced or is_being_ordered(name):
+        ask_for_order(roles, name)
+
+
+def _reorder(place: int, name: str) -> None:
+    ask_for_order(state.experiment().roles, name)
+    st.session_state[f"column-{place}"] = False  # closes the menu
 
 
 def _percent(share: float) -> str:
@@ -118,9 +145,9 @@ def _percent(share: float) -> str:
 
 
 def _details(place: int, column: ColumnRole, profile: Profile) -> None:
-    table, name = state.table(), column.name
+    name = column.name
     if column.role == "ordered":
-        _order(place, column)
+        action("Change the order", partial(_reorder, place, name), key=f"reorder-{place}")
     has_levels = column.role in ("ordered", "category")
     bound(
         st.multiselect,
@@ -128,29 +155,9 @@ def _details(place: int, column: ColumnRole, profile: Profile) -> None:
         list(dict.fromkeys((*column.missing, *(profile.labels if has_levels else profile.likely_codes)))),
         key=f"missing-{place}",
         value=list(column.missing),
-        change=lambda codes: set_roles(with_missing(table, state.experiment().roles, name, codes)),
+        change=partial(_change_missing, name),
         accept_new_options=True,
         select_all=False,
         placeholder="Type a missing-value code, such as -9",
     )
     chart(distribution_chart(profile), key=f"distribution-{place}", alt=f"{name}: {profile.summary}")
-
-
-def _order(place: int, column: ColumnRole) -> None:
-    def save(order: Sequence[str]) -> None:
-        set_roles(with_order(state.experiment().roles, column.name, order))
-
-    picked = st.multiselect(
-        "Levels, from lowest to highest",
-        column.order,
-        column.order,
-        key=f"order-{place}-{hash(column.order)}",
-        placeholder="Pick the lowest level first",
-        select_all=False,
-    )
-    left = len(column.order) - len(picked)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        unsaved = not left and tuple(picked) != column.order
-        action("Save order", partial(save, picked), key=f"save-{place}", type="primary", disabled=not unsaved)
-        action("Reverse", partial(save, picked[::-1]), key=f"reverse-{place}", disabled=left > 0)
-        st.caption(f"{left} more to pick." if left else "Remove levels, then pick them again in order.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from pages.controls.boxes import number_box
 from pages.controls.text import text
 from pages.controls.widgets import action, bound
 from pages.shell import state
@@ -13,19 +14,19 @@ from pages.shell.work import cached
 from upslope.data.assigning import classes_of, possible_roles, with_role
 from upslope.data.dataset import Dataset
 from upslope.data.describe.leakage import find_giveaways
-from upslope.data.guessing import guess_holdout_column
+from upslope.data.holdout_columns import guess_date_column, guess_group_column, repeats
 from upslope.data.roles import Role, Roles
-from upslope.data.split import LARGEST_SEED, LARGEST_SHARE, SMALLEST_SHARE
+from upslope.data.split import LARGEST_SEED, LARGEST_SHARE, SMALLEST_SHARE, Holdout
 from upslope.data.values import is_text
-from upslope.experiment.opening import change_roles
 from upslope.experiment.pair import Parts
+from upslope.experiment.remembered import outcome_name, with_rules_of
 
 _MOST_GIVEAWAYS = 3
 _WAYS = {"random": "At random", "date": "The latest dates", "group": "Whole groups"}
 
 
 def set_roles(roles: Roles) -> None:
-    state.adopt(change_roles(state.experiment(), roles))
+    state.adopt(state.work().remembered.with_roles(state.experiment(), roles, state.table()))
 
 
 def set_role(name: str, role: Role) -> None:
@@ -34,10 +35,14 @@ def set_role(name: str, role: Role) -> None:
 
 def giveaways(train: Dataset) -> None:
     found = cached(find_giveaways, train, label="Checking the features")
-    for index, giveaway in enumerate(found[:_MOST_GIVEAWAYS]):
+    for giveaway in found[:_MOST_GIVEAWAYS]:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.warning(text(giveaway.sentence), icon=":material/warning:")
-            action("Ignore it", partial(set_role, giveaway.feature, "ignored"), key=f"giveaway-{index}")
+            action(
+                "Ignore it",
+                partial(set_role, giveaway.feature, "ignored"),
+                key=f"giveaway-{hash(giveaway.feature)}",
+            )
 
 
 def target_settings(dataset: Dataset) -> None:
@@ -66,6 +71,13 @@ def target_settings(dataset: Dataset) -> None:
                 help="The outcome whose chance is predicted. A sign of ↑ makes it more likely.",
             )
     st.caption(text(_target_sentence(dataset, roles, len(classes))))
+    other = state.work().remembered.other_outcome
+    if other and not state.experiment().signs and outcome_name(other.roles) != outcome_name(roles):
+        action(
+            text(f"Use the signs that you set for {outcome_name(other.roles)}"),
+            lambda: state.adopt(with_rules_of(state.experiment(), other)),
+            key="same-signs",
+        )
 
 
 def _target_sentence(dataset: Dataset, roles: Roles, n_classes: int) -> str:
@@ -82,29 +94,34 @@ def _target_sentence(dataset: Dataset, roles: Roles, n_classes: int) -> str:
 
 def holdout_settings(parts: Parts) -> None:
     holdout = state.experiment().holdout
+    # A way whose column the viewer has yet to choose is not in the experiment.
+    asked_for, way = st.session_state.get("holdout-asked", (None, None))
+    way, column = (
+        (way, None) if asked_for == (state.table().digest, holdout) else (holdout.by, holdout.column)
+    )
     with st.container(horizontal=True):
         bound(
             st.selectbox,
             "Hold out",
             list(_WAYS),
             key="holdout-by",
-            value=holdout.by,
+            value=way,
             change=_hold_out_by,
             format_func=_WAYS.get,
             help="Use dates if the model will predict the future, and groups if one customer or house can "
             "have several rows.",
         )
-        if holdout.column is not None:
+        if way != "random":
             bound(
-                st.selectbox,
-                "Date column" if holdout.by == "date" else "Group column",
+                partial(st.selectbox, index=None, placeholder="Choose one", required=True),
+                "Date column" if way == "date" else "Group column",
                 list(state.table().frame.columns),
                 key="holdout-column",
-                value=holdout.column,
-                change=lambda column: _edit_holdout(column=column),
+                value=column,
+                change=lambda column: _edit_holdout(by=way, column=column),
             )
         bound(
-            st.number_input,
+            number_box,
             "Share, %",
             round(100 * SMALLEST_SHARE),
             round(100 * LARGEST_SHARE),
@@ -116,7 +133,7 @@ def holdout_settings(parts: Parts) -> None:
         )
         if holdout.by != "date":
             bound(
-                st.number_input,
+                number_box,
                 "Seed",
                 0,
                 LARGEST_SEED,
@@ -125,17 +142,32 @@ def holdout_settings(parts: Parts) -> None:
                 change=lambda seed: _edit_holdout(seed=seed),
                 width=80,
             )
-    stratified = holdout.by == "random" and parts.dataset.classes
-    st.caption(
-        f"The models train on {len(parts.train):,} rows and are scored on the other {len(parts.test):,}."
-        + (" Both parts have the same share of each class." if stratified else "")
-    )
+    if way != holdout.by:
+        st.caption(f"Choose the column that holds the {way}. Until then, the rows are held out as before.")
+    else:
+        st.caption(_holdout_sentence(parts, holdout))
+
+
+def _holdout_sentence(parts: Parts, holdout: Holdout) -> str:
+    sizes = f"The models train on {len(parts.train):,} rows and are scored on the other {len(parts.test):,}."
+    if holdout.by == "random" and parts.dataset.classes:
+        return f"{sizes} Both parts have the same share of each class."
+    if holdout.by == "date" and (undated := cached(Holdout.undated, holdout, parts.dataset)):
+        return f"{sizes} The training rows include {undated:,} without a date."
+    if holdout.by == "group" and not cached(repeats, state.table(), holdout.column):
+        return f"{sizes} No value of this column repeats, so it keeps no rows together."
+    return sizes
 
 
 def _hold_out_by(way: Any) -> None:
-    column = None if way == "random" else guess_holdout_column(state.table(), state.experiment().roles, way)
-    _edit_holdout(by=way, column=column)
+    guess = {"date": guess_date_column, "group": guess_group_column}.get(way)
+    column = guess(state.table(), state.experiment().roles) if guess else None
+    if guess and column is None:
+        st.session_state["holdout-asked"] = (state.table().digest, state.experiment().holdout), way
+    else:
+        _edit_holdout(by=way, column=column)
 
 
 def _edit_holdout(**changes: Any) -> None:
     state.edit(holdout=replace(state.experiment().holdout, **changes))
+    st.session_state.pop("holdout-asked", None)

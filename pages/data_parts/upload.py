@@ -149,7 +149,7 @@ def _read(upload: _Upload, target: str | None = None) -> None:
         state.reserve_table(table)
         start = cached(_first_experiment, table, upload.options, target, label="Looking at the columns")
         if start.source.digest != state.experiment().source.digest:
-            state.adopt(start, table)
+            state.open_table(start, table)
         upload.opened, upload.problem, upload.refused = table.digest, None, None
     except Full as error:
         del st.session_state["upload-kept"]

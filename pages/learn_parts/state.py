@@ -1,5 +1,6 @@
 """The student's place in the lessons, and the work that a lesson's experiment has displaced."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -27,7 +28,8 @@ class Work(NamedTuple):
     table: Table
     feature: str
     row: int | None = None
-    edits: object = None  # to that row, as What-if keeps them
+    edits: tuple[tuple[str, float | None], ...] = ()  # to that row
+    lesson: str | None = None  # the number of the lesson that it began as
 
 
 def choices_for_link() -> dict[str, str]:
@@ -62,7 +64,7 @@ def choose(
 
 
 def open_in_explore(lesson: Work) -> None:
-    _swap_in(lesson)
+    _swap_in(lesson._replace(lesson=_choices().get("lesson", "1")))
     st.session_state["lesson-opened"] = lesson.experiment
     state.go_to("explore")
 
@@ -76,17 +78,22 @@ def known_table(sealed: Sealed) -> Table | None:
 
 
 def way_back() -> None:
-    """A button for each experiment that is set aside, the oldest first."""
-    for place, work in enumerate(_set_aside()):
+    """A button for each experiment that is set aside, the oldest first. No two read the same."""
+    seen: Counter[str] = Counter()
+    for work in _set_aside():
         experiment = work.experiment
+        name = "your work" if work.lesson is None else f"your version of lesson {work.lesson}"
+        seen[name] += 1
         if experiment != state.experiment():
+            signs = counted(len(experiment.active_signs), "sign")
+            about = f"{work.table.title} · {MODEL_NAMES[experiment.model]} · {signs}"
             action(
-                f"Back to your work  \n:small[{text(work.table.title)}]",
+                text(f"Back to {name}" + f" ({seen[name]})" * (seen[name] > 1))
+                + f"  \n:small[{text(about)}]",
                 partial(_go_back, work),
-                key=f"way-back-{place}",
+                key=f"way-back-{hash(experiment)}",
                 icon=":material/undo:",
                 width="stretch",
-                help=f"{MODEL_NAMES[experiment.model]} with {counted(len(experiment.active_signs), 'sign')}",
             )
 
 
@@ -98,8 +105,9 @@ def _go_back(work: Work) -> None:
 
 def _swap_in(new: Work) -> None:
     """Set the viewer's work aside, unless it is a lesson's experiment that they have not changed."""
-    edits = st.session_state.get("what-if-edits")
-    old = Work(state.experiment(), state.table(), state.feature(), state.row(), edits)
+    digest, lesson = st.session_state.get("lesson-of-work", (None, None))
+    place = state.feature(), state.row(), tuple(state.work().edits.items())
+    old = Work(state.experiment(), state.table(), *place, lesson if digest == state.table().digest else None)
     works = [work for work in _set_aside() if work.experiment != old.experiment]
     if old.experiment != st.session_state.get("lesson-opened") or len(works) < len(_set_aside()):
         works.append(old)
@@ -109,8 +117,8 @@ def _swap_in(new: Work) -> None:
     state.adopt(new.experiment, new.table)
     state.select_feature(new.feature)
     state.select_row(new.row)
-    if new.edits is not None:
-        st.session_state["what-if-edits"] = new.edits
+    state.work().edits = dict(new.edits)
+    st.session_state["lesson-of-work"] = new.table.digest, new.lesson
     st.session_state["set-aside"] = [work for work in works if work is not new]
 
 

@@ -51,9 +51,25 @@ def _follow_link(query: dict[str, str]) -> bool:
     elif wanted.source.kind == "upload":
         raise InputError("It names a file, but not in the way that Upslope's links do. Ask for a new link.")
     else:
-        _, table = cached(opening.open_named, wanted.source.name, label="Loading the table")
+        if (table := _load_linked(wanted.source.name)) is None:
+            return False
         state.adopt(wanted, table)
     return True
+
+
+def _load_linked(name: str) -> Table | None:
+    """The link stays in the address bar for as long as its table cannot be had."""
+    try:
+        return cached(opening.open_named, name, label="Loading the table")[1]
+    except InputError as error:
+        with st.container(width=640):
+            st.title("This experiment's table could not be loaded")
+            show_error(error)
+            st.markdown("The link is still good, so you can also come back to it later.")
+            with st.container(horizontal=True):
+                st.button("Try again", type="primary", icon=":material/refresh:")
+                _drop_link_button()
+        return None
 
 
 def _served_table(sealed: Sealed) -> Table | None:
@@ -76,9 +92,7 @@ def _ask_for_file(sealed: Sealed) -> Table | None:
         )
         file = table_box("The experiment's table", key="linked-file")
         problem = st.container()
-        action(
-            "Start without it", _drop_link, key="drop-link", type="tertiary", icon=":material/arrow_forward:"
-        )
+        _drop_link_button()
     if file is None:
         return None
     try:
@@ -90,6 +104,10 @@ def _ask_for_file(sealed: Sealed) -> Table | None:
         return None
     screen.empty()
     return table
+
+
+def _drop_link_button() -> None:
+    action("Start without it", _drop_link, key="drop-link", type="tertiary", icon=":material/arrow_forward:")
 
 
 def _drop_link() -> None:

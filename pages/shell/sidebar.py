@@ -14,7 +14,7 @@ from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.presets import PRESETS
 from upslope.experiment.opening import change_roles, describe_features, first_experiment
-from upslope.experiment.settings import MODEL_NAMES
+from upslope.experiment.settings import MODEL_NAMES, Source
 from upslope.model.signs import ARROWS, Sign
 
 _FEATURES_A_PAGE = 20
@@ -38,6 +38,9 @@ def _dataset() -> None:
     titles = {name: preset.title for name, preset in PRESETS.items()}
     if own := viewer().own:
         titles[_OWN] = own[1].title
+    for digest, earlier in _earlier_tables().items():
+        upload = earlier.kind == "upload"
+        titles[digest] = f"{earlier.name} (upload it again)" if upload else f"OpenML {earlier.name}"
     titles[_NEW] = "Your own table…"
     bound(
         st.selectbox,
@@ -55,8 +58,20 @@ def _change_dataset(name: str) -> None:
         state.open_named(name)
     elif name == _OWN and (own := viewer().own):
         state.adopt(*own)
+    elif (earlier := _earlier_tables().get(name)) and earlier.kind == "openml":
+        state.open_named(earlier.name)
     else:
+        if earlier:
+            viewer().notes = (f"Upload {earlier.name} again, and it opens with everything that you had set.",)
         state.go_to("data")
+
+
+def _earlier_tables() -> dict[str, Source]:
+    """The viewer's own tables whose rows the server no longer holds: the latest of each name, by digest."""
+    me = viewer()
+    sources = {work.experiment.source.name: work.experiment.source for work in me.tables.values()}
+    held = me.own[0].source.name if me.own else None
+    return {each.digest: each for each in sources.values() if each.kind != "preset" and each.name != held}
 
 
 def _model() -> None:
@@ -203,4 +218,5 @@ def _sign(name: str, description: str, place: int, sign: Sign | None) -> None:
 
 def _set_sign(name: str, sign: int) -> None:
     state.adopt(state.experiment().with_signs({name: sign}))
-    viewer().feature, viewer().sign_clicked = name, True
+    state.select_feature(name)
+    viewer().sign_clicked = True

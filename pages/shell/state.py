@@ -9,12 +9,12 @@ from typing import Any
 import streamlit as st
 
 from pages.server.shared import QUOTAS, is_served
-from pages.shell.viewer import viewer
+from pages.shell.viewer import TableWork, viewer
 from pages.shell.work import NotReady, cached, forget_own, if_ready
 from upslope.data.table import Table
 from upslope.experiment import opening
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
-from upslope.experiment.settings import Experiment
+from upslope.experiment.settings import Experiment, Source
 from upslope.serving.quotas import Full, table_bytes
 
 
@@ -32,7 +32,9 @@ def edit(**changes: Any) -> None:
 
 
 def adopt(new: Experiment, new_table: Table | None = None) -> None:
-    """Make `new` the viewer's experiment, on their table unless another is given."""
+    """Make `new` the viewer's experiment: whole, on a table that is given, or else as an edit of theirs."""
+    if new_table is None:
+        new = work().remembered.edited(experiment(), new)
     new_table, notes = new_table or table(), new.notes
     new = new.edit(notes=()) if notes else new
     opening.require_same_table(new.source, new_table)
@@ -41,12 +43,22 @@ def adopt(new: Experiment, new_table: Table | None = None) -> None:
     prepare(new, new_table, _step)
     me = viewer()
     if me.opened is None or me.opened[0].source != new.source:
-        me.feature = me.row = None
         me.bindings.clear()
         me.table_bytes = table_bytes(new_table)
+    _keep(me.tables.setdefault(_key(new.source), TableWork(new)), new)
     me.opened, me.cancelled, me.notes = (new, new_table), None, notes
     if new.source.kind != "preset":
         me.own = me.opened
+
+
+def open_table(first: Experiment, new_table: Table) -> None:
+    """Go to a table as the viewer left it or, if it is new to them, with its `first` experiment."""
+    earlier = viewer().tables.get(_key(first.source))
+    adopt(first if earlier is None else earlier.experiment.edit(source=first.source), new_table)
+
+
+def work() -> TableWork:
+    return viewer().tables[_key(experiment().source)]
 
 
 def reserve_table(new: Table) -> None:
@@ -61,35 +73,38 @@ def reserve_table(new: Table) -> None:
 
 
 def open_named(name: str | int) -> None:
-    """Start an experiment on a preset or an OpenML table."""
-    adopt(*cached(opening.open_named, name, label="Loading the table"))
+    """Go to a preset or an OpenML table."""
+    open_table(*cached(opening.open_named, name, label="Loading the table"))
 
 
 def feature() -> str:
     """The selected feature, which is always one in use."""
-    chosen = viewer().feature
+    chosen = work().feature
     return chosen if chosen and chosen in experiment().features else opening.first_feature(experiment())
 
 
 def select_feature(name: str) -> None:
-    viewer().feature = name
+    work().feature = name
 
 
 def row() -> int | None:
     """The row open in What-if, as its number in the table from 0 (a label of `pair.dataset.X.index`)."""
-    return viewer().row
+    return work().row
 
 
 def select_row(number: int | None) -> None:
-    viewer().row = number
+    """Another row starts without edits."""
+    if number != row():
+        work().row, work().edits = number, {}
 
 
 def go_to(page: str, feature: str | None = None, row: int | None = None) -> None:
     """Switch to a page ("what_if") once the running callback or script has ended."""
-    me = viewer()
-    me.destination = page
-    me.feature = me.feature if feature is None else feature
-    me.row = me.row if row is None else row
+    viewer().destination = page
+    if feature is not None:
+        select_feature(feature)
+    if row is not None:
+        select_row(row)
 
 
 def parts(of: Experiment | None = None) -> Parts:
@@ -136,6 +151,18 @@ def await_full_fit() -> None:
             me.awaited, table(), lambda *step: cached(*step, label="Training on all rows", background=True)
         )
         st.rerun()
+
+
+def _key(source: Source) -> tuple[str, str]:
+    return source.kind, source.digest
+
+
+def _keep(kept: TableWork, new: Experiment) -> None:
+    """An edit is an encoded value, so it holds only while its column is read in the same way."""
+    if kept.edits and new.roles != (old := kept.experiment.roles):
+        same = {column.name for column in {*old.columns} & {*new.roles.columns} if column.role != "category"}
+        kept.edits = {name: value for name, value in kept.edits.items() if name in same}
+    kept.experiment = new
 
 
 def _opened() -> tuple[Experiment, Table]:

@@ -12,6 +12,7 @@ from pages.server.sessions import register_tab
 from pages.server.shared import QUOTAS
 from upslope.data.table import Table
 from upslope.errors import InputError
+from upslope.experiment.remembered import Remembered
 from upslope.experiment.settings import Experiment
 from upslope.serving.quotas import TabUsage
 
@@ -26,18 +27,28 @@ class Binding:
     replaced: list[Any]  # values that the server has overwritten, but that the browser may still hold
 
 
+@dataclass
+class TableWork:
+    """What the viewer has done on one table. It outlasts the table itself, which may be large."""
+
+    experiment: Experiment
+    remembered: Remembered = field(default_factory=Remembered)
+    feature: str | None = None
+    row: int | None = None  # open in What-if
+    edits: dict[str, float | None] = field(default_factory=dict)  # to that row: encoded values, or missing
+
+
 @dataclass(eq=False)
 class Viewer:
     id: str
     usage: TabUsage
     opened: tuple[Experiment, Table] | None = None
     own: tuple[Experiment, Table] | None = None  # the latest work on a table that is no preset
+    tables: dict[tuple[str, str], TableWork] = field(default_factory=dict)  # by kind and digest
     table_bytes: int = 0  # of the open table
     link: dict[str, str] | None = None  # the query still to be opened; None until it has been read
     page: str = ""
     tabs: dict[str, str] = field(default_factory=dict)  # page -> its open tab, unless that is the first
-    feature: str | None = None
-    row: int | None = None
     sign_clicked: bool = False  # whether this run is for a click on a sign
     destination: str | None = None  # the page to switch to
     notice: InputError | str | None = None  # why the last action was refused

@@ -89,9 +89,4 @@ def set_target(pair: Pair, value: float | None) -> None:
 
 
 def _edits() -> dict[str, float | None]:
-    """Edits outlive a change of signs or model, but not of the row or of how its columns are read."""
-    experiment = state.experiment()
-    subject = experiment.source, experiment.roles, state.row()
-    if st.session_state.get("what-if-edits", (None,))[0] != subject:
-        st.session_state["what-if-edits"] = subject, {}
-    return st.session_state["what-if-edits"][1]
+    return state.work().edits

@@ -161,7 +161,10 @@ class Dashboard:
 
     def choose(self, label, option):
         """Pick an option of a select box."""
-        self.page.get_by_role("combobox", name=label).first.fill(option)
+        box = self.page.get_by_role("combobox", name=label).first
+        box.scroll_into_view_if_needed()  # Scrolling later would close the list.
+        box.hover()
+        box.fill(option)
         self.page.get_by_role("option", name=option).first.click()
         return self.settle()
 

@@ -51,16 +51,26 @@ def test_an_upload_is_guessed_and_then_corrected(app, loans, tmp_path):
 
     assert app.settle().sign_button("band", 1).is_disabled()
     app.choose("Role of band", "Ordered category")
-    edit_column(app, 0)
-    app.page.get_by_role("button", name="Clear all").first.click()
-    pick(app.settle(), "Levels, from lowest", "fig", "plum", "pple")
-    app.page.keyboard.press("Tab")
+    assert app.sign_button("band", 1).is_disabled()
+    for level in ("fig", "plum"):
+        app.keyed("order-panel-0").get_by_text(level, exact=True).first.click()
+    app.settle().page.mouse.click(900, 20)
     assert "fig → plum → " in app.click("Save order").text()
+    assert app.keyed("order-panel-0").count() == 0
     assert app.set_sign("band", 1).sign_button("band", 1).is_checked()
 
-    assert "train on 160 rows" in app.choose("Hold out", "Whole groups").text()
-    app.choose("Positive class", "1")
-    assert "the chance that default is 1" in app.text()
+    app.choose("Role of band", "Ignored")
+    assert "fig → plum → " in app.choose("Role of band", "Ordered category").text()
+    assert app.sign_button("band", 1).is_checked()
+    edit_column(app, 0)
+    app.click("Change the order").click("Take the rest as listed")
+    app.page.get_by_role("button", name="Reverse").dblclick(delay=150)
+    assert "plum → fig" in app.settle().click("Save order").text()
+
+    assert "Choose the column that holds the group" in app.choose("Hold out", "Whole groups").text()
+    assert "keeps no rows together" in app.choose("Group column", "customer").text()
+    assert "the chance that default is 1" in app.choose("Positive class", "1").text()
+    assert app.sign_button("band", -1).is_checked()
 
 
 def test_a_file_that_cannot_be_used_keeps_the_work_and_offers_a_way_on(app, loans, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 
 from tests.data.tables import table_of
 from upslope import InputError
-from upslope.data.assigning import with_missing, with_order, with_role
+from upslope.data.assigning import known_order, orderable_alike, with_missing, with_order, with_role
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 
@@ -53,3 +53,17 @@ def test_numbers_as_levels_start_in_numeric_order():
 def test_an_identifier_is_neither_classes_nor_an_order(role, message):
     with pytest.raises(InputError, match=message):
         with_role(TABLE, ROLES, "who", role)
+
+
+def test_an_order_is_never_invented_but_is_reused_for_the_same_levels():
+    grades = ["Po", "Fa", "TA", "Gd", "Ex"]
+    columns = {"kitchen": grades * 8, "roof": ["gd", "fa"] * 20, "wall": ["Gd", "Brick"] * 20}
+    table = table_of(columns | {"price": np.linspace(1, 2, 40)})
+    roles = guess_roles(table)
+    assert known_order(table, roles, "kitchen") is None
+    with pytest.raises(InputError, match="do not say which is lowest"):
+        with_role(table, roles, "kitchen", "ordered")
+    assert known_order(table, roles, "kitchen", earlier=grades) == tuple(grades)
+    assert orderable_alike(table, roles, "kitchen", grades) == {"roof": ("fa", "gd")}
+    roles = with_order(roles, "kitchen", grades)
+    assert (known_order(table, roles, "roof"), known_order(table, roles, "wall")) == (("fa", "gd"), None)

@@ -51,7 +51,6 @@ def test_by_group_keeps_each_group_on_one_side_however_it_is_spelled():
     ("by", "columns", "message"),
     [
         ("group", {"z": 1}, "the same in every row"),
-        ("date", {"z": [None, *range(39)]}, "empty in 1 row"),
         ("date", {"z": range(40), "y": np.arange(40) < 5, "positive": "True"}, "None of the held-out rows"),
         ("random", {"y": np.arange(40) < 1, "positive": "True"}, "Only 1 row has the class 'True'"),
     ],

@@ -52,3 +52,15 @@ def test_the_history_names_each_change_once_and_keeps_todays_reasons(opened, pai
     assert [trial.change for trial in trials] == ["Linear SVM", "<b> ↑", "Start"]
     assert returning(first.edit(reasons={"$x$": "Law"}), trials[1]) == second.edit(reasons={"$x$": "Law"})
     assert history.trials(first.edit(holdout={"seed": 1})) == []
+
+
+def test_the_history_leaves_other_models_settings_alone_and_starts_once(opened, pair):
+    (first, table), history, score = opened, History(), scorecard(pair)[0]
+    logged = first.edit(model="boosting", log_target=True)
+    gamma = logged.edit(boosting=logged.boosting.edit(loss="gamma"))
+    for experiment in (first, logged, first.edit(holdout={"seed": 1}), gamma):
+        history.record(experiment, table, score)
+    trials = history.trials(first)
+    assert [trial.change for trial in trials] == ["Gamma loss", "Boosting", "Start"]
+    svm = {"order": ["âge", "$x$"], "threshold": 0.5}
+    assert returning(gamma.edit(svm=svm), trials[-1]) == first.edit(svm=svm, boosting=gamma.boosting)

@@ -1,14 +1,18 @@
 """Changes to a table's roles, each with what must change along with it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+
+import numpy as np
+import pandas as pd
 
 from upslope.data.guessing import MOST_CLASSES, guess_positive
 from upslope.data.kinds import guess_column
-from upslope.data.orders import first_order
+from upslope.data.orders import first_order, has_plain_order
 from upslope.data.roles import MOST_ORDERED_LEVELS, SINGLE_ROLES, ColumnRole, Role, Roles
 from upslope.data.table import Table
-from upslope.data.values import as_levels, folded, is_text
+from upslope.data.values import as_levels, folded, is_text, parse_numbers
 from upslope.errors import InputError
 
 
@@ -27,7 +31,9 @@ def with_role(table: Table, roles: Roles, name: str, role: Role) -> Roles:
     column = roles[name]
     if role == column.role:
         return roles
-    order = _order(table, column) if role == "ordered" else ()
+    order = known_order(table, roles, name) if role == "ordered" else ()
+    if order is None:
+        raise InputError(f"The levels of {name!r} do not say which is lowest. Give their order.")
     changed = replace(column, role=role, order=order)
     displaced = list(roles.named(role)) if role in SINGLE_ROLES else []
     positive = roles.positive
@@ -45,7 +51,7 @@ def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) ->
     """Declare a column's missing-value codes. Its order and the positive class follow the levels left."""
     column = replace(roles[name], missing=tuple(dict.fromkeys(filter(None, map(str.strip, codes)))))
     if column.role == "ordered":
-        column = replace(column, order=_order(table, column))
+        column = replace(column, order=levels_to_order(table, column))
     positive = roles.positive
     if column.role == "target" and roles.exposure is None:
         guesses = guess_positive(table, roles[name]), guess_positive(table, column)
@@ -59,6 +65,42 @@ def with_order(roles: Roles, name: str, order: Sequence[str]) -> Roles:
     return roles.replacing(replace(roles[name], role="ordered", order=tuple(order)))
 
 
+def known_order(table: Table, roles: Roles, name: str, earlier: Sequence[str] = ()) -> tuple[str, ...] | None:
+    """The column's levels in an order that is no guess, if there is one.
+
+    That is an `earlier` order, or that of numbers or of plain words such as low and high, or else the one on
+    which the ordered columns that have all these levels agree.
+    """
+    levels = levels_to_order(table, roles[name])
+    if own := _arranged(levels, earlier):
+        return own
+    if (
+        not is_text(table.frame[name])
+        or has_plain_order(levels)
+        or not np.isnan(parse_numbers(pd.Index(levels))).any()
+    ):
+        return levels
+    others = {_arranged(levels, column.order) for column in roles.columns} - {()}
+    return others.pop() if len(others) == 1 else None
+
+
+def orderable_alike(
+    table: Table, roles: Roles, name: str, order: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    """The other columns that could take this order, each with its own levels in it.
+
+    They are the unordered categories whose levels are all in it, and the columns ordered as this one is now.
+    """
+    found = {}
+    for column in roles.columns:
+        follows = column.order and _arranged(column.order, roles[name].order) == column.order
+        few = column.role == "category" and 1 < table.sample[column.name].nunique() <= 3 * len(order)
+        if column.name != name and (follows or few):
+            with suppress(InputError):
+                found[column.name] = _arranged(levels_to_order(table, column), order)
+    return {name: levels for name, levels in found.items() if levels}
+
+
 def classes_of(table: Table, target: ColumnRole) -> tuple[str, ...]:
     """The classes that could be the positive one: none if the target has too many values."""
     if table.sample[target.name].nunique() > 3 * MOST_CLASSES:
@@ -67,7 +109,7 @@ def classes_of(table: Table, target: ColumnRole) -> tuple[str, ...]:
     return tuple(levels) if len(levels) <= MOST_CLASSES else ()
 
 
-def _order(table: Table, column: ColumnRole) -> tuple[str, ...]:
+def levels_to_order(table: Table, column: ColumnRole) -> tuple[str, ...]:
     """The column's levels in the order that it has, any new ones last; or else in a first order."""
     distinct = table.frame[column.name].drop_duplicates()
     levels = as_levels(distinct.head(10 * MOST_ORDERED_LEVELS), column.missing).categories
@@ -78,9 +120,19 @@ def _order(table: Table, column: ColumnRole) -> tuple[str, ...]:
         )
     if not column.order:
         return first_order(list(levels)) if is_text(distinct) else tuple(levels)
-    places = folded(levels).get_indexer(folded(column.order))
-    kept = levels[places[places >= 0]]
+    kept = _among(list(levels), column.order)
     return (*kept, *levels[~levels.isin(kept)])
+
+
+def _among(levels: Sequence[str], order: Sequence[str]) -> tuple[str, ...]:
+    """Those of the levels that the order lists, in that order."""
+    return tuple(levels[place] for place in folded(levels).get_indexer(folded(order)) if place >= 0)
+
+
+def _arranged(levels: Sequence[str], order: Sequence[str]) -> tuple[str, ...]:
+    """The levels in that order, or none if it lacks one."""
+    kept = _among(levels, order) if order else ()
+    return kept if len(kept) == len(levels) else ()
 
 
 def _released(table: Table, column: ColumnRole) -> ColumnRole:

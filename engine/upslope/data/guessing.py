@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upslope.data.kinds import CODES, IDENTIFIERS, counts_rows, guess_column, words_of
+from upslope.data.kinds import counts_rows, guess_column, words_of
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Roles
 from upslope.data.table import Table
 from upslope.data.target import require_rows
@@ -16,7 +16,6 @@ from upslope.errors import InputError, listed
 MOST_CLASSES = 100
 
 _WEIGHTS = {"sampleweight", "sampleweights", "caseweight", "samplingweight", "surveyweight", "rowweight"}
-_TIMES = {"date", "year", "yr", "month", "quarter", "period", "time", "vintage"}
 _EVENTS = {"bad", "default", "defaulted", "fraud", "churn", "churned", "chargedoff", "claim"}
 _PER = {"per", "pro", "je", "par", "por", "au", "za"}
 _PRICES = {"preis", "kaufpreis", "verkaufspreis", "prix", "precio", "prezzo", "prijs", "cena"}
@@ -79,28 +78,6 @@ def guess_positive(table: Table, target: ColumnRole) -> str | None:
             return names[int(telling.argmax())]
     # Of two classes the rarer is usually the event; of many, the commonest is surest to have enough rows.
     return names[int(counts.argmin() if len(names) == 2 else counts.argmax())]
-
-
-def guess_holdout_column(table: Table, roles: Roles, by: str) -> str:
-    """The column likeliest to hold the date, or the group, that rows should be held out by."""
-    sample = table.sample.drop(columns=roles.target)
-    varied = {name: distinct for name, distinct in sample.nunique().items() if distinct > 1}
-    if by == "date":
-        names = [str(name) for name in varied if table.frame[name].notna().all()]
-        found = [name for name in names if sample[name].dtype.kind == "M" or roles[name].role == "date"]
-        numbers = [name for name in names if sample[name].dtype.kind in "iuf"]
-        found += [name for name in numbers if _TIMES & set(words_of(name))] + numbers
-    else:
-        names = sorted(map(str, varied), key=lambda name: varied[name] == len(sample))  # groups repeat
-        found = [name for name in names if (IDENTIFIERS | CODES) & set(words_of(name))]
-        found += (
-            sorted((name for name in names if is_text(sample[name])), key=varied.__getitem__)[::-1] + names
-        )
-    if not found:
-        raise InputError(
-            f"No column can serve as the {by}: it must vary and have no gaps. Hold out at random."
-        )
-    return found[0]
 
 
 def _guess_target(table: Table, columns: list[ColumnRole]) -> str:

@@ -93,16 +93,23 @@ class Holdout:
             )
         return ranks > np.abs(after - self.share * len(ranks)).argmin()
 
+    def undated(self, dataset: Dataset) -> int:
+        """How many rows have no date to be held out by. They are not known to be late, so they train."""
+        return int(np.isnan(self._moments(dataset)).sum()) if self.by == "date" else 0
+
     def _days(self, dataset: Dataset) -> Ints:
-        """Each row's place in time, from 0. A number such as a year serves as a date."""
+        """Each row's place in time, from 0. A row without a date goes with the earliest."""
+        moments = self._moments(dataset)
+        earliest = np.nanmin(moments, initial=np.inf)
+        return np.unique(np.where(np.isnan(moments), earliest, moments), return_inverse=True)[1]
+
+    def _moments(self, dataset: Dataset) -> Any:
+        """A number such as a year serves as a date."""
         values, missing = self._cells(dataset)
-        moments = (as_numbers if values.dtype.kind in "iuf" else as_dates)(values, missing)
-        if undated := np.count_nonzero(np.isnan(moments)):
-            raise InputError(
-                f"{self.column!r} is empty in {undated:,} row(s), which are neither early nor late. "
-                "Fill them in, or hold out another way."
-            )
-        return np.unique(moments, return_inverse=True)[1]
+        if values.dtype.kind in "iuf":
+            return as_numbers(values, missing)
+        dates = as_dates(values, missing)
+        return np.where(np.isnat(dates), np.nan, dates.view(np.int64))
 
     def _cells(self, dataset: Dataset) -> tuple["pd.Series[Any]", tuple[str, ...]]:
         """The column's cells in the dataset's rows, and its missing-value codes."""

@@ -24,20 +24,21 @@ class History:
     """Scores compare only on the same rows, so each table, set of roles and hold-out has its own trials."""
 
     _trials: dict[object, dict[object, Trial]] = field(default_factory=dict)
-    _last: Experiment | None = None
+    _last: dict[object, Experiment] = field(default_factory=dict)
 
     def record(self, experiment: Experiment, table: Table, score: ScoreLine) -> Trial:
         trials, key = self._trials.setdefault(_rows(experiment), {}), _fit(experiment)
         if key not in trials:
-            before = self._last if self._last and _rows(self._last) == _rows(experiment) else None
+            before = self._last.get(_rows(experiment))
             number = 1 + max((trial.number for trial in trials.values()), default=0)
             trials[key] = Trial(number, experiment, _change(before, experiment, table), score)
-        self._last = experiment
+        self._last[_rows(experiment)] = experiment
         trial = trials[key]
         if len(trials) > MOST_TRIALS:
             del trials[next(iter(trials))]
         if len(self._trials) > MOST_TRIALS:
-            del self._trials[next(iter(self._trials))]
+            oldest = next(iter(self._trials))
+            del self._trials[oldest], self._last[oldest]
         return trial
 
     def trials(self, experiment: Experiment) -> list[Trial]:
@@ -46,9 +47,12 @@ class History:
 
 
 def returning(experiment: Experiment, trial: Trial) -> Experiment:
-    """The trial's experiment, with the user's words and the decision as they are now."""
-    kept = "reasons", "decision", "labels", "title", "row_name"
-    return trial.experiment.edit(**{name: getattr(experiment, name) for name in kept})
+    """The experiment with what the trial's fit depended on. All else stays, other models' settings too."""
+    earlier = trial.experiment
+    names = ["model", earlier.model, "signs", "left_out"]
+    if earlier.edit(log_target=True).logs_target:  # It had the choice.
+        names.append("log_target")
+    return experiment.edit(**{name: getattr(earlier, name) for name in names})
 
 
 def _rows(experiment: Experiment) -> object:
@@ -69,9 +73,19 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
         return f"Using {len(after.features)} of {len(after.roles.features)} features"
     changed = [name for name in after.features if before.signs.get(name) != after.signs.get(name)]
     if not changed:
-        if before.logs_target != after.logs_target:
-            return "Logged target" if after.logs_target else "Target as it is"
-        return "Other settings"
+        return _other_change(before, after)
     if len(changed) > _MOST_NAMED:
         return f"{len(changed)} signs changed" if after.active_signs else "No signs"
     return ", ".join(f"{after.quantity(table, name).label} {after.sign(name).mark}" for name in changed)
+
+
+def _other_change(before: Experiment, after: Experiment) -> str:
+    if before.loss != after.loss:
+        return f"{after.loss.replace('_', ' ').capitalize()} loss"
+    if before.logs_target != after.logs_target:
+        return "Logged target" if after.logs_target else "Target as it is"
+    if before.active_order != after.active_order:
+        return "Order of the weights" if after.active_order else "No order of the weights"
+    if after.model == "svm" and before.svm.threshold != after.svm.threshold:
+        return "Another threshold for yes"
+    return "Other settings"

@@ -1,0 +1,37 @@
+"""What a viewer has set outlives changes of table, outages and quick clicks."""
+
+import pandas as pd
+from playwright.sync_api import expect
+
+from tests.browser.driver import serving
+from upslope.experiment.link import to_link
+from upslope.experiment.opening import open_named
+
+
+def test_each_table_keeps_its_set_up_and_a_link_outlasts_an_outage(new_viewer, awkward_csv, tmp_path):
+    (path := tmp_path / "clinics.csv").write_bytes(awkward_csv)
+    houses = open_named("king_county")[0].edit(
+        signs={"bedrooms": -1}, reasons={"bedrooms": "Smaller rooms"}, forest={"n_estimators": 10}
+    )
+    with serving() as server:
+        server.openml.offer(31, pd.read_csv(path).iloc[:, -4:].set_axis(list("abcy"), axis=1), "y")
+        app = new_viewer(server.url).open(f"data?e={to_link(houses)}")
+        app.upload(path).set_sign("âge", 1).choose("Role of clinic", "Ignored")
+        app.page.get_by_role("textbox", name="OpenML id").fill("31")
+        app.page.get_by_role("button", name="Load", exact=True).click()
+        link = app.set_sign("a", -1).page.url
+
+        assert to_link(houses) in app.choose("Dataset", "King County").page.url
+        assert "Upload clinics.csv again" in app.choose("Dataset", "clinics.csv").text()
+        expect(app.go("Audit").go("Data").upload(path).sign_button("âge", 1)).to_be_checked()
+        expect(app.sign_button("clinic", 1)).to_have_count(0)
+        expect(app.choose("Dataset", "OpenML 31").sign_button("a", -1)).to_be_checked()
+
+    with serving() as other:
+        other.openml.offer(31, pd.read_csv(path).iloc[:, -4:].set_axis(list("abcy"), axis=1), "y")
+        other.openml.fault, link = "html", link.replace(server.url, other.url)
+        app = new_viewer(other.url).open(link)
+        assert "OpenML could not be reached" in app.text() and app.page.url == link
+        other.openml.fault = None
+        expect(app.click("Try again").sign_button("a", -1)).to_be_checked()
+        assert "Traceback" not in other.log()
