@@ -6,6 +6,8 @@ import shutil
 from importlib.resources import files
 from pathlib import Path
 
+from upslope.errors import InputError
+
 
 def app_folder() -> Path:
     """Where app.py and data_cache are: at the top of a clone, or in the installed `upslope_app`."""
@@ -18,6 +20,14 @@ def app_folder() -> Path:
 def expanded(path: str | os.PathLike[str]) -> Path:
     """With ~ as the home folder. Unlike pathlib, this leaves a name such as ~draft.csv alone."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def model_file_bytes(path: str | os.PathLike[str], most: int = -1) -> bytes:
+    try:
+        with expanded(path).open("rb") as file:
+            return file.read(most)
+    except OSError as error:
+        raise InputError(f"Cannot open {str(path)!r}: {error.strerror}. Give a model file's path.") from error
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LinearRegression
 
 from upslope import BoostedClassifier, BoostedRegressor, ForestClassifier, ForestRegressor, InputError, ice
 from upslope.data.describe.spread import Spread
@@ -164,8 +163,8 @@ def test_bad_requests_name_their_cause(table):
         ice(model, X[:0], "size")
     with pytest.raises(InputError, match="one number for each"):
         ice(model, X, "size", [1, 2])
-    with pytest.raises(InputError, match="LinearRegression"):
-        ice(LinearRegression(), X, "size")
+    with pytest.raises(InputError, match="cannot represent"):
+        ice(object(), X, "size")
     with pytest.raises(NotFittedError):
         ice(BoostedRegressor(), X, "size")
 

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from upslope import progress
 from upslope.errors import InputError
-from upslope.explain.curves import encoded_rows, require_model
+from upslope.explain.curves import encoded_rows
 from upslope.explain.exact.certificate import doubts
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
 from upslope.explain.violations.made_up_rows import along_line, among_trees
-from upslope.model.estimator import Model
+from upslope.explain.violations.rounding import coverage
+from upslope.interchange.any_model import GridModel, as_model
 from upslope.model.schema import Feature, Rows, Schema
 from upslope.model.signs import Sign, SignLike
 from upslope.svm.linear import Linear
@@ -33,20 +34,22 @@ class Verdict:
     n_rows: int = 0  # given
     share: float = np.nan  # of those rows' weight, whose curve goes the wrong way somewhere
     searched: bool = False  # whether the answer took a search over the sum of the trees
+    covers: str = ""  # for an imported model that is proved: what that says of its source's rounded sums
 
     @property
     def example(self) -> Any:
         """The worst counterexample's two rows, lower value first, as `predict` takes them. None if none."""
         if not self.worst:
             return None
-        return self.schema.decode(self.worst[0].inputs) if self.schema.named else self.worst[0].inputs
+        rows = self.schema.decode(self.worst[0].inputs)
+        return rows if self.schema.named else rows.to_numpy(copy=True)
 
     def __repr__(self) -> str:
         return f"Verdict({self.status!r}, feature={self.feature!r}, sign={self.sign}, share={self.share})"
 
 
 def verify(
-    model: Model,
+    model: Any,
     feature: Feature,
     sign: SignLike,
     X: Rows | None = None,
@@ -61,8 +64,11 @@ def verify(
     feature's own missing value. With `X`, counterexamples come from its rows where possible: the verdict
     holds the `n_worst` of them and the share affected. The status is "unknown" only if the search has visited
     `budget` tree nodes without an answer.
+
+    Another library's trees are decided as exactly. Any other fitted model is tried on the rows of `X`, and is
+    "violated" or "unknown".
     """
-    require_model(model)
+    model = as_model(model, X)
     schema = model.schema_
     index = schema.index(feature)
     name = schema.names[index]
@@ -78,14 +84,15 @@ def verify(
     if matrix is not None:
         verdict = replace(verdict, n_rows=len(matrix), share=0.0)
 
-    structure = model.structure()
-    if isinstance(structure, Linear):
+    if isinstance(model, GridModel):
+        doubted = np.ones(1)
+    elif isinstance(structure := model.structure(), Linear):
         varies = schema.columns[index].kind != "ordered" or len(schema.columns[index].levels) > 1
         doubted = np.array([max(-direction * structure.slopes[index], 0.0) * varies])
     else:
         doubted = doubts(structure, index, direction)
     if not doubted.any():
-        return verdict
+        return replace(verdict, covers=coverage(model, each_tree_obeys=True))
 
     if matrix is not None:
         with progress.stage(0, 0.5, "Following the rows' curves"):
@@ -93,12 +100,16 @@ def verify(
         if worst:
             share = float(np.average(affected, weights=weights))
             return replace(verdict, status="violated", worst=worst, share=share)
+    if isinstance(model, GridModel):
+        return replace(verdict, status="unknown")
 
     with progress.stage(0.5, 1, "Searching all inputs"):
         if isinstance(structure, Linear):
-            found, complete, _ = along_line(model, structure, index)
+            found, complete, alone = along_line(model, structure, index)
         else:
-            found, complete, _ = among_trees(model, structure, index, direction, doubted, matrix, budget)
+            found, complete, alone = among_trees(model, structure, index, direction, doubted, matrix, budget)
     if found:
         return replace(verdict, status="violated", worst=(found,))
-    return replace(verdict, status="proved" if complete else "unknown", searched=True)
+    if not complete:
+        return replace(verdict, status="unknown", searched=True)
+    return replace(verdict, searched=True, covers=coverage(model, alone))

@@ -12,9 +12,9 @@ from upslope.data.describe.spread import Spread
 from upslope.data.describe.value_input import ValueInput
 from upslope.data.units import Quantity
 from upslope.errors import InputError
-from upslope.explain.curves import require_model
 from upslope.explain.shapley import Contributions, explain_rows
 from upslope.explain.wording import VALUE, checked_wording
+from upslope.interchange.any_model import as_model
 from upslope.kernels.parallel import spans
 from upslope.model.estimator import Model
 from upslope.model.schema import Rows
@@ -37,7 +37,7 @@ def reason_codes(
     `quantities` give features their labels and real units, and `wording` the user's own words. Both default
     to those that the model was saved with.
     """
-    require_model(model)
+    model = as_model(model, None)
     if most < 1:
         raise InputError(f"most is {most}. Ask for 1 reason or more.")
     wording, quantities = checked_wording(model, wording), quantities or getattr(model, "quantities", {})

@@ -6,9 +6,7 @@ Nothing in it is executed or inflated, so reading never takes much more memory t
 import io
 import json
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +16,7 @@ from upslope.errors import InputError
 from upslope.export.migrations import VERSION, migrate
 
 FORMAT = "upslope-model"
+SIGNATURE = b"PK"
 MAX_HEADER_BYTES = 2**27
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -106,20 +105,14 @@ class Contents:
             raise Damaged(f"{name!r} does not match its checksum") from None
 
 
-@contextmanager
-def unpack(path: Path) -> Iterator[Contents]:
+def unpack(content: bytes) -> Contents:
+    if not content.startswith(SIGNATURE):
+        raise _not_a_model()
     try:
-        file = path.open("rb")
-    except OSError as error:
-        raise InputError(f"Cannot open {str(path)!r}: {error.strerror}. Give a model file's path.") from error
-    with file:
-        if file.read(2) != b"PK":
-            raise _not_a_model()
-        try:
-            archive = zipfile.ZipFile(file)
-        except _ZIP_ERRORS:
-            raise Damaged("it is cut short") from None
-        yield Contents(archive, file.seek(0, io.SEEK_END))
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    except _ZIP_ERRORS:
+        raise Damaged("it is cut short") from None
+    return Contents(archive, len(content))
 
 
 # What zipfile raises for wrong offsets, flags, names and checksums.
@@ -127,4 +120,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, EOFError, OSError, OverflowError, RuntimeErro
 
 
 def _not_a_model() -> InputError:
-    return InputError("This is not an Upslope model file. Give one from the Share page or from save_model.")
+    return InputError(
+        "This is not an Upslope model file. Give one from the Share page or from save_model. "
+        "import_model reads the files of XGBoost and LightGBM."
+    )

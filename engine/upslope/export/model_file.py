@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from upslope.errors import InputError, listed
 from upslope.estimators import ESTIMATORS, new_estimator
 from upslope.explain.wording import checked_wording
-from upslope.export.container import Arrays, Contents, Damaged, pack, require, unpack
+from upslope.export.container import SIGNATURE, Arrays, Contents, Damaged, pack, require, unpack
 from upslope.export.output import save
 from upslope.export.table_model import Handling, TableModel, describes
-from upslope.files import expanded
+from upslope.files import model_file_bytes
+from upslope.interchange.limits import TooLarge
 from upslope.model.background import is_made_up, made_up
 from upslope.model.codes import plain_codes
 from upslope.model.estimator import BinaryClassifier, Model
@@ -24,6 +25,7 @@ from upslope.model.schema import Column, Level, Schema
 from upslope.model.signs import Sign
 
 SUFFIX = ".upslope-model"
+_IMPORTED = ("ImportedRegressor", "ImportedClassifier")
 
 
 class _Header(BaseModel):
@@ -39,6 +41,7 @@ class _Header(BaseModel):
     handling: Handling | None
     reason_wording: dict[str, str] = {}
     turns: dict[str, Level] = {}  # those that were learned
+    source: dict[str, Any] | None = None  # of an imported model
 
 
 def save_model(
@@ -59,17 +62,32 @@ def save_model(
 
 def load_model(path: str | PathLike[str]) -> Model:
     """Raises `InputError`, a `ValueError`, if the file is damaged or from a newer version."""
-    with unpack(expanded(path)) as contents:
-        try:
-            header = _Header.model_validate(contents.header)
-            estimator = _restore(header, contents)
-        except Damaged:
-            raise
-        except ValidationError as error:
-            place = ".".join(map(str, error.errors()[0]["loc"][:2]))[:60]
-            raise Damaged(f"its header has no valid {place!r}") from error
-        except (ValueError, TypeError, OverflowError) as error:
-            raise Damaged("its settings do not fit its estimator") from error
+    return _read_saved(model_file_bytes(path))
+
+
+def open_model(content: bytes, name: str) -> Model:
+    """A file that `load_model` or `import_model` reads. An imported model is labelled with this file."""
+    from upslope.interchange.importing import read_model, with_file
+    from upslope.interchange.model import ImportedModel
+
+    if not content.startswith(SIGNATURE):
+        return read_model(content, name)
+    model = _read_saved(content)
+    return with_file(model, content, name) if isinstance(model, ImportedModel) else model
+
+
+def _read_saved(content: bytes) -> Model:
+    contents = unpack(content)
+    try:
+        header = _Header.model_validate(contents.header)
+        estimator = _restore(header, contents)
+    except (Damaged, TooLarge):
+        raise
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"][:2]))[:60]
+        raise Damaged(f"its header has no valid {place!r}") from error
+    except (ValueError, TypeError, OverflowError) as error:
+        raise Damaged("its settings do not fit its estimator") from error
     if header.handling is None:
         return estimator
     classified = header.classes == (None if header.handling.classes is None else (0, 1))
@@ -82,10 +100,19 @@ def load_model(path: str | PathLike[str]) -> Model:
 def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str] | None = None) -> bytes:
     estimator = model.estimator if isinstance(model, TableModel) else model
     name = type(estimator).__name__
-    if ESTIMATORS.get(name) != type(estimator).__module__:
-        raise InputError(f"A {name} cannot be saved here. Give one of {listed(ESTIMATORS)}, fitted.")
-    check_is_fitted(estimator)
-    _check_parameters(estimator)
+    if name in _IMPORTED:
+        from upslope.export.stored_imports import stored_import
+
+        source, arrays = stored_import(estimator)
+    elif ESTIMATORS.get(name) == type(estimator).__module__:
+        check_is_fitted(estimator)
+        _check_parameters(estimator)
+        source, arrays = None, _fitted_arrays(estimator)
+    else:
+        raise InputError(
+            f"A {name} cannot be saved here. Give one of {listed(ESTIMATORS)}, fitted, or what import_model "
+            "makes of another library's model."
+        )
     wording = checked_wording(model, wording)
     classes = getattr(estimator, "classes_", None)
     try:
@@ -99,15 +126,16 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
             handling=model.handling if isinstance(model, TableModel) else None,
             reason_wording=wording,
             turns=getattr(estimator, "turns_", {}),
+            source=source,
         )
     except ValidationError as error:
         raise InputError(
             f"The model's {error.errors()[0]['loc'][0]} cannot be saved. Use text, numbers or booleans."
         ) from error
-    background = (
-        model.background_ if keep_rows or is_made_up(model.background_) else made_up(model.background_)
-    )
-    return pack(header.model_dump(), {"background": background, **_fitted_arrays(estimator)})
+    background = model.background_
+    if len(background) and not (keep_rows or is_made_up(background)):
+        background = made_up(background)
+    return pack(header.model_dump(), {"background": background, **arrays})
 
 
 def _fitted_arrays(estimator: Any) -> Arrays:
@@ -121,14 +149,23 @@ def _fitted_arrays(estimator: Any) -> Arrays:
     return {**tree_arrays(estimator.structure()), **{name: getattr(estimator, f"{name}_") for name in extras}}
 
 
-def _restore(header: _Header, contents: Contents) -> Model:
+def _estimator(header: _Header, schema: Schema, contents: Contents) -> Any:
+    if header.estimator in _IMPORTED:
+        from upslope.export.stored_imports import read_import
+
+        return read_import(header.source, schema, header.estimator.endswith("Classifier"), contents)
     require(header.estimator in ESTIMATORS, "it names an unknown estimator")
     parameters = {key: _from_json(value) for key, value in header.parameters.items()}
     estimator = new_estimator(header.estimator, parameters)
-    estimator.schema_ = schema = Schema(header.columns, header.named)
-    require(len(schema.names) == len(schema.columns), "two of its columns have one name")
+    estimator.schema_ = schema
     _check_parameters(estimator)
+    return estimator
 
+
+def _restore(header: _Header, contents: Contents) -> Model:
+    schema = Schema(header.columns, header.named)
+    require(len(schema.names) == len(schema.columns), "two of its columns have one name")
+    estimator = _estimator(header, schema, contents)
     if header.reason_wording:
         estimator.reason_wording_ = checked_wording(estimator, header.reason_wording)
 
@@ -139,7 +176,7 @@ def _restore(header: _Header, contents: Contents) -> Model:
         require(estimator.classes_[0] != estimator.classes_[1], "its two classes are the same")
 
     estimator.background_ = contents.array("background", "<f8", -1, len(schema.columns))
-    require(len(estimator.background_), "it has no background rows")
+    require(len(estimator.background_) or header.estimator in _IMPORTED, "it has no background rows")
     for column, values in zip(schema.columns, estimator.background_.T, strict=True):
         require(pd.Series(column.levels, dtype=object).nunique() == len(column.levels), "a level is repeated")
         known = np.isin(values, range(len(column.levels))) | np.isnan(values)
@@ -147,6 +184,8 @@ def _restore(header: _Header, contents: Contents) -> Model:
         require(column.codes == plain_codes(column.codes), "its special codes are out of order")
         require(column.kind == "number" or not column.codes, "a feature that is no number has special codes")
 
+    if header.estimator in _IMPORTED:
+        return estimator
     # Each family is imported only when needed, which keeps `upslope predict` quick to start.
     if header.estimator.endswith("SVC"):
         from upslope.export.stored_svm import restore_svm

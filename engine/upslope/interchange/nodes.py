@@ -35,6 +35,14 @@ class Nodes:
     def n_trees(self) -> int:
         return len(self.starts) - 1
 
+    def passes(self, node: int, values: Floats, blanking: bool) -> Flags:
+        """Which values go right at a split. `blanking` says whether it is among those splits."""
+        right = np.isin(values, self.levels[node]) if node in self.levels else values > self.threshold[node]
+        missing = np.isnan(values)
+        if blanking and node not in self.levels:
+            missing |= (self.blank[0] < values) & (values <= self.blank[1])
+        return np.where(missing, not self.missing_left[node], right)
+
 
 def float32_bound(thresholds: Floats) -> Floats:
     """The largest float64 x for which float32(x) <= threshold."""

@@ -18,7 +18,7 @@ from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import Trees, tree_at
 
 _FIRST_ALLOWANCE = 400_000  # Visits that each move gets in the first round.
-_MOST_CUTS = 4096
+_MOST_CUTS, _MOST_WORDS = 4096, 2**25  # in the stack of cells
 _CLEAR, _FOUND, _UNDECIDED, _CLEAR_ALONE = range(4)
 
 
@@ -94,7 +94,8 @@ def search(
 def _scratch(ensemble: Ensemble, feature: int, inputs: Inputs) -> _Scratch:
     layout, firsts = Layout.of(ensemble), ensemble.trees.starts[:, 0]
     own = np.flatnonzero(ensemble.trees.joined.splits["feature"] == feature)
-    cuts, stacks = min(int((inputs.counts + 1).sum()), _MOST_CUTS) + 2, (2, np.diff(firsts).max() + 2, 2)
+    cuts = min(int((inputs.counts + 1).sum()), _MOST_CUTS, _MOST_WORDS // layout.starts[-1]) + 2
+    stacks = (2, np.diff(firsts).max() + 2, 2)
     return _Scratch(
         whole_cell(layout, *inputs),
         own,

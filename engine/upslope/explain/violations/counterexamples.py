@@ -7,9 +7,10 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
 from upslope.data.describe.spread import Spread
-from upslope.explain.curves import Curves, trace
-from upslope.explain.exact.curve_kernel import MOST_ROWS
-from upslope.kernels.parallel import run_tasks, spans
+from upslope.explain.curves import Curves, row_spans, trace
+from upslope.explain.violations.rounding import noise_of, source_confirms
+from upslope.interchange.any_model import GridModel
+from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import Model
 
 
@@ -49,19 +50,20 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, sign: int, most: in
         curves = trace(model, matrix[span], feature)
         affected[span] = curves.falls if sign > 0 else curves.rises
         sizes[span], moves[span] = _from_own_value(model, curves, own[span], usual, sign)
-        from_own[span] = sizes[span] > 0
+        from_own[span] = sizes[span] > noise_of(model)
         elsewhere = np.flatnonzero(affected[span] & ~from_own[span])
         sizes[span][elsewhere], moves[span][elsewhere] = _anywhere(curves, elsewhere, sign)
 
-    run_tasks(inspect, spans(len(own), MOST_ROWS))
+    run_tasks(inspect, row_spans(model, len(own), feature))
     rows = np.lexsort((-sizes, ~from_own, ~affected))[: min(most, affected.sum())]
     inputs = np.repeat(matrix[rows], 2, axis=0)
     inputs[:, feature] = moves[rows].ravel()
     responses = model.response(inputs).reshape(-1, 2) if len(rows) else np.empty((0, 2))
+    pairs = inputs.reshape(-1, 2, matrix.shape[1])
+    real = (sign * np.diff(responses)[:, 0] < 0) & source_confirms(model, pairs, responses, sign)
     worst = (
         Counterexample(two, both, int(row), int(two[1, feature] == own[row]) if from_own[row] else None)
-        for row, two, both in zip(rows, inputs.reshape(-1, 2, matrix.shape[1]), responses, strict=True)
-        if sign * (both[1] - both[0]) < 0
+        for row, two, both in zip(rows[real], pairs[real], responses[real], strict=True)
     )
     return Findings(tuple(worst), affected)
 
@@ -71,7 +73,8 @@ def _from_own_value(
 ) -> tuple[Floats, Floats]:
     """Each row's worst move between its own value and a usual one, the nearest of equals, and its ends."""
     if curves.edges is None:
-        stops, current = usual[[0, -1]], model.response(curves.rows)
+        stops = curves.points if isinstance(model, GridModel) else usual[[0, -1]]
+        current = model.response(curves.rows)
     else:
         _, firsts, counts = np.unique(curves.edges.searchsorted(usual), return_index=True, return_counts=True)
         stops = usual[firsts + counts // 2]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Real
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from upslope.arrays import Floats
 from upslope.data.units import Quantity
 from upslope.errors import InputError
-from upslope.explain.curves import Curves, encoded_rows, trace
-from upslope.explain.exact.curve_kernel import MOST_ROWS
-from upslope.kernels.parallel import run_tasks, spans
+from upslope.explain.curves import Curves, encoded_rows, row_spans, trace
+from upslope.interchange.any_model import GridModel, as_model
+from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import Model
 from upslope.model.schema import Feature, Rows
 from upslope.model.signs import Sign, SignLike
@@ -93,7 +93,7 @@ class _Stretch(NamedTuple):
 
 
 def severity(
-    model: Model,
+    model: Any,
     feature: Feature,
     sign: SignLike,
     X: Rows,
@@ -108,6 +108,7 @@ def severity(
     flips if changing the feature from its own value takes it across `cutoff` in the direction that the sign
     forbids. The default tolerance is `usual_tolerance` of the rows' predictions.
     """
+    model = as_model(model, X)
     matrix, weights = encoded_rows(model, X, sample_weight)
     index = model.schema_.index(feature)
     return falls_of(model, matrix, index, Sign.of(sign), weights).judged(tolerance, cutoff)
@@ -126,7 +127,8 @@ def falls_of(
     column = model.schema_.columns[feature]
     if not sign or column.kind == "category":
         raise InputError(f"{column.name!r} has no direction here. Give an ordered feature and its sign.")
-    parts = spans(len(matrix), len(matrix) if isinstance(model.structure(), Linear) else MOST_ROWS)
+    spans_the_rows = not isinstance(model, GridModel) and isinstance(model.structure(), Linear)
+    parts = [slice(None)] if spans_the_rows else row_spans(model, len(matrix), feature)
     turn = _turn(sign, (trace(model, matrix[part], feature) for part in parts))
     found = np.empty((4, len(matrix)))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
-from upslope.explain.curves import points_between
+from upslope.explain.curves import bin_points
 from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
 from upslope.explain.violations.rounding import margins
@@ -99,7 +99,7 @@ def _bin_values(ensemble: Ensemble, feature: int, column: Column) -> Floats:
     if bins.categorical[feature]:
         values[:count] = edges[:count]
     elif not column.has_levels:
-        values[:count] = points_between(edges[: count - 1])
+        values[:count] = bin_points(ensemble, feature)
     elif column.levels:
         tops = np.floor(edges[: count - 1])
         values[:count] = np.append(tops, tops.max(initial=-1) + 1)

@@ -3,10 +3,34 @@
 import numpy as np
 
 from upslope.arrays import Flags, Floats
+from upslope.interchange.any_model import GridModel
 from upslope.model.estimator import Model, inverse_link
 from upslope.trees.assembly import value_bound
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.prediction import staged_sums
+
+
+def noise_of(model: Model) -> float:
+    """A move of the raw output that is no larger than this does not count."""
+    if isinstance(model, GridModel):
+        return model.noise
+    structure = model.structure()
+    return structure.noise if isinstance(structure, Ensemble) else 0.0
+
+
+def coverage(model: Model, each_tree_obeys: bool) -> str:
+    """What a proof says of the source's own predictions. Nothing for a model of Upslope's."""
+    ensemble = model.structure()
+    if not isinstance(ensemble, Ensemble) or ensemble.source_type is None:
+        return ""
+    kind = np.dtype(ensemble.source_type).name
+    if each_tree_obeys:  # Rounding never reverses the order of two sums whose terms are in order.
+        return f"Every tree keeps the sign by itself, so the proof also holds for the source's {kind} sums."
+    output = {"identity": "prediction", "log": "log of the prediction", "logit": "log-odds"}[model.link]
+    return (
+        f"The proof is of the exact sum of the trees. The source rounds that sum to {kind}, which can move "
+        f"the {output} the wrong way by at most {rounding_bound(ensemble):.2g}."
+    )
 
 
 def _last_digit(ensemble: Ensemble) -> float:
@@ -32,8 +56,10 @@ def margins(ensemble: Ensemble) -> list[tuple[float, bool]]:
     return [(ensemble.noise, True), (unheld, True), (rounding_bound(ensemble), False)]
 
 
-def source_confirms(model: Model, pairs: Floats, sign: int) -> Flags:
+def source_confirms(model: Model, pairs: Floats, responses: Floats, sign: int) -> Flags:
     """Whether (pairs, 2, features) inputs still go the wrong way when summed as their source sums them."""
+    if isinstance(model, GridModel):
+        return np.abs(np.diff(responses)[:, 0]) > model.noise
     ensemble = model.structure()
     if not isinstance(ensemble, Ensemble) or ensemble.source_type is None or not len(pairs):
         return np.ones(len(pairs), bool)

@@ -1,0 +1,95 @@
+"""`import_model`: another library's model, from a file or as a fitted object. Nothing is ever unpickled."""
+
+import hashlib
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from upslope.errors import InputError
+from upslope.files import model_file_bytes
+from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsupported, within_size
+from upslope.interchange.model import ImportedModel
+from upslope.interchange.readers.documents import read_json, read_ubjson
+from upslope.interchange.readers.lightgbm import from_lightgbm, read_lightgbm
+from upslope.interchange.readers.xgboost import from_xgboost, read_xgboost
+
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_PICKLES = (b"\x80", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")  # plain, and as joblib packs them
+
+
+def import_model(source: str | PathLike[str] | Any) -> ImportedModel:
+    """Read an XGBoost or LightGBM file, or convert a fitted XGBoost, LightGBM or scikit-learn tree model.
+
+    The result predicts as its source does, from the same columns, and works wherever an Upslope model does.
+    A fitted search gives its best estimator. Raises `InputError` for a model that no sum of trees equals.
+    """
+    if isinstance(source, str | PathLike):
+        return read_model(model_file_bytes(source, MAX_BYTES + 1), Path(source).name)
+    source = inside_search(source)
+    if isinstance(source, ImportedModel):
+        return source
+    library = type(source).__module__.partition(".")[0]
+    if library == "xgboost":
+        model = from_xgboost(source)
+    elif library == "lightgbm":
+        model = from_lightgbm(source)
+    elif library == "sklearn":
+        from upslope.interchange.readers.scikit_learn import from_scikit_learn
+
+        model = from_scikit_learn(source)
+    else:
+        raise Unsupported(f"a {type(source).__name__} is not one of the tree models that it reads", ON_A_GRID)
+    model.origin = replace(model.origin, label=type(source).__name__)
+    return model
+
+
+def inside_search(source: Any) -> Any:
+    """The model that a fitted search, or a frozen estimator, predicts with."""
+    while True:
+        if type(source).__name__ == "FrozenEstimator":
+            source = source.estimator
+        elif hasattr(source, "best_estimator_"):
+            source = source.best_estimator_
+        else:
+            return source
+
+
+def read_model(content: bytes, name: str) -> ImportedModel:
+    """`import_model` for a file's bytes, which decide the format whatever the name is."""
+    within_size(len(content))
+    text = content.removeprefix(_BYTE_ORDER_MARK)
+    start = text[:1000].lstrip()
+    try:
+        if start.startswith((b"tree\n", b"tree\r")):
+            model = read_lightgbm(text)
+        elif start.startswith(b"{"):
+            is_binary = start[1:2] in (b"L", b"l", b"I", b"i", b"U")
+            model = read_xgboost(read_ubjson(text) if is_binary else read_json(text))
+        else:
+            raise InputError(_other_format(start))
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        lacking = isinstance(error, KeyError)
+        raise Unreadable(f"it lacks {str(error)[:60]}" if lacking else "a part of it is malformed") from error
+    return with_file(model, content, name)
+
+
+def with_file(model: ImportedModel, content: bytes, name: str) -> ImportedModel:
+    model.origin = replace(model.origin, label=name, digest=hashlib.sha256(content).hexdigest())
+    return model
+
+
+def _other_format(start: bytes) -> str:
+    if start.startswith(_PICKLES):
+        return (
+            "This is a pickle, which can run any code, so Upslope never opens one. In Python, save the model "
+            "with its library's save_model, or with upslope.save_model."
+        )
+    if start.startswith(b"PK"):
+        return "This is an archive. Unpack it or, if Upslope saved it, open it with load_model."
+    return (
+        "This is not a model file that Upslope reads. Give one that XGBoost's save_model wrote as .json or "
+        ".ubj, or that LightGBM's save_model wrote as text."
+    )

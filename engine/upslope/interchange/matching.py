@@ -1,0 +1,178 @@
+"""Matching an imported model's columns and levels to a table's."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from upslope.arrays import Floats
+from upslope.errors import InputError, listed, suggestion
+from upslope.interchange.limits import within_limit
+from upslope.interchange.model import ImportedModel
+from upslope.interchange.nodes import LEAF, Nodes
+from upslope.interchange.source_schema import SourceSchema, level_values, positions
+from upslope.model.background import background_of
+from upslope.model.schema import Column, Schema
+
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    str,
+    lambda name: name.replace(" ", "_"),
+    lambda name: re.sub(r"[\W_]", "", name).casefold(),
+)
+
+
+def guess_columns(model: ImportedModel, names: Iterable[str]) -> list[str | None]:
+    """The table's name for each of the model's columns, or None where only the user can say."""
+    wanted, names = model.schema_.names, list(names)
+    found: list[str | None] = [None] * len(wanted)
+    for spell in _SPELLINGS if model.schema_.named else ():
+        free: dict[str, list[str]] = {}
+        for name in set(names).difference(found):
+            free.setdefault(spell(name), []).append(name)
+        for index, name in enumerate(wanted):
+            if found[index] is None and len(free.get(spell(name), ())) == 1:
+                found[index] = free.pop(spell(name))[0]
+    return found
+
+
+def matched(
+    model: ImportedModel, frame: pd.DataFrame, columns: Sequence[str | None] | None = None
+) -> ImportedModel:
+    """The same function of a table's own columns and levels, with a background made up from its rows.
+
+    `columns` has the table's name for each of the model's columns. By default they match by name.
+    """
+    source, frame = _source_schema(model), frame.set_axis(list(map(str, frame.columns)), axis=1)
+    names = _chosen(model, list(frame.columns), columns)
+    if frame.empty:
+        raise InputError("The table has no rows. Give it at least one.")
+    own, levels, notes = [], {}, []
+    for index, name in enumerate(names):
+        given, column = Column.infer(name, frame[name]), replace(source.columns[index], name=name)
+        is_category = isinstance(frame[name].dtype, pd.CategoricalDtype)
+        by_order = is_category and source.conventions.arrays_hold_codes
+        if source.has_names(index) and (given.kind != "ordered" or given == column):
+            known = given.levels if given.has_levels else frame[name].dropna().unique().tolist()
+            notes += _unknown_levels(name, known, positions(known, column.levels))
+        elif given.levels and (by_order or column.has_levels or level_values(given.levels) is None):
+            column = given
+            levels[index], guessed = _encoded_levels(source, index, given, by_order or None)
+            notes += guessed
+        own.append(column)
+    coded = tuple(index for index in source.conventions.coded if index not in levels)
+    schema = SourceSchema(tuple(own), True, replace(source.conventions, coded=coded, underscores=False))
+    result = _moved(model, schema, list(range(len(own))), levels, notes)
+    result.background_ = background_of(schema.blocks(frame))
+    return result
+
+
+def on_schema(
+    model: ImportedModel,
+    schema: Schema,
+    columns: Sequence[str | None] | None = None,
+    background: Floats | None = None,
+) -> ImportedModel:
+    """The same function of another model's features, which may be more and in any order."""
+    source = _source_schema(model)
+    places = [schema.index(name) for name in _chosen(model, schema.names, columns)]
+    levels, notes = {}, []
+    for index, place in enumerate(places):
+        given = schema.columns[place]
+        if given.levels:
+            levels[index], guessed = _encoded_levels(source, index, given, None)
+            notes += guessed
+        elif given.kind != "number" or source.columns[index].has_levels:
+            wanted = "category" if source.columns[index].has_levels else "number"
+            raise InputError(f"The model takes {given.name!r} as a {wanted}. Give the column that role.")
+    result = _moved(model, schema, places, levels, notes)
+    result.background_ = np.empty((0, len(schema.columns))) if background is None else background
+    return result
+
+
+def _source_schema(model: ImportedModel) -> SourceSchema:
+    schema = model.schema_
+    return schema if isinstance(schema, SourceSchema) else SourceSchema(schema.columns, schema.named)
+
+
+def _chosen(model: ImportedModel, names: list[str], columns: Sequence[str | None] | None) -> list[str]:
+    wanted = model.schema_.names
+    if columns is None and not model.schema_.named:
+        raise InputError(
+            f"The model's {len(wanted)} columns have no names. Say which of the table's they are, in order."
+        )
+    columns = guess_columns(model, names) if columns is None else columns
+    if len(columns) != len(wanted):
+        raise InputError(f"The model takes {len(wanted)} columns, not {len(columns)}. Name one for each.")
+    if absent := [name for name, found in zip(wanted, columns, strict=True) if found is None]:
+        raise InputError(f"The table lacks the column(s) {listed(absent)}. Add or rename them.")
+    chosen, counts = list(map(str, columns)), pd.Series(names).value_counts()
+    for name in chosen:
+        if name not in counts:
+            raise InputError(f"The table has no column {name!r}. {suggestion(name, names)}")
+        if counts[name] > 1:
+            raise InputError(f"More than one column is named {name!r}. Give each its own name.")
+    if len(set(chosen)) < len(chosen):
+        raise InputError("One column is chosen for two of the model's. Choose a different one for each.")
+    return chosen
+
+
+def _encoded_levels(
+    source: SourceSchema, index: int, given: Column, by_order: bool | None
+) -> tuple[Floats, list[str]]:
+    """What the model takes a column's levels for, and notes. With `by_order` None, the levels suggest it."""
+    is_guess = by_order is None and not source.has_names(index) and not source.spare_for(given.levels)
+    if by_order is None:
+        values, codes = level_values(given.levels), source.columns[index].levels
+        # A model may list one code beyond those that it met.
+        met = np.array(codes[: len(codes) - source.conventions.last_code_is_any_other] if is_guess else ())
+        by_order = values is None or (not np.isin(met, values).all() and met.max() < len(values))
+    encoded = source.encode_levels(index, given.levels, bool(by_order))
+    if not (is_guess and by_order):
+        return encoded, _unknown_levels(given.name, given.levels, encoded)
+    return encoded, [
+        f"The model has no names for the levels of {given.name!r}, so they are taken to be 0, 1, 2, … in "
+        f"this order: {listed(given.levels)}. If it was trained on other codes, put those in the table."
+    ]
+
+
+def _unknown_levels(name: str, levels: Sequence[object], encoded: Floats) -> list[str]:
+    unknown = [level for level, value in zip(levels, encoded, strict=True) if np.isnan(value)]
+    return [f"The model has not seen {listed(unknown)} in {name!r}, and takes that as missing."] * bool(
+        unknown
+    )
+
+
+def _moved(
+    model: ImportedModel, schema: Schema, places: list[int], levels: Mapping[int, Floats], notes: list[str]
+) -> ImportedModel:
+    result = copy(model)
+    result.schema_, result.notes = schema, tuple(dict.fromkeys([*model.notes, *notes]))
+    moved = {name: schema.columns[place] for name, place in zip(model.schema_.names, places, strict=True)}
+    signs = model.recorded_signs.items()
+    result.monotonic_cst = {moved[name].name: sign for name, sign in signs if moved[name].kind != "category"}
+    if levels or places != list(range(len(schema.columns))):
+        nodes = _on_levels(model.nodes, levels)
+        result.nodes = replace(nodes, feature=np.array([*places, LEAF], np.int32)[nodes.feature])
+        vars(result).pop("ensemble_", None)
+    else:
+        result.ensemble_ = model.ensemble_
+    return result
+
+
+def _on_levels(nodes: Nodes, encoded: Mapping[int, Floats]) -> Nodes:
+    """Make every split on these features one on new levels, which stand for the `encoded` values."""
+    levels, blanking, n_named = dict(nodes.levels), set(nodes.blanking.tolist()), 0
+    for feature, values in encoded.items():
+        splits, known = np.flatnonzero(nodes.feature == feature), {}
+        within_limit(len(levels) + len(splits), "splits on levels")
+        for node in splits.tolist():
+            test = nodes.levels[node].tobytes() if node in nodes.levels else nodes.threshold[node]
+            if (key := (test, nodes.missing_left[node], node in blanking)) not in known:
+                known[key] = np.flatnonzero(nodes.passes(node, values, node in blanking)).astype(np.int32)
+                n_named += len(values) // 8 + len(known[key])
+                within_limit(n_named, "levels named in its splits")
+            levels[node] = known[key]
+    return replace(nodes, levels=levels)

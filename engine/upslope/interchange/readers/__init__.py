@@ -1,0 +1,1 @@
+"""One reader for each library, none of which needs that library installed."""

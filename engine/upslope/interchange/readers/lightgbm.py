@@ -1,0 +1,158 @@
+"""LightGBM's text models.
+
+A row goes left if x <= threshold in float64, or if its category is in the split's set. Each split says what
+counts as missing there: NaN, zero and NaN, or nothing, in which case NaN is read as zero.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from upslope.arrays import Flags, Floats, Ints
+from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unsupported, require, within_limit
+from upslope.interchange.model import ImportedModel, Origin, imported
+from upslope.interchange.nodes import LEAF
+from upslope.interchange.readers.gathering import Gathering, SourceTree
+from upslope.interchange.readers.lightgbm_columns import read_columns
+from upslope.model.estimator import Link
+
+_OBJECTIVES: dict[Link, str] = {
+    "identity": "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom",
+    "log": "poisson gamma tweedie",
+    "logit": "binary cross_entropy",
+}
+_LINKS = {objective: link for link, names in _OBJECTIVES.items() for objective in names.split()}
+_ZERO = float(np.float32(1e-35))  # A number of this size or less is read as zero.
+_BELOW_ZERO = float(np.nextafter(-_ZERO, -1))
+_ON_LEVELS, _DEFAULT_LEFT = 1, 2  # Bits of a split's `decision_type`. The next two say what is missing.
+_NOTHING, _ZEROS = 0, 1
+_FIELD = re.compile(rb"\n(\w++)=?([^\r\n]*+)")
+_MOST_FIELDS = 100
+
+
+def from_lightgbm(source: Any) -> ImportedModel:
+    """Its text ends at the best round, where `predict` stops too."""
+    if hasattr(source, "model_to_string"):
+        return read_lightgbm(source.model_to_string().encode())
+    if not hasattr(source, "fit"):
+        raise Unsupported(f"a {type(source).__name__} is not a model", "Give a fitted model.")
+    check_is_fitted(source)
+    return read_lightgbm(source.booster_.model_to_string().encode(), source)
+
+
+def read_lightgbm(content: bytes, wrapper: Any = None) -> ImportedModel:
+    end = content.find(b"\nend of trees")
+    require(end > 0, "it is cut short")
+    sections = _sections(content, end)
+    start, stop = next(sections)
+    within_limit(stop - start + len(content) - end, "bytes of names and settings")
+    header = {name: text.decode() for name, text in _fields(content, start, stop).items()}
+    objective, link, factor = _objective(header)
+    gathering, zeros = Gathering(), []
+    for start, stop in sections:
+        zeros.append(_add_tree(_fields(content, start, stop), gathering))
+    nodes = gathering.nodes()
+    require(len(header.get("tree_sizes", "").split()) in (0, nodes.n_trees), "it lacks some of its trees")
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = nodes.value * factor / (nodes.n_trees if "average_output" in header else 1)
+    blanking = np.flatnonzero(np.concatenate(zeros))
+    nodes = replace(nodes, value=values, blank=(_BELOW_ZERO, _ZERO), blanking=blanking)
+    schema, notes = read_columns(header, content[end:], nodes)
+    classes = np.arange(2) if objective == "binary" else None
+    if wrapper is not None:
+        classes = wrapper.classes_ if is_classifier(wrapper) and link == "logit" else None
+    signs = [int(sign) for sign in header.get("monotone_constraints", "").split()]
+    return imported(nodes, schema, Origin("LightGBM", objective, link), classes, signs, notes)
+
+
+def _sections(content: bytes, end: int) -> Iterator[tuple[int, int]]:
+    """The header, and then each tree."""
+    start = 0
+    while (found := content.find(b"\nTree=", start + 1, end)) >= 0:
+        yield start, found
+        start = found
+    yield start, end
+
+
+def _fields(content: bytes, start: int, end: int) -> dict[str, bytes]:
+    require(content.count(b"\n", start, end) < _MOST_FIELDS, "a part of it has too many lines")
+    return {name.decode(): text for name, text in _FIELD.findall(content, start, end)}
+
+
+def _objective(header: dict[str, str]) -> tuple[str, Link, float]:
+    """Its name, its link, and the factor that the sum takes first."""
+    if (n_outputs := max(int(header["num_class"]), int(header.get("num_tree_per_iteration", 1)))) > 1:
+        raise Unsupported(f"it predicts {n_outputs} classes", ONE_OUTPUT)
+    name, *options = header.get("objective", "custom").split()
+    if name not in _LINKS or "sqrt" in options:
+        named = header["objective"][:40]
+        raise Unsupported(f"its objective, {named!r}, has no link that it knows", ON_A_GRID)
+    slopes = [float(option.partition(":")[2]) for option in options if option.startswith("sigmoid:")]
+    return name, _LINKS[name], slopes[0] if slopes and name == "binary" else 1.0
+
+
+def _numbers(text: bytes) -> Floats:
+    within_limit(text.count(b" ") + len(text) // 32, "splits on levels")  # The most that is parsed at once.
+    return np.array(text.split(b" ") if (text := text.strip()) else [], np.float64)
+
+
+def _whole_numbers(text: bytes) -> NDArray[np.int64]:
+    values = _numbers(text)
+    require((np.abs(values) < 2**32).all(), "a whole number is out of range")
+    return values.astype(np.int64)
+
+
+def _add_tree(fields: dict[str, bytes], gathering: Gathering) -> Flags:
+    """Its splits come first and then its leaves. Return the nodes at which zero counts as missing."""
+    if int(fields.get("is_linear", 0)):
+        raise Unsupported("its leaves are linear models", ON_A_GRID)
+    leaves, thresholds = _numbers(fields["leaf_value"]), _numbers(fields.get("threshold", b""))
+    features, kinds, left, right = (
+        _whole_numbers(fields.get(name, b""))
+        for name in ("split_feature", "decision_type", "left_child", "right_child")
+    )
+    n_splits = int(fields["num_leaves"]) - 1
+    require(len(leaves) - 1 == len(kinds) == len(thresholds) == n_splits, "a tree's lists differ in length")
+    require(((features >= 0) & (features < 2**16)).all(), "a split has no column")
+    on_levels, missing = kinds & _ON_LEVELS != 0, kinds >> 2 & 3
+    levels = _level_sets(fields, np.flatnonzero(on_levels), thresholds, gathering) if on_levels.any() else {}
+    near_zero = (thresholds >= -_ZERO) & (thresholds < _ZERO)
+    thresholds = np.where(near_zero, np.where(thresholds < 0, _BELOW_ZERO, _ZERO), thresholds)
+    missing_left = np.where(missing == _NOTHING, thresholds >= 0, kinds & _DEFAULT_LEFT != 0) & ~on_levels
+
+    def with_leaves(array: NDArray[Any], filling: Any = 0) -> NDArray[Any]:
+        return np.concatenate([array, np.full(len(leaves), filling, array.dtype)])
+
+    left, right = (with_leaves(np.where(side < 0, n_splits + ~side, side)) for side in (left, right))
+    values = np.append(np.zeros(n_splits), leaves)
+    tree = SourceTree(
+        with_leaves(features, LEAF), with_leaves(thresholds), with_leaves(missing_left), left, right, values
+    )
+    gathering.add(tree, levels, going_left=True)
+    return with_leaves((missing == _ZEROS) & ~on_levels)
+
+
+def _level_sets(
+    fields: dict[str, bytes], splits: Ints, thresholds: Floats, gathering: Gathering
+) -> dict[int, Ints]:
+    """Such a split's threshold is the number of its bit set."""
+    bounds, words = _whole_numbers(fields["cat_boundaries"]), _whole_numbers(fields["cat_threshold"])
+    sets = thresholds[splits]
+    require(np.array_equal(np.sort(sets), np.arange(len(bounds) - 1)), "a split lacks its set of levels")
+    require(
+        bounds[0] == 0 and (np.diff(bounds) >= 0).all() and bounds[-1] == len(words), "a set is cut short"
+    )
+    words = words.astype("<u4")
+    gathering.expect_levels(len(splits), int(np.bitwise_count(words).sum()))
+    bits = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
+    cuts = bits.searchsorted(32 * bounds)
+    return {
+        node: (bits[cuts[own] : cuts[own + 1]] - 32 * bounds[own]).astype(np.int32)
+        for node, own in zip(splits.tolist(), sets.astype(np.intp).tolist(), strict=True)
+    }

@@ -1,0 +1,202 @@
+"""XGBoost's models.
+
+A row goes left if float32(x) < threshold, and right if its category is in the split's set. The file holds
+`base_score` as a response, before the link.
+"""
+
+import json
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from upslope.arrays import Floats, Ints
+from upslope.errors import InputError
+from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unsupported, require, within_limit
+from upslope.interchange.model import ImportedModel, Origin, imported
+from upslope.interchange.nodes import LEAF, Nodes, float32_bound
+from upslope.interchange.readers.documents import numbers, read_ubjson, whole_numbers
+from upslope.interchange.readers.gathering import (
+    Gathering,
+    SourceTree,
+    codes_by_feature,
+    column_names,
+    number_codes,
+)
+from upslope.interchange.source_schema import Conventions, SourceSchema
+from upslope.model.estimator import Link
+from upslope.model.schema import Column, Level
+
+_OBJECTIVES: dict[Link, str] = {
+    "identity": "reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "
+    "reg:quantileerror reg:expectileerror binary:logitraw rank:pairwise rank:ndcg rank:map",
+    "log": "count:poisson reg:gamma reg:tweedie survival:cox survival:aft",
+    "logit": "binary:logistic reg:logistic",
+}
+_LINKS = {objective: link for link, names in _OBJECTIVES.items() for objective in names.split()}
+_SMALL_CODES = 256  # Codes below this are levels whether or not a split names them.
+
+
+def from_xgboost(source: Any) -> ImportedModel:
+    """A `Booster` predicts with all its trees, and the scikit-learn wrappers stop at the best round."""
+    if not hasattr(source, "get_booster"):
+        if not hasattr(source, "save_raw"):
+            raise Unsupported(f"a {type(source).__name__} is not a model", "Give a fitted model.")
+        return read_xgboost(_document(source), stop_early=False)
+    check_is_fitted(source)
+    return read_xgboost(_document(source.get_booster()), stop_early=True, wrapper=source)
+
+
+def _document(booster: Any) -> Any:
+    """Only the settings hold the signs. Older versions saved both together, in this form."""
+    settings = json.loads(booster.save_config())
+    return {"Model": read_ubjson(bytes(booster.save_raw("ubj"))), "Config": settings}
+
+
+def read_xgboost(document: Any, stop_early: bool | None = None, wrapper: Any = None) -> ImportedModel:
+    """By default, a model stops at its best round if a scikit-learn wrapper saved it."""
+    learner = document.get("Model", document).get("learner")
+    if learner is None or "gradient_booster" not in learner:
+        raise InputError(
+            "This JSON is not an XGBoost model. Give the file that XGBoost's or LightGBM's save_model "
+            "writes, not one from dump_model."
+        )
+    settings, objective = learner["learner_model_param"], learner["objective"]["name"]
+    booster, attributes = learner["gradient_booster"], learner.get("attributes", {})
+    if (n_outputs := max(int(settings["num_class"]), int(settings.get("num_target", 1)))) > 1:
+        raise Unsupported(f"it predicts {n_outputs} classes or outputs", ONE_OUTPUT)
+    if booster["name"] not in ("gbtree", "dart"):
+        raise Unsupported(f"its booster is {str(booster['name'])[:40]!r}, which has no trees", ON_A_GRID)
+    if objective not in _LINKS:
+        raise Unsupported(f"its objective, {str(objective)[:40]!r}, has no link that it knows", ON_A_GRID)
+    link, model = _LINKS[objective], booster.get("gbtree", booster)["model"]
+    n_trees, notes = _trees_in_use(model, attributes, stop_early)
+    weights = booster.get("weight_drop", model.get("weight_drop"))
+    nodes = _nodes(model["trees"][:n_trees], weights, _base(settings["base_score"], link))
+    schema = _schema(learner, model, nodes)
+    missing = getattr(wrapper, "missing", None)
+    if missing is not None and not np.isnan(missing):
+        nodes = _blanked(nodes, missing)
+    kind = json.loads(attributes.get("scikit_learn", "{}")).get("_estimator_type")
+    classifies = is_classifier(wrapper) if wrapper is not None else kind == "classifier"
+    classifies |= wrapper is None and kind is None and objective == "binary:logistic"
+    classes = np.arange(2) if classifies and link == "logit" else None
+    return imported(nodes, schema, Origin("XGBoost", objective, link), classes, _signs(document), notes)
+
+
+def _trees_in_use(model: Any, attributes: Any, stop_early: bool | None) -> tuple[int, tuple[str, ...]]:
+    n_trees = len(model["trees"])
+    within_limit(n_trees, "trees")
+    require(n_trees == int(model["gbtree_model_param"]["num_trees"]), "it lacks some of its trees")
+    n_rounds = int(attributes.get("best_iteration", n_trees)) + 1
+    n_best = n_rounds * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
+    if not 0 < n_best < n_trees:
+        return n_trees, ()
+    if stop_early or (stop_early is None and "scikit_learn" in attributes):
+        return n_best, (
+            f"Training stopped early, so the first {n_best:,} of its {n_trees:,} trees are used.",
+        )
+    return n_trees, (
+        f"All {n_trees:,} trees are used, as Booster.predict uses them, though the first {n_best:,} scored "
+        f"best. If you predict with only those, save booster[:{n_rounds}] instead.",
+    )
+
+
+def _base(text: str, link: Link) -> float:
+    with np.errstate(all="ignore"):
+        score = np.float32(text.strip("[]"))
+        return float(score if link == "identity" else np.log(score) if link == "log" else logit(score))
+
+
+def _nodes(trees: list[Any], weights: Any, base: float) -> Nodes:
+    gathering = Gathering()
+    factors = np.ones(len(trees)) if weights is None else numbers(weights)
+    for index, tree in enumerate(trees):
+        if int(tree["tree_param"].get("size_leaf_vector", 1)) > 1:
+            raise Unsupported("its leaves hold several outputs", ONE_OUTPUT)
+        left, right, features, missing_left = (
+            whole_numbers(tree[name])
+            for name in ("left_children", "right_children", "split_indices", "default_left")
+        )
+        require(features[left != -1].min(initial=0) >= 0, "a split has no column")
+        with np.errstate(over="ignore", invalid="ignore"):
+            conditions = numbers(tree["split_conditions"]).astype(np.float32)
+            values = conditions * np.float32(factors[index])
+        own = SourceTree(
+            np.where(left == -1, LEAF, features), conditions, missing_left != 0, left, right, values
+        )
+        gathering.add(own, _level_sets(tree, own.feature, gathering))
+    nodes = gathering.nodes(base)
+    return replace(nodes, threshold=_just_below(nodes.threshold))
+
+
+def _just_below(values: Floats) -> Floats:
+    """The largest float64 whose float32 is less than each float32 value."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float32_bound(np.nextafter(values.astype(np.float32), np.float32(-np.inf)))
+
+
+def _level_sets(tree: Any, features: Ints, gathering: Gathering) -> dict[int, Ints]:
+    if not len(owners := whole_numbers(tree.get("categories_nodes", []))):
+        return {}
+    firsts, sizes = (whole_numbers(tree[f"categories_{name}"]) for name in ("segments", "sizes"))
+    codes = whole_numbers(tree["categories"], "levels named in its splits")
+    require(min(firsts.min(), sizes.min(), codes.min(initial=0)) >= 0, "a set of levels is wrong")
+    gathering.expect_levels(len(owners), max(int(sizes.sum()), len(codes)))
+    sets = zip(owners.tolist(), firsts.tolist(), sizes.tolist(), strict=True)
+    return {node: codes[first : first + size] for node, first, size in sets if features[node] != LEAF}
+
+
+def _blanked(nodes: Nodes, missing: float) -> Nodes:
+    """The wrappers can count one number as missing. Their files do not record it."""
+    if nodes.levels:
+        raise Unsupported(f"it has categories, and counts {missing} as missing", ON_A_GRID)
+    value = np.array([np.float32(missing)], np.float64)
+    blank = float(_just_below(value)[0]), float(float32_bound(value)[0])
+    return replace(nodes, blank=blank, blanking=np.flatnonzero(nodes.feature != LEAF))
+
+
+def _schema(learner: Any, model: Any, nodes: Nodes) -> SourceSchema:
+    given = learner.get("feature_names", [])
+    names = column_names(given, int(learner["learner_model_param"]["num_feature"]))
+    kinds, encodings = learner.get("feature_types", []), model.get("cats", {}).get("enc", [])
+    used, columns, coded, n_levels = codes_by_feature(nodes), [], {}, 0
+    for index, name in enumerate(names):
+        if index not in used and kinds[index : index + 1] != ["c"]:
+            columns.append(Column(name))
+            continue
+        levels, count = _level_names(encodings[index]) if encodings else ((), 0)
+        if not levels:
+            codes = used.get(index, np.zeros(1, np.int32)).astype(np.int64)
+            other = max(codes.max(initial=0) + 1, count - 1)
+            coded[index] = np.union1d(codes, np.append(np.arange(min(other, _SMALL_CODES)), other))
+            levels = tuple(coded[index].tolist())
+        within_limit(n_levels := n_levels + len(levels), "category levels")
+        columns.append(Column(name, "category", levels))
+    number_codes(nodes, coded)
+    conventions = Conventions(tuple(coded), arrays_hold_codes=True, last_code_is_any_other=True)
+    return SourceSchema(tuple(columns), bool(given), conventions)
+
+
+def _level_names(encoding: Any) -> tuple[tuple[Level, ...], int]:
+    """The names, which files hold from version 3.1, and their number."""
+    if "offsets" not in encoding:
+        values = numbers(encoding["values"], "category levels")
+        require((np.abs(values.astype(np.float64)) < 2**63).all(), "a level is out of range")
+        return tuple(values.astype(np.int64).tolist()), len(values)
+    offsets = whole_numbers(encoding["offsets"], "category levels")
+    letters = whole_numbers(encoding["values"], "bytes of names and settings").astype(np.uint8).tobytes()
+    require((np.diff(offsets) >= 0).all() and offsets.min(initial=0) >= 0, "its levels' names overlap")
+    if not letters.isascii():  # XGBoost counts letters but stores bytes, which garbles such names.
+        return (), len(offsets) - 1
+    return tuple(letters[start:end].decode() for start, end in pairwise(offsets.tolist())), len(offsets) - 1
+
+
+def _signs(document: Any) -> list[int]:
+    booster = document.get("Config", {}).get("learner", {}).get("gradient_booster", {})
+    text = booster.get("gbtree", booster).get("tree_train_param", {}).get("monotone_constraints", "")
+    return [int(sign) for sign in text.strip("()[] ").split(",") if sign.strip()]
