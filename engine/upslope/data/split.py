@@ -9,21 +9,30 @@ import pandas as pd
 from upslope.arrays import Flags, Ints
 from upslope.data.dataset import Dataset
 from upslope.data.roles import require_columns
-from upslope.data.values import as_dates, as_levels, as_numbers
-from upslope.errors import InputError
+from upslope.data.values import as_dates, as_levels, as_numbers, folded
+from upslope.errors import InputError, suggestion
 
 SMALLEST_SHARE, LARGEST_SHARE = 0.05, 0.5
 LARGEST_SEED = 2**32 - 1
+FEWEST_NAMED = 5
+
+# Whether each way takes a column, and a mark.
+_NEEDS = dict.fromkeys(("random", "file"), (False, False)) | dict.fromkeys(("date", "group"), (True, False))
+_NEEDS["mark"] = True, True
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """Hold out `share` of the rows: at random, or the latest dates or whole groups of a `column`."""
+    """Hold out `share` of the rows: at random, or the latest dates or whole groups of a `column`.
+
+    Or hold out the rows that the user names: those whose `column` has the `mark`, or those of a test file.
+    """
 
     share: float = 0.2
     seed: int = 766
-    by: Literal["random", "date", "group"] = "random"
+    by: Literal["random", "date", "group", "mark", "file"] = "random"
     column: str | None = None
+    mark: str | None = None
 
     def __post_init__(self) -> None:
         if not SMALLEST_SHARE <= self.share <= LARGEST_SHARE:
@@ -32,10 +41,16 @@ class Holdout:
             )
         if not 0 <= self.seed <= LARGEST_SEED:
             raise InputError(f"The seed is {self.seed}. Choose a whole number from 0 to {LARGEST_SEED:,}.")
-        if self.by not in ("random", "date", "group") or (self.by == "random") != (self.column is None):
+        if _NEEDS.get(self.by) != (self.column is not None, self.mark is not None):
             raise InputError(
-                "Hold out rows at random, or by 'date' or 'group' with the column that holds it."
+                "Hold out rows at random, by 'date' or 'group' with the column that holds it, by 'mark' with "
+                "the column and the value that test rows have in it, or by 'file'."
             )
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the user has said which rows are test rows, rather than left the choice to Upslope."""
+        return self.by in ("mark", "file")
 
     def split(self, dataset: Dataset) -> tuple[Dataset, Dataset]:
         """The training part and the held-out part."""
@@ -44,10 +59,10 @@ class Holdout:
 
     def rows(self, dataset: Dataset) -> tuple[Ints, Ints]:
         """The positions in `dataset` of the training rows and of the held-out rows."""
-        if self.column is None:
+        if self.by == "random":
             train, test = self._at_random(dataset)
         else:
-            held = self._by_column(dataset)
+            held = self._named(dataset) if self.is_named else self._by_column(dataset)
             train, test = np.flatnonzero(~held), np.flatnonzero(held)
         for rows, part in ((train, "training"), (test, "held-out")):
             _require_both_classes(dataset, rows, part)
@@ -78,6 +93,26 @@ class Holdout:
         return train_test_split(
             np.arange(len(dataset)), train_size=n_train, random_state=self.seed, stratify=classes
         )
+
+    def _named(self, dataset: Dataset) -> Flags:
+        if self.by == "mark":
+            levels = as_levels(*self._cells(dataset))
+            if not len(places := np.flatnonzero(folded(levels.categories).isin(folded([str(self.mark)])))):
+                raise InputError(
+                    f"No usable row has {self.mark!r} in {self.column!r}. "
+                    + suggestion(self.mark, levels.categories)
+                )
+            held: Flags = levels.codes == places[0]
+        elif dataset.table.test_rows is None:
+            raise InputError("The test rows come from a second file. Give that file too.")
+        else:
+            held = dataset.table.test_rows[dataset.X.index]
+        if min(n_test := np.count_nonzero(held), len(held) - n_test) < FEWEST_NAMED:
+            raise InputError(
+                f"That leaves {len(held) - n_test:,} usable row(s) to train on and {n_test:,} to test on. "
+                f"Each part needs at least {FEWEST_NAMED}, so name other test rows."
+            )
+        return held
 
     def _by_column(self, dataset: Dataset) -> Flags:
         """The rows from that day or group on which brings the held-out share closest to the one wanted."""

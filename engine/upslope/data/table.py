@@ -3,18 +3,29 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from upslope.arrays import Flags
 from upslope.data.units import Quantity
 from upslope.data.values import as_text, without_zone
 
 SAMPLE_ROWS = 25_000
+
+
+@dataclass(frozen=True, eq=False)
+class OwnModel:
+    """A model that the user has brought for review. It is as private as an uploaded table."""
+
+    name: str  # of its file, or of its class
+    digest: str | None  # of its file, if it came in one
+    fitted: Any  # an Upslope or imported model, or any other that predicts
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +39,21 @@ class Table:
     notes: tuple[str, ...] = ()  # what loading skipped or retyped
     quantities: Mapping[str, Quantity] = field(default_factory=dict)
     target: str | None = None  # the column that the source says is the target
+    # What the user has given with the table. Neither is part of its digest.
+    model: OwnModel | None = None
+    test_file: "Table | None" = None
+    test_rows: Flags | None = None  # which rows are a test file's, in a table that has been joined with one
 
     def __post_init__(self) -> None:
         frame = self.frame.reset_index(drop=True).rename(columns=str)
         frame.attrs = {}  # pandas would copy them in every operation
         object.__setattr__(self, "frame", frame)
+
+    def having(self, **given: "OwnModel | Table | None") -> Self:
+        """This table with another `model` or `test_file`. It shares the cells, and keeps the digest."""
+        table = copy(self)
+        vars(table).update(given)
+        return table
 
     def quantity(self, name: str) -> Quantity:
         return self.quantities.get(name) or Quantity(name)

@@ -24,6 +24,7 @@ from upslope.data.split import Holdout
 from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.errors import InputError, listed, suggestion
+from upslope.experiment.labels import ModelLabel
 from upslope.model.signs import FREE, Sign, SignLike
 
 ModelName = Literal["forest", "boosting", "svm"]
@@ -89,6 +90,38 @@ class Source(Settings):
         return self
 
 
+class Reference(Settings):
+    """The user's own model, which takes the unconstrained twin's place. It is named by its file's digest."""
+
+    name: str = Field(min_length=1, max_length=255)
+    digest: str | None = Field(pattern="^[0-9a-f]{64}$")  # None for a fitted object in Python
+    label: str = Field(min_length=1, max_length=LONGEST_LABEL)
+    columns: tuple[str, ...] = Field(max_length=MAX_COLUMNS)  # the table's, for each of the model's
+    target: str
+    positive: str | None = None  # the class whose chance it gives
+    logged: bool = False  # whether it predicts the target's natural logarithm
+
+    def check(self, experiment: "Experiment") -> None:
+        """Raise unless the experiment's own model takes the same columns and predicts the same thing."""
+        subject, roles = ModelLabel.own(self.label).subject, experiment.roles
+        remedy = "To change that, go to “Your model” on the Data page."
+        if (roles.target, roles.positive) != (self.target, self.positive):
+            what = (
+                self.target if self.positive is None else f"the chance that {self.target} is {self.positive}"
+            )
+            raise InputError(f"{subject} predicts {what}, and its challenger must too. {remedy}")
+        if experiment.model == "svm":
+            raise InputError(
+                f"{subject} cannot be set beside an SVM, whose score has no units. To use the SVM, remove "
+                "your model on the Data page."
+            )
+        if experiment.logs_target != self.logged:
+            what = f"the logarithm of {self.target}" if self.logged else f"{self.target} as it is"
+            raise InputError(f"{subject} predicts {what}, and its challenger must too. {remedy}")
+        if absent := sorted(set(self.columns).difference(experiment.features)):
+            raise InputError(f"{subject} takes {listed(absent)}. Keep that in use, or remove your model.")
+
+
 class ForestSettings(Settings):
     n_estimators: int = Field(default=100, ge=1, le=500)
     max_depth: int = Field(default=20, ge=1, le=30)
@@ -144,6 +177,8 @@ class Experiment(Settings):
     source: Source
     roles: Roles
     holdout: Holdout = Holdout()
+    test_file: Source | None = None  # in effect if rows are held out by file
+    reference: Reference | None = None
     log_target: bool = False
     left_out: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
     signs: Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(_Choices.of)] = {}
@@ -193,6 +228,19 @@ class Experiment(Settings):
                 )
         for name in self.labels:
             self.roles[name]  # Raises for a column that does not exist.
+        return self
+
+    @model_validator(mode="after")
+    def _given_files_suit(self) -> Self:
+        if self.holdout.by == "file" and (self.test_file is None or self.test_file.kind != "upload"):
+            raise InputError("The test rows are to come from a second file. Give that file.")
+        if self.holdout.by == "mark" and self.holdout.column in (*self.features, self.roles.target):
+            raise InputError(
+                f"{self.holdout.column!r} marks the test rows, so the models cannot also learn from it. "
+                "Name the test rows by another column."
+            )
+        if self.reference:
+            self.reference.check(self)
         return self
 
     def quantity(self, table: Table, name: str) -> Quantity:

@@ -37,6 +37,7 @@ class TabUsage:
     person: Hashable
     tables: WeakSet[Table] = field(default_factory=WeakSet)
     file_bytes: int = 0  # of its latest upload
+    model_bytes: int = 0  # of the model that it has brought for review
     # The results behind this run and the last, which must outlive the shared cache's evictions.
     results: dict[Hashable, Sized] = field(default_factory=dict)
     earlier_results: dict[Hashable, Sized] = field(default_factory=dict)
@@ -81,14 +82,20 @@ class Quotas:
     def keep_file(self, usage: TabUsage, size: int, replaced: Table | None) -> None:
         """Count an upload's bytes in place of the tab's last one's, or raise `Full`."""
         with self._lock:
-            self._require_room(usage, [size], replaced)
+            self._require_room(usage, [size, usage.model_bytes], replaced)
             usage.file_bytes = size
+
+    def keep_model(self, usage: TabUsage, size: int) -> None:
+        """Count a user's model in place of the tab's last one, or raise `Full`."""
+        with self._lock:
+            self._require_room(usage, [size], None)
+            usage.model_bytes = size
 
     def keep_table(self, usage: TabUsage, table: Table, replaced: Table | None) -> None:
         """Count a table for as long as anything holds it, or raise `Full`."""
         with self._lock:
             if table not in usage.tables:
-                self._require_room(usage, [usage.file_bytes, table_bytes(table)], replaced)
+                self._require_room(usage, [usage.file_bytes, usage.model_bytes, table_bytes(table)], replaced)
                 usage.tables.add(table)
 
     def is_crowded(self) -> bool:
@@ -153,12 +160,13 @@ class Quotas:
                 "one, and try again."
             )
         if wanted and (everyones := self._held(others, kept)) and everyones + wanted > share:
-            return "This server has no room for so large a table just now. Try later, or with fewer rows."
+            return "This server has no room for so large a file just now. Try later, or with a smaller one."
         return ""
 
     def _held(self, usages: Sequence[TabUsage], more: Iterable[Table] = ()) -> int:
         tables = {*more, *(table for usage in usages for table in usage.tables)}
-        return self._counted([*(usage.file_bytes for usage in usages), *map(table_bytes, tables)])
+        files = (size for usage in usages for size in (usage.file_bytes, usage.model_bytes))
+        return self._counted([*files, *map(table_bytes, tables)])
 
     def _counted(self, sizes: Iterable[int]) -> int:
         return sum(size for size in sizes if size > _SLIGHT_TABLE * self.memory)
