@@ -32,7 +32,6 @@ _LAYOUT: dict[str, Any] = {
     "margin": {"l": 8, "r": 8, "t": 32, "b": 8},
     "legend": {
         "orientation": "h",
-        "xref": "container",
         "x": 0,
         "y": 1,
         "yanchor": "bottom",
