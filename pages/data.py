@@ -5,6 +5,7 @@ import streamlit as st
 from pages.controls.tabs import tabs
 from pages.controls.text import text
 from pages.controls.widgets import action
+from pages.data_parts.codes import spotted_offer
 from pages.data_parts.columns import column_list, first_rows
 from pages.data_parts.labels import label_list
 from pages.data_parts.openml import openml_form, refresh_button
@@ -44,6 +45,7 @@ with st.container(border=True):
         with st.container(height=170 if len(notes) > 6 else "content", border=False):
             st.caption("\n".join(f"- {text(note)}" for note in notes))
 
+spotted_offer()
 giveaways(parts.train)
 
 predict, hold_out = st.columns(2, border=True)

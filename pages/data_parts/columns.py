@@ -8,6 +8,7 @@ import streamlit as st
 
 from pages.controls.text import text
 from pages.controls.widgets import action, bound, chart, paged
+from pages.data_parts.codes import code_settings
 from pages.data_parts.order import ask_for_order, is_being_ordered, make_ordered, order_panel, stop_ordering
 from pages.data_parts.setup import set_role, set_roles
 from pages.shell import state
@@ -148,6 +149,8 @@ def _details(place: int, column: ColumnRole, profile: Profile) -> None:
     name = column.name
     if column.role == "ordered":
         action("Change the order", partial(_reorder, place, name), key=f"reorder-{place}")
+    if column.role == "number":
+        code_settings(place, column, profile)
     has_levels = column.role in ("ordered", "category")
     bound(
         st.multiselect,
@@ -158,6 +161,6 @@ def _details(place: int, column: ColumnRole, profile: Profile) -> None:
         change=partial(_change_missing, name),
         accept_new_options=True,
         select_all=False,
-        placeholder="Type a missing-value code, such as -9",
+        placeholder="Type values to read as empty cells",
     )
     chart(distribution_chart(profile), key=f"distribution-{place}", alt=f"{name}: {profile.summary}")

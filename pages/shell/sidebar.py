@@ -10,12 +10,14 @@ from pages.controls.widgets import action, bound, paged
 from pages.learn_parts.state import way_back
 from pages.shell import state
 from pages.shell.sidebar_model import model_settings
+from pages.shell.sidebar_shape import set_shape, shape_menu
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.presets import PRESETS
 from upslope.experiment.opening import change_roles, describe_features, first_experiment
 from upslope.experiment.settings import MODEL_NAMES, Source
-from upslope.model.signs import ARROWS, Sign
+from upslope.explain.sign_words import refusal_text, shape_text
+from upslope.model.signs import FREE, MARKS, Shape, Sign
 
 _FEATURES_A_PAGE = 20
 _OWN, _NEW = "own", "new"
@@ -146,6 +148,9 @@ def _signs() -> None:
             type="tertiary",
             help="Go back to this table's first signs and settings.",
         )
+        shape_menu()
+    if refusal := refusal_text(experiment):
+        st.warning(text(refusal))
     names = _listed(experiment.features)
     descriptions = cached(describe_features, state.parts().dataset)
     signable, places = (
@@ -199,16 +204,18 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
 
 def _sign(name: str, description: str, place: int, sign: Sign | None) -> None:
     quantity = state.experiment().quantity(state.table(), name)
+    shown = sign or FREE
+    description = shape_text(quantity, shown) if shown.turns else description
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
         st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
         bound(
             st.segmented_control,
             f"Sign of {text(name)}",
-            list(ARROWS),
-            key=f"sign-{place}",
-            value=sign.direction if sign else 0,
+            ["down", "free", "up", *[shown.shape] * shown.turns],
+            key=f"sign-{place}" + f"-{shown.shape}" * shown.turns,
+            value=shown.shape,
             change=partial(_set_sign, name),
-            format_func=ARROWS.get,
+            format_func=MARKS.get,
             required=True,
             disabled=sign is None,
             label_visibility="collapsed",
@@ -216,7 +223,6 @@ def _sign(name: str, description: str, place: int, sign: Sign | None) -> None:
         )
 
 
-def _set_sign(name: str, sign: int) -> None:
-    state.adopt(state.experiment().with_signs({name: sign}))
-    state.select_feature(name)
+def _set_sign(name: str, shape: Shape) -> None:
+    set_shape(name, shape)
     viewer().sign_clicked = True

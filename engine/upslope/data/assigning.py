@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from upslope.data.codes import split_codes
 from upslope.data.guessing import MOST_CLASSES, guess_positive
 from upslope.data.kinds import guess_column
 from upslope.data.orders import first_order, has_plain_order
 from upslope.data.roles import MOST_ORDERED_LEVELS, SINGLE_ROLES, ColumnRole, Role, Roles
 from upslope.data.table import Table
-from upslope.data.values import as_levels, folded, is_text, parse_numbers
+from upslope.data.values import as_levels, as_text, folded, is_text, parse_numbers
 from upslope.errors import InputError
 
 
@@ -49,7 +50,10 @@ def with_role(table: Table, roles: Roles, name: str, role: Role) -> Roles:
 
 def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) -> Roles:
     """Declare a column's missing-value codes. Its order and the positive class follow the levels left."""
-    column = replace(roles[name], missing=tuple(dict.fromkeys(filter(None, map(str.strip, codes)))))
+    missing = tuple(dict.fromkeys(code for typed in codes for code in _entries(table, roles[name], typed)))
+    numbers = parse_numbers(pd.Index(missing))
+    special = tuple(code for code in roles[name].codes if code.value not in numbers)
+    column = replace(roles[name], missing=missing, codes=special)
     if column.role == "ordered":
         column = replace(column, order=levels_to_order(table, column))
     positive = roles.positive
@@ -58,6 +62,13 @@ def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) ->
         if positive == guesses[0] or positive not in classes_of(table, column):
             positive = guesses[1]
     return roles.replacing(column, positive=positive)
+
+
+def _entries(table: Table, column: ColumnRole, typed: str) -> list[str]:
+    """What was typed is a list, such as "-7, -8, -9", unless a cell holds that very text."""
+    values, whole = table.frame[column.name], typed.strip()
+    is_cell = is_text(values) and folded([whole])[0] in folded(as_text(pd.Index(values.dropna().unique())))
+    return [whole] if whole and is_cell else split_codes(whole)
 
 
 def with_order(roles: Roles, name: str, order: Sequence[str]) -> Roles:

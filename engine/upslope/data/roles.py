@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 
 from upslope.data.values import as_dates, as_levels, as_numbers, folded, matched
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.codes import Code, plain_codes
-
-if TYPE_CHECKING:
-    from upslope.model.schema import Schema
+from upslope.model.schema import Column, Schema
+from upslope.model.signs import Sign
 
 Role = Literal["target", "number", "date", "ordered", "category", "weight", "exposure", "ignored"]
 FEATURE_ROLES: tuple[Role, ...] = ("number", "date", "ordered", "category")
@@ -37,6 +36,24 @@ class ColumnRole:
             raise InputError(f"The order of {self.name!r} must list each of its levels once, lowest first.")
         if tuple(code.value for code in self.codes) != plain_codes([code.value for code in self.codes]):
             raise InputError(f"The special codes of {self.name!r} must be listed once each, lowest first.")
+
+    @property
+    def column(self) -> Column:
+        """The feature as a model knows it, but for the levels of an unordered category."""
+        kind: Any = self.role
+        codes = tuple(code.value for code in self.codes if kind == "number")
+        return Column(self.name, kind, self.order if kind == "ordered" else (), codes)
+
+    def fitting(self, sign: Sign) -> Sign:
+        """As much of a sign as suits this feature: without a turn at a value, or a code, that it lacks."""
+        column = self.column
+        try:
+            column.check(sign.unranked)
+        except InputError:
+            sign = replace(sign, turn=None)
+        for code in sign.ranked.keys() - set(column.codes):
+            sign = sign.with_rank(code, 0)
+        return sign
 
     def typed(self, values: "pd.Series[Any]") -> Any:
         """A feature's cells as an array of floats, dates or categories."""
@@ -114,7 +131,7 @@ class Roles:
         by_name = {self[column.name].name: column for column in changed}
         return replace(self, columns=tuple(by_name.get(old.name, old) for old in self.columns), **fields)
 
-    def apply(self, frame: pd.DataFrame, schema: "Schema | None" = None) -> pd.DataFrame:
+    def apply(self, frame: pd.DataFrame, schema: Schema | None = None) -> pd.DataFrame:
         """The typed features of any frame that has their columns.
 
         With a fitted model's `schema`, only its features are needed, and levels are spelled as it knows them.

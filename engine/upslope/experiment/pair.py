@@ -20,7 +20,7 @@ from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
 from upslope.kernels.compile_timer import COMPILING_OR_LOADING
 from upslope.model.estimator import Model
-from upslope.model.signs import FREE, Sign
+from upslope.model.signs import FREE, Sign, with_turns
 
 Call = Callable[..., Any]
 
@@ -77,7 +77,8 @@ class Pair:
 
     @property
     def signs(self) -> dict[str, Sign]:
-        return self.experiment.active_signs
+        """The signs in effect, with the turns that the constrained model has learned."""
+        return with_turns(self.experiment.active_signs, getattr(self.constrained, "turns_", {}))
 
     def sign(self, feature: str) -> Sign:
         return self.signs.get(feature, FREE)

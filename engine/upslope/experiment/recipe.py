@@ -22,13 +22,15 @@ class Recipe:
     parameters: tuple[tuple[str, Any], ...]
     signs: tuple[tuple[str, Sign], ...] = ()
     order: tuple[str, ...] = ()
+    codes: tuple[tuple[str, tuple[float, ...]], ...] = ()
 
     @classmethod
     def of(cls, experiment: Experiment, constrained: bool = True) -> Self:
         signs = tuple(experiment.active_signs.items()) if constrained else ()
+        codes = tuple(item for item in experiment.roles.codes.items() if item[0] not in experiment.left_out)
         if experiment.model == "svm":
             order = experiment.active_order if constrained else ()
-            return cls("StandardisedSVC", (("C", experiment.svm.C),), signs, order)
+            return cls("StandardisedSVC", (("C", experiment.svm.C),), signs, order, codes)
         task = "Regressor" if experiment.roles.positive is None else "Classifier"
         if experiment.model == "forest":
             name, parameters = f"Forest{task}", dict(experiment.forest)
@@ -39,7 +41,7 @@ class Recipe:
             parameters["early_stopping"] = "cv" if parameters.pop("cross_validate") else False
             if task == "Classifier":
                 del parameters["loss"]
-        return cls(name, (*parameters.items(), ("random_state", SEED)), signs)
+        return cls(name, (*parameters.items(), ("random_state", SEED)), signs, codes=codes)
 
     def arguments(self, n_rows: int) -> dict[str, Any]:
         """The estimator's keyword arguments, for training on this many rows."""
@@ -50,6 +52,8 @@ class Recipe:
                 arguments["max_samples"] = most_rows
         if self.signs:
             arguments["monotonic_cst"] = {name: sign.plain for name, sign in self.signs}
+        if self.codes:
+            arguments["codes"] = {name: list(codes) for name, codes in self.codes}
         if self.order:
             arguments["order"] = list(self.order)
         return arguments

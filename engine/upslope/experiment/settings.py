@@ -29,6 +29,7 @@ from upslope.model.signs import FREE, Sign, SignLike
 
 ModelName = Literal["forest", "boosting", "svm"]
 Loss = Literal["squared_error", "poisson", "gamma"]
+Rank = Literal["best", "worst"]
 
 MODEL_NAMES: dict[ModelName, str] = {"forest": "Random forest", "boosting": "Boosting", "svm": "Linear SVM"}
 LONGEST_REASON, LONGEST_TITLE = 500, 150
@@ -207,6 +208,9 @@ class Experiment(Settings):
                 f"{listed(unordered, 1)} is an unordered category, so it has no direction. "
                 "Order its levels on the Data page first."
             )
+        for name, sign in self.signs.items():
+            if sign.turn is not None or sign.ranked:
+                self.roles[name].column.check(sign)
         if len(set(self.svm.order)) < len(self.svm.order):
             raise InputError("The SVM's order names a feature twice. Name each once.")
         if not self.features:
@@ -260,8 +264,9 @@ class Experiment(Settings):
 
     @property
     def active_signs(self) -> dict[str, Sign]:
-        """The signs of the features in use, in the table's order."""
-        return {name: self.signs[name] for name in self.features if name in self.signs}
+        """The signs of the features in use, in the table's order. The SVM takes no peak or valley."""
+        signs = {name: self.signs[name] for name in self.features if name in self.signs}
+        return {name: sign for name, sign in signs.items() if not (sign.turns and self.model == "svm")}
 
     @property
     def active_order(self) -> tuple[str, ...]:
@@ -288,6 +293,15 @@ class Experiment(Settings):
         """This experiment with these features' signs changed, and the others kept."""
         return self.edit(signs={**self.signs, **signs})
 
+    def rank(self, feature: str, code: float) -> Rank | None:
+        """A special code is the best value if no ordinary one gives a prediction that is better news."""
+        end = self.sign(feature).ranked.get(code)
+        return None if end is None else "best" if (end > 0) == self.decision.high_is_good else "worst"
+
+    def with_rank(self, feature: str, code: float, rank: Rank | None) -> Self:
+        end = 0 if rank is None else 1 if (rank == "best") == self.decision.high_is_good else -1
+        return self.with_signs({feature: self.sign(feature).with_rank(code, end)})
+
     def with_roles(self, roles: Roles) -> Self:
         """This experiment under other roles, without what was said of features that they lack or unorder."""
         known, signable = set(roles.features), set(roles.signable)
@@ -296,7 +310,7 @@ class Experiment(Settings):
             roles=roles,
             labels={each.name: self.labels[each.name] for each in roles.columns if each.name in self.labels},
             left_out=tuple(left_out) if left_out < known else (),
-            signs={name: sign for name, sign in self.signs.items() if name in signable},
+            signs={name: roles[name].fitting(sign) for name, sign in self.signs.items() if name in signable},
             reasons={name: reason for name, reason in self.reasons.items() if name in known},
             reason_wording={name: words for name, words in self.reason_wording.items() if name in known},
             svm=self.svm.edit(order=[name for name in self.svm.order if name in signable]),

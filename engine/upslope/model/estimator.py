@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -23,7 +22,7 @@ from upslope.model.codes import Codes
 from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.frames import as_column, as_pandas
 from upslope.model.schema import Rows, Schema, Signs
-from upslope.model.signs import Sign
+from upslope.model.signs import Sign, with_turns
 
 if TYPE_CHECKING:
     from upslope.svm.linear import Linear
@@ -86,12 +85,8 @@ class Model(BaseEstimator, ABC):
     @property
     def signs_(self) -> dict[str, Sign]:
         """The signs by feature, with the turns that fitting has learned."""
-        names, turns = self.schema_.names, getattr(self, "turns_", {})
-        signs = {names[index]: sign for index, sign in self.schema_.rules(self.monotonic_cst).items()}
-        return {
-            name: replace(sign, turn=turns.get(name)) if sign.turns and sign.turn is None else sign
-            for name, sign in signs.items()
-        }
+        names, rules = self.schema_.names, self.schema_.rules(self.monotonic_cst)
+        return with_turns({names[index]: sign for index, sign in rules.items()}, getattr(self, "turns_", {}))
 
     @property
     def n_features_in_(self) -> int:

@@ -114,6 +114,17 @@ class Sign:
         after, before = np.greater_equal(low, turn) & self.turns, np.less_equal(high, turn) | (not self.turns)
         return (self.first_direction * np.where(after, -1, before)).astype(np.int8)
 
+    def reshaped(self, shape: Shape) -> "Sign":
+        """Another shape, with as much of this turn and these ranks as it can have."""
+        plain = Sign(shape)
+        return replace(self, shape=shape, turn=self.turn if plain.turns else None) if plain else plain
+
+    def with_rank(self, code: float, end: int) -> "Sign":
+        """With a code ranked lowest (-1), highest (1) or not at all (0)."""
+        ranked = self.ranked | {code: end}
+        lowest, highest = (tuple(each for each in ranked if ranked[each] == side) for side in (-1, 1))
+        return replace(self, lowest=lowest, highest=highest)
+
     def flipped(self) -> "Sign":
         """The same claim about the opposite outcome."""
         return Sign(_OPPOSITES[self.shape], self.turn, self.highest, self.lowest)
@@ -132,6 +143,14 @@ class Sign:
 
 
 SignLike = Sign | int | str | tuple[str, Any] | Mapping[str, Any]
+
+
+def with_turns(signs: Mapping[str, Sign], turns: Mapping[str, Turn]) -> dict[str, Sign]:
+    """The signs, with these turns for the peaks and valleys that have none."""
+    return {
+        name: replace(sign, turn=turns.get(name)) if sign.turns and sign.turn is None else sign
+        for name, sign in signs.items()
+    }
 
 
 def _plain_turn(turn: Any) -> Turn | None:

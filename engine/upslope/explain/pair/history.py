@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from upslope.data.table import Table
+from upslope.data.units import Quantity
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.pair.comparison import ScoreLine
+from upslope.explain.sign_words import turn_text
+from upslope.model.signs import Sign
 
 MOST_TRIALS = 40
 _MOST_NAMED = 3
@@ -76,7 +79,15 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
         return _other_change(before, after)
     if len(changed) > _MOST_NAMED:
         return f"{len(changed)} signs changed" if after.active_signs else "No signs"
-    return ", ".join(f"{after.quantity(table, name).label} {after.sign(name).mark}" for name in changed)
+    return ", ".join(
+        _sign_change(after.quantity(table, name), before.sign(name), after.sign(name)) for name in changed
+    )
+
+
+def _sign_change(quantity: Quantity, old: Sign, new: Sign) -> str:
+    if old.unranked == new.unranked:
+        return f"{quantity.label}: ranks of codes"
+    return f"{quantity.label} {new.mark}" + f" at {turn_text(quantity, new)}" * (new.turn is not None)
 
 
 def _other_change(before: Experiment, after: Experiment) -> str:
