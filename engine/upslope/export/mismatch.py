@@ -33,7 +33,7 @@ def unusual_columns(model: Model, X: pd.DataFrame, any_scale: bool) -> Iterator[
         name = column.name
         if X[name].isna().all():
             yield f"{name!r} has no value that the model can use, so it counts as missing in every row."
-        elif column.kind == "number":
+        elif column.kind == "number" and len(background):
             new, old = _sizes(X[name].to_numpy()), _sizes(background)
             if not len(new) or len(old) < _FEWEST_ROWS or old.min() <= np.median(new) <= old.max():
                 continue

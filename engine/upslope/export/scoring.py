@@ -10,11 +10,21 @@ import pandas as pd
 from upslope import progress
 from upslope.data.reading import Reading, ReadOptions, read_file
 from upslope.data.roles import ColumnRole, require_columns
-from upslope.data.values import as_levels, as_numbers, as_text, folded, loose_name, matched, parse_numbers
+from upslope.data.values import (
+    as_levels,
+    as_numbers,
+    as_text,
+    folded,
+    is_text,
+    loose_name,
+    matched,
+    parse_numbers,
+)
 from upslope.errors import InputError, listed
 from upslope.export.mismatch import new_levels, unusual_columns
 from upslope.export.spreadsheet import GUARD, guarded
 from upslope.export.table_model import TableModel
+from upslope.interchange.source_schema import SourceSchema
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 
@@ -62,9 +72,8 @@ def score(
     handling = model.handling if isinstance(model, TableModel) else None
     if handling and high_is_good is None:
         high_is_good = handling.high_is_good
-    found = _unguarded(model, _found_columns(model, table))
+    found, X = _features(model, table)
     estimator = model.estimator if isinstance(model, TableModel) else model
-    X = model.typed(found) if isinstance(model, TableModel) else _typed(model, found)
     notes = [*new_levels(model, found, X), *unusual_columns(model, X, any_scale)]
 
     with progress.stage(0, 0.05 if reasons else 1, "Predicting"):
@@ -83,6 +92,18 @@ def score(
         with progress.stage(0.05, 1, "Finding the reasons"):
             results |= reason_codes(estimator, X, high_is_good, quantities, reasons).items()
     return Scored(with_results(table, results), notes)
+
+
+def rows_for(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    """A table from `read_for`, as the model's own methods take it."""
+    found, typed = _features(model, table)
+    return found if isinstance(model, TableModel) else typed
+
+
+def _features(model: Model, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The model's columns under its names, as read and as typed."""
+    found = _unguarded(model, _found_columns(model, table))
+    return found, model.typed(found) if isinstance(model, TableModel) else _typed(model, found)
 
 
 def with_results(table: pd.DataFrame, results: dict[Any, Any]) -> pd.DataFrame:
@@ -165,7 +186,9 @@ def _unguarded(model: Model, table: pd.DataFrame) -> pd.DataFrame:
 def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     """For an estimator that was fitted in Python, whose levels can be numbers and can differ only in case."""
 
-    def typed(column: Column) -> Any:
+    def typed(index: int, column: Column) -> Any:
+        if isinstance(model.schema_, SourceSchema) and not model.schema_.has_names(index):
+            return table[column.name].astype("str") if is_text(table[column.name]) else table[column.name]
         if not column.has_levels:
             return ColumnRole(column.name, column.kind).typed(table[column.name])
         levels = pd.Index(column.levels)
@@ -178,4 +201,6 @@ def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
             codes = known.get_indexer(pd.Index(table[column.name].astype("str")))
         return pd.Categorical.from_codes(codes, levels)
 
-    return pd.DataFrame({column.name: typed(column) for column in model.schema_.columns}, table.index)
+    return pd.DataFrame(
+        {column.name: typed(i, column) for i, column in enumerate(model.schema_.columns)}, table.index
+    )

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
 from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsupported, within_size
@@ -55,6 +57,7 @@ def inside_search(source: Any) -> Any:
             return source
 
 
+@np.errstate(all="ignore")  # Numbers that are not finite are refused once the table is whole.
 def read_model(content: bytes, name: str) -> ImportedModel:
     """`import_model` for a file's bytes, which decide the format whatever the name is."""
     within_size(len(content))

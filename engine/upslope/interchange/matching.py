@@ -69,6 +69,13 @@ def matched(
     return result
 
 
+def renamed(model: ImportedModel, names: Sequence[str]) -> ImportedModel:
+    """The same model with these names for its columns."""
+    source, names = _source_schema(model), _chosen(model, list(dict.fromkeys(names)), names)
+    columns = tuple(replace(column, name=name) for column, name in zip(source.columns, names, strict=True))
+    return _moved(model, SourceSchema(columns, True, source.conventions), list(range(len(names))), {}, [])
+
+
 def on_schema(
     model: ImportedModel,
     schema: Schema,

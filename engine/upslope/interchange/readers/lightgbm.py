@@ -59,8 +59,7 @@ def read_lightgbm(content: bytes, wrapper: Any = None) -> ImportedModel:
         zeros.append(_add_tree(_fields(content, start, stop), gathering))
     nodes = gathering.nodes()
     require(len(header.get("tree_sizes", "").split()) in (0, nodes.n_trees), "it lacks some of its trees")
-    with np.errstate(over="ignore", invalid="ignore"):
-        values = nodes.value * factor / (nodes.n_trees if "average_output" in header else 1)
+    values = nodes.value * factor / (nodes.n_trees if "average_output" in header else 1)
     blanking = np.flatnonzero(np.concatenate(zeros))
     nodes = replace(nodes, value=values, blank=(_BELOW_ZERO, _ZERO), blanking=blanking)
     schema, notes = read_columns(header, content[end:], nodes)

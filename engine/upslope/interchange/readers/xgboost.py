@@ -107,9 +107,8 @@ def _trees_in_use(model: Any, attributes: Any, stop_early: bool | None) -> tuple
 
 
 def _base(text: str, link: Link) -> float:
-    with np.errstate(all="ignore"):
-        score = np.float32(text.strip("[]"))
-        return float(score if link == "identity" else np.log(score) if link == "log" else logit(score))
+    score = np.float32(text.strip("[]"))
+    return float(score if link == "identity" else np.log(score) if link == "log" else logit(score))
 
 
 def _nodes(trees: list[Any], weights: Any, base: float) -> Nodes:
@@ -123,9 +122,8 @@ def _nodes(trees: list[Any], weights: Any, base: float) -> Nodes:
             for name in ("left_children", "right_children", "split_indices", "default_left")
         )
         require(features[left != -1].min(initial=0) >= 0, "a split has no column")
-        with np.errstate(over="ignore", invalid="ignore"):
-            conditions = numbers(tree["split_conditions"]).astype(np.float32)
-            values = conditions * np.float32(factors[index])
+        conditions = numbers(tree["split_conditions"]).astype(np.float32)
+        values = conditions * np.float32(factors[index])
         own = SourceTree(
             np.where(left == -1, LEAF, features), conditions, missing_left != 0, left, right, values
         )

@@ -1,0 +1,40 @@
+"""The table of rows that a command gives to a model."""
+
+import argparse
+from dataclasses import fields
+from typing import TYPE_CHECKING, get_args
+
+from upslope.data.reading import AmbiguousFile, Reading, ReadOptions, read_bytes
+from upslope.data.reading import options as reading
+from upslope.errors import InputError
+
+if TYPE_CHECKING:
+    from upslope.model.estimator import Model
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("only needed where TABLE is ambiguous")
+    group.add_argument("--sheet", metavar="NAME")
+    group.add_argument("--encoding", metavar="NAME")
+    group.add_argument("--delimiter", type=lambda text: text.replace("\\t", "\t"), metavar="CHARACTER")
+    group.add_argument("--header-row", type=int, metavar="N", help="counted from 1; 0 for none")
+    group.add_argument("--decimal", choices=get_args(reading.Decimal), metavar="MARK", help=". or ,")
+    group.add_argument("--date-order", choices=get_args(reading.DateOrder))
+    group.add_argument("--stray-text", choices=get_args(reading.StrayText), help="words among numbers")
+    group.add_argument("--uneven-rows", choices=get_args(reading.UnevenRows), help="rows with too few cells")
+
+
+def read_rows(model: "Model", arguments: argparse.Namespace) -> Reading:
+    """Read `arguments.table`. An ambiguous file's refusal names the options that would settle it."""
+    from upslope.export.scoring import read_for
+
+    given = vars(arguments)
+    options = ReadOptions(
+        **{field.name: given[field.name] for field in fields(ReadOptions) if field.name in given}
+    )
+    try:
+        return read_for(model, read_bytes(arguments.table), arguments.table.name, options)
+    except AmbiguousFile as question:
+        flag = f"--{question.option.replace('_', '-')}"
+        offers = (f"{flag} {value!r} ({label})" for value, label in question.choices.items())
+        raise InputError(f"{question.cause} Add {' or '.join(offers)}.") from question
