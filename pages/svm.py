@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.controls.tabs import tabs
 from pages.controls.text import text
-from pages.explore_parts.scores import scores
+from pages.explore_parts.scores import keep_svm_trial, scores
 from pages.shell import state
 from pages.shell.sidebar_model import svm_settings
 from pages.shell.work import cached
@@ -30,7 +30,7 @@ with st.container(key="stage", horizontal=True, gap="medium"):
     with st.container(key="plot", gap="xsmall"):
         views.weights(pair)
     with st.container(key="aside", width=290, gap="xsmall"):
-        scores(pair)
+        keep_svm_trial(pair, scores(pair)[0])
         views.question(pair)
         for caution in cautions(pair, held_out_responses(pair, cached)):
             st.warning(text(caution), icon=":material/info:")

@@ -4,13 +4,14 @@ from functools import partial
 
 import streamlit as st
 
+from pages.controls.boxes import number_box
 from pages.controls.decision import decision_controls, prediction_input
 from pages.controls.text import model_name, text
-from pages.controls.widgets import action, bound, chart
+from pages.controls.widgets import action, chart
 from pages.shell import state
 from pages.shell.work import cached
 from pages.what_if_parts import state as what_if
-from pages.what_if_parts.editor import editor, feature_picker
+from pages.what_if_parts.editor import audits_move, editor, feature_picker
 from upslope.charts.row import row_figure
 from upslope.charts.waterfall import waterfall_figure
 from upslope.errors import listed
@@ -21,11 +22,11 @@ from upslope.explain.changes import Change, Goal
 from upslope.explain.pair import what_if as cases
 
 _MOST_CHANGES = 6
+_Predictions = dict[ModelLabel, float]
 
 
 def _row_picker(case: Case) -> None:
-    bound(
-        st.number_input,
+    number_box(
         "Row",
         key="row",
         value=case.number + 1,
@@ -37,8 +38,8 @@ def _row_picker(case: Case) -> None:
     action("Random", what_if.open_random_row, key="random-row", icon=":material/shuffle:")
 
 
-def _predictions(case: Case, now: dict[ModelLabel, float]) -> None:
-    pair, before = case.pair, cached(cases.predictions, case.unedited(), label="Predicting")
+def _predictions(case: Case, before: _Predictions, now: _Predictions) -> None:
+    pair = case.pair
     high_is_good, level = pair.experiment.decision.high_is_good, cutoff(pair)
     for (model, prediction), column in zip(now.items(), st.columns(2, gap="xsmall"), strict=True):
         high = prediction >= level
@@ -76,17 +77,20 @@ def _curves(case: Case, value_inputs: ValueInputs) -> None:
     chart(figure, key="row-curves", alt=alt)
 
 
-def _why(case: Case, value_inputs: ValueInputs) -> None:
+def _why(case: Case, value_inputs: ValueInputs, now: _Predictions) -> None:
     st.header("Why this prediction?", anchor=False)
     found = cached(cases.shares, case, label="Explaining the prediction")
     high_is_good = case.pair.experiment.decision.high_is_good
     for (model, each), column in zip(found.items(), st.columns(2), strict=True):
+        good = (now[model] >= cutoff(case.pair)) == high_is_good
         reasons = [
-            f"1. {text(value)}, which **{text(effect)}**." for value, effect in cases.reasons(case, each)
+            f"1. {text(value)}, which **{text(effect)}**."
+            for value, effect in cases.reasons(case, each, good)
         ]
         with column.container(key=f"reasons-{model.role}", gap="xsmall"):
-            st.markdown(f"{model_name(model)}: what most hurts this row")
-            st.markdown("\n".join(reasons) or "Nothing does: no feature is worse for it than is typical.")
+            st.markdown(f"{model_name(model)}: what most {'helps' if good else 'hurts'} this row")
+            none = f"Nothing does: no feature is {'better' if good else 'worse'} for it than is typical."
+            st.markdown("\n".join(reasons) or none)
     labels = [
         f"{value_input.quantity.label}: {value_input.show(case.values[name])}"
         for name, value_input in value_inputs.items()
@@ -99,7 +103,9 @@ def _why(case: Case, value_inputs: ValueInputs) -> None:
     )
 
 
-def _what_would_change_it(case: Case, value_inputs: ValueInputs, now: dict[ModelLabel, float]) -> None:
+def _what_would_change_it(
+    case: Case, value_inputs: ValueInputs, before: _Predictions, now: _Predictions
+) -> None:
     pair, target = case.pair, what_if.target(case.pair)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header("What would change it?", anchor=False)
@@ -119,31 +125,39 @@ def _what_would_change_it(case: Case, value_inputs: ValueInputs, now: dict[Model
         )
         return
     aim, level = (Goal.flip, cutoff(pair)) if target is None else (Goal.reach, target)
-    goals = {model: aim(pair.response, prediction, level) for model, prediction in now.items()}
+    # A goal that has been reached must not turn into its opposite.
+    start = (what_if.before_trying(case) or now) if target is None else before
+    goals = {model: aim(pair.response, start[model], level) for model in now}
     found = cached(cases.changes, case, goals, value_inputs, label="Looking for the smallest changes")
     for (model, changes), column in zip(found.items(), st.columns(2), strict=True):
         with column.container(key=f"changes-{model.role}", gap="xsmall"):
             purpose = cases.purpose(goals[model], pair, flipping=target is None)
             predicted = cases.shown_beside(pair.response, now[model], level)
-            st.markdown(f"{model_name(model)} predicts **{text(predicted)}**. {text(purpose)}")
-            _changes(case, model, changes)
+            said = f"{model_name(model)} predicts **{text(predicted)}**."
+            if goals[model].holds(now[model]):
+                st.markdown(said)
+                st.markdown(f":green-badge[:material/check: Reached] That is {text(goals[model])}.")
+            else:
+                st.markdown(f"{said} {text(purpose)}")
+                _changes(case, model, changes, start)
     st.caption(
         "Each is the smallest change to one signed feature, with all else as it is. Only the constrained "
         "model promises that going further the same way works too."
     )
 
 
-def _changes(case: Case, model: ModelLabel, changes: list[Change]) -> None:
+def _changes(case: Case, model: ModelLabel, changes: list[Change], start: _Predictions) -> None:
     within = [change for change in changes if not change.outside]
     selected = [change for change in within[_MOST_CHANGES:] if change.feature == state.feature()]
-    for place, change in enumerate(shown := within[:_MOST_CHANGES] + selected):
+    for change in (shown := within[:_MOST_CHANGES] + selected):
         goal = change.goal
         prediction = cases.shown_beside(goal.response, change.prediction, goal.level)
         wrong = " :red-badge[against its sign]" * change.against(case.pair.signs[change.feature])
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.markdown(f"{text(change)}, which gives **{text(prediction)}**.{wrong}", width="stretch")
-            try_it = partial(what_if.set_value, case, change.feature, change.after)
-            action("Try it", try_it, key=f"try-{model.role}-{place}", help=f"Set {text(change)}")
+            try_it = partial(what_if.try_value, case, change.feature, change.after, start)
+            key = f"try-{model.role}-{hash((change.feature, change.after))}"
+            action("Try it", try_it, key=key, help=f"Set {text(change)}")
     if len(within) > len(shown):
         st.caption(f"{len(within) - len(shown)} more can do it too. Choose one above the curves to list it.")
     if beyond := [change.value_input.quantity.label for change in changes if change.outside]:
@@ -155,7 +169,7 @@ def _changes(case: Case, model: ModelLabel, changes: list[Change]) -> None:
 pair = state.pair()
 case = what_if.current_case(pair)
 value_inputs = cached(dials_of, pair.reference, pair.train, label="Measuring the features")
-now = cached(cases.predictions, case, label="Predicting")
+before, now = (cached(cases.predictions, each, label="Predicting") for each in (case.unedited(), case))
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("What if?", anchor=False)
@@ -168,7 +182,8 @@ values, results = st.container(key="case").columns([2, 3], gap="medium")
 with values:
     editor(case, value_inputs)
 with results:
-    _predictions(case, now)
+    audits_move(case, value_inputs)
+    _predictions(case, before, now)
     _curves(case, value_inputs)
-_why(case, value_inputs)
-_what_would_change_it(case, value_inputs, now)
+_why(case, value_inputs, now)
+_what_would_change_it(case, value_inputs, before, now)

@@ -10,6 +10,7 @@ from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
 from pages.shell import state
 from pages.shell.work import labelled
+from pages.what_if_parts.state import open_move
 from upslope.charts.audit import counterexample_figure, signed_label
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
@@ -88,7 +89,7 @@ def _worst_rows(pair: Pair, rule: rules.Rule) -> None:
             )
             action(
                 "Open in What-if",
-                partial(state.go_to, "what_if", rule.feature, case.row),
+                partial(open_move, pair, rule.feature, case),
                 key=f"audit-open-{rank}",
                 icon=":material/tune:",
             )

@@ -113,15 +113,14 @@ def holdout_settings(parts: Parts) -> None:
         )
         if way != "random":
             bound(
-                partial(st.selectbox, index=None, placeholder="Choose one", required=True),
+                partial(st.selectbox, index=None, placeholder="Choose one"),
                 "Date column" if way == "date" else "Group column",
                 list(state.table().frame.columns),
                 key="holdout-column",
                 value=column,
-                change=lambda column: _edit_holdout(by=way, column=column),
+                change=lambda column: column is None or _edit_holdout(by=way, column=column),
             )
-        bound(
-            number_box,
+        number_box(
             "Share, %",
             round(100 * SMALLEST_SHARE),
             round(100 * LARGEST_SHARE),
@@ -132,8 +131,7 @@ def holdout_settings(parts: Parts) -> None:
             width=80,
         )
         if holdout.by != "date":
-            bound(
-                number_box,
+            number_box(
                 "Seed",
                 0,
                 LARGEST_SEED,

@@ -37,9 +37,8 @@ def scores(pair: Pair) -> list[ScoreLine]:
 def history(score: ScoreLine) -> None:
     if viewer().awaited:  # A preview's score is not worth keeping.
         return
-    tried: History = st.session_state.setdefault("tried", History())
-    current = tried.record(state.experiment(), state.table(), score)
-    trials = {trial.number: trial for trial in tried.trials(current.experiment)}
+    current = _tried().record(state.experiment(), state.table(), score)
+    trials = {trial.number: trial for trial in _tried().trials(current.experiment)}
     st.subheader("History", anchor=False)
     with st.container(key="history"):
         bound(
@@ -55,6 +54,17 @@ def history(score: ScoreLine) -> None:
         )
         if len(trials) == 1:
             st.caption("Each set of signs that you try is kept here. Click one to return to it.")
+
+
+def keep_svm_trial(pair: Pair, score: ScoreLine) -> None:
+    """A return to an earlier SVM replaces the order and the threshold, so the present ones must be listed."""
+    chosen = pair.experiment.active_order or pair.experiment.svm.threshold != "median"
+    if chosen and not viewer().awaited:
+        _tried().record(pair.experiment, state.table(), score)
+
+
+def _tried() -> History:
+    return st.session_state.setdefault("tried", History())
 
 
 def _radio_key(number: int) -> str:

@@ -10,9 +10,8 @@ from threading import Thread
 
 import numpy as np
 import pandas as pd
+import psutil
 
-from upslope.data.reading import read_table
-from upslope.data.reading.delimited import LARGE_BYTES
 from upslope.data.roles import ColumnRole
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
@@ -44,14 +43,14 @@ def compile_kernels() -> None:
         surface(pair.constrained, rows, ("x", "z"), (np.zeros(1), np.ones(1)))
         if isinstance(trees := pair.constrained.structure(), Ensemble):
             search(trees, 0, 1, np.array([[0, 1]]), Inputs(trees.bins.counts, True), Falls(), 1)
-    read_table(b"x,kind\n" + b"1234.5678,some level\n" * (LARGE_BYTES // 20))
 
 
-def _end_with_the_server() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _end_with(server: psutil.Process) -> None:
+    """Not by reading a pipe: on Windows, a thread that is blocked on stdin deadlocks the loading of a DLL."""
+    server.wait()
     os._exit(0)
 
 
 if __name__ == "__main__":
-    Thread(target=_end_with_the_server, daemon=True).start()
+    Thread(target=_end_with, args=(psutil.Process(int(sys.argv[1])),), daemon=True).start()
     compile_kernels()

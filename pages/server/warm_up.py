@@ -28,8 +28,11 @@ def compute_first_screen() -> None:
 
 def compile_other_kernels() -> None:
     """Whatever goes wrong there goes wrong again, and is reported, when a viewer needs that kernel."""
-    command, folder = [sys.executable, "-m", "pages.server.compile"], Path(__file__).parents[2]
-    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as compiler:
+    command = [sys.executable, "-m", "pages.server.compile", str(os.getpid())]
+    folder = Path(__file__).parents[2]
+    with subprocess.Popen(
+        command, cwd=folder, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as compiler:
         if hasattr(os, "setpriority"):
             os.setpriority(os.PRIO_PROCESS, compiler.pid, 19)
         compiler.wait()

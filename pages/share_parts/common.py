@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
+from urllib.parse import quote
 
 import streamlit as st
 
@@ -16,6 +17,10 @@ from pages.shell import state
 _SAVE = """<script data-click="{}">
 Object.assign(document.createElement("a"),
     {{href: "data:application/octet-stream;base64,{}", download: {}}}).click()
+</script>"""
+_COPY = """<span id="copied-{0}" role="status"></span><script>
+document.getElementById("copied-{0}").textContent = upslopeCopy(decodeURIComponent("{1}"))
+    ? "Copied." : "Not copied: the browser did not allow it. Click again."
 </script>"""
 
 
@@ -42,13 +47,15 @@ def download_after_run(label: str, content: str, ending: str, key: str) -> None:
         slot.html(_SAVE.format(secrets.token_hex(4), encoded, name), unsafe_allow_javascript=True)
 
 
-def copy_button(label: str, key: str) -> None:
-    """Copies the code in the container "copyable-…" around it, by listeners.js.
+def copy_button(label: str, content: str, key: str) -> None:
+    """Copies `content` as this run has it, with what was typed just before the click.
 
-    Streamlit's own button is switched off together with its tables' unsafe CSV export.
+    The same text must be the code in the container "copyable-…" around it: see listeners.js. Streamlit's own
+    button is switched off together with its tables' unsafe CSV export.
     """
     if st.button(label, key=f"copy-{key}", icon=":material/content_copy:"):
-        st.toast("Copied.", icon=":material/check:")
+        script = _COPY.format(secrets.token_hex(4), quote(content))
+        st.html(script, width="content", unsafe_allow_javascript=True)
 
 
 def pending(label: str) -> Any:

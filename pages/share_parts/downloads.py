@@ -151,7 +151,7 @@ def code_view() -> None:
     code = snippet(library, state.experiment(), state.parts().train)
     with st.container(key="copyable-snippet"):
         with st.container(horizontal=True):
-            copy_button("Copy", "snippet")
+            copy_button("Copy", code, "snippet")
             ending = f"-{library.lower()}.py"
             download("Download as a script", lambda: code, ending, "text/x-python", key="get-script")
         with st.container(key="snippet"):

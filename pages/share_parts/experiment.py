@@ -73,11 +73,11 @@ def _link() -> None:
         page = st.segmented_control(
             "It opens at", list(_PAGES), default="Explore", required=True, key="link-page"
         )
-        copy_button("Copy", "link")
-    here, name = st.context.url or "", _PAGES[page]
-    path = urljoin(here, "./" if name == "explore" else name)
+        here, name = st.context.url or "", _PAGES[page]
+        link = f"{urljoin(here, './' if name == 'explore' else name)}?{urlencode(address.parameters(name))}"
+        copy_button("Copy", link, "link")
     with st.container(key="link"):
-        st.code(f"{path}?{urlencode(address.parameters(name))}", language=None)
+        st.code(link, language=None)
     notes = ["The address bar always holds such a link too."]
     if state.table().private:
         notes.append("It carries no data: it asks for your file, and checks that it is the same one.")

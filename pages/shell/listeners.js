@@ -24,12 +24,31 @@ if (!window.upslopeListens) {
     if (event.target.closest(".js-plotly-plot .draglayer")) event.stopPropagation();
   }, {capture: true, passive: true});
 
-  // The Copy button of `copyable`. The newer clipboard API is missing on a classroom's plain HTTP.
+  // A quick page can put another button under the pointer between the two halves of a double click.
+  let firstClicked;
   document.addEventListener("click", (event) => {
-    const button = event.target.closest("[class*=st-key-copy-] button");
-    if (!button) return;
-    getSelection().selectAllChildren(button.closest("[class*=st-key-copyable-]").querySelector("code"));
+    const box = event.target.closest("[data-testid=stElementContainer]:has([data-testid=stButton])");
+    const key = box?.className.match(/st-key-\S+/)?.[0];
+    if (event.detail < 2) firstClicked = key;
+    else if (key && key !== firstClicked) event.stopImmediatePropagation();
+  }, true);
+
+  // For `copy_button`. The newer clipboard API is missing on a classroom's plain HTTP.
+  let copied;
+  window.upslopeCopy = (text) => {
+    const fill = (event) => {
+      event.clipboardData.setData("text/plain", text);
+      event.preventDefault();
+      copied = text;
+    };
+    document.addEventListener("copy", fill);
     document.execCommand("copy");
-    getSelection().removeAllRanges();
+    document.removeEventListener("copy", fill);
+    return copied === text;
+  };
+  // Some browsers allow copying only during the click, when the text on the screen may not be final.
+  document.addEventListener("click", (event) => {
+    const around = event.target.closest("[class*=st-key-copy-] button")?.closest("[class*=st-key-copyable-]");
+    if (around) window.upslopeCopy(around.querySelector("code").textContent);
   }, true);
 }

@@ -1,6 +1,7 @@
 """The target's form and each model's few key settings."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -8,6 +9,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import bound
 from pages.shell import state
+from upslope.data.describe.value_input import as_typed, power_of_ten
 
 _LOSSES = {"squared_error": "Squared error", "poisson": "Poisson (counts)", "gamma": "Gamma (amounts)"}
 _RULES = {"steps": "Steps", "bounds": "Bounds"}
@@ -27,26 +29,30 @@ def svm_settings() -> None:
     """The threshold that makes a numeric target yes/no, and C."""
     experiment = state.experiment()
     if experiment.roles.positive is None:
-        target, threshold = (
-            experiment.quantity(state.table(), experiment.roles.target),
-            experiment.svm.threshold,
-        )
-        bound(
-            st.number_input,
-            f"Yes means {text(target.axis_title)} above",
-            key="svm-threshold",
-            value=None if threshold == "median" else threshold,
-            change=lambda new: _change("svm", "threshold")("median" if new is None else new),
-            placeholder="the median",
-            format="%.10g",
-            step=1.0,
-        )
+        _threshold()
     _slider(
         "svm",
         "C",
         "Closeness of fit (C)",
         [float(f"{factor}e{power}") for power in range(-4, 4) for factor in (1, 3)] + [1e4],
         help="A larger C fits the training rows more closely. A smaller one shrinks the weights.",
+    )
+
+
+def _threshold() -> None:
+    experiment = state.experiment()
+    target, threshold = experiment.quantity(state.table(), experiment.roles.target), experiment.svm.threshold
+    cut = state.parts(experiment.edit(model="svm")).dataset.threshold
+    assert cut is not None
+    bound(
+        partial(st.number_input, value=None),
+        f"Yes means {text(target.axis_title)} above{' its median,' if threshold == 'median' else ''}",
+        key="svm-threshold",
+        value=as_typed(cut),
+        change=lambda new: _change("svm", "threshold")("median" if new is None else new),
+        format="%.12g",
+        step=power_of_ten(abs(cut or 10) / 10),
+        help="Empty the box for the median.",
     )
 
 

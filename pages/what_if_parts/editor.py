@@ -13,8 +13,8 @@ from pages.controls.text import text
 from pages.controls.widgets import action, bound
 from pages.shell import state
 from pages.shell.work import cached
-from pages.what_if_parts.state import set_value, undo_edits
-from upslope.data.describe.value_input import ValueInput, as_typed, decimals_of
+from pages.what_if_parts.state import move, set_value, undo_edits
+from upslope.data.describe.value_input import ValueInput, as_typed, decimals_of, typed_moment
 from upslope.experiment.case import Case, ValueInputs
 from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.pair.what_if import influential, shares
@@ -35,6 +35,23 @@ def editor(case: Case, value_inputs: ValueInputs) -> None:
                 with column.container(gap=None):
                     _box(case, value_inputs[name], f"value-{places[name]}")
                     _mark(case, value_inputs[name])
+
+
+def audits_move(case: Case, value_inputs: ValueInputs) -> None:
+    """A switch between the two values of the counterexample that the viewer came from."""
+    if (sent := move()) is None or sent[0] not in value_inputs:
+        return
+    name, values = sent
+    value_input = value_inputs[name]
+    bound(
+        st.segmented_control,
+        f"The counterexample from Audit: {text(value_input.quantity.label)}",
+        [0, 1],
+        key="audits-move",
+        value=next((end for end in (0, 1) if values[end] == case.values[name]), None),
+        change=lambda end: end is not None and set_value(case, name, values[end]),
+        format_func=lambda end: text(value_input.show(values[end], exact=True)),
+    )
 
 
 def feature_picker(label: str, value_inputs: ValueInputs, key: str) -> None:
@@ -62,13 +79,16 @@ def _box(case: Case, value_input: ValueInput, key: str) -> None:
     quantity, name = value_input.quantity, value_input.quantity.name
     value, sign = case.values[name], case.pair.sign(name)
     shown = None if math.isnan(value) else quantity.real(value)
-    # Only a box that starts empty can be emptied, which is offered where the table has missing values.
+    # An empty box means missing, which is offered where the table has missing values.
     optional = shown is None or value_input.spread.missing_share > 0 or math.isnan(case.original[name])
-    empty: dict[str, Any] = {"index" if quantity.has_levels else "value": None} if optional else {}
     options: dict[str, Any]
     if quantity.has_levels:
         widget: Callable[..., Any] = st.selectbox
         options = {"options": quantity.levels, "placeholder": "missing"}
+    elif quantity.kind == "date" and (value % 1 > 0 or (value_input.spread.values % 1).any()):
+        # Streamlit's own box for a time has no seconds.
+        widget, shown = st.text_input, None if shown is None else quantity.format(shown)
+        options = {"placeholder": "missing"}
     elif quantity.kind == "date":
         widget, shown = st.date_input, None if shown is None else pd.Timestamp(shown).date()
         options = {"min_value": date.min, "max_value": date.max, "format": "YYYY-MM-DD"}
@@ -76,6 +96,10 @@ def _box(case: Case, value_input: ValueInput, key: str) -> None:
         widget, shown = st.number_input, None if shown is None else as_typed(shown)
         decimals = max(value_input.decimals, decimals_of(shown or 0) if name in case.edits else 0)
         options = {"step": value_input.step, "format": f"%.{decimals}f", "placeholder": "missing"}
+    # Emptied, a widget goes to its default.
+    empty: dict[str, Any] = {"value": None if optional else shown}
+    if quantity.has_levels:
+        empty = {"index": None} if optional else {}
     label = text(quantity.axis_title) + (f" {sign.mark}" if sign else "")
     bound(
         partial(widget, **empty),
@@ -89,6 +113,8 @@ def _box(case: Case, value_input: ValueInput, key: str) -> None:
 
 def _edit(case: Case, value_input: ValueInput, typed: Any) -> None:
     quantity = value_input.quantity
+    if quantity.kind == "date" and isinstance(typed, str):
+        typed = typed_moment(typed)
     set_value(case, quantity.name, None if typed is None else float(quantity.encoded(typed)))
 
 

@@ -10,7 +10,10 @@ from pages.shell.viewer import viewer
 from upslope.errors import InputError
 from upslope.experiment.case import Case, require_row, require_value
 from upslope.experiment.decision import require_possible
+from upslope.experiment.labels import ModelLabel
+from upslope.experiment.link import seal, unseal
 from upslope.experiment.pair import Pair
+from upslope.explain.violations.counterexamples import Counterexample
 
 
 def current_case(pair: Pair) -> Case:
@@ -45,17 +48,49 @@ def set_value(case: Case, name: str, value: float | None) -> None:
     state.select_feature(name)
 
 
+def try_value(case: Case, name: str, value: float, predictions: dict[ModelLabel, float]) -> None:
+    """Apply a suggestion, which was to flip the decisions that these predictions give."""
+    set_value(case, name, value)
+    st.session_state["what-if-tried"] = (case.pair.experiment, case.number, dict(_edits())), predictions
+
+
+def before_trying(case: Case) -> dict[ModelLabel, float] | None:
+    """The predictions from which a suggestion was tried, if nothing has changed since."""
+    subject, predictions = st.session_state.get("what-if-tried", (None, None))
+    return predictions if subject == (case.pair.experiment, case.number, _edits()) else None
+
+
+def open_move(pair: Pair, feature: str, example: Counterexample) -> None:
+    """Open a counterexample's row at its second value, with no other edit."""
+    assert example.row is not None
+    values = example.from_start[0][:, pair.dataset.features.index(feature)].tolist()
+    state.go_to("what_if", feature, example.row)
+    undo_edits()
+    set_value(Case(pair, example.row), feature, values[1])
+    st.session_state["what-if-move"] = _row_as_read(), (feature, values)
+
+
+def move() -> tuple[str, list[float]] | None:
+    """The feature and the two encoded values that Audit sent with this row."""
+    subject, sent = st.session_state.get("what-if-move", (None, None))
+    return sent if subject == _row_as_read() else None
+
+
+def _row_as_read() -> object:
+    return state.experiment().source, state.experiment().roles, state.row()
+
+
 def undo_edits() -> None:
     _edits().clear()
 
 
 def edits_for_link() -> str:
-    """Such as "3_1500.0,7_", by each feature's position. Nothing for an upload, whose link has no data."""
+    """Such as "3_1500.0,7_", by each feature's position. For an upload, sealed like the rest of its link."""
     features = state.experiment().roles.features
-    edits = {} if state.table().private else _edits()
-    return ",".join(
-        f"{features.index(name)}_{'' if value is None else value}" for name, value in edits.items()
+    written = ",".join(
+        f"{features.index(name)}_{'' if value is None else value}" for name, value in _edits().items()
     )
+    return seal(written, state.table()) if written and state.table().private else written
 
 
 def restore_edits(written: str) -> None:
@@ -63,6 +98,8 @@ def restore_edits(written: str) -> None:
     names = {str(place): name for place, name in enumerate(state.experiment().roles.features)}
     quantities = state.parts().dataset.quantities
     try:
+        if written and state.table().private:
+            written = unseal(written, state.table())
         pairs = (edit.split("_") for edit in written.split(",") if edit)
         edits = {names[place]: float(value) if value else None for place, value in pairs}
         edits = {name: value for name, value in edits.items() if name in quantities}

@@ -1,3 +1,6 @@
+import re
+
+
 def test_a_counterexample_opens_in_what_if(app):
     app.open("audit?tab=unknown")
     assert "All 6 rules are proved" in app.text()
@@ -6,6 +9,15 @@ def test_a_counterexample_opens_in_what_if(app):
     number = app.text().split("Take row ")[1].split()[0]
     app.click("Open in What-if")
     assert "what_if" in app.page.url and f"row {number}." in app.text()
+    bedrooms = app.page.get_by_role("spinbutton", name="Bedrooms")
+    bedrooms.fill("9")
+    bedrooms.press("Enter")
+    app.settle().go("Audit")
+    start, end = re.search(r"from (\$[\d,]+) to (\$[\d,]+)\. The constrained", app.text()).groups()
+    app.click("Open in What-if")
+    assert end in app.keyed("prediction-reference").get_by_test_id("stMetric").inner_text()
+    app.keyed("audits-move").get_by_role("radio").first.click()
+    assert start in app.settle().keyed("prediction-reference").get_by_test_id("stMetric").inner_text()
 
 
 def test_a_sign_that_fights_the_data_is_priced_warned_of_and_corrected(app):

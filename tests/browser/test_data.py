@@ -52,20 +52,20 @@ def test_an_upload_is_guessed_and_then_corrected(app, loans, tmp_path):
     assert app.settle().sign_button("band", 1).is_disabled()
     app.choose("Role of band", "Ordered category")
     assert app.sign_button("band", 1).is_disabled()
-    for level in ("fig", "plum"):
+    for level in ("plum", "fig"):
         app.keyed("order-panel-0").get_by_text(level, exact=True).first.click()
     app.settle().page.mouse.click(900, 20)
-    assert "fig → plum → " in app.click("Save order").text()
+    assert "plum → fig → " in app.click("Save order").text()
     assert app.keyed("order-panel-0").count() == 0
     assert app.set_sign("band", 1).sign_button("band", 1).is_checked()
 
     app.choose("Role of band", "Ignored")
-    assert "fig → plum → " in app.choose("Role of band", "Ordered category").text()
+    assert "plum → fig → " in app.choose("Role of band", "Ordered category").text()
     assert app.sign_button("band", 1).is_checked()
     edit_column(app, 0)
     app.click("Change the order").click("Take the rest as listed")
     app.page.get_by_role("button", name="Reverse").dblclick(delay=150)
-    assert "plum → fig" in app.settle().click("Save order").text()
+    assert "fig → plum" in app.settle().click("Save order").text()
 
     assert "Choose the column that holds the group" in app.choose("Hold out", "Whole groups").text()
     assert "keeps no rows together" in app.choose("Group column", "customer").text()

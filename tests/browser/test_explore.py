@@ -64,8 +64,10 @@ def test_each_model_draws_and_a_refused_setting_changes_nothing(app):
     threshold.fill("1")
     threshold.press("Enter")
     assert "Choose a threshold between" in app.settle().text()
-    expect(threshold).to_have_value("")
+    expect(threshold).to_have_value("450000")
     assert headline_score(app) == score
+    threshold.press("ArrowUp")
+    expect(threshold).to_have_value("460000")
 
 
 def test_a_menu_works_by_keyboard(app):

@@ -2,6 +2,7 @@
 
 import pandas as pd
 from playwright.sync_api import expect
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from tests.browser.driver import serving
 from upslope.experiment.link import to_link
@@ -35,3 +36,13 @@ def test_each_table_keeps_its_set_up_and_a_link_outlasts_an_outage(new_viewer, a
         other.openml.fault = None
         expect(app.click("Try again").sign_button("a", -1)).to_be_checked()
         assert "Traceback" not in other.log()
+
+
+def test_no_message_depends_on_what_a_lagging_browser_still_holds(app):
+    """A reference to a chart that the browser has since dropped would freeze the tab."""
+    messages = []
+    app.page.on("websocket", lambda socket: socket.on("framereceived", lambda data: messages.append(data)))
+    app.open().set_sign("bedrooms", 1).set_sign("bedrooms", 0).set_sign("bedrooms", 1)
+    sent = [ForwardMsg.FromString(data) for data in messages]
+    assert sum(message.delta.new_element.HasField("plotly_chart") for message in sent) >= 8
+    assert not any(message.ref_hash for message in sent)

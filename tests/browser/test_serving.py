@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pandas as pd
 
@@ -31,3 +33,17 @@ def test_with_a_login_a_stranger_sees_nothing_and_the_tab_remembers_their_link(n
         assert app.text().split() == ["Sign", "in", "to", "Upslope", "Sign", "in"]
         assert app.keyed("signs").count() == 0
         assert app.page.evaluate("sessionStorage.upslopeLink") == f"{server.url}/audit?tab=cost"
+
+
+def test_an_idle_server_forgets_a_closed_tabs_download(new_viewer):
+    with serving(environment={"STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "6"}) as server:
+        app = new_viewer(server.url).open("share?tab=code")
+        with app.page.expect_download() as started:
+            app.keyed("get-script").get_by_role("button").click()
+        address, deadline = started.value.url, time.monotonic() + 60
+        assert address.startswith(server.url) and started.value.path().stat().st_size
+        app.page.close()
+        while app.context.request.get(address).ok:
+            assert time.monotonic() < deadline
+            time.sleep(0.5)
+        assert "Traceback" not in server.log()

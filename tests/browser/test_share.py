@@ -57,11 +57,14 @@ def test_a_reason_reaches_the_link_and_the_file(new_viewer, tmp_path):
     saved = experiment_from_text(downloaded(app, "save-experiment", tmp_path).read_bytes())
     assert saved.reasons == {"grade": "Our *policy* <b>"}
     app.context.grant_permissions(["clipboard-read"])
-    copied = app.settle().click("Audit").click("Copy").page.evaluate("navigator.clipboard.readText()")
+    app.settle().click("Audit").page.get_by_role("textbox", name="Living area").fill("Typed last")
+    copied = app.click("Copy").page.evaluate("navigator.clipboard.readText()")
+    assert "Copied." in app.text()
     assert copied == app.keyed("link").locator("code").inner_text()
     colleague = new_viewer().open(copied)
     expect(colleague.page.get_by_role("heading", name="Audit")).to_be_visible()
     expect(colleague.go("Share").page.get_by_role("textbox", name="Grade")).to_have_value("Our *policy* <b>")
+    expect(colleague.page.get_by_role("textbox", name="Living area")).to_have_value("Typed last")
 
 
 def test_a_saved_experiment_opens_with_its_table_and_everything_downloads(app, tmp_path):

@@ -46,7 +46,7 @@ def test_ties_are_marked_and_counted(decreasing):
     found = svm.both_weights(decreasing)
     assert [weight.binding for weight in found[CONSTRAINED]] == ["tied", "tied", "", "tied", "tied"]
     assert not any(weight.binding for weight in found[UNCONSTRAINED])
-    assert svm.verdict(decreasing).startswith("All 5 constraints hold exactly, and 2 bind")
+    assert svm.verdict(decreasing).startswith("All 5 constraints hold exactly, and 2 bind, on 4 weights (◆)")
     assert svm.order_in_words(decreasing) == "x1 ≥ x2 ≥ x3 ≥ x4 ≥ x5"
 
 

@@ -73,6 +73,18 @@ def from_link(text: str) -> Experiment | Sealed:
     return Sealed.parse(fields["sealed"]) if "sealed" in fields else experiment_in(fields, "link")
 
 
+def seal(text: str, table: Table) -> str:
+    """For a link: text that only someone who has the table can read."""
+    return _to_text(_cipher(table.digest).encrypt(text.encode(), None))
+
+
+def unseal(sealed: str, table: Table) -> str:
+    try:
+        return _cipher(table.digest).decrypt(_from_text(sealed), None).decode()
+    except InvalidTag:
+        raise damaged("link") from None
+
+
 def _packed(**fields: object) -> bytes:
     return zlib.compress(json.dumps(document(**fields), separators=(",", ":")).encode())
 

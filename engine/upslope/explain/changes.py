@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -37,7 +37,10 @@ class Goal:
         return cls(response, "at most" if now > target else "at least", target)
 
     def met(self, responses: Floats) -> Flags:
-        return _TESTS[self.test](self.response.real(responses), self.level)
+        return self.holds(self.response.real(responses))
+
+    def holds(self, real: Any) -> Any:
+        return _TESTS[self.test](real, self.level)
 
     def __str__(self) -> str:
         return f"{self.test} {self.response.format(self.level, 8)}"

@@ -11,6 +11,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.pair.how_badly import sample_of, severity_of
+from upslope.explain.pair.typeable import typeable
 from upslope.explain.phrases import apart, counted, joined, named, outcome, percent
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
@@ -149,12 +150,12 @@ class Move(NamedTuple):
 
 
 def move_of(pair: Pair, feature: str, case: Counterexample) -> Move:
-    values, responses = _from_start(pair, feature, case)
+    inputs, responses = case.from_start
     size, share = _response_change(pair.response, responses)
     mark = "+" if responses[1] > responses[0] else "−"
     return Move(
         "A made-up input" if case.row is None else f"Row {case.row + 1:,}",
-        apart(pair.dataset.quantities[feature], values),
+        typeable(pair, feature, inputs),
         apart(pair.response, responses),
         f"{mark}{size} ({mark}{share})" if share else f"{mark}{size}",
     )

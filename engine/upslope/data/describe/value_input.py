@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Self
 
@@ -11,6 +11,7 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
+from upslope.errors import InputError
 
 _USUAL_STEPS = (1.0, 0.5, 0.25, 0.1, 0.05, *(float(f"1e-{power}") for power in range(2, 13)))
 _DIGITS = 12  # What survives a trip through a logarithm or a scale.
@@ -111,3 +112,11 @@ def as_typed(real: float) -> float:
 
 def decimals_of(real: float) -> int:
     return max(0, -int(Decimal(repr(as_typed(real))).normalize().as_tuple().exponent))
+
+
+def typed_moment(typed: str) -> datetime | None:
+    """A date with or without a time, or None for nothing."""
+    try:
+        return datetime.fromisoformat(typed.strip()).replace(tzinfo=None) if typed.strip() else None
+    except ValueError:
+        raise InputError(f"{typed[:50]!r} is not a date and time. Write it like 2024-12-31 14:30.") from None

@@ -110,7 +110,8 @@ def verdict(pair: Pair) -> str:
     holds = "The constraint holds" if found.total == 1 else f"All {found.total:,} constraints hold"
     if not free.broken:
         return f"{holds} exactly, and at no cost: the unconstrained model already agrees."
-    binds = f"{found.binding:,} {'binds' if found.binding == 1 else 'bind'} (◆)"
+    held = sum(bool(each.binding) for each in weights_of(constrained, pair.dataset.quantities))
+    binds = f"{found.binding:,} {'binds' if found.binding == 1 else 'bind'}, on {counted(held, 'weight')} (◆)"
     return f"{holds} exactly, and {binds}. The unconstrained model breaks {free.broken:,}."
 
 

@@ -40,14 +40,17 @@ def changes(
     }
 
 
-def reasons(case: Case, found: Contributions) -> list[tuple[str, str]]:
-    """The worst features first: each one's value, and what it does to the prediction."""
-    (worst,) = most_hurtful(found, case.pair.experiment.decision.high_is_good)
+def reasons(case: Case, found: Contributions, good: bool = False) -> list[tuple[str, str]]:
+    """The features that most hurt the row or, if its decision is `good`, that most help it.
+
+    Each comes as its value and what that does to the prediction. The user's wording is for bad news only.
+    """
+    (worst,) = most_hurtful(found, case.pair.experiment.decision.high_is_good != good)
     listed = []
     for feature in worst[worst >= 0]:
         name, pair = found.features[feature], case.pair
         quantity, wording = pair.dataset.quantities[name], pair.experiment.reason_wording.get(name, "")
-        (value,) = in_words(pair.constrained, feature, [case.values[name]], quantity, wording)
+        (value,) = in_words(pair.constrained, feature, [case.values[name]], quantity, "" if good else wording)
         listed.append((value, case.scale.phrase(found.values[0, feature])))
     return listed
 
