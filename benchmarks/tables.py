@@ -1,8 +1,8 @@
 """The tables that benchmarks run on.
 
 King County ships with the project. The other public tables are read from the folder that `UPSLOPE_TABLES`
-names, and are skipped without it: california.csv (OpenML 537), diamonds.csv (ggplot2) and
-winequality_red.csv (UCI).
+names, and are skipped without it: california.csv (OpenML 537), diamonds.csv (ggplot2), and
+winequality_red.csv, german_credit.csv and auto_mpg.csv (UCI).
 """
 
 import os

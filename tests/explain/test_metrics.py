@@ -7,6 +7,7 @@ from sklearn import metrics as reference
 from upslope import InputError
 from upslope.explain import metrics
 from upslope.explain.quality import calibration, rates
+from upslope.trees.boosted.losses import LOSSES
 
 rng = np.random.default_rng(0)
 WEIGHTS = rng.exponential(size=400) * (rng.random(400) > 0.1)
@@ -25,8 +26,8 @@ CASES = [
     (metrics.MAE, reference.mean_absolute_error, AMOUNT, MEAN),
     (metrics.R2, reference.r2_score, AMOUNT, MEAN),
     (metrics.R2, reference.r2_score, AMOUNT + 1e9, MEAN + 1e9),
-    (metrics.POISSON_DEVIANCE, reference.mean_poisson_deviance, COUNT, MEAN),
-    (metrics.GAMMA_DEVIANCE, reference.mean_gamma_deviance, AMOUNT, MEAN),
+    (metrics.metric_of(LOSSES["poisson"]), reference.mean_poisson_deviance, COUNT, MEAN),
+    (metrics.metric_of(LOSSES["gamma"]), reference.mean_gamma_deviance, AMOUNT, MEAN),
     (metrics.AUC, reference.roc_auc_score, YES, CHANCE),
     (metrics.AUC, reference.roc_auc_score, YES, CHANCE + MEAN),
     (metrics.GINI, lambda *data, **options: 2 * reference.roc_auc_score(*data, **options) - 1, YES, CHANCE),
@@ -93,7 +94,7 @@ def test_series_count_by_position():
     np.testing.assert_array_equal(rates(y, CHANCE, cutoffs, True), rates(YES, CHANCE, cutoffs, True))
 
 
-@pytest.mark.parametrize("metric", metrics.METRICS["probability"], ids=lambda metric: metric.name)
+@pytest.mark.parametrize("metric", metrics.metrics_of(LOSSES["log_loss"]), ids=lambda metric: metric.name)
 @pytest.mark.parametrize("y", [YES + 1, 2 * YES - 1, np.where(YES, "yes", "no"), YES[:, None], YES[1:]])
 def test_a_target_that_would_be_misread_is_refused(metric, y):
     with pytest.raises(InputError, match=r"0 or 1|one value a row"):

@@ -7,7 +7,15 @@ import pandas as pd
 import pytest
 
 from tests.trees.shaped import AXES, CODES, coded_table, obeys, random_sign
-from upslope import ForestClassifier, ForestRegressor, InputError, load_model, save_model
+from upslope import (
+    BoostedClassifier,
+    BoostedRegressor,
+    ForestClassifier,
+    ForestRegressor,
+    InputError,
+    load_model,
+    save_model,
+)
 from upslope.model.signs import Sign
 from upslope.trees.bagged.bagging import ForestSettings, grow_forest
 from upslope.trees.expansion import Expansion
@@ -16,8 +24,12 @@ from upslope.trees.prediction import sum_trees
 REGRESSORS = {
     "steps": partial(ForestRegressor, 20, min_samples_leaf=5, random_state=0),
     "bounds": partial(ForestRegressor, 10, min_samples_leaf=5, monotone_rule="bounds", random_state=0),
+    "boosting": partial(BoostedRegressor, 60, min_samples_leaf=5, subsample=0.8, max_features=0.7),
 }
-CLASSIFIERS = {"forest": partial(ForestClassifier, 30, min_samples_leaf=5, random_state=0)}
+CLASSIFIERS = {
+    "forest": partial(ForestClassifier, 30, min_samples_leaf=5, random_state=0),
+    "boosting": partial(BoostedClassifier, 60, max_leaf_nodes=8),
+}
 regressors = pytest.mark.parametrize("make", REGRESSORS.values(), ids=REGRESSORS)
 
 

@@ -8,6 +8,11 @@ Fields = dict[str, Any]
 
 def _from_version_1(experiment: Fields) -> list[str]:
     notes: list[str] = []
+    if experiment.get("model") == "boosting":
+        notes.append(
+            "Boosting has become more accurate since this experiment was saved. Its choices are the same, "
+            "but its numbers may differ a little."
+        )
     return notes
 
 

@@ -21,6 +21,7 @@ from upslope.experiment.settings import Experiment
 from upslope.kernels.compile_timer import COMPILING_OR_LOADING
 from upslope.model.estimator import Model
 from upslope.model.signs import FREE, Sign, with_turns
+from upslope.trees.boosted.losses import LOSSES, Loss
 
 Call = Callable[..., Any]
 
@@ -130,8 +131,7 @@ def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Part
     parts: Parts = call(
         split_table, table, experiment.roles, experiment.logs_target, threshold, experiment.holdout
     )
-    if experiment.loss != "squared_error":
-        _require_amounts(parts.dataset, experiment.loss)
+    _require_suited(parts.dataset, LOSSES[experiment.loss])
     parts = call(select_features, parts, experiment.features) if experiment.left_out else parts
     return parts.with_labels(experiment.labels)
 
@@ -171,11 +171,9 @@ def _clock() -> float:
     return perf_counter() - COMPILING_OR_LOADING.seconds
 
 
-def _require_amounts(dataset: Dataset, loss: str) -> None:
-    lowest = dataset.y.min()
-    if lowest < 0 or (lowest == 0 and loss == "gamma"):
-        needed = "above zero" if loss == "gamma" else "of zero or more"
+def _require_suited(dataset: Dataset, loss: Loss) -> None:
+    if not loss.takes(dataset.y.to_numpy()):
         raise InputError(
-            f"The {loss.title()} loss needs a target {needed}, and {dataset.target.name!r} goes down to "
-            f"{dataset.target.show(lowest)}. Choose another loss."
+            f"The {loss.title} loss needs a target {loss.needs}, and {dataset.target.name!r} goes down to "
+            f"{dataset.target.show(dataset.y.min())}. Choose another loss."
         )

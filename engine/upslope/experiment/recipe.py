@@ -37,10 +37,7 @@ class Recipe:
             if not signs:
                 del parameters["monotone_rule"]
         else:
-            name, parameters = f"Boosted{task}", dict(experiment.boosting)
-            parameters["early_stopping"] = "cv" if parameters.pop("cross_validate") else False
-            if task == "Classifier":
-                del parameters["loss"]
+            name, parameters = f"Boosted{task}", _boosting_parameters(experiment)
         return cls(name, (*parameters.items(), ("random_state", SEED)), signs, codes=codes)
 
     def arguments(self, n_rows: int) -> dict[str, Any]:
@@ -60,3 +57,17 @@ class Recipe:
 
     def estimator(self, n_rows: int) -> Model:
         return new_estimator(self.name, self.arguments(n_rows))
+
+
+def _boosting_parameters(experiment: Experiment) -> dict[str, Any]:
+    parameters, numeric = dict(experiment.boosting), experiment.roles.positive is None
+    parameters["early_stopping"] = "cv" if parameters.pop("cross_validate") else False
+    if not parameters.pop("interactions"):
+        parameters["interaction_cst"] = "no_interactions"
+    applies = {
+        "loss": numeric,
+        "power": experiment.loss == "tweedie",
+        "quantile": experiment.loss == "quantile",
+        "log_link": numeric and experiment.loss == "squared_error" and parameters["log_link"],
+    }
+    return {name: value for name, value in parameters.items() if applies.get(name, True)}

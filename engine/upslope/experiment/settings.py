@@ -26,9 +26,9 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.labels import ModelLabel
 from upslope.model.signs import FREE, Sign, SignLike
+from upslope.trees.boosted.losses import LOSSES, NumericLossName
 
 ModelName = Literal["forest", "boosting", "svm"]
-Loss = Literal["squared_error", "poisson", "gamma"]
 Rank = Literal["best", "worst"]
 
 MODEL_NAMES: dict[ModelName, str] = {"forest": "Random forest", "boosting": "Boosting", "svm": "Linear SVM"}
@@ -138,12 +138,26 @@ class BoostingSettings(Settings):
     learning_rate: float = Field(default=0.1, ge=0.001, le=1)
     max_leaf_nodes: int = Field(default=31, ge=2, le=255)
     min_samples_leaf: int = Field(default=20, ge=1, le=1000)
-    loss: Loss = "squared_error"
+    fading: float = Field(default=0.15, ge=0, le=1)
+    subsample: float = Field(default=1.0, gt=0, le=1)
+    max_features: float = Field(default=1.0, gt=0, le=1)
+    l2_regularization: float = Field(default=0.0, ge=0, le=1e6)
+    max_thresholds: int | None = Field(default=None, ge=1, le=255)
+    loss: NumericLossName = "squared_error"
+    power: float = Field(default=1.5, gt=1, lt=2)  # of the Tweedie loss
+    quantile: float = Field(default=0.5, gt=0, lt=1)  # of the quantile loss
+    log_link: bool = False  # for squared error
+    interactions: bool = True
     cross_validate: bool = False
 
-    def with_loss(self, loss: Loss) -> Self:
-        """Counts are mostly noise, so the Poisson loss also switches cross-validation on."""
-        return self.edit(loss=loss, cross_validate=self.cross_validate or loss == "poisson")
+    def with_loss(self, loss: NumericLossName) -> Self:
+        """Counts and claims are mostly noise, so their losses also switch cross-validation on."""
+        return self.edit(loss=loss, cross_validate=self.cross_validate or LOSSES[loss].counts_events)
+
+    def with_chosen(self, chosen: Mapping[str, Any]) -> Self:
+        """With the settings that a booster's `search` returned."""
+        own = {name: value for name, value in chosen.items() if name in type(self).model_fields}
+        return self.edit(**own, cross_validate=False)
 
 
 class SvmSettings(Settings):
@@ -275,16 +289,16 @@ class Experiment(Settings):
         return order if self.model == "svm" and len(order) > 1 else ()
 
     @property
-    def loss(self) -> Loss:
+    def loss(self) -> NumericLossName:
         """The loss in effect: only boosting on a numeric target has a choice."""
         chosen = self.model == "boosting" and self.roles.positive is None
         return self.boosting.loss if chosen else "squared_error"
 
     @property
     def logs_target(self) -> bool:
-        """Whether `log_target` is in effect. Poisson and Gamma losses already work in logs."""
+        """Whether `log_target` is in effect. A log link already works in logs."""
         numeric = self.roles.positive is None and self.model != "svm"
-        return self.log_target and numeric and self.loss == "squared_error"
+        return self.log_target and numeric and LOSSES[self.loss].link == "identity"
 
     def sign(self, feature: str) -> Sign:
         return self.signs.get(feature, FREE)

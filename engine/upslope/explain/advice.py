@@ -21,7 +21,7 @@ from upslope.explain.evidence.signed_fits import Trials
 from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import Model, inverse_link
 from upslope.model.schema import Rows
-from upslope.trees.boosted.losses import LINKS, Loss
+from upslope.trees.boosted.losses import LOSSES, LossName
 
 MOST_FEATURES = 40
 MOST_ROWS = 20_000
@@ -36,13 +36,6 @@ EFFECT_SHARE = 0.01  # So is less than this share of the feature's effect, which
 
 Suggestion = Literal["up", "down", "unclear", "neither"]
 SIGNS: dict[Suggestion, int] = {"up": 1, "down": -1, "unclear": 0, "neither": 0}
-
-_ERRORS = {
-    "squared_error": (metrics.RMSE, metrics.squared_errors),
-    "log_loss": (metrics.LOG_LOSS, metrics.log_losses),
-    "poisson": (metrics.POISSON_DEVIANCE, metrics.poisson_deviances),
-    "gamma": (metrics.GAMMA_DEVIANCE, metrics.gamma_deviances),
-}
 
 
 @dataclass(frozen=True)
@@ -85,7 +78,7 @@ def advise(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
-    loss: Loss = "squared_error",
+    loss: LossName = "squared_error",
     groups: ArrayLike | None = None,
     include: Sequence[str] = (),
 ) -> Advice:
@@ -118,11 +111,12 @@ def advise(
 
 
 def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidence:
-    metric, losses = _ERRORS[sample.loss]
+    loss = LOSSES[sample.loss]
+    metric = metrics.metric_of(loss)
     without, freed, raised, lowered = raw
 
     def loss_of(outputs: Floats) -> Floats:
-        return losses(sample.y, inverse_link(LINKS[sample.loss], outputs))
+        return loss.errors(sample.y, inverse_link(loss.link, outputs))
 
     def leans(start: Floats, step: Floats, errors: float) -> bool:
         """A score test: is the loss clearly lower half a step on from `start` than half a step back?"""

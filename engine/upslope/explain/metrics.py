@@ -4,27 +4,24 @@
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import xlogy
 
 from upslope.arrays import Flags, Floats
 from upslope.errors import InputError
 from upslope.model.estimator import BinaryClassifier, Model
 from upslope.svm.linear import Linear
+from upslope.trees.boosted.losses import LogLoss, Loss, SquaredError
 
-# What a model's response is. The SVM's "score" ranks rows but is no probability.
-Output = Literal["number", "poisson", "gamma", "probability", "score"]
+# What a model's response is judged by. The SVM's "score" ranks rows but is no probability.
+Output = Loss | Literal["score"]
 Losses = Callable[[Floats, Floats], Floats]
 # Weights (rows,) or (resamples, rows) -> the metric under each set of weights.
 Scorer = Callable[[Floats], Any]
-
-# A forest can predict exactly 0 or 1. Unclipped, one such miss would make the log loss infinite.
-LEAST_PROBABILITY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Metric:
 
     name: str
     description: str
-    prepare: Callable[[Floats, Floats], Scorer]
+    prepare: Callable[[Floats, Floats], Scorer] = field(compare=False)
     higher_is_better: bool = False
     in_target_units: bool = False
 
@@ -64,24 +61,12 @@ def yeses(y: Floats) -> Flags:
     return yes
 
 
-def squared_errors(y: Floats, predicted: Floats) -> Floats:
-    return (y - predicted) ** 2
-
-
 def absolute_errors(y: Floats, predicted: Floats) -> Floats:
     return np.abs(y - predicted)
 
 
-def log_losses(y: Floats, predicted: Floats) -> Floats:
-    return -np.log(np.maximum(np.where(yeses(y), predicted, 1 - predicted), LEAST_PROBABILITY))
-
-
-def poisson_deviances(y: Floats, predicted: Floats) -> Floats:
-    return 2 * (xlogy(y, y / predicted) - y + predicted)
-
-
-def gamma_deviances(y: Floats, predicted: Floats) -> Floats:
-    return 2 * (np.log(predicted / y) + y / predicted - 1)
+def _log_losses(y: Floats, predicted: Floats) -> Floats:
+    return LogLoss().errors(yeses(y), predicted)
 
 
 def _ratio(above: Any, below: Any) -> Any:
@@ -94,12 +79,12 @@ def _mean(losses: Losses, y: Floats, predicted: Floats) -> Scorer:
 
 
 def _root_mean_square(y: Floats, predicted: Floats) -> Scorer:
-    mean = _mean(squared_errors, y, predicted)
+    mean = _mean(SquaredError().errors, y, predicted)
     return lambda weights: np.sqrt(mean(weights))
 
 
 def _r_squared(y: Floats, predicted: Floats) -> Scorer:
-    errors, centred = squared_errors(y, predicted), y - np.median(y)
+    errors, centred = SquaredError().errors(y, predicted), y - np.median(y)
 
     def score(weights: Floats) -> Any:
         spread = weights @ centred**2 - _ratio((weights @ centred) ** 2, weights.sum(axis=-1))
@@ -173,16 +158,6 @@ R2 = Metric(
     _r_squared,
     higher_is_better=True,
 )
-POISSON_DEVIANCE = Metric(
-    "Poisson deviance",
-    "The average miss, measured as suits counts and rates. Lower is better.",
-    partial(_mean, poisson_deviances),
-)
-GAMMA_DEVIANCE = Metric(
-    "Gamma deviance",
-    "The average miss relative to the size of the amount. Lower is better.",
-    partial(_mean, gamma_deviances),
-)
 AUC = Metric(
     "AUC",
     "How often a random yes is ranked above a random no. 0.5 is guessing and 1 is perfect.",
@@ -204,30 +179,36 @@ KS = Metric(
 LOG_LOSS = Metric(
     "Log loss",
     "How far the probabilities are from what happened, with confident misses counting most. Lower is better.",
-    partial(_mean, log_losses),
+    partial(_mean, _log_losses),
 )
 ACCURACY = _accuracy(0.5)
 SCORE_ACCURACY = _accuracy(0.0)
 
-# The first of each is the headline figure.
-METRICS: dict[Output, tuple[Metric, ...]] = {
-    "number": (RMSE, MAE, R2),
-    "poisson": (POISSON_DEVIANCE, RMSE, MAE, R2),
-    "gamma": (GAMMA_DEVIANCE, RMSE, MAE, R2),
-    "probability": (AUC, GINI, KS, LOG_LOSS, ACCURACY),
-    "score": (AUC, GINI, KS, SCORE_ACCURACY),
-}
+
+def metric_of(loss: Loss) -> Metric:
+    """The loss, as a figure to show."""
+    if loss.measure is None:
+        return LOG_LOSS if isinstance(loss, LogLoss) else RMSE
+    return Metric(*loss.measure, partial(_mean, loss.errors), in_target_units=loss.link == "identity")
+
+
+def metrics_of(output: Output) -> tuple[Metric, ...]:
+    """The first is the headline figure."""
+    if not isinstance(output, Loss):
+        return AUC, GINI, KS, SCORE_ACCURACY
+    if isinstance(output, LogLoss):
+        return AUC, GINI, KS, LOG_LOSS, ACCURACY
+    return (RMSE, MAE, R2) if output.measure is None else (metric_of(output), RMSE, MAE, R2)
 
 
 def output_of(model: Model) -> Output:
     if hasattr(model, "estimator"):  # A model from the Share page wraps one.
         return output_of(model.estimator)
     if isinstance(model, BinaryClassifier):
-        return "score" if isinstance(model.structure(), Linear) else "probability"
-    loss: Any = getattr(model, "loss", None)
-    return loss if loss in ("poisson", "gamma") else "number"
+        return "score" if isinstance(model.structure(), Linear) else LogLoss()
+    return getattr(model, "loss_function", SquaredError())
 
 
 def metrics_for(model: Model) -> tuple[Metric, ...]:
     """The metrics that fit a fitted model, headline first."""
-    return METRICS[output_of(model)]
+    return metrics_of(output_of(model))

@@ -13,7 +13,7 @@ from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, BoostingSettings, Experiment
 from upslope.explain.cost import LEVEL, Difference, compare
-from upslope.explain.metrics import METRICS, RMSE, Output, output_of
+from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
 from upslope.explain.phrases import apart, counted, joined, percent
 from upslope.model.estimator import Model
@@ -91,7 +91,7 @@ def _compared(
     output: Output, first: Responses, second: Responses, test: Dataset, holdout: Holdout
 ) -> Difference:
     return compare(
-        METRICS[output][0], test.y, first.values, second.values, test.weights, holdout.groups(test)
+        metrics_of(output)[0], test.y, first.values, second.values, test.weights, holdout.groups(test)
     )
 
 

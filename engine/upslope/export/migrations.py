@@ -14,7 +14,8 @@ AddedArrays = dict[str, NDArray[Any]]
 
 
 def _from_version_1(header: Header, arrays: AddedArrays) -> None:
-    """Version 2 only adds fields whose defaults mean what version 1 did."""
+    if header["estimator"].startswith("Boosted"):
+        header["parameters"]["fading"] = 0.0
 
 
 _STEPS = (_from_version_1,)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import date
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,8 @@ class _Header(BaseModel):
     class_type: str | None = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64)|str|object)$")
     handling: Handling | None
     reason_wording: dict[str, str] = {}
+    floor: Literal[0] | None = None  # of a boosted model's predictions
+    best_params: dict[str, bool | int | float | None] | None = None
     turns: dict[str, Level] = {}  # those that were learned
     source: dict[str, Any] | None = None  # of an imported model
 
@@ -127,6 +129,8 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
             reason_wording=wording,
             turns=getattr(estimator, "turns_", {}),
             source=source,
+            floor=0 if getattr(estimator, "floor_", None) == 0 else None,
+            best_params=getattr(estimator, "best_params_", None),
         )
     except ValidationError as error:
         raise InputError(
@@ -198,6 +202,11 @@ def _restore(header: _Header, contents: Contents) -> Model:
     schema.rules(estimator.signs_)
     if header.estimator.startswith("Boosted"):
         estimator.validation_loss_ = contents.array("validation_loss", "<f8")
+        if header.best_params is not None:
+            new_estimator(header.estimator, header.best_params)._validate_params()
+            estimator.best_params_ = header.best_params
+        require(header.floor is None or estimator.link == "identity", "its floor does not fit its loss")
+        estimator.floor_ = -np.inf if header.floor is None else 0.0
     elif has_classes:
         low, high = estimator.probability_range_ = contents.finite("probability_range", 2)
         require(0 <= low < high <= 1, "its probabilities are out of range")

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from upslope.arrays import Bytes, Floats, Ints
 from upslope.kernels.jit import helper, kernel
 from upslope.kernels.parallel import run_tasks
+from upslope.kernels.random_bits import random_bits
 from upslope.model.schema import Rows
 from upslope.trees.assembly import Grove, blank_tree, head, round_values
-from upslope.trees.bagged.bootstrap import random_bits
 from upslope.trees.bagged.forest import ForestRegressor
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees

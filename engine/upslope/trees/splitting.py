@@ -26,6 +26,7 @@ from upslope.kernels.lanes import (
     true_lanes,
     where,
 )
+from upslope.kernels.random_bits import below
 from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree
 from upslope.trees.histogram import SLOTS, Cell, count_of, mean_of, minus, weight_of
 
@@ -46,13 +47,22 @@ class Node(NamedTuple):
     high: float
     min_rows: int  # On each side of a split,
     min_weight: float  # and likewise.
+    penalty: float  # A side's mean is taken as if it had this much more weight, at zero.
 
 
 class Caution(NamedTuple):
-    """Boosting's guards against cutting many levels to fit noise, after LightGBM's."""
+    """Boosting's guards against cutting many levels to fit noise. The first two are after LightGBM's."""
 
     min_rows: int  # On each side.
     weight: float  # A side of this much weight has its gain halved.
+    luck: float  # So is a gain of this much for each level beyond the first few, which chance could bring.
+
+
+class Draw(NamedTuple):
+    """Try only this many thresholds, chosen by these random bits."""
+
+    size: int
+    bits: np.uint64
 
 
 class Split(NamedTuple):
@@ -75,14 +85,20 @@ def float_of(bits: int) -> float:
 
 @helper
 def make_node(cell: Cell, low: float, high: float, min_rows: int) -> Node:
-    return Node(cell, min(max(mean_of(cell), low), high), low, high, min_rows, 0.0)
+    return Node(cell, min(max(mean_of(cell), low), high), low, high, min_rows, 0.0, 0.0)
+
+
+@helper
+def _child(parent: Node, cell: Cell, low: float, high: float) -> Node:
+    value = cell[0] / (weight_of(cell[1]) + parent.penalty)
+    return Node(cell, min(max(value, low), high), low, high, parent.min_rows, 0.0, parent.penalty)
 
 
 @helper
 def demanding(node: Node, min_rows: int, by_weight: bool) -> Node:
     """The node with another least size a side: so many rows, and perhaps also that many rows' mean weight."""
     min_weight = (min_rows - 0.5) * weight_of(node.cell[1]) / count_of(node.cell[1]) if by_weight else 0.0
-    return Node(node.cell, node.value, node.low, node.high, min_rows, min_weight)
+    return Node(node.cell, node.value, node.low, node.high, min_rows, min_weight, node.penalty)
 
 
 @helper
@@ -96,16 +112,16 @@ def no_split(node: Node) -> Split:
 @helper
 def children(node: Node, split: Split, sign: int) -> tuple[Node, Node]:
     """After a signed split, all values on one side stay below the midpoint and all on the other above it."""
-    left = make_node(split.left, node.low, node.high, node.min_rows)
-    right = make_node(minus(node.cell, split.left), node.low, node.high, node.min_rows)
+    left = _child(node, split.left, node.low, node.high)
+    right = _child(node, minus(node.cell, split.left), node.low, node.high)
     if sign == 0 or split.threshold >= MISSING - 1:
         return left, right
     middle = left.value / 2 + right.value / 2
-    below, beyond = (node.low, middle), (middle, node.high)
-    left_bounds, right_bounds = (below, beyond) if sign > 0 else (beyond, below)
+    lower, upper = (node.low, middle), (middle, node.high)
+    left_bounds, right_bounds = (lower, upper) if sign > 0 else (upper, lower)
     return (
-        make_node(left.cell, left_bounds[0], left_bounds[1], node.min_rows),
-        make_node(right.cell, right_bounds[0], right_bounds[1], node.min_rows),
+        _child(node, left.cell, left_bounds[0], left_bounds[1]),
+        _child(node, right.cell, right_bounds[0], right_bounds[1]),
     )
 
 
@@ -128,6 +144,26 @@ def _list_bins(histogram: Ints, n_bins: int, scratch: Ints) -> int:
 
 
 @helper
+def _thin(node: Node, count: int, draw: Draw, scratch: Ints) -> int:
+    """Keep `draw.size` of the candidates that leave enough rows a side, evenly spaced from a random start."""
+    if count <= draw.size:
+        return count
+    first, end = 0, count
+    while first < end and count_of(scratch[MASS, first]) < node.min_rows:
+        first += 1
+    while first < end and count_of(node.cell[1] - scratch[MASS, end - 1]) < node.min_rows:
+        end -= 1
+    if end - first <= draw.size:
+        return count
+    offset = below(draw.bits, end - first)
+    for place in range(draw.size):
+        kept = first + (offset + place * (end - first)) // draw.size
+        for field in range(MASS + 1):
+            scratch[field, place] = scratch[field, kept]
+    return draw.size
+
+
+@helper
 def cumulate(segment: int, count: int, scratch: Ints) -> None:
     """Sum the own cells at or below each key from `segment` on. For few keys, all pairs beat a sort."""
     for first in range(segment, segment + count, WIDTH):
@@ -145,7 +181,8 @@ def cumulate(segment: int, count: int, scratch: Ints) -> None:
 def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
     """The fall in squared error when each side moves from the node's value to its own bounded mean."""
     other_masses = repeat(node.cell[1]) - masses
-    left_weight, right_weight = to_floats(weight_of(masses)), to_floats(weight_of(other_masses))
+    left_weight = to_floats(weight_of(masses)) + node.penalty
+    right_weight = to_floats(weight_of(other_masses)) + node.penalty
     left_pull = to_floats(totals) - left_weight * node.value
     right_pull = to_floats(repeat(node.cell[0]) - totals) - right_weight * node.value
     inverse = to_floats(repeat(1)) / (left_weight * right_weight)
@@ -153,11 +190,12 @@ def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
     if node.low > -np.inf or node.high < np.inf:
         low, high = node.low - node.value, node.high - node.value
         left, right = clip(left, low, high), clip(right, low, high)
-    gain = left * (left_pull + left_pull - left * left_weight)
+    gain = left * (left_pull + left_pull - left * left_weight) - node.penalty * node.value * node.value
     gain = gain + right * (right_pull + right_pull - right * right_weight)
     rows = count_of(masses)
     allowed = (rows >= node.min_rows) & (rows < count_of(node.cell[1]) - node.min_rows + 1)
-    allowed = allowed & (left_weight >= node.min_weight) & (right_weight >= node.min_weight)
+    least = node.min_weight + node.penalty
+    allowed = allowed & (left_weight >= least) & (right_weight >= least)
     return where(allowed & ((right - left) * sign >= 0), float_bits(gain) & ~MISSING, 0)
 
 
@@ -186,10 +224,19 @@ def heavier_side(node: Node, left: Cell) -> int:
 
 @helper
 def improve_by_bins(
-    best: Split, node: Node, feature: int, sign: int, histogram: Ints, n_bins: int, scratch: Ints
+    best: Split,
+    node: Node,
+    feature: int,
+    sign: int,
+    histogram: Ints,
+    n_bins: int,
+    draw: Draw | None,
+    scratch: Ints,
 ) -> Split:
     """The better of `best` and any split of a numeric or ordered feature."""
     count, missing = _list_bins(histogram, n_bins, scratch), (histogram[MISSING, 0], histogram[MISSING, 1])
+    if draw is not None:
+        count = _thin(node, count, draw, scratch)
     if missing[1]:
         # Parting the missing values from all others has no direction, so any sign allows it.
         present = minus(node.cell, missing)
@@ -204,7 +251,10 @@ def improve_by_bins(
                 scratch[KEY, index],
                 (scratch[TOTAL, index] + extra[0], scratch[MASS, index] + extra[1]),
             )
-            threshold = (key + (scratch[KEY, index + 1] if index + 1 < count else MISSING) - 1) >> 1
+            following = key + 1
+            while following < n_bins and not histogram[following, 1]:
+                following += 1
+            threshold = (key + (following if following < n_bins else MISSING) - 1) >> 1
             best = Split(score, feature, threshold, kind if missing[1] else heavier_side(node, left), left)
     return best
 
@@ -239,6 +289,7 @@ def improve_by_levels(
     if n_bins > FEW_LEVELS and score > 0:
         lighter = min(weight_of(left[1]), weight_of(node.cell[1] - left[1]))
         gain = float_of(score) * (lighter / (lighter + caution.weight))
+        gain *= gain / (gain + caution.luck * max(count - FEW_LEVELS, 0))
         score = bits_of(gain) & ~MISSING
     if score <= best.score:
         return best

@@ -17,7 +17,7 @@ from upslope.model.estimator import Model
 from upslope.model.schema import Rows, Schema
 from upslope.trees.boosted.booster import BoostSettings
 from upslope.trees.boosted.estimators import BoostedClassifier, BoostedRegressor
-from upslope.trees.boosted.losses import LINKS, Loss, check_target
+from upslope.trees.boosted.losses import LOSSES, LossName
 from upslope.trees.estimator import Training
 
 LEAST_CLASS_SHARE = 0.2
@@ -26,7 +26,7 @@ LEAST_CLASS_SHARE = 0.2
 @dataclass(frozen=True, eq=False)
 class Sample:
     schema: Schema
-    loss: Loss
+    loss: LossName
     matrix: Floats
     y: Floats
     weights: Floats
@@ -34,25 +34,25 @@ class Sample:
 
     @classmethod
     def of(
-        cls, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None, loss: Loss, groups: ArrayLike | None
+        cls, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None, loss: LossName, groups: ArrayLike | None
     ) -> Self:
         """Check the input as a boosted fit would, and leave out rows of weight zero."""
-        if loss not in LINKS:
-            raise InputError(f"There is no loss {loss!r}. Choose from {listed(LINKS)}.")
-        checker = _estimator(BoostSettings(loss=loss))
+        if loss not in LOSSES:
+            raise InputError(f"There is no loss {loss!r}. Choose from {listed(LOSSES)}.")
+        checker = _estimator(BoostSettings(loss=LOSSES[loss]))
         table, target, weights, _ = checker._training_data(X, y, sample_weight)
         matrix = table.matrix()
         weights = np.ones(len(target)) if weights is None else weights
         sample = cls(checker.schema_, loss, matrix, target, weights, numbered(groups, len(target)))
         sample = sample if weights.all() else sample._take(np.flatnonzero(weights))
-        check_target(loss, sample.y)
+        LOSSES[loss].check(sample.y)
         return sample
 
     def thinned(self, most: int) -> Self:
         """At most this many rows. A rare outcome gets up to half of them, and is weighted back down."""
         if len(self.y) <= most:
             return self
-        if self.loss not in ("log_loss", "poisson"):
+        if not LOSSES[self.loss].counts_events:
             return self._take(np.sort(sample_rows(len(self.y), most)))
         rare, common = sorted((np.flatnonzero(self.y > 0), np.flatnonzero(self.y == 0)), key=len)
         n_rare = min(len(rare), most // 2)
@@ -101,10 +101,12 @@ class Sample:
 
 
 def _estimator(settings: BoostSettings) -> BoostedClassifier | BoostedRegressor:
-    model = BoostedClassifier() if settings.loss == "log_loss" else BoostedRegressor(loss=settings.loss)
+    loss = settings.loss.name
+    model = BoostedClassifier() if loss == "log_loss" else BoostedRegressor(loss=loss)
     return model.set_params(
         n_estimators=settings.n_trees,
         learning_rate=settings.learning_rate,
         max_leaf_nodes=settings.max_leaves,
         min_samples_leaf=settings.min_rows,
+        fading=settings.fading,
     )

@@ -15,9 +15,11 @@ from upslope import progress
 from upslope.arrays import Bytes, Floats, Ints
 from upslope.errors import InputError
 from upslope.kernels.parallel import run_tasks
-from upslope.trees.boosted.booster import Booster, BoostSettings, boost, validation_curve
+from upslope.trees.boosted.booster import Booster, BoostSettings, boost
+from upslope.trees.boosted.folds import Fold as Split
 from upslope.trees.boosted.folds import deal_folds
-from upslope.trees.boosted.losses import Loss
+from upslope.trees.boosted.losses import LOSSES, LossName
+from upslope.trees.boosted.stopping import validation_curve
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.prediction import sum_trees
@@ -30,10 +32,10 @@ QUANTILES = (0.125, 0.375, 0.625, 0.875)  # A feature is averaged out over these
 TRIED_SIGNS = (0, 1, -1)
 
 
-def small_trees(n_rows: int, loss: Loss) -> BoostSettings:
+def small_trees(n_rows: int, loss: LossName) -> BoostSettings:
     """Quick to fit, and slow to overfit."""
     leaves = 12 if n_rows >= LARGE else 6 if n_rows >= 1000 else 4
-    return BoostSettings(MOST_TREES, loss, 0.2, leaves, min_rows=min(20, max(2, n_rows // 25)))
+    return BoostSettings(MOST_TREES, LOSSES[loss], 0.2, leaves, min_rows=min(20, max(2, n_rows // 25)))
 
 
 class Fold(NamedTuple):
@@ -51,7 +53,7 @@ class Trials:
     repeats: int  # how many folds score each row
 
     @classmethod
-    def prepare(cls, training: Training, groups: Ints, loss: Loss) -> Self:
+    def prepare(cls, training: Training, groups: Ints, loss: LossName) -> Self:
         """Make each fold's unconstrained fit, with the number of trees that does best over all folds."""
         repeats, settings = REPEATS if len(groups) < SMALL else 1, small_trees(len(groups), loss)
         splits = [split for seed in range(repeats) for split in _folds(training.y, groups, loss, seed)]
@@ -60,7 +62,7 @@ class Trials:
             best = int(validation_curve(training, free, settings, splits, PATIENCE).argmin()) + 1
         settings = settings._replace(n_trees=max(best, FEWEST_TREES))
 
-        def fit(split: tuple[Ints, Ints]) -> Fold:
+        def fit(split: Split) -> Fold:
             part = training.take(split[0])
             return Fold(part, *split, boost(part, free, settings, n_jobs=1))
 
@@ -99,9 +101,9 @@ class Trials:
         return raw
 
 
-def _folds(y: Floats, groups: Ints, loss: Loss, seed: int) -> list[tuple[Ints, Ints]]:
+def _folds(y: Floats, groups: Ints, loss: LossName, seed: int) -> list[Split]:
     order = np.random.default_rng(seed).permutation(groups.max() + 1)
-    folds = deal_folds(y, groups, order, loss, 3 if len(y) >= LARGE else 5)
+    folds = deal_folds(y, groups, order, LOSSES[loss], 3 if len(y) >= LARGE else 5)
     if not folds:
         raise InputError(
             "There is too little to cross-validate: advice needs at least five training rows or groups, and "

@@ -1,11 +1,12 @@
-"""Random numbers for kernels, and the rows that a forest's tree is given."""
+"""The rows that a forest's tree is given."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.kernels.jit import as_int, helper, kernel
+from upslope.kernels.jit import helper, kernel
+from upslope.kernels.random_bits import random_below
 from upslope.trees.histogram import WEIGHT_RANGE
 
 
@@ -29,20 +30,6 @@ class Bootstrap(NamedTuple):
             else:
                 fixed = np.ceil(shares * WEIGHT_RANGE).astype(np.int64)
         return cls(n_draws, keep, alias, fixed)
-
-
-@helper
-def random_bits(state: Ints) -> np.uint64:
-    """SplitMix64 (Steele, Lea and Flood, 2014)."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@helper
-def random_below(state: Ints, limit: int) -> int:
-    return as_int(((random_bits(state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
 @helper

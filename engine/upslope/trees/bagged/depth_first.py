@@ -6,7 +6,8 @@ import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
 from upslope.kernels.jit import as_int, helper, kernel
-from upslope.trees.bagged.bootstrap import Bootstrap, draw_rows, random_below
+from upslope.kernels.random_bits import random_below
+from upslope.trees.bagged.bootstrap import Bootstrap, draw_rows
 from upslope.trees.bagged.small_nodes import GROUP, SMALL_ROWS, improve_by_rows
 from upslope.trees.bagged.steps import (
     ISOTONIC_ROWS,
@@ -112,9 +113,9 @@ def _search_histograms(
         feature, score = drawn[slot], best.score
         histogram, n_bins = histograms[slot], plan.n_bins[feature]
         if plan.categorical[feature]:
-            best = improve_by_levels(best, node, feature, histogram, n_bins, Caution(0, 0.0), scratch)
+            best = improve_by_levels(best, node, feature, histogram, n_bins, Caution(0, 0.0, 0.0), scratch)
         elif not only_categories:
-            best = improve_by_bins(best, node, feature, plan.signs[feature], histogram, n_bins, scratch)
+            best = improve_by_bins(best, node, feature, plan.signs[feature], histogram, n_bins, None, scratch)
         best_slot = slot if best.score > score else best_slot
     return best, best_slot
 

@@ -1,34 +1,31 @@
 """Grows boosted trees, always splitting the leaf that gains most."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from upslope.arrays import Ints
+from upslope.arrays import Floats, Ints
 from upslope.kernels import shared_jobs
 from upslope.kernels.jit import as_int, helper, kernel, routine
+from upslope.kernels.random_bits import random_below, random_bits
 from upslope.kernels.shared_jobs import DISMISSED
-from upslope.trees.boosted.losses import MAX_LOG_STEP, SQUARED_ERROR
+from upslope.trees.boosted.interactions import list_allowed
+from upslope.trees.boosted.losses import QUANTILE
 from upslope.trees.boosted.node_jobs import (
+    ADD,
     GRADIENTS,
     PART,
     PLANT,
     SEARCH,
-    Problem,
-    Work,
     do_part,
     node_of,
     shared_by_feature,
 )
+from upslope.trees.boosted.row_jobs import MISS_SCALE, SQUARE_SCALE
+from upslope.trees.boosted.work import ALL_DRAWN, Problem, Work
 from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees, close_tree, space_at
-from upslope.trees.histogram import TOTAL_RANGE, WEIGHT_RANGE, count_of
+from upslope.trees.histogram import TOTAL_RANGE, WEIGHT_RANGE, count_of, weight_of
 from upslope.trees.splitting import Node, Split, attach, children, record
 
-
-class Growth(NamedTuple):
-    learning_rate: float
-    max_depth: int
-    stack: Ints  # (leaves, 2) scratch
+LEAST_MISS = 1e-30
 
 
 @routine
@@ -42,7 +39,7 @@ def _help(problem: Problem, work: Work, board: Ints, job: int, member: int) -> N
             shared_jobs.finish_part(board)
 
 
-@helper
+@routine
 def _run(problem: Problem, work: Work, board: Ints, kind: int) -> None:
     work.orders[0]["job"] = kind
     job = shared_jobs.post(board)
@@ -50,16 +47,19 @@ def _run(problem: Problem, work: Work, board: Ints, kind: int) -> None:
     shared_jobs.await_parts(board, job)
 
 
-@helper
-def _set_leaf(leaf: Any, node: Node, depth: int, parent: int) -> None:
+@routine
+def _set_leaf(problem: Problem, work: Work, index: int, node: Node, depth: int, parent: int) -> None:
+    """Store a new leaf, and draw the columns that its search will try."""
+    leaf, tried, listed = work.leaves[index], work.tried[index], work.listed
     leaf["total"], leaf["mass"] = node.cell
-    leaf["low"], leaf["high"], leaf["depth"], leaf["parent"], leaf["score"] = (
-        node.low,
-        node.high,
-        depth,
-        parent,
-        0,
-    )
+    leaf["value"], leaf["low"], leaf["high"] = node.value, node.low, node.high
+    leaf["depth"], leaf["parent"], leaf["score"], leaf["stream"] = depth, parent, 0, random_bits(work.random)
+    count = list_allowed(problem.interactions, work.used[index], tried, listed)
+    for column in range(len(tried)):
+        tried[column] = False
+    for place in range(as_int(np.ceil(problem.feature_share * count))):
+        other = place + random_below(work.random, count - place)
+        tried[listed[other]], listed[other] = True, listed[place]
 
 
 @helper
@@ -85,14 +85,22 @@ def _choose_scales(problem: Problem, work: Work) -> float:
 
 @helper
 def _set_root(problem: Problem, work: Work, bound: float) -> None:
-    root = work.leaves[0]
-    root["total"] = root["mass"] = root["depth"] = root["parent"] = root["score"] = 0
-    root["low"], root["high"] = -bound, bound
+    total = mass = squares = 0
     for part in range(len(work.partial)):
+        squares += work.squares[part]
         for position in range(problem.n_bins[0] + 1):
             bin_ = position if position < problem.n_bins[0] else MISSING
-            root["total"] += work.partial[part, 0, bin_, 0]
-            root["mass"] += work.partial[part, 0, bin_, 1]
+            total += work.partial[part, 0, bin_, 0]
+            mass += work.partial[part, 0, bin_, 1]
+    weight = max(
+        weight_of(mass) + problem.penalty * work.orders[0]["weight_scale"], 1.0
+    )  # No row may be drawn.
+    squared_pulls = squares / SQUARE_SCALE * (TOTAL_RANGE / len(problem.y)) ** 2
+    work.orders[0]["noise"] = squared_pulls * (problem.drawn_rows / ALL_DRAWN) / weight
+    root = Node((total, mass), min(max(total / weight, -bound), bound), -bound, bound, 0, 0.0, 0.0)
+    for feature in range(work.used.shape[1]):
+        work.used[0, feature] = False
+    _set_leaf(problem, work, 0, root, 0, 0)
     work.orders[0]["leaf"] = work.orders[0]["new_leaf"] = work.orders[0]["by_feature"] = 0
 
 
@@ -105,14 +113,17 @@ def _split_leaf(problem: Problem, work: Work, index: int, new_index: int) -> Non
     split = Split(found["score"], found["feature"], found["threshold"], found["kind"], left_cell)
     record(tree, made, split, found["level_set"], made)
     attach(tree, leaf["parent"], made)
-    left, right = children(node_of(leaf, problem.min_rows), split, problem.signs[split.feature])
+    left, right = children(node_of(problem, work, index), split, problem.signs[split.feature])
     new_is_left = count_of(left.cell[1]) < count_of(right.cell[1])
     left_index, right_index = (new_index, index) if new_is_left else (index, new_index)
     tree.splits[made]["left"], tree.splits[made]["right"] = ~left_index, ~right_index
     orders["by_feature"] = shared_by_feature(problem, count_of((left if new_is_left else right).cell[1]))
     depth = leaf["depth"] + 1
-    _set_leaf(work.leaves[left_index], left, depth, made)
-    _set_leaf(work.leaves[right_index], right, depth, ~made)
+    work.used[index, problem.interactions.owners[split.feature]] = True
+    for feature in range(work.used.shape[1]):
+        work.used[new_index, feature] = work.used[index, feature]
+    _set_leaf(problem, work, left_index, left, depth, made)
+    _set_leaf(problem, work, right_index, right, depth, ~made)
     orders["leaf"], orders["new_leaf"], orders["split"], orders["new_is_left"] = (
         index,
         new_index,
@@ -122,13 +133,22 @@ def _split_leaf(problem: Problem, work: Work, index: int, new_index: int) -> Non
 
 
 @helper
-def _grow(problem: Problem, work: Work, growth: Growth, board: Ints) -> int:
+def _update_miss(work: Work) -> None:
+    total = count = 0
+    for part in range(len(work.misses)):
+        total, count = total + work.misses[part, 0], count + work.misses[part, 1]
+    work.orders[0]["miss"] = max(work.orders[0]["miss"] * total / (count * MISS_SCALE), LEAST_MISS)
+
+
+@helper
+def _grow(problem: Problem, work: Work, board: Ints) -> int:
     """Grow one tree, with its leaf values in `work.tree`, and return its number of leaves."""
     orders, leaves = work.orders[0], work.leaves
     _run(problem, work, board, GRADIENTS)
     unit = _choose_scales(problem, work)
+    orders["row_stream"] = random_bits(work.random)
     _run(problem, work, board, PLANT)
-    _set_root(problem, work, np.inf if problem.loss == SQUARED_ERROR else MAX_LOG_STEP / unit)
+    _set_root(problem, work, problem.largest_step / unit)
     n_leaves, orders["search"] = 1, True
     while n_leaves < len(leaves):
         if orders["search"]:
@@ -142,13 +162,14 @@ def _grow(problem: Problem, work: Work, growth: Growth, board: Ints) -> int:
             break
         _split_leaf(problem, work, best, n_leaves)
         n_leaves += 1
-        orders["search"] = n_leaves < len(leaves) and leaves[best]["depth"] < growth.max_depth
+        orders["search"] = n_leaves < len(leaves) and leaves[best]["depth"] < problem.max_depth
         _run(problem, work, board, PART)
     for index in range(n_leaves):
-        value = node_of(leaves[index], problem.min_rows).value * unit * growth.learning_rate
-        work.tree.leaves[index] = value
-        leaves[index]["change"] = value if problem.loss == SQUARED_ERROR else np.exp(value)
+        work.tree.leaves[index] = leaves[index]["value"] * unit * problem.learning_rate
     orders["n_leaves"] = n_leaves
+    _run(problem, work, board, ADD)
+    if problem.loss == QUANTILE:
+        _update_miss(work)
     return n_leaves
 
 
@@ -181,11 +202,20 @@ def _append(grown: Tree, n_leaves: int, stack: Ints, trees: Trees, index: int) -
 
 
 @kernel
-def grow_trees(problem: Problem, work: Work, growth: Growth, trees: Trees, board: Ints, member: int) -> None:
-    """Fill `trees`. Member 0 leads; any others that arrive meanwhile help."""
+def grow_trees(
+    problem: Problem, work: Work, kept: Floats, staged: Floats, trees: Trees, board: Ints, member: int
+) -> None:
+    """Fill `trees`. Before each, the rows' states fade to the share `kept`; the trees' own values do not.
+
+    `staged` gets the last rows' states after each tree. Member 0 leads, and any others that arrive help.
+    """
     if member == 0:
         for index in range(len(trees.starts) - 1):
-            _append(work.tree, _grow(problem, work, growth, board), growth.stack, trees, index)
+            work.orders[0]["kept"] = kept[index]
+            _append(work.tree, _grow(problem, work, board), work.stack, trees, index)
+            last_rows = work.state[len(work.state) - staged.shape[1] :]
+            for row in range(len(last_rows)):
+                staged[index, row] = last_rows[row]
         return
     job = shared_jobs.next_job(board, 0)
     while job != DISMISSED:

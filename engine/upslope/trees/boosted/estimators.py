@@ -1,168 +1,283 @@
 """Gradient boosting with a sign per feature."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from upslope import progress
-from upslope.arrays import Floats, Ints
+from upslope.arrays import Floats
 from upslope.errors import InputError
+from upslope.model.codes import Codes
 from upslope.model.estimator import Link, check_weights
 from upslope.model.schema import Rows, Signs
-from upslope.trees.boosted.booster import BoostSettings, boost, validation_curve
-from upslope.trees.boosted.folds import deal_folds
-from upslope.trees.boosted.losses import LINKS, Loss
-from upslope.trees.estimator import COUNT, Training, TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.boosted.booster import BoostSettings, boost
+from upslope.trees.boosted.folds import FOLDS, Origins
+from upslope.trees.boosted.interactions import InteractionLimits, Interactions
+from upslope.trees.boosted.losses import (
+    LOSSES,
+    LogLinkSquaredError,
+    Loss,
+    NumericLossName,
+    SquaredError,
+    loss_of,
+)
+from upslope.trees.boosted.stopping import validation_curve
+from upslope.trees.boosted.tuning import choose_settings
+from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.expansion import Expansion
 
-FOLDS = 5
+_SHARE = Interval(Real, 0, 1, closed="right")
+# The parameters that tuning chooses, and their fields in `BoostSettings`.
+_TUNED = {
+    "n_estimators": "n_trees",
+    "learning_rate": "learning_rate",
+    "max_leaf_nodes": "max_leaves",
+    "min_samples_leaf": "min_rows",
+    "fading": "fading",
+    "subsample": "subsample",
+    "max_features": "max_features",
+    "l2_regularization": "l2",
+    "max_thresholds": "max_thresholds",
+}
 
 
+@dataclass(eq=False, repr=False)
 class _Boosted(TreeModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeModel._parameter_constraints,
-        "learning_rate": [Interval(Real, 0, 2, closed="neither")],
+        "learning_rate": [Interval(Real, 0, 2, closed="neither"), StrOptions({"auto"})],
         "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
+        "fading": [Interval(Real, 0, 1, closed="both")],
+        "subsample": [_SHARE],
+        "max_features": [_SHARE],
+        "l2_regularization": [Interval(Real, 0, 1e12, closed="both")],
+        "max_thresholds": [COUNT, None],
+        "interaction_cst": "no_validation",
+        "tune": ["boolean"],
         "early_stopping": ["boolean", StrOptions({"cv"})],
         "n_iter_no_change": [COUNT],
     }
-    loss: Loss
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        learning_rate: float = 0.1,
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 20,
-        monotonic_cst: Signs = None,
-        early_stopping: bool | Literal["cv"] = False,
-        n_iter_no_change: int = 20,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.monotonic_cst = monotonic_cst
-        self.early_stopping = early_stopping
-        self.n_iter_no_change = n_iter_no_change
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_estimators: int = 100
+    _: KW_ONLY
+    learning_rate: float | Literal["auto"] = "auto"
+    max_leaf_nodes: int | None = 31
+    max_depth: int | None = None
+    min_samples_leaf: int = 20
+    fading: float = 0.15
+    subsample: float = 1.0
+    max_features: float = 1.0
+    l2_regularization: float = 0.0
+    max_thresholds: int | None = None
+    monotonic_cst: Signs = None
+    codes: Codes = None
+    interaction_cst: InteractionLimits = None
+    tune: bool = False
+    early_stopping: bool | Literal["cv"] = False
+    n_iter_no_change: int = 20
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
 
     @property
     def n_estimators_(self) -> int:
         return self.ensemble_.n_trees
 
     @property
-    def link(self) -> Link:
-        return LINKS[self.loss]
+    def loss_function(self) -> Loss:
+        return LOSSES["log_loss"]
 
-    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        training, signs = self._prepare(X, y, sample_weight)
-        settings = BoostSettings(
-            self.n_estimators,
-            self.loss,
-            self.learning_rate,
-            self.max_leaf_nodes,
-            self.max_depth,
-            self.min_samples_leaf,
-        )
-        self.validation_loss_ = np.empty(0)
-        searched = 0.8 if self.early_stopping == "cv" else 0.5 if self.early_stopping else 0.0
-        if self.early_stopping:
-            folds = self._folds(training)[: FOLDS if self.early_stopping == "cv" else 1]
-            with progress.stage(0, searched):
-                patience = self.n_iter_no_change
-                self.validation_loss_ = validation_curve(
-                    training, signs, settings, folds, patience, self.n_jobs
-                )
+    @property
+    def link(self) -> Link:
+        return self.loss_function.link
+
+    def fit(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        dates: ArrayLike | None = None,
+    ) -> Self:
+        """To tune or stop early, equal `groups` are held out together, and the latest `dates` first."""
+        table, origins = self._prepare_rows(X, y, sample_weight, groups, dates)
+        settings, searched, self.validation_loss_ = self._settings(table), 0.0, np.empty(0)
+        if self.tune:
+            with progress.stage(0, searched := 0.7):
+                self.best_params_ = self._search(table, origins)
+            settings = self._settings(table)
+        elif self.early_stopping:
+            with progress.stage(0, searched := 0.8 if self.early_stopping == "cv" else 0.5):
+                self.validation_loss_ = self._validation_curve(table, origins, settings)
             settings = settings._replace(n_trees=int(self.validation_loss_.argmin()) + 1)
         with progress.stage(searched, 1):
-            self.ensemble_ = boost(training, signs, settings, self.n_jobs)
+            self.ensemble_ = table.folded(boost(table.training, table.signs, settings, self.n_jobs))
+        self.turns_ = table.turns
+        self.floor_ = 0.0 if self.link == "identity" and table.training.y.min() >= 0 else -np.inf
         return self
 
-    def _folds(self, training: Training) -> list[tuple[Ints, Ints]]:
-        rows = check_random_state(self.random_state).permutation(len(training.y))
-        folds = deal_folds(training.y, np.arange(len(rows)), rows, self.loss, FOLDS)
+    def search(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        dates: ArrayLike | None = None,
+    ) -> dict[str, Any]:
+        """The `best_params_` that `tune=True` would choose, without the last fit. The model is unchanged."""
+        twin: Self = clone(self)
+        return twin._search(*twin._prepare_rows(X, y, sample_weight, groups, dates))
+
+    def _prepare_rows(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        dates: ArrayLike | None,
+    ) -> tuple[Expansion, Origins]:
+        training, rules = self._binned(X, y, sample_weight)
+        self.loss_function.check(training.y)
+        table = Expansion.of(training, rules, self.schema_, self.n_jobs)
+        if groups is None and dates is None:
+            return table, Origins()
+        n_rows = len(np.asarray(y))
+        weights = np.ones(n_rows) if sample_weight is None else check_weights(sample_weight, n_rows)
+        return table, Origins.of(groups, dates, n_rows).take(np.flatnonzero(weights))
+
+    def _in_effect(self, name: str) -> Any:
+        return getattr(self, "best_params_", {}).get(name, getattr(self, name))
+
+    def _seed(self) -> int:
+        """Without a `random_state`, every fit is the same."""
+        state = self._in_effect("random_state")
+        return int(state.randint(2**32) if isinstance(state, np.random.RandomState) else state or 0)
+
+    def _settings(self, table: Expansion) -> BoostSettings:
+        fields = {field: self._in_effect(name) for name, field in _TUNED.items()}
+        if fields["learning_rate"] == "auto":
+            fields["learning_rate"] = _usual_rate(self.loss_function, len(table.training.y))
+        return BoostSettings(
+            loss=self.loss_function,
+            max_depth=self.max_depth,
+            seed=self._seed(),
+            interactions=Interactions.of(self.interaction_cst, self.schema_.names).over(table.origins.owners),
+            **fields,
+        )
+
+    def _search(self, table: Expansion, origins: Origins) -> dict[str, Any]:
+        best = choose_settings(table.training, table.signs, self._settings(table), origins, self.n_jobs)
+        chosen = {name: getattr(best, field) for name, field in _TUNED.items()} | {"random_state": best.seed}
+        if hasattr(self, "log_link"):
+            chosen["log_link"] = isinstance(best.loss, LogLinkSquaredError)
+        return chosen
+
+    def _validation_curve(self, table: Expansion, origins: Origins, settings: BoostSettings) -> Floats:
+        folds = origins.folds(table.training.y, settings.loss, check_random_state(settings.seed))
         if not folds:
             raise InputError(
-                f"Early stopping needs at least {FOLDS} rows, and two of each outcome, to hold some out. "
-                "Add rows, or turn early stopping off."
+                f"Early stopping needs at least {FOLDS} rows or groups, two dates and two of each outcome, "
+                "to hold some out. Add rows, or turn early stopping off."
             )
-        return folds
+        folds = folds if self.early_stopping == "cv" else folds[:1]
+        return validation_curve(
+            table.training, table.signs, settings, folds, self.n_iter_no_change, self.n_jobs
+        )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BoostedRegressor(TreeRegressor, _Boosted):
     """Boosted trees that are monotone, for every input, in each feature that has a sign.
 
-    Parameters mean what those of scikit-learn's histogram boosting do. `monotonic_cst` is a `{name: ±1}` dict
-    or one sign a column. `early_stopping` chooses the number of trees, up to `n_estimators`, on one held-out
-    fifth (True) or on five folds ("cv"), and then refits on all rows. `n_estimators_` is the number chosen.
+    Parameters mean what those of scikit-learn's histogram boosting do. `monotonic_cst` is a `{name: sign}`
+    dict or one sign a column: 1, -1, "peak", "valley" or ("peak", turn). `codes` are special codes, as a list
+    for all numeric columns or a dict by column.
+
+    `fading` lets later trees take back what earlier ones overshot. `tune=True` chooses
+    the settings on the training rows, and leaves them in `best_params_`. `early_stopping` chooses only the
+    number of trees, up to `n_estimators`, on one held-out fifth (True) or on five folds ("cv").
+
+    If no training target is negative, neither is any prediction: `floor_` is then 0, or the link is "log".
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **_Boosted._parameter_constraints,
-        "loss": [StrOptions({"squared_error", "poisson", "gamma"})],
+        "loss": [StrOptions(set(LOSSES) - {"log_loss"})],
+        "power": [Interval(Real, 1, 2, closed="neither")],
+        "quantile": [Interval(Real, 0, 1, closed="neither")],
+        "log_link": ["boolean"],
     }
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        loss: Literal["squared_error", "poisson", "gamma"] = "squared_error",
-        learning_rate: float = 0.1,
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 20,
-        monotonic_cst: Signs = None,
-        early_stopping: bool | Literal["cv"] = False,
-        n_iter_no_change: int = 20,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            n_estimators,
-            learning_rate=learning_rate,
-            max_leaf_nodes=max_leaf_nodes,
-            max_depth=max_depth,
-            min_samples_leaf=min_samples_leaf,
-            monotonic_cst=monotonic_cst,
-            early_stopping=early_stopping,
-            n_iter_no_change=n_iter_no_change,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        self.loss = loss
+    loss: NumericLossName = "squared_error"
+    power: float = 1.5
+    quantile: float = 0.5
+    log_link: bool = False
+
+    @property
+    def loss_function(self) -> Loss:
+        return loss_of(self.loss, self.power, self.quantile, self._in_effect("log_link"))
+
+    @property
+    def raw_range(self) -> tuple[float, float]:
+        return self.floor_, np.inf
 
     def fit(
-        self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None, exposure: ArrayLike | None = None
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        dates: ArrayLike | None = None,
     ) -> Self:
         """With `exposure`, y is each row's total, and the model predicts the rate per unit of exposure."""
-        if exposure is None:
-            return super().fit(X, y, sample_weight)
-        totals = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y").ravel()
-        exposures = check_weights(exposure, len(totals), "exposure")
-        if totals[exposures == 0].any():
-            raise InputError(
-                "A row has a target above zero on no exposure. Correct its exposure, or drop it."
-            )
-        rates = totals / np.where(exposures > 0, exposures, 1)
-        weights = 1.0 if sample_weight is None else check_weights(sample_weight, len(totals))
-        return super().fit(X, rates, exposures * weights)
+        return super().fit(X, *_as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
+
+    def search(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        dates: ArrayLike | None = None,
+    ) -> dict[str, Any]:
+        return super().search(X, *_as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
 
 
 class BoostedClassifier(TreeClassifier, _Boosted):
     """`BoostedRegressor` for yes/no targets, with log loss. Signs refer to the odds of `classes_[1]`."""
 
-    loss: Loss = "log_loss"
+    loss = "log_loss"
 
     def decision_function(self, X: Rows) -> Floats:
         """The log-odds of `classes_[1]`."""
         return self._raw(X)
+
+
+def _usual_rate(loss: Loss, n_rows: int) -> float:
+    """Many rows of a number bear larger steps, and so fade more. Events and few rows would be overfitted."""
+    return float(np.clip(0.1 * np.sqrt(n_rows / 2000), 0.1, 0.2)) if isinstance(loss, SquaredError) else 0.1
+
+
+def _as_rates(
+    y: ArrayLike, sample_weight: ArrayLike | None, exposure: ArrayLike | None
+) -> tuple[ArrayLike, ArrayLike | None]:
+    """The target per unit of exposure, and weights that count the exposure."""
+    if exposure is None:
+        return y, sample_weight
+    totals = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y").ravel()
+    exposures = check_weights(exposure, len(totals), "exposure")
+    if totals[exposures == 0].any():
+        raise InputError("A row has a target above zero on no exposure. Correct its exposure, or drop it.")
+    weights = 1.0 if sample_weight is None else check_weights(sample_weight, len(totals))
+    return totals / np.where(exposures > 0, exposures, 1), exposures * weights
