@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from upslope.explain.violations.falls import severity as severity
     from upslope.export.model_file import load_model as load_model
     from upslope.export.model_file import save_model as save_model
+    from upslope.export.portable.exporting import export_model as export_model
     from upslope.interchange.importing import import_model as import_model
     from upslope.svm.estimator import MonotoneSVC as MonotoneSVC
     from upslope.trees.bagged.forest import ForestClassifier as ForestClassifier
@@ -29,6 +30,7 @@ _MODULES = {
     "InputError": "errors",
     "MonotoneSVC": "svm.estimator",
     "contributions": "explain.shapley",
+    "export_model": "export.portable.exporting",
     "ice": "explain.curves",
     "import_model": "interchange.importing",
     "load_dataset": "data.loading",

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from upslope.errors import InputError
 
-_COMMANDS = ("fetch", "predict", "report", "verify")
+_COMMANDS = ("export", "fetch", "predict", "report", "verify")
 
 
 def main(argv: list[str] | None = None) -> None:

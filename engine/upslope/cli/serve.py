@@ -14,7 +14,7 @@ def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="upslope",
         description="Serve the Upslope dashboard.",
-        epilog="Other commands, each with its own --help: upslope fetch, predict, report and verify.",
+        epilog="Other commands, each with its own --help: upslope export, fetch, predict, report and verify.",
     )
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a table to open for every viewer")
     parser.add_argument("--port", type=int, metavar="N", help="default: the first free port from 8501")

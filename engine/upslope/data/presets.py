@@ -18,7 +18,14 @@ class Formula(NamedTuple):
     """How a preset's column is worked out from columns of its source."""
 
     inputs: tuple[str, ...]
-    compute: Callable[..., Floats] = as_numbers
+    operation: Callable[..., Floats] = np.positive  # For a feature, a ufunc that SQL and ONNX also have.
+    years: tuple[str, ...] = ()  # the inputs that are dates, of which it takes the year
+
+    def compute(self, *columns: "pd.Series[Any]") -> Floats:
+        named = zip(self.inputs, columns, strict=True)
+        return self.operation(
+            *((_year if name in self.years else as_numbers)(cells) for name, cells in named)
+        )
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,10 @@ class Preset:
         derived = {}
         for name in names:
             if name in self.formulas and name not in frame.columns:
-                inputs, compute = self.formulas[name]
-                if spelled.keys() >= set(keys := list(map(loose_name, inputs))):
+                formula = self.formulas[name]
+                if spelled.keys() >= set(keys := list(map(loose_name, formula.inputs))):
                     with np.errstate(divide="ignore", invalid="ignore"):  # The result counts as missing.
-                        derived[name] = compute(*(frame[spelled[key]] for key in keys))
+                        derived[name] = formula.compute(*(frame[spelled[key]] for key in keys))
         return frame.assign(**derived)
 
 
@@ -73,10 +80,6 @@ def _king_county(sales: pd.DataFrame) -> pd.DataFrame:
 
 def _year(date: "pd.Series[Any]") -> Floats:
     return as_numbers(pd.Series(as_dates(date)).dt.year)
-
-
-def _ratio(above: "pd.Series[Any]", below: "pd.Series[Any]") -> Floats:
-    return as_numbers(above) / as_numbers(below)
 
 
 def _simulated(_: pd.DataFrame) -> pd.DataFrame:
@@ -123,9 +126,9 @@ KING_COUNTY = Preset(
     row_name="homes",
     log_target=True,
     formulas={
-        "year": Formula(("date",), _year),
-        "building_age": Formula(("date", "yr_built"), lambda date, built: _year(date) - as_numbers(built)),
-        "log_sqft_lot": Formula(("sqft_lot",), lambda lot: np.log(as_numbers(lot))),
+        "year": Formula(("date",), years=("date",)),
+        "building_age": Formula(("date", "yr_built"), np.subtract, years=("date",)),
+        "log_sqft_lot": Formula(("sqft_lot",), np.log),
     },
 )
 
@@ -155,13 +158,13 @@ CALIFORNIA = Preset(
     feature="MedInc",
     row_name="districts",
     formulas={
-        "MedHouseVal": Formula(("median_house_value",), lambda value: as_numbers(value) / 100_000),
+        "MedHouseVal": Formula(("median_house_value",), lambda value: value / 100_000),
         "MedInc": Formula(("median_income",)),
         "HouseAge": Formula(("housing_median_age",)),
-        "AveRooms": Formula(("total_rooms", "households"), _ratio),
-        "AveBedrms": Formula(("total_bedrooms", "households"), _ratio),
+        "AveRooms": Formula(("total_rooms", "households"), np.divide),
+        "AveBedrms": Formula(("total_bedrooms", "households"), np.divide),
         "Population": Formula(("population",)),
-        "AveOccup": Formula(("population", "households"), _ratio),
+        "AveOccup": Formula(("population", "households"), np.divide),
         "Latitude": Formula(("latitude",)),
         "Longitude": Formula(("longitude",)),
     },

@@ -15,7 +15,7 @@ from upslope.errors import InputError, listed
 NO_WORDS = ("no", "n", "false", "f", "none", "off", "absent", "negative", "neg", "0", "non", "nein")
 YES_WORDS = ("yes", "y", "true", "t", "on", "present", "positive", "pos", "1", "oui", "ja")
 
-_TRUTHS = dict.fromkeys(set(NO_WORDS) - {"none"}, 0.0) | dict.fromkeys(YES_WORDS, 1.0)
+TRUTHS = dict.fromkeys(set(NO_WORDS) - {"none"}, 0.0) | dict.fromkeys(YES_WORDS, 1.0)
 
 
 def as_text(values: "pd.Index[Any]") -> "pd.Index[str]":
@@ -62,10 +62,10 @@ def as_dates(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> Any:
     """A datetime64 array. Text must be in year-month-day order, the only one that cannot be misread."""
     if types.is_datetime64_any_dtype(values):
         dates = without_zone(values).to_numpy()
-        empty = _parse_dates(pd.Index(missing))
+        empty = parse_dates(pd.Index(missing))
         return np.where(np.isin(dates, empty), np.datetime64("NaT"), dates) if missing else dates
     codes, labels = _labels(values, missing)
-    parsed = _parse_dates(labels)
+    parsed = parse_dates(labels)
     _refuse(values, labels[np.isnat(parsed) & labels.notna()], "dates such as 2024-12-31")
     return np.append(parsed, np.datetime64("NaT"))[codes]
 
@@ -89,8 +89,8 @@ def matched(levels: "pd.Categorical[str]", known: Sequence[str], ordered: bool) 
     found, wanted = folded(levels.categories), folded(known)
     position = wanted.get_indexer(found)
     if (position < 0).any():
-        yes_no = set(_meanings(wanted, _TRUTHS)) == {0, 1}
-        meant, offered = (_meanings(labels, _TRUTHS if yes_no else {}) for labels in (wanted, found))
+        yes_no = set(_meanings(wanted, TRUTHS)) == {0, 1}
+        meant, offered = (_meanings(labels, TRUTHS if yes_no else {}) for labels in (wanted, found))
         if meant.is_unique and not meant.hasnans:
             position = np.where(position < 0, meant.get_indexer(offered), position)
     return pd.Categorical.from_codes(np.append(position, -1)[levels.codes], pd.Index(known), ordered=ordered)
@@ -119,7 +119,7 @@ def parse_numbers(labels: "pd.Index[Any]") -> Floats:
     return pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
 
 
-def _parse_dates(labels: "pd.Index[Any]") -> NDArray[np.datetime64]:
+def parse_dates(labels: "pd.Index[Any]") -> NDArray[np.datetime64]:
     dates = pd.to_datetime(labels.astype("str"), format="ISO8601", errors="coerce", utc=True)
     return dates.tz_convert(None).to_numpy()
 

@@ -1,0 +1,161 @@
+"""`export_model`: a fitted model as SQL, ONNX or a LightGBM file, with rows to check it on."""
+
+import io
+import warnings
+import zipfile
+from os import PathLike
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from upslope.arrays import Floats
+from upslope.data.presets import Formula
+from upslope.errors import InputError
+from upslope.export.output import require_writable, save
+from upslope.export.portable import instructions, lightgbm_file
+from upslope.export.portable.example_rows import encoded, example_rows, responses
+from upslope.export.portable.inputs import Input, features_of, free_name, inputs_of
+from upslope.export.portable.sql import sql_query, sql_table
+from upslope.export.portable.sql_text import known_dialect
+from upslope.export.table_model import TableModel
+from upslope.interchange.step_trees import count_splits
+from upslope.model.estimator import Model
+from upslope.trees.ensemble import Ensemble
+
+FORMATS = {".sql": "SQL", ".onnx": "ONNX", ".txt": "LightGBM"}
+MOST_SPLITS = {".sql": 200_000, ".onnx": 2_000_000, ".txt": 2_000_000}
+MOST_SQL_COLUMNS = 500  # The query adds up to two for each, and PostgreSQL takes 1,664.
+
+
+class Export(NamedTuple):
+    content: bytes
+    test_rows: bytes  # made-up rows with their expected predictions
+    test_suffix: str
+    notes: list[str]  # lines on what the file takes and gives
+    warning: str = ""  # where the file is seen to differ from the model
+
+
+def export_model(
+    model: Model,
+    path: str | PathLike[str],
+    *,
+    dialect: str | None = None,
+    source_columns: bool = False,
+    test_rows: str | PathLike[str] | None = None,
+) -> None:
+    """Write the model so that it runs without Upslope: by suffix as .sql, .onnx or LightGBM's .txt.
+
+    SQL runs in SQLite, DuckDB and PostgreSQL unless `dialect` names another. With `source_columns`, a
+    preset's model works its derived columns out itself. `test_rows` is where to write made-up rows with their
+    expected predictions: a script for SQL, and Parquet otherwise.
+    """
+    real = require_writable(path)
+    if test_rows is not None and require_writable(test_rows) == real:
+        raise InputError("The model and its test rows have one path. Give each its own.")
+    result = exported(model, PurePath(path).suffix, dialect, source_columns)
+    save(path, result.content)
+    if test_rows is not None:
+        save(test_rows, result.test_rows)
+    if result.warning:
+        warnings.warn(result.warning, stacklevel=2)
+
+
+def require_exportable(model: Model, suffix: str) -> None:
+    """Quick, whatever the model's size."""
+    if suffix not in FORMATS:
+        raise InputError(f"Cannot export to {suffix!r}. End the name in .sql, .onnx, or .txt for LightGBM.")
+    if not isinstance(model, Model):
+        raise InputError(
+            f"A {type(model).__name__} cannot be exported. Give an Upslope model, or one from import_model."
+        )
+    check_is_fitted(model)
+    if suffix == ".txt":
+        lightgbm_file.require_representable(model)
+    if suffix == ".sql" and (width := len(model.schema_.columns)) > MOST_SQL_COLUMNS:
+        raise InputError(
+            f"SQL takes up to {MOST_SQL_COLUMNS} features, and this model has {width:,}. Export it as ONNX."
+        )
+    structure = model.structure()
+    if isinstance(structure, Ensemble) and (size := count_splits(structure.trees)) > MOST_SPLITS[suffix]:
+        name = type(model.estimator if isinstance(model, TableModel) else model).__name__
+        what = "forest" if name.startswith("Forest") else "model"
+        remedies = ["choose boosting, which is far smaller"] * (what == "forest") + [
+            "use fewer or smaller trees"
+        ]
+        remedies += ["export it as ONNX"] * (size <= MOST_SPLITS[".onnx"])
+        raise InputError(
+            f"This {what} is too large for {FORMATS[suffix]}: it would have {size:,} splits, and the limit "
+            f"is {MOST_SPLITS[suffix]:,}. Instead, {', or '.join(remedies)}."
+        )
+
+
+def exported(model: Model, suffix: str, dialect: str | None = None, source_columns: bool = False) -> Export:
+    suffix = suffix.lower()
+    require_exportable(model, suffix)
+    if dialect is not None and suffix != ".sql":
+        raise InputError("Only SQL has a dialect. Leave it out, or end the name in .sql.")
+    if source_columns and suffix == ".txt":
+        raise InputError("A LightGBM file cannot work columns out. Export SQL or ONNX for that.")
+    features = features_of(model, source_columns)
+    rows = example_rows(model, features)
+    if suffix == ".sql":
+        return _sql(model, features, rows, known_dialect(dialect))
+    return _onnx(model, features, rows) if suffix == ".onnx" else _lightgbm(model, features, rows)
+
+
+def rows_file_name(name: str, result: Export) -> str:
+    return f"{name}.test{result.test_suffix}"
+
+
+def zipped(model: Model, name: str, dialect: str | None = None, source_columns: bool = False) -> bytes:
+    """The model under this file name, its test rows, and a page of instructions."""
+    result = exported(model, PurePath(name).suffix, dialect, source_columns)
+    tests = rows_file_name(name, result)
+    check = f"{tests} has made-up rows. On them, {name} must give the last column, to 1e-9."
+    if result.test_suffix == ".sql":
+        check += " Run it first: it makes a temporary table named input."
+    elif name.endswith(".txt"):
+        check += " Levels are given by position, so pass the rows to LightGBM as an array."
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("README.txt", "\n".join([*result.notes, "", check, ""]))
+        archive.writestr(name, result.content)
+        archive.writestr(tests, result.test_rows)
+    return content.getvalue()
+
+
+def _sql(model: Model, features: list[Input | Formula], rows: pd.DataFrame, dialect: str | None) -> Export:
+    notes = list(instructions.sql_notes(model, inputs_of(features), dialect))
+    query = "".join(f"-- {line}\n" for line in notes) + sql_query(model, features, dialect)
+    table = sql_table(_with_expected(rows, responses(model, rows)), dialect)
+    return Export(query.encode(), table.encode(), ".sql", notes)
+
+
+def _onnx(model: Model, features: list[Input | Formula], rows: pd.DataFrame) -> Export:
+    from upslope.export.portable.onnx_model import onnx_bytes
+
+    inputs = inputs_of(features)
+    notes = list(instructions.onnx_notes(model, inputs))
+    filled = rows.fillna({column.name: "" for column in inputs if column.is_text})
+    table = _with_expected(filled, responses(model, rows)).to_parquet(index=False)
+    return Export(onnx_bytes(model, features, "\n".join(notes)), table, ".parquet", notes)
+
+
+def _lightgbm(model: Model, features: list[Input | Formula], rows: pd.DataFrame) -> Export:
+    """The test rows are encoded, and leave out those that the model's floor applies to."""
+    flat, matrix = lightgbm_file.flat_trees(model), encoded(model, rows)
+    names = lightgbm_file.feature_names(model, flat.views)
+    notes = list(instructions.lightgbm_notes(model, inputs_of(features), flat.views, names))
+    floored = model.structure().raw(matrix) < model.raw_range[0]
+    matrix = matrix[~floored]
+    columns = {name: view.of(matrix[:, view.feature]) for name, view in zip(names, flat.views, strict=True)}
+    table = _with_expected(pd.DataFrame(columns), model.response(matrix)).to_parquet(index=False)
+    warning = instructions.floor_note(model) if floored.any() else ""
+    return Export(lightgbm_file.lightgbm_text(model, flat).encode(), table, ".parquet", notes, warning)
+
+
+def _with_expected(rows: pd.DataFrame, expected: Floats) -> pd.DataFrame:
+    return rows.assign(**{free_name("expected", rows.columns): np.asarray(expected, np.float64)})

@@ -1,0 +1,139 @@
+"""The columns that an exported model reads, and which cells stand for which of the model's values."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from upslope.data.presets import Formula
+from upslope.data.values import TRUTHS, as_text, folded, parse_dates, parse_numbers
+from upslope.errors import InputError
+from upslope.export.table_model import TableModel
+from upslope.interchange.source_schema import SourceSchema
+from upslope.model.dates import to_days
+from upslope.model.estimator import Model
+from upslope.model.schema import Column
+
+_MIDNIGHT = " 00:00:00"
+
+
+@dataclass(frozen=True)
+class Input:
+    """One column of the user's table. Levels are matched by `words`, by `numbers`, or by either."""
+
+    name: str
+    kind: Literal["number", "date", "levels"] = "number"
+    absent_values: tuple[float, ...] = ()  # encoded numbers or dates that mean "not known"
+    absent_words: tuple[str, ...] = ()
+    finite: bool = False  # Whether infinity counts as missing.
+    is_flag: bool = False  # A number that may be stored as true or false.
+    words: dict[str, int] = field(default_factory=dict)  # the position of the level that each names
+    numbers: dict[float, int] = field(default_factory=dict)
+    loose: bool = False  # Whether words match in any letter case and spacing.
+    other: float = np.nan  # the position of a number that is not listed
+    is_text: bool = False  # how the training table held it
+
+
+def features_of(model: Model, source_columns: bool) -> list[Input | Formula]:
+    """How each feature is had: as a column or, for a preset in its source's form, by a formula."""
+    preset = model.preset if isinstance(model, TableModel) else None
+    if source_columns and not (preset and preset.formulas):
+        raise InputError(
+            "Only the King County and California models work columns out from a source's. "
+            "Export this one with its own columns."
+        )
+    formulas = preset.formulas if preset and source_columns else {}
+    if bad := [name for name in model.schema_.names if not name or "\0" in name]:
+        raise InputError(f"A column called {bad[0]!r} cannot be named outside Python. Rename it, and refit.")
+    return [
+        formulas[column.name] if column.name in formulas and not column.has_levels else input_of(model, index)
+        for index, column in enumerate(model.schema_.columns)
+    ]
+
+
+def inputs_of(features: list[Input | Formula]) -> list[Input]:
+    found: dict[str, Input] = {}
+    for feature in features:
+        for each in [feature] if isinstance(feature, Input) else formula_inputs(feature):
+            found.setdefault(each.name, each)
+    return list(found.values())
+
+
+def free_name(wanted: str, taken: Iterable[str]) -> str:
+    """As in `upslope predict`, a result gets a prefix if the table has its name. SQL ignores letter case."""
+    lowered = {name.lower() for name in taken}
+    while wanted in lowered:
+        wanted = f"upslope_{wanted}"
+    return wanted
+
+
+def result_name(inputs: list[Input]) -> str:
+    return free_name("prediction", (column.name for column in inputs))
+
+
+def formula_inputs(formula: Formula) -> list[Input]:
+    return [
+        Input(name, "date", is_text=True) if name in formula.years else Input(name, finite=True)
+        for name in formula.inputs
+    ]
+
+
+def input_of(model: Model, index: int) -> Input:
+    column = model.schema_.columns[index]
+    if column.has_levels:
+        return _table_levels(column) if isinstance(model, TableModel) else _own_levels(model, index)
+    codes = pd.Index(model.handling.roles[column.name].missing if isinstance(model, TableModel) else ())
+    values = to_days(parse_dates(codes)) if column.kind == "date" else parse_numbers(codes)
+    usual = model.background_[:, index]
+    return Input(
+        column.name,
+        "date" if column.kind == "date" else "number",
+        tuple(values[np.isfinite(values)].tolist()),
+        tuple(codes[np.isnan(values)]),
+        finite=isinstance(model, TableModel),
+        is_flag=len(usual) > 0 and bool(np.isin(usual[~np.isnan(usual)], (0, 1)).all()),
+        is_text=column.kind == "date",
+    )
+
+
+def _table_levels(column: Column) -> Input:
+    """As `data.values.matched`: levels that are all numbers, or yes and no, also match by their meaning."""
+    levels = as_text(pd.Index(column.levels))
+    words, values = _with_dates(list(levels)), parse_numbers(levels)
+    meanings = [TRUTHS.get(word, value) for word, value in zip(folded(levels), values.tolist(), strict=True)]
+    are_numbers = len(set(values)) == len(values) > 0 and bool((np.abs(values) < 2**53).all())
+    if len(meanings) == 2 and set(meanings) == {0, 1}:
+        truths = TRUTHS | {"0.0": 0.0, "1.0": 1.0}
+        words |= {word: meanings.index(meaning) for word, meaning in truths.items()}
+    numbers = {value: place for place, value in enumerate(values.tolist())} if are_numbers else {}
+    is_text = not (are_numbers and as_text(pd.Index(values)).equals(levels))
+    return Input(column.name, "levels", words=words, numbers=numbers, loose=True, is_text=is_text)
+
+
+def _own_levels(model: Model, index: int) -> Input:
+    """An estimator's levels match exactly, but a database may spell a number or a truth in its own way."""
+    column, schema = model.schema_.columns[index], model.schema_
+    words = _with_dates(list(map(str, column.levels)))
+    if column.levels and all(isinstance(level, bool) for level in column.levels):
+        words |= {word: column.levels.index(TRUTHS[word] == 1) for word in _truths(column)}
+    if not all(type(level) in (int, float) and abs(float(level)) < 2**53 for level in column.levels):
+        return Input(column.name, "levels", words=words, is_text=True)
+    conventions = schema.conventions if isinstance(schema, SourceSchema) else None
+    has_other = conventions and conventions.last_code_is_any_other and index in conventions.coded
+    numbers = {float(level): place for place, level in enumerate(column.levels)}
+    return Input(column.name, "levels", numbers=numbers, other=len(numbers) - 1 if has_other else np.nan)
+
+
+def _truths(column: Column) -> list[str]:
+    return [word for word in ("false", "true", "0", "1") if (TRUTHS[word] == 1) in column.levels]
+
+
+def _with_dates(levels: list[str]) -> dict[str, int]:
+    """A level that names a day may be stored with its midnight or without."""
+    words = {level: place for place, level in enumerate(levels)}
+    days = pd.Index(levels, dtype="str").str.removesuffix(_MIDNIGHT)
+    if days.str.fullmatch(r"\d{4}-\d\d-\d\d").all():
+        return {day + end: place for place, day in enumerate(days) for end in ("", _MIDNIGHT)} | words
+    return words

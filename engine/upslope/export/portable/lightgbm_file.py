@@ -1,0 +1,182 @@
+"""Boosted trees as a LightGBM model file. It takes encoded rows, since it can read no text and no dates."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from upslope.arrays import Floats, Ints
+from upslope.errors import InputError
+from upslope.export.table_model import TableModel
+from upslope.interchange.from_ensemble import FAR, Flat, View, flatten
+from upslope.interchange.nodes import LEAF, Nodes
+from upslope.interchange.unviewing import without_views
+from upslope.model.background import made_up
+from upslope.model.estimator import Model
+from upslope.model.schema import Rows
+from upslope.model.signs import Sign
+from upslope.trees.ensemble import Ensemble
+
+MOST_PLAIN_SPLITS = 100_000  # With more, special codes get columns of their own in place of branches.
+
+_OBJECTIVES = {"identity": "regression", "log": "poisson", "logit": "binary sigmoid:1"}
+_CATEGORICAL, _MISSING_LEFT, _NAN_IS_MISSING = 1, 2, 8  # The bits of a split's decision type.
+
+
+def require_representable(model: Model) -> None:
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    if not isinstance(model.structure(), Ensemble):
+        raise InputError("A LightGBM file holds trees, and the SVM has none. Export it as SQL or ONNX.")
+    if type(estimator).__name__.startswith("Forest"):
+        raise InputError(
+            "A LightGBM file is for boosting. Choose boosting, or export the forest as SQL or ONNX."
+        )
+    if isinstance(model, TableModel) and model.handling.response.logged and estimator.link != "identity":
+        raise InputError(
+            "This model has a log link on a logged target, and LightGBM can undo only one logarithm. "
+            "Train it on the target as it is, or export it as SQL or ONNX."
+        )
+
+
+def flat_trees(model: Model) -> Flat:
+    flat = flatten(cast(Ensemble, model.structure()), model.schema_)
+    return without_views(flat, MOST_PLAIN_SPLITS) or flat
+
+
+def lightgbm_input(model: Model, X: Rows) -> pd.DataFrame:
+    """The rows as the model's LightGBM file takes them."""
+    require_representable(model)
+    return viewed(model, flat_trees(model).views, model.encode(X))
+
+
+def viewed(model: Model, views: list[View], matrix: Floats) -> pd.DataFrame:
+    """Levels are pandas categories, which LightGBM turns into the positions that its file lists."""
+    columns, names = model.schema_.columns, feature_names(model, views)
+    values = (view.of(matrix[:, view.feature]) for view in views)
+    return pd.DataFrame(
+        {
+            name: columns[view.feature].decode(own) if columns[view.feature].has_levels else own
+            for name, view, own in zip(names, views, values, strict=True)
+        }
+    )
+
+
+def feature_names(model: Model, views: list[View]) -> list[str]:
+    """Without the spaces and the marks of JSON that LightGBM refuses."""
+    names: dict[str, None] = {}
+    for view in views:
+        stem = name = re.sub(r'[\s",:\[\]{}]', "_", model.schema_.names[view.feature])
+        count = 1
+        while name in names:
+            name = f"{stem}_{(count := count + 1)}"
+        names[name] = None
+    return list(names)
+
+
+def lightgbm_text(model: Model, flat: Flat) -> str:
+    nodes, views, columns = flat.nodes, flat.views, model.schema_.columns
+    scale = model.handling.response.scale if isinstance(model, TableModel) else 1.0
+    factor, shift = (1.0, math.log(scale)) if model.link == "log" else (scale, 0.0)
+    values = nodes.value * factor
+    values[: nodes.starts[1]] += nodes.base * factor + shift
+    usual = made_up(model.background_) if len(model.background_) else model.background_
+    rows = np.column_stack([view.of(usual[:, view.feature]) for view in views])
+    trees = [_tree(nodes, tree, values, rows) for tree in range(nodes.n_trees)]
+    signs = {index: _direction(sign) for index, sign in model.schema_.rules(model.monotonic_cst).items()}
+    header = {
+        "version": "v4",
+        "num_class": 1,
+        "num_tree_per_iteration": 1,
+        "label_index": 0,
+        "max_feature_idx": len(views) - 1,
+        "objective": _OBJECTIVES[model.link],
+        "feature_names": feature_names(model, views),
+        "monotone_constraints": [
+            0 if columns[view.feature].codes else signs.get(view.feature, 0) for view in views
+        ],
+        "feature_infos": [
+            ":".join(map(str, range(-1, len(column.levels))))
+            if column.kind == "category"
+            else f"[{-FAR}:{FAR}]"
+            for column in (columns[view.feature] for view in views)
+        ],
+        "tree_sizes": list(map(len, trees)),
+    }
+    levels = json.dumps([column.levels for column in columns if column.has_levels])
+    return f"tree\n{_fields(header)}\n{''.join(trees)}end of trees\n\npandas_categorical:{levels}\n"
+
+
+def _direction(sign: Sign) -> int:
+    return 0 if sign.turns else sign.direction
+
+
+def _tree(nodes: Nodes, index: int, values: Floats, rows: Floats) -> str:
+    root, span = nodes.starts[index], slice(*nodes.starts[index : index + 2])
+    is_leaf, values = nodes.feature[span] == LEAF, values[span].copy()
+    ids, splits = np.where(is_leaf, -is_leaf.cumsum(), (~is_leaf).cumsum() - 1), np.flatnonzero(~is_leaf)
+    left, right, counts = nodes.left[span][splits], nodes.right[span][splits], _counts(nodes, index, rows)
+    for split, first, second in zip(splits[::-1], left[::-1], right[::-1], strict=True):
+        values[split] = (counts[first] * values[first] + counts[second] * values[second]) / counts[split]
+    gains = counts[left] * counts[right] / counts[splits] * (values[left] - values[right]) ** 2
+
+    on_levels = np.array([root + split in nodes.levels for split in splits])
+    sets = [_bits(nodes.levels[root + split]) for split in splits[on_levels]]
+    # LightGBM sends the levels that it lists to the left.
+    left, right = np.where(on_levels, (right, left), (left, right))
+    kinds = (
+        np.where(on_levels, _CATEGORICAL, _MISSING_LEFT * nodes.missing_left[span][splits]) + _NAN_IS_MISSING
+    )
+    fields = {
+        "Tree": index,
+        "num_leaves": len(splits) + 1,
+        "num_cat": len(sets),
+        "split_feature": nodes.feature[span][splits],
+        "split_gain": gains.clip(1e-30, 1e30),  # A float32, and above zero so that the split counts.
+        "threshold": np.where(on_levels, on_levels.cumsum() - 1, nodes.threshold[span][splits]),
+        "decision_type": kinds,
+        "left_child": ids[left],
+        "right_child": ids[right],
+    }
+    for kind, chosen in (("leaf", is_leaf), ("internal", splits)):
+        fields |= {
+            f"{kind}_value": values[chosen],
+            f"{kind}_weight": counts[chosen],
+            f"{kind}_count": counts[chosen],
+        }
+    if sets:
+        fields |= {"cat_boundaries": np.cumsum([0, *map(len, sets)]), "cat_threshold": np.concatenate(sets)}
+    return _fields(fields | {"is_linear": 0, "shrinkage": 1}) + "\n\n"
+
+
+def _counts(nodes: Nodes, index: int, rows: Floats) -> Ints:
+    """How common each node is, which shap divides by: ten for each made-up row, and one for each leaf."""
+    root, size = nodes.starts[index], nodes.starts[index + 1] - nodes.starts[index]
+    reaching, counts = {0: rows}, np.zeros(size, np.int64)
+    splits = np.flatnonzero(nodes.feature[root : root + size] != LEAF)
+    for split in splits:
+        node, own = root + split, reaching.pop(split)
+        passes = nodes.passes(node, own[:, nodes.feature[node]], False)
+        reaching[nodes.left[node]], reaching[nodes.right[node]] = own[~passes], own[passes]
+    counts[list(reaching)] = [10 * len(own) + 1 for own in reaching.values()]
+    for split in splits[::-1]:
+        counts[split] = counts[nodes.left[root + split]] + counts[nodes.right[root + split]]
+    return counts
+
+
+def _bits(levels: Ints) -> Ints:
+    flags = np.zeros(32 * (levels.max(initial=0) // 32 + 1), bool)
+    flags[levels] = True
+    return np.packbits(flags, bitorder="little").view("<u4")
+
+
+def _fields(fields: dict[str, object]) -> str:
+    def words(value: object) -> Iterable[object]:
+        return (
+            value.tolist() if isinstance(value, np.ndarray) else value if isinstance(value, list) else [value]
+        )
+
+    return "".join(f"{key}={' '.join(map(str, words(value)))}\n" for key, value in fields.items())

@@ -1,0 +1,125 @@
+"""A model as one SELECT over a table named `input`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from upslope.arrays import Floats
+from upslope.data.presets import Formula
+from upslope.export.portable import sql_cells, sql_text
+from upslope.export.portable.inputs import Input, inputs_of, result_name
+from upslope.export.portable.language import Language, Moment, Operation
+from upslope.export.portable.prediction import prediction
+from upslope.export.portable.sql_trees import tree_cases
+from upslope.interchange.from_ensemble import Flat
+from upslope.model.estimator import Model
+
+_FORMS: dict[Operation, str] = {
+    "Add": "({} + {})",
+    "Sub": "({} - {})",
+    "Mul": "({} * {})",
+    "Div": "({} / {})",
+    "Floor": "FLOOR({})",
+    "Log": "LN({})",
+    "Exp": "EXP({})",
+    "Abs": "ABS({})",
+    "Less": "{} < {}",
+    "LessOrEqual": "{} <= {}",
+    "Equal": "{} = {}",
+    "IsNaN": "{} IS NULL",
+    "And": "({} AND {})",
+    "Or": "({} OR {})",
+    "Where": "CASE WHEN {} THEN {} ELSE {} END",
+}
+# Keeps SQLite and PostgreSQL from copying a subquery's expressions into each of their thousands of uses.
+_FENCE = f"LIMIT {2**62 - 1} OFFSET 0"
+
+
+class _Expression(NamedTuple):
+    text: str
+    depth: int = 0  # the number of subqueries that must lie below it
+
+
+class _Query(Language[_Expression]):
+    """Its own forms are standard SQL, so only the reading of cells goes through the translator."""
+
+    def __init__(self, dialect: str | None, taken: Sequence[str]) -> None:
+        self.dialect, self.prefix = dialect, "upslope_"
+        while any(name.lower().startswith(self.prefix) for name in taken):
+            self.prefix += "_"
+        self.columns: list[_Expression] = []
+
+    def __call__(self, operation: Operation, *arguments: _Expression | float) -> _Expression:
+        given = [
+            each if isinstance(each, _Expression) else _Expression(sql_text.number(each))
+            for each in arguments
+        ]
+        return _Expression(
+            _FORMS[operation].format(*(each.text for each in given)), max(each.depth for each in given)
+        )
+
+    def number(self, column: Input) -> _Expression:
+        return self._translated(sql_cells.number(column, self.dialect is None))
+
+    def level(self, column: Input) -> _Expression:
+        return self._translated(sql_cells.level(column))
+
+    def moment(self, column: Input) -> Moment[_Expression]:
+        iso = self.kept(self._translated(sql_cells.date_text(column)))
+        return Moment._make(self._translated(part, iso.depth) for part in sql_cells.moment(iso.text))
+
+    def lookup(self, position: _Expression, table: Floats, missing: float) -> _Expression:
+        whens = "".join(f"WHEN {place} THEN {sql_text.number(value)} " for place, value in enumerate(table))
+        otherwise = sql_text.number(missing)
+        return position._replace(
+            text=f"CASE {position.text} {whens}ELSE {otherwise} END" if whens else otherwise
+        )
+
+    def sum_trees(self, flat: Flat, features: Sequence[_Expression]) -> list[_Expression]:
+        cases = tree_cases(flat, [feature.text for feature in features], self.dialect in (None, "redshift"))
+        depth = max(feature.depth for feature in features)
+        return [_Expression(f"\n    {case}", depth) for case in cases]
+
+    def kept(self, value: _Expression) -> _Expression:
+        self.columns.append(value)
+        return _Expression(f"{self.prefix}{len(self.columns)}", value.depth + 1)
+
+    def select(self, result: _Expression, name: str) -> str:
+        source = "input"
+        for depth in range(max(column.depth for column in self.columns) + 1):
+            added = "".join(
+                f",\n  {column.text} AS {self.prefix}{place}"
+                for place, column in enumerate(self.columns, 1)
+                if column.depth == depth
+            )
+            source = (
+                f"(\nSELECT input.*{added}\nFROM {source}{f' {_FENCE}' * (self.dialect is None)}\n) AS input"
+            )
+        return f"SELECT {result.text} AS {name}, input.*\nFROM {source}\n"
+
+    def _translated(self, text: str, depth: int = 0) -> _Expression:
+        result = sql_text.translated(text, self.dialect)
+        return _Expression(result if self.dialect is None else f"({result})", depth)
+
+
+def sql_query(model: Model, features: list[Input | Formula], dialect: str | None) -> str:
+    query = _Query(dialect, model.schema_.names)
+    return query.select(prediction(query, model, features), result_name(inputs_of(features)))
+
+
+def sql_table(rows: pd.DataFrame, dialect: str | None) -> str:
+    """A script that makes a temporary table `input` of these rows, which are numbers and text."""
+    are_numbers = [dtype == np.float64 for dtype in rows.dtypes]
+
+    def cell(value: Any, is_number: bool) -> str:
+        return "NULL" if pd.isna(value) else sql_text.number(value) if is_number else sql_text.text(value)
+
+    kinds = (sql_text.DOUBLE if is_number else "TEXT" for is_number in are_numbers)
+    columns = ", ".join(
+        f"{sql_text.name(name)} {kind}" for name, kind in zip(rows.columns, kinds, strict=True)
+    )
+    values = ",\n".join(f"({', '.join(map(cell, row, are_numbers))})" for row in rows.to_numpy(object))
+    statements = f"CREATE TEMPORARY TABLE input ({columns})", f"INSERT INTO input VALUES\n{values}"
+    return "".join(f"{sql_text.translated(statement, dialect)};\n" for statement in statements)

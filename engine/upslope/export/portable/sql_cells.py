@@ -1,0 +1,111 @@
+"""SQL that reads a cell of the table `input`, whichever type the database stores it in."""
+
+import string
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from upslope.export.portable import sql_text as sql
+from upslope.export.portable.inputs import Input
+from upslope.export.portable.language import Moment
+from upslope.interchange.from_ensemble import FAR
+
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def number(column: Input, common: bool) -> str:
+    """`common` is for the one text that SQLite, DuckDB and PostgreSQL share."""
+    # PostgreSQL turns no truth into a number, and SQLite turns any word into zero.
+    value = sql.double(_every_digit(column) if column.is_flag and common else _cell(column))
+    cases = [(_is_among(column, ("", *column.absent_words)), "NULL")] * bool(column.absent_words)
+    if column.is_flag:
+        cases += [(f"{_cell(column)} IS NULL", "NULL")]
+        cases += [(_is_among(column, ["true"]), "1e0"), (_is_among(column, ["false"]), "0e0")]
+    cases.append(
+        (f"{value} = 0 AND {_as_text(column)} NOT LIKE '%0%' AND {_as_text(column)} <> 'false'", "NULL")
+    )
+    # DuckDB and PostgreSQL rank NaN above infinity.
+    cases.append((f"{value} <= {sql.number(FAR)}", value))
+    cases += [(f"1 / {value} < 1", value)] * (not column.finite)
+    return _case(cases)
+
+
+def level(column: Input) -> str:
+    by_number = ""
+    if column.numbers and len(column.words) <= len(column.numbers):  # More words are those of yes and no.
+        cell = _as_text(column)
+        is_number = f"LTRIM({cell}, '0123456789.+-e ') = '' AND LTRIM({cell}, '.+-e ') <> ''"
+        known = [(sql.number(value), str(place)) for value, place in column.numbers.items()]
+        by_number = _case([(is_number, _case(known, sql.double(_cell(column)), column.other))])
+    places: dict[str, int] = {}
+    for word, place in column.words.items():
+        places |= dict.fromkeys(_spellings([word]) if column.loose else [word], place)
+    by_place = defaultdict(list)
+    for word, place in places.items():
+        by_place[place].append(sql.text(word))
+    cases = [(word, str(place)) for place, words in by_place.items() for word in words]
+    return by_number or _case(cases, _folded(column) if column.loose else _as_text(column))
+
+
+def date_text(column: Input) -> str:
+    """A date or a timestamp in ISO 8601, or NULL."""
+    absent = _is_among(column, ("", "NaT", *column.absent_words))
+    return f"CASE WHEN {absent} THEN NULL ELSE TRIM({_as_text(column)}) END"
+
+
+def moment(iso: str) -> Moment[str]:
+    """Of text such as 2024-12-31, 2024-12-31 23:59:59.5+01:00 or 20241231T235959."""
+
+    def part(digits: str, start: int, length: str = ", 2") -> str:
+        return sql.double(f"'0' || SUBSTR({digits}, {start}{length})")
+
+    day = f"REPLACE(SUBSTR({iso}, 1, 10), '-', '')"
+    rest = f"REPLACE(SUBSTR({iso}, CASE WHEN SUBSTR({iso}, 5, 1) = '-' THEN 12 ELSE 10 END), ':', '')"
+    zone = f"LTRIM({rest}, '0123456789. ')"
+    clock = f"TRIM(SUBSTR({rest}, 1, LENGTH({rest}) - LENGTH({zone})))"
+    offset = f"({part(zone, 2)} * 60 + {part(zone, 4)})"
+    east = f"CASE SUBSTR({zone}, 1, 1) WHEN '+' THEN {offset} WHEN '-' THEN -{offset} ELSE 0 END"
+    is_date = f"LENGTH({day}) - LENGTH(LTRIM({day}, '0123456789')) = 8"
+    return Moment(
+        part(day, 1, ", 4"),
+        f"CASE WHEN {is_date} THEN {part(day, 5)} WHEN {iso} IS NOT NULL THEN 0 END",
+        part(day, 7),
+        f"({part(clock, 1)} * 60 + {part(clock, 3)} - {east})",
+        part(clock, 5, ""),
+    )
+
+
+def _cell(column: Input) -> str:
+    """Qualified, since SQLite takes a lone quoted name that it cannot find for text."""
+    return f"input.{sql.name(column.name)}"
+
+
+def _as_text(column: Input) -> str:
+    return f"CAST({_cell(column)} AS TEXT)"
+
+
+def _every_digit(column: Input) -> str:
+    """As text. Only SQLite's cast drops digits, and only its LIKE ignores letter case."""
+    return f"CASE WHEN 'a' LIKE 'A' THEN FORMAT('%!.20g', {_cell(column)}) ELSE {_as_text(column)} END"
+
+
+def _folded(column: Input) -> str:
+    return f"LOWER(REPLACE({_as_text(column)}, ' ', ''))"
+
+
+def _is_among(column: Input, words: Iterable[str]) -> str:
+    return f"{_folded(column)} IN ({', '.join(map(sql.text, _spellings(words)))})"
+
+
+def _spellings(words: Iterable[str]) -> list[str]:
+    """What `_folded` makes of the words in their usual letter cases. Some databases lower only A to Z."""
+    cases = (case for word in words for case in (word, word.lower(), word.upper(), word.title()))
+    return list(dict.fromkeys(case.replace(" ", "").translate(_ASCII_LOWER) for case in cases))
+
+
+def _case(cases: list[tuple[str, str]], subject: str = "", other: float = np.nan) -> str:
+    if not cases:
+        return sql.double("NULL")
+    whens = " ".join(f"WHEN {test} THEN {result}" for test, result in cases)
+    return f"CASE {subject + ' ' * bool(subject)}{whens}{'' if np.isnan(other) else f' ELSE {other:.0f}'} END"
