@@ -69,6 +69,7 @@ def test_parquet_with_shared_prefixes_counts_in_full(monkeypatch):
 def test_a_workbook_that_unzips_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", limits.MEGABYTE)
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", "")
         archive.writestr("xl/worksheets/sheet1.xml", bytes(2 * limits.MEGABYTE))
     with pytest.raises(InputError, match="Once unpacked"):
         read_table(file.getvalue())

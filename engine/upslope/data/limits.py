@@ -28,10 +28,10 @@ def check_shape(rows: int, columns: int) -> None:
         raise InputError(f"The table has more than the limit of {MAX_ROWS:,} rows. Save a sample of them.")
 
 
-def check_unpacked(size: int) -> None:
-    """`size` is the bytes of a workbook once unzipped, or of a table in memory."""
-    if size > MAX_UNPACKED_BYTES:
+def check_unpacked(size: int, limit: int | None = None) -> None:
+    """`size` is the bytes of a file once unzipped, or of a table in memory."""
+    if size > (limit := limit or MAX_UNPACKED_BYTES):
         raise InputError(
-            f"Once unpacked, the file is larger than the limit of {MAX_UNPACKED_BYTES // MEGABYTE:,} MB. "
+            f"Once unpacked, the file is larger than the limit of {limit // MEGABYTE:,} MB. "
             "Save fewer rows or columns."
         )

@@ -8,11 +8,11 @@ from upslope.data.guessing import guess_roles
 from upslope.data.loading import load_table, resolve
 from upslope.data.presets import PRESETS, SIMULATED, Preset
 from upslope.data.reading import ReadOptions, read_file
-from upslope.data.reading.earlier import earlier_frames
 from upslope.data.roles import Roles
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.decision import guess_high_is_good
+from upslope.experiment.earlier_readings import earlier_frames
 from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Source, SvmSettings
 
 _PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces

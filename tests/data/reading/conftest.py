@@ -6,25 +6,6 @@ import pandas as pd
 import pytest
 
 from upslope import read_table
-from upslope.data.reading import delimited, large
-from upslope.data.reading.decoding import line_pieces
-
-
-@pytest.fixture
-def as_large(monkeypatch):
-    """A function after which every text file goes to the kernels, cut into many pieces."""
-
-    def switch():
-        monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
-        monkeypatch.setattr(large, "line_pieces", lambda data, _: line_pieces(data, len(data) // 7 + 1))
-
-    return switch
-
-
-@pytest.fixture(params=["small", "large"])
-def either_size(request, as_large):
-    if request.param == "large":
-        as_large()
 
 
 @pytest.fixture

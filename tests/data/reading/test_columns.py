@@ -5,8 +5,6 @@ import pytest
 from upslope import read_table
 from upslope.data.reading import AmbiguousFile
 
-pytestmark = pytest.mark.usefixtures("either_size")
-
 
 @pytest.mark.parametrize(
     ("cells", "values"),
@@ -156,3 +154,23 @@ def test_the_frame_can_be_edited(clean):
     frame = read_table(clean.to_csv(index=False).encode())
     frame.iloc[0] = clean.iloc[1]
     assert frame.iloc[0].tolist() == clean.iloc[1].tolist()
+
+
+def test_a_spreadsheets_guards_are_removed():
+    frame = read_table(b'zip,change,note\n="00501",\'-2.00,\'80s\n"=""10001""",3.5,it\'s\n')
+    assert frame.to_dict("list") == {"zip": ["00501", "10001"], "change": [-2, 3.5], "note": ["'80s", "it's"]}
+    assert read_table(b"a,b\n'-2.00,'-1\n'-3.5,'+4\n").to_numpy().tolist() == [[-2, -1], [-3.5, 4]]
+    assert read_table(b'a,b\n="01",1\n', kept_levels=['="01"'])["a"][0] == '="01"'
+
+
+def test_na_can_be_kept_as_a_level_but_stays_missing_among_numbers():
+    frame = read_table(b"alley,front\nNA,60\nPaved,NA\n,80\nnull,70\n", kept_levels=["NA"])
+    assert frame["alley"].fillna("-").tolist() == ["NA", "Paved", "-", "-"]
+    assert frame["front"].fillna(0).tolist() == [60, 0, 80, 70]
+
+
+@pytest.mark.parametrize(
+    "cells", [["Marker 2020", "Decade 2010"], ["2019-20", "2020-21"], ["Dec-15", "Jan-16"]]
+)
+def test_what_only_resembles_a_date_stays_text(read_column, cells):
+    assert read_column(cells)[0] == cells

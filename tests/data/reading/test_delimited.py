@@ -8,9 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from upslope import InputError, read_table
-from upslope.data.reading import AmbiguousFile, ReadOptions, read_file
-
-pytestmark = pytest.mark.usefixtures("either_size")
+from upslope.data.reading import AmbiguousFile, ReadOptions, delimited, read_file
 
 NAMES = "price,city,change,rate,sold,garden\n"
 
@@ -267,3 +265,23 @@ def test_a_cell_may_fill_most_of_a_row(row, piece):
     table.loc[row, "remark"] = piece * 40_000 + "end"
     frame = read_table(table.to_csv(index=False).encode())
     assert list(map(str.split, frame["remark"])) == list(map(str.split, table["remark"]))
+
+
+def test_a_very_ragged_file_asks_before_any_row_is_padded(monkeypatch):
+    wide = ",".join(f"c{n}" for n in range(400)) + "\n" + (",".join("7" * 400) + "\n") * 70
+    data = (wide + "1\n" * 20_000).encode()
+    assert read_table(data, uneven_rows="skip").shape == (70, 400)
+    monkeypatch.delattr(delimited, "_insert")
+    with pytest.raises(AmbiguousFile, match="20,000 rows do not fit"):
+        read_table(data)
+
+
+def test_rows_keep_their_order_and_numbers_across_arrows_blocks():
+    rows = np.arange(60_000)
+    table = pd.DataFrame({"n": rows, "text": np.where(rows % 3, 'one\n2,"two"\n' * 9 + "end", "x")})
+    text = "Title\n" + table[:50_000].to_csv(index=False) + "7\n" + table[50_000:].to_csv(index=False)
+    with pytest.raises(AmbiguousFile, match="Row 50,003 has 1 cell"):
+        read_table(text.encode())
+    assert_frame_equal(
+        read_table(text.encode(), uneven_rows="pad").drop(50_000).reset_index(drop=True), table
+    )

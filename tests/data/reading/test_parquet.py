@@ -1,6 +1,7 @@
 import io
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from upslope import InputError, read_table
+from upslope.data.reading import read_file
 
 
 def test_parquet_gives_the_clean_table(clean):
@@ -76,3 +78,26 @@ def test_damage_never_gives_another_kind_of_error(clean):
             assert len(read_table(bytes(data), stray_text="missing"))
         except InputError as error:
             assert str(error).endswith(".")
+
+
+def test_what_spark_and_pandas_save_keeps_its_meaning():
+    keys = [UUID(int=n) for n in (1, 2, 3)]
+    table = pa.table(
+        {"end": [datetime(9999, 12, 31)] * 3, "key": pa.array([k.bytes for k in keys], pa.uuid())}
+    )
+    pq.write_table(table, file := io.BytesIO(), use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read_table(file.getvalue()).iloc[0].tolist() == [pd.Timestamp("9999-12-31"), str(keys[0])]
+
+    frame = pd.DataFrame(
+        {
+            "month": pd.PeriodIndex(["2020-01", None, "2020-03"], freq="M"),
+            "grade": pd.Categorical([10, 2, 9], ordered=True),
+            "zip": pd.Categorical([98001, None, 98002]),
+            "loan": [5, 9, 7],
+        }
+    )
+    read = read_file(frame.set_index("loan").to_parquet(), "t")
+    assert read.frame["month"].tolist() == [pd.Timestamp("2020-01-01"), pd.NaT, pd.Timestamp("2020-03-01")]
+    assert read.frame["grade"].dtype == pd.CategoricalDtype(["2", "9", "10"], ordered=True)
+    assert read.frame["zip"].dtype == pd.CategoricalDtype(["98001", "98002"])
+    assert read.row_labels == ("loan",)

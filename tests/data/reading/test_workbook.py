@@ -63,6 +63,7 @@ def test_empty_cut_and_foreign_archives_get_a_message(workbook):
         read_table(workbook(S=[]))
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
         zipped.writestr("table.csv", "a,b\n1,2\n")
+        zipped.writestr("other.csv", "a,b\n1,2\n")
     for data in (workbook(S=[["a"], [1]])[:-200], archive.getvalue(), b"\xd0\xcf\x11\xe0" + bytes(600)):
         with pytest.raises(InputError, match="damaged"):
             read_table(data)

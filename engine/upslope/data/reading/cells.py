@@ -1,7 +1,4 @@
-"""What the readers of one column share: its cells, the spellings of "missing", and the result of a reading.
-
-Arrays of cells have the type `TEXT`, and are never slices.
-"""
+"""What the readers of one column share: its cells, the spellings of "missing", and their result."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.arrays import Bytes, Flags, Ints
+from upslope.arrays import Ints
 from upslope.data.reading.options import AmbiguousFile
 
 TEXT = pa.large_string()  # As pandas holds text.
@@ -55,9 +52,12 @@ class Cells:
     codes: Ints
 
     @staticmethod
-    def apart(cells: pa.Array) -> "Cells":
-        """For cells that hardly repeat, where finding the levels would cost more than it saves."""
-        return Cells(cells, np.arange(len(cells), dtype=np.int32))
+    def of(column: pa.Array) -> "Cells":
+        cells = Cells(column.fill_null(""), np.arange(len(column), dtype=np.int32))
+        if len(column) > MOST_LEVELS and len(set(texts := cells.sample(200))) > 0.98 * len(texts):
+            return cells  # They hardly repeat, so finding the levels would cost more than it saves.
+        encoded = cells.levels.dictionary_encode()
+        return Cells(encoded.dictionary, encoded.indices.to_numpy())
 
     def spread(self, values: pa.Array) -> pa.Array:
         """From a value for each level to one for each row."""
@@ -70,7 +70,9 @@ class Cells:
         """Filled cells from all along the column."""
 
         def filled(codes: Ints) -> list[str]:
-            return list(filter(None, self.levels.take(codes[sampled_rows(len(codes), size)]).to_pylist()))
+            if len(codes) > size:  # No repeating pattern keeps in time with these steps.
+                codes = codes[(np.arange(size) * _GOLDEN_RATIO % 1 * len(codes)).astype(np.int64)]
+            return list(filter(None, self.levels.take(codes).to_pylist()))
 
         if 2 * len(texts := filled(self.codes)) >= min(size, len(self.codes)):
             return texts
@@ -78,86 +80,14 @@ class Cells:
         return filled(self.codes[(lengths > 0).take(self.codes)])
 
 
-class Store:
-    """Holds the text of a table's columns. Here they are Arrow's strings; a large file has its own kind."""
-
-    kind = TEXT
-
-    def initials(self, column: pa.ChunkedArray) -> Bytes:
-        """The first byte of each cell, or 0."""
-        ends = offsets(cells := self.text(column))
-        return bytes_at(cells, ends[:-1]) * (np.diff(ends) > 0)
-
-    def text(self, column: pa.ChunkedArray) -> pa.Array:
-        return column.combine_chunks().fill_null("")
-
-    def cells(self, column: pa.ChunkedArray) -> Cells:
-        cells = Cells.apart(self.text(column))
-        if len(column) > MOST_LEVELS and len(set(texts := cells.sample(200))) > 0.98 * len(texts):
-            return cells
-        encoded = cells.levels.dictionary_encode()
-        return Cells(encoded.dictionary, encoded.indices.to_numpy())
-
-    def numbers(self, column: pa.ChunkedArray, decimal: str | None) -> Parsed | None:
-        """A short cut, if there is one, for a column of bare numbers and missing values."""
-        return None
-
-
-def sampled_rows(rows: int, size: int) -> Ints:
-    """Rows at steps that no repeating pattern keeps in time with."""
-    return (np.arange(size) * _GOLDEN_RATIO % 1 * rows).astype(np.int64) if rows > size else np.arange(rows)
-
-
-def offsets(cells: pa.Array) -> Ints:
-    """Where each cell starts in the content, and where the last one ends."""
-    return np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1)
-
-
-def content(cells: pa.Array) -> Bytes:
-    """The bytes of all cells, end to end."""
-    return np.frombuffer(cells.buffers()[2] or b"", np.uint8, offsets(cells)[-1])
-
-
-def bytes_at(cells: pa.Array, places: Ints) -> Bytes:
-    """Bytes of the content. For the first or last byte of an empty cell, that is any byte at all."""
-    text = content(cells)
-    return text.take(places, mode="clip") if len(text) else np.zeros(len(places), np.uint8)
-
-
-def may_be_blank(text: Bytes) -> Flags:
-    """As signed bytes, spaces, controls and all that is not ASCII lie below "!"."""
-    return text.view(np.int8) < ord("!")
-
-
-def trimmed(cells: pa.Array) -> pa.Array:
-    ends = offsets(cells)
-    edges = np.concatenate([bytes_at(cells, ends[:-1]), bytes_at(cells, ends[1:] - 1)])
-    is_padded = not set(BLANKS.encode()).isdisjoint(edges[may_be_blank(edges)].tobytes())
-    return pc.utf8_trim(cells, BLANKS) if is_padded else cells
-
-
 def without_markers(cells: pa.Array, markers: frozenset[str]) -> tuple[pa.Array, list[str]]:
-    """The cells with null for each marker, and notes on the markers found."""
-    ends = offsets(cells)
-    # Looking cells up is slow, so first rule out most of them.
-    rows = np.flatnonzero(np.diff(ends) <= max(map(len, markers)))
-    initials = np.bincount([marker.encode()[0] for marker in markers if marker], minlength=256) > 0
-    rows = rows[initials[bytes_at(cells, ends[rows])] | (ends[rows] == ends[rows + 1])]
-    rows = rows[pc.is_in(cells.take(rows), pa.array(list(markers))).to_numpy(zero_copy_only=False)]
-    if not len(rows):
+    """The cells trimmed, with null for each marker, and notes on the markers found."""
+    cells = pc.utf8_trim(cells, BLANKS)
+    is_marker = pc.is_in(cells, pa.array(list(markers), TEXT))
+    if not (found := cells.filter(is_marker).unique().to_pylist()):
         return cells, []
-    found = cells.take(rows).unique().to_pylist()
-    valid = cells.is_valid().to_numpy(zero_copy_only=False)
-    valid[rows] = False
-    return only_where(valid, cells), [
-        f"Read {marker!r} as missing in {{columns}}." for marker in found if marker
-    ]
-
-
-def only_where(valid: Flags, values: pa.Array) -> pa.Array:
-    """The values with null elsewhere, without a copy."""
-    bits = pa.py_buffer(np.packbits(valid, bitorder="little"))
-    return pa.Array.from_buffers(values.type, len(values), [bits, *values.buffers()[1:]])
+    notes = [f"Read {marker!r} as missing in {{columns}}." for marker in found if marker]
+    return pc.if_else(is_marker, None, cells), notes
 
 
 def excerpt(cells: Iterable[str], most: int = 60) -> str:

@@ -13,17 +13,7 @@ import pyarrow.compute as pc
 
 from upslope import progress
 from upslope.data.reading import dates, numbers
-from upslope.data.reading.cells import (
-    BLANKS,
-    NO_VALUE,
-    TEXT,
-    Cells,
-    Parsed,
-    Store,
-    excerpt,
-    trimmed,
-    without_markers,
-)
+from upslope.data.reading.cells import BLANKS, NO_VALUE, TEXT, Cells, Parsed, excerpt, without_markers
 from upslope.data.reading.layout import Grid
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.data.reading.text import read_text
@@ -46,7 +36,6 @@ def typed_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
             sharing[note].append(name)
     grid.notes += [note.replace("{columns}", listed(names), 1) for note, names in sharing.items()]
     grid.table = pa.table({name: column.values for name, column in columns.items()})
-    grid.store = Store()  # Frees the text.
     drop_totals(grid)
     table = grid.table
     frame = pa.table(run_tasks(_narrowed, table.columns, grid.n_jobs), names).to_pandas()
@@ -60,12 +49,14 @@ def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
     def read(names: list[str], options: ReadOptions) -> dict[str, Parsed]:
         def read_one(name: str) -> Parsed:
             column = grid.table[name]
-            if column.type != grid.store.kind:
+            if column.type != TEXT:
                 return numbers.ready_numbers(column) if column.type == pa.float64() else Parsed(column)
+            cells = column.combine_chunks()
             if name in options.text_columns:
-                return read_text(grid.store.cells(column), as_typed=True)
-            parsed = grid.store.numbers(column, options.decimal)
-            return parsed or _read_column(grid.store.cells(column), grid.rows, options)
+                return read_text(Cells.of(cells), options, as_typed=True)
+            if (parsed := numbers.bare_numbers(cells)) and parsed.values.type != TEXT:
+                return parsed
+            return _read_column(Cells.of(cells), grid.rows, options)
 
         return dict(zip(names, run_tasks(read_one, names, grid.n_jobs), strict=True))
 
@@ -75,9 +66,9 @@ def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
 
     assumed = replace(options, decimal=options.decimal or grid.usual_decimal)
     columns = read(grid.table.column_names, assumed)
-    settled = replace(
-        options, decimal=shown("decimal", grid.usual_decimal), date_order=shown("date_order", None)
-    )
+    found = {"decimal": shown("decimal", grid.usual_decimal), "date_order": shown("date_order", None)}
+    grid.resolved |= found
+    settled = replace(options, **found)
     in_doubt = [
         name
         for name, column in columns.items()
@@ -91,9 +82,8 @@ def _raise_first_question(columns: dict[str, Parsed]) -> None:
     questions = {name: column.question for name, column in columns.items() if column.question}
     for name, question in questions.items():
         cause = question.cause.replace("{columns}", repr(name), 1)
-        if others := [
-            other for other in questions if other != name and questions[other].option == question.option
-        ]:
+        alike = [other for other in questions if questions[other].option == question.option]
+        if others := alike[1:]:
             cause += f" The choice also applies to {listed(others)}."
         raise AmbiguousFile(cause, question.option, question.choices)
 
@@ -101,19 +91,19 @@ def _raise_first_question(columns: dict[str, Parsed]) -> None:
 def _read_column(cells: Cells, rows: np.ndarray, options: ReadOptions) -> Parsed:
     texts = [text for cell in cells.sample() if (text := cell.strip(BLANKS)) not in NO_VALUE]
     if len(texts) > 20 and not _reader(texts, options):
-        return read_text(cells)
-    levels, notes = without_markers(trimmed(cells.levels), NO_VALUE)
+        return read_text(cells, options)
+    levels, notes = without_markers(cells.levels, NO_VALUE)
     if levels.null_count == len(levels):
-        if (words := read_text(cells)).values.null_count < len(rows):
+        if (words := read_text(cells, options)).values.null_count < len(rows):
             return words
         return Parsed(pa.nulls(len(rows), pa.float64()), ["Found no values in {columns}."])
     filled = replace(cells, levels=levels)
     read = _reader(filled.sample(), options)
     parsed = read(filled) if read else None
     if not parsed or parsed.values.null_count == len(levels):
-        return read_text(cells)
+        return read_text(cells, options)
     if parsed.values.type == TEXT:
-        return _as_text(cells, parsed.notes)
+        return read_text(cells, options, parsed.notes)
     has_strays = parsed.values.null_count > levels.null_count
     parsed.values = cells.spread(parsed.values)
     parsed.notes += notes
@@ -155,17 +145,11 @@ def _settle_strays(
     which = example if len(strays) == 1 else f"{len(strays):,} other cells, such as {example}"
     if options.stray_text == "keep" or not (few or few_words):
         note = f"Kept {{columns}} as text: beside {kind}, it has {which}."
-        return _as_text(cells, [note] if read > len(strays) or few_words else [])
+        return read_text(cells, options, [note] if read > len(strays) or few_words else [])
     parsed.notes.append(f"In {{columns}}, which holds {kind}, read as missing {which}.")
     if not options.stray_text and not parsed.question:
         choices = {"missing": "read such cells as missing values", "keep": "keep the whole column as text"}
         parsed.question = AmbiguousFile(f"{{columns}} holds {kind}, but also {which}.", "stray_text", choices)
-    return parsed
-
-
-def _as_text(cells: Cells, notes: list[str]) -> Parsed:
-    parsed = read_text(cells)
-    parsed.notes += notes
     return parsed
 
 

@@ -8,10 +8,8 @@ from upslope.data.reading.cells import NO_VALUE, excerpt
 from upslope.data.reading.dates import is_date
 from upslope.data.reading.numbers import is_number
 from upslope.data.reading.options import AmbiguousFile
+from upslope.data.reading.splitting import Rows
 from upslope.errors import InputError
-
-Rows = dict[int, list[str]]
-"""The trimmed cells of rows that are not empty, by the row's number in the file."""
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|\W{1,3}|°[cf]|[kcmµ]?[mgls][23²³]?(/\w+)?|[a-z]{1,3}/[a-z0-9²³]{1,3}|usd|eur|gbp|chf|units?"

@@ -5,12 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count, repeat
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.data.reading.cells import BLANKS, NO_VALUE, Store, excerpt, may_be_blank, trimmed
+from upslope.data.reading.cells import BLANKS, NO_VALUE, TEXT, excerpt
 from upslope.data.reading.header import Header, is_value
 from upslope.data.reading.options import Decimal
 from upslope.errors import listed
@@ -31,7 +32,9 @@ class Grid:
     rows: np.ndarray
     """The number that each row has in the file."""
     notes: list[str]
-    store: Store = field(default_factory=Store)
+    resolved: dict[str, Any] = field(default_factory=dict)
+    """The options that have been worked out."""
+    row_labels: tuple[str, ...] = ()
     usual_decimal: Decimal | None = None
     """The decimal mark that the format suggests, for when no cell proves one."""
 
@@ -47,26 +50,16 @@ class Grid:
         self.rows = self.rows[keep]
 
     def cells(self, place: int) -> list[str]:
-        cells = (self.store.text(column[place : place + 1])[0] for column in self.table.columns)
-        return [cell.as_py().strip(BLANKS) for cell in cells]
+        return [(column[place].as_py() or "").strip(BLANKS) for column in self.table.columns]
 
     def rows_equal_to(self, texts: Iterable[tuple[pa.ChunkedArray, str]]) -> np.ndarray:
         """Narrow the rows down column by column, so that the first column is usually the only one read."""
-        places, texts = None, list(texts)
-        for narrow in (self._start_alike, self._equal):
-            for column, text in texts:
-                found = narrow(column if places is None else column.take(places), text)
-                places = found if places is None else places[found]
-                if not len(places):
-                    return places
-        return np.asarray(places)
-
-    def _start_alike(self, column: pa.ChunkedArray, text: str) -> np.ndarray:
-        initials = self.store.initials(column)
-        return np.flatnonzero(may_be_blank(initials) | (initials == (text.encode() or b" ")[0]))
-
-    def _equal(self, column: pa.ChunkedArray, text: str) -> np.ndarray:
-        return pc.indices_nonzero(pc.equal(trimmed(self.store.text(column)), text)).to_numpy()
+        places = np.arange(len(self.rows))
+        for column, text in texts:
+            if len(places):
+                cells = column if len(places) == len(column) else column.take(places)
+                places = places[pc.equal(pc.utf8_trim(cells.fill_null(""), BLANKS), text).to_numpy()]
+        return places
 
 
 def drop_surroundings(grid: Grid, header: Header) -> None:
@@ -96,11 +89,7 @@ def name_columns(grid: Grid, typed: list[str]) -> None:
     empty, made_up = 0, []
     for place, column in enumerate(grid.table.columns):
         name = typed[place] if place < len(typed) else ""
-        if (
-            not name
-            and column.type == grid.store.kind
-            and len(grid.rows_equal_to([(column, "")])) == len(column)
-        ):
+        if not name and column.type == TEXT and len(grid.rows_equal_to([(column, "")])) == len(column):
             empty += 1
             continue
         if not name or name in columns:

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.data.reading.cells import TEXT, Cells, Parsed, bytes_at, content, offsets
+from upslope.data.reading.cells import TEXT, Cells, Parsed
 from upslope.data.reading.options import AmbiguousFile
 
 EXACT_INTEGERS = 2**53
@@ -32,6 +32,7 @@ _DIGITS = {
     ".": re.compile(r"(?:[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}(?:,\d{3})*|(?:[ ']\d{3})+)|\d*)(?:\.\d*)?"),
     ",": re.compile(r"(?:[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[ ']\d{3})+)|\d*)(?:,\d+)?"),
 }
+_COMMA_NOTE = "Read the comma as the decimal mark in {columns}."
 _LONGEST = 60
 _MOST_SHAPES = 20_000
 _TO_NINES = str.maketrans("145678", "9" * 6)  # 0 can lead a number, and 2 and 3 can end a unit.
@@ -58,7 +59,7 @@ def is_number(text: str) -> bool:
 
 
 def ready_numbers(values: pa.ChunkedArray) -> Parsed:
-    """Floats from a Parquet file."""
+    """Floats that a file stores as such."""
     finite = pc.is_finite(values)
     if pc.all(finite).as_py() is False:
         return Parsed(
@@ -67,12 +68,12 @@ def ready_numbers(values: pa.ChunkedArray) -> Parsed:
     return Parsed(values)
 
 
-def as_floats(cells: pa.Array, mark: str) -> pa.Array:
+def _as_floats(cells: pa.Array, mark: str) -> pa.Array:
     """Convert bare digits with this decimal mark."""
-    return (_swap_marks(cells) if mark == "," else cells).cast(pa.float64())
+    return (_translated(cells, b".,", b",.") if mark == "," else cells).cast(pa.float64())
 
 
-def _bare_numbers(cells: pa.Array) -> Parsed | None:
+def bare_numbers(cells: pa.Array) -> Parsed | None:
     """The quick way, for whole numbers, or bare digits whose first cells prove their decimal mark."""
     spellings = {_spelling(text) for text in cells[:100].to_pylist() if text}
     bare = [one for one in spellings if one and not one.unit and not one.tail]
@@ -85,17 +86,17 @@ def _bare_numbers(cells: pa.Array) -> Parsed | None:
             values = cells.cast(pa.int64())
             return _as_codes(cells) if _loses_digits(cells, values) else Parsed(values)
         if any(one.marks == one.separators == mark for one in bare):
-            values = as_floats(cells, mark)
+            values = _as_floats(cells, mark)
             if not pc.is_finite(values).false_count:
-                return Parsed(values, mark_notes(mark), {"decimal": mark})
+                return Parsed(values, [_COMMA_NOTE] * (mark == ","), {"decimal": mark})
     return None
 
 
 def written_numbers(column: Cells, decimal: str | None) -> Parsed | None:
     """Read every cell that is a number in the column's usual unit. `decimal` settles the likes of 1,234."""
-    if parsed := _bare_numbers(cells := column.levels):
+    if parsed := bare_numbers(cells := column.levels):
         return parsed
-    if content(cells).max(initial=0) > 127:
+    if pc.string_is_ascii(cells).false_count:
         cells = _all_ascii_forms(cells)
     # An accounting format shows zero as a dash after the currency.
     if pc.any(pc.ends_with(cells, "-")).as_py():
@@ -133,17 +134,14 @@ def written_numbers(column: Cells, decimal: str | None) -> Parsed | None:
 
 def _loses_digits(cells: pa.Array, values: pa.Array) -> bool:
     """Whether a cell has a leading zero, or more digits than a float can hold."""
-    starts = offsets(cells)
-    lengths = np.diff(starts)
-    if lengths.max() > 15 and pc.max(pc.abs(values)).as_py() >= EXACT_INTEGERS:
-        return True
-    return bool(np.any((bytes_at(cells, starts[:-1]) == ord("0")) & (lengths > 1)))
+    has_zero = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
+    is_long = pc.max(pc.binary_length(cells)).as_py() > 15
+    return bool(has_zero.true_count or (is_long and pc.max(pc.abs(values)).as_py() >= EXACT_INTEGERS))
 
 
 def _as_codes(cells: pa.Array) -> Parsed | None:
     """Cells of bare digits, left as text."""
-    digits = content(cells.drop_null())
-    if np.all((digits - ord("0") < 10) | (digits == ord("-"))):
+    if not pc.match_substring_regex(cells, "[^-0-9]").true_count:
         return Parsed(cells, ["Kept {columns} as text: as numbers, these codes would lose zeros or digits."])
     return None
 
@@ -174,7 +172,7 @@ def _shape_spelling(text: str) -> _Spelling | None:
 
 def _group_by_spelling(cells: pa.Array) -> dict[_Spelling, np.ndarray]:
     """The rows of each spelling."""
-    shapes = _shapes(cells).dictionary_encode()
+    shapes = _translated(cells, b"012345678", b"9" * 9).dictionary_encode()
     if len(shapes.dictionary) > _MOST_SHAPES:
         return {}
     # A leading zero is part of the shape: it shows that 0.125 has no thousands separator.
@@ -208,16 +206,12 @@ def _convert(cells: pa.Array, spelling: _Spelling, mark: str) -> np.ndarray:
         cells = pc.replace_substring(cells, separator, "")
     if spelling.unit == "%":  # Dividing would round a second time.
         cells = pc.binary_join_element_wise(cells, *pa.array(["e-2", ""], TEXT))
-    values = as_floats(cells, mark).to_numpy()
+    values = _as_floats(cells, mark).to_numpy()
     return -values if spelling.negative else values
 
 
-def mark_notes(mark: str) -> list[str]:
-    return ["Read the comma as the decimal mark in {columns}."] if mark == "," else []
-
-
 def _notes(spelling: _Spelling, mark: str) -> list[str]:
-    notes = mark_notes(mark) if mark in spelling.separators else []
+    notes = [_COMMA_NOTE] * (mark == "," and mark in spelling.separators)
     for separator in spelling.separators.replace(mark, ""):
         notes.append(f"Read {separator!r} as a thousands separator in {{columns}}.")
     if spelling.unit == "%":
@@ -251,16 +245,7 @@ def _all_ascii_forms(cells: pa.Array) -> pa.Array:
     return pc.replace_substring(cells, "’", "'")
 
 
-def _swap_marks(cells: pa.Array) -> pa.Array:
-    """Points for commas and commas for points, which differ in one bit."""
-    text = content(cells)
-    return _with_content(cells, text ^ (text | 2 == ord(".")) * np.uint8(2))
-
-
-def _shapes(cells: pa.Array) -> pa.Array:
-    text = content(cells)
-    return _with_content(cells, np.where(text - ord("0") < 10, np.uint8(ord("9")), text))
-
-
-def _with_content(cells: pa.Array, text: np.ndarray) -> pa.Array:
-    return pa.Array.from_buffers(cells.type, len(cells), [*cells.buffers()[:2], pa.py_buffer(text)])
+def _translated(cells: pa.Array, old: bytes, new: bytes) -> pa.Array:
+    valid, ends, text = cells.buffers()
+    text = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(old, new)))
+    return pa.Array.from_buffers(cells.type, len(cells), [valid, ends, text], offset=cells.offset)

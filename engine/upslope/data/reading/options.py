@@ -11,6 +11,8 @@ DateOrder = Literal["day-first", "month-first", "year-first"]
 StrayText = Literal["missing", "keep"]
 UnevenRows = Literal["skip", "pad"]
 
+DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
+
 _CHOICES = {"decimal": Decimal, "date_order": DateOrder, "stray_text": StrayText, "uneven_rows": UnevenRows}
 
 
@@ -31,6 +33,8 @@ class ReadOptions:
     """What to do with rows that have too few cells. Either way, those with too many are skipped."""
     text_columns: tuple[str, ...] = ()
     """Columns to leave as text, whatever they look like."""
+    kept_levels: tuple[str, ...] = ()
+    """Words such as NA, which in columns of text are levels rather than missing values."""
 
     def __post_init__(self) -> None:
         for option, kind in _CHOICES.items():
@@ -42,10 +46,11 @@ class ReadOptions:
         )
         is_row = type(self.header_row) is int and self.header_row >= 0
         self._require("header_row", is_row, "a row's number, counted from 1, or 0 for none")
-        names = self.text_columns
-        are_names = isinstance(names, tuple | list) and all(isinstance(name, str) for name in names)
-        self._require("text_columns", are_names, "a list of column names")
-        object.__setattr__(self, "text_columns", tuple(names or ()))  # JSON gives a list.
+        for option in ("text_columns", "kept_levels"):
+            names = getattr(self, option)
+            are_names = isinstance(names, tuple | list) and all(isinstance(name, str) for name in names)
+            self._require(option, are_names, "a list of names")
+            object.__setattr__(self, option, tuple(names or ()))  # JSON gives a list.
 
     def _require(self, option: str, valid: bool, wanted: str) -> None:
         if not valid and (value := getattr(self, option)) is not None:

@@ -1,16 +1,18 @@
 """A Parquet file as a grid, unpacked piece by piece so that a small file cannot fill the memory."""
 
-import numpy as np
+from itertools import compress
+from typing import Any
+from uuid import UUID
+
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import types
 
 from upslope.data import limits
-from upslope.data.reading.cells import TEXT
-from upslope.data.reading.dates import TIMESTAMP, UTC_NOTE
-from upslope.data.reading.layout import Grid, name_columns
-from upslope.data.reading.numbers import EXACT_INTEGERS
+from upslope.data.reading.layout import Grid
+from upslope.data.reading.stored import plain_column, stored_grid
 from upslope.errors import InputError, listed
 
 _BATCH_ROWS = 65_536
@@ -18,21 +20,16 @@ _BATCH_ROWS = 65_536
 _DELTA_BATCH_ROWS = 64
 
 
-def read_parquet(data: memoryview, notes: list[str]) -> Grid:
+def read_parquet(data: bytes, literal: bool = False) -> Grid:
     try:
-        names, columns = _read_columns(data, notes)
+        return _read_columns(data, literal)
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise InputError("The Parquet file is cut short or damaged. Save or download it again.") from error
-    if not columns or not len(columns[0]):
-        raise InputError("The Parquet file holds no rows of plain values. Save it again with its rows.")
-    grid = Grid(pa.table(columns, names), np.arange(len(columns[0])) + 1, notes)
-    name_columns(grid, names)
-    return grid
 
 
-def _read_columns(data: memoryview, notes: list[str]) -> tuple[list[str], list[pa.ChunkedArray]]:
+def _read_columns(data: bytes, literal: bool) -> Grid:
     file = pq.ParquetFile(pa.BufferReader(data))
     metadata = file.metadata
     limits.check_shape(metadata.num_rows, len(file.schema_arrow))
@@ -42,7 +39,9 @@ def _read_columns(data: memoryview, notes: list[str]) -> tuple[list[str], list[p
     size = metadata.num_rows * sum(max(limits.CELL_BYTES, leaf.length or 0) for leaf in leaves)
     limits.check_unpacked(size)
 
-    names, columns, skipped, leaf = [], [], [], 0
+    pandas = {} if literal else file.schema_arrow.pandas_metadata or {}
+    saved_as = {column.get("field_name"): column for column in pandas.get("columns", ())}
+    names, columns, skipped, notes, leaf = [], [], [], [], 0
     for field in file.schema_arrow:
         if types.is_nested(getattr(field.type, "storage_type", field.type)):
             skipped.append(field.name)
@@ -50,16 +49,41 @@ def _read_columns(data: memoryview, notes: list[str]) -> tuple[list[str], list[p
             notes.append("Skipped the row labels that pandas saved.")
         else:
             is_delta = any("DELTA_BYTE_ARRAY" in group.column(leaf).encodings for group in groups)
-            column, size = _read_leaf(data, metadata, leaf, is_delta, size)
+            column, size = _read_leaf(data, metadata, leaf, is_delta, size, "ns" if literal else "us")
+            if leaves[leaf].logical_type.type == "UUID" and not literal:
+                keys = column.cast(pa.binary()).to_pylist()
+                column = pa.chunked_array([[key and str(UUID(bytes=key)) for key in keys]], pa.string())
             try:
-                columns.append(_plain(column, field, notes))
+                columns.append(
+                    _restored(plain_column(column, field, notes), saved_as.get(field.name, {}), notes)
+                )
                 names.append(field.name)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 skipped.append(field.name)
         leaf += _count_leaves(field.type)
     if skipped:
         notes.append(f"Skipped {listed(skipped)}, whose cells are lists, records or binary data.")
-    return names, columns
+    grid = stored_grid(names, columns, notes)
+    index = pandas.get("index_columns", ())
+    grid.row_labels = tuple(compress(grid.table.column_names, (name in index for name in names)))
+    return grid
+
+
+def _restored(column: pa.ChunkedArray, saved_as: dict[str, Any], notes: list[str]) -> pa.ChunkedArray:
+    """Periods, and categories of numbers, which pandas stores as bare numbers."""
+    name = saved_as.get("name")
+    if str(saved_as.get("numpy_type")).startswith("period["):
+        ordinals = column.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
+        periods = pd.arrays.PeriodArray(ordinals, pd.PeriodDtype(saved_as["numpy_type"]))
+        notes.append(f"Read each period in {name!r} as its start.")
+        return pa.chunked_array([periods.to_timestamp().as_unit("us").to_numpy()])
+    if saved_as.get("pandas_type") == "categorical" and column.type in (pa.int64(), pa.float64()):
+        if ordered := saved_as["metadata"]["ordered"]:
+            notes.append(f"Ordered the levels of {name!r} by value: the file stores no other order.")
+        levels = column.unique().drop_null().sort()
+        codes, words = pc.index_in(column, levels).combine_chunks(), levels.cast(pa.string())
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, words, ordered=ordered)])
+    return column
 
 
 def _count_leaves(kind: pa.DataType) -> int:
@@ -68,12 +92,11 @@ def _count_leaves(kind: pa.DataType) -> int:
 
 
 def _read_leaf(
-    data: memoryview, metadata: pq.FileMetaData, leaf: int, is_delta: bool, size: int
+    data: bytes, metadata: pq.FileMetaData, leaf: int, is_delta: bool, size: int, unit: str
 ) -> tuple[pa.ChunkedArray, int]:
     """Read a column, and add its text to the running `size` while repeated text is still stored once."""
-    file = pq.ParquetFile(
-        pa.BufferReader(data), metadata=metadata, read_dictionary=None if is_delta else [leaf]
-    )
+    form = {"read_dictionary": None if is_delta else [leaf], "coerce_int96_timestamp_unit": unit}
+    file = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, **form)
     chunks, rows = [], 0
     for batch in file.reader.iter_batches(
         _DELTA_BATCH_ROWS if is_delta else _BATCH_ROWS, range(metadata.num_row_groups), [leaf], False
@@ -90,30 +113,3 @@ def _read_leaf(
     if rows != metadata.num_rows:
         raise ValueError("The rows differ from their stated number.")
     return pa.chunked_array(chunks or [pa.array([], pa.string())]), size
-
-
-def _plain(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> pa.ChunkedArray:
-    """The column in one of the types that a text file can give, or as the category that it was saved as."""
-    kind = column.type
-    if types.is_dictionary(field.type) and types.is_dictionary(kind):
-        return column.cast(pa.dictionary(pa.int32(), pa.string(), field.type.ordered))
-    if types.is_boolean(kind):
-        return column
-    if types.is_null(kind):
-        return column.cast(pa.float64())
-    if types.is_timestamp(kind) or types.is_date(kind):
-        if getattr(kind, "tz", None):
-            notes.append(UTC_NOTE.format(columns=repr(field.name)))
-        return column.cast(TIMESTAMP, safe=False)
-    if types.is_duration(kind):
-        notes.append(f"Read the durations in {field.name!r} as days.")
-        return pc.divide(column, pa.scalar(86_400, pa.duration("s")))
-    if types.is_decimal(kind) or kind == pa.float32():
-        column = column.cast(pa.string())  # By way of its digits, 0.1 stays 0.1.
-    if types.is_decimal(kind) or types.is_floating(kind):
-        return column.cast(pa.float64())
-    if types.is_integer(kind):
-        ends = pc.min_max(column).as_py()
-        if max(-(ends["min"] or 0), ends["max"] or 0) < EXACT_INTEGERS:
-            return column.cast(pa.int64())
-    return column.cast(TEXT)

@@ -3,32 +3,24 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upslope.data.reading.cells import (
-    MISSING,
-    MOST_LEVELS,
-    Cells,
-    Parsed,
-    content,
-    excerpt,
-    trimmed,
-    without_markers,
-)
+from upslope.data.reading.cells import BLANKS, MISSING, MOST_LEVELS, Cells, Parsed, excerpt, without_markers
+from upslope.data.reading.options import ReadOptions
 
-_FIRST_ACCENT = "\u0300".encode()[0]  # Text without such bytes is already in normal form.
 _TYPEWRITER = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
-def read_text(cells: Cells, as_typed: bool = False) -> Parsed:
+def read_text(cells: Cells, options: ReadOptions, why: Sequence[str] = (), as_typed: bool = False) -> Parsed:
     """Remove differences that nobody can see and, unless `as_typed`, those that nobody meant."""
-    levels = _normalized(trimmed(cells.levels))
+    levels = _normalized(cells.levels)
     # Among two-letter codes, NA is Namibia or North America.
-    codes = set(Cells(levels, cells.codes).sample(200)) - MISSING
+    codes = {code.strip(BLANKS) for code in cells.sample(200)} - MISSING
     has_na = (as_typed or len(codes) > 1) and all(re.fullmatch("[A-Z]{2}", code) for code in codes)
-    levels, notes = without_markers(levels, MISSING - {"NA"} if has_na else MISSING)
+    levels, notes = without_markers(levels, MISSING - {*options.kept_levels, *["NA"] * has_na} | {""})
     if not as_typed and len(levels) <= MOST_LEVELS:
         names = levels.to_pylist()
         usual = _usual_spellings(names, cells)
@@ -36,20 +28,14 @@ def read_text(cells: Cells, as_typed: bool = False) -> Parsed:
             more = f" and {len(changed) - 3} more like them" if len(changed) > 3 else ""
             notes.append(f"In {{columns}}, read {', '.join(changed[:3])}{more}.")
             levels = pa.array([usual.get(name, name) for name in names], levels.type)
-    return Parsed(cells.spread(levels), notes)
+    return Parsed(cells.spread(levels), [*notes, *why])
 
 
 def _normalized(cells: pa.Array) -> pa.Array:
-    """Each step is slow on long text, so it is taken only if the bytes call for it."""
-    text = content(cells)
-    if text.view("int8").min(initial=127) >= ord(" "):  # As signed bytes, all that is not ASCII lies below.
+    if pc.all(pc.ascii_is_printable(cells)).as_py():
         return cells
-    if text.max() >= _FIRST_ACCENT and not unicodedata.is_normalized("NFC", str(text.data, "utf-8")):
-        cells = pc.utf8_normalize(cells, "NFC")
-    for unseen, plain in (("\xa0", " "), ("\r\n", "\n")):
-        if ord(unseen[0]) in text:
-            cells = pc.replace_substring(cells, unseen, plain)
-    return cells
+    cells = pc.replace_substring(pc.utf8_normalize(cells, "NFC"), "\xa0", " ")
+    return pc.replace_substring(cells, "\r\n", "\n")
 
 
 def _usual_spellings(levels: list[str | None], cells: Cells) -> dict[str, str]:

@@ -6,7 +6,6 @@ import pyarrow.compute as pc
 
 from upslope.data.reading.cells import TEXT
 from upslope.data.reading.layout import Grid
-from upslope.kernels.parallel import run_tasks
 
 _LABEL = r"(?i)^(sub[- ]?|grand )?total\b|\b(sub)?total:?$"
 _LABEL_WITHIN_ROWS = 5000
@@ -19,7 +18,7 @@ def drop_totals(grid: Grid) -> None:
             f"Skipped {len(places):,} row(s) of subtotals, starting at row {grid.rows[places[0]]:,}."
         )
         grid.drop(places)
-    if _ends_in_totals(grid.table, grid.n_jobs):
+    if _ends_in_totals(grid.table):
         grid.notes.append(f"Skipped row {grid.rows[-1]:,}, which holds the totals of the rows above it.")
         grid.drop([-1])
 
@@ -44,10 +43,10 @@ def _votes(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.where(is_sum, 1, -1) * (stated != 0)
 
 
-def _ends_in_totals(table: pa.Table, n_jobs: int | None) -> bool:
+def _ends_in_totals(table: pa.Table) -> bool:
     """Whether the last row adds up the others, whatever its label."""
     filled = [column for column in _numeric(table) if column[-1].is_valid]
-    sums = sum(run_tasks(_ends_in_sum, filled, n_jobs))
+    sums = sum(map(_ends_in_sum, filled))
     # One sum, or a sum of few rows, can be chance, unless the row is blank elsewhere.
     is_full = all(column[-1].is_valid for column in table.columns)
     return 2 * sums > len(filled) and not (is_full and (sums == 1 or len(table) < 10))

@@ -15,13 +15,13 @@ _SCRIPT = Path(__file__).with_name("workbook_process.py")
 _SECONDS = 180
 _DAMAGED = (
     "The file is not a whole Excel workbook: it is cut short, damaged or of another kind, such as a zip "
-    "archive. Save the table again as .xlsx or CSV."
+    "archive of several files. Save the table again as .xlsx or CSV."
 )
 _ERRORS = {"damaged": _DAMAGED, "password": "The workbook has a password. Save a copy without it."}
 
 
-def sheet_as_csv(data: memoryview, sheet: str | None, notes: list[str]) -> memoryview:
-    """Rows keep their numbers, and each cell gives its stored value rather than its displayed one."""
+def sheet_as_csv(data: bytes, sheet: str | None, notes: list[str]) -> tuple[bytes, str]:
+    """The text and the sheet's name. Rows keep their numbers, and cells give their stored values."""
     output = _convert(data, sheet)
     start = output.index(b"\n") + 1
     answer = json.loads(output[:start])
@@ -41,11 +41,15 @@ def sheet_as_csv(data: memoryview, sheet: str | None, notes: list[str]) -> memor
     limits.check_shape(0, max(columns for _, columns in sheets.values()) // 2)
     if others := [name for name in names if name not in sheets]:
         notes.append(f"Read the sheet {listed(sheets)}, and not {listed(others)}.")
-    return memoryview(output)[start:]
+    return output[start:], next(iter(sheets))
 
 
-def _convert(data: memoryview, sheet: str | None) -> bytes:
-    unpacked = _unpacked_size(data)
+def _convert(data: bytes, sheet: str | None) -> bytes:
+    try:
+        files = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise InputError(_DAMAGED) from error
+    unpacked = sum(file.file_size for file in files) or len(data)
     limits.check_unpacked(unpacked)
     memory = min(512 * limits.MEGABYTE + 16 * unpacked, 4 * limits.MAX_UNPACKED_BYTES)
     output = min(memory // 2, limits.MAX_UNPACKED_BYTES)
@@ -65,13 +69,3 @@ def _convert(data: memoryview, sheet: str | None) -> bytes:
             "The workbook is damaged, or too large once unpacked: a sheet counts up to its farthest filled "
             "cell. Delete any cells far from the table, or save the sheet as CSV."
         ) from error
-
-
-def _unpacked_size(data: memoryview) -> int:
-    if bytes(data[:2]) != b"PK":
-        return len(data)
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return sum(member.file_size for member in archive.infolist())
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise InputError(_DAMAGED) from error

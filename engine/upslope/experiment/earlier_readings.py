@@ -1,4 +1,7 @@
-"""How release 0.1 misread some text files. Experiments and links that it saved hold those tables' digests."""
+"""How releases 0.1 and 0.2 misread some files. What they saved knows a table only by its cells' digest.
+
+Later experiments know their file by its bytes, so no fix to the reader needs an addition here.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,15 +18,18 @@ _EXAMINED_BYTES = 20_000
 def earlier_frames(
     data: bytes, name: str, options: ReadOptions, today: pd.DataFrame | None
 ) -> Iterator[pd.DataFrame]:
-    """What it may have made of a file that now reads as `today`, or not at all."""
-    if today is not None:  # Among padded two-letter codes, it took NA for missing.
+    """What they may have made of a file that now reads as `today`, or not at all."""
+    if today is not None:  # Among padded two-letter codes, 0.1 took NA for missing.
         texts = today.select_dtypes(["str", "category"])
         coded = {str(key): cells.mask(cells == "NA") for key, cells in texts.items() if cells.eq("NA").any()}
         if len(coded) > 1:
             yield today.assign(**coded)
         yield from (today.assign(**{column: cells}) for column, cells in coded.items())
 
-    start = data[:_EXAMINED_BYTES]  # It could split `Price, EUR;Area, m²` at the commas.
+    with suppress(InputError):  # They kept a spreadsheet's guards, and ignored Parquet's annotations.
+        yield read_file(data, name, options, literal=True).frame
+
+    start = data[:_EXAMINED_BYTES]  # 0.1 could split `Price, EUR;Area, m²` at the commas.
     if not options.delimiter and b"," in start and (b";" in start or b"\t" in start):
         with suppress(InputError):
-            yield read_file(data, name, replace(options, delimiter=",")).frame
+            yield read_file(data, name, replace(options, delimiter=","), literal=True).frame
