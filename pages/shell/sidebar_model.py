@@ -1,6 +1,7 @@
 """The target's form and each model's few key settings."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,11 @@ from pages.controls.text import text
 from pages.controls.widgets import bound
 from pages.shell import state
 from upslope.data.describe.value_input import as_typed, power_of_ten
+from upslope.errors import InputError
+from upslope.explain.pair.output_words import never_negative
+from upslope.trees.boosted.losses import LOSSES
 
-_LOSSES = {"squared_error": "Squared error", "poisson": "Poisson (counts)", "gamma": "Gamma (amounts)"}
+_LOSSES = {name: f"{loss.title} ({loss.suits})" for name, loss in LOSSES.items() if name != "log_loss"}
 _RULES = {"steps": "Steps", "bounds": "Bounds"}
 _LEAF_ROWS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _LEAF_HELP = "More rows in each leaf give smoother curves."
@@ -67,7 +71,7 @@ def _target() -> None:
         change=lambda logged: state.edit(log_target=logged),
         format_func={False: "As it is", True: "Logged"}.get,
         required=True,
-        disabled=experiment.loss != "squared_error",
+        disabled=LOSSES[experiment.loss].link != "identity",
         width="stretch",
         help="Logged, the model thinks in percentages, which suits prices. Charts stay in real units.",
     )
@@ -98,15 +102,15 @@ def _boosting() -> None:
     experiment = state.experiment()
     settings = experiment.boosting
     if experiment.roles.positive is None:
-        bound(
-            st.selectbox,
-            "Loss",
-            list(_LOSSES),
-            key="loss",
-            value=settings.loss,
-            change=lambda loss: state.edit(boosting=state.experiment().boosting.with_loss(loss)),
-            format_func=_LOSSES.get,
-        )
+        _loss()
+    bound(
+        st.toggle,
+        "No interactions",
+        key="no-interactions",
+        value=not settings.interactions,
+        change=lambda off: _change("boosting", "interactions")(not off),
+        help="Each feature then acts alone, so the model is a scorecard. Explore shows its bands and points.",
+    )
     bound(
         st.toggle,
         "Stop by cross-validation",
@@ -120,6 +124,38 @@ def _boosting() -> None:
     _slider("boosting", "learning_rate", "Learning rate", (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0))
     _slider("boosting", "max_leaf_nodes", "Leaves in a tree", (2, 4, 8, 15, 31, 63, 127, 255))
     _slider("boosting", "min_samples_leaf", "Fewest rows in a leaf", _LEAF_ROWS, help=_LEAF_HELP)
+    with st.expander("Against overfitting"):
+        share = partial(
+            _slider, "boosting", stops=(0.3, 0.5, 0.7, 0.8, 0.9, 1.0), format_func="{:.0%}".format
+        )
+        share("subsample", "Rows drawn for each tree")
+        share("max_features", "Features tried at each split")
+        _slider("boosting", "l2_regularization", "Penalty on leaves (L2)", (0.0, 1.0, 3.0, 10.0, 30.0, 100.0))
+        fading = "Earlier trees shrink a little before each new one, which can then take an overshoot back."
+        _slider("boosting", "fading", "Fading", (0.0, 0.05, 0.15, 0.3, 0.6), help=fading)
+
+
+def _loss() -> None:
+    experiment = state.experiment()
+    bound(
+        st.selectbox,
+        "Loss",
+        list(_LOSSES),
+        key="loss",
+        value=experiment.loss,
+        change=lambda loss: state.edit(boosting=state.experiment().boosting.with_loss(loss)),
+        format_func=_LOSSES.get,
+    )
+    if experiment.loss == "tweedie":
+        about = "Near 1 the target is like a count, and near 2 like an amount whose noise grows with it."
+        _slider("boosting", "power", "Power", [tenths / 10 for tenths in range(11, 20)], help=about)
+    elif experiment.loss == "quantile":
+        shares = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+        label = "Share of rows below the prediction"
+        _slider("boosting", "quantile", label, shares, format_func=lambda share: f"{100 * share:g}%")
+    with suppress(InputError):  # The page says why the loss does not suit the target.
+        if note := never_negative(experiment, state.parts().train):
+            st.caption(note)
 
 
 def _slider(group: str, name: str, label: str, stops: Sequence[float], **options: Any) -> None:

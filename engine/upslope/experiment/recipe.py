@@ -64,10 +64,14 @@ def _boosting_parameters(experiment: Experiment) -> dict[str, Any]:
     parameters["early_stopping"] = "cv" if parameters.pop("cross_validate") else False
     if not parameters.pop("interactions"):
         parameters["interaction_cst"] = "no_interactions"
+    if experiment.logs_target:
+        parameters["log_link"] = False  # Said outright, so that no search takes a second logarithm.
     applies = {
         "loss": numeric,
         "power": experiment.loss == "tweedie",
         "quantile": experiment.loss == "quantile",
-        "log_link": numeric and experiment.loss == "squared_error" and parameters["log_link"],
+        "log_link": numeric
+        and experiment.loss == "squared_error"
+        and (parameters["log_link"] or experiment.logs_target),
     }
     return {name: value for name, value in parameters.items() if applies.get(name, True)}

@@ -173,7 +173,8 @@ class _Boosted(TreeModel):
         )
 
     def _search(self, table: Expansion, origins: Origins) -> dict[str, Any]:
-        best = choose_settings(table.training, table.signs, self._settings(table), origins, self.n_jobs)
+        given, any_link = self._settings(table), getattr(self, "log_link", None) == "auto"
+        best = choose_settings(table.training, table.signs, given, origins, any_link, self.n_jobs)
         chosen = {name: getattr(best, field) for name, field in _TUNED.items()} | {"random_state": best.seed}
         if hasattr(self, "log_link"):
             chosen["log_link"] = isinstance(best.loss, LogLinkSquaredError)
@@ -205,6 +206,7 @@ class BoostedRegressor(TreeRegressor, _Boosted):
     number of trees, up to `n_estimators`, on one held-out fifth (True) or on five folds ("cv").
 
     If no training target is negative, neither is any prediction: `floor_` is then 0, or the link is "log".
+    `log_link` gives squared error that link. If it is "auto", only tuning does, where that lowers the error.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -212,17 +214,18 @@ class BoostedRegressor(TreeRegressor, _Boosted):
         "loss": [StrOptions(set(LOSSES) - {"log_loss"})],
         "power": [Interval(Real, 1, 2, closed="neither")],
         "quantile": [Interval(Real, 0, 1, closed="neither")],
-        "log_link": ["boolean"],
+        "log_link": ["boolean", StrOptions({"auto"})],
     }
 
     loss: NumericLossName = "squared_error"
     power: float = 1.5
     quantile: float = 0.5
-    log_link: bool = False
+    log_link: bool | Literal["auto"] = "auto"
 
     @property
     def loss_function(self) -> Loss:
-        return loss_of(self.loss, self.power, self.quantile, self._in_effect("log_link"))
+        log_link = self._in_effect("log_link")
+        return loss_of(self.loss, self.power, self.quantile, log_link != "auto" and bool(log_link))
 
     @property
     def raw_range(self) -> tuple[float, float]:

@@ -30,13 +30,17 @@ class Trial(NamedTuple):
 
 
 def choose_settings(
-    training: Training, signs: Ints, given: BoostSettings, origins: Origins, n_jobs: int | None
+    training: Training,
+    signs: Ints,
+    given: BoostSettings,
+    origins: Origins,
+    any_link: bool,
+    n_jobs: int | None,
 ) -> BoostSettings:
-    """Keeps the given loss, depth, limits on interactions and seed. Squared error may gain a log link."""
+    """Keeps the given loss, depth, limits on interactions and seed. With `any_link`, a log link is tried."""
     y = training.y
     start = given._replace(
         n_trees=TRIAL_TREES,
-        loss=SquaredError() if isinstance(given.loss, LogLinkSquaredError) else given.loss,
         learning_rate=TRIAL_RATE,
         max_leaves=LEAVES[1 if len(y) < 2000 else 2 if len(y) < 8000 else 3],
         min_rows=int(np.clip(len(y) // 10, 1, 5)),
@@ -69,7 +73,13 @@ def choose_settings(
             place += direction
         if best() is not trials[0]:
             break
-    if isinstance(start.loss, SquaredError) and y.min() >= 0 and all(y[fitted].any() for fitted, _ in folds):
+    if (
+        any_link
+        and start.loss == SquaredError()
+        and all(
+            LogLinkSquaredError().takes(y[rows]) for rows in (slice(None), *(fold.fitted for fold in folds))
+        )
+    ):
         improves(best().settings._replace(loss=LogLinkSquaredError()))
     improves(best().settings._replace(max_thresholds=None, max_features=0.8))
     progress.report(1.0)
