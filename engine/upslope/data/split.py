@@ -75,6 +75,12 @@ class Holdout:
         codes = as_levels(*self._cells(dataset)).codes
         return np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
 
+    def origins(self, dataset: Dataset) -> dict[str, Ints]:
+        """The `groups` or the `dates` that any further split of these rows must respect, as keywords."""
+        if (groups := self.groups(dataset)) is not None:
+            return {"groups": groups}
+        return {"dates": self._days(dataset)} if self.by == "date" else {}
+
     def _at_random(self, dataset: Dataset) -> tuple[Ints, Ints]:
         """The rows of scikit-learn's `train_test_split`, whose slow import only stratifying needs."""
         n_train = min(int(round(1 - self.share, 12) * len(dataset)), len(dataset) - 2)
