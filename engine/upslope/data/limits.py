@@ -11,9 +11,13 @@ MAX_ROW_BYTES = MEGABYTE
 CELL_BYTES = 8
 
 
+class TooLarge(InputError):
+    """The table is past a limit, in whatever form it comes."""
+
+
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
-        raise InputError(
+        raise TooLarge(
             f"The file is larger than the limit of {MAX_BYTES // MEGABYTE} MB. "
             "Save fewer rows or columns, or save it as Parquet, which is smaller."
         )
@@ -21,17 +25,17 @@ def check_bytes(size: int) -> None:
 
 def check_shape(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(
+        raise TooLarge(
             f"The table has more than the limit of {MAX_COLUMNS} columns. Save only those that you need."
         )
     if rows > MAX_ROWS:
-        raise InputError(f"The table has more than the limit of {MAX_ROWS:,} rows. Save a sample of them.")
+        raise TooLarge(f"The table has more than the limit of {MAX_ROWS:,} rows. Save a sample of them.")
 
 
 def check_unpacked(size: int, limit: int | None = None) -> None:
     """`size` is the bytes of a file once unzipped, or of a table in memory."""
     if size > (limit := limit or MAX_UNPACKED_BYTES):
-        raise InputError(
+        raise TooLarge(
             f"Once unpacked, the file is larger than the limit of {limit // MEGABYTE:,} MB. "
             "Save fewer rows or columns."
         )

@@ -44,20 +44,20 @@ def test_stata_gives_the_clean_table_with_labels_for_values(clean, version):
 
 ARFF = """% Sales, 100% made up
 @RELATION sales
-@ATTRIBUTE\t'sold on'\tDATE "yyyy-MM-dd HH:mm"  % when
+@ATTRIBUTE\t'sold on'\tDATE "MM/dd/yyyy HH:mm"  % when
 @ATTRIBUTE city {Zürich,'Lyon, 5% tax',NA} % it's nominal
 @ATTRIBUTE rooms STRING
 @ATTRIBUTE price NUMERIC
 @DATA
-'2024-01-31 10:30',Zürich,'3',1.5 % a bargain
-"2024-02-01 00:00",'Lyon, 5% tax','',?
+'01/03/2024 10:30',Zürich,'3',1.5 % a bargain
+"02/01/2024 00:00",'Lyon, 5% tax','',?
 ?,NA,'4',2
 """
 
 
 def test_arff_with_dates_comments_and_latin_text():
     expected = {
-        "sold on": pd.to_datetime(["2024-01-31 10:30", "2024-02-01 00:00", None]),
+        "sold on": pd.to_datetime(["2024-01-03 10:30", "2024-02-01 00:00", None]),
         "city": pd.Categorical(["Zürich", "Lyon, 5% tax", "NA"], ["Zürich", "Lyon, 5% tax", "NA"]),
         "rooms": [3, np.nan, 4],
         "price": [1.5, np.nan, 2],

@@ -57,6 +57,14 @@ class ReadOptions:
             raise InputError(f"The option {option} cannot be {value!r}. Give {wanted}.")
 
 
+@dataclass(frozen=True)
+class FileKey:
+    """What a table was read from. Unlike the digest of its cells, no fix to the reader changes it."""
+
+    sha256: str
+    options: ReadOptions  # those that were given, and those that were worked out
+
+
 class AmbiguousFile(InputError):
     """The file can be read in several ways.
 

@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -22,6 +23,8 @@ from upslope.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]|(?<=[\w<>=])%)*+(?=%)""")
+_ATTRIBUTE = re.compile(rf"(?i)(?P<start>@attribute +(?:{_QUOTED}|\S+) +)(?:date\b(?P<form>.*))?")
+_FIELDS = {"yyyy": "%Y", "MM": "%m", "MMM": "%b", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%f"}
 
 
 def read_stata(data: bytes) -> pd.DataFrame:
@@ -40,15 +43,16 @@ def is_arff(data: bytes) -> bool:
 
 
 def read_arff(data: bytes) -> pd.DataFrame:
-    """Floats, unordered categories and text. Dates are left as text, since the library has no such type."""
+    """Floats, unordered categories, dates and text. The library takes no trailing comment and no date."""
+    date_forms: list[str | None] = []
 
     def plain(line: str) -> str:
         line = kept[0] if "%" in line and (kept := _BEFORE_COMMENT.match(line)) else line
         if not (line := line.strip()).startswith("@"):
             return line
-        return re.sub(
-            rf"(?i)^(@attribute +(?:{_QUOTED}|\S+) +)date\b.*", r"\1string", line.replace("\t", " ")
-        )
+        if found := _ATTRIBUTE.match(line := line.replace("\t", " ")):
+            date_forms.append(found["form"])
+        return f"{found['start']}string" if found and found["form"] is not None else line
 
     try:
         file = arff.load(map(plain, io.StringIO(data.decode(), None)), return_type=arff.DENSE_GEN)
@@ -63,7 +67,13 @@ def read_arff(data: bytes) -> pd.DataFrame:
         raise
     except (arff.ArffException, ValueError, TypeError, OverflowError) as error:
         raise InputError("The ARFF file is damaged, or has relational attributes. Save it as CSV.") from error
-    return pd.concat(parts, ignore_index=True)
+    frame = pd.concat(parts, ignore_index=True)
+    for name, java in zip(kinds, date_forms, strict=False):
+        if java is not None:
+            form = re.sub(r"([yMdHmsS])\1*|['\"]", lambda part: _FIELDS.get(part[0], ""), java.strip())
+            with suppress(ValueError):  # Dates of a rarer form stay text.
+                frame[name] = pd.to_datetime(frame[name], format=form or "ISO8601")
+    return frame
 
 
 def _arff_type(kind: str | list[str | None]) -> Any:
