@@ -26,7 +26,7 @@ RULES = (
     "bathrooms",
     "condition",
     "waterfront",
-    "view",
+    "year",
     "floors",
     "bedrooms",
     "lat",
@@ -122,7 +122,7 @@ def curves(fitted: dict[str, Any], rows: Any) -> None:
 def shapley(fitted: dict[str, Any], rows: Any, background: Any) -> None:
     heading(
         f"Contributions of {len(rows)} rows against {len(background)} (target: equal, and 2× shap)",
-        *("Source", "Upslope", "shap", "Ratio", "Largest difference"),
+        *("Source", "Upslope", "shap", "Ratio", "Largest difference", "shap's sums miss by"),
     )
     for name, source in fitted.items():
         explainer = shap.TreeExplainer(source, background, feature_perturbation="interventional")
@@ -133,4 +133,5 @@ def shapley(fitted: dict[str, Any], rows: Any, background: Any) -> None:
             partial(contributions, import_model(source), rows, background),
         )
         difference, (ours,) = np.abs(job().values - expected).max(), best_times(job, repeats=2)
-        row(name, duration(ours), duration(theirs), ratio(theirs, ours), f"{difference:.1g}")
+        miss = np.abs(expected.sum(axis=1) + source.predict(background).mean() - source.predict(rows)).max()
+        row(name, duration(ours), duration(theirs), ratio(theirs, ours), f"{difference:.1g}", f"{miss:.1g}")

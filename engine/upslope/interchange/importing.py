@@ -88,7 +88,7 @@ def _other_format(start: bytes) -> str:
     if start.startswith(_PICKLES):
         return (
             "This is a pickle, which can run any code, so Upslope never opens one. In Python, save the model "
-            "with its library's save_model, or with upslope.save_model."
+            "with its library's save_model, or with upslope.save_model(upslope.import_model(model), path)."
         )
     if start.startswith(b"PK"):
         return "This is an archive. Unpack it or, if Upslope saved it, open it with load_model."
