@@ -3,10 +3,11 @@
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, directly
-from upslope.experiment.settings import Experiment, Loss
+from upslope.experiment.settings import Experiment
 from upslope.explain.advice import MOST_FEATURES, Advice, Suggestion, advise
 from upslope.explain.phrases import counted, joined, named, outcome, uncapitalised
 from upslope.explain.pricing import change_text
+from upslope.trees.boosted.losses import NumericLossName
 
 SUGGESTIONS: dict[Suggestion, str] = {
     "up": "↑",
@@ -23,7 +24,7 @@ def advice_for(experiment: Experiment, train: Dataset, call: Call = directly) ->
     return call(advise_on, train.unlabelled, experiment.loss, experiment.holdout, include)
 
 
-def advise_on(train: Dataset, loss: Loss, holdout: Holdout, include: tuple[str, ...]) -> Advice:
+def advise_on(train: Dataset, loss: NumericLossName, holdout: Holdout, include: tuple[str, ...]) -> Advice:
     return advise(
         train.X,
         train.y.to_numpy(),
