@@ -11,7 +11,9 @@ from threading import Thread
 import numpy as np
 import pandas as pd
 import psutil
+from sklearn.tree import DecisionTreeRegressor
 
+from upslope.arrays import Floats
 from upslope.data.roles import ColumnRole
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
@@ -21,12 +23,20 @@ from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
 from upslope.explain.pair.comparison import scorecard
 from upslope.explain.proof import verify
 from upslope.explain.shapley import contributions
+from upslope.export.model_file import model_bytes, open_model
+from upslope.interchange.any_model import as_model
+from upslope.lessons.rejecting import RejectingForest
+from upslope.model.estimator import Model
+from upslope.svm.cone import Cone
+from upslope.svm.examples import Examples
+from upslope.svm.interior import solve_by_interior_point
 from upslope.trees.ensemble import Ensemble
 
 
 def compile_kernels() -> None:
-    noise = np.random.default_rng(0).uniform(1, 2, (400, 4)).round(2)
-    frame = pd.DataFrame(noise, columns=["x", "z", "w", "target"])
+    """In the order in which a viewer is likely to need them."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.uniform(1, 2, (400, 4)).round(2), columns=["x", "z", "w", "target"])
     experiment, table = open_file(frame.to_csv(index=False).encode(), "noise.csv")
     small = experiment.with_roles(experiment.roles.replacing(ColumnRole("w", "weight"))).edit(
         signs={"x": 1},
@@ -37,20 +47,45 @@ def compile_kernels() -> None:
     for model in MODEL_NAMES:
         pair = fit_pair(small.edit(model=model), table)
         scorecard(pair)
-        rows = pair.test.X
-        verify(pair.reference, "x", 1, rows)
-        contributions(pair.constrained, rows[:1])
-        surface(pair.constrained, rows, ("x", "z"), (np.zeros(1), np.ones(1)))
-        if isinstance(trees := pair.constrained.structure(), Ensemble):
-            search(trees, 0, 1, np.array([[0, 1]]), Inputs(trees.bins.counts, True), Falls(), 1)
+        _explain(pair.reference, pair.test.X)
+    rows, y = pair.train.X, frame["target"][pair.train.X.index]
+    peaked = fit_pair(small.edit(model="forest", signs={"x": "peak"}), table).constrained
+    open_model(model_bytes(peaked), "saved")
+    _explain(as_model(DecisionTreeRegressor(max_depth=4).fit(rows, y), rows), rows)
+    RejectingForest(n_estimators=1, max_features=1.0, max_depth=2).fit(rows, y)
+    _solve_hard_problems(random.normal(size=(20, 300)))
 
 
-def _end_with(server: psutil.Process) -> None:
-    """Not by reading a pipe: on Windows, a thread that is blocked on stdin deadlocks the loading of a DLL."""
-    server.wait()
-    os._exit(0)
+def _explain(model: Model, rows: pd.DataFrame) -> None:
+    model.predict(rows)
+    verify(model, "x", 1, rows)
+    contributions(model, rows[:1])
+    surface(model, rows, ("x", "z"), (np.zeros(1), np.ones(1)))
+    if isinstance(trees := model.structure(), Ensemble):
+        search(trees, 0, 1, np.array([[0, 1]]), Inputs(trees.bins.counts, True), Falls(), 1)
+
+
+def _solve_hard_problems(wide: Floats) -> None:
+    """The SVM's second solver, which has one method for many columns and one for few."""
+    target = np.arange(len(wide)) % 2.0
+    for X in (wide, wide[:, :2]):
+        cone = Cone.of(np.zeros(X.shape[1], np.int8), np.arange(2))
+        solve_by_interior_point(Examples.of(X, target, None, 1.0, 1.0), cone, None)
+
+
+def end_with(server: int) -> None:
+    """End this process when the one with that id ends.
+
+    Not by reading a pipe: on Windows, a thread that is blocked on stdin deadlocks the loading of a DLL.
+    """
+
+    def watch(process: psutil.Process) -> None:
+        process.wait()
+        os._exit(0)
+
+    Thread(target=watch, args=(psutil.Process(server),), daemon=True).start()
 
 
 if __name__ == "__main__":
-    Thread(target=_end_with, args=(psutil.Process(int(sys.argv[1])),), daemon=True).start()
+    end_with(int(sys.argv[1]))
     compile_kernels()
