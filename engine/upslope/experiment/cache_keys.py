@@ -2,7 +2,7 @@
 
 import hashlib
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from upslope.data.table import Table
@@ -28,3 +28,15 @@ def identify(value: Any) -> Any:
     if value is not None and kind.__hash__ is object.__hash__:
         return weakref.ref(value)
     return kind, value
+
+
+def remembering() -> Callable[..., Any]:
+    """A `call(function, *arguments)` that keeps every result for as long as it is itself kept."""
+    results = {}
+
+    def call(function: Callable[..., Any], *arguments: Any) -> Any:
+        if (key := (function, identify(arguments))) not in results:
+            results[key] = function(*arguments)
+        return results[key]
+
+    return call

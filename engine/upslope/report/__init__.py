@@ -5,7 +5,6 @@ import hashlib
 from datetime import date
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 from plotly.offline import get_plotlyjs
@@ -13,7 +12,7 @@ from plotly.offline import get_plotlyjs
 from upslope.charts import STYLESHEET
 from upslope.charts.style import CONFIG, least_width
 from upslope.charts.text_table import table_html
-from upslope.experiment.cache_keys import identify
+from upslope.experiment.cache_keys import remembering
 from upslope.experiment.pair import Call, Pair
 from upslope.report.blocks import Subject
 from upslope.report.introduction import introduction
@@ -22,7 +21,7 @@ from upslope.report.sections import SECTIONS
 
 def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str:
     """A private table's individual rows appear only if `rows` is set. Slow steps run through `call`."""
-    subject = Subject(pair, rows or not pair.dataset.table.private, call or _remembering())
+    subject = Subject(pair, rows or not pair.dataset.table.private, call or remembering())
     scripts, policy = _scripts()
     return _template().render(
         title=pair.experiment.title.strip() or pair.dataset.table.title,
@@ -37,18 +36,6 @@ def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str
         scripts=scripts,
         script_policy=policy,
     )
-
-
-def _remembering() -> Call:
-    """Several sections need the same predictions and curves."""
-    results = {}
-
-    def call(function: Call, *arguments: Any) -> Any:
-        if (key := (function, identify(arguments))) not in results:
-            results[key] = function(*arguments)
-        return results[key]
-
-    return call
 
 
 @cache

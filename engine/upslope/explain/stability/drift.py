@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri
+from scipy.special import chdtrc, xlogy
 
-from upslope.arrays import Flags, Floats, Ints
+from upslope.arrays import Floats, Ints
 from upslope.model.schema import Column
 
 BINS, MOST_LEVELS = 10, 20
@@ -19,13 +19,17 @@ class Shift(NamedTuple):
     """One column's PSI in all the later rows, and then in each of their periods."""
 
     psi: Floats
-    certain: Flags  # whether it is more than so few rows would show by chance
+    chance: Floats  # that so few rows would differ as much if nothing had changed
     tells_time: bool  # whether each period has one value of it, like a year of sale
 
     @property
     def marked(self) -> Floats:
         """The PSI where it counts as a shift, and 0 elsewhere."""
-        return np.where(self.certain & (self.psi >= SOME), self.psi, 0.0)
+        return self.marked_among(1)
+
+    def marked_among(self, n_comparisons: int) -> Floats:
+        """`marked`, allowing for the largest of many shifts having been picked (Bonferroni)."""
+        return np.where((self.chance < _CHANCE / n_comparisons) & (self.psi >= SOME), self.psi, 0.0)
 
 
 def shift_of(before: "pd.Series[Any]", after: "pd.Series[Any]", periods: Ints, n_periods: int) -> Shift:
@@ -39,10 +43,15 @@ def shift_of(before: "pd.Series[Any]", after: "pd.Series[Any]", periods: Ints, n
     rows = counts.sum(axis=1)
     old, new = np.maximum(baseline, EMPTY_BIN) / len(before), np.maximum(counts, EMPTY_BIN) / rows[:, None]
     psi = np.where(used, (new - old) * np.log(new / old), 0).sum(axis=1)
-    # With no shift, the PSI is a chi-squared variable times 1/n + 1/m.
-    by_chance = chdtri(np.maximum(used.sum(axis=1) - 1, 1), _CHANCE) * (1 / rows + 1 / len(before))
+    # A G-test. The PSI itself is near chi-squared only with many rows in every bin.
+    g = 2 * (_log_likelihood(baseline) + _log_likelihood(counts) - _log_likelihood(baseline + counts))
+    chance = chdtrc(np.maximum(used.sum(axis=1) - 1, 1), np.maximum(g, 0))
     one_value = n_periods > 0 and bool(np.all(np.count_nonzero(counts[1:], axis=1) == 1))
-    return Shift(psi, psi > by_chance, one_value)
+    return Shift(psi, chance, one_value)
+
+
+def _log_likelihood(counts: Ints) -> Floats:
+    return xlogy(counts, counts / counts.sum(axis=-1, keepdims=True)).sum(axis=-1)
 
 
 def _binned(before: "pd.Series[Any]", after: "pd.Series[Any]") -> tuple[Ints, Ints]:

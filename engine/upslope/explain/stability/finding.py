@@ -77,11 +77,11 @@ def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Finding:
 
 def _where(grouping: Grouping, place: int) -> str:
     name = grouping.names[place - 1]
-    if grouping.period in (None, "year") or name == "missing":
+    if grouping.period is None or name == "missing" or (grouping.period == "year" and not name.isdigit()):
         if name.endswith(" other levels"):
             name = f"one of {name}"
         return f"where {named(grouping.quantity)} is {name}"
-    return {"day": f"on {name}", "week": f"in the w{name[1:]}"}.get(grouping.period or "", f"in {name}")
+    return {"day": f"on {name}", "week": f"in the w{name[1:]}"}.get(grouping.period, f"in {name}")
 
 
 def _over_time(study: Study) -> str:
@@ -115,7 +115,8 @@ def _gap(measures: Measures, gap: float) -> str:
 
 def _of_drift(pair: Pair, clock: str | None, call: Call) -> tuple[str, str] | None:
     drift = drift_of(pair, clock, None, call)
-    shifts = {name: shift.marked for name, shift in drift.features.items() if not shift.tells_time}
+    compared = {name: shift for name, shift in drift.features.items() if not shift.tells_time}
+    shifts = {name: shift.marked_among(len(compared) * len(shift.psi)) for name, shift in compared.items()}
     name = max(shifts, key=lambda name: shifts[name].max(), default=None)
     if name is None or shifts[name].max() < MUCH:
         return None

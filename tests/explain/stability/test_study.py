@@ -1,0 +1,144 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.export.loans import KINDS, pair_of
+from upslope.charts.stability import stability_figure
+from upslope.data.split import Holdout
+from upslope.errors import InputError
+from upslope.experiment.labels import CONSTRAINED
+from upslope.experiment.opening import open_file, open_named
+from upslope.experiment.pair import fit_pair
+from upslope.explain.stability import tables
+from upslope.explain.stability.finding import worst_finding
+from upslope.explain.stability.groups import group_columns, group_rows
+from upslope.explain.stability.study import drift_of, study_by
+
+
+@pytest.fixture(scope="module")
+def latest_sales():
+    experiment, table = open_named("king_county")
+    forest = experiment.forest.edit(n_estimators=20)
+    return fit_pair(experiment.edit(forest=forest, holdout=Holdout(by="date", column="date")), table)
+
+
+def fitted(frame, **settings):
+    experiment, table = open_file(frame.to_csv(index=False).encode(), "sales.csv")
+    boosting = experiment.boosting.edit(n_estimators=100, max_leaf_nodes=4, cross_validate=False)
+    return fit_pair(
+        experiment.edit(model="boosting", boosting=boosting, signs={"area": 1}, **settings), table
+    )
+
+
+def sales(seed, n_rows=3000):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"area": rng.uniform(50, 150, n_rows), "town": rng.choice(list("ABCDE"), n_rows)})
+    frame["sold"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1800, size=n_rows), "D")
+    return frame.assign(price=frame["area"] * np.exp(rng.normal(7, 0.2, n_rows)))
+
+
+def test_king_countys_months_are_those_of_pandas(latest_sales):
+    pair, study = latest_sales, study_by(latest_sales, "date")
+    sold = pair.test.table.frame["date"].take(pair.test.X.index)
+    for label, model in pair.models.items():
+        rows = pd.DataFrame({"actual": np.exp(pair.test.y), "predicted": np.exp(model.predict(pair.test.X))})
+        months = rows.assign(ratio=rows.predicted / rows.actual).groupby(sold.dt.to_period("M"))
+        assert study.grouping.names == tuple(month.strftime("%b %Y") for month, _ in months)
+        for (_, month), found in zip(months, study.figures[label][1:], strict=True):
+            median = month.ratio.median()
+            assert found.rows == len(month)
+            assert {name: each.value for name, each in found.estimates.items()} == pytest.approx(
+                {
+                    "gap": np.exp(np.log(month.ratio).mean()) - 1,
+                    "error": np.sqrt((np.log(month.ratio) ** 2).mean()),
+                    "median": median,
+                    "cod": 100 * (month.ratio - median).abs().mean() / median,
+                    "prd": month.ratio.mean() / (month.predicted.sum() / month.actual.sum()),
+                }
+            )
+
+
+def test_king_countys_latest_sales_run_low_and_drift(latest_sales):
+    found = worst_finding(latest_sales)
+    overall, first, last = map(float, re.findall(r"([\d.]+)% too low", found.sentence))
+    assert 2 < first < overall < last < 10
+    assert found.sentence.endswith("in May 2015.")
+    assert (found.column, found.measure) == ("date", "gap")
+
+
+@pytest.mark.parametrize("high_is_good", [True, False])
+def test_a_yes_no_targets_groups_are_those_of_pandas(high_is_good):
+    pair = pair_of("yes/no boosting")
+    decision = pair.experiment.decision.edit(high_is_good=high_is_good, cutoff=0.6)
+    pair = fit_pair(pair.experiment.edit(decision=decision), pair.dataset.table)
+    study = study_by(pair, "a:b")
+    for label, model in pair.models.items():
+        rows = pd.DataFrame({"actual": pair.test.y, "chance": model.predict_proba(pair.test.X)[:, 1]})
+        groups = rows.groupby(pair.test.X["a:b"])
+        for (_, group), found in zip(groups, study.figures[label][1:], strict=True):
+            assert found.small
+            assert {name: each.value for name, each in found.estimates.items()} == pytest.approx(
+                {
+                    "gap": group.chance.mean() - group.actual.mean(),
+                    "auc": roc_auc_score(group.actual, group.chance),
+                    "approval": (group.chance >= 0.6 if high_is_good else group.chance < 0.6).mean(),
+                }
+            )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_column_and_measure_can_be_shown(kind):
+    pair = pair_of(kind)
+    assert worst_finding(pair).sentence.endswith(".")
+    for column in group_columns(pair.test):
+        study = study_by(pair, column)
+        overall, *groups = study.figures[CONSTRAINED]
+        assert sum(each.rows for each in groups) + study.grouping.withheld == overall.rows == len(pair.test)
+        cells = [cell for line in tables.groups_table(study, [*study.measures.titles]).lines for cell in line]
+        assert not any(re.search("nan|inf", " ".join(cell)) for cell in cells)
+    assert all(len(stability_figure(study, measure).data) == 2 for measure in study.measures.titles)
+    assert len(tables.drift_table(drift_of(pair, "$x$"), pair.dataset).lines) == 2 + 6
+
+
+def test_a_bands_name_is_true_of_its_rows():
+    test = pair_of("forest").test
+    bands = group_rows(test, "=1+1")
+    edges = [float(name.split()[0]) for name in bands.names[1:]]
+    assert bands.codes.tolist() == np.digitize(test.X["=1+1"], edges).tolist()
+
+
+def test_an_uploads_groups_of_under_five_rows_are_withheld():
+    frame = sales(0, 400).sort_values("sold")
+    frame["town"] = ["Large"] * 391 + ["Five"] * 5 + ["Four"] * 4
+    study = study_by(fitted(frame, holdout=Holdout(by="date", column="sold")), "town")
+    assert tables.group_names(study) == [tables.ALL_ROWS, "Five †", "Large"]
+    assert "withheld (4 rows in all)" in tables.groups_note(study)
+
+
+def test_a_planted_fault_is_the_finding():
+    frame = sales(1)
+    frame.loc[(frame["town"] == "C") & (frame["sold"] > "2023-12-01"), "price"] *= 0.8
+    found = worst_finding(fitted(frame, holdout=Holdout(by="date", column="sold"), log_target=True))
+    size = re.fullmatch(r"Predictions run (\d+)% too high where town is C\.", found.sentence)[1]
+    assert int(size) == pytest.approx(25, abs=7)  # Three standard errors.
+
+
+def test_changed_rows_are_the_finding_where_predictions_hold():
+    frame = sales(2)
+    frame.loc[frame["sold"] > "2024-01-10", "town"] = "A"
+    frame.loc[frame.index[::3], "town"] = "B"
+    found = worst_finding(fitted(frame, holdout=Holdout(by="date", column="sold"), log_target=True))
+    assert found.sentence.startswith("The rows have changed: town ")
+
+
+def test_chance_alone_is_rarely_a_finding():
+    found = [worst_finding(fitted(sales(seed), log_target=True)).sentence for seed in range(10)]
+    assert sum(each.startswith("No group or period") for each in found) >= 9
+
+
+def test_too_many_periods_are_refused(latest_sales):
+    with pytest.raises(InputError, match="Choose a longer period"):
+        study_by(latest_sales, "date", "day")
