@@ -4,10 +4,10 @@ import pytest
 
 import upslope
 from tests.explain.shapley_reference import KINDS, fitted, houses
-from upslope.charts.waterfall import MOST_BARS, waterfall_figure
+from upslope.charts.waterfall import LIMIT, MOST_BARS, waterfall_figure
 from upslope.data.describe.output_scale import Scale
 from upslope.data.units import Quantity
-from upslope.experiment.labels import CONSTRAINED
+from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.explain import reasons
 from upslope.explain.reasons import reason_codes
 from upslope.explain.shapley import Contributions
@@ -61,7 +61,7 @@ def test_a_table_in_chunks_names_the_most_negative_contributions_in_order(kind, 
         ),
         ("squared_error", Quantity("y", logged=True), "−39%", "lowers the prediction by 39%"),
         ("poisson", Quantity("y"), "−39%", "lowers the prediction by 39%"),
-        ("forest classifier", Quantity("y", kind="share"), "−50 points", "lowers the chance by 50 points"),
+        ("forest classifier", Quantity("y", kind="share"), "odds ÷1.65", "divides the odds by 1.65"),
         ("boosted classifier", Quantity("y", kind="share"), "odds ÷1.65", "divides the odds by 1.65"),
         ("svm", Quantity("score"), "−0.5", "lowers the prediction by 0.5"),
     ],
@@ -70,7 +70,7 @@ def test_effects_are_worded_for_the_scale_that_the_model_works_in(kind, response
     model, raw = fitted(kind), np.linspace(-2, 2, 9)
     scale = Scale.of(model, response)
     assert (scale.label(-0.5), scale.phrase(-0.5)) == (label, phrase)
-    np.testing.assert_allclose(scale.real(raw), response.real(model.respond(raw)))
+    np.testing.assert_allclose(scale.real(raw.clip(*scale.raw_range)), response.real(model.respond(raw)))
 
 
 def test_the_waterfall_of_many_features_ends_at_the_prediction_and_keeps_text_as_text():
@@ -91,3 +91,26 @@ def test_the_waterfall_of_many_features_ends_at_the_prediction_and_keeps_text_as
     assert [float(text.replace(",", "")) for text in axis["ticktext"]] == pytest.approx(
         np.exp(axis["tickvals"])
     )
+
+
+def test_a_chance_that_adds_up_is_worded_in_points():
+    scale = Scale(Quantity("y", kind="share"), "identity")
+    assert (scale.label(-0.5), scale.phrase(-0.5)) == ("−50 points", "lowers the chance by 50 points")
+
+
+@pytest.mark.parametrize(("effect", "end"), [(-30.0, 5.0), (-3.0, 7.0)])
+def test_a_limit_that_binds_is_a_step_of_the_waterfall(effect, end):
+    found = {CONSTRAINED: Contributions(10.0, np.array([[effect]]), ())}
+    scales = {CONSTRAINED: Scale(Quantity("y"), "identity", (5.0, 50.0))}
+    figure = waterfall_figure(found, ["x"], scales, True).to_dict()
+    assert 10 + sum(figure["data"][1]["x"]) == figure["data"][3]["x"][1] == end
+    assert (LIMIT in " ".join(figure["layout"]["yaxis"]["ticktext"]).replace("<br>", " ")) == (effect == -30)
+
+
+def test_log_odds_and_chances_have_an_axis_each():
+    found = dict.fromkeys((CONSTRAINED, UNCONSTRAINED), Contributions(0.3, np.array([[0.5]]), ()))
+    chance = Quantity("y", kind="share")
+    scales = {CONSTRAINED: Scale(chance, "logit"), UNCONSTRAINED: Scale(chance, "identity", (0.0, 1.0))}
+    layout = waterfall_figure(found, ["x"], scales, True).to_dict()["layout"]
+    for axis, scale in zip(("xaxis", "xaxis2"), scales.values(), strict=True):
+        assert [scale.show(tick) for tick in layout[axis]["tickvals"]] == list(layout[axis]["ticktext"])

@@ -15,6 +15,7 @@ from upslope.explain.reasons import NOISE, most_hurtful
 from upslope.explain.shapley import Contributions
 
 MOST_BARS = 13
+LIMIT = "Kept within its possible range"
 LABEL_ROOM = 0.9  # Space for the labels, to the right of the bars, as a share of the bars' range.
 LEAST_WIDTH = 880
 PANEL_GAP = 0.03
@@ -29,6 +30,7 @@ def waterfall_figure(
     """One panel a model, for the first row of each. `labels` name the row's values, in plain text.
 
     Bars are drawn on the raw scale, so their lengths are the exact contributions, and labelled in real units.
+    Panels on one scale share their range. Where a model limits its output, that is a last step of its own.
     """
     shown, rest = _choose(list(found.values()), high_is_good)
     names = [labels[feature] for feature in shown] + [f"{len(rest)} other features"] * bool(len(rest))
@@ -36,22 +38,22 @@ def waterfall_figure(
     for model, each in found.items():
         bars = [*each.values[0, shown], *([each.values[0, rest].sum()] if len(rest) else [])]
         totals[model] = np.cumsum([each.base, *bars])
+    ends = {model: np.clip(running[-1], *scales[model].raw_range) for model, running in totals.items()}
+    if any(abs(end - totals[model][-1]) > NOISE * np.abs(totals[model]).max() for model, end in ends.items()):
+        names.append(LIMIT)
+        totals = {model: np.append(running, ends[model]) for model, running in totals.items()}
 
-    low, high = float(np.min(list(totals.values()))), float(np.max(list(totals.values())))
-    span = high - low if high - low > NOISE * abs(high) else 1.0
-    scale = min(scales.values(), key=lambda scale: scale.raw_range)  # The axis is shared: take the widest.
-    ticks = _ticks(scale, low - 0.05 * span, low + 1.2 * span) | {
-        "range": [low - 0.05 * span, high + LABEL_ROOM * span]
-    }
     traces, layout, titles = [], {}, []
     for panel, (model, running) in enumerate(totals.items()):
+        scale = scales[model]
+        alike = [other for name, other in totals.items() if scales[name].kind == scale.kind]
         suffix, width = str(panel + 1) if panel else "", (1 + PANEL_GAP) / len(totals)
         place = {"xaxis": f"x{suffix}", "name": plain(model.name), "showlegend": False}
-        traces += [
-            trace | place for trace in _panel(running, names, scales[model], colour(model), high_is_good)
-        ]
+        traces += [trace | place for trace in _panel(running, names, scale, colour(model), high_is_good)]
         domain = [panel * width, min(1, (panel + 1) * width - PANEL_GAP)]
-        layout[f"xaxis{suffix}"] = axis(scale.quantity.axis_title, domain=domain, anchor="y", **ticks)
+        layout[f"xaxis{suffix}"] = axis(
+            scale.quantity.axis_title, domain=domain, anchor="y", **_extent(scale, alike)
+        )
         titles.append(_title(model, domain[0]))
 
     layout["margin"] = {"r": 24}
@@ -131,6 +133,14 @@ def _panel(
         "marker": {"color": [NEUTRAL, hue], "size": 11},
     }
     return [connectors, steps, text | effects | {"text": words}, text | ends]
+
+
+def _extent(scale: Scale, totals: list[Floats]) -> dict[str, Any]:
+    """The range and ticks of an axis that holds these panels' running totals."""
+    low, high = float(np.min(totals)), float(np.max(totals))
+    span = high - low if high - low > NOISE * abs(high) else 1.0
+    ticks = _ticks(scale, low - 0.05 * span, low + 1.2 * span)
+    return ticks | {"range": [low - 0.05 * span, high + LABEL_ROOM * span]}
 
 
 def _ticks(scale: Scale, low: float, high: float) -> dict[str, Any]:

@@ -7,6 +7,7 @@ unchecked: a step may raise KeyError, TypeError or AttributeError, which is repo
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Header = dict[str, Any]
@@ -16,6 +17,8 @@ AddedArrays = dict[str, NDArray[Any]]
 def _from_version_1(header: Header, arrays: AddedArrays) -> None:
     if header["estimator"].startswith("Boosted"):
         header["parameters"]["fading"] = 0.0
+    if header["estimator"] == "ForestRegressor":
+        arrays["target_range"] = np.array([-np.inf, np.inf])
 
 
 _STEPS = (_from_version_1,)

@@ -25,6 +25,7 @@ from upslope.model.schema import Column, Level, Schema
 from upslope.model.signs import Sign
 
 SUFFIX = ".upslope-model"
+_EXTRA_ARRAYS = ("validation_loss", "probability_range", "target_range")
 _IMPORTED = ("ImportedRegressor", "ImportedClassifier")
 
 
@@ -41,6 +42,7 @@ class _Header(BaseModel):
     handling: Handling | None
     reason_wording: dict[str, str] = {}
     floor: Literal[0] | None = None  # of a boosted model's predictions
+    log_odds: bool = False  # whether a yes/no forest's trees add up to them
     best_params: dict[str, bool | int | float | None] | None = None
     turns: dict[str, Level] = {}  # those that were learned
     source: dict[str, Any] | None = None  # of an imported model
@@ -130,6 +132,7 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
             turns=getattr(estimator, "turns_", {}),
             source=source,
             floor=0 if getattr(estimator, "floor_", None) == 0 else None,
+            log_odds=getattr(estimator, "log_odds_", False),
             best_params=getattr(estimator, "best_params_", None),
         )
     except ValidationError as error:
@@ -149,7 +152,7 @@ def _fitted_arrays(estimator: Any) -> Arrays:
         return svm_arrays(estimator)
     from upslope.export.stored_trees import tree_arrays
 
-    extras = (name for name in ("validation_loss", "probability_range") if hasattr(estimator, f"{name}_"))
+    extras = (name for name in _EXTRA_ARRAYS if hasattr(estimator, f"{name}_"))
     return {**tree_arrays(estimator.structure()), **{name: getattr(estimator, f"{name}_") for name in extras}}
 
 
@@ -210,6 +213,10 @@ def _restore(header: _Header, contents: Contents) -> Model:
     elif has_classes:
         low, high = estimator.probability_range_ = contents.finite("probability_range", 2)
         require(0 <= low < high <= 1, "its probabilities are out of range")
+        estimator.log_odds_ = header.log_odds
+    else:
+        low, high = estimator.target_range_ = contents.array("target_range", "<f8", 2)
+        require(low <= high and low < np.inf and high > -np.inf, "its target's range is empty")
     return estimator
 
 

@@ -52,6 +52,7 @@ class RejectingForest(ForestRegressor):
         trees = reduce(Grove.add, run_tasks(grow, range(self.n_estimators)), Grove(self.n_estimators)).trees
         round_values(trees, 1 / self.n_estimators)
         self.ensemble_ = Ensemble(training.bins, trees, 0.0)
+        self._choose_response(targets, stepping=False)
         return self
 
 

@@ -22,12 +22,12 @@ class Scale:
     @classmethod
     def of(cls, model: Model, response: Quantity) -> Self:
         if model.link == "log" or response.logged:
-            return cls(replace(response, logged=True), "log")
+            return cls(replace(response, logged=True), "log", model.raw_range)
         return cls(response, model.link, model.raw_range)
 
     def real(self, raw: ArrayLike) -> Any:
-        raw = np.clip(np.asarray(raw), *self.raw_range)
-        return expit(raw) if self.kind == "logit" else self.quantity.real(raw)
+        """With no regard to `raw_range`, so that a running total can pass it."""
+        return expit(raw) if self.kind == "logit" else self.quantity.real(np.asarray(raw))
 
     def raw(self, real: ArrayLike) -> Any:
         return logit(real) if self.kind == "logit" else self.quantity.encoded(real)

@@ -12,7 +12,9 @@ from upslope.kernels.parallel import feed_results, spans
 from upslope.trees.assembly import Grove, blank_tree, head, round_values
 from upslope.trees.bagged.bootstrap import Bootstrap
 from upslope.trees.bagged.depth_first import WAITING, Bench, Plan, grow_trees
+from upslope.trees.bagged.refinement import Refinement, refine
 from upslope.trees.bagged.steps import Stepper, most_rounds
+from upslope.trees.boosted.losses import Loss, SquaredError
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import MISSING, Tree, Trees
@@ -20,7 +22,7 @@ from upslope.trees.histogram import SLOTS, TOTAL_RANGE, new_sample
 from upslope.trees.prediction import sum_trees
 from upslope.trees.splitting import SCRATCH_SHAPE
 
-TREES_A_ROW = 16  # Each row is offered to at least this many trees, of which a third left it out.
+TREES_A_ROW = 64  # Each row is offered to at least this many trees, of which a third left it out.
 TOP_UP_ROWS = 10  # A shorter block would follow one end row, which the trees that left it out cannot reach.
 ROWS_A_TASK, MOST_TREES_A_TASK = 50_000, 9  # Small trees grow several at a time, to spare Python.
 
@@ -31,17 +33,14 @@ class ForestSettings(NamedTuple):
     min_rows: int
     n_draws: int  # Zero uses every row once, with its weight.
     stepping: bool
+    loss: Loss  # After steps, the trees add up on the scale of its link.
 
 
 def grow_forest(
     training: Training, signs: Ints, settings: ForestSettings, seeds: Ints, n_jobs: int | None
-) -> tuple[Ensemble, Floats]:
-    """One tree a seed, and after steps a last one that tops them up.
-
-    Also returns each row's raw output from trees that left it out, or NaN. Only steps need these.
-    """
-    settings = settings._replace(stepping=bool(settings.stepping and signs.any()))
-    centre = float(np.quantile(training.y, 0.5, method="lower"))
+) -> Ensemble:
+    """One tree a seed. After steps, one more tops them up, and boosted ones may follow."""
+    centre = 0.0 if settings.loss.link == "logit" else float(np.quantile(training.y, 0.5, method="lower"))
     spread = float(np.abs(training.y - centre).max()) or 1.0
     training = training._replace(y=(training.y - centre) / spread)
     n_rows, n_trees = len(training.y), len(seeds)
@@ -74,9 +73,16 @@ def grow_forest(
         top_up = _top_up(rest, signs, settings.min_rows)
         grove.add(top_up)
         out_of_bag[seen] += sum_trees(top_up, rest.binned, 1)
+    factor, shift, boosted = Refinement()
+    if settings.stepping:
+        raw = out_of_bag if len(seen) else sum_trees(grove.trees, training.binned, n_jobs)
+        factor, shift, boosted = refine(training, raw, len(seen) > 0, signs, settings.loss, n_jobs)
+    if boosted is not None:
+        boosted.joined.leaves[:] /= factor
+        grove.add(boosted)
     trees = grove.trees
-    round_values(trees, spread)
-    return Ensemble(training.bins, trees, centre), centre + spread * out_of_bag
+    round_values(trees, factor * spread)
+    return Ensemble(training.bins, trees, centre + spread * shift)
 
 
 def _top_up(residuals: Training, signs: Ints, min_rows: int) -> Trees:
@@ -86,7 +92,7 @@ def _top_up(residuals: Training, signs: Ints, min_rows: int) -> Trees:
     now the trees hold the other features fixed, so what slope remains can be added in full.
     """
     signed, min_rows = np.flatnonzero(signs), max(min_rows, TOP_UP_ROWS, isqrt(len(residuals.y)))
-    settings = ForestSettings(1, len(signed), min_rows, 0, stepping=True)
+    settings = ForestSettings(1, len(signed), min_rows, 0, stepping=True, loss=SquaredError())
     return _Grower(residuals, signs, settings, signed).grow(np.zeros(1, np.uint64), 1.0, np.arange(0))[0]
 
 

@@ -1,6 +1,6 @@
 """Random forests with a sign per feature."""
 
-from dataclasses import replace
+from abc import abstractmethod
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,10 +11,11 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from upslope.arrays import Floats
 from upslope.model.codes import Codes
+from upslope.model.estimator import Link
 from upslope.model.schema import Rows, Signs
 from upslope.trees.bagged.bagging import ForestSettings, grow_forest
-from upslope.trees.bagged.calibration import calibrate
-from upslope.trees.estimator import COUNT, Training, TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.boosted.losses import LogLoss, SquaredError
+from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
 from upslope.trees.expansion import Expansion
 
 MaxFeatures = int | float | Literal["sqrt", "log2"] | None
@@ -66,21 +67,25 @@ class _Forest(TreeModel):
         named = {"sqrt": int(np.sqrt(n_features)), "log2": int(np.log2(n_features))}
         features = named[self.max_features] if isinstance(self.max_features, str) else self.max_features
         min_rows = self.min_samples_leaf
+        stepping = self.monotone_rule == "steps" and bool(signs.any())
+        loss = LogLoss() if stepping and isinstance(self, TreeClassifier) else SquaredError()
         settings = ForestSettings(
             max_depth=min(self.max_depth or n_rows, n_rows),
             max_features=min(_amount(features, n_features), n_features),
             min_rows=int(min_rows if isinstance(min_rows, Integral) else np.ceil(min_rows * n_rows)),
             n_draws=_amount(self.max_samples, n_rows) if self.bootstrap else 0,
-            stepping=self.monotone_rule == "steps",
+            stepping=stepping,
+            loss=loss,
         )
         seeds = check_random_state(self.random_state).randint(2**63, size=self.n_estimators, dtype=np.uint64)
-        self.ensemble_, out_of_bag = grow_forest(training, signs, settings, seeds, self.n_jobs)
-        self._calibrate(training, out_of_bag)
-        self.ensemble_, self.turns_ = expansion.folded(self.ensemble_), expansion.turns
+        self.ensemble_ = expansion.folded(grow_forest(training, signs, settings, seeds, self.n_jobs))
+        self.turns_ = expansion.turns
+        self._choose_response(training.y, stepping)
         return self
 
-    def _calibrate(self, training: Training, out_of_bag: Floats) -> None:
-        """Only a classifier has anything to do."""
+    @abstractmethod
+    def _choose_response(self, y: Floats, stepping: bool) -> None:
+        """A mean of targets stays in their range, but a sum of steps does not."""
 
 
 def _amount(wanted: int | float | None, available: int) -> int:
@@ -98,8 +103,16 @@ class ForestRegressor(TreeRegressor, _Forest):
     codes, as a list for all numeric columns or a dict by column.
     `monotone_rule="steps"` adds a monotone function of a signed
     feature in place of splitting on it; `"bounds"` is the midpoint rule of other libraries, which costs a
-    deep tree far more accuracy.
+    deep tree far more accuracy. No prediction lies outside the range of the training target.
     """
+
+    @property
+    def raw_range(self) -> tuple[float, float]:
+        low, high = self.target_range_
+        return float(low), float(high)
+
+    def _choose_response(self, y: Floats, stepping: bool) -> None:
+        self.target_range_ = np.array([y.min(), y.max()] if stepping else [-np.inf, np.inf])
 
 
 class ForestClassifier(TreeClassifier, _Forest):
@@ -135,13 +148,13 @@ class ForestClassifier(TreeClassifier, _Forest):
         )
 
     @property
+    def link(self) -> Link:
+        return "logit" if self.log_odds_ else "identity"
+
+    @property
     def raw_range(self) -> tuple[float, float]:
-        low, high = self.probability_range_
+        low, high = (-np.inf, np.inf) if self.log_odds_ else self.probability_range_
         return float(low), float(high)
 
-    def _calibrate(self, training: Training, out_of_bag: Floats) -> None:
-        self.probability_range_ = np.array([0.0, 1.0])
-        if len(seen := np.flatnonzero(~np.isnan(out_of_bag))):
-            weights = None if training.weights is None else training.weights[seen]
-            shift, self.probability_range_ = calibrate(out_of_bag[seen], training.y[seen], weights)
-            self.ensemble_ = replace(self.ensemble_, base=self.ensemble_.base + shift)
+    def _choose_response(self, y: Floats, stepping: bool) -> None:
+        self.log_odds_, self.probability_range_ = stepping, np.array([0.0, 1.0])
