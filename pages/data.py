@@ -9,6 +9,7 @@ from pages.data_parts.codes import spotted_offer
 from pages.data_parts.columns import column_list, first_rows
 from pages.data_parts.labels import label_list
 from pages.data_parts.openml import openml_form, refresh_button
+from pages.data_parts.own_model import own_model
 from pages.data_parts.setup import giveaways, holdout_settings, target_settings
 from pages.data_parts.upload import reading_settings, upload_box, upload_problem
 from pages.server.shared import is_shared
@@ -29,7 +30,7 @@ with st.container(border=True):
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap=None, width="stretch"):
             st.subheader(text(table.title), anchor=False)
-            source = table.credit if is_shared(table) else "Only you can see this table."
+            source = table.credit if is_shared(table.alone) else "Only you can see this table."
             st.caption(f"{len(table.frame):,} rows, {len(table.frame.columns):,} columns. {text(source)}")
         reading_settings()
         refresh_button()
@@ -41,9 +42,12 @@ with st.container(border=True):
             icon=":material/arrow_forward:",
             icon_position="right",
         )
-    if notes := (*parts.dataset.notes, *table.notes):
+    if notes := (*parts.dataset.notes, *parts.dataset.table.notes):
         with st.container(height=170 if len(notes) > 6 else "content", border=False):
             st.caption("\n".join(f"- {text(note)}" for note in notes))
+
+with st.container(border=True, key="own-model"):
+    own_model()
 
 spotted_offer()
 giveaways(parts.train)

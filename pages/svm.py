@@ -24,7 +24,7 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     order_controls()
     svm_settings()
 
-pair = state.pair(state.experiment().edit(model="svm"))
+pair = state.pair(state.experiment().edit(model="svm", reference=None))
 
 with st.container(key="stage", horizontal=True, gap="medium"):
     with st.container(key="plot", gap="xsmall"):

@@ -30,8 +30,8 @@ def rules_view() -> None:
         return
     pair = state.pair()
     checked = {rule.feature: rule for rule in rules.check_rules(pair, labelled("Checking the rules"))}
-    constrained, reference = rules.rules_summary(pair, list(checked.values()))
-    st.markdown(f"### {text(constrained)}\n{text(reference)}", anchors=False)
+    headline, rest = rules.rules_summary(pair, list(checked.values()))
+    st.markdown(f"### {text(headline)}\n{text(rest)}", anchors=False)
 
     listing, detail = st.columns([1, 2], gap="medium")
     with listing:

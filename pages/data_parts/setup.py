@@ -9,6 +9,7 @@ import streamlit as st
 from pages.controls.boxes import number_box
 from pages.controls.text import text
 from pages.controls.widgets import action, bound
+from pages.data_parts.named_tests import mark_choice, test_file_box
 from pages.shell import state
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of, possible_roles, with_role
@@ -20,9 +21,22 @@ from upslope.data.split import LARGEST_SEED, LARGEST_SHARE, SMALLEST_SHARE, Hold
 from upslope.data.values import is_text
 from upslope.experiment.pair import Parts
 from upslope.experiment.remembered import outcome_name, with_rules_of
+from upslope.explain.pair.gap import overlap_caution
 
 _MOST_GIVEAWAYS = 3
-_WAYS = {"random": "At random", "date": "The latest dates", "group": "Whole groups"}
+_WAYS = {
+    "random": "At random",
+    "date": "The latest dates",
+    "group": "Whole groups",
+    "mark": "Rows marked in a column",
+    "file": "The rows of a second file",
+}
+_AWAITED = {
+    "date": "Choose the column that holds the date.",
+    "group": "Choose the column that holds the group.",
+    "mark": "Choose the column that marks the test rows.",
+    "file": "Give the file, with the table's columns.",
+}
 
 
 def set_roles(roles: Roles) -> None:
@@ -109,45 +123,59 @@ def holdout_settings(parts: Parts) -> None:
             change=_hold_out_by,
             format_func=_WAYS.get,
             help="Use dates if the model will predict the future, and groups if one customer or house can "
-            "have several rows.",
+            "have several rows. To review your own model, name rows that it was not trained on.",
         )
-        if way != "random":
-            bound(
-                partial(st.selectbox, index=None, placeholder="Choose one"),
-                "Date column" if way == "date" else "Group column",
-                list(state.table().frame.columns),
-                key="holdout-column",
-                value=column,
-                change=lambda column: column is None or _edit_holdout(by=way, column=column),
-            )
+        if way == "mark":
+            mark_choice(column)
+        elif way != "file":
+            _drawn_rows(way, column)
+    if way == "file":
+        test_file_box()
+    if way != holdout.by:
+        st.caption(f"{_AWAITED[way]} Until then, the rows are held out as before.")
+    else:
+        st.caption(text(_holdout_sentence(parts, holdout)))
+    if caution := overlap_caution(state.experiment()):
+        st.warning(text(caution), icon=":material/warning:")
+
+
+def _drawn_rows(way: str, column: str | None) -> None:
+    holdout = state.experiment().holdout
+    if way != "random":
+        bound(
+            partial(st.selectbox, index=None, placeholder="Choose one"),
+            "Date column" if way == "date" else "Group column",
+            list(state.table().frame.columns),
+            key="holdout-column",
+            value=column,
+            change=lambda column: column is None or _edit_holdout(by=way, column=column),
+        )
+    number_box(
+        "Share, %",
+        round(100 * SMALLEST_SHARE),
+        round(100 * LARGEST_SHARE),
+        step=5,
+        key="holdout-share",
+        value=round(100 * holdout.share),
+        change=lambda percent: _edit_holdout(share=percent / 100),
+        width=80,
+    )
+    if holdout.by != "date":
         number_box(
-            "Share, %",
-            round(100 * SMALLEST_SHARE),
-            round(100 * LARGEST_SHARE),
-            step=5,
-            key="holdout-share",
-            value=round(100 * holdout.share),
-            change=lambda percent: _edit_holdout(share=percent / 100),
+            "Seed",
+            0,
+            LARGEST_SEED,
+            key="holdout-seed",
+            value=holdout.seed,
+            change=lambda seed: _edit_holdout(seed=seed),
             width=80,
         )
-        if holdout.by != "date":
-            number_box(
-                "Seed",
-                0,
-                LARGEST_SEED,
-                key="holdout-seed",
-                value=holdout.seed,
-                change=lambda seed: _edit_holdout(seed=seed),
-                width=80,
-            )
-    if way != holdout.by:
-        st.caption(f"Choose the column that holds the {way}. Until then, the rows are held out as before.")
-    else:
-        st.caption(_holdout_sentence(parts, holdout))
 
 
 def _holdout_sentence(parts: Parts, holdout: Holdout) -> str:
     sizes = f"The models train on {len(parts.train):,} rows and are scored on the other {len(parts.test):,}."
+    if holdout.by == "file" and (file := state.experiment().test_file):
+        return f"{sizes} Those are the rows of {file.name}."
     if holdout.by == "random" and parts.dataset.classes:
         return f"{sizes} Both parts have the same share of each class."
     if holdout.by == "date" and (undated := cached(Holdout.undated, holdout, parts.dataset)):
@@ -160,12 +188,12 @@ def _holdout_sentence(parts: Parts, holdout: Holdout) -> str:
 def _hold_out_by(way: Any) -> None:
     guess = {"date": guess_date_column, "group": guess_group_column}.get(way)
     column = guess(state.table(), state.experiment().roles) if guess else None
-    if guess and column is None:
+    if way != "random" and column is None:
         st.session_state["holdout-asked"] = (state.table().digest, state.experiment().holdout), way
     else:
         _edit_holdout(by=way, column=column)
 
 
 def _edit_holdout(**changes: Any) -> None:
-    state.edit(holdout=replace(state.experiment().holdout, **changes))
+    state.edit(holdout=replace(state.experiment().holdout, mark=None, **changes), test_file=None)
     st.session_state.pop("holdout-asked", None)

@@ -13,6 +13,7 @@ from pages.shell.work import labelled
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.pair.comparison import ScoreLine, scorecard
+from upslope.explain.pair.gap import cautions
 from upslope.explain.pair.history import History, Trial, returning
 from upslope.explain.phrases import counted
 
@@ -31,6 +32,8 @@ def scores(pair: Pair) -> list[ScoreLine]:
     )
     if pair.constrained is pair.reference:
         st.caption("With no constraint yet, the two models are the same.")
+    for caution in cautions(pair, labelled("Scoring the held-out rows")):
+        st.caption(f":orange[:material/warning:] {text(caution)}")
     return lines
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from upslope.cli.serve import FILE_VARIABLE
+from upslope.cli.files import Files, open_files
+from upslope.cli.serve import FILE_VARIABLES
 from upslope.data.limits import MEGABYTE
-from upslope.data.reading import ReadOptions, read_bytes
-from upslope.data.table import Table
+from upslope.data.reading import ReadOptions
+from upslope.data.table import OwnModel, Table
+from upslope.experiment import requested
 from upslope.experiment.cache_keys import identify
-from upslope.experiment.opening import open_file
 from upslope.experiment.settings import Experiment
 from upslope.serving.jobs import Jobs, Request
 from upslope.serving.quotas import Quotas, machine_memory
@@ -22,9 +23,10 @@ from upslope.serving.quotas import Quotas, machine_memory
 JOBS = Jobs(int(os.environ.get("UPSLOPE_CACHE_MB", "512")) * MEGABYTE, workers=32)
 QUOTAS = Quotas(int(os.environ.get("UPSLOPE_MEMORY_MB", "0")) * MEGABYTE or machine_memory())
 
-SERVED_FILE = Path(os.environ[FILE_VARIABLE]) if FILE_VARIABLE in os.environ else None
+SERVED = Files(**{name: Path(os.environ[key]) for name, key in FILE_VARIABLES.items() if key in os.environ})
+SERVED_FILE = SERVED.data or SERVED.experiment
 
-_served: WeakSet[Table] = WeakSet()
+_served: WeakSet[Table | OwnModel] = WeakSet()
 
 
 def request_for(function: Callable[..., Any], arguments: tuple[Any, ...], owner: Hashable = None) -> Request:
@@ -43,16 +45,19 @@ def computed(owner: Hashable, function: Callable[..., Any], *arguments: Any) -> 
 
 @lru_cache(maxsize=2)  # It may be too large for the cache of results, and all viewers should have one copy.
 def open_served(options: ReadOptions) -> tuple[Experiment, Table]:
-    """The FILE of `upslope FILE`, which whoever started the server has chosen to show to every viewer."""
-    assert SERVED_FILE is not None
-    experiment, table = open_file(read_bytes(SERVED_FILE), SERVED_FILE.name, options)
-    _served.add(table)
+    """The files of `upslope FILE`, which whoever started the server has chosen to show to every viewer."""
+    experiment, table = open_files(SERVED, requested.Request(), options)
+    _served.update(filter(None, (table.alone, table.model, table.test_file)))
     return experiment, table
 
 
-def is_served(table: Table) -> bool:
-    return table in _served
+def is_served(given: Table | OwnModel) -> bool:
+    return given in _served
 
 
 def is_shared(table: Table) -> bool:
-    return not table.private or is_served(table)
+    """Whether every viewer may see the table, and the model and test file that it carries."""
+    model, preset = table.model, not table.alone.private
+    if model and not (is_served(model) or model.shipped):
+        return False
+    return (preset or is_served(table.alone)) and (table.test_file is None or is_served(table.test_file))

@@ -8,7 +8,7 @@ from pages.controls.text import show_error, text
 from pages.controls.widgets import action
 from pages.learn_parts.state import known_table
 from pages.server.internals import went_back
-from pages.server.shared import SERVED_FILE, open_served
+from pages.server.shared import SERVED, SERVED_FILE, open_served
 from pages.shell import address, state
 from pages.shell.uploads import table_box
 from pages.shell.viewer import viewer
@@ -73,7 +73,7 @@ def _load_linked(name: str) -> Table | None:
 
 
 def _served_table(sealed: Sealed) -> Table | None:
-    if SERVED_FILE is None or SERVED_FILE.name != sealed.name:
+    if SERVED_FILE is None or (SERVED.experiment is None and SERVED_FILE.name != sealed.name):
         return None
     try:
         _, table = cached(open_served, sealed.options or ReadOptions(), label="Reading the file")

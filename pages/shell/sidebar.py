@@ -14,7 +14,8 @@ from pages.shell.sidebar_shape import set_shape, shape_menu
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.presets import PRESETS
-from upslope.experiment.opening import change_roles, describe_features, first_experiment
+from upslope.experiment.opening import describe_features
+from upslope.experiment.reviewing import restarted
 from upslope.experiment.settings import MODEL_NAMES, Source
 from upslope.explain.sign_words import refusal_text, shape_text
 from upslope.model.signs import FREE, MARKS, Shape, Sign
@@ -168,12 +169,7 @@ def _signs() -> None:
 
 
 def _reset() -> None:
-    experiment = state.experiment()
-    first = first_experiment(state.table(), experiment.source)
-    kept = change_roles(first, experiment.roles)
-    state.adopt(
-        kept.edit(holdout=experiment.holdout, reasons=experiment.reasons, decision=experiment.decision)
-    )
+    state.adopt(restarted(state.experiment(), state.table()))
 
 
 def _listed(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -13,6 +13,8 @@ from pages.shell.viewer import TableWork, viewer
 from pages.shell.work import NotReady, cached, forget_own, if_ready
 from upslope.data.table import Table
 from upslope.experiment import opening
+from upslope.experiment.given_files import lacking_test_file, with_files
+from upslope.experiment.own_model import matching_notes
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment, Source
 from upslope.serving.quotas import Full, table_bytes
@@ -23,6 +25,7 @@ def experiment() -> Experiment:
 
 
 def table() -> Table:
+    """With the viewer's model and test file, if the experiment names them."""
     return _opened()[1]
 
 
@@ -39,9 +42,13 @@ def adopt(new: Experiment, new_table: Table | None = None) -> None:
     new = new.edit(notes=()) if notes else new
     opening.require_same_table(new.source, new_table)
     if new.source.kind != "preset":
-        reserve_table(new_table)
-    prepare(new, new_table, _step)
+        reserve_table(new_table.alone)
     me = viewer()
+    new_table = with_files(new, new_table, me.model, me.test_file)
+    if not lacking_test_file(new, new_table):  # The shell asks for it.
+        dataset = prepare(new, new_table, _step).dataset.unlabelled
+        if new.reference and new_table.model:
+            cached(matching_notes, new_table.model, new.reference.columns, dataset, private=True)
     if me.opened is None or me.opened[0].source != new.source:
         me.bindings.clear()
         me.table_bytes = table_bytes(new_table)

@@ -1,5 +1,6 @@
 """Viewers' files: each counts against their share of memory, and is dropped once its box has gone."""
 
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -13,8 +14,17 @@ from upslope.serving.quotas import Full
 
 
 def table_box(label: str, key: str, **options: Any) -> UploadedFile | None:
+    return _box(label, SUFFIXES, key, **options)
+
+
+def model_box(label: str, key: str, **options: Any) -> UploadedFile | None:
+    """It takes any name, since the bytes decide the format, and a pickle should be told why it is refused."""
+    return _box(label, None, key, **options)
+
+
+def _box(label: str, suffixes: Sequence[str] | None, key: str, **options: Any) -> UploadedFile | None:
     me = viewer()
-    file = st.file_uploader(label, SUFFIXES, key=f"{key}-{me.refused_files}", **options)
+    file = st.file_uploader(label, suffixes, key=f"{key}-{me.refused_files}", **options)
     if file is not None:
         new = file.file_id not in me.files
         me.files[file.file_id] = me.runs

@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 from pages.server.internals import session_id
 from pages.server.sessions import register_tab
 from pages.server.shared import QUOTAS
-from upslope.data.table import Table
+from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.settings import Experiment
@@ -45,6 +45,8 @@ class Viewer:
     opened: tuple[Experiment, Table] | None = None
     own: tuple[Experiment, Table] | None = None  # the latest work on a table that is no preset
     tables: dict[tuple[str, str], TableWork] = field(default_factory=dict)  # by kind and digest
+    model: OwnModel | None = None  # the latest that the viewer has given, like the next
+    test_file: Table | None = None
     table_bytes: int = 0  # of the open table
     link: dict[str, str] | None = None  # the query still to be opened; None until it has been read
     page: str = ""
@@ -66,7 +68,7 @@ class Viewer:
 
     @property
     def own_table(self) -> Table | None:
-        return self.own[1] if self.own else None
+        return self.own[1].alone if self.own else None
 
 
 def viewer() -> Viewer:

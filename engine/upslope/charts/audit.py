@@ -10,6 +10,7 @@ from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Trace
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
+from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain.cost import Difference
 from upslope.explain.pair.counterexample_curves import counterexample_curves
@@ -72,6 +73,10 @@ def cost_figure(cost: Cost) -> go.Figure:
     return interval_figure(list(cost.differences), {"": list(cost.differences.values())}, spacing=1.6)
 
 
+def gap_figure(gap: Difference) -> go.Figure:
+    return interval_figure([CONSTRAINED.name], {"": [gap]}, spacing=1.6, what="Gap")
+
+
 def sign_costs_figure(pair: Pair, costs: Mapping[str, Cost]) -> go.Figure:
     """What each sign costs, given the others, dearest first."""
     features = sorted(costs, key=lambda name: -costs[name].dearest.cost)
@@ -83,7 +88,10 @@ def sign_costs_figure(pair: Pair, costs: Mapping[str, Cost]) -> go.Figure:
 
 
 def interval_figure(
-    labels: Sequence[str], series: Mapping[str, Sequence[Difference]], spacing: float = 1.0
+    labels: Sequence[str],
+    series: Mapping[str, Sequence[Difference]],
+    spacing: float = 1.0,
+    what: str = "Cost",
 ) -> go.Figure:
     """A row for each label, holding a point and a bar for each of one or two series."""
     every = [difference for differences in series.values() for difference in differences]
@@ -96,7 +104,7 @@ def interval_figure(
     )
     room = 0.2 * (reach[1] - reach[0])
     across = style.axis(
-        f"Cost: {every[0].metric} {'lost' if every[0].higher_is_better else 'added'}",
+        f"{what}: {every[0].metric} {'lost' if every[0].higher_is_better else 'added'}",
         range=[min(reach[0], -room), max(reach[1], room)],
         tickformat="+.3~%" if every[0].relative else "+.3~g",
         labelalias={"+0%": "no change", "+0": "no change", "0": "no change"},

@@ -1,4 +1,4 @@
-"""`upslope report EXPERIMENT [--data TABLE] -o FILE`: write the review report."""
+"""`upslope report EXPERIMENT -o FILE`, or `upslope report TABLE --model MODEL -o FILE`: write the report."""
 
 import argparse
 import os
@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upslope import progress
+from upslope.cli.rules import add_rule_options
+from upslope.cli.tables import add_reading_options, reading_options
 from upslope.cli.terminal import showing_progress
-from upslope.data.reading import read_bytes
 from upslope.errors import InputError, listed
 from upslope.export.output import require_writable, save
 from upslope.files import expanded
@@ -19,53 +20,71 @@ if TYPE_CHECKING:
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="upslope report", description="Write a review report as one HTML file."
-    )
-    parser.add_argument(
-        "experiment", metavar="EXPERIMENT", help="a file from the Share page, or a preset such as king_county"
-    )
-    parser.add_argument("--data", type=Path, metavar="TABLE", help="the file that the experiment was made on")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
-    parser.add_argument("--rows", action="store_true", help="show individual rows of your own table")
-    arguments = parser.parse_args(argv)
-    require_writable(arguments.output, Path(arguments.experiment), arguments.data)
+    arguments = _parser().parse_args(argv)
+    require_writable(arguments.output, Path(arguments.start), arguments.data, arguments.model, arguments.test)
 
     with uncollected():
         from upslope.experiment.pair import fit_pair
+        from upslope.explain.pair.gap import overlap_caution
         from upslope.report import report_html
 
     with showing_progress():
-        experiment, table = _open(arguments.experiment, arguments.data)
+        experiment, table = _open(arguments)
         with progress.stage(0, 1, "Training the models"):
             pair = fit_pair(experiment, table)
         with progress.stage(0, 1, "Checking and pricing the rules"):
             html = report_html(pair, arguments.rows)
     save(arguments.output, html.encode())
-    print(*experiment.notes, f"Wrote the report on {table.title} to {arguments.output}.", sep="\n")
+    notes = filter(None, [*experiment.notes, overlap_caution(experiment)])
+    print(*notes, f"Wrote the report on {table.title} to {arguments.output}.", sep="\n")
 
 
-def _open(name: str, data: Path | None) -> tuple["Experiment", "Table"]:
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="upslope report", description="Write a review report as one HTML file."
+    )
+    parser.add_argument(
+        "start",
+        metavar="EXPERIMENT",
+        help="a file from the Share page, a preset such as king_county or, with --model or --target, a TABLE",
+    )
+    parser.add_argument("--data", type=Path, metavar="TABLE", help="the file that the experiment was made on")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
+    parser.add_argument("--rows", action="store_true", help="show individual rows of your own table")
+    parser.add_argument("--model", type=Path, help="your XGBoost or LightGBM model, to review")
+    parser.add_argument("--target", metavar="NAME", help="the column to predict")
+    parser.add_argument("--positive", metavar="CLASS", help="the class whose chance is predicted")
+    parser.add_argument(
+        "--logged", action=argparse.BooleanOptionalAction, help="whether the target's logarithm is predicted"
+    )
+    tests = parser.add_mutually_exclusive_group()
+    tests.add_argument("--test", type=Path, metavar="TABLE", help="a second file, with the test rows")
+    tests.add_argument("--test-column", metavar="NAME", help="a column that marks the test rows")
+    add_rule_options(parser)
+    add_reading_options(parser)
+    return parser
+
+
+def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
+    from upslope.cli.files import Files, open_files
     from upslope.data.presets import PRESETS, preset_named
-    from upslope.experiment.file import experiment_from_text
-    from upslope.experiment.opening import open_named, table_for
+    from upslope.experiment.requested import Request
+    from upslope.experiment.reviewing import Answers
 
-    table = None
-    if os.path.isfile(expanded(name)):  # noqa: PTH113 (pathlib raises for a name that is too long)
-        experiment = experiment_from_text(read_bytes(name))
-    elif preset_named(name):
-        experiment, table = open_named(name)
+    start, given = arguments.start, (arguments.model, arguments.test)
+    preset = None
+    if os.path.isfile(expanded(start)):  # noqa: PTH113 (pathlib raises for a name that is too long)
+        is_table = (arguments.model or arguments.target) and not (arguments.data or start.endswith(".json"))
+        files = Files(None, Path(start), *given) if is_table else Files(Path(start), arguments.data, *given)
+    elif preset_named(start):
+        files, preset = Files(None, arguments.data, *given), start
     else:
         raise InputError(
-            f"{name!r} is neither a file nor a preset. Give an experiment saved from the Share page, "
+            f"{start!r} is neither a file nor a preset. Give an experiment saved from the Share page, "
             f"or one of {listed(PRESETS)}."
         )
-    source = experiment.source
-    if source.kind == "upload" and data is None:
-        raise InputError(f"The experiment was made on the file {source.name!r}. Give its path with --data.")
-    if source.kind != "upload" and data is not None:
-        raise InputError(
-            f"The experiment was made on the table {source.name!r}, which Upslope loads itself. Leave out "
-            "--data, or start an experiment on your file in the dashboard."
-        )
-    return experiment, table or table_for(experiment, read_bytes(data) if data else None)
+    columns = arguments.columns and tuple(arguments.columns)
+    answers = Answers(columns, arguments.target, arguments.logged, arguments.positive)
+    request = Request(answers, dict(arguments.rules or ()), test_column=arguments.test_column)
+    with reading_options(arguments) as options:
+        return open_files(files, request, options, preset)

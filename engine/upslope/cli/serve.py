@@ -7,7 +7,13 @@ from pathlib import Path
 from upslope.errors import InputError
 from upslope.files import app_folder
 
-FILE_VARIABLE = "UPSLOPE_FILE"
+# How the server learns of each file, by its name in `Files`.
+FILE_VARIABLES = {
+    "data": "UPSLOPE_FILE",
+    "experiment": "UPSLOPE_EXPERIMENT",
+    "model": "UPSLOPE_MODEL",
+    "test": "UPSLOPE_TEST",
+}
 
 
 def main(argv: list[str]) -> None:
@@ -16,16 +22,24 @@ def main(argv: list[str]) -> None:
         description="Serve the Upslope dashboard.",
         epilog="Other commands, each with its own --help: upslope export, fetch, predict, report and verify.",
     )
-    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a table to open for every viewer")
+    parser.add_argument("data", nargs="?", type=Path, metavar="FILE", help="a table to open for every viewer")
+    parser.add_argument("--experiment", type=Path, metavar="FILE", help="a saved experiment to open")
+    parser.add_argument(
+        "--model", type=Path, metavar="FILE", help="a model to review, which every viewer sees"
+    )
+    parser.add_argument("--test", type=Path, metavar="FILE", help="a second table, with the test rows")
     parser.add_argument("--port", type=int, metavar="N", help="default: the first free port from 8501")
     parser.add_argument("--address", help="where to listen; default: this computer only (127.0.0.1)")
     arguments = parser.parse_args(argv)
 
     command = ["run", str(app_folder() / "app.py")]
-    if arguments.file:
-        if not arguments.file.is_file():
-            raise InputError(f"There is no file {str(arguments.file)!r}. Check the path, or see --help.")
-        os.environ[FILE_VARIABLE] = str(arguments.file.resolve())
+    if (arguments.model or arguments.test) and not (arguments.data or arguments.experiment):
+        raise InputError("--model and --test go with a table. Give its FILE too.")
+    for name, variable in FILE_VARIABLES.items():
+        if path := getattr(arguments, name):
+            if not path.is_file():
+                raise InputError(f"There is no file {str(path)!r}. Check the path, or see --help.")
+            os.environ[variable] = str(path.resolve())
     if arguments.port is not None:
         if not 0 < arguments.port < 65536:
             raise InputError(f"There is no port {arguments.port}. Use a number from 1 to 65535.")

@@ -1,6 +1,8 @@
 """The table of rows that a command gives to a model."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING, get_args
 
@@ -25,15 +27,22 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_rows(model: "Model", arguments: argparse.Namespace) -> Reading:
-    """Read `arguments.table`. An ambiguous file's refusal names the options that would settle it."""
+    """Read `arguments.table`."""
     from upslope.export.scoring import read_for
 
+    with reading_options(arguments) as options:
+        return read_for(model, read_bytes(arguments.table), arguments.table.name, options)
+
+
+@contextmanager
+def reading_options(arguments: argparse.Namespace) -> Iterator[ReadOptions]:
+    """Within it, an ambiguous file's refusal names the options that would settle it."""
     given = vars(arguments)
     options = ReadOptions(
         **{field.name: given[field.name] for field in fields(ReadOptions) if field.name in given}
     )
     try:
-        return read_for(model, read_bytes(arguments.table), arguments.table.name, options)
+        yield options
     except AmbiguousFile as question:
         flag = f"--{question.option.replace('_', '-')}"
         offers = (f"{flag} {value!r} ({label})" for value, label in question.choices.items())

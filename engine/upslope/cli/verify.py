@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+from upslope.cli.rules import add_rule_options
 from upslope.cli.tables import add_reading_options, read_rows
 from upslope.cli.terminal import showing_progress
 from upslope.errors import InputError
@@ -13,12 +14,6 @@ from upslope.importing import uncollected
 
 # 1 is bad input and 2 a bad command line, as for every command.
 EXIT_CODES = {"proved": 0, "violated": 3, "unknown": 4}
-_SHAPES = {
-    "up": "the prediction must never fall as this column rises",
-    "down": "it must never rise",
-    "peak": "it must rise and then fall",
-    "valley": "it must fall and then rise",
-}
 
 
 def main(argv: list[str]) -> None:
@@ -68,22 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "table", type=Path, nargs="?", metavar="TABLE", help="real rows, to measure a violation on"
     )
-    for shape, meaning in _SHAPES.items():
-        parser.add_argument(
-            f"--{shape}",
-            dest="rules",
-            action="append",
-            type=lambda name, shape=shape: (name, shape),
-            metavar="NAME",
-            help=meaning,
-        )
+    add_rule_options(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument(
-        "--columns",
-        type=lambda text: [name.strip() for name in text.split(",")],
-        metavar="A,B,...",
-        help="the names of an imported model's columns, in its order",
-    )
     parser.add_argument("--tolerance", type=float, metavar="SIZE", help="count the rows that fall by more")
     parser.add_argument("--cutoff", type=float, metavar="VALUE", help="count the decisions that flip here")
     parser.add_argument(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.roles import ColumnRole, Roles
+from upslope.data.split import Holdout
 from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.data.values import as_dates, as_numbers, loose_name
@@ -45,6 +46,8 @@ class Preset:
     ignored: tuple[Quantity, ...] = ()
     reasons: Mapping[str, str] = field(default_factory=dict)  # for `signs`
     formulas: Mapping[str, Formula] = field(default_factory=dict)
+    holdout: Holdout = field(default_factory=Holdout)
+    model_file: str = ""  # in data_cache: a model of all the features, which the preset reviews
 
     @property
     def roles(self) -> Roles:
@@ -88,6 +91,21 @@ def _simulated(_: pd.DataFrame) -> pd.DataFrame:
     X, y = make_classification(10_000, 5, n_redundant=0, random_state=42)
     # Processors differ in a product's last bit, and the table's digest must be the same on all of them.
     return pd.DataFrame(X.round(8), columns=[f"x{number}" for number in range(1, 6)]).assign(label=y)
+
+
+def _rents(_: pd.DataFrame) -> pd.DataFrame:
+    """A fifth of the features' cells are empty. RandomState's stream is frozen, so the digest is too."""
+    random, n_rows = np.random.RandomState(0), 4000
+    size, condition, district, floor = random.randint(8, size=(4, n_rows))
+    demand = np.array([1.0, 0.3, 1.6, 0.6, 2.0, 0.2, 1.2, 0.8])[district]
+    rent = 600 + 70 * size * demand + 12 * condition * floor + 30 * np.minimum(size, condition)
+    flats = pd.DataFrame(
+        {"rooms": size + 1, "condition": condition + 1, "district": district + 1, "floor": floor}
+    )
+    return flats.mask(random.rand(n_rows, 4) < 0.2).assign(
+        rent=(rent + 160 * np.cos(district * floor) + random.normal(0, 60, n_rows)).round(-1),
+        part=np.where(np.arange(n_rows) < 3000, "train", "test"),
+    )
 
 
 KING_COUNTY = Preset(
@@ -184,7 +202,32 @@ SIMULATED = Preset(
     positive="1",
 )
 
-PRESETS = {preset.name: preset for preset in (KING_COUNTY, CALIFORNIA, SIMULATED)}
+RENTS = Preset(
+    name="rents",
+    title="Rents: review a LightGBM model",
+    credit="Simulated flats. LightGBM was trained on them with both signs, by its “advanced” method.",
+    openml_id=None,
+    prepare=_rents,
+    target=Quantity("rent", "Rent", "For a month", prefix="$"),
+    features=(
+        Quantity("rooms", "Size", "Number of rooms, 1 to 8"),
+        Quantity("condition", "Condition", "State of repair, 1 to 8"),
+        Quantity("district", "District", "One of eight, read as a number"),
+        Quantity("floor", "Floor", "0 is the ground floor"),
+    ),
+    ignored=(Quantity("part", "Part", "Whether LightGBM was trained on the flat"),),
+    signs={"rooms": 1, "condition": 1},
+    reasons={
+        "rooms": "Another room does not make the same flat worth less.",
+        "condition": "Repairs do not lower the rent.",
+    },
+    feature="rooms",
+    row_name="flats",
+    holdout=Holdout(by="mark", column="part", mark="test"),
+    model_file="rents_lightgbm.txt",
+)
+
+PRESETS = {preset.name: preset for preset in (KING_COUNTY, CALIFORNIA, SIMULATED, RENTS)}
 
 
 def preset_named(name: str) -> Preset | None:

@@ -25,7 +25,8 @@ class OwnModel:
 
     name: str  # of its file, or of its class
     digest: str | None  # of its file, if it came in one
-    fitted: Any  # an Upslope or imported model, or any other that predicts
+    fitted: Any  # an imported model, or any other that predicts
+    shipped: bool = False  # whether it is an example's, and so no secret
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +44,25 @@ class Table:
     model: OwnModel | None = None
     test_file: "Table | None" = None
     test_rows: Flags | None = None  # which rows are a test file's, in a table that has been joined with one
+    _alone: Self | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         frame = self.frame.reset_index(drop=True).rename(columns=str)
         frame.attrs = {}  # pandas would copy them in every operation
         object.__setattr__(self, "frame", frame)
 
-    def having(self, **given: "OwnModel | Table | None") -> Self:
-        """This table with another `model` or `test_file`. It shares the cells, and keeps the digest."""
-        table = copy(self)
-        vars(table).update(given)
+    def having(self, model: OwnModel | None = None, test_file: "Table | None" = None) -> Self:
+        """This table with these files and no others. It shares the cells, and keeps the digest."""
+        if model is None and test_file is None:
+            return self.alone
+        table, private = copy(self), self.alone.private or bool(test_file and test_file.private)
+        vars(table).update(model=model, test_file=test_file, private=private, _alone=self.alone)
         return table
+
+    @property
+    def alone(self) -> Self:
+        """What `having` was called on. Work that is cached for it outlasts a change of model."""
+        return self if self._alone is None else self._alone
 
     def quantity(self, name: str) -> Quantity:
         return self.quantities.get(name) or Quantity(name)

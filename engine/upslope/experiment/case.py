@@ -69,7 +69,8 @@ class Case:
         else:
             outcome = f"{dataset.quantity(dataset.roles.target).label} was {dataset.classes[int(actual)]}"
         seen = "trained on" if self.number in self.pair.train.X.index else "never saw"
-        return f"The models {seen} row {self.number + 1:,}. What really happened: {outcome}."
+        who = "The models" if self.pair.twins else CONSTRAINED.subject
+        return f"{who} {seen} row {self.number + 1:,}. What really happened: {outcome}."
 
 
 def dials_of(model: Model, train: Dataset) -> dict[str, ValueInput]:

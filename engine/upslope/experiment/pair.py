@@ -1,4 +1,4 @@
-"""An experiment's two models: the same rows and settings, with and without the signs."""
+"""An experiment's two models: the constrained one, beside its twin without signs or the user's own model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,12 +10,15 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
 from upslope.data.labels import Labels
-from upslope.data.roles import Roles
+from upslope.data.named_tests import joined_with_test_file
+from upslope.data.roles import SINGLE_ROLES, Roles
 from upslope.data.split import Holdout
-from upslope.data.table import Table
+from upslope.data.table import OwnModel, Table
 from upslope.data.units import Quantity
 from upslope.errors import InputError
+from upslope.experiment.given_files import require_model, require_test_file
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
+from upslope.experiment.own_model import as_reference
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
 from upslope.kernels.compile_timer import COMPILING_OR_LOADING
@@ -46,7 +49,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Pair:
-    """Without signs or an order, the two models are one object. A `preview` has seen a sample of the rows."""
+    """Without signs or an order, twins are one object. A `preview` has seen a sample of the rows."""
 
     experiment: Experiment
     dataset: Dataset
@@ -58,6 +61,7 @@ class Pair:
     reference_seconds: float
     preview: bool = False
     reference_label: ModelLabel = UNCONSTRAINED
+    own: OwnModel | None = None  # what the reference was made from, if it is the user's
 
     @property
     def cache_key(self) -> object:
@@ -112,6 +116,13 @@ def fit_pair(
     preview = most_rows is not None and len(whole.train) > most_rows
     parts: Parts = call(sample_parts, whole, most_rows) if preview else whole
     free_recipe, recipe = Recipe.of(experiment, constrained=False), Recipe.of(experiment, constrained=True)
+    if reviewed := experiment.reference:
+        own = require_model(experiment, table)
+        signed = call(fit_model, recipe, parts.train)
+        loss = getattr(signed.model, "loss_function", None)
+        other = call(as_reference, own, reviewed.columns, signed.model.schema_, loss, parts.dataset)
+        parts, label = parts.with_labels(experiment.labels), ModelLabel.own(reviewed.label)
+        return Pair(experiment, *parts, signed.model, other, signed.seconds, 0.0, preview, label, own)
     free = call(fit_model, free_recipe, parts.train)
     signed = free if recipe == free_recipe else call(fit_model, recipe, parts.train)
     parts = parts.with_labels(experiment.labels)
@@ -129,11 +140,24 @@ def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Part
     cut = experiment.model == "svm" and experiment.roles.positive is None
     threshold = experiment.svm.threshold if cut else None
     parts: Parts = call(
-        split_table, table, experiment.roles, experiment.logs_target, threshold, experiment.holdout
+        split_table,
+        _all_rows(experiment, table, call),
+        experiment.roles,
+        experiment.logs_target,
+        threshold,
+        experiment.holdout,
     )
     _require_suited(parts.dataset, LOSSES[experiment.loss])
     parts = call(select_features, parts, experiment.features) if experiment.left_out else parts
     return parts.with_labels(experiment.labels)
+
+
+def _all_rows(experiment: Experiment, table: Table, call: Call) -> Table:
+    if experiment.holdout.by != "file":
+        return table.alone
+    require_test_file(experiment, table)
+    needed = (*experiment.roles.named(*SINGLE_ROLES), *experiment.features)
+    return call(joined_with_test_file, table.having(test_file=table.test_file), needed)
 
 
 def split_table(

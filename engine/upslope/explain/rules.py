@@ -68,7 +68,7 @@ def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
 
 
 def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
-    """One sentence on the constrained model, and one on the reference."""
+    """A headline, and what follows it. A user's own model comes first, and a twin second."""
 
     def labels(verdicts: Sequence[Verdict]) -> str:
         return joined([named(pair.dataset.quantities[verdict.feature]) for verdict in verdicts])
@@ -82,22 +82,29 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
         [rule.reference for rule in rules if rule.reference.status == status]
         for status in ("violated", "unknown")
     )
-    if len(rules) == 1:
-        which = "it"
-    elif len(broken) in (0, len(rules)):
-        which = "both" if len(rules) == 2 else f"all {len(rules)}"
-    else:
-        which = f"{len(broken)} of them"
+    subject, which = pair.reference_label.subject, _some_of(len(broken) or len(rules), len(rules), pair.twins)
     if broken:
-        second = f"{pair.reference_label.subject} breaks {which}.{_worst_text(pair, rules)}"
+        second = f"{subject} breaks {which}."
     elif undecided:
         second = (
             f"For {pair.reference_label.phrase}, the search ran out before it could decide "
             f"{labels(undecided)}."
         )
+    elif pair.twins:
+        second = f"{subject} happens to keep {which} too, but need not after retraining."
     else:
-        second = f"{pair.reference_label.subject} happens to keep {which} too, but need not after retraining."
-    return first, second
+        second = f"{subject} keeps {which}, for every input."
+    worst = _worst_text(pair, rules)
+    return (first, second + worst) if pair.twins else (second, f"{worst} {first}".strip())
+
+
+def _some_of(some: int, total: int, mentioned: bool) -> str:
+    """If the rules have been `mentioned`, a pronoun will do."""
+    if some < total:
+        return f"{some} of them" if mentioned else f"{some} of the {total} rules"
+    if total == 1:
+        return "it" if mentioned else "the rule"
+    return ("both" if total == 2 else f"all {total}") + ("" if mentioned else " rules")
 
 
 def _worst_text(pair: Pair, rules: Sequence[Rule]) -> str:
@@ -131,7 +138,8 @@ def verdict_text(verdict: Verdict) -> str:
         )
     if verdict.status == "proved":
         how = "Some trees go the wrong way alone, but their sum never does" if verdict.searched else ""
-        return f"{how or 'No part of the model can go the wrong way'}, whatever the other features are."
+        how = how or "No part of the model can go the wrong way"
+        return f"{how}, whatever the other features are. {verdict.covers}".strip()
     if verdict.share:
         return (
             f"For {percent(verdict.share)} of the {checked} checked, the prediction goes the wrong way "

@@ -62,19 +62,23 @@ class _TableSchema(Schema):
 
 
 class GridModel(Model):
-    """A model that is known only by its predictions, on values that a table holds."""
+    """A model that is known only by its predictions, on values that a table holds.
+
+    Given the `typed` columns of `X`, it encodes rows as a model that was trained on those does.
+    """
 
     schema_: _TableSchema
 
-    def __init__(self, source: Any, X: Rows) -> None:
-        self.source, self.X, self._lock = source, X, Lock()
+    def __init__(self, source: Any, X: Rows, typed: tuple[Schema, pd.DataFrame] | None = None) -> None:
+        self.source, self.X, self.typed, self._lock = source, X, typed, Lock()
         given = as_pandas(X)
         self._array = None if isinstance(given, pd.DataFrame) else np.asarray(given)
         if self._array is not None and self._array.ndim != 2:
             raise InputError("X is not a table. Give it rows and columns.")
         table = given if self._array is None else pd.DataFrame(self._array).infer_objects().add_prefix("x")
-        self.schema_ = _TableSchema(Schema.infer(table).columns, named=self._array is None)
-        matrix = self.encode(table)
+        schema, rows = typed or (Schema.infer(table), table)
+        self.schema_ = _TableSchema(schema.columns, named=self._array is None)
+        matrix = self.encode(rows)
         self.schema_.table = table
         self.schema_.seen = [np.unique(column, return_index=True) for column in matrix.T]
         self.grids = [_grid(*item) for item in zip(self.schema_.columns, matrix.T, strict=True)]

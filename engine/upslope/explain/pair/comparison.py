@@ -81,18 +81,23 @@ def spread_of(train: Dataset, feature: str) -> Spread:
 
 def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
     """The held-out scores, headline first, then the curves that go the wrong way and what fitting took."""
-    scores = (
-        call(_scores, model, pair.test, call(responses, model, pair.test)) for model in pair.models.values()
-    )
-    metrics = metrics_for(pair.constrained)
-    lines = [_score_line(pair, *found) for found in zip(metrics, *scores, strict=True)]
+    lines = metric_lines(pair, call)
     if pair.signs:
         lines += _wrong_way_lines(pair, call)
+    if not pair.twins:
+        return lines
     if pair.experiment.model == "boosting" and pair.experiment.boosting.cross_validate:
         counts = (f"{model.n_estimators_:,}" for model in pair.models.values())
         lines.append(ScoreLine("Trees", "The number that five-fold cross-validation chose.", *counts))
     times = (_seconds(pair.constrained_seconds), _seconds(pair.reference_seconds))
     return [*lines, ScoreLine("Fit time", "How long training took on this server.", *times)]
+
+
+def metric_lines(pair: Pair, call: Call = directly) -> list[ScoreLine]:
+    scores = (
+        call(_scores, model, pair.test, call(responses, model, pair.test)) for model in pair.models.values()
+    )
+    return [_score_line(pair, *found) for found in zip(metrics_for(pair.constrained), *scores, strict=True)]
 
 
 def rule(pair: Pair, feature: str) -> str:

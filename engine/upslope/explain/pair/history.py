@@ -59,7 +59,8 @@ def returning(experiment: Experiment, trial: Trial) -> Experiment:
 
 
 def _rows(experiment: Experiment) -> object:
-    return experiment.source, experiment.roles, experiment.holdout
+    reviewed = experiment.reference and experiment.reference.digest  # It limits what can be returned to.
+    return experiment.source, experiment.roles, experiment.holdout, experiment.test_file, reviewed
 
 
 def _fit(experiment: Experiment) -> object:

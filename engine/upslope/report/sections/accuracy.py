@@ -25,7 +25,9 @@ def section(subject: Subject) -> Section:
 
 def _scores(subject: Subject) -> TextTable:
     pair = subject.pair
-    header = [Cell(f"On {counted(len(pair.test), 'held-out row')}, which training never saw")]
+    header = [
+        Cell(f"On {counted(len(pair.test), 'held-out row')}" + ", which training never saw" * pair.twins)
+    ]
     header += [*(Cell(model.name, tone=model.role) for model in pair.labels), Cell("Difference")]
     lines = [
         [

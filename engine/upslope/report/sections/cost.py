@@ -8,7 +8,7 @@ from upslope.report.blocks import Answer, Chart, Part, Section, Subject, Text
 
 def section(subject: Subject) -> Section | None:
     pair = subject.pair
-    if not pair.signs and not pair.experiment.active_order:
+    if not pair.twins or not (pair.signs or pair.experiment.active_order):
         return None
     cost = pricing.total_cost(pair, subject.call)
     blocks = [Chart(cost_figure(cost), cost.headline), Text(pricing.how_to_read(pair), "note")]

@@ -1,8 +1,9 @@
 """Where the rows came from, and what each feature is."""
 
-from upslope.data.split import Holdout
 from upslope.experiment.pair import Pair
+from upslope.experiment.settings import Experiment
 from upslope.explain.pair import svm
+from upslope.explain.pair.gap import model_notes
 from upslope.explain.phrases import counted, percent
 from upslope.explain.text_table import Cell, TextTable
 from upslope.report.blocks import Block, Listing, Section, Subject, Text
@@ -21,6 +22,7 @@ def section(subject: Subject) -> Section:
     pair, dataset = subject.pair, subject.pair.dataset
     # A reader's notes quote cells.
     notes = [*(dataset.table.notes if subject.rows else [_NO_ROWS]), *dataset.notes]
+    notes += model_notes(pair) if subject.rows else ()
     notes += [svm.preparation(pair)] if pair.experiment.model == "svm" else []
     missing = {name: float(dataset.X[name].isna().mean()) for name in dataset.features}
     blocks: list[Block] = [_source(pair), *(Text(note, "note") for note in notes), _features(pair, missing)]
@@ -36,7 +38,7 @@ def _source(pair: Pair) -> Listing:
             "Source": dataset.table.credit or f"The file {experiment.source.name}",
             "Rows": f"{len(dataset):,} in use: {len(pair.train):,} to train on "
             f"and {len(pair.test):,} held out",
-            "Held out": _how_held_out(experiment.holdout, stratified=dataset.classes is not None),
+            "Held out": _how_held_out(experiment, stratified=dataset.classes is not None),
             "Target": dataset.target.label + ", modelled as its logarithm" * dataset.target.logged,
             "Weight": roles.weight or "",
             "Exposure": roles.exposure or "",
@@ -45,8 +47,12 @@ def _source(pair: Pair) -> Listing:
     )
 
 
-def _how_held_out(holdout: Holdout, stratified: bool) -> str:
-    share = percent(holdout.share)
+def _how_held_out(experiment: Experiment, stratified: bool) -> str:
+    holdout, share = experiment.holdout, percent(experiment.holdout.share)
+    if holdout.by == "mark":
+        return f"The rows whose {holdout.column} is {holdout.mark}"
+    if holdout.by == "file" and experiment.test_file:
+        return f"The rows of the file {experiment.test_file.name}"
     if holdout.by == "date":
         return f"About {share} of the rows: the latest by {holdout.column}"
     if holdout.by == "group":

@@ -5,6 +5,9 @@ import shlex
 from importlib import metadata
 
 from upslope.experiment.file import SUFFIX, experiment_to_text
+from upslope.experiment.given_files import needed_files
+from upslope.experiment.own_model import model_in_words
+from upslope.experiment.pair import Pair
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.export.snippets import snippet
@@ -21,14 +24,16 @@ def section(subject: Subject) -> Section:
         f"{name}={value!r}" for name, value in arguments if name not in ("monotonic_cst", "order")
     )
     settings = {
-        "Both models": f"{MODEL_NAMES[experiment.model]}: {recipe.name}({plain})",
+        "Both models"
+        if pair.twins
+        else "Constrained model": f"{MODEL_NAMES[experiment.model]}: {recipe.name}({plain})",
+        **_reviewed(pair),
         "Table digest (SHA-256)": source.digest,
         "Software": ", ".join([*_versions(), f"Python {platform.python_version()}"]),
     }
     name, saved = f"experiment{SUFFIX}", experiment_to_text(experiment)
-    options = (
-        f" --data {shlex.quote(source.name)}" + " --rows" * subject.rows if source.kind == "upload" else ""
-    )
+    options = "".join(f" --{option} {shlex.quote(file)}" for option, file in needed_files(experiment).items())
+    options += " --rows" * (subject.rows and pair.dataset.table.private)
     blocks: list[Block] = [
         Listing(settings),
         Attachment(
@@ -38,10 +43,21 @@ def section(subject: Subject) -> Section:
             saved,
         ),
         Code(f"upslope report {name}{options} -o report.html"),
-        Code(snippet("Upslope", experiment, pair.train), "The same two models in Python"),
+        Code(snippet("Upslope", experiment, pair.train), "The same in Python"),
         Code(saved, "The experiment file", printed=False),
     ]
     return Section("reproduce", "How to reproduce it", blocks)
+
+
+def _reviewed(pair: Pair) -> dict[str, str]:
+    reference, own = pair.experiment.reference, pair.own
+    if reference is None or own is None:
+        return {}
+    return {
+        "Model under review": f"{reference.name}: {model_in_words(own, reference)}",
+        "Its columns, in order": ", ".join(reference.columns),
+        "Its file's digest (SHA-256)": reference.digest or "",
+    }
 
 
 def _versions() -> list[str]:

@@ -1,0 +1,70 @@
+"""An experiment and its table, from the files that a command names."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from upslope.data.reading import ReadOptions, read_bytes
+from upslope.data.table import Table
+from upslope.errors import InputError
+from upslope.experiment import opening
+from upslope.experiment.file import experiment_from_text
+from upslope.experiment.given_files import needed_files, with_files
+from upslope.experiment.requested import Request, requested
+from upslope.experiment.reviewing import test_file_of, with_model_file, with_test_file
+from upslope.experiment.settings import Experiment
+from upslope.export.own_model_file import open_own_model
+from upslope.files import model_file_bytes
+
+
+@dataclass(frozen=True)
+class Files:
+    """The last three are named as `needed_files` names them."""
+
+    experiment: Path | None = None
+    data: Path | None = None
+    model: Path | None = None
+    test: Path | None = None
+
+
+def open_files(
+    files: Files, request: Request, options: ReadOptions, preset: str | None = None
+) -> tuple[Experiment, Table]:
+    """Start from the saved experiment, the preset or the table, and change what else is given."""
+    if files.experiment:
+        experiment = experiment_from_text(read_bytes(files.experiment))
+        _require_files(experiment, files)
+        table = opening.table_for(experiment, read_bytes(files.data) if files.data else None)
+    elif preset:
+        experiment, table = opening.open_named(preset)
+        _require_files(experiment, files)
+    else:
+        assert files.data is not None
+        experiment, table = opening.open_file(read_bytes(files.data), files.data.name, options)
+
+    model = open_own_model(model_file_bytes(files.model), files.model.name) if files.model else None
+    if model and "model" in needed_files(experiment):
+        experiment = with_model_file(experiment, model)
+    else:
+        request = replace(request, model=model)
+    test = None
+    if files.test and experiment.test_file and "test" in needed_files(experiment):
+        test = test_file_of(experiment.test_file, read_bytes(files.test))
+    elif files.test:
+        test = opening.read_upload(read_bytes(files.test), files.test.name, options)
+        experiment = with_test_file(experiment, test, options)
+    experiment = requested(experiment, table, request)
+    return experiment, with_files(experiment, table, model, test)
+
+
+def _require_files(experiment: Experiment, files: Files) -> None:
+    needed = needed_files(experiment)
+    for option, name in needed.items():
+        if getattr(files, option) is None:
+            raise InputError(
+                f"The experiment was made with the file {name!r}. Give its path with --{option}."
+            )
+    if files.data and "data" not in needed:
+        raise InputError(
+            f"The experiment was made on the table {experiment.source.name!r}, which Upslope loads itself. "
+            "Leave out --data, or start an experiment on your file in the dashboard."
+        )

@@ -1,0 +1,186 @@
+"""The viewer's own model: taking it in, asking whatever it leaves open, and saying how it is read."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from pages.controls.text import show_error, text
+from pages.controls.widgets import action, bound
+from pages.server.shared import is_served
+from pages.shell import given_files, state
+from pages.shell.given_files import Offer
+from pages.shell.uploads import model_box
+from pages.shell.viewer import viewer
+from pages.shell.work import cached
+from upslope.data.assigning import classes_of
+from upslope.data.labels import LONGEST_LABEL
+from upslope.data.presets import RENTS
+from upslope.errors import InputError
+from upslope.experiment.own_model import matching_notes, model_in_words
+from upslope.experiment.reviewing import Answers, ModelQuestion, UnmatchedColumns
+from upslope.experiment.settings import Reference
+
+_MOST_BOXES = 12
+_FORMS = "XGBoost's .json or .ubj, LightGBM's .txt, or an imported model that upslope.save_model wrote."
+
+
+def own_model() -> None:
+    reference = state.experiment().reference
+    if offer := given_files.offered():
+        _questions(offer)
+    elif reference:
+        _under_review(reference)
+    else:
+        _invitation()
+
+
+def _invitation() -> None:
+    # A new key empties the box, so that a file is taken once.
+    taken = st.session_state.get("models-taken", 0)
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        with st.container(gap=None):
+            st.subheader("Your model", anchor=False)
+            st.caption(
+                "Have a model of this table already? See whether it obeys the rules, how badly it breaks "
+                "them, and whether a monotone one would do as well."
+            )
+            with st.container(horizontal=True):
+                action("See an example", _open_example, key="model-example", type="tertiary")
+                if held := viewer().model:
+                    again = partial(given_files.offer, Offer(held, Answers()))
+                    action(
+                        text(f"Review {held.name} on this table"), again, key="model-again", type="tertiary"
+                    )
+        with st.container(key="model-box"):
+            file = model_box("Upload a model to review", key=f"model-{taken}", help=_FORMS)
+    if file is None:
+        return
+    try:
+        given_files.offer(Offer(given_files.read_model_file(file), Answers()))
+    except InputError as error:
+        show_error(error)
+        return
+    st.session_state["models-taken"] = taken + 1
+    st.rerun()
+
+
+def _open_example() -> None:
+    state.open_named(RENTS.name)
+    state.go_to("audit")
+
+
+def _questions(offer: Offer) -> None:
+    st.subheader(f"Your model: {text(offer.own.name)}", anchor=False)
+    if offer.editing:
+        _all_answers(offer)
+        return
+    try:
+        given_files.review(offer)
+    except ModelQuestion as question:
+        st.info(text(question), icon=":material/help:")
+        with st.container(horizontal=True):
+            for index, (value, words) in enumerate(question.choices.items()):
+                answer = partial(_answer, offer, **{question.option: value})
+                action(text(words), answer, key=f"model-answer-{index}")
+            _never_mind()
+    except UnmatchedColumns as question:
+        st.info(
+            text(f"{question} If it is a model of another table, upload that above."), icon=":material/help:"
+        )
+        _match_columns(offer, question)
+    except InputError as error:
+        show_error(error)
+        with st.container(horizontal=True):
+            if offer.answers != Answers():
+                again = partial(given_files.offer, Offer(offer.own, Answers()))
+                action("Start again", again, key="model-restart")
+            _never_mind()
+    else:
+        st.rerun()
+
+
+def _match_columns(offer: Offer, question: UnmatchedColumns) -> None:
+    names, chosen = list(state.table().frame.columns), list(question.guess)
+    unmatched = [index for index, name in enumerate(chosen) if name is None]
+    if 0 < len(unmatched) <= _MOST_BOXES:
+        spare = [name for name in names if name not in chosen]
+        with st.container(horizontal=True):
+            for index in unmatched:
+                label = text(f"The model's {question.wanted[index]} is")
+                chosen[index] = st.selectbox(label, spare, None, key=_key(offer, index), width=220)
+    else:
+        chosen = [*_columns_in_order(offer, [] if unmatched else chosen, len(chosen))]
+    with st.container(horizontal=True):
+        action(
+            "Use these columns",
+            partial(_answer, offer, columns=tuple(chosen)),
+            key="model-columns-done",
+            type="primary",
+            disabled=None in chosen or len(chosen) != len(question.wanted),
+        )
+        _never_mind()
+
+
+def _columns_in_order(offer: Offer, default: Any, count: int) -> list[str]:
+    label, names = f"The model's {count} columns, in its order", list(state.table().frame.columns)
+    return st.multiselect(label, names, default, key=_key(offer, "columns"), max_selections=count)
+
+
+def _all_answers(offer: Offer) -> None:
+    table, answers = state.table(), offer.answers
+    names, count = list(table.frame.columns), len(answers.columns or ())
+    columns = _columns_in_order(offer, answers.columns, count)
+    positive, logged = None, False
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        place = names.index(str(answers.target))
+        target = st.selectbox("It predicts", names, place, key=_key(offer, "target"), width=260)
+        if answers.positive is None:
+            logged = st.toggle("As its logarithm", bool(answers.logged), key=_key(offer, "logged"))
+        else:
+            classes = cached(classes_of, table, state.experiment().roles[target])
+            place = classes.index(answers.positive) if answers.positive in classes else 0
+            positive = st.selectbox("The chance of", classes, place, key=_key(offer, target), width=200)
+        changed = Offer(offer.own, Answers(tuple(columns), target, logged, positive))
+        done = partial(given_files.offer, changed)
+        action("Apply", done, key="model-apply", type="primary", disabled=len(columns) != count)
+        _never_mind()
+
+
+def _under_review(reference: Reference) -> None:
+    own = state.table().model
+    assert own is not None, "The shell asks for the model before it runs a page."
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        with st.container(gap=None, width="stretch"):
+            st.subheader(f"Your model: {text(reference.name)}", anchor=False)
+            private = " Only you can see it." * (not (own.shipped or is_served(own)))
+            st.caption(text(model_in_words(own, reference) + private))
+        bound(
+            st.text_input,
+            "Its name on the charts",
+            key="model-label",
+            value=reference.label,
+            change=lambda label: state.edit(reference=reference.edit(label=label.strip() or reference.label)),
+            max_chars=LONGEST_LABEL,
+            width=200,
+        )
+        change = partial(given_files.offer, Offer(own, Answers.of(reference), editing=True))
+        action("Change", change, key="model-change")
+        action("Remove", given_files.remove_model, key="model-remove")
+        action("Audit it", lambda: state.go_to("audit"), key="model-audit", type="primary")
+    for note in cached(matching_notes, own, reference.columns, state.parts().dataset.unlabelled):
+        st.warning(text(note), icon=":material/warning:")
+
+
+def _answer(offer: Offer, **answer: Any) -> None:
+    given_files.offer(Offer(offer.own, replace(offer.answers, **answer)))
+
+
+def _never_mind() -> None:
+    action("Never mind", partial(given_files.offer, None), key="model-dismiss", type="tertiary")
+
+
+def _key(offer: Offer, part: object) -> str:
+    """Choices made for one model and table must not pass to the next."""
+    return f"model-match-{hash((offer.own.digest, offer.answers, state.table().digest, part))}"
