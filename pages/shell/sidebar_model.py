@@ -50,13 +50,13 @@ def _threshold() -> None:
     assert cut is not None
     bound(
         partial(st.number_input, value=None),
-        f"Yes means {text(target.axis_title)} above{' its median,' if threshold == 'median' else ''}",
+        f"Yes means {text(target.axis_title)} above" + " (the median)" * (threshold == "median"),
         key="svm-threshold",
         value=as_typed(cut),
         change=lambda new: _change("svm", "threshold")("median" if new is None else new),
         format="%.12g",
         step=power_of_ten(abs(cut or 10) / 10),
-        help="Empty the box for the median.",
+        placeholder="the median",
     )
 
 

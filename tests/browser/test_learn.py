@@ -36,7 +36,13 @@ def test_an_offline_class_goes_through_the_lessons_and_back_to_its_own_work(
         app.click("Next").click("Order: decreasing")
         assert "still falls" in new_viewer(server.url).open(app.page.url).text()
 
-        app.click("Open this in Explore").click("Back to your work")
+        app.click("Open this in Explore").set_sign("x3", 1).go("Learn").click("Open this in Explore")
+        ways = [
+            label.split("\n")[-2]
+            for label in app.page.get_by_role("button", name="Back to").all_inner_texts()
+        ]
+        assert ways == ["Back to your work", "Back to your version of lesson 6"]
+        app.click("Back to your work")
         expect(app.sign_button("âge", -1)).to_be_checked()
         expect(app.page.get_by_role("button", name="Back to your work")).to_have_count(0)
         assert "Lesson 1 of 6" in app.open("learn?lesson=99&lesson-houses=x").text()

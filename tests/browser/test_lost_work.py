@@ -20,7 +20,7 @@ def test_each_table_keeps_its_set_up_and_a_link_outlasts_an_outage(new_viewer, a
         app.upload(path).set_sign("âge", 1).choose("Role of clinic", "Ignored")
         app.page.get_by_role("textbox", name="OpenML id").fill("31")
         app.page.get_by_role("button", name="Load", exact=True).click()
-        link = app.set_sign("a", -1).page.url
+        link = app.settle().set_sign("a", -1).page.url
 
         assert to_link(houses) in app.choose("Dataset", "King County").page.url
         assert "Upload clinics.csv again" in app.choose("Dataset", "clinics.csv").text()

@@ -1,6 +1,7 @@
 """The SVM page in Chromium."""
 
 import pytest
+from playwright.sync_api import expect
 
 
 def bars(app):
@@ -28,3 +29,14 @@ def test_an_order_can_be_chosen_and_rearranged(app):
         app.keyed("svm-move-down").get_by_role("button").click()
         assert order in app.settle().text()
     assert bars(app)["Constrained"][0] == pytest.approx(bars(app)["Unconstrained"][0], rel=0.1)
+
+
+def test_a_return_in_the_history_keeps_the_svms_order_and_threshold(app):
+    app.open().go("SVM").click("Decreasing")
+    threshold = app.page.get_by_role("spinbutton", name="Yes means")
+    threshold.fill("600000")
+    threshold.press("Enter")
+    weights = bars(app.settle())
+    app.go("Explore").set_sign("bedrooms", 1).keyed("history").get_by_text("#1 Start").click()
+    assert bars(app.settle().go("SVM")) == weights
+    expect(threshold).to_have_value("600000")

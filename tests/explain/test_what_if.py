@@ -9,6 +9,7 @@ from upslope.experiment.case import Case, require_row, require_value
 from upslope.experiment.decision import cutoff, guess_high_is_good, with_cutoff
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
+from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.pair import what_if as cases
 
 
@@ -29,6 +30,18 @@ def test_edits_reach_both_models_and_leave_the_table_alone(opened):
         assert cases.predictions(case)[name] == model.predict(edited)[0]
         assert cases.predictions(case.unedited())[name] == model.predict(pair.dataset.X.loc[[4]])[0]
     assert "row 5." in case.description()
+
+
+def test_every_model_compares_a_value_with_the_same_average(opened):
+    experiment, table = opened
+    said = set()
+    for model in MODEL_NAMES:
+        case = Case(fit_pair(experiment.edit(model=model), table), 4, {"area": 3900.0})
+        for found in cases.shares(case).values():
+            said.add(cases.reasons(case, found, good=True)[0][0])
+    (reason,) = said
+    average = float(reason.removeprefix("area: 3,900 (average: ").removesuffix(")").replace(",", ""))
+    assert average == pytest.approx(table.frame["area"].mean(), rel=0.02)
 
 
 def test_each_kind_of_model_keeps_a_cutoff_in_its_own_units(opened):
