@@ -64,7 +64,7 @@ def _arrange(experiment: Experiment) -> None:
 
 
 def _experiment() -> Experiment:
-    return state.experiment().edit(model="svm")
+    return state.experiment().edit(model="svm", reference=None)
 
 
 def _choose(kind: OrderKind) -> None:
