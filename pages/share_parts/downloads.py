@@ -9,6 +9,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import bound
 from pages.share_parts.common import copy_button, download, file_name, pending, rows_wanted
+from pages.share_parts.portable import portable_view
 from pages.share_parts.wording import wording_view
 from pages.shell import state
 from pages.shell.work import cached_later, labelled
@@ -119,6 +120,7 @@ def model_view() -> None:
             "predictions = model.predict(read_table('new_rows.csv'))"
         )
         wording_view()
+        portable_view(pair, later)
 
 
 def tables_view() -> None:
@@ -147,7 +149,11 @@ def code_view() -> None:
     if library == "Upslope":
         st.caption("The whole experiment. It trains the same two models as the dashboard.")
     else:
-        st.caption(f"The same signs in {library}'s boosting. Its trees, and so its numbers, will differ.")
+        st.caption(
+            f"The same rows and signs in {library}'s boosting. Its trees, and so its numbers, will differ."
+        )
+    if state.experiment().source.kind == "upload":
+        st.caption(text(f"Run it in the folder that holds {state.experiment().source.name}."))
     code = snippet(library, state.experiment(), state.parts().train)
     with st.container(key="copyable-snippet"):
         with st.container(horizontal=True):

@@ -24,14 +24,16 @@ def wording_view() -> None:
         names = list(quantities)
         if len(names) > _SHOWN_AT_ONCE:
             names = [st.selectbox("Feature", names, format_func=lambda name: quantities[name].label)]
-        columns = st.columns(min(2, len(names)))
-        for place, name in enumerate(names):
+        boxes = st.container(horizontal=True)
+        for name in names:
             bound(
-                columns[place % 2].text_input,
+                boxes.text_input,
                 text(quantities[name].label),
                 key=f"wording-{experiment.roles.features.index(name)}",
                 value=experiment.reason_wording.get(name, ""),
                 change=partial(_word, name),
+                live=True,  # So that a click on the download gets what the box shows.
+                width=350,
                 max_chars=LONGEST_REASON,
                 placeholder=f"{quantities[name].label}: {VALUE}",
             )

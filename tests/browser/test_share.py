@@ -1,3 +1,4 @@
+import zipfile
 from contextlib import contextmanager
 
 import numpy as np
@@ -5,6 +6,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from tests.export.loans import REASON, loans, loans_csv, pair_of
+from tests.export.portable.engines import databases, run_script
 from upslope import load_model
 from upslope.cli import main
 from upslope.experiment.file import experiment_from_text, experiment_to_text
@@ -96,3 +98,24 @@ def test_a_saved_experiment_opens_with_its_table_and_everything_downloads(app, t
     assert curves["feature"][0] == "'=1+1"
     expect(app.keyed("csv-predictions").get_by_role("button")).to_be_disabled()
     assert "'rate, %': 1" in app.click("Code").click("XGBoost").keyed("snippet").inner_text()
+
+
+def test_a_forest_that_is_too_large_is_offered_boosting_whose_sql_passes_its_test_rows(app, tmp_path):
+    app.open("share").click("Model")
+    assert "This forest is too large for SQL" in app.text()
+    app.click("Switch to boosting")
+    with zipfile.ZipFile(downloaded(app, "get-portable", tmp_path)) as files, databases() as opened:
+        script, query = files.read("king_county.sql.test.sql"), files.read("king_county.sql")
+        found, wanted = run_script(opened["sqlite"], script, query)
+    np.testing.assert_allclose(found, wanted, rtol=1e-12)
+    assert 200_000 < np.median(found) < 800_000
+    with zipfile.ZipFile(downloaded(app.click("ONNX"), "get-portable", tmp_path)) as files:
+        assert files.namelist() == ["README.txt", "king_county.onnx", "king_county.onnx.test.parquet"]
+
+
+def test_the_users_wording_of_a_reason_is_on_screen_and_in_the_downloaded_model(app, tmp_path):
+    app.open("share").click("Model").page.get_by_text("Word the reason codes yourself").click()
+    box = app.page.get_by_role("textbox", name="Latitude")
+    box.fill("Too far south, at {value} *only*")
+    model = load_model(downloaded(app.settle(), "get-model", tmp_path))
+    assert model.reason_wording_ == {"lat": "Too far south, at {value} *only*"}
