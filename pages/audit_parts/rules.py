@@ -16,6 +16,7 @@ from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.phrases import uncapitalised
+from upslope.explain.sign_words import outside_text
 
 _MARKS = {
     "proved": ":green[:material/check_circle:]",
@@ -68,11 +69,8 @@ def _detail(pair: Pair, rule: rules.Rule) -> None:
     )
     if worst and worst[0].row is not None:
         _worst_rows(pair, rule)
-    if (missing := pair.dataset.X[rule.feature].isna()).any():
-        st.caption(
-            f"This feature is missing in {missing.sum():,} rows. A missing value is neither high nor low, so "
-            "the rule makes no claim about it. It does hold whichever other features are missing."
-        )
+    if outside := outside_text(pair, rule.feature):
+        st.caption(f"{text(outside)} The rule does hold whichever other features are missing.")
 
 
 def _worst_rows(pair: Pair, rule: rules.Rule) -> None:

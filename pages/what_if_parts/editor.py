@@ -122,5 +122,7 @@ def _mark(case: Case, value_input: ValueInput) -> None:
     name = value_input.quantity.name
     if name in case.edits:
         st.caption(f"was {text(value_input.show(case.original[name]))}")
+    if code := value_input.quantity.code(case.values[name]):
+        st.caption(text(code.label or "a special code"))
     if value_input.outside(case.values[name]):
         st.markdown(f":small[:red[:material/warning: {text(value_input.warning(case.values[name]))}]]")

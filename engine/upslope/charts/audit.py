@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.panels import Trace
+from upslope.charts.panels import DODGE, Panel, Trace
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
 from upslope.experiment.labels import CONSTRAINED
@@ -42,18 +42,23 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
         height=height,
         labels=pair.labels,
     )
-    x, y = FeatureAxis(quantity, spread).place(ends), pair.real(responses)
+    panel, y = Panel(FeatureAxis(quantity, spread)), pair.real(responses)
     rings = {"size": 20, "symbol": "circle-open", "color": style.WRONG_WAY, "line": {"width": 2}}
-    figure.add_trace(
-        {"type": "scatter", "name": "Counterexample", "x": x, "y": y, "mode": "markers", "marker": rings}
-        | {"cliponaxis": False, "hoverinfo": "x+y", "showlegend": False}
-    )
+    look = {"name": "Counterexample", "marker": rings, "cliponaxis": False, "hoverinfo": "x+y"}
+    ringed = [
+        panel.point(end, DODGE["reference"], height, **look) for end, height in zip(ends, y, strict=True)
+    ]
+    both = ringed[0] | {axis: np.concatenate([each[axis] for each in ringed]) for axis in "xy"}
+    figure.add_traces([both] if ringed[0]["xaxis"] == ringed[1]["xaxis"] else ringed)
+    is_code = ends[1] in panel.apart
+    x = np.asarray(ringed[1]["x"])
     # Plotly places annotations on a log axis by the logarithm.
-    across = (np.log10(x) if quantity.logged else x.astype(str) if quantity.kind == "date" else x).tolist()
-    is_right = ends[1] > (spread.low + spread.high) / 2
+    across = np.log10(x) if quantity.logged and not is_code else x.astype(str) if x.dtype.kind == "M" else x
+    is_right = is_code or ends[1] > (spread.low + spread.high) / 2
     label = {
         "text": f"<b>{style.plain(move_of(pair, feature, case).change)}</b>",
-        "x": across[1],
+        "x": across.item(),
+        "xref": ringed[1]["xaxis"],
         "y": y[1],
         "ax": -24 if is_right else 24,
         "xanchor": "right" if is_right else "left",

@@ -22,7 +22,7 @@ def evidence_figure(evidence: Evidence) -> go.Figure:
 def contrast_figure(train: Dataset, feature: str, contrast: Contrast, height: int = 320) -> go.Figure:
     """The feature's effect with the others held fixed, over the plain averages that a scatter plot shows."""
     axis = FeatureAxis(train.quantities[feature], contrast.spread)
-    panel, values = Panel(axis, has_missing=False), axis.vertices(contrast.effect)
+    panel, values = Panel(axis, has_slots=False), axis.vertices(contrast.effect)
     held = lines.Path(values, train.target.real(contrast.effect.at(values)))
     alone = lines.Path(contrast.values, train.target.real(contrast.means))
     shown = {"showlegend": True, "hoverinfo": "x+y+name"}

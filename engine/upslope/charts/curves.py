@@ -16,7 +16,7 @@ from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves, Effect
-from upslope.model.signs import FREE, SignLike
+from upslope.model.signs import FREE, Sign, SignLike
 
 SIDE_BY_SIDE = 560  # The least width of two panels.
 
@@ -32,11 +32,11 @@ class Look:
 
 
 class _Drawn(NamedTuple):
-    """One model's curves in the units shown. The last column is for a missing value."""
+    """One model's curves in the units shown. The last columns are for the slots."""
 
     label: ModelLabel
-    average: Floats  # (k + 1,)
-    individual: Floats  # (rows, k + 1)
+    average: Floats  # (k + slots,)
+    individual: Floats  # (rows, k + slots)
 
 
 def curves_figure(
@@ -62,12 +62,12 @@ def curves_figure(
     n_rows = min(look.rows, len(constrained.individual)) if look.individual else 0
     groups = colour_groups(constrained.values_of(colour_by.name), colour_by) if colour_by and n_rows else []
     count = 2 if look.side_by_side or groups else 1
-    panels = [Panel(axis, spread.missing_share > 0, index, count) for index in range(count)]
+    panels = [Panel(axis, index, count) for index in range(count)]
 
     # The constrained model comes last: on top, or on the right.
     models = [
-        _drawn(labels[1], reference, averages[1], values, n_rows, target, look.centred),
-        _drawn(labels[0], constrained, averages[0], values, n_rows, target, look.centred),
+        _drawn(labels[1], reference, averages[1], values, panels[0].apart, n_rows, target, look.centred),
+        _drawn(labels[0], constrained, averages[0], values, panels[0].apart, n_rows, target, look.centred),
     ]
     placed = list(zip(models, (panels[0], panels[-1]), strict=True))
     x, directions = axis.along(values), constrained.directions(sign, values)
@@ -79,12 +79,13 @@ def curves_figure(
     _name_once(traces)
     traces += [_swatch(group) for group in groups]
 
-    y_axis = value_axis(target, _y_range(models, panels[0].has_missing, look.trimmed))
+    y_axis = value_axis(target, _y_range(models, look.trimmed))
     if look.centred:
         start = style.plain(feature.show(values[0]))
         y_axis["title"]["text"] = f"{y_axis['title']['text']}:<br>change from {start}"
         y_axis |= {"zeroline": True, "zerolinecolor": style.faded(style.NEUTRAL, 0.6), "zerolinewidth": 1}
     layout = frame(panels, y_axis)
+    layout["shapes"] = [line for panel in panels for line in panel.turn(constrained.column, Sign.of(sign))]
     if count > 1:
         layout["annotations"] += [panel.heading(model.label) for model, panel in placed]
     return style.figure(
@@ -114,12 +115,15 @@ def _drawn(
     curves: Curves,
     effect: Effect,
     values: Floats,
+    apart: list[float],
     n_rows: int,
     target: Quantity,
     centred: bool,
 ) -> _Drawn:
-    individual = np.column_stack([curves.at(values, curves.individual[:n_rows]), curves.missing[:n_rows]])
-    real = target.real(np.vstack([np.append(effect.at(values), effect.missing_average), individual]))
+    individual = np.column_stack(
+        [curves.at(values, curves.individual[:n_rows]), curves.apart(apart)[:n_rows]]
+    )
+    real = target.real(np.vstack([np.append(effect.at(values), effect.average_apart(apart)), individual]))
     if centred:
         real = real - real[:, :1]
     return _Drawn(label, real[0], real[1:])
@@ -139,13 +143,15 @@ def _individuals(
         marker = {"color": style.faded(group.colour, 0.75 if groups else 0.4), "size": 4}
         options: Trace = {"legendgroup": group.name or model.label.role, "marker": marker}
         if panel.axis.unordered:
-            dots = lines.Path((offsets[members, None] + x).ravel(), curves[:, :-1].ravel())
+            dots = lines.Path((offsets[members, None] + x).ravel(), curves[:, : len(x)].ravel())
             yield panel.scatter(dots, mode="markers", **options)
         else:
-            yield panel.scatter(lines.whole(x, curves[:, :-1]), line={"color": colour, "width": 1}, **options)
-        if panel.has_missing:
-            yield panel.missing(offsets[members], curves[:, -1], **options)
-    yield from panel.wrong_way(x, model.individual[:, :-1], directions, 1.2, opacity=0.75)
+            yield panel.scatter(
+                lines.whole(x, curves[:, : len(x)]), line={"color": colour, "width": 1}, **options
+            )
+        if panel.apart:
+            yield panel.slots(offsets[members], curves[:, len(x) :], **options)
+    yield from panel.wrong_way(x, model.individual[:, : len(x)], directions, 1.2, opacity=0.75)
 
 
 def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterator[Trace]:
@@ -158,13 +164,13 @@ def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterat
     }
     mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
     line = style.marks(model.label, 2.5)["line"] if panel.count == 1 else {"color": colour, "width": 3}
-    yield from panel.wrong_way(x, model.average[None, :-1], directions, line["width"] + CASING)
-    path = lines.Path(x + unordered * _dodge(model, panel), model.average[:-1])
+    yield from panel.wrong_way(x, model.average[None, : len(x)], directions, line["width"] + CASING)
+    path = lines.Path(x + unordered * _dodge(model, panel), model.average[: len(x)])
     trace = panel.scatter(path, mode=mode, line=line, **options)
     yield trace | ({"text": _level_names(panel.axis), "hovertemplate": "%{text}: %{y}"} if unordered else {})
-    if panel.has_missing:
+    if panel.apart:
         options["marker"] = {"color": colour, "size": 12}
-        yield panel.missing([_dodge(model, panel)], model.average[-1:], **options)
+        yield panel.slots([_dodge(model, panel)], model.average[None, len(x) :], **options)
 
 
 def _swatch(group: Group) -> Trace:
@@ -199,11 +205,10 @@ def _name_once(traces: list[Trace]) -> None:
             named.setdefault(trace["name"], trace)["showlegend"] = True
 
 
-def _y_range(models: list[_Drawn], with_missing: bool, trimmed: bool) -> list[float]:
+def _y_range(models: list[_Drawn], trimmed: bool) -> list[float]:
     """Both averages whole, and the rows' curves but for a few that would squash the rest."""
-    shown = slice(None if with_missing else -1)
-    ends = [model.average[shown] for model in models]
-    individual = np.concatenate([model.individual[:, shown] for model in models])
+    ends = [model.average for model in models]
+    individual = np.concatenate([model.individual for model in models])
     if len(individual):
         tail = 0.1 if trimmed and len(individual) > 10 else 0.0
         lowest, highest = individual.min(axis=1), individual.max(axis=1)

@@ -27,15 +27,25 @@ class FeatureAxis:
     spread: Spread
     trimmed: bool = True
     including: float = np.nan  # an encoded value to show, wherever it lies
+    with_missing: bool = False  # Show the place for a missing value, even if the rows have none.
 
     @property
     def unordered(self) -> bool:
         return self.quantity.kind == "category"
 
     @cached_property
+    def apart(self) -> dict[float, float]:
+        """The values with no place along the axis (codes, and NaN), and their shares of the rows."""
+        codes = {self.including: 0.0} if self.quantity.code(self.including) else {}
+        shares = dict(sorted((codes | dict(self.spread.code_shares)).items()))
+        return shares | (
+            {np.nan: self.spread.missing_share} if self.spread.missing_share or self.with_missing else {}
+        )
+
+    @cached_property
     def _found(self) -> tuple[Floats, Floats]:
         values, shares = self.spread.within(self.trimmed)
-        if np.isfinite(self.including) and self.including not in values:
+        if np.isfinite(self.including) and self.including not in (*self.apart, *values):
             at = np.searchsorted(values, self.including)
             values, shares = np.insert(values, at, self.including), np.insert(shares, at, 0)
         if self.unordered and self.trimmed:

@@ -32,13 +32,13 @@ class _Card(NamedTuple):
     axis: FeatureAxis
     x: Floats  # (k,) from 0 to 1
     heights: Floats  # (2, k) in real units, the reference first
-    missing: Floats  # (2, 1), or (2, 0) if no value is missing
+    apart: Floats  # (2, slots) for special codes and a missing value
     sign: Sign
     directions: Ints  # (k - 1,) that the sign allows
 
     @property
     def ends(self) -> Floats:
-        return np.quantile(np.hstack([self.heights, self.missing]), [0, 1])
+        return np.quantile(np.hstack([self.heights, self.apart]), [0, 1])
 
 
 def multiples_figure(
@@ -91,9 +91,13 @@ def _card(axis: FeatureAxis, models: tuple[Dependence, Dependence], target: Quan
     low, high = axis.limits
     x = (axis.along(values) - low) / (high - low)
     heights = target.real(np.array([model.at(values) for model in models]))
-    missing = target.real(np.array([[model.missing_average] for model in models]))
-    x, missing = (0.88 * x, missing) if axis.spread.missing_share else (x, missing[:, :0])
-    return _Card(axis, x, heights, missing, sign, models[1].directions(sign, values))
+    apart = target.real(np.array([model.average_apart(list(axis.apart)) for model in models]))
+    x = x * (1 - _slots_width(axis) - 0.04 * bool(axis.apart))
+    return _Card(axis, x, heights, apart, sign, models[1].directions(sign, values))
+
+
+def _slots_width(axis: FeatureAxis) -> float:
+    return min(0.08 * len(axis.apart), 0.4)
 
 
 def _backgrounds(cards: list[_Card], corners: Floats, selected: list[bool]) -> dict[str, Any]:
@@ -126,12 +130,9 @@ def _curves(cards: list[_Card], corners: Floats) -> list[dict[str, Any]]:
     dots: tuple[list[lines.Path], ...] = ([], [])
     wrong = []
     for card, (left, bottom), middle, span in zip(cards, corners, ends.mean(axis=1), ranges, strict=True):
-        x = left + LEFT + (RIGHT - LEFT) * np.append(card.x, 0.98)
-        y = (
-            bottom
-            + BOTTOM
-            + (TOP - BOTTOM) * (0.5 + (np.hstack([card.heights, card.missing]) - middle) / span)
-        )
+        slots = np.linspace(0.98, 0.98 - _slots_width(card.axis), card.apart.shape[1], endpoint=False)[::-1]
+        x = left + LEFT + (RIGHT - LEFT) * np.append(card.x, slots)
+        y = bottom + BOTTOM + (TOP - BOTTOM) * (0.5 + (np.hstack([card.heights, card.apart]) - middle) / span)
         joined = 0 if card.axis.unordered or len(card.x) == 1 else len(card.x)
         for model in range(2):
             dots[model].append(lines.Path(x[joined : y.shape[1]], y[model, joined:]))
@@ -168,14 +169,14 @@ def _labels(cards: list[_Card], corners: Floats, target: Quantity) -> list[dict[
         )
         ends = dict.fromkeys(_rounded(end, card.ends, target) for end in card.ends)
         heights.append(" to ".join(_within(list(ends), target, _SMALL_LETTERS - 3)))
-        room = _SMALL_LETTERS - (11 if card.missing.size else 1)
+        room = _SMALL_LETTERS - (11 if card.apart.size else 1)
         low, high = _within(list(apart(quantity, values[[0, -1]])), quantity, room)
         if card.axis.unordered:
             low, high = f"{len(values)} levels", ""
-        elif card.missing.size:
+        elif card.apart.size:
             low = f"{low} to {high}"
         lows.append(low)
-        highs.append("missing" if card.missing.size else high)
+        highs.append("codes" if card.axis.spread.code_shares else "missing" if card.apart.size else high)
 
     def text(words: list[str], x: float, y: float, side: str, font: dict[str, Any]) -> dict[str, Any]:
         place = {"x": corners[:, 0] + x, "y": corners[:, 1] + y, "textposition": f"middle {side}"}

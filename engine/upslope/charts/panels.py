@@ -1,4 +1,4 @@
-"""The frame that curves are drawn in: a plot over a histogram, with a slot for "missing" at its side."""
+"""The frame that curves are drawn in: a plot over a histogram, beside slots for codes and "missing"."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +8,19 @@ import numpy as np
 from upslope.arrays import Floats, Ints
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.text import shortened, wrapped
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
+from upslope.explain.sign_words import turn_text
+from upslope.model.codes import code_text
+from upslope.model.schema import Column
+from upslope.model.signs import Sign
 
 Trace = dict[str, Any]
 
 STRIP = 0.1  # The histogram's share of the height.
-MISSING_SLOT = 0.08  # Of the figure's width.
+SLOT, MOST_SLOTS = 0.08, 0.4  # One's share of the figure's width, and all's of a panel's.
+_SLOT_LETTERS = 9
 GAP = 0.03
 HEADING = 0.06
 # A bold line's wrong-way mark lies under it and is this much wider, so that its own colour still shows.
@@ -27,9 +33,9 @@ class Panel:
     """One of `count` panels side by side. All share the plot's y axis and the histogram's, y2."""
 
     axis: FeatureAxis
-    has_missing: bool
     index: int = 0
     count: int = 1
+    has_slots: bool = True
 
     @property
     def domain(self) -> tuple[float, float]:
@@ -41,9 +47,49 @@ class Panel:
         x = lines.light(self.axis.place(path.x))
         return _QUIET | {"x": x, "y": lines.light(path.y), "xaxis": self._name("x", 0)} | options
 
-    def missing(self, offsets: Any, y: Any, **options: Any) -> Trace:
-        """Markers in the slot for missing values, which runs from -0.5 to 0.5."""
-        return _QUIET | {"x": offsets, "y": y, "xaxis": self._name("x", 1), "mode": "markers"} | options
+    @property
+    def apart(self) -> list[float]:
+        return list(self.axis.apart) * self.has_slots
+
+    def slots(self, offsets: Any, heights: Floats, **options: Any) -> Trace:
+        """Markers for (rows, slots) heights. Each row has an offset within a slot, from -0.5 to 0.5."""
+        x = np.add.outer(offsets, np.arange(heights.shape[1])).ravel()
+        return self._in_slots(x, heights.ravel()) | options
+
+    def point(self, value: float, offset: float, height: float, **options: Any) -> Trace:
+        """A marker at any encoded value: on the plot, or in its slot."""
+        if np.isnan(value) or value in self.apart:
+            return self._in_slots([np.searchsorted(self.apart, value) + offset], [height]) | options
+        x = self.axis.along(np.array([value])) + self.axis.unordered * offset
+        return self.scatter(lines.Path(x, np.array([height])), mode="markers") | options
+
+    def _in_slots(self, x: Any, y: Any) -> Trace:
+        return _QUIET | {"x": x, "y": y, "xaxis": self._name("x", 1), "mode": "markers"}
+
+    def turn(self, column: Column, sign: Sign) -> list[dict[str, Any]]:
+        """A labelled line where a peak or a valley turns, if that is in view."""
+        if sign.turn is None or not self.axis.shows(position := np.array([column.position(sign.turn)])):
+            return []
+        place = self.axis.place(position)
+        (x,) = (place.astype(str) if self.axis.quantity.kind == "date" else place).tolist()
+        words = style.plain(f"{sign.shape}: {shortened(turn_text(self.axis.quantity, sign), 22)}")
+        is_right = position[0] > np.mean(self.axis.limits)
+        label = {"text": words, "textangle": 0, "font": {"color": style.NEUTRAL, "size": 12}, "padding": 4}
+        label |= {"textposition": "start" if sign.shape == "peak" else "end"}
+        label |= {
+            "xanchor": "right" if is_right else "left",
+            "yanchor": "bottom" if sign.shape == "peak" else "top",
+        }
+        line = {
+            "type": "line",
+            "xref": self._name("x", 0),
+            "x0": x,
+            "x1": x,
+            "yref": "y domain",
+            "y0": 0,
+            "y1": 1,
+        }
+        return [line | {"line": style.GUIDE, "label": label}]
 
     def wrong_way(
         self, x: Floats, curves: Floats, directions: Ints, width: float, **options: Any
@@ -66,27 +112,36 @@ class Panel:
         }
         outline, shares = self.axis.bars()
         traces = [self.scatter(lines.Path(outline, shares), **fill)]
-        if self.has_missing:
-            height = np.array([0, 1, 1, 0]) * self.axis.spread.missing_share
-            traces.append(self.missing([-0.2, -0.2, 0.2, 0.2], height, **fill))
+        if self.apart:
+            corners = np.add.outer(np.arange(len(self.apart)), [-0.2, -0.2, 0.2, 0.2])
+            heights = np.outer(list(self.axis.apart.values()), [0, 1, 1, 0])
+            traces.append(self._in_slots(corners.ravel(), heights.ravel()) | fill)
         return traces
 
     def layout(self) -> dict[str, Any]:
         left, right = self.domain
-        split = right - MISSING_SLOT * self.has_missing
+        split = right - min(SLOT * len(self.apart), MOST_SLOTS * (right - left))
         shared = {"matches": "x"} if self.index else {}
         axes = {self._name("xaxis", 0): self.axis.layout(domain=[left, split], anchor="y2", **shared)}
-        if self.has_missing:
+        if self.apart:
             axes[self._name("xaxis", 1)] = style.axis(
-                domain=[split + MISSING_SLOT / 5, right],
+                domain=[split + SLOT / 5, right],
                 anchor="y2",
-                range=[-0.5, 0.5],
-                tickvals=[0],
-                ticktext=["<br>missing"],  # A line down, clear of the last value's label.
+                range=[-0.5, len(self.apart) - 0.5],
+                tickvals=list(range(len(self.apart))),
+                ticktext=list(map(self._slot_name, self.apart)),
+                tickangle=0,
                 showgrid=False,
                 fixedrange=True,
             )
         return axes
+
+    def _slot_name(self, value: float) -> str:
+        """A line down, clear of the last value's label."""
+        if (code := self.axis.quantity.code(value)) is None:
+            return "<br>missing"
+        words = wrapped(code.label, _SLOT_LETTERS) if code.label and self.count * len(self.apart) <= 5 else []
+        return "<br>".join(["", code_text(value).replace("-", "−"), *map(style.plain, words or ["code"])])
 
     def heading(self, model: ModelLabel) -> dict[str, Any]:
         place = {

@@ -11,7 +11,7 @@ from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves
-from upslope.model.signs import FREE, SignLike
+from upslope.model.signs import FREE, Sign, SignLike
 
 
 def row_figure(
@@ -27,8 +27,7 @@ def row_figure(
 ) -> go.Figure:
     """The first row of each `Curves`. The cut-off is in the units of the response."""
     own = float(constrained.values_of(constrained.column.name)[0])
-    axis = FeatureAxis(feature, spread, including=own)
-    panel = Panel(axis, spread.missing_share > 0 or bool(np.isnan(own)))
+    panel = Panel(FeatureAxis(feature, spread, including=own, with_missing=bool(np.isnan(own))))
     traces, markers = panel.histogram(), []
     for model, curves in ((labels[1], reference), (labels[0], constrained)):
         traces += _curve(model, curves, panel, target, sign)
@@ -44,7 +43,7 @@ def row_figure(
         | {"line": style.GUIDE}
         | {"label": {"text": "cut-off", "textposition": "end", "font": {"color": style.NEUTRAL}}}
         for level in levels
-    ]
+    ] + panel.turn(constrained.column, Sign.of(sign))
     return style.figure(traces, height, **layout)
 
 
@@ -56,8 +55,8 @@ def _curve(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, si
     mode = "markers" if axis.unordered else "lines+markers" if axis.discrete else "lines"
     path = lines.Path(x + axis.unordered * DODGE[model.role], y)
     traces = [panel.scatter(path, mode=mode, showlegend=True, **options)]
-    if panel.has_missing:
-        traces.append(panel.missing([DODGE[model.role]], target.real(curves.missing[:1]), **options))
+    if panel.apart:
+        traces.append(panel.slots([DODGE[model.role]], target.real(curves.apart(panel.apart)[:1]), **options))
     return (
         panel.wrong_way(
             x, y[None], curves.directions(sign, x), marks["line"]["width"] + CASING, showlegend=True
@@ -85,8 +84,6 @@ def _marker(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, o
         "hoverinfo": "all",
         "hovertemplate": f"This row: %{{y}}<extra>{style.plain(model.name)}</extra>",
     }
-    if np.isnan(own):
-        return panel.missing([DODGE[model.role]], target.real(curves.missing[:1]), **options)
-    value = np.array([own])
-    x = panel.axis.along(value) + panel.axis.unordered * DODGE[model.role]
-    return panel.scatter(lines.Path(x, target.real(curves.at(value, curves.individual[0]))), **options)
+    is_apart = np.isnan(own) or own in curves.column.codes
+    heights = curves.apart([own]) if is_apart else curves.at(np.array([own]), curves.individual)
+    return panel.point(own, DODGE[model.role], target.real(heights[0, 0]), **options)

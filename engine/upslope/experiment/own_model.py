@@ -14,6 +14,7 @@ from upslope.errors import InputError
 from upslope.experiment.settings import Reference
 from upslope.files import app_folder
 from upslope.interchange.any_model import GridModel
+from upslope.interchange.declaring import note_ordinary_spans
 from upslope.interchange.importing import import_model, inside_search
 from upslope.interchange.limits import Unsupported
 from upslope.interchange.matching import on_schema
@@ -73,6 +74,7 @@ def as_reference(
     if dataset.classes:
         model.classes_ = np.arange(2)
     if isinstance(model, ImportedModel):
+        note_ordinary_spans(model, dataset.X, [schema.index(name) for name in dataset.codes])
         model.structure()  # Builds its trees now, so that a cache counts them.
     return model
 

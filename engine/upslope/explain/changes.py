@@ -14,6 +14,7 @@ from upslope.data.units import Quantity
 from upslope.explain.curves import Curves, trace
 from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import Model
+from upslope.model.schema import Column
 from upslope.model.signs import Sign, SignLike
 
 _TESTS = {"at least": operator.ge, "at most": operator.le, "below": operator.lt}
@@ -50,6 +51,7 @@ class Goal:
 class Change:
     """`before` and `after` are encoded, and `prediction`, which the change leads to, is in real units."""
 
+    column: Column
     value_input: ValueInput
     goal: Goal
     before: float
@@ -77,10 +79,10 @@ class Change:
 
     def against(self, sign: SignLike) -> bool:
         """Whether the change works only because the model breaks this sign."""
-        return (
-            Sign.of(sign).direction * (self.after - self.before) * (1 if self.goal.test == "at least" else -1)
-            < 0
-        )
+        sign, (low, high) = Sign.of(sign), sorted((self.before, self.after))
+        turn = np.inf if sign.turn is None else self.column.position(sign.turn)
+        way = int(sign.directions(low, high, turn))
+        return way * (self.after - self.before) * (1 if self.goal.test == "at least" else -1) < 0
 
     def __str__(self) -> str:
         value_input, after = self.value_input, self.value_input.show(self.after, exact=True)
@@ -97,6 +99,7 @@ def smallest_changes(
     """For each feature that alone can take an encoded row to the goal, the smallest change that does.
 
     The easiest come first, and those that leave the data's range last. There are none if the goal is met.
+    A special code records a fact that nobody can choose, so no change starts or ends at one.
     """
     if goal.met(model.response(row[None]))[0]:
         return []
@@ -106,6 +109,9 @@ def smallest_changes(
 
 def _smallest(model: Model, row: Floats, goal: Goal, value_input: ValueInput) -> Change | None:
     feature = model.schema_.index(value_input.quantity.name)
+    column = model.schema_.columns[feature]
+    if row[feature] in column.codes:
+        return None
     origin = value_input.typical if math.isnan(row[feature]) else row[feature]
     crossings = _crossings(trace(model, row[None], feature), goal)
     nearest = [*crossings[crossings < origin][-1:], *crossings[crossings >= origin][:1]]
@@ -119,13 +125,13 @@ def _smallest(model: Model, row: Floats, goal: Goal, value_input: ValueInput) ->
         edited = np.repeat(row[None], candidates.size, axis=0)
         edited[:, feature] = candidates.ravel()
         responses = model.response(edited).reshape(candidates.shape)
-        works = goal.met(responses) & np.isfinite(candidates)
+        works = goal.met(responses) & np.isfinite(column.ordinary(candidates))
         if works.any():
             coarsest = works.any(axis=1).argmax()
             best = coarsest, np.where(works, np.abs(candidates - crossing), np.inf)[coarsest].argmin()
             prediction = float(goal.response.real(responses[best]))
             changes.append(
-                Change(value_input, goal, float(row[feature]), float(candidates[best]), prediction)
+                Change(column, value_input, goal, float(row[feature]), float(candidates[best]), prediction)
             )
     return min(
         changes, key=lambda change: _distance(value_input.quantity, origin, change.after), default=None

@@ -1,7 +1,7 @@
 """Individual conditional expectation (ICE) and partial dependence (PDP), exact at every value."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +11,17 @@ from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.errors import InputError
 from upslope.explain.exact.ensemble_curves import row_blocks, trace_bins
+from upslope.explain.grids import LINE_POINTS, Grid, level_grid, line_grid, tree_grid
 from upslope.explain.violations.rounding import noise_of
 from upslope.interchange.any_model import GridModel, as_model
 from upslope.kernels.parallel import spans
+from upslope.model.claim import Claim
 from upslope.model.estimator import Model, check_weights
 from upslope.model.schema import Column, Feature, Rows
-from upslope.model.signs import Sign, SignLike
+from upslope.model.signs import Sign, SignLike, Turn
 from upslope.svm.linear import Linear
 from upslope.trees.ensemble import Ensemble
 
-LINE_POINTS = 100  # The grid of a linear model, which has no thresholds.
 FEATURES_AT_ONCE = 32  # Bounds the memory that a wide table's curves take.
 LONG_CURVE = 1024  # More points than this come only from another library's trees or a category's levels.
 MOST_POINTS = 200_000_000  # in all the long curves that `ice` returns
@@ -31,24 +32,44 @@ class Effect:
     """How the average response follows one feature."""
 
     column: Column
-    points: Floats  # (k,) the grid, encoded
+    points: Floats  # (k,) the grid of ordinary values, encoded
     # (k - 1,) Point j stands for the values in (edges[j - 1], edges[j]]. None if lines join the points.
     edges: Floats | None
     average: Floats  # (k,)
     missing_average: float  # with the feature missing
+    code_averages: Floats = field(default_factory=lambda: np.empty(0), kw_only=True)  # (column.codes,)
 
     @property
     def grid(self) -> NDArray[Any]:
         """The points as the table holds them: numbers, dates, or levels in their order."""
         return np.asarray(self.column.decode(self.points))
 
+    @property
+    def borders(self) -> Floats:
+        """(k - 1,) A turn above border j, and up to the next, is at point j + 1."""
+        return self.points[:-1] if self.edges is None else self.edges
+
+    def claim(self, sign: SignLike) -> Claim:
+        """A peak or a valley without a turn gets that of the average."""
+        claim = Claim.of(self.column, Sign.of(sign))
+        top = self.points[np.argmax(claim.sign.first_direction * self.average)]
+        return claim._replace(turn=float(top)) if claim.lacks_turn else claim
+
     def directions(self, sign: SignLike, values: Floats | None = None) -> Ints:
         """The way that a curve may move from each ascending encoded value to the next: ±1, or 0 for any."""
-        values = self.points if values is None else values
-        return np.full(len(values), Sign.of(sign).direction, np.int8)[1:]
+        claim = self.claim(sign)
+        low, high = (self.borders, self.borders) if values is None else (values[:-1], values[1:])
+        return claim.sign.directions(low, high, claim.turn)
+
+    def average_apart(self, values: Sequence[float]) -> Floats:
+        """The average at special codes, and at NaN for a missing value."""
+        return np.append(self.code_averages, self.missing_average)[self._places_apart(values)]
+
+    def _places_apart(self, values: Sequence[float]) -> Ints:
+        return np.searchsorted(self.column.codes, values)  # NaN sorts last.
 
     def at(self, values: Floats, curves: Floats | None = None) -> Floats:
-        """The average, or other (..., k) curves on this grid, at any encoded values that are not missing."""
+        """The average, or other (..., k) curves on this grid, at any ordinary encoded values."""
         curves = self.average if curves is None else curves
         if self.edges is not None:
             return curves[..., np.searchsorted(self.edges, values)]
@@ -64,10 +85,15 @@ class Dependence(Effect):
     falls: Flags  # (rows,)
     rises: Flags  # (rows,)
 
+    def wrong_way_rows(self, sign: SignLike) -> Flags:
+        """(rows,): whose curve goes against the sign anywhere."""
+        sign = Sign.of(sign)
+        if not sign.is_plain:
+            raise InputError("A peak, a valley or a ranked code is checked on each row's curve. Use ice.")
+        return (self.falls if sign.direction > 0 else self.rises) & bool(sign)
+
     def wrong_way_share(self, sign: SignLike) -> float:
-        """The share of rows whose curve goes against the sign anywhere."""
-        direction = Sign.of(sign).direction
-        return float((self.falls if direction > 0 else self.rises).mean()) if direction else 0.0
+        return float(self.wrong_way_rows(sign).mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +102,9 @@ class Curves(Dependence):
 
     individual: Floats  # (rows, k)
     missing: Floats  # (rows,) with the feature missing
+    coded: Floats  # (rows, column.codes) with the feature set to each special code
+    # (rows, column.codes, 2): whether some ordinary value gives more than the code, and some less
+    code_passed: Flags
     moves: Ints  # (rows, k - 1) int8: -1, 0 or 1 as a curve falls, stays or rises to the next point
     rows: Floats  # (rows, features) encoded
     names: list[str]  # of the features in `rows`
@@ -85,15 +114,53 @@ class Curves(Dependence):
         """(rows, k - 1): where a curve goes against the sign between one point and the next."""
         return self.moves * self.directions(sign) < 0
 
+    def wrong_way_rows(self, sign: SignLike) -> Flags:
+        sign = Sign.of(sign)
+        return super().wrong_way_rows(sign) if sign.is_plain else self.breaking(self.claim(sign))
+
+    def breaking(self, claim: Claim) -> Flags:
+        """(rows,): whose curve goes against the claim anywhere, or passes a code that it ranks."""
+        if claim.sign.turns:
+            wrong = (self.moves * claim.sign.directions(self.borders, self.borders, claim.turn) < 0).any(1)
+        else:
+            wrong = super().wrong_way_rows(claim.sign.unranked)
+        for code, rank in claim.sign.ranked.items():
+            wrong |= self.code_passed[:, self.column.codes.index(code), int(rank < 0)]
+        return wrong
+
+    def claim(self, sign: SignLike) -> Claim:
+        """A peak or a valley without a turn gets the one that the rows break least."""
+        claim = Claim.of(self.column, Sign.of(sign))
+        if claim.lacks_turn:
+            return claim._replace(turn=self.cheapest_turn(self.turn_costs(claim.sign)))
+        return claim
+
+    def turn_costs(self, sign: Sign) -> Floats:
+        """(k,): the sum of the moves that would go the wrong way with the turn at each point."""
+        moves = sign.first_direction * self.moves * np.abs(np.diff(self.individual))
+        early, late = np.fmax(-moves, 0).sum(axis=0), np.fmax(moves, 0).sum(axis=0)
+        return np.append(0, early.cumsum()) + np.append(late[::-1].cumsum()[::-1], 0)
+
+    def cheapest_turn(self, costs: Floats, preferred: Turn | None = None) -> float:
+        """Encoded. Among equals, the middle one unless another is preferred."""
+        best = np.flatnonzero(costs == costs.min())
+        position = None if preferred is None else self.column.position(preferred)
+        if position is not None and self.borders.searchsorted(position) in best:
+            return position
+        return float(self.points[best[len(best) // 2]])
+
+    def apart(self, values: Sequence[float]) -> Floats:
+        """(rows, values): the response at special codes, and at NaN for a missing value."""
+        return np.column_stack([self.coded, self.missing])[:, self._places_apart(values)]
+
     def values_of(self, name: str) -> Floats:
         """The rows' own encoded values of a feature."""
         return self.rows[:, self.names.index(name)]
 
 
 class _Trace(NamedTuple):
-    points: Floats
-    edges: Floats | None
-    raw: Floats  # (rows, k + 1): the raw output at each point, and then with the feature missing
+    grid: Grid
+    raw: Floats  # (rows, k + codes + 1): the raw output at each point and code, and with the feature missing
 
 
 def ice(model: Any, X: Rows, feature: Feature, sample_weight: ArrayLike | None = None) -> Curves:
@@ -101,7 +168,7 @@ def ice(model: Any, X: Rows, feature: Feature, sample_weight: ArrayLike | None =
 
     For trees, the grid has a point in every interval between the model's thresholds, both ends included,
     whatever X holds. For the SVM it spans X. Curves show a regressor's prediction, a tree classifier's
-    probability of the positive class, or the SVM's score.
+    probability of the positive class, or the SVM's score. Special codes are not on the grid, but in `coded`.
 
     Another library's trees are as exact. Any other fitted model is tried at up to 100 of the values in X.
     """
@@ -143,15 +210,21 @@ def _without_rows(curves: Curves) -> Dependence:
 def _in_blocks(model: Model, matrix: Floats, feature: int, weights: Floats | None) -> Dependence:
     """Long curves are added up a block of rows at a time."""
     shares = np.full(len(matrix), 1 / len(matrix)) if weights is None else weights / weights.sum()
-    average, missing, falls, rises = np.zeros(1), 0.0, [], []
+    average, apart, falls, rises = np.zeros(1), np.zeros(1), [], []
     for rows in row_spans(model, len(matrix), feature):
         curves = trace(model, matrix[rows], feature)
         average = average + (curves.individual * shares[rows, None]).sum(axis=0)
-        missing += float(curves.missing @ shares[rows])
+        apart = apart + shares[rows] @ np.column_stack([curves.coded, curves.missing])
         falls.append(curves.falls)
         rises.append(curves.rises)
-    moves = {"falls": np.concatenate(falls), "rises": np.concatenate(rises)}
-    return replace(_without_rows(curves), average=average, missing_average=missing, **moves)
+    return replace(
+        _without_rows(curves),
+        average=average,
+        missing_average=float(apart[-1]),
+        code_averages=apart[:-1],
+        falls=np.concatenate(falls),
+        rises=np.concatenate(rises),
+    )
 
 
 def wrong_way_share(found: Mapping[str, Dependence], signs: Mapping[str, SignLike]) -> float | None:
@@ -161,7 +234,9 @@ def wrong_way_share(found: Mapping[str, Dependence], signs: Mapping[str, SignLik
 
 
 def row_spans(model: Model, n_rows: int, feature: int) -> list[slice]:
-    """Blocks of rows to trace in turn, so that their curves take little memory."""
+    """Blocks of rows to trace in turn, so that their curves take little memory. All have one grid."""
+    if not isinstance(model, GridModel) and isinstance(model.structure(), Linear):
+        return [slice(0, n_rows)]  # A line's grid spans the rows.
     return row_blocks(n_rows, _n_points(model, feature))
 
 
@@ -194,29 +269,41 @@ def _curves(
     elif isinstance(structure := model.structure(), Linear):
         traces = _trace_linear(structure, columns, matrix, features)
     else:
-        traces = _trace_trees(structure, columns, matrix, features)
-    for feature, (points, edges, raw) in zip(features, traces, strict=True):
-        response = model.respond(raw)
-        average, individual = mean_curve(response, weights), response[:, :-1]
-        moves = _moves(raw[:, :-1], noise)
+        traces = _trace_trees(model, structure, matrix, features)
+    for feature, ((points, edges), raw) in zip(features, traces, strict=True):
+        response, count = model.respond(raw), len(points)
+        average, individual = mean_curve(response, weights), response[:, :count]
+        moves, passed = _moves(raw[:, :count], noise), _passed(raw, count, noise)
         if response is not raw:  # Rounding in the response can hide a move, but must never make one.
             moves *= moves == _moves(individual)
+            passed &= _passed(response, count)
         falls, rises = moves.min(axis=1, initial=0) < 0, moves.max(axis=1, initial=0) > 0
         yield Curves(
             columns[feature],
             points,
             edges,
-            average=average[:-1],
+            average=average[:count],
             missing_average=float(average[-1]),
+            code_averages=average[count:-1],
             falls=falls,
             rises=rises,
             individual=individual,
             missing=response[:, -1],
+            coded=response[:, count:-1],
+            code_passed=passed,
             moves=moves,
             rows=matrix,
             names=names,
             weights=weights,
         )
+
+
+def _passed(traced: Floats, count: int, noise: float = 0.0) -> Flags:
+    ordinary, coded = traced[:, :count], traced[:, count:-1]
+    if not coded.size:
+        return np.empty((*coded.shape, 2), bool)
+    highest, lowest = ordinary.max(axis=1, keepdims=True), ordinary.min(axis=1, keepdims=True)
+    return np.stack([highest - coded > noise, coded - lowest > noise], axis=-1)
 
 
 def _moves(curves: Floats, noise: float = 0.0) -> Ints:
@@ -232,27 +319,30 @@ def _moves(curves: Floats, noise: float = 0.0) -> Ints:
 
 def _trace_grid(model: GridModel, matrix: Floats, features: Sequence[int]) -> Iterator[_Trace]:
     for feature in features:
-        points, column = model.grids[feature], model.schema_.columns[feature]
+        column = model.schema_.columns[feature]
+        points = model.grids[feature][~np.isin(model.grids[feature], column.codes)]
         if not len(points):
             raise InputError(f"{column.name!r} is empty, so there are no values to try. Give other rows.")
         edges = points[:-1] + 0.5 if column.has_levels or len(points) == 1 else None
-        yield _Trace(points, edges, model.on_grid(matrix, feature))
+        yield _Trace(Grid(points, edges), model.on_grid(matrix, feature, np.append(points, column.codes)))
 
 
 def _trace_trees(
-    ensemble: Ensemble, columns: Sequence[Column], matrix: Floats, features: Sequence[int]
+    model: Model, ensemble: Ensemble, matrix: Floats, features: Sequence[int]
 ) -> Iterator[_Trace]:
     bins = ensemble.bins
     for feature, raw in zip(features, trace_bins(ensemble, bins.apply(matrix), features), strict=True):
-        count = bins.counts[feature]
-        if not columns[feature].has_levels:
-            yield _Trace(bin_points(ensemble, feature), bins.edges[feature][: count - 1], raw)
+        count, column = bins.counts[feature], model.schema_.columns[feature]
+        span = model.ordinary_spans_.get(feature)
+        grid = level_grid(column) if column.has_levels else tree_grid(ensemble, feature, column, span)
+        if not column.has_levels and not column.codes:
+            yield _Trace(grid, raw)
             continue
-        points, edges = _level_grid(columns[feature])
+        points = np.append(grid.points, column.codes)
         found = np.searchsorted(bins.edges[feature], points)
         if bins.categorical[feature]:
             found[bins.edges[feature][found] != points] = count
-        yield _Trace(points, edges, raw[:, np.append(found, count)])
+        yield _Trace(grid, raw[:, np.append(found, count)])
 
 
 def _trace_linear(
@@ -261,54 +351,6 @@ def _trace_linear(
     raw = linear.raw(matrix)
     for feature in features:
         own, column = matrix[:, feature], columns[feature]
-        points, edges = _level_grid(column) if column.has_levels else (_points_across(own), None)
-        others = raw - linear.term(feature, own)
-        yield _Trace(points, edges, others[:, None] + linear.term(feature, np.append(points, np.nan)))
-
-
-def _level_grid(column: Column) -> tuple[Floats, Floats]:
-    points = np.arange(len(column.levels), dtype=np.float64)
-    return points, points[:-1] + 0.5
-
-
-def bin_points(ensemble: Ensemble, feature: int) -> Floats:
-    """A number in each of a feature's bins."""
-    edges = ensemble.bins.edges[feature][: ensemble.bins.counts[feature] - 1]
-    return points_between(edges) if ensemble.source_type is None else _round_points(edges)
-
-
-def _round_points(edges: Floats) -> Floats:
-    """Other libraries' thresholds lie a hair from round numbers, so take the roundest in each interval."""
-    points = points_between(edges)
-    with np.errstate(all="ignore"):
-        gaps = np.diff(edges)
-        outer = np.median(gaps[gaps > 1e-30]) if (gaps > 1e-30).any() else 1.0
-        low, high = np.append(edges[:1] - outer, edges), np.append(edges, edges[-1:] + outer)
-        middle, coarsest = low / 2 + high / 2, np.ceil(np.log10(high - low))
-        for power in (coarsest - 1, coarsest) if len(edges) else ():
-            scale = 10.0 ** np.abs(power)
-            rounded = np.where(power < 0, np.rint(middle * scale) / scale, np.rint(middle / scale) * scale)
-            points = np.where(
-                (low < rounded) & (rounded <= high) & np.isfinite(rounded), rounded + 0.0, points
-            )
-    return points
-
-
-def points_between(edges: Floats) -> Floats:
-    """One value in each interval (edges[j - 1], edges[j]]. Edges at halves give whole numbers."""
-    if not len(edges):
-        return np.zeros(1)
-    halves = np.diff(edges / 2) if len(edges) > 1 else np.array([min(abs(edges[0]), 0.5) or 0.5])
-    largest = np.finfo(np.float64).max
-    with np.errstate(over="ignore"):
-        points = np.concatenate(
-            [edges[:1] - halves[0], edges[:-1] / 2 + edges[1:] / 2, edges[-1:] + halves[-1]]
-        )
-    return np.clip(points, np.append(-largest, np.nextafter(edges, np.inf)), np.append(edges, largest))
-
-
-def _points_across(values: Floats) -> Floats:
-    finite = values[np.isfinite(values)]
-    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
-    margin = 0.0 if low < high else max(abs(low) / 100, 1.0)
-    return np.unique(np.linspace(low - margin, high + margin, LINE_POINTS))
+        grid = level_grid(column) if column.has_levels else line_grid(linear, feature, column, own)
+        others, values = raw - linear.term(feature, own), np.array([*grid.points, *column.codes, np.nan])
+        yield _Trace(grid, others[:, None] + linear.term(feature, values))

@@ -43,6 +43,8 @@ def joined(words: Sequence[str], most: int = 6) -> str:
 
 def apart(quantity: Quantity, encoded: Floats) -> tuple[str, str]:
     """Two values in real units, with as many digits as it takes to tell them apart."""
+    if any(map(quantity.code, encoded)):
+        return quantity.show(encoded[0]), quantity.show(encoded[1])
     for digits in range(4, 18):
         first, second = (quantity.format(value, digits) for value in quantity.real(encoded))
         if first != second or encoded[0] == encoded[1]:

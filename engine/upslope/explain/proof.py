@@ -10,13 +10,18 @@ from numpy.typing import ArrayLike
 from upslope import progress
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.explain.exact.certificate import doubts
+from upslope.explain.exact.doubted import doubted_moves, line_in_doubt
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
 from upslope.explain.violations.made_up_rows import along_line, among_trees
 from upslope.explain.violations.rounding import coverage
+from upslope.explain.violations.wrong_moves import claim_on
 from upslope.interchange.any_model import GridModel, as_model
+from upslope.interchange.declaring import with_declared_codes
+from upslope.model.claim import Claim
+from upslope.model.codes import Codes, code_text
+from upslope.model.estimator import Model
 from upslope.model.schema import Feature, Rows, Schema
-from upslope.model.signs import Sign, SignLike
+from upslope.model.signs import Sign, SignLike, Turn
 from upslope.svm.linear import Linear
 
 BUDGET = 100_000_000  # Tree nodes that the search may visit: about a second's work.
@@ -34,7 +39,9 @@ class Verdict:
     n_rows: int = 0  # given
     share: float = np.nan  # of those rows' weight, whose curve goes the wrong way somewhere
     searched: bool = False  # whether the answer took a search over the sum of the trees
-    covers: str = ""  # for an imported model that is proved: what that says of its source's rounded sums
+    covers: str = ""  # for an imported model that is proved: the values, and its source's rounded sums
+    # Of a peak or a valley. If none was given: one that suits every input, or else the least wrong one found.
+    turn: Turn | None = None
 
     @property
     def example(self) -> Any:
@@ -57,59 +64,81 @@ def verify(
     *,
     n_worst: int = 10,
     budget: int = BUDGET,
+    codes: Codes = None,
 ) -> Verdict:
     """Prove that the response never falls (sign 1) or never rises (-1) with a feature, or show that it does.
 
-    The claim covers every value of the other features, missing ones included, and says nothing about the
-    feature's own missing value. With `X`, counterexamples come from its rows where possible: the verdict
-    holds the `n_worst` of them and the share affected. The status is "unknown" only if the search has visited
-    `budget` tree nodes without an answer.
+    The claim covers every value of the other features, missing ones included. It says nothing about the
+    feature's own missing value, nor about those of its special codes that the sign does not rank. A "peak" or
+    a "valley" without a turn claims that one turn suits every input.
+
+    With `X`, counterexamples come from its rows where possible: the verdict holds the `n_worst` of them and
+    the share affected. The status is "unknown" only if a search has visited `budget` tree nodes without an
+    answer. `codes` declares special codes that the model was not told of, and needs `X`.
 
     Another library's trees are decided as exactly. Any other fitted model is tried on the rows of `X`, and is
     "violated" or "unknown".
     """
-    model = as_model(model, X)
+    model = with_declared_codes(as_model(model, X), codes, X)
     schema = model.schema_
     index = schema.index(feature)
     name = schema.names[index]
-    if not schema.signs({name: sign}).any():
+    if not schema.rules({name: sign}):
         raise InputError(f"A sign of 0 makes no claim about {name!r}. Use 1 (never down) or -1 (never up).")
     for option, value, least in (("n_worst", n_worst, 1), ("budget", budget, 0)):
         if not isinstance(value, Integral) or value < least:
             raise InputError(f"{option} is {value!r}. Give a whole number of {least} or more.")
     sign = Sign.of(sign)
-    direction = sign.direction
     matrix, weights = (None, None) if X is None else encoded_rows(model, X, sample_weight)
-    verdict = Verdict("proved", schema, name, sign)
+    verdict = Verdict("proved", schema, name, sign, turn=sign.turn)
     if matrix is not None:
         verdict = replace(verdict, n_rows=len(matrix), share=0.0)
-
-    if isinstance(model, GridModel):
-        doubted = np.ones(1)
-    elif isinstance(structure := model.structure(), Linear):
-        varies = schema.columns[index].kind != "ordered" or len(schema.columns[index].levels) > 1
-        doubted = np.array([max(-direction * structure.slopes[index], 0.0) * varies])
-    else:
-        doubted = doubts(structure, index, direction)
-    if not doubted.any():
-        return replace(verdict, covers=coverage(model, each_tree_obeys=True))
+    if _plainly_holds(model, index, sign):
+        return replace(verdict, covers=_covers(model, index, each_tree_obeys=True))
 
     if matrix is not None:
         with progress.stage(0, 0.5, "Following the rows' curves"):
-            worst, affected = inspect_rows(model, matrix, index, direction, n_worst)
+            claim = claim_on(model, matrix, index, sign)
+            worst, affected = inspect_rows(model, matrix, index, claim, n_worst)
         if worst:
             share = float(np.average(affected, weights=weights))
-            return replace(verdict, status="violated", worst=worst, share=share)
+            return replace(verdict, status="violated", worst=worst, share=share, turn=_turn(claim))
     if isinstance(model, GridModel):
         return replace(verdict, status="unknown")
 
     with progress.stage(0.5, 1, "Searching all inputs"):
-        if isinstance(structure, Linear):
-            found, complete, alone = along_line(model, structure, index)
+        if isinstance(structure := model.structure(), Linear):
+            claim = Claim.of(schema.columns[index], sign)
+            found, complete, alone = along_line(model, structure, index, claim)
         else:
-            found, complete, alone = among_trees(model, structure, index, direction, doubted, matrix, budget)
+            (found, complete, alone), claim = among_trees(model, structure, index, sign, matrix, budget)
     if found:
-        return replace(verdict, status="violated", worst=(found,))
+        return replace(verdict, status="violated", worst=(found,), turn=_turn(claim))
     if not complete:
         return replace(verdict, status="unknown", searched=True)
-    return replace(verdict, searched=True, covers=coverage(model, alone))
+    return replace(verdict, searched=not alone, covers=_covers(model, index, alone), turn=_turn(claim))
+
+
+def _plainly_holds(model: Model, feature: int, sign: Sign) -> bool:
+    """Whether the claim is proved without a search."""
+    if isinstance(model, GridModel):
+        return False
+    claim = Claim.of(model.schema_.columns[feature], sign)
+    if isinstance(structure := model.structure(), Linear):
+        return not line_in_doubt(structure, feature, claim)
+    return not claim.lacks_turn and not doubted_moves(model, structure, feature, claim)
+
+
+def _turn(claim: Claim) -> Turn | None:
+    return claim.column.value(claim.turn) if claim.sign.turns and claim.sign.turn is None else claim.sign.turn
+
+
+def _covers(model: Model, feature: int, each_tree_obeys: bool) -> str:
+    span = model.ordinary_spans_.get(feature, ())
+    ends = [
+        f"{word} {code_text(end)}"
+        for word, end in zip(("from", "up to"), span, strict=False)
+        if np.isfinite(end)
+    ]
+    values = f"It covers the ordinary values {' '.join(ends)}, as far as the table's go. " * bool(ends)
+    return (values + coverage(model, each_tree_obeys)).strip()

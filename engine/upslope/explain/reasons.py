@@ -1,6 +1,8 @@
 """Reason codes: the few features that most hurt a case, in words."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from upslope.explain.shapley import Contributions, explain_rows
 from upslope.explain.wording import VALUE, checked_wording
 from upslope.interchange.any_model import as_model
 from upslope.kernels.parallel import spans
+from upslope.model.codes import Code
 from upslope.model.estimator import Model
 from upslope.model.schema import Rows
 
@@ -75,13 +78,20 @@ def in_words(
     """
     column, background = model.schema_.columns[feature], model.background_[:, feature]
     quantity = quantity or Quantity(column.name, kind=column.kind, levels=tuple(map(str, column.levels)))
-    value_input = ValueInput.of(quantity, Spread.of(background, column.has_levels))
+    if column.codes and not quantity.codes:
+        quantity = replace(quantity, codes=tuple(map(Code, column.codes)))
+    value_input = ValueInput.of(quantity, Spread.of_column(column, background))
     absent = "missing or new to the model" if quantity.has_levels else "missing"
-    values, comparison = np.asarray(values, np.float64), _comparison(value_input, background)
-    shown = zip(np.isnan(values).tolist(), value_input.show_all(values), strict=True)
-    if wording:
-        return [wording.replace(VALUE, absent if missing else value) for missing, value in shown]
-    return [f"{quantity.label}: {absent if missing else value + comparison}" for missing, value in shown]
+    values, comparison = np.asarray(values, np.float64), _comparison(value_input, column.ordinary(background))
+
+    def reason(value: float, shown: str) -> str:
+        if value in column.codes:  # The user's wording is about an amount, such as "too few months".
+            return f"{quantity.label}: {shown}"
+        if wording:
+            return wording.replace(VALUE, absent if math.isnan(value) else shown)
+        return f"{quantity.label}: {absent if math.isnan(value) else shown + comparison}"
+
+    return list(map(reason, values.tolist(), value_input.show_all(values)))
 
 
 def _comparison(value_input: ValueInput, background: Floats) -> str:

@@ -14,6 +14,7 @@ from upslope.explain.pair.how_badly import sample_of, severity_of
 from upslope.explain.pair.typeable import typeable
 from upslope.explain.phrases import apart, counted, joined, named, outcome, percent
 from upslope.explain.proof import Verdict, verify
+from upslope.explain.sign_words import claim_text, scope_text
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.fall_words import move_word, size_text
 from upslope.explain.violations.falls import Severity
@@ -63,8 +64,7 @@ def _rows_to_check(test: Dataset) -> int:
 
 def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
     """Such as "Price never falls as living area rises"."""
-    label = named(pair.dataset.quantities[feature])
-    return f"{pair.response.label} never {'falls' if sign.direction > 0 else 'rises'} as {label} rises"
+    return f"{pair.response.label} {claim_text(pair.dataset.quantities[feature], sign)}"
 
 
 def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
@@ -74,7 +74,7 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
         return joined([named(pair.dataset.quantities[verdict.feature]) for verdict in verdicts])
 
     every = "The rule is" if len(rules) == 1 else "Both rules are" if len(rules) == 2 else ""
-    first = f"{every or f'All {len(rules)} rules are'} proved for the constrained model, for every input."
+    first = f"{every or f'All {len(rules)} rules are'} proved for the constrained model, {scope_text(pair)}."
     if unproved := [rule.constrained for rule in rules if rule.constrained.status != "proved"]:
         first = f"The constrained model could not be proved for {labels(unproved)}."
 
@@ -181,7 +181,9 @@ def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     before, after = apart(response, kept)
     instead = f"stays at {before}" if kept[0] == kept[1] else f"goes from {before} to {after}"
     edit = f" and {'lower' if case.own else 'raise'} its {named(quantity)}{by} from {move.values[0]}"
-    if case.own is None:
+    if any(map(quantity.code, values)):
+        edit = f" and change its {named(quantity)} from {move.values[0]}"
+    elif case.own is None:
         edit = f", set its {named(quantity)} to {move.values[0]} and then raise it{by}"
     return (
         f"Take {move.subject[0].lower()}{move.subject[1:]}{edit} to {move.values[1]}, "

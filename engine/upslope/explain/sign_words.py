@@ -44,6 +44,30 @@ def demand_text(quantity: Quantity, sign: Sign, response: str) -> str:
     return f"With {named(quantity)}, {response} may only {way}{where}"
 
 
+def why_question(sign: Sign) -> str:
+    if sign.turns:
+        return f"Why must the prediction have one {sign.shape}?"
+    return f"Why must more never {'lower' if sign.direction > 0 else 'raise'} the prediction?"
+
+
+def outside_text(pair: Pair, feature: str) -> str:
+    """Which of the table's values of a signed feature its rule says nothing about, if any."""
+    quantity, values, ranked = (
+        pair.dataset.quantities[feature],
+        pair.dataset.X[feature],
+        pair.sign(feature).ranked,
+    )
+    counts = {
+        str(code): int((values == code.value).sum()) for code in quantity.codes if code.value not in ranked
+    }
+    counts |= {"no value": gaps} if (gaps := int(values.isna().sum())) else {}
+    if not counts:
+        return ""
+    kinds = joined([f"the {counted(count, 'row')} with {what}" for what, count in counts.items()])
+    remedy = " Rank a code as the best or the worst value to bring it in." * (len(counts) > bool(gaps))
+    return f"These lie outside the rule, being neither high nor low: {kinds}.{remedy}"
+
+
 def scope_text(pair: Pair) -> str:
     """The inputs that the rules cover: all of them, unless the table has values that lie outside a rule."""
     gaps, coded = [], []

@@ -12,6 +12,7 @@ from upslope.explain.curves import Effect
 from upslope.explain.metrics import metrics_for
 from upslope.explain.pair.comparison import both_curves, both_dependences, held_out_responses, sampled
 from upslope.export.scoring import with_results
+from upslope.model.codes import code_text
 
 
 def average_curves(pair: Pair, call: Call = directly) -> pd.DataFrame:
@@ -20,7 +21,10 @@ def average_curves(pair: Pair, call: Call = directly) -> pd.DataFrame:
     parts = []
     for name in pair.dataset.features:
         effects = [each[name] for each in found]
-        heights = [np.append(effect.average, effect.missing_average)[None] for effect in effects]
+        heights = [
+            np.hstack([effect.average, effect.code_averages, effect.missing_average])[None]
+            for effect in effects
+        ]
         parts.append(_curves(pair, effects, heights))
     return pd.concat(parts, ignore_index=True)
 
@@ -28,7 +32,9 @@ def average_curves(pair: Pair, call: Call = directly) -> pd.DataFrame:
 def row_curves(pair: Pair, feature: str, call: Call = directly) -> pd.DataFrame:
     """Both models' ICE curves for the sampled rows, which are numbered from 1 as on the pages."""
     curves = both_curves(pair, feature, call)
-    table = _curves(pair, curves, [np.column_stack([each.individual, each.missing]) for each in curves])
+    table = _curves(
+        pair, curves, [np.column_stack([each.individual, each.coded, each.missing]) for each in curves]
+    )
     numbers = sampled(pair.train).X.index.to_numpy() + 1
     table.insert(0, "row", numbers.repeat(len(table) // len(numbers)))
     return table
@@ -57,13 +63,19 @@ def predictions(pair: Pair, call: Call = directly) -> pd.DataFrame:
 
 
 def _curves(pair: Pair, effects: Sequence[Effect], heights: Sequence[Floats]) -> pd.DataFrame:
-    """From each model's (curves, points + 1) heights. The last, for a missing value, stays if one occurs."""
-    name = effects[0].column.name
-    quantity, has_missing = pair.dataset.quantities[name], bool(pair.dataset.X[name].isna().any())
+    """From each model's (curves, points + codes + 1) heights. The last, for missing, stays if one occurs."""
+    column, sign = effects[0].column, pair.sign(effects[0].column.name)
+    quantity, has_missing = (
+        pair.dataset.quantities[column.name],
+        bool(pair.dataset.X[column.name].isna().any()),
+    )
     points = np.union1d(*(effect.points for effect in effects))
-    values: list[Any] = [*pd.Series(quantity.real(points)).astype("str"), *[None] * has_missing]
-    table = {"feature": name, "sign": pair.sign(name).direction, "value": values * len(heights[0])}
+    shown = pd.Series(quantity.real(points)).astype("str")
+    values: list[Any] = [*shown, *map(code_text, column.codes), *[None] * has_missing]
+    table: dict[str, Any] = {"feature": column.name, "sign": sign.shape if sign.turns else sign.direction}
+    table["value"] = values * len(heights[0])
     for model, effect, own in zip(pair.models, effects, heights, strict=True):
-        both = np.hstack([effect.at(points, own[:, :-1]), own[:, -1:]])
+        count = len(effect.points)
+        both = np.hstack([effect.at(points, own[:, :count]), own[:, count:]])
         table[model.column] = pair.real(both[:, : len(values)]).ravel()
     return pd.DataFrame(table)

@@ -1,7 +1,7 @@
 """Any fitted model as one that explanations take: exactly where it is a sum of trees, else on a grid."""
 
 from threading import Lock
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from upslope.interchange.limits import ONE_OUTPUT, Unsupported
 from upslope.interchange.matching import matched
 from upslope.interchange.model import ImportedModel
 from upslope.interchange.source_schema import SourceSchema
+from upslope.model.codes import Codes
 from upslope.model.estimator import Model
 from upslope.model.frames import as_pandas
 from upslope.model.schema import Column, Rows, Schema
@@ -49,6 +50,11 @@ class _TableSchema(Schema):
 
     table: pd.DataFrame
     seen: list[tuple[Floats, Any]]  # each column's distinct values, encoded, and a row that has each
+
+    def with_codes(self, codes: Codes) -> Self:
+        coded = super().with_codes(codes)
+        coded.table, coded.seen = self.table, self.seen
+        return coded
 
     def decode(self, matrix: Floats) -> pd.DataFrame:
         columns = []
@@ -95,9 +101,8 @@ class GridModel(Model):
     def response(self, matrix: Floats) -> Floats:
         return self._predict(matrix).astype(np.float64)
 
-    def on_grid(self, matrix: Floats, feature: int) -> Floats:
+    def on_grid(self, matrix: Floats, feature: int, points: Floats) -> Floats:
         """(rows, points + 1): the response at each point, and then with the feature missing if it can be."""
-        points = self.grids[feature]
         found = np.full((len(matrix), len(points) + 1), np.nan)
         if np.isnan(self.schema_.seen[feature][0][-1]):
             points = np.append(points, np.nan)

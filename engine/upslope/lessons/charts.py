@@ -44,7 +44,7 @@ def houses_figure(
     curves: Curves, count: int, spread: Spread, feature: Quantity, target: Quantity
 ) -> go.Figure:
     """The first `count` rows' curves, each with a dot at its own value, and the average of several."""
-    panel = Panel(FeatureAxis(feature, spread), has_missing=False)
+    panel = Panel(FeatureAxis(feature, spread), has_slots=False)
     x, own = panel.axis.vertices(curves), curves.values_of(feature.name)[:count]
     heights = curves.at(x, curves.individual)
     dots = lines.Path(own, target.real(curves.at(own, curves.individual[:count]).diagonal()))

@@ -44,6 +44,8 @@ class Model(BaseEstimator, ABC):
     schema_: Schema
     background_: Floats  # Encoded rows that contributions are measured against; made up unless set.
     reason_wording_: Mapping[str, str] = MappingProxyType({})  # The user's own, by feature.
+    # By position: how far ordinary values reach, for features whose codes were declared after training.
+    ordinary_spans_: Mapping[int, tuple[float, float]] = MappingProxyType({})
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

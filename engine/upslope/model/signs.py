@@ -83,6 +83,11 @@ class Sign:
         return self.shape in ("peak", "valley")
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is up, down or free, and no more."""
+        return not (self.turns or self.lowest or self.highest)
+
+    @property
     def direction(self) -> int:
         """1 or -1 if the response may only rise or only fall, and otherwise 0."""
         return 0 if self.turns else self.first_direction

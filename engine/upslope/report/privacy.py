@@ -1,5 +1,7 @@
 """What a chart may show of a private table: nothing that fewer than five rows share."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from upslope.data.dataset import Dataset
@@ -32,6 +34,13 @@ def most_groups(subject: Subject) -> int:
 
 def pooled_spread(train: Dataset, feature: str, spread: Spread) -> Spread:
     """Charts draw through a spread's values. These are common ones, or an even grid between round numbers."""
+    codes = {
+        code: share for code, share in spread.code_shares.items() if round(share * len(train)) >= FEWEST_ROWS
+    }
+    return replace(_pooled_values(train, feature, spread), code_shares=codes)
+
+
+def _pooled_values(train: Dataset, feature: str, spread: Spread) -> Spread:
     values, counts = spread.values, np.rint(spread.shares * len(train))
     common, present = counts >= FEWEST_ROWS, int(counts.sum())
     if train.quantities[feature].has_levels or (present and counts[common].sum() >= _COVERED * present):

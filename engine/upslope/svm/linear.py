@@ -41,6 +41,10 @@ class Linear:
             terms = self.slopes[feature] * present
         return np.where(absent, self.missing[feature], terms)
 
+    def limits(self, feature: int) -> tuple[float, float]:
+        """The values between which a feature's term is a straight line."""
+        return self.coded[feature][2:] if feature in self.coded else (-np.inf, np.inf)
+
     def raw(self, matrix: Floats) -> Floats:
         """Every row is summed in the same order, so rounding cannot break a sign."""
         total = np.full(len(matrix), self.intercept)

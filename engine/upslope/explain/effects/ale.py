@@ -23,10 +23,11 @@ def ale(model: Model, X: Rows, feature: Feature, sample_weight: ArrayLike | None
     matrix, weights = encoded_rows(model, X, sample_weight)
     index = model.schema_.index(feature)
     column = model.schema_.columns[index]
-    known = np.isfinite(matrix[:, index]) * (1.0 if weights is None else weights)
+    known = np.isfinite(column.ordinary(matrix[:, index])) * (1.0 if weights is None else weights)
     if not known.any():
         level = float(np.average(model.response(matrix), weights=weights))
-        return Effect(column, np.zeros(1), np.zeros(0), np.full(1, level), level)
+        coded = np.full(len(column.codes), level)
+        return Effect(column, np.zeros(1), np.zeros(0), np.full(1, level), level, code_averages=coded)
     drawn = sample_rows(len(matrix), ALE_ROWS, known)
     rows, weights = matrix[drawn], known[drawn]
     own, response = rows[:, index], model.response(rows)
@@ -58,7 +59,8 @@ def ale(model: Model, X: Rows, feature: Feature, sample_weight: ArrayLike | None
 
     curve += np.average(response - np.interp(own, points, curve), weights=weights)
     edges = (points[:-1] + points[1:]) / 2 if column.has_levels or len(points) == 1 else None
-    return Effect(column, points, edges, curve, float(np.average(moved(np.nan), weights=weights)))
+    apart = np.array([np.average(moved(value), weights=weights) for value in (*column.codes, np.nan)])
+    return Effect(column, points, edges, curve, float(apart[-1]), code_averages=apart[:-1])
 
 
 def _points(spread: Spread) -> Floats:

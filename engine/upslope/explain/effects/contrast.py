@@ -1,5 +1,6 @@
 """A feature's effect with the others held fixed, beside the plain averages that it is often confused with."""
 
+from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +26,9 @@ class Contrast(NamedTuple):
 def contrast(model: Model, train: Dataset, feature: str) -> Contrast:
     rows = train.take(sample_rows(len(train), EFFECT_ROWS, train.weights))
     curves = ice(model, rows.X, feature, rows.weights)
-    effect = Effect(curves.column, curves.points, curves.edges, curves.average, curves.missing_average)
+    effect = Effect(**{field.name: getattr(curves, field.name) for field in fields(Effect)})
 
-    own = effect.column.encode(train.X[feature])
+    own = effect.column.ordinary(effect.column.encode(train.X[feature]))
     spread = Spread.of(own, effect.column.has_levels)
     weights = np.ones(len(own)) if train.weights is None else train.weights
     kept = (spread.low <= own) & (own <= spread.high) & (weights > 0)

@@ -21,10 +21,12 @@ class CounterexampleCurves(NamedTuple):
 def counterexample_curves(pair: Pair, feature: str, case: Counterexample) -> CounterexampleCurves:
     index, inputs = pair.dataset.features.index(feature), case.from_start[0]
     first, second = (trace(model, inputs[:1], index) for model in pair.models.values())
-    ends = inputs[:, index]
-    return CounterexampleCurves(
-        first, second, _reaching(spread_of(pair.train, feature), ends.min(), ends.max())
+    ends, spread = inputs[:, index], spread_of(pair.train, feature)
+    is_code = np.isin(ends, first.column.codes)
+    spread = replace(
+        spread, code_shares=dict.fromkeys(ends[is_code].tolist(), 0.0) | dict(spread.code_shares)
     )
+    return CounterexampleCurves(first, second, _reaching(spread, ends[~is_code].min(), ends[~is_code].max()))
 
 
 def _reaching(spread: Spread, low: float, high: float) -> Spread:

@@ -29,4 +29,8 @@ def typeable(pair: Pair, feature: str, inputs: Floats) -> tuple[str, str]:
         typed[:, place] = quantity.encoded(real)
         if predictions(typed) == wanted:
             break
-    return quantity.format(real[0], digits), quantity.format(real[1], digits)
+    first, second = (
+        str(quantity.code(value) or quantity.format(shown, digits))
+        for value, shown in zip(inputs[:, place], real, strict=True)
+    )
+    return first, second

@@ -82,6 +82,13 @@ def movement(response: Quantity, before: float, after: float) -> str:
     return f"{'Up' if after > before else 'Down'}{size} from {shown_beside(response, before, after)}."
 
 
+def promise_limits(pair: Pair) -> str:
+    """The end of the sentence on going further than a change that is listed."""
+    turns = any(sign.turns for sign in pair.signs.values())
+    codes = pair.signs.keys() & pair.dataset.codes.keys()
+    return ", as far as any turn" * turns + "." + " No change starts or ends at a special code." * bool(codes)
+
+
 def purpose(goal: Goal, pair: Pair, flipping: bool) -> str:
     if not flipping:
         return f"To make it {goal}:"

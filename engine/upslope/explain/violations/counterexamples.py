@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.arrays import Flags, Floats, Ints
+from upslope.arrays import Flags, Floats
 from upslope.data.describe.spread import Spread
 from upslope.explain.curves import Curves, row_spans, trace
 from upslope.explain.violations.rounding import noise_of, source_confirms
+from upslope.explain.violations.wrong_moves import largest_moves
 from upslope.interchange.any_model import GridModel
 from upslope.kernels.parallel import run_tasks
+from upslope.model.claim import Claim
 from upslope.model.estimator import Model
 
 
@@ -39,20 +41,20 @@ class Findings(NamedTuple):
     affected: Flags  # (rows,) whose curve goes the wrong way somewhere
 
 
-def inspect_rows(model: Model, matrix: Floats, feature: int, sign: int, most: int) -> Findings:
+def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most: int) -> Findings:
     """Moves from a row's own value to one that other rows have are the most telling, so they rank first."""
     own = matrix[:, feature]
-    usual = Spread.of(own, model.schema_.columns[feature].has_levels).within()[0]
+    usual = Spread.of_column(claim.column, own).within()[0]
     affected, sizes, moves = np.empty(len(own), bool), np.empty(len(own)), np.empty((len(own), 2))
     from_own = np.empty(len(own), bool)
 
     def inspect(span: slice) -> None:
         curves = trace(model, matrix[span], feature)
-        affected[span] = curves.falls if sign > 0 else curves.rises
-        sizes[span], moves[span] = _from_own_value(model, curves, own[span], usual, sign)
+        affected[span] = curves.breaking(claim)
+        sizes[span], moves[span] = _from_own_value(model, curves, own[span], usual, claim)
         from_own[span] = sizes[span] > noise_of(model)
         elsewhere = np.flatnonzero(affected[span] & ~from_own[span])
-        sizes[span][elsewhere], moves[span][elsewhere] = _anywhere(curves, elsewhere, sign)
+        sizes[span][elsewhere], moves[span][elsewhere] = largest_moves(curves, elsewhere, claim)
 
     run_tasks(inspect, row_spans(model, len(own), feature))
     rows = np.lexsort((-sizes, ~from_own, ~affected))[: min(most, affected.sum())]
@@ -60,7 +62,8 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, sign: int, most: in
     inputs[:, feature] = moves[rows].ravel()
     responses = model.response(inputs).reshape(-1, 2) if len(rows) else np.empty((0, 2))
     pairs = inputs.reshape(-1, 2, matrix.shape[1])
-    real = (sign * np.diff(responses)[:, 0] < 0) & source_confirms(model, pairs, responses, sign)
+    ways = claim.directions(*moves[rows].T)
+    real = (ways * np.diff(responses)[:, 0] < 0) & source_confirms(model, pairs, responses, ways)
     worst = (
         Counterexample(two, both, int(row), int(two[1, feature] == own[row]) if from_own[row] else None)
         for row, two, both in zip(rows[real], pairs[real], responses[real], strict=True)
@@ -69,7 +72,7 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, sign: int, most: in
 
 
 def _from_own_value(
-    model: Model, curves: Curves, own: Floats, usual: Floats, sign: int
+    model: Model, curves: Curves, own: Floats, usual: Floats, claim: Claim
 ) -> tuple[Floats, Floats]:
     """Each row's worst move between its own value and a usual one, the nearest of equals, and its ends."""
     if curves.edges is None:
@@ -79,19 +82,11 @@ def _from_own_value(
         _, firsts, counts = np.unique(curves.edges.searchsorted(usual), return_index=True, return_counts=True)
         stops = usual[firsts + counts // 2]
         current = curves.individual[np.arange(len(own)), curves.edges.searchsorted(own)]
-    offsets = np.nan_to_num(stops - own[:, None], nan=0.0)
-    wrong = (current[:, None] - curves.at(stops, curves.individual)) * np.sign(offsets) * sign
-    sizes = wrong.max(axis=1)
-    chosen = np.where(wrong == sizes[:, None], np.abs(offsets), np.inf).argmin(axis=1)
+    heights, ranked = curves.at(stops, curves.individual), list(claim.sign.ranked)
+    if ranked:
+        stops, heights = np.append(stops, ranked), np.hstack([heights, curves.apart(ranked)])
+        current = np.where(np.isin(own, ranked), model.response(curves.rows), current)
+    wrong = (current[:, None] - heights) * claim.directions(own[:, None], stops)
+    sizes, distances = wrong.max(axis=1), np.nan_to_num(np.abs(stops - own[:, None]))
+    chosen = np.where(wrong == sizes[:, None], distances, np.inf).argmin(axis=1)
     return sizes, np.sort(np.column_stack([own, stops[chosen]]))
-
-
-def _anywhere(curves: Curves, rows: Ints, sign: int) -> tuple[Floats, Floats]:
-    """These rows' worst move between any two points of the grid, and its ends."""
-    rising = sign * curves.individual[rows]
-    peaks = np.maximum.accumulate(rising, axis=1)
-    ends = (peaks - rising).argmax(axis=1)
-    at_end = np.arange(len(ends)), ends
-    places = np.arange(rising.shape[1])
-    starts = np.maximum.accumulate(np.where(rising == peaks, places, 0), axis=1)[at_end]
-    return peaks[at_end] - rising[at_end], curves.points[np.column_stack([starts, ends])]

@@ -3,26 +3,27 @@
 A *fall* is a move against the sign, so under the sign "down" it is a rise in the response.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from upslope.arrays import Floats
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.curves import Curves, encoded_rows, row_spans, trace
-from upslope.interchange.any_model import GridModel, as_model
+from upslope.explain.violations.wrong_moves import claim_on, largest_moves
+from upslope.interchange.any_model import as_model
+from upslope.interchange.declaring import with_declared_codes
 from upslope.kernels.parallel import run_tasks
+from upslope.model.claim import Claim
+from upslope.model.codes import Codes
 from upslope.model.estimator import Model
 from upslope.model.schema import Feature, Rows
 from upslope.model.signs import Sign, SignLike
-from upslope.svm.linear import Linear
 
 _AS_IT_IS = Quantity("response")
 
@@ -83,15 +84,6 @@ class Falls:
         return Severity(typical, float(sizes.max()), float(tolerance), share, cutoff, flips, len(sizes))
 
 
-class _Stretch(NamedTuple):
-    """Grid points over which the response may go only one way, and the rows whose own value is among them."""
-
-    points: slice
-    direction: int
-    low: float
-    high: float
-
-
 def severity(
     model: Any,
     feature: Feature,
@@ -101,14 +93,15 @@ def severity(
     *,
     tolerance: float | None = None,
     cutoff: float | None = None,
+    codes: Codes = None,
 ) -> Severity:
     """Measure how far the rows of `X` move against a sign as one feature changes.
 
     A row's fall is its curve's largest move the wrong way between any two values of the feature. Its decision
     flips if changing the feature from its own value takes it across `cutoff` in the direction that the sign
-    forbids. The default tolerance is `usual_tolerance` of the rows' predictions.
+    forbids. The default tolerance is `usual_tolerance` of the rows' predictions. `codes` is as for `verify`.
     """
-    model = as_model(model, X)
+    model = with_declared_codes(as_model(model, X), codes, X)
     matrix, weights = encoded_rows(model, X, sample_weight)
     index = model.schema_.index(feature)
     return falls_of(model, matrix, index, Sign.of(sign), weights).judged(tolerance, cutoff)
@@ -127,13 +120,11 @@ def falls_of(
     column = model.schema_.columns[feature]
     if not sign or column.kind == "category":
         raise InputError(f"{column.name!r} has no direction here. Give an ordered feature and its sign.")
-    spans_the_rows = not isinstance(model, GridModel) and isinstance(model.structure(), Linear)
-    parts = [slice(None)] if spans_the_rows else row_spans(model, len(matrix), feature)
-    turn = _turn(sign, (trace(model, matrix[part], feature) for part in parts))
+    parts, claim = row_spans(model, len(matrix), feature), claim_on(model, matrix, feature, sign)
     found = np.empty((4, len(matrix)))
 
     def measure(part: slice) -> None:
-        found[:, part] = _measured(model, trace(model, matrix[part], feature), sign, turn, unit)
+        found[:, part] = _measured(model, trace(model, matrix[part], feature), claim, unit)
 
     run_tasks(measure, parts)
     sizes, current, lowest, highest = found
@@ -142,38 +133,21 @@ def falls_of(
 
 def falls_along(model: Model, curves: Curves, sign: Sign, unit: Quantity) -> Falls:
     """`falls_of` for rows whose curves are traced already."""
-    sizes, current, lowest, highest = _measured(model, curves, sign, _turn(sign, iter([curves])), unit)
+    sizes, current, lowest, highest = _measured(model, curves, curves.claim(sign), unit)
     return Falls(sizes, current, lowest, highest, curves.weights)
 
 
-def _turn(sign: Sign, parts: Iterator[Curves]) -> float:
-    """Encoded. If any turn suits every row, then the peak or valley of their average curve does."""
-    if not sign.turns:
-        return np.inf
-    first = next(parts)
-    if sign.turn is not None:
-        return float(first.column.encode(pd.Series([sign.turn]))[0])
-    total = sum(curves.individual.sum(axis=0) for curves in chain([first], parts))
-    return float(first.points[np.argmax(sign.first_direction * total)])
-
-
-def _stretches(curves: Curves, sign: Sign, turn: float) -> Iterator[_Stretch]:
-    place = int(np.searchsorted(curves.points[:-1] if curves.edges is None else curves.edges, turn))
-    yield _Stretch(slice(0, place + 1), sign.first_direction, -np.inf, turn)
-    if sign.turns:
-        yield _Stretch(slice(place, len(curves.points)), -sign.first_direction, turn, np.inf)
-
-
-def _measured(model: Model, curves: Curves, sign: Sign, turn: float, unit: Quantity) -> Floats:
+def _measured(model: Model, curves: Curves, claim: Claim, unit: Quantity) -> Floats:
     """(4, rows): the arrays of `Falls`, in its order."""
-    current, values = unit.real(model.response(curves.rows)), curves.values_of(curves.column.name)
+    current, rows = unit.real(model.response(curves.rows)), np.flatnonzero(curves.breaking(claim))
     sizes, lowest, highest = np.zeros(len(current)), current.copy(), current.copy()
-    for points, direction, low, high in _stretches(curves, sign, turn):
-        rows = np.flatnonzero((curves.moves[:, points.start : points.stop - 1] == -direction).any(axis=1))
-        heights, own = unit.real(curves.individual[rows, points]), values[rows, None]
-        along = heights[:, ::direction]
-        sizes[rows] = np.maximum(sizes[rows], (np.maximum.accumulate(along, axis=1) - along).max(axis=1))
-        ahead = np.where((low <= own) & (own <= high), direction * (curves.points[points] - own), 0.0)
-        lowest[rows] = np.minimum(lowest[rows], heights.min(axis=1, where=ahead > 0, initial=np.inf))
-        highest[rows] = np.maximum(highest[rows], heights.max(axis=1, where=ahead < 0, initial=-np.inf))
+    sizes[rows] = largest_moves(curves, rows, claim, unit.real)[0]
+    ranked, own = list(claim.sign.ranked), curves.values_of(curves.column.name)[rows, None]
+    heights = unit.real(np.hstack([curves.individual[rows], curves.apart(ranked)[rows]]))
+    values = np.append(curves.points, ranked)
+    if claim.sign.turns and curves.edges is not None:  # The turn's interval belongs to both sides.
+        values[curves.edges.searchsorted(claim.turn)] = claim.turn
+    ways = claim.directions(own, values)
+    lowest[rows] = np.minimum(lowest[rows], heights.min(axis=1, where=ways > 0, initial=np.inf))
+    highest[rows] = np.maximum(highest[rows], heights.max(axis=1, where=ways < 0, initial=-np.inf))
     return np.array([sizes, current, lowest, highest])

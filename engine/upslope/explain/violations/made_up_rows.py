@@ -6,12 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
-from upslope.explain.curves import bin_points
 from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
+from upslope.explain.exact.doubted import doubted_moves
+from upslope.explain.grids import bin_points
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
 from upslope.explain.violations.rounding import margins
+from upslope.explain.violations.wrong_moves import claim_on
+from upslope.model.claim import Claim
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
+from upslope.model.signs import Sign
 from upslope.svm.linear import Linear
 from upslope.trees.ensemble import Ensemble
 
@@ -28,48 +32,67 @@ class Witness(NamedTuple):
     each_tree_obeys: bool = False
 
 
-def along_line(model: Model, linear: Linear, feature: int) -> Witness:
+def along_line(model: Model, linear: Linear, feature: int, claim: Claim) -> Witness:
     """A line that goes the wrong way does so for every row: take a step that rounding cannot hide."""
-    column = model.schema_.columns[feature]
+    column, slope = claim.column, abs(linear.slopes[feature])
     longest = _LONGEST_DAYS if column.kind == "date" else 1e300
     if column.has_levels:
         values = np.arange(len(column.levels), dtype=np.float64)
+    elif column.codes:
+        height = 1 + 2 * np.abs(linear.term(feature, np.array(column.codes))).max()
+        values = np.array([-1, 1]) * (np.ceil(height / max(slope, 1 / longest)) + np.abs(column.codes).max())
+        values = values.clip(*linear.limits(feature))
     else:
-        values = np.array([0, np.ceil(1 / max(abs(linear.slopes[feature]), 1 / longest))])
+        values = np.array([0, np.ceil(1 / max(slope, 1 / longest))])
     others = [np.nan if other.has_levels and not other.levels else 0.0 for other in model.schema_.columns]
     rows = np.tile(others, (len(values), 1))
     rows[:, feature] = values
-    found = _worst_of(model, rows, feature, -int(np.sign(linear.slopes[feature])))
+    found = _worst_of(model, rows, feature, claim)
     return Witness(found, complete=found is not None)
 
 
 def among_trees(
-    model: Model,
-    ensemble: Ensemble,
-    feature: int,
-    sign: int,
-    doubts: Floats,
-    like: Floats | None,
-    budget: int,
-) -> Witness:
-    """Search the boundaries between neighbouring bins that are in doubt, the most doubted first."""
-    boundaries = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts)]
-    return among_moves(model, ensemble, feature, sign, boundaries[:, None] + np.arange(2), like, budget)
+    model: Model, ensemble: Ensemble, feature: int, sign: Sign, like: Floats | None, budget: int
+) -> tuple[Witness, Claim]:
+    """Try random rows, then search all inputs. What the search finds is made to resemble a row of `like`.
 
-
-def among_moves(
-    model: Model, ensemble: Ensemble, feature: int, sign: int, moves: Ints, like: Floats | None, budget: int
-) -> Witness:
-    """Try random rows, then search all inputs. What the search finds is made to resemble a row of `like`."""
+    Without a given turn, each input found joins the rows that the next turn must suit, until there is none.
+    """
     values = [_bin_values(ensemble, *item) for item in enumerate(model.schema_.columns)]
     drawn = np.random.default_rng(0).integers(ensemble.bins.counts.clip(1), size=(PROBES, len(values)))
     probes = np.column_stack([own[bins] for own, bins in zip(values, drawn.T, strict=True)])
-    if found := _worst_of(model, probes, feature, sign):
-        return Witness(found)
+    near, rows, tried = probes if like is None else like, probes, set()
+    while True:
+        claim = claim_on(model, rows, feature, sign)
+        if found := _worst_of(model, rows, feature, claim):
+            return Witness(found), claim
+        witness = Witness(None, each_tree_obeys=True)
+        for doubted in doubted_moves(model, ensemble, feature, claim):
+            each = _among_moves(model, ensemble, feature, claim, doubted, values, near, budget)
+            if each.found:
+                witness = each
+                break
+            alone = witness.each_tree_obeys and each.each_tree_obeys
+            witness = Witness(None, witness.complete and each.complete, alone)
+        if witness.found is None or not sign.turns or sign.turn is not None or claim.turn in tried:
+            return witness, claim
+        tried.add(claim.turn)
+        rows = np.vstack([rows, witness.found.inputs[:1]])
 
-    counts, near = np.array([np.isfinite(own).sum() for own in values]), probes if like is None else like
+
+def _among_moves(
+    model: Model,
+    ensemble: Ensemble,
+    feature: int,
+    claim: Claim,
+    doubted: tuple[int, Ints],
+    values: list[Floats],
+    near: Floats,
+    budget: int,
+) -> Witness:
+    counts = np.array([np.isfinite(own).sum() for own in values])
     for margin, negligible in margins(ensemble):
-        find = partial(search, ensemble, feature, sign, moves, falls=Falls(model.raw_range, margin))
+        find = partial(search, ensemble, feature, *doubted, falls=Falls(model.raw_range, margin))
         outcome = find(Inputs(counts, missing=True), budget=budget)
         if outcome.cell is None and outcome.complete:
             return Witness(None, negligible, outcome.each_tree_obeys)
@@ -80,14 +103,14 @@ def among_moves(
         if cell is None:
             break
         if found := _worst_of(
-            model, _nearest_inside(cell, values, ensemble, near[:NEIGHBOURS]), feature, sign
+            model, _nearest_inside(cell, values, ensemble, near[:NEIGHBOURS]), feature, claim
         ):
             return Witness(found)
     return Witness(None, complete=False)
 
 
-def _worst_of(model: Model, rows: Floats, feature: int, sign: int) -> Counterexample | None:
-    worst = inspect_rows(model, rows, feature, sign, 1).worst
+def _worst_of(model: Model, rows: Floats, feature: int, claim: Claim) -> Counterexample | None:
+    worst = inspect_rows(model, rows, feature, claim, 1).worst
     return Counterexample(worst[0].inputs, worst[0].responses) if worst else None
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from upslope.arrays import Flags, Floats
+from upslope.arrays import Flags, Floats, Ints
 from upslope.interchange.any_model import GridModel
 from upslope.model.estimator import Model, inverse_link
 from upslope.trees.assembly import value_bound
@@ -56,8 +56,8 @@ def margins(ensemble: Ensemble) -> list[tuple[float, bool]]:
     return [(ensemble.noise, True), (unheld, True), (rounding_bound(ensemble), False)]
 
 
-def source_confirms(model: Model, pairs: Floats, responses: Floats, sign: int) -> Flags:
-    """Whether (pairs, 2, features) inputs still go the wrong way when summed as their source sums them."""
+def source_confirms(model: Model, pairs: Floats, responses: Floats, ways: Ints) -> Flags:
+    """Whether (pairs, 2, features) inputs still go against their `ways` in their source's arithmetic."""
     if isinstance(model, GridModel):
         return np.abs(np.diff(responses)[:, 0]) > model.noise
     ensemble = model.structure()
@@ -70,4 +70,4 @@ def source_confirms(model: Model, pairs: Floats, responses: Floats, sign: int) -
         first, second = inverse_link(model.link, raw).reshape(-1, 2).T
         # Libraries differ in the last digit of their exponentials.
         doubt = 0 if model.link == "identity" else 2 * np.spacing(np.maximum(first, second))
-        return (sign * (first - second) > doubt) & (np.abs(np.diff(sums[-1])[::2]) > ensemble.noise)
+        return (ways * (first - second) > doubt) & (np.abs(np.diff(sums[-1])[::2]) > ensemble.noise)

@@ -9,8 +9,8 @@ from upslope.report.blocks import Answer, Outcome, RuleLine, Rules, Section, Sub
 from upslope.report.reasons import reason_for
 
 _PROVED = (
-    "“Proved” comes from the model's own structure, and covers every possible input, not only the rows at "
-    "hand. A rule is broken if a prediction goes the wrong way anywhere, however slightly."
+    "“Proved” comes from the model's own structure, and covers every value that an input can have, not only "
+    "the rows at hand. A rule is broken if a prediction goes the wrong way anywhere, however slightly."
 )
 
 
