@@ -15,6 +15,7 @@ from pages.shell import state
 from pages.shell.work import cached_later, labelled
 from upslope.data.labels import LONGEST_LABEL
 from upslope.experiment.file import SUFFIX
+from upslope.experiment.given_files import needed_files
 from upslope.experiment.pair import Pair, fit_pair
 from upslope.experiment.settings import LONGEST_TITLE
 from upslope.explain.phrases import counted, joined
@@ -37,7 +38,7 @@ def report_view() -> None:
             "- **First page:** in plain words, whether the rules hold, what they cost, and how accurate and "
             "stable the model is.\n"
             "- **Then:** the figures behind those answers, both models' curves, and where the "
-            "unconstrained one goes wrong.\n"
+            "other one goes wrong.\n"
             "- **Last:** the data's source, and all that it takes to reproduce the results."
         )
         _wording()
@@ -58,8 +59,8 @@ def report_view() -> None:
                 type="primary",
             )
         st.caption("From a terminal, with the saved experiment:")
-        data = " --data TABLE" if experiment.source.kind == "upload" else ""
-        st.code(f"upslope report {file_name(SUFFIX)}{data} -o report.html", language=None)
+        files = "".join(f" --{option} FILE" for option in needed_files(experiment))
+        st.code(f"upslope report {file_name(SUFFIX)}{files} -o report.html", language=None)
 
 
 def _wording() -> None:
@@ -103,7 +104,7 @@ def model_view() -> None:
             download(
                 "Download the constrained model", content(True), ending, mime, key="get-model", type="primary"
             )
-            if pair.constrained is not pair.reference:
+            if pair.twins and pair.constrained is not pair.reference:
                 download(
                     "The unconstrained one",
                     content(False),
@@ -146,7 +147,9 @@ def code_view() -> None:
     library = st.segmented_control(
         "Library", LIBRARIES, default=LIBRARIES[0], required=True, key="library", label_visibility="collapsed"
     )
-    if library == "Upslope":
+    if library == "Upslope" and state.experiment().reference:
+        st.caption("It trains the dashboard's constrained model, beside a twin without signs.")
+    elif library == "Upslope":
         st.caption("The whole experiment. It trains the same two models as the dashboard.")
     else:
         st.caption(

@@ -1,7 +1,11 @@
+import re
+import shlex
+from html import unescape
 from pathlib import Path
 
 import pytest
 
+from tests.experiment.own_models import homes, xgboost_of
 from tests.export.loans import loans, pair_of
 from upslope.cli import main
 from upslope.experiment.file import experiment_to_text
@@ -21,6 +25,31 @@ def test_a_saved_experiment_and_its_table_give_the_report():
         html = Path("report.html").read_text("utf-8")
         assert "All 4 rules are proved" in html
         assert ("Take row" in html) == bool(options)
+
+
+def test_a_table_and_a_model_give_a_report_that_its_own_command_writes_again(capsys):
+    homes().to_csv("homes.csv", index=False)
+    homes(100, seed=1).to_csv("later.csv", index=False, sep=";", decimal=",")
+    xgboost_of(homes(), logged=True).save_model("in use.json")
+    xgboost_of(homes()).save_model("another.json")
+    files = ["--model", "in use.json", "--test", "later.csv"]
+    main(["report", "homes.csv", *files, "--up", "floor area", "-o", "first.html"])
+    assert "Assumed: it predicts the logarithm" in capsys.readouterr().out
+    first = Path("first.html").read_text("utf-8")
+    assert "The model “in use” breaks the rule." in first
+    assert "The rows of the file later.csv" in first
+
+    saved = re.search(r'\{\n  "format".*?\n\}', unescape(first), re.DOTALL)[0]
+    Path("experiment.upslope.json").write_text(saved, "utf-8")
+    command = shlex.split(re.search(r"upslope (report .*? -o report.html)", unescape(first))[1])
+    main(command)
+    assert Path("report.html").read_text("utf-8") == first
+    for wrong, message in (("in use.json", "not the model"), ("later.csv", "not the table")):
+        with pytest.raises(SystemExit, match=message):
+            other = "another.json" if wrong.endswith("json") else "homes.csv"
+            main([other if word == wrong else word for word in command])
+    with pytest.raises(SystemExit, match=r"'in use.json'.*--model"):
+        main(["report", "experiment.upslope.json", "--data", "homes.csv", "-o", "report.html"])
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ NOT_A_COST = (
     "This is the gap between two different models, not what the signs cost: they also differ in their "
     "settings, and perhaps in their training rows."
 )
+NO_SIGNS = "No feature has a sign, so the constrained model is under no rule yet."
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def gap(pair: Pair, call: Call = directly) -> Gap:
     else:
         headline = "No measurable gap between the two models"
         sentences.append(f"These rows cannot rule out a gap of {amount(found, found.high)} in its favour.")
-    return Gap(found, headline, [*sentences, NOT_A_COST])
+    return Gap(found, headline, [*sentences, NOT_A_COST if pair.signs else NO_SIGNS])
 
 
 def overlap_caution(experiment: Experiment) -> str:

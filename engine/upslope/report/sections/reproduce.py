@@ -34,6 +34,7 @@ def section(subject: Subject) -> Section:
     name, saved = f"experiment{SUFFIX}", experiment_to_text(experiment)
     options = "".join(f" --{option} {shlex.quote(file)}" for option, file in needed_files(experiment).items())
     options += " --rows" * (subject.rows and pair.dataset.table.private)
+    trained = f"The {'same two models' if pair.twins else 'constrained model'} in Python"
     blocks: list[Block] = [
         Listing(settings),
         Attachment(
@@ -43,7 +44,7 @@ def section(subject: Subject) -> Section:
             saved,
         ),
         Code(f"upslope report {name}{options} -o report.html"),
-        Code(snippet("Upslope", experiment, pair.train), "The same in Python"),
+        Code(snippet("Upslope", experiment, pair.train), trained),
         Code(saved, "The experiment file", printed=False),
     ]
     return Section("reproduce", "How to reproduce it", blocks)
