@@ -6,7 +6,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from tests.export.loans import REASON, loans, loans_csv, pair_of
-from tests.export.portable.engines import databases, run_script
+from tests.export.portable.engines import databases
 from upslope import load_model
 from upslope.cli import main
 from upslope.experiment.file import experiment_from_text, experiment_to_text
@@ -105,10 +105,9 @@ def test_a_forest_that_is_too_large_is_offered_boosting_whose_sql_passes_its_tes
     assert "This forest is too large for SQL" in app.text()
     app.click("Switch to boosting")
     with zipfile.ZipFile(downloaded(app, "get-portable", tmp_path)) as files, databases() as opened:
-        script, query = files.read("king_county.sql.test.sql"), files.read("king_county.sql")
-        found, wanted = run_script(opened["sqlite"], script, query)
-    np.testing.assert_allclose(found, wanted, rtol=1e-12)
-    assert 200_000 < np.median(found) < 800_000
+        check, query = (files.read(f"king_county.sql{end}").decode() for end in (".test.sql", ""))
+        assert opened["sqlite"].execute(check).fetchall() == [(200, 0)]
+        assert query[query.index("SELECT") :] in check
     with zipfile.ZipFile(downloaded(app.click("ONNX"), "get-portable", tmp_path)) as files:
         assert files.namelist() == ["README.txt", "king_county.onnx", "king_county.onnx.test.parquet"]
 

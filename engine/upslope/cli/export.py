@@ -15,6 +15,7 @@ def main(argv: list[str]) -> None:
 
     from upslope.export.model_file import load_model
     from upslope.export.portable.exporting import exported, rows_file_name
+    from upslope.export.portable.instructions import check_note
 
     result = exported(load_model(arguments.model), output.suffix, arguments.dialect, arguments.source_columns)
     tests = output.with_name(rows_file_name(output.name, result))
@@ -22,7 +23,7 @@ def main(argv: list[str]) -> None:
     save(output, result.content)
     save(tests, result.test_rows)
     print("\n".join(result.notes), file=sys.stderr)
-    print(f"Wrote {output}, and made-up rows with their expected predictions to {tests}.")
+    print(f"Wrote {output}. {check_note(output.name, str(tests))}")
 
 
 def _parser() -> argparse.ArgumentParser:

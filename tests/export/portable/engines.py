@@ -22,14 +22,6 @@ import pytest
 SQL_TYPES = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
 
 
-def run_script(connection, script, query):
-    """Run the test rows' script, and return the predictions beside the expected ones."""
-    getattr(connection, "executescript", connection.execute)(script.decode())
-    rows = connection.execute(f"SELECT prediction, expected FROM ({query.decode()}) AS scored").fetchall()
-    connection.execute("DROP TABLE input")
-    return np.array(rows, np.float64).T
-
-
 def run_sql(connection, query, rows):
     """Store the rows in the types that a database would have for them."""
     rows = rows.assign(row_key=np.arange(len(rows)))

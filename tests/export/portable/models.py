@@ -10,6 +10,8 @@ from sklearn.ensemble import RandomForestRegressor
 
 import upslope
 from tests.export.loans import KINDS, loans, pair_of
+from upslope.experiment.opening import open_named
+from upslope.experiment.pair import fit_pair
 from upslope.export.table_model import TableModel
 from upslope.svm.pipeline import StandardisedSVC
 from upslope.trees.ensemble import Ensemble
@@ -62,6 +64,11 @@ def _estimators():
     return {
         "boosting": (_boosted(monotonic_cst=signs), X, y - 3),
         "gamma": (_boosted(loss="gamma"), X, np.exp(y)),
+        "floored": (_boosted(), X, np.maximum(y - np.median(y), 0)),
+        "log link": (_boosted(log_link=True), X, np.exp(y)),
+        "tweedie": (_boosted(loss="tweedie"), X, np.maximum(y - np.median(y), 0)),
+        "quantile": (_boosted(loss="quantile", quantile=0.9, monotonic_cst=signs), X, y),
+        "coded boosting": (_boosted(monotonic_cst=turning, codes=CODES), X, y - 3),
         "yes/no": (upslope.BoostedClassifier(8), X, np.where(yes, "b", "a")),
         "constant": (_boosted(), X, np.ones(len(y))),
         "unnamed": (_boosted(), X[[ODD_NAME, "late"]].to_numpy(), y - 3),
@@ -112,6 +119,13 @@ def model_and_rows(name):
             rows = rows.assign(town=rows["town"].astype("str").mask(rows.index % 8 == 0, "o'fallon"))
     rows = rows.astype({name: np.float64 for name in ("zip",) if name in rows})
     return model, pd.concat([rows, *_on_thresholds(model, rows)], ignore_index=True)
+
+
+@cache
+def king_county():
+    experiment, houses = open_named("king_county")
+    few = experiment.boosting.edit(n_estimators=15)
+    return TableModel.of(fit_pair(experiment.edit(model="boosting", boosting=few), houses))
 
 
 def _on_thresholds(model, rows):

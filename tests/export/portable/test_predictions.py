@@ -1,14 +1,22 @@
 import io
 from functools import cache
 
+import duckdb
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import sqlglot
+from sqlglot import exp
 
-from tests.export.portable.engines import run_lightgbm, run_onnx, run_script
-from tests.export.portable.models import BOOSTED, NAMES, assert_equal, expected, model_and_rows
+from tests.export.portable.engines import run_lightgbm, run_onnx
+from tests.export.portable.models import BOOSTED, NAMES, assert_equal, expected, king_county, model_and_rows
+from upslope import BoostedRegressor
+from upslope.data.loading import SHIPPED
+from upslope.export.portable.example_rows import N_ROWS, encoded
 from upslope.export.portable.exporting import exported
 from upslope.export.portable.lightgbm_file import lightgbm_input
+from upslope.export.portable.sql_text import DIALECTS
 
 
 @cache
@@ -31,10 +39,83 @@ def test_lightgbm_predicts_as_the_model_does(name):
     assert_equal(run_lightgbm(result.content, given.drop(columns="expected").to_numpy()), given["expected"])
 
 
-@pytest.mark.parametrize("name", ["boosting", "coded forest", "plain svm", "lightgbm", "dashboard logged"])
-def test_the_test_rows_that_come_with_an_export_pass(name, database):
-    found, wanted = run_script(database, export_of(name, ".sql").test_rows, export_of(name, ".sql").content)
-    assert_equal(found, wanted)
-    assert len(set(wanted)) > 20
-    given = pd.read_parquet(io.BytesIO(export_of(name, ".onnx").test_rows))
-    assert_equal(run_onnx(export_of(name, ".onnx").content, given), given["expected"])
+SOME = ["boosting", "coded forest", "plain svm", "lightgbm", "dashboard logged"]
+
+
+@pytest.mark.parametrize("name", SOME)
+def test_the_check_that_comes_with_a_query_passes_and_can_fail(name, database):
+    check = export_of(name, ".sql").test_rows.decode()
+    assert database.execute(check).fetchall() == [(N_ROWS, 0)]
+    spoiled = check.replace(" AS prediction", " + 1e-8 AS prediction")
+    assert database.execute(spoiled).fetchall() == [(N_ROWS, N_ROWS)]
+
+
+@pytest.mark.parametrize("name", SOME)
+def test_the_rows_that_come_with_an_onnx_file_pass_and_are_made_up(name):
+    (model, rows), result = model_and_rows(name), export_of(name, ".onnx")
+    given = pd.read_parquet(io.BytesIO(result.test_rows))
+    assert_equal(run_onnx(result.content, given), given["expected"])
+    assert given["expected"].nunique() > 20
+    if name != "plain svm":  # Its three columns have so few values that rows can meet by chance.
+        real = {row.tobytes() for row in model.encode(rows)}
+        assert sum(row.tobytes() in real for row in encoded(model, given)) == 0
+
+
+@pytest.mark.parametrize("dialect", [name for name in DIALECTS if name])
+def test_another_dialect_means_the_same_when_translated_back(dialect):
+    check = exported(model_and_rows("dashboard yes/no boosting")[0], ".sql", dialect).test_rows.decode()
+    (query,) = sqlglot.transpile(check, dialect, "duckdb")
+    assert duckdb.connect().execute(query).fetchall() == [(N_ROWS, 0)]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_names_and_levels_stay_text_in_every_dialect(dialect):
+    X = pd.DataFrame({"x": range(90), "it's; --": ["a'); DROP TABLE t; --", 'b"`\\', "*/ c\n"] * 30})
+    model = BoostedRegressor(2).fit(X, X["x"] % 3)
+    (query,) = sqlglot.parse(exported(model, ".sql", dialect).content.decode(), dialect or "postgres")
+    assert {each.this for each in query.find_all(exp.Literal)} > set(X["it's; --"])
+    assert "it's; --" in {each.name for each in query.find_all(exp.Column)}
+
+
+def test_dates_are_read_in_any_iso_form_and_other_text_gives_no_prediction(engine):
+    suffix, run = engine
+    moments = pd.Timestamp("2024-02-28 20:00") + pd.to_timedelta(np.arange(200) * 30, "min")
+    X = pd.DataFrame({"seen": moments})
+    model = BoostedRegressor(20, min_samples_leaf=1).fit(X, np.arange(200.0))
+    cells = ["2024-02-29", "20240301", "20240301T000000", "2024-02-29T10:30", "2024-02-29 10:30:01.5Z"]
+    cells += ["2024-03-01 01:00:00+05:30", "2024-02-29T23:00:00-08", None]
+    wanted = model.predict(pd.DataFrame({"seen": pd.to_datetime(cells, format="ISO8601", utc=True)}))
+    found = run(exported(model, suffix).content, pd.DataFrame({"seen": [*cells, "03/01/2024", "03-01-2024"]}))
+    assert_equal(found, [*wanted, np.nan, np.nan])
+
+
+def test_a_column_of_zeros_and_ones_is_read_as_truths_or_to_the_last_bit(engine):
+    suffix, run = engine
+    X = pd.DataFrame({"flag": [False, True] * 50})
+    model = BoostedRegressor(3).fit(X, X["flag"] * 1.0)
+    content = exported(model, suffix).content
+    for rows in (X[:2], pd.DataFrame({"flag": [0, np.nextafter(0.5, 0), 0.5, np.nextafter(0.5, 1), np.nan]})):
+        assert_equal(run(content, rows), model.predict(rows))
+
+
+def test_a_presets_model_can_take_its_sources_columns(engine):
+    (suffix, run), source = engine, pd.read_parquet(SHIPPED)[::100]
+    source.loc[0, "sqft_lot"] = 0
+    assert_equal(
+        run(exported(king_county(), suffix, None, True).content, source), king_county().predict(source)
+    )
+
+
+def test_a_feature_called_prediction_keeps_its_name(database):
+    X = pd.DataFrame({"Prediction": np.arange(50.0), "expected": 1.0, "upslope_1": 2.0})
+    result = exported(BoostedRegressor(2).fit(X, X["Prediction"]), ".sql")
+    assert b"AS upslope_prediction," in result.content
+    assert database.execute(result.test_rows.decode()).fetchall() == [(N_ROWS, 0)]
+
+
+def test_lightgbm_can_explain_its_file():
+    model, rows = model_and_rows("yes/no")
+    given = lightgbm_input(model, rows[:50])
+    booster = lightgbm.Booster(model_str=export_of("yes/no", ".txt").content.decode())
+    parts = booster.predict(given, pred_contrib=True, num_threads=1)  # What shap's TreeExplainer calls.
+    assert_equal(parts.sum(axis=1), model.structure().raw(model.encode(rows[:50])))

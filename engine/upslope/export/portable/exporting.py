@@ -17,8 +17,8 @@ from upslope.errors import InputError
 from upslope.export.output import require_writable, save
 from upslope.export.portable import instructions, lightgbm_file
 from upslope.export.portable.example_rows import encoded, example_rows, responses
-from upslope.export.portable.inputs import Input, features_of, free_name, inputs_of
-from upslope.export.portable.sql import sql_query, sql_table
+from upslope.export.portable.inputs import Input, features_of, free_name, inputs_of, result_name
+from upslope.export.portable.sql import sql_check, sql_query
 from upslope.export.portable.sql_text import known_dialect
 from upslope.export.table_model import TableModel
 from upslope.interchange.step_trees import count_splits
@@ -50,7 +50,7 @@ def export_model(
 
     SQL runs in SQLite, DuckDB and PostgreSQL unless `dialect` names another. With `source_columns`, a
     preset's model works its derived columns out itself. `test_rows` is where to write made-up rows with their
-    expected predictions: a script for SQL, and Parquet otherwise.
+    expected predictions: a query for SQL, and Parquet otherwise.
     """
     real = require_writable(path)
     if test_rows is not None and require_writable(test_rows) == real:
@@ -114,24 +114,21 @@ def zipped(model: Model, name: str, dialect: str | None = None, source_columns: 
     """The model under this file name, its test rows, and a page of instructions."""
     result = exported(model, PurePath(name).suffix, dialect, source_columns)
     tests = rows_file_name(name, result)
-    check = f"{tests} has made-up rows. On them, {name} must give the last column, to 1e-9."
-    if result.test_suffix == ".sql":
-        check += " Run it first: it makes a temporary table named input."
-    elif name.endswith(".txt"):
-        check += " Levels are given by position, so pass the rows to LightGBM as an array."
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("README.txt", "\n".join([*result.notes, "", check, ""]))
+        archive.writestr(
+            "README.txt", "\n".join([*result.notes, "", instructions.check_note(name, tests), ""])
+        )
         archive.writestr(name, result.content)
         archive.writestr(tests, result.test_rows)
     return content.getvalue()
 
 
 def _sql(model: Model, features: list[Input | Formula], rows: pd.DataFrame, dialect: str | None) -> Export:
-    notes = list(instructions.sql_notes(model, inputs_of(features), dialect))
-    query = "".join(f"-- {line}\n" for line in notes) + sql_query(model, features, dialect)
-    table = sql_table(_with_expected(rows, responses(model, rows)), dialect)
-    return Export(query.encode(), table.encode(), ".sql", notes)
+    inputs, query = inputs_of(features), sql_query(model, features, dialect)
+    notes = list(instructions.sql_notes(model, inputs, dialect))
+    check = sql_check(query, result_name(inputs), _with_expected(rows, responses(model, rows)), dialect)
+    return Export(("".join(f"-- {line}\n" for line in notes) + query).encode(), check.encode(), ".sql", notes)
 
 
 def _onnx(model: Model, features: list[Input | Formula], rows: pd.DataFrame) -> Export:

@@ -49,6 +49,13 @@ def lightgbm_notes(model: Model, inputs: list[Input], views: list[View], names: 
         yield floor
 
 
+def check_note(name: str, tests: str) -> str:
+    if tests.endswith(".sql"):
+        return f"{tests} runs the same query on made-up rows that it holds. Its column wrong must be 0."
+    array = " Pass the other columns to LightGBM as an array." * name.lower().endswith(".txt")
+    return f"{tests} has made-up rows. On them, {name} must give the last column, to 1e-9.{array}"
+
+
 def floor_note(model: Model) -> str:
     low = model.raw_range[0]
     if low == -np.inf:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.presets import Formula
+from upslope.errors import InputError
 from upslope.export.portable import sql_cells, sql_text
 from upslope.export.portable.inputs import Input, inputs_of, result_name
 from upslope.export.portable.language import Language, Moment, Operation
@@ -105,21 +106,39 @@ class _Query(Language[_Expression]):
 
 
 def sql_query(model: Model, features: list[Input | Formula], dialect: str | None) -> str:
-    query = _Query(dialect, model.schema_.names)
+    seen: dict[str, str] = {}
+    for name in (column.name for column in inputs_of(features)):
+        if (other := seen.setdefault(name.lower(), name)) != name:
+            raise InputError(
+                f"Most databases take {other!r} and {name!r} for one column. Rename one and refit, or export "
+                "the model as ONNX."
+            )
+    query = _Query(dialect, list(seen))
     return query.select(prediction(query, model, features), result_name(inputs_of(features)))
 
 
-def sql_table(rows: pd.DataFrame, dialect: str | None) -> str:
-    """A script that makes a temporary table `input` of these rows, which are numbers and text."""
+def sql_check(query: str, result: str, rows: pd.DataFrame, dialect: str | None) -> str:
+    """One statement that runs the query on these rows, and counts those that miss their last column.
+
+    It makes no table, so it needs no rights and cannot touch the user's own `input`.
+    """
     are_numbers = [dtype == np.float64 for dtype in rows.dtypes]
 
     def cell(value: Any, is_number: bool) -> str:
         return "NULL" if pd.isna(value) else sql_text.number(value) if is_number else sql_text.text(value)
 
+    first, *rest = (list(map(cell, row, are_numbers)) for row in rows.to_numpy(object))
     kinds = (sql_text.DOUBLE if is_number else "TEXT" for is_number in are_numbers)
-    columns = ", ".join(
-        f"{sql_text.name(name)} {kind}" for name, kind in zip(rows.columns, kinds, strict=True)
+    typed = [f"CAST({value} AS {kind})" for value, kind in zip(first, kinds, strict=True)]
+    values = "VALUES\n" + ",\n".join(f"({', '.join(row)})" for row in (typed, *rest))
+    names, expected = ", ".join(map(sql_text.name, rows.columns)), rows.columns[-1]
+    if dialect is None:
+        table = f"input ({names}) AS ({values})"
+    else:
+        table = f"input AS ({sql_text.translated(f'SELECT * FROM ({values}) AS made_up ({names})', dialect)})"
+    is_right = f"ABS({result} - {expected}) <= 1e-9 + 1e-12 * ABS({expected})"
+    return (
+        f"WITH {table}\n"
+        f"SELECT COUNT(*) AS checked, SUM(CASE WHEN {is_right} THEN 0 ELSE 1 END) AS wrong\n"
+        f"FROM (\n{query}) AS scored\n"
     )
-    values = ",\n".join(f"({', '.join(map(cell, row, are_numbers))})" for row in rows.to_numpy(object))
-    statements = f"CREATE TEMPORARY TABLE input ({columns})", f"INSERT INTO input VALUES\n{values}"
-    return "".join(f"{sql_text.translated(statement, dialect)};\n" for statement in statements)

@@ -49,9 +49,11 @@ def level(column: Input) -> str:
 
 
 def date_text(column: Input) -> str:
-    """A date or a timestamp in ISO 8601, or NULL."""
-    absent = _is_among(column, ("", "NaT", *column.absent_words))
-    return f"CASE WHEN {absent} THEN NULL ELSE TRIM({_as_text(column)}) END"
+    """A date or a timestamp in ISO 8601, NULL for an empty cell, and the month 0 for any other text."""
+    absent, iso = _is_among(column, ("", "NaT", *column.absent_words)), f"TRIM({_as_text(column)})"
+    digits = f"LENGTH({_day(iso)}) - LENGTH(LTRIM({_day(iso)}, '0123456789'))"
+    is_other = f"{digits} <> 8 OR SUBSTR({iso}, 1, 4) LIKE '%-%'"
+    return f"CASE WHEN {absent} THEN NULL WHEN {is_other} THEN '00000000' ELSE {iso} END"
 
 
 def moment(iso: str) -> Moment[str]:
@@ -60,20 +62,23 @@ def moment(iso: str) -> Moment[str]:
     def part(digits: str, start: int, length: str = ", 2") -> str:
         return sql.double(f"'0' || SUBSTR({digits}, {start}{length})")
 
-    day = f"REPLACE(SUBSTR({iso}, 1, 10), '-', '')"
+    day = _day(iso)
     rest = f"REPLACE(SUBSTR({iso}, CASE WHEN SUBSTR({iso}, 5, 1) = '-' THEN 12 ELSE 10 END), ':', '')"
     zone = f"LTRIM({rest}, '0123456789. ')"
     clock = f"TRIM(SUBSTR({rest}, 1, LENGTH({rest}) - LENGTH({zone})))"
     offset = f"({part(zone, 2)} * 60 + {part(zone, 4)})"
     east = f"CASE SUBSTR({zone}, 1, 1) WHEN '+' THEN {offset} WHEN '-' THEN -{offset} ELSE 0 END"
-    is_date = f"LENGTH({day}) - LENGTH(LTRIM({day}, '0123456789')) = 8"
     return Moment(
         part(day, 1, ", 4"),
-        f"CASE WHEN {is_date} THEN {part(day, 5)} WHEN {iso} IS NOT NULL THEN 0 END",
+        part(day, 5),
         part(day, 7),
         f"({part(clock, 1)} * 60 + {part(clock, 3)} - {east})",
         part(clock, 5, ""),
     )
+
+
+def _day(iso: str) -> str:
+    return f"REPLACE(SUBSTR({iso}, 1, 10), '-', '')"
 
 
 def _cell(column: Input) -> str:

@@ -17,7 +17,6 @@ DIALECTS = {
     "bigquery": "BigQuery",
     "redshift": "Redshift",
     "trino": "Trino",
-    "mysql": "MySQL",
 }
 _COMMON = ("sqlite", "duckdb", "postgres", "postgresql")
 
@@ -36,6 +35,11 @@ def translated(sql: str, dialect: str | None) -> str:
     """An expression or a statement."""
     if dialect is None:
         return sql
+    if dialect in ("spark", "databricks") and "${" in sql:
+        raise InputError(
+            f"{DIALECTS[dialect]} replaces ${{...}} even inside quotes, and a column's name or a level has "
+            "that. Rename it and refit, or export the model as ONNX."
+        )
     import sqlglot
 
     return sqlglot.transpile(sql, "duckdb", dialect, unsupported_level=sqlglot.ErrorLevel.RAISE)[0]
