@@ -1,4 +1,4 @@
-"""A stand-in for OpenML on a loopback port, with the two routes that its client needs."""
+"""A stand-in for OpenML on a loopback port, which serves descriptions, ARFF and Parquet."""
 
 import hashlib
 import threading
@@ -25,15 +25,17 @@ def arff(frame):
 
 
 class FakeOpenML(ThreadingHTTPServer):
-    """`fault` is None, "silent", "cut", "garbled", "html" or "huge"."""
+    """`fault` is None, "silent", "cut", "garbled", "html", "huge", "stale key" or "no file"."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.datasets, self.requests, self.fault = {}, [], None
+        self.datasets, self.parquet, self.requests, self.fault = {}, {}, [], None
         self.closing = threading.Event()
 
-    def offer(self, openml_id, content, target, **fields):
+    def offer(self, openml_id, content, target, parquet=None, **fields):
+        """`parquet` is that file's content. A field given as None is left out."""
+        self.parquet[f"/bucket/{openml_id}.pq"] = parquet
         content = content if isinstance(content, bytes) else arff(content)
         description = {
             "id": openml_id,
@@ -67,6 +69,12 @@ class _Handler(BaseHTTPRequestHandler):
             server.closing.wait()
         elif server.fault == "html":
             self._answer(b"<html><body>Bad gateway</body></html>", 502)
+        elif server.fault == "stale key":
+            self._xml("error", {"code": 103, "message": "Authentication failed"}, 412)
+        elif server.parquet.get(path):
+            self._answer(server.parquet[path])
+        elif path.startswith("/bucket/") or (server.fault == "no file" and path.startswith("/files/")):
+            self._answer(b"Not found", 404)
         elif description is None:
             self._xml("error", {"code": 111, "message": "Unknown dataset"}, 412)
         elif path.startswith("/api/v1/xml/data/"):
@@ -78,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(content, length=length)
 
     def _xml(self, root, fields, status=200):
-        inner = "".join(f"<oml:{name}>{value}</oml:{name}>" for name, value in fields.items())
+        inner = "".join(f"<oml:{name}>{value}</oml:{name}>" for name, value in fields.items() if value)
         self._answer(f"<oml:{root} {_NAMESPACE}>{inner}</oml:{root}>".encode(), status)
 
     def _answer(self, body, status=200, length=None):

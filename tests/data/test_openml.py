@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from upslope import InputError, load_dataset, progress
 from upslope.cli import main
 from upslope.data import openml_cache
 from upslope.data.loading import SHIPPED, is_offline, load_table
-from upslope.data.openml_download import Unreachable
+from upslope.data.openml_download import Unreachable, _settings_made_in_python
 from upslope.data.openml_worker import _explained
 
 
@@ -48,14 +49,18 @@ def test_california_downloads_with_progress_and_then_opens_offline(openml, tmp_p
     np.testing.assert_allclose(dataset.X.AveOccup, source.population / source.households)
     assert any(label.startswith("Downloading") for _, label in heard)
     assert [done for done, _ in heard] == sorted(done for done, _ in heard)
-    assert openml.requests == ["/api/v1/xml/data/537?api_key=secret", "/files/537?api_key=secret"]
+    assert openml.requests == [
+        "/api/v1/xml/data/537?api_key=secret",
+        "/bucket/537.pq",
+        "/files/537?api_key=secret",
+    ]
     assert list((tmp_path / "client").rglob("dataset.arff"))
 
     openml.fault = "silent"
     main(["fetch", "california"])
     assert "3,000 rows, ready to use offline" in capsys.readouterr().out
     assert load_table("california").digest == dataset.table.digest
-    assert len(openml.requests) == 2
+    assert len(openml.requests) == 3
 
 
 def test_any_id_arrives_without_wrapping_bytes_or_false_orders(openml):
@@ -79,6 +84,43 @@ def test_any_id_arrives_without_wrapping_bytes_or_false_orders(openml):
     assert dataset.classes == ("good", "bad")
     assert "'row'" in dataset.table.notes[0]
     assert (load_table("31").digest, load_table("31").title) == (dataset.table.digest, "houses (OpenML 31)")
+
+
+def test_parquet_is_taken_where_it_can_be_read_and_gives_the_same_table_as_arff(openml):
+    frame = blocks(40).assign(
+        kind=pd.Categorical(["b", "NA"] * 20, ["b", "NA"], True), sold=[True, False] * 20
+    )
+    parquet = frame.astype({"households": "uint8"}).to_parquet()
+    as_arff = frame.assign(sold=pd.Categorical(["TRUE", "FALSE"] * 20))
+    openml.offer(1, b"", "kind", parquet, url=None)
+    openml.offer(2, as_arff, "kind", parquet[:-200] + parquet[-8:])
+    first, second = load_table(1), load_table(2)
+
+    pd.testing.assert_frame_equal(first.frame, second.frame, check_categorical=False)
+    assert first.frame.loc[1, ["kind", "sold"]].tolist() == ["NA", "False"]
+    assert not first.frame.kind.cat.ordered
+    files = [request for request in openml.requests if "/api/" not in request]
+    assert files == ["/bucket/1.pq", "/bucket/2.pq", "/files/2?api_key=secret"]
+
+
+def test_an_untidy_dataset_opens_with_the_right_roles_and_notes(openml):
+    kinds = {"sold": 'DATE "dd/MM/yyyy"', "town": "{Zürich,Lyon} % where", "area": "STRING"}
+    kinds |= dict.fromkeys(["a", "b", "leak", "late"], "NUMERIC")
+    header = "".join(f"@ATTRIBUTE {name} {kind}\n" for name, kind in kinds.items())
+    rows = "".join(
+        f"01/{n % 12 + 1:02}/2024,{'Zürich' if n % 2 else 'Lyon'},'{n * 1.5 if n % 9 else ''}',"
+        f"{n % 7},{n % 5},{n % 4},{n % 3} % row {n}\n"
+        for n in range(60)
+    )
+    content = f"@RELATION t\n{header}@DATA\n{rows}".encode("latin-1")
+    openml.offer(8, content, "a,b", status="deactivated", ignore_attribute='"leak","late"')
+    dataset = load_dataset(8)
+
+    assert (dataset.features, dataset.table.target) == (("sold", "town", "area"), "a")
+    assert dataset.X.iloc[1].tolist() == [pd.Timestamp("2024-02-01"), "Zürich", 1.5]
+    assert dataset.X.area.isna().sum() == 7
+    assert "deactivated" in dataset.table.notes[0]
+    assert "not 'b'" in dataset.table.notes[1]
 
 
 def test_what_a_sparse_file_leaves_out_is_zero(openml):
@@ -129,6 +171,8 @@ def test_a_full_disk_loses_neither_the_download_nor_the_next_start(openml, monke
         ("garbled", 537, "arrived damaged"),
         ("html", 537, "answered with an error"),
         ("huge", 537, "larger than the limit of 200 MB"),
+        ("stale key", 537, "does not accept your API key"),
+        ("no file", 537, "its file is missing from the server"),
         (None, 404, "no dataset 404"),
         (None, 7, "limit of 500 columns"),
     ],
@@ -163,6 +207,15 @@ def test_settings_made_in_python_override_the_clients_file(openml, tmp_path):
         printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert (printed.strip(), openml.requests) == ("40", [])
     assert not is_offline("california")  # the other server's table is not passed off as this one's
+
+
+def test_settings_made_in_python_count_where_the_clients_config_is_no_module(openml, monkeypatch):
+    default = openml_cache.location(537)
+    config = SimpleNamespace(server=f"{openml.url}/other", get_config_as_dict=lambda: {"apikey": "mine"})
+    monkeypatch.setitem(sys.modules, "openml", SimpleNamespace(config=config))
+    monkeypatch.delitem(sys.modules, "openml.config", raising=False)
+    assert openml_cache.location(537) != default
+    assert _settings_made_in_python() == {"apikey": "mine"}
 
 
 @pytest.mark.parametrize("source", ["califronia", "-5", 0, "../537", "http://example.invalid/1", "9" * 5000])

@@ -41,6 +41,8 @@ def guess_column(table: Table, name: str) -> ColumnRole:
 
 def why_ignored(table: Table, name: str) -> str | None:
     """Why a column makes a poor feature, as a phrase, or None if it looks useful."""
+    if name in table.unfit:
+        return table.unfit[name]
     known = table.sample[name].dropna()
     distinct = known.nunique()
     if distinct < 2 and table.frame[name].nunique(dropna=False) < 2:
@@ -80,7 +82,7 @@ def words_of(name: str) -> list[str]:
 
 
 def _retyped(table: Table, name: str) -> ColumnRole | None:
-    """The role of text that is really dates, or numbers with a few words such as "unknown" among them."""
+    """The role of text that is really dates, or numbers, perhaps with a few words such as "unknown"."""
     labels = as_levels(table.sample[name].head(2000)).categories
     if len(labels) <= 10 or isinstance(table.frame[name].dtype, pd.CategoricalDtype):
         return None
@@ -88,7 +90,10 @@ def _retyped(table: Table, name: str) -> ColumnRole | None:
         labels = as_levels(table.frame[name]).categories
         strays = labels[np.isnan(parse_numbers(labels))]
         # A stray with a digit in it, such as "<5" or "10+", says something that "missing" would lose.
-        if 0 < len(strays) <= 3 and not strays.str.contains(r"\d").any():
+        is_code = strays.empty and (
+            {*words_of(name)[-1:]} & (CODES | IDENTIFIERS) or labels.str.fullmatch(r"\d{16,}").any()
+        )
+        if len(strays) <= 3 and not strays.str.contains(r"\d").any() and not is_code:
             return ColumnRole(name, "number", missing=tuple(strays))
     if labels.str.match(r"\d{4}-\d\d-\d\d|\d{8}T").all():
         try:

@@ -11,7 +11,7 @@ from upslope.data.guessing import guess_roles
 from upslope.data.openml_download import TIMEOUT, download
 from upslope.data.presets import KING_COUNTY, PRESETS, Preset, preset_named
 from upslope.data.table import Table
-from upslope.errors import InputError, suggestion
+from upslope.errors import InputError, listed, suggestion
 from upslope.files import app_folder
 
 LARGEST_ID = 10**9
@@ -79,10 +79,7 @@ def _kept(known: Preset | int, openml_id: int) -> Table | None:
 
 def _table(known: Preset | int, frame: pd.DataFrame) -> Table:
     if not isinstance(known, Preset):
-        about = frame.attrs
-        return Table(
-            frame, about["title"], about["credit"], notes=tuple(about["notes"]), target=about["target"]
-        )
+        return _openml_table(frame)
     try:
         return known.table(frame)
     except KeyError as error:
@@ -90,3 +87,20 @@ def _table(known: Preset | int, frame: pd.DataFrame) -> Table:
             f"OpenML dataset {known.openml_id} does not have the columns of {known.title}. "
             "Check which server the OpenML client is set to use."
         ) from error
+
+
+def _openml_table(frame: pd.DataFrame) -> Table:
+    """OpenML lists several targets, or several columns to ignore, with commas between them."""
+
+    def columns(names: str | None) -> list[str]:
+        parts = [part.strip(" \"'") for part in (names or "").split(",")]
+        return [str(names)] if names in frame.columns else [part for part in parts if part in frame.columns]
+
+    about = frame.attrs
+    targets, notes = columns(about["target"]), list(about["notes"])
+    unfit = dict.fromkeys(columns(about.get("ignored")), "a column that OpenML advises leaving out")
+    if others := targets[1:]:
+        unfit |= dict.fromkeys(targets, "one of the dataset's targets")
+        notes.append(f"Of the dataset's targets, the first is predicted, and not {listed(others)}.")
+    target = targets[0] if targets else None
+    return Table(frame, about["title"], about["credit"], notes=tuple(notes), target=target, unfit=unfit)

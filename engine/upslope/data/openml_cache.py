@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -34,9 +35,14 @@ def location(openml_id: int) -> Path:
     return user_cache_path("upslope") / "openml" / server / f"{openml_id}.parquet"
 
 
+def loaded_config() -> Any:
+    """`openml.config` if this program has imported the client. It is not a module in every version."""
+    return getattr(sys.modules.get("openml"), "config", None)
+
+
 def _server() -> str:
     """The server that the client would use, found without the seconds that importing it takes."""
-    if config := sys.modules.get("openml.config"):
+    if config := loaded_config():
         return str(config.server)
     folder = Path("~/.openml")
     if sys.platform == "linux":

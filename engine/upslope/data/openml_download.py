@@ -1,7 +1,7 @@
 """Downloading from OpenML, with progress, a time-out and cancellation.
 
 The `openml` client offers none of these, so it runs in a process of its own (`openml_worker`), which can be
-ended at any moment and takes the client's slow import and large parser with it.
+ended at any moment and takes the client's slow import and the parsing with it.
 """
 
 import os
@@ -18,6 +18,7 @@ from typing import IO, Any, NamedTuple
 import pandas as pd
 
 from upslope import progress
+from upslope.data.openml_cache import loaded_config
 from upslope.errors import InputError
 
 TIMEOUT = 30.0
@@ -49,7 +50,7 @@ class Status(NamedTuple):
 
 
 def download(openml_id: int, refresh: bool = False, timeout: float = TIMEOUT) -> pd.DataFrame:
-    """The table, with `title`, `credit`, `target` and `notes` in its `attrs`.
+    """The table, with `title`, `credit`, `target`, `ignored` and `notes` in its `attrs`.
 
     `timeout` is the longest, in seconds, that the server may send nothing.
     """
@@ -62,7 +63,7 @@ def download(openml_id: int, refresh: bool = False, timeout: float = TIMEOUT) ->
             reader = threading.Thread(target=_forward, args=(worker.stdout, messages), daemon=True)
             reader.start()
             try:
-                pickle.dump((openml_id, refresh, _settings_made_in_python()), worker.stdin)
+                pickle.dump((openml_id, refresh, timeout, _settings_made_in_python()), worker.stdin)
                 worker.stdin.flush()
                 return _follow(messages, timeout)
             finally:
@@ -74,20 +75,18 @@ def download(openml_id: int, refresh: bool = False, timeout: float = TIMEOUT) ->
 
 def _start_worker() -> "subprocess.Popen[bytes]":
     path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    # The client checks an ARFF file against its checksum, and a Parquet file against nothing.
-    environment = os.environ | {"OPENML_SKIP_PARQUET": "true", "PYTHONPATH": os.pathsep.join(path)}
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "upslope.data.openml_worker"],
+        [sys.executable, "-P", "-m", "upslope.data.openml_worker", str(os.getpid())],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=environment,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
     )
 
 
 def _settings_made_in_python() -> dict[str, Any] | None:
     """The worker reads the client's file and environment itself, but cannot see `openml.config` here."""
-    config = sys.modules.get("openml.config")
+    config = loaded_config()
     return config.get_config_as_dict() if config else None
 
 

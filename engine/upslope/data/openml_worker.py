@@ -1,47 +1,39 @@
 """The process in which the `openml` client runs. It reads one request and answers in pickles on stdout."""
 
 import errno
-import hashlib
 import os
 import pickle
-import re
 import sys
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-import numpy as np
 import pandas as pd
+import psutil
 import requests
 
-from upslope.data.limits import MAX_BYTES, MAX_UNPACKED_BYTES, MEGABYTE, check_shape
 from upslope.data.openml_download import Status, Unreachable
+from upslope.data.openml_files import DataFiles
 from upslope.errors import InputError, listed
 
-_CHUNK = 2**16
-
-
-class _Damaged(Exception):
-    """A file in the client's cache cannot be trusted."""
+_BAD_KEY = 103  # OpenML's code for "Authentication failed"
 
 
 def main() -> None:
-    openml_id, refresh, settings = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with, args=(psutil.Process(int(sys.argv[1])),), daemon=True).start()
+    openml_id, refresh, timeout, settings = pickle.load(sys.stdin.buffer)
     sys.stdout = sys.stderr  # anything that the client prints must stay out of the answer
     try:
         _configure(settings)
-        try:
-            _send(_table(openml_id, refresh))
-        except _Damaged:
-            _send(_table(openml_id, refresh=True))
+        _send(_table(openml_id, refresh, timeout))
     except Exception as error:
         _send(_explained(error, openml_id))
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _end_with(parent: psutil.Process) -> None:
+    """Not by reading a pipe: on Windows, a thread that is blocked on stdin deadlocks the loading of a DLL."""
+    parent.wait()
     os._exit(1)
 
 
@@ -65,82 +57,42 @@ def _configure(settings: dict[str, Any] | None) -> None:
         config.server, config.apikey = settings["server"], settings["apikey"]
         config.set_root_cache_directory(settings["cachedir"])
         config.set_retry_policy(settings["retry_policy"], settings["connection_n_retries"])
-    _watch_downloads()
 
 
-def _watch_downloads() -> None:
-    """Report and limit the bytes of every response, for which the client has no hook."""
-    chunks = requests.Response.iter_content
-
-    def watched(response: requests.Response, *_: Any, **__: Any) -> Iterator[bytes]:
-        total, size = int(response.headers.get("Content-Length", 0)), 0
-        for chunk in chunks(response, _CHUNK):
-            size += len(chunk)
-            if max(size, total) > MAX_BYTES:
-                raise InputError(
-                    f"That OpenML table is larger than the limit of {MAX_BYTES // MEGABYTE} MB. "
-                    "Choose a smaller one."
-                )
-            if size >= _CHUNK:
-                # Without a stated length, the bar only ever nears its end.
-                done = response.raw.tell() / total if total else size / (size + 10 * MEGABYTE)
-                _send(Status(0.1 + 0.7 * done, f"Downloading from OpenML: {size / MEGABYTE:.1f} MB", True))
-            yield chunk
-
-    requests.Response.iter_content = watched  # type: ignore[method-assign, assignment]
-
-
-def _table(openml_id: int, refresh: bool) -> pd.DataFrame:
-    from openml.datasets import get_dataset
+def _table(openml_id: int, refresh: bool, timeout: float) -> pd.DataFrame:
+    from openml import config, datasets
 
     _send(Status(0.05, "Contacting OpenML", waiting=True))
-    dataset = get_dataset(openml_id, download_data=True, force_refresh_cache=refresh)
-    _send(Status(0.8, "Reading the table"))
-    _check_file(Path(dataset.data_file), dataset.md5_checksum)
-    # Parse the checked file, not an older pickle of it, and as dense: under pandas 3 the client's sparse
-    # route fails on nominals, and it rounds numbers to single precision.
-    dataset.format, dataset.data_pickle_file = "arff", None
+    # The client's object lacks the status and the Parquet address, and cannot be made without an ARFF one.
+    # So they are read from the description that it saves.
     try:
-        frame = dataset.get_data()[0]
-    except OSError:
-        raise
-    except Exception as error:
-        raise _Damaged from error
-    frame = pd.DataFrame({name: _plain(values) for name, values in frame.items()})
-    dropped = [*filter(None, [dataset.row_id_attribute]), *(dataset.ignore_attribute or ())]
-    licence = f", licence: {dataset.licence}" if dataset.licence else ""
+        datasets.get_dataset(openml_id, download_data=False, force_refresh_cache=refresh)
+    except KeyError as error:
+        if error.args != ("oml:url",):
+            raise
+    folder = Path(config.get_cache_directory(), "datasets", str(openml_id))
+    description = ElementTree.fromstring((folder / "description.xml").read_text("utf-8"))
+    fields = [(field.tag.rpartition("}")[2], (field.text or "").strip()) for field in description]
+    about = dict(fields)
+    frame = DataFiles(about, folder, config.apikey, config.connection_n_retries, timeout, _send).table()
+
+    ignored = [text for name, text in fields if name in ("row_id_attribute", "ignore_attribute")]
+    dropped = [name for name in dict.fromkeys(ignored) if name in frame.columns]
+    notes = [f"Left out, as OpenML advises: {listed(dropped)}."] if dropped else []
+    if about.get("status") == "deactivated":
+        notes.insert(0, "OpenML has deactivated this dataset, which may be faulty. Look for a newer version.")
+    elif about.get("status") == "in_preparation":
+        notes.insert(0, "OpenML lists this dataset as in preparation, so it has not been checked yet.")
+    licence = f", licence: {about['licence']}" if about.get("licence") else ""
+    frame = frame.drop(columns=dropped)
     frame.attrs = {
-        "title": f"{dataset.name} (OpenML {openml_id})",
-        "credit": f"OpenML dataset {openml_id}, {dataset.name}, version {dataset.version}{licence}.",
-        "target": dataset.default_target_attribute,
-        "notes": [f"Left out, as OpenML advises: {listed(dropped)}."] if dropped else [],
+        "title": f"{about['name']} (OpenML {openml_id})",
+        "credit": f"OpenML dataset {openml_id}, {about['name']}, version {about['version']}{licence}.",
+        "target": about.get("default_target_attribute"),
+        "ignored": ",".join(text for text in ignored if text not in dropped),
+        "notes": notes,
     }
     return frame
-
-
-def _check_file(path: Path, checksum: str | None) -> None:
-    """The client trusts whatever is in its cache, even a file that it was stopped from finishing."""
-    content = path.read_bytes().replace(os.linesep.encode(), b"\n")
-    if checksum and hashlib.md5(content, usedforsecurity=False).hexdigest() != checksum:
-        raise _Damaged
-    header, *body = re.split(rb"(?im)^\s*@data\b", content, maxsplit=1)
-    columns = len(re.findall(rb"(?im)^\s*@attribute\b", header))
-    rows = sum(1 for part in body for _ in re.finditer(rb"\n[^%\r\n]", part))
-    check_shape(rows, columns)
-    if 8 * rows * columns > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"That OpenML table unpacks to more than the limit of {MAX_UNPACKED_BYTES // MEGABYTE:,} MB. "
-            "Choose a smaller one."
-        )
-
-
-def _plain(values: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Undo the client's types: bytes that wrap below zero, and orders that mean nothing."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.as_unordered().cat.rename_categories(str)
-    if pd.api.types.is_numeric_dtype(values):
-        return pd.Series(values.to_numpy(np.float64), values.index)
-    return values.astype("str")
 
 
 def _explained(error: Exception, openml_id: int) -> InputError:
@@ -159,17 +111,21 @@ def _explained(error: Exception, openml_id: int) -> InputError:
 
     if isinstance(error, exceptions.OpenMLServerNoResult):
         return InputError(f"OpenML has no dataset {openml_id}. Check the id on the dataset's page.")
-    if isinstance(error, exceptions.OpenMLPrivateDatasetError):
+    if isinstance(error, exceptions.OpenMLPrivateDatasetError | exceptions.OpenMLNotAuthorizedError):
         return InputError(
             f"OpenML dataset {openml_id} is private. Put your API key in the client's settings."
         )
-    if isinstance(error, exceptions.OpenMLHashException):
-        return Unreachable("the file arrived damaged")
-    if isinstance(error, _Damaged):
+    if not isinstance(error, exceptions.OpenMLServerException):
+        return Unreachable("it answered with an error, or with something other than a dataset")
+    if error.code == _BAD_KEY:
         return InputError(
-            f"OpenML dataset {openml_id} is not a table that its client can read. Choose another."
+            "OpenML does not accept your API key. Renew or remove `apikey` in the client's configuration "
+            "file, named 'config', in ~/.config/openml or ~/.openml. Public datasets need no key."
         )
-    return Unreachable("it answered with an error, or with something other than a dataset")
+    return InputError(
+        f"OpenML answered with its error {error.code} for dataset {openml_id}. Try again later, "
+        "or choose another dataset."
+    )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import pandas as pd
 from pandas.api import types
 
 from upslope.arrays import Flags
+from upslope.data.reading.options import FileKey
 from upslope.data.units import Quantity
 from upslope.data.values import as_text, without_zone
 
@@ -40,6 +41,8 @@ class Table:
     notes: tuple[str, ...] = ()  # what loading skipped or retyped
     quantities: Mapping[str, Quantity] = field(default_factory=dict)
     target: str | None = None  # the column that the source says is the target
+    unfit: Mapping[str, str] = field(default_factory=dict)  # why the source says that a column is no feature
+    file: FileKey | None = None  # that an upload was read from
     # What the user has given with the table. Neither is part of its digest.
     model: OwnModel | None = None
     test_file: "Table | None" = None
