@@ -222,3 +222,13 @@ def test_a_name_may_start_with_a_tilde():
     Path("model").rename("~model")
     main(["predict", "~model", "new.csv", "-o", "~draft.csv"])
     assert len(pd.read_csv(Path.cwd() / "~draft.csv")) == 400
+
+
+def test_trained_levels_that_look_like_gaps_stay_levels(capsys):
+    X = pd.DataFrame({"alley": ["NA", "null", "Paved", None] * 30, "fence": ["wood", "wire", None] * 40})
+    model = ForestRegressor(n_estimators=5, max_features=1.0).fit(X, [1, 2, 3, 4] * 30)
+    save_model(model, "model")
+    X.assign(fence=X.fence.fillna("NA")).to_csv("new.csv", index=False)
+    np.testing.assert_allclose(predict()["prediction"], model.predict(X))
+    assert len(set(model.predict(X).round())) == 4
+    assert "has not seen" not in capsys.readouterr().err

@@ -15,6 +15,7 @@ from upslope.errors import InputError, listed
 NO_WORDS = ("no", "n", "false", "f", "none", "off", "absent", "negative", "neg", "0", "non", "nein")
 YES_WORDS = ("yes", "y", "true", "t", "on", "present", "positive", "pos", "1", "oui", "ja")
 
+_NO_DATE = np.datetime64("NaT", "s")  # The coarsest unit that pandas has, so that dates keep their own.
 TRUTHS = dict.fromkeys(set(NO_WORDS) - {"none"}, 0.0) | dict.fromkeys(YES_WORDS, 1.0)
 
 
@@ -63,11 +64,11 @@ def as_dates(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> Any:
     if types.is_datetime64_any_dtype(values):
         dates = without_zone(values).to_numpy()
         empty = parse_dates(pd.Index(missing))
-        return np.where(np.isin(dates, empty), np.datetime64("NaT"), dates) if missing else dates
+        return np.where(np.isin(dates, empty), _NO_DATE, dates) if missing else dates
     codes, labels = _labels(values, missing)
     parsed = parse_dates(labels)
     _refuse(values, labels[np.isnat(parsed) & labels.notna()], "dates such as 2024-12-31")
-    return np.append(parsed, np.datetime64("NaT"))[codes]
+    return np.append(parsed, _NO_DATE)[codes]
 
 
 def as_levels(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> "pd.Categorical[str]":

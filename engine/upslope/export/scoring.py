@@ -9,6 +9,7 @@ import pandas as pd
 
 from upslope import progress
 from upslope.data.reading import Reading, ReadOptions, read_file
+from upslope.data.reading.cells import MISSING
 from upslope.data.roles import ColumnRole, require_columns
 from upslope.data.values import (
     as_levels,
@@ -44,12 +45,17 @@ def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Read
     typed = {_key(name) for name in _needed(model)} - {_key(column.name) for column in worded}
     # Among words, "1.0" and "01" are not the number 1, even in a file that happens to hold none of the words.
     mixed = [column.name for column in worded if not np.isnan(parse_numbers(pd.Index(column.levels))).all()]
-    options = replace(options, text_columns=tuple(mixed))
+    levels = {_key(column.name): set(map(str, column.levels)) for column in worded}
+    options = replace(options, text_columns=tuple(mixed), kept_levels=tuple(set().union(*levels.values())))
     if isinstance(model, TableModel):
         options = replace(options, stray_text=options.stray_text or model.handling.stray_text)
 
     def read(keys: set[str]) -> Reading:
-        return read_file(data, name, options, lambda column: not model.schema_.named or _key(column) in keys)
+        found = read_file(data, name, options, lambda column: not model.schema_.named or _key(column) in keys)
+        for column, cells in found.frame.items():  # NA may be a level of one column, and a gap in another.
+            if gaps := MISSING.intersection(options.kept_levels) - levels.get(_key(str(column)), MISSING):
+                found.frame[column] = cells.mask(cells.isin(gaps))
+        return found
 
     reading = read(typed)
     if not (isinstance(model, TableModel) and model.preset):

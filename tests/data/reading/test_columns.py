@@ -174,3 +174,14 @@ def test_na_can_be_kept_as_a_level_but_stays_missing_among_numbers():
 )
 def test_what_only_resembles_a_date_stays_text(read_column, cells):
     assert read_column(cells)[0] == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["13/1/24", "2/3/24"], "2024-01-13"),
+        (["2024-01-02 13:05 PM", "2024-01-02 00:30 AM"], "2024-01-02 13:05"),
+    ],
+)
+def test_loosely_typed_dates_raise_no_question(read_column, cells, first):
+    assert read_column(cells)[0][0] == pd.Timestamp(first)

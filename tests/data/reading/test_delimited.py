@@ -285,3 +285,7 @@ def test_rows_keep_their_order_and_numbers_across_arrows_blocks():
     assert_frame_equal(
         read_table(text.encode(), uneven_rows="pad").drop(50_000).reset_index(drop=True), table
     )
+
+
+def test_spaces_before_a_quote_are_skipped_in_any_column():
+    assert read_table(b'a,b\n "x, y",1\n "z",2\n')["a"].tolist() == ["x, y", "z"]

@@ -18,9 +18,10 @@ _D, _M, _Y = "(?:0?[1-9]|[12][0-9]|3[01])", "(?:0?[1-9]|1[0-2])", "(?:[0-9]{4}|[
 _NAMES = "january february march april may june july august september october november december"
 _MONTH = "(?:" + "|".join(name[:length] for name in _NAMES.split() for length in (None, 4, 3)) + r")\.?"
 _NTH = f"{_D}(?:st|nd|rd|th)?"
+_SHORT = "[0-9]{2}[-/][01][0-9][-/][0-3][0-9]"
 # pandas would take 1.2.10, 2019-1 and Dec-15 for dates too.
 _DAY = (
-    rf"[0-9]{{4}}[-/.]{_M}[-/.]{_D}|[0-9]{{8}}t|(?:19|20)[0-9]{{2}}[-/](?:0[1-9]|1[0-2])|{_Y}[-/]{_M}[-/]{_D}"
+    rf"[0-9]{{4}}[-/.]{_M}[-/.]{_D}|[0-9]{{8}}t|(?:19|20)[0-9]{{2}}[-/](?:0[1-9]|1[0-2])|{_SHORT}"
     rf"|{_D}[-/]{_D}[-/]{_Y}|{_D}\.{_D}\.[0-9]{{4}}|[0-3][0-9]\.[01][0-9]\.[0-9]{{2}}|{_MONTH}[- ][0-9]{{4}}"
     rf"|{_NTH}\.?[- /]?{_MONTH},?[- /]?{_Y}|(?:[a-z]+day, )?{_MONTH}[- ]{_NTH},?[- ]{_Y}"
 )
@@ -33,8 +34,10 @@ _BY_ORDER = {
     "month-first": ("%m %d %Y", "%m %d %y", "%m.%d.%Y"),
     "year-first": ("%y %m %d",),
 }
-_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%H%M%S", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p")
-_TIMES = [clock + zone for zone in ("", "%z") for clock in _CLOCKS]
+_PLAINER_TIMES = {"^$": "0:00", r"\s|utc$|z$": "", r"([-+]\d\d)$": r"\1:00"}
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%H%M%S")
+_HALVES = [clock.replace("%H", hour) + "%p" for hour in ("%I", "%H") for clock in _CLOCKS]  # 1 PM, 13 PM
+_TIMES = [clock + zone for zone in ("", "%z") for clock in (*_CLOCKS, *_HALVES)]
 
 
 def is_date(text: str) -> bool:
@@ -49,13 +52,13 @@ def written_dates(column: Cells, date_order: str | None) -> Parsed | None:
     plain = pd.Series(days).replace(_PLAINER, regex=True)
     clear = _parsed(plain, [*_CLEAR, *_NAMED])
     readings = {order: clear.fillna(_parsed(plain[clear.isna()], own)) for order, own in _BY_ORDER.items()}
+    readings["year-first"] = readings["year-first"].where(days.str.fullmatch(_SHORT), clear)
     counts = {order: reading.take(day_codes).count() for order, reading in readings.items()}
     fitting = {order: readings[order] for order, count in counts.items() if count == max(counts.values())}
     order = date_order if date_order and date_order in fitting else next(iter(fitting))
-    clocks = pd.Series(times).replace(
-        {"^$": "0:00", r"\s": "", "utc$|z$": "", r"([-+]\d\d)$": r"\1:00"}, regex=True
+    since_midnight = _parsed(pd.Series(times).replace(_PLAINER_TIMES, regex=True), _TIMES) - pd.Timestamp(
+        1900, 1, 1
     )
-    since_midnight = _parsed(clocks, _TIMES) - pd.Timestamp(1900, 1, 1)
     values = fitting[order].to_numpy()[day_codes] + since_midnight.to_numpy()[time_codes]
 
     parsed = Parsed(pa.array(values[codes], TIMESTAMP, from_pandas=True), ["Read {columns} as dates."])

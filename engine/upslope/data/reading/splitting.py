@@ -24,9 +24,8 @@ _TOO_LONG = "A line is too long to be a row of a table: the limit is 1 MB. Short
 def split(data: bytes, dialect: Dialect, width: int) -> tuple[pa.Table, Rows]:
     """The rows that have `width` cells or none at all, and the other rows."""
     delimiter, quote = dialect.delimiter.encode(), dialect.quote.encode()
-    padding = (
-        rb" (?:[ \r\n]|(?<![^\r\n] ))" if delimiter == b" " else re.escape(delimiter) + rb'  *%b(?!")' % quote
-    )
+    before_quote = rb' (?<![^\r\n%b] ) *%b(?!")' % (re.escape(delimiter), quote)
+    padding = rb" (?:[ \r\n]|(?<![^\r\n] ))" if delimiter == b" " else before_quote
     if (delimiter == b" " or quote in data) and re.search(padding, data):  # Arrow skips no spaces.
         csv.writer(plain := io.StringIO()).writerows(records(data, dialect))
         data, dialect = plain.getvalue().encode(), Dialect(",")
