@@ -11,7 +11,7 @@ from pages.data_parts.labels import label_list
 from pages.data_parts.openml import openml_form, refresh_button
 from pages.data_parts.own_model import own_model
 from pages.data_parts.setup import giveaways, holdout_settings, target_settings
-from pages.data_parts.upload import reading_settings, upload_box, upload_problem
+from pages.data_parts.upload import reading_settings, settings_offer, upload_box, upload_problem
 from pages.server.shared import is_shared
 from pages.shell import state
 
@@ -24,6 +24,7 @@ with public:
     openml_form()
 with st.container():
     upload_problem()
+    settings_offer()
 
 table, parts = state.table(), state.parts()
 with st.container(border=True):

@@ -14,7 +14,7 @@ from pages.shell.work import cached
 from upslope.data.named_tests import MOST_MARKS, marks_of
 from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.errors import InputError
-from upslope.experiment import opening
+from upslope.experiment import uploads
 from upslope.experiment.reviewing import with_marked_rows, with_test_file
 
 
@@ -46,12 +46,12 @@ def test_file_box() -> None:
     if file is None or file.file_id == st.session_state.get("test-file-seen"):
         return
     answers = st.session_state.setdefault("test-file-options", {})
-    options = answers.get(file.file_id, ReadOptions())
+    options = answers.get(file.file_id, ReadOptions(kept_levels=state.experiment().source.kept_levels))
     me, earlier = viewer(), viewer().test_file
     try:
         reading = file.getvalue(), file.name, options
         given_files.hold_test_file(
-            table := cached(opening.read_upload, *reading, label="Reading the file", private=True)
+            table := cached(uploads.read_upload, *reading, label="Reading the file", private=True)
         )
         state.adopt(with_test_file(state.experiment(), table, options))
     except AmbiguousFile as question:

@@ -10,13 +10,15 @@ from pages.controls.text import show_error, text
 from pages.controls.widgets import action, bound
 from pages.shell import state
 from pages.shell.uploads import refuse_file, table_box
+from pages.shell.viewer import viewer
 from pages.shell.work import Cancelled, cached
 from upslope.data.limits import MAX_COLUMNS, MAX_ROWS
 from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
-from upslope.experiment import opening
-from upslope.experiment.settings import Experiment, Source
+from upslope.experiment import opening, uploads
+from upslope.experiment.settings import Experiment
+from upslope.experiment.transfer import lacking_columns, transferred
 from upslope.serving.quotas import Full
 
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
@@ -26,6 +28,7 @@ _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "date_order": ("Dates", {"day-first": "Day first", "month-first": "Month first"}),
     "encoding": ("Encoding", {"utf-8": "UTF-8", "cp1252": "Windows, Western", "utf-16": "UTF-16"}),
 }
+_GAP_WORDS = ["NA", "N/A", "n/a", "null", "NULL", "NaN", "?"]
 
 
 @dataclass
@@ -38,13 +41,15 @@ class _Upload:
     opened: str | None = None  # the digest of the table that it gave
     problem: InputError | None = None
     refused: Table | None = None  # read, but not usable under the guessed roles
+    earlier: Experiment | None = None  # on another table with its columns, until the viewer has answered
 
 
 def upload_box() -> None:
     file = table_box(
         "Upload your own table",
         key="upload",
-        help=f"Delimited text, Excel or Parquet, of up to {MAX_ROWS:,} rows and {MAX_COLUMNS} columns.",
+        help="Delimited text, Excel, Parquet, Stata or ARFF, "
+        f"of up to {MAX_ROWS:,} rows and {MAX_COLUMNS} columns.",
     )
     file_id = file.file_id if file else None
     if file_id == st.session_state.get("upload-seen"):
@@ -86,6 +91,20 @@ def upload_problem() -> None:
         _dismiss_button(upload)
 
 
+def settings_offer() -> None:
+    upload = _kept()
+    if upload is None or upload.earlier is None or upload.opened != state.table().digest:
+        return
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            f"This table has the columns of **{text(upload.earlier.source.name)}**. "
+            "Use the roles, signs and other settings that you had there?",
+            width="stretch",
+        )
+        action("Use them", partial(_apply, upload, upload.earlier), key="apply-settings", type="primary")
+        action("No, start afresh", partial(setattr, upload, "earlier", None), key="keep-guesses")
+
+
 def reading_settings() -> None:
     upload = _kept()
     if upload and upload.problem is None:
@@ -112,6 +131,16 @@ def _options_menu(upload: _Upload) -> None:
                 change=lambda new, option=option: _read_with(upload, option, None if new == "auto" else new),  # type: ignore[misc]
                 format_func=labels.get,
             )
+        bound(
+            st.multiselect,
+            "Keep as levels",
+            list(dict.fromkeys([*_GAP_WORDS, *upload.options.kept_levels])),
+            key="reading-kept_levels",
+            value=list(upload.options.kept_levels),
+            change=partial(_keep_levels, upload),
+            placeholder="None of these",
+            help="In columns of text, where a word such as NA means “none” rather than “not known”.",
+        )
         if upload.options != ReadOptions():
             label = "Start again" if upload.options.sheet is None else "Choose another sheet"
             action(label, partial(_start_again, upload), key="reading-again")
@@ -135,6 +164,19 @@ def _read_with(upload: _Upload, option: str, value: Any) -> None:
     _read(upload)
 
 
+def _keep_levels(upload: _Upload, words: list[str]) -> None:
+    """The columns are the same, so the settings stay."""
+    before, was_open = state.experiment(), upload.opened == state.table().digest
+    _read_with(upload, "kept_levels", words)
+    if was_open and upload.problem is None:
+        _apply(upload, before, "The file was read again, and your settings are kept.")
+
+
+def _apply(upload: _Upload, earlier: Experiment, note: str = "") -> None:
+    state.adopt(transferred(earlier, state.table(), state.experiment().source, note), state.table())
+    upload.earlier = None
+
+
 def _start_again(upload: _Upload) -> None:
     upload.options = ReadOptions()
     _read(upload)
@@ -145,10 +187,11 @@ def _read(upload: _Upload, target: str | None = None) -> None:
     table = None
     try:
         reading = upload.data, upload.name, upload.options
-        table = cached(opening.read_upload, *reading, label="Reading the file", private=True)
+        table = cached(uploads.read_upload, *reading, label="Reading the file", private=True)
         state.reserve_table(table)
         start = cached(_first_experiment, table, upload.options, target, label="Looking at the columns")
-        if start.source.digest != state.experiment().source.digest:
+        if start.source != state.experiment().source:
+            upload.earlier = _earlier_settings(start, table)
             state.open_table(start, table)
         upload.opened, upload.problem, upload.refused = table.digest, None, None
     except Full as error:
@@ -161,5 +204,13 @@ def _read(upload: _Upload, target: str | None = None) -> None:
 
 
 def _first_experiment(table: Table, options: ReadOptions, target: str | None) -> Experiment:
-    source = Source(kind="upload", name=table.title, digest=table.digest, options=options)
-    return opening.first_experiment(replace(table, target=target), source)
+    return opening.first_experiment(replace(table, target=target), uploads.source_of(table, options))
+
+
+def _earlier_settings(start: Experiment, table: Table) -> Experiment | None:
+    """The latest work that would suit a table that is new to the viewer, unless it is just the guesses."""
+    work = [state.experiment(), *(each.experiment for each in reversed(viewer().tables.values()))]
+    if any(each.source.digest == table.digest for each in work):
+        return None
+    suited = (each for each in work if each.source.kind != "preset" and not lacking_columns(each, table))
+    return next((each for each in suited if each.edit(source=start.source) != start), None)

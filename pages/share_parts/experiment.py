@@ -12,11 +12,13 @@ from pages.shell import address, state
 from pages.shell.uploads import table_box
 from pages.shell.work import cached
 from upslope.charts.audit import signed_label
+from upslope.data.reading import AmbiguousFile
 from upslope.data.table import Table
 from upslope.errors import InputError
-from upslope.experiment import opening
+from upslope.experiment import opening, uploads
 from upslope.experiment.file import MAX_BYTES, SUFFIX, experiment_from_text, experiment_to_text
-from upslope.experiment.settings import LONGEST_REASON, Experiment
+from upslope.experiment.settings import LONGEST_REASON, Experiment, Source
+from upslope.experiment.transfer import lacking_columns, transferred
 from upslope.report.reasons import reason_for
 
 _PAGES = {"Explore": "explore", "Audit": "audit", "What-if": "what_if", "SVM": "svm"}
@@ -112,10 +114,10 @@ def _open() -> None:
     if file is None:
         return
     try:
-        experiment = experiment_from_text(file.getvalue())
-        if (table := _table_of(experiment, key=f"open-table-{opened}")) is None:
+        found = _with_table(experiment_from_text(file.getvalue()), key=f"open-table-{opened}")
+        if found is None:
             return
-        state.adopt(experiment, table)
+        state.adopt(*found)
     except InputError as error:
         show_error(error)
         return
@@ -123,14 +125,36 @@ def _open() -> None:
     st.rerun()
 
 
-def _table_of(experiment: Experiment, key: str) -> Table | None:
-    """None while the viewer has yet to give it."""
-    source, current = experiment.source, state.experiment().source
-    if (source.kind, source.digest) == (current.kind, current.digest):
-        return state.table()
+def _with_table(experiment: Experiment, key: str) -> tuple[Experiment, Table] | None:
+    """None while the viewer has yet to give its table, or to agree to another."""
+    source, current, table = experiment.source, state.experiment().source, state.table()
+    if source.kind == current.kind and source.holds(table):
+        return experiment, table
     if source.kind != "upload":
-        return cached(opening.open_named, source.name, label="Loading the table")[1]
-    file = table_box(f"It was made on **{text(source.name)}**. Give that file too.", key=key)
+        return experiment, cached(opening.open_named, source.name, label="Loading the table")[1]
+    file = table_box(f"It was made on **{text(source.name)}**. Give that file too, or a newer one.", key=key)
     if file is None:
+        return None if lacking_columns(experiment, table) else _offer(experiment, table, current)
+    read = partial(cached, label="Reading the file", private=True)
+    if own := read(_own_table, source, file.getvalue()):
+        return experiment, own
+    try:
+        source, table = read(uploads.read_like, source, file.getvalue(), file.name)
+    except AmbiguousFile as question:
+        remedy = "Upload the file on the Data page, which asks, and then open the experiment again."
+        raise InputError(f"{question.cause} {remedy}") from question
+    return _offer(experiment, table, source)
+
+
+def _own_table(source: Source, data: bytes) -> Table | None:
+    """A refusal is a result too, so that it is cached while the offer is on the screen."""
+    try:
+        return uploads.table_of(source, data)
+    except InputError:
         return None
-    return cached(opening.table_for, experiment, file.getvalue(), label="Reading the file", private=True)
+
+
+def _offer(experiment: Experiment, table: Table, source: Source) -> tuple[Experiment, Table] | None:
+    moved = cached(transferred, experiment, table, source, private=True)
+    st.info(f"{text(table.title)} is not the table that the experiment was made on, but it has its columns.")
+    return (moved, table) if st.button("Apply the settings to it", key="apply-settings") else None

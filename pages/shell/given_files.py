@@ -16,8 +16,9 @@ from pages.shell.work import cached
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment.given_files import lacking_model, lacking_test_file
-from upslope.experiment.reviewing import Answers, test_file_of, with_model_file, with_own_model
+from upslope.experiment.reviewing import Answers, with_model_file, with_own_model
 from upslope.experiment.settings import Reference, Source
+from upslope.experiment.uploads import table_of
 from upslope.export.own_model_file import open_own_model
 from upslope.serving.cache import Sized
 
@@ -109,7 +110,7 @@ def _ask_for_model(wanted: Reference) -> bool:
 def _ask_for_test_file(wanted: Source) -> bool:
     def take(file: UploadedFile) -> None:
         reading = wanted, file.getvalue()
-        hold_test_file(cached(test_file_of, *reading, label="Reading the file", private=True))
+        hold_test_file(cached(table_of, *reading, label="Reading the file", private=True))
         state.adopt(state.experiment())
 
     return _ask(

@@ -17,6 +17,7 @@ from upslope.experiment.given_files import lacking_test_file, with_files
 from upslope.experiment.own_model import matching_notes
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment, Source
+from upslope.experiment.uploads import reopened
 from upslope.serving.quotas import Full, table_bytes
 
 
@@ -36,11 +37,9 @@ def edit(**changes: Any) -> None:
 
 def adopt(new: Experiment, new_table: Table | None = None) -> None:
     """Make `new` the viewer's experiment: whole, on a table that is given, or else as an edit of theirs."""
-    if new_table is None:
-        new = work().remembered.edited(experiment(), new)
+    new = work().remembered.edited(experiment(), new) if new_table is None else reopened(new, new_table)
     new_table, notes = new_table or table(), new.notes
     new = new.edit(notes=()) if notes else new
-    opening.require_same_table(new.source, new_table)
     if new.source.kind != "preset":
         reserve_table(new_table.alone)
     me = viewer()

@@ -12,7 +12,8 @@ from upslope.errors import InputError
 from upslope.experiment import migration
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.link import from_link, read_linked, to_link
-from upslope.experiment.opening import open_file, open_named, read_upload, table_for
+from upslope.experiment.opening import open_file, open_named, table_for
+from upslope.experiment.uploads import read_upload
 
 SAMPLES = Path(__file__).with_name("samples")
 

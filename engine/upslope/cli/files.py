@@ -6,12 +6,13 @@ from pathlib import Path
 from upslope.data.reading import ReadOptions, read_bytes
 from upslope.data.table import Table
 from upslope.errors import InputError
-from upslope.experiment import opening
+from upslope.experiment import opening, uploads
 from upslope.experiment.file import experiment_from_text
 from upslope.experiment.given_files import needed_files, with_files
 from upslope.experiment.requested import Request, requested
-from upslope.experiment.reviewing import test_file_of, with_model_file, with_test_file
+from upslope.experiment.reviewing import with_model_file, with_test_file
 from upslope.experiment.settings import Experiment
+from upslope.experiment.transfer import transferred
 from upslope.export.own_model_file import open_own_model
 from upslope.files import model_file_bytes
 
@@ -27,13 +28,13 @@ class Files:
 
 
 def open_files(
-    files: Files, request: Request, options: ReadOptions, preset: str | None = None
+    files: Files, request: Request, options: ReadOptions, preset: str | None = None, new_data: bool = False
 ) -> tuple[Experiment, Table]:
     """Start from the saved experiment, the preset or the table, and change what else is given."""
     if files.experiment:
         experiment = experiment_from_text(read_bytes(files.experiment))
         _require_files(experiment, files)
-        table = opening.table_for(experiment, read_bytes(files.data) if files.data else None)
+        experiment, table = _reopened(experiment, files.data, options, new_data)
     elif preset:
         experiment, table = opening.open_named(preset)
         _require_files(experiment, files)
@@ -48,12 +49,30 @@ def open_files(
         request = replace(request, model=model)
     test = None
     if files.test and experiment.test_file and "test" in needed_files(experiment):
-        test = test_file_of(experiment.test_file, read_bytes(files.test))
+        test = uploads.table_of(experiment.test_file, read_bytes(files.test))
     elif files.test:
-        test = opening.read_upload(read_bytes(files.test), files.test.name, options)
+        options = replace(options, kept_levels=experiment.source.kept_levels)
+        test = uploads.read_upload(read_bytes(files.test), files.test.name, options)
         experiment = with_test_file(experiment, test, options)
     experiment = requested(experiment, table, request)
     return experiment, with_files(experiment, table, model, test)
+
+
+def _reopened(
+    experiment: Experiment, path: Path | None, options: ReadOptions, new_data: bool
+) -> tuple[Experiment, Table]:
+    if path and new_data:
+        source, table = uploads.read_like(experiment.source, read_bytes(path), path.name, options)
+        return transferred(experiment, table, source), table
+    try:
+        table = opening.table_for(experiment, read_bytes(path) if path else None)
+    except uploads.DifferentTable as error:
+        if path is None:
+            raise
+        raise InputError(
+            f"{error.cause} To apply its settings to {path.name!r}, run upslope report with --new-data."
+        ) from error
+    return uploads.reopened(experiment, table), table
 
 
 def _require_files(experiment: Experiment, files: Files) -> None:

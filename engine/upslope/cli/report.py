@@ -49,6 +49,9 @@ def _parser() -> argparse.ArgumentParser:
         help="a file from the Share page, a preset such as king_county or, with --model or --target, a TABLE",
     )
     parser.add_argument("--data", type=Path, metavar="TABLE", help="the file that the experiment was made on")
+    parser.add_argument(
+        "--new-data", action="store_true", help="--data is another file, with the experiment's columns"
+    )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
     parser.add_argument("--rows", action="store_true", help="show individual rows of your own table")
     parser.add_argument("--model", type=Path, help="your XGBoost or LightGBM model, to review")
@@ -87,4 +90,4 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
     answers = Answers(columns, arguments.target, arguments.logged, arguments.positive)
     request = Request(answers, dict(arguments.rules or ()), test_column=arguments.test_column)
     with reading_options(arguments) as options:
-        return open_files(files, request, options, preset)
+        return open_files(files, request, options, preset, arguments.new_data)

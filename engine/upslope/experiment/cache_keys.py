@@ -15,7 +15,7 @@ def identify(value: Any) -> Any:
     by equality, and objects that have none, such as fitted models, by identity.
     """
     if isinstance(value, Table):
-        return Table, value.digest, value.title, identify(value.model), identify(value.test_file)
+        return Table, value.digest, value.title, value.file, identify(value.model), identify(value.test_file)
     if isinstance(value, bytes):
         return bytes, hashlib.sha256(value).digest()
     if hasattr(value, "cache_key"):

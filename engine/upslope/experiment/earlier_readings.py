@@ -29,7 +29,7 @@ def earlier_frames(
     with suppress(InputError):  # They kept a spreadsheet's guards, and ignored Parquet's annotations.
         yield read_file(data, name, options, literal=True).frame
 
-    start = data[:_EXAMINED_BYTES]  # 0.1 could split `Price, EUR;Area, m²` at the commas.
-    if not options.delimiter and b"," in start and (b";" in start or b"\t" in start):
+    # They could split `Price, EUR;Area, m²` (0.1), or spaced cells such as 1,5, at the commas.
+    if not options.delimiter and b"," in data[:_EXAMINED_BYTES]:
         with suppress(InputError):
             yield read_file(data, name, replace(options, delimiter=","), literal=True).frame

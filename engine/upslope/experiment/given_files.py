@@ -12,9 +12,7 @@ def with_files(experiment: Experiment, table: Table, model: OwnModel | None, tes
     wanted, test_file = experiment.reference, _test_file(experiment)
     models = (_shipped(experiment.source), table.model, model)
     model = next((each for each in models if each and wanted and each.digest == wanted.digest), None)
-    tests = (
-        each for each in (table.test_file, test) if each and test_file and each.digest == test_file.digest
-    )
+    tests = (each for each in (table.test_file, test) if each and test_file and test_file.holds(each))
     return table.having(model, next(tests, None))
 
 
@@ -35,7 +33,7 @@ def lacking_model(experiment: Experiment, table: Table) -> Reference | None:
 
 def lacking_test_file(experiment: Experiment, table: Table) -> Source | None:
     wanted = _test_file(experiment)
-    return None if wanted and table.test_file and wanted.digest == table.test_file.digest else wanted
+    return None if wanted and table.test_file and wanted.holds(table.test_file) else wanted
 
 
 def require_model(experiment: Experiment, table: Table) -> OwnModel:

@@ -1,7 +1,7 @@
 """The experiment as text for a link.
 
 An experiment on an upload can hold cell values: levels, missing-value codes, the positive class, thresholds
-and reasons. So its link is sealed with a key that only the table itself gives.
+and reasons. So its link is sealed with a key that only the file, or the table in it, gives.
 """
 
 import base64
@@ -17,8 +17,8 @@ from upslope.data.reading.options import ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.file import MAX_BYTES, damaged, document, experiment_in, read_document
-from upslope.experiment.opening import different_table, reread_upload
 from upslope.experiment.settings import Experiment, Settings
+from upslope.experiment.uploads import DifferentTable, sha256_of, table_by_cells, table_of
 
 MAX_LENGTH = 30_000  # Servers and proxies refuse much longer addresses.
 
@@ -29,24 +29,39 @@ class Sealed(Settings):
     name: str = Field(min_length=1, max_length=255)
     options: ReadOptions | None
     fingerprint: str
-    content: str
+    content: str  # sealed with the digest of the table's cells
+    digest: str = ""  # that digest, sealed in turn with the digest of the file's bytes
 
     def fits(self, table: Table) -> bool:
-        return self.fingerprint == _fingerprint(table.digest)
+        return self.fingerprint == _fingerprint(table.digest) or self._on_file_of(table) is not None
 
     def open(self, table: Table) -> Experiment:
-        if not self.fits(table):
-            raise InputError(different_table(self.name))
-        try:
-            packed = _cipher(table.digest).decrypt(_from_text(self.content), None)
-        except InvalidTag:
-            raise damaged("link") from None
+        if self.fingerprint == _fingerprint(table.digest):
+            return self._opened(table.digest)
+        if experiment := self._on_file_of(table):
+            return experiment
+        raise DifferentTable(self.name)
+
+    def on_file(self, sha256: str) -> Experiment | None:
+        """The experiment, if it was made on the file with this digest."""
+        digest = _unsealed(self.digest, sha256)
+        return self._opened(digest.hex()) if digest else None
+
+    def _on_file_of(self, table: Table) -> Experiment | None:
+        experiment = self.on_file(table.file.sha256) if table.file else None
+        return experiment if experiment and experiment.source.holds(table) else None
+
+    def _opened(self, digest: str) -> Experiment:
+        if (packed := _unsealed(self.content, digest)) is None:
+            raise damaged("link")
         return experiment_in(_unpacked(packed), "link")
 
 
 def read_linked(sealed: Sealed, data: bytes) -> Table:
     """The link's table, from a file that must hold it."""
-    return reread_upload(data, sealed.name, sealed.options, sealed.fits)
+    if experiment := sealed.on_file(sha256_of(data)):
+        return table_of(experiment.source, data)
+    return table_by_cells(data, sealed.name, sealed.options, sealed.fits, misread=not sealed.digest)
 
 
 def to_link(experiment: Experiment) -> str:
@@ -58,7 +73,8 @@ def to_link(experiment: Experiment) -> str:
         name=source.name,
         options=source.options,
         fingerprint=_fingerprint(source.digest),
-        content=_to_text(_cipher(source.digest).encrypt(packed, None)),
+        content=_sealed(packed, source.digest),
+        digest=_sealed(bytes.fromhex(source.digest), source.file.sha256) if source.file else "",
     )
     return _to_text(_packed(sealed=sealed.model_dump(mode="json")))
 
@@ -113,6 +129,17 @@ def _from_text(text: str) -> bytes:
 
 def _fingerprint(digest: str) -> str:
     return hashlib.sha256(f"fingerprint {digest}".encode()).hexdigest()[:32]
+
+
+def _sealed(content: bytes, digest: str) -> str:
+    return _to_text(_cipher(digest).encrypt(content, None))
+
+
+def _unsealed(text: str, digest: str) -> bytes | None:
+    try:
+        return _cipher(digest).decrypt(_from_text(text), None) if text else None
+    except InvalidTag:
+        return None
 
 
 def _cipher(digest: str) -> AESSIV:

@@ -1,26 +1,19 @@
 """The experiment that a table opens with, and the table that an experiment needs."""
 
-from collections.abc import Callable
-from pathlib import PurePath
-
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.loading import load_table, resolve
 from upslope.data.presets import PRESETS, SIMULATED, Preset
-from upslope.data.reading import ReadOptions, read_file
+from upslope.data.reading import ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.decision import guess_high_is_good
-from upslope.experiment.earlier_readings import earlier_frames
 from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Source, SvmSettings
+from upslope.experiment.uploads import read_upload, reopened, source_of, table_of
 
 _PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces
 _CROSS_VALIDATED_ROWS = 100_000  # With more, five folds take minutes and gain little.
-_MISREAD = (
-    "This experiment was saved by a version that misread the file, and the file is read that way again. "
-    "To read it correctly, upload it on the Data page and start a new experiment."
-)
 
 
 def open_named(name: str | int) -> tuple[Experiment, Table]:
@@ -33,31 +26,7 @@ def open_named(name: str | int) -> tuple[Experiment, Table]:
 def open_file(data: bytes, name: str, options: ReadOptions | None = None) -> tuple[Experiment, Table]:
     """A user's file. Raises `AmbiguousFile` if `options` leave a question open."""
     table = read_upload(data, name, options)
-    source = Source(kind="upload", name=table.title, digest=table.digest, options=options or ReadOptions())
-    return first_experiment(table, source), table
-
-
-def read_upload(data: bytes, name: str, options: ReadOptions | None = None) -> Table:
-    name = PurePath(name).name[-255:] or "table"
-    reading = read_file(data, name, options)
-    return Table(reading.frame, name, private=True, notes=reading.notes)
-
-
-def reread_upload(
-    data: bytes, name: str, options: ReadOptions | None, fits: Callable[[Table], bool]
-) -> Table:
-    """The table that something saved `fits`, read as it was then."""
-    today, problem = None, InputError(different_table(name))
-    try:
-        if fits(table := read_upload(data, name, options)):
-            return table
-        today = table.frame
-    except InputError as error:
-        problem = error
-    for frame in earlier_frames(data, name, options or ReadOptions(), today):
-        if fits(table := Table(frame, name, private=True, notes=(_MISREAD,))):
-            return table
-    raise problem
+    return first_experiment(table, source_of(table, options)), table
 
 
 def first_experiment(table: Table, source: Source) -> Experiment:
@@ -116,24 +85,11 @@ def _range(dataset: Dataset, name: str) -> str:
 
 
 def table_for(experiment: Experiment, data: bytes | None = None) -> Table:
-    """The experiment's table: read from `data` for an upload, else loaded by name. Its digest must match."""
+    """The experiment's table: read from `data` for an upload, else loaded by name. It must match."""
     source = experiment.source
     if source.kind != "upload":
-        table = load_table(source.name)
-        require_same_table(source, table)
+        reopened(experiment, table := load_table(source.name))
         return table
     if data is None:
         raise InputError(f"The experiment was made on the file {source.name!r}. Give that file too.")
-    return reread_upload(data, source.name, source.options, lambda read: read.digest == source.digest)
-
-
-def require_same_table(source: Source, table: Table) -> None:
-    if table.digest != source.digest:
-        raise InputError(different_table(source.name))
-
-
-def different_table(name: str) -> str:
-    return (
-        f"This is not the table that the experiment was made on: its cells or column names differ. "
-        f"Give {name!r} as it was then, or start a new experiment on this table."
-    )
+    return table_of(source, data)

@@ -20,10 +20,11 @@ from upslope.data.table import OwnModel, Table
 from upslope.data.values import as_numbers, as_text, folded, is_text
 from upslope.errors import InputError, listed
 from upslope.experiment import own_model_guesses as guesses
-from upslope.experiment.opening import change_roles, first_experiment, reread_upload
+from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.own_model import adapted
 from upslope.experiment.remembered import Remembered
-from upslope.experiment.settings import Experiment, Reference, Source
+from upslope.experiment.settings import Experiment, Reference
+from upslope.experiment.uploads import source_of
 from upslope.interchange.matching import guess_columns
 from upslope.interchange.model import ImportedModel
 from upslope.interchange.predictor import column_names
@@ -261,15 +262,9 @@ def _with_evident_test_rows(experiment: Experiment, table: Table, columns: Seque
     return with_marked_rows(experiment, str(holdout.column), str(holdout.mark))
 
 
-def test_file_of(source: Source, data: bytes) -> Table:
-    """Raises unless the file holds the table that the source names."""
-    return reread_upload(data, source.name, source.options, lambda read: read.digest == source.digest)
-
-
 def with_test_file(experiment: Experiment, test: Table, options: ReadOptions) -> Experiment:
-    source = Source(kind="upload", name=test.title, digest=test.digest, options=options)
     holdout = replace(experiment.holdout, by="file", column=None, mark=None)
-    return experiment.edit(holdout=holdout, test_file=source)
+    return experiment.edit(holdout=holdout, test_file=source_of(test, options))
 
 
 def with_marked_rows(experiment: Experiment, column: str, mark: str) -> Experiment:

@@ -18,7 +18,7 @@ from pydantic import (
 from upslope.data.labels import LONGEST_LABEL, ColumnLabel, labelled
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.presets import PRESETS
-from upslope.data.reading.options import ReadOptions
+from upslope.data.reading.options import FileKey, ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.split import Holdout
 from upslope.data.table import Table
@@ -80,7 +80,16 @@ class Source(Settings):
     kind: Literal["preset", "openml", "upload"]
     name: str = Field(min_length=1, max_length=255)
     digest: str = Field(pattern="^[0-9a-f]{64}$")
-    options: ReadOptions | None = None
+    options: ReadOptions | None = None  # those that the user gave
+    file: FileKey | None = None  # of an upload, unless it was saved in version 1
+
+    @property
+    def kept_levels(self) -> tuple[str, ...]:
+        return self.options.kept_levels if self.options else ()
+
+    def holds(self, table: Table) -> bool:
+        """Whether the table has these cells, or was read from these bytes in the same way."""
+        return table.digest == self.digest or (self.file is not None and table.file == self.file)
 
     @model_validator(mode="after")
     def _known(self) -> Self:
