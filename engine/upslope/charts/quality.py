@@ -93,7 +93,9 @@ def rates_figure(
         traces,
         height,
         xaxis=style.axis(Quantity("Approval rate", kind="share"), range=[0, 1.05]),
-        yaxis=style.axis(Quantity("Bad rate among the approved", kind="share"), rangemode="tozero"),
+        yaxis=style.axis(
+            Quantity("Bad rate among the approved", kind="share"), rangemode="tozero", ticklabelstandoff=12
+        ),
     )
 
 

@@ -53,11 +53,11 @@ def legend(model: ModelLabel) -> dict[str, Any]:
 
 def marks(model: ModelLabel, width: float, size: float = 8) -> dict[str, Any]:
     """A model's line and markers. The reference's are drawn first and larger, to show where the two agree."""
-    more = 0 if model.is_constrained else 3
+    more = 0 if model.is_constrained else 2
     hue = colour(model)
     return {
         "line": {"color": hue, "width": width + more},
-        "marker": {"color": hue, "size": size + 1.5 * more},
+        "marker": {"color": hue, "size": size + 2 * more},
     }
 
 

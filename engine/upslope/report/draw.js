@@ -1,6 +1,7 @@
 // Draws each figure, and gives it a viewBox so that printing scales it to the paper's width.
 const config = {...JSON.parse(document.body.dataset.config), responsive: true};
-const font = {family: getComputedStyle(document.body).fontFamily, size: 12.5, color: "#3d4a5c"};
+// Labels were wrapped without a browser, so they take a font that is about as wide on every system.
+const font = {family: "Arial, Helvetica, sans-serif", size: innerWidth < 620 ? 11 : 12.5, color: "#3d4a5c"};
 
 function makeScalable(chart) {
   const {width, height} = chart._fullLayout;

@@ -11,7 +11,7 @@ def introduction(pair: Pair) -> Text:
         f"{len(pair.train):,} {pair.experiment.rows_called}",
         counted(len(pair.dataset.features), "input"),
     )
-    parts: list[str | Cell] = [f"The model predicts {outcome(pair.dataset.target)} from {inputs}. "]
+    parts: list[str | Cell] = [f"From {inputs}, the model predicts {outcome(pair.dataset.target)}. "]
     ours, other = (Cell(model.word, tone=model.role) for model in pair.labels)
     if pair.reference is pair.constrained:
         parts += [f"It learned from {rows}. "]

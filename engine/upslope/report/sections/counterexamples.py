@@ -6,7 +6,7 @@ from upslope.explain import rules
 from upslope.explain.phrases import counted, percent
 from upslope.explain.text_table import Cell, TextTable
 from upslope.explain.violations.fall_words import size_text
-from upslope.report.blocks import MOST_CHARTS, Chart, Part, Section, Subject, Text
+from upslope.report.blocks import MOST_CHARTS, Block, Chart, Part, Section, Subject, Text
 
 _MOST_MOVES = 3
 _HOW_MEASURED = (
@@ -22,18 +22,15 @@ def section(subject: Subject) -> Section | None:
     if not broken:
         return None
     broken.sort(key=lambda rule: -rule.severity.typical)
-    lead = (
-        "For each rule that it breaks, this is the worst case found that starts from a real row. Only one "
-        "feature changes in each."
-        if subject.rows
-        else "The rows behind these findings are left out, since the table is private."
-    )
-    parts = (_breach(pair, rule, subject.rows and rank < MOST_CHARTS) for rank, rule in enumerate(broken))
-    return Section(
-        "counterexamples",
-        f"Where {pair.reference_label.phrase} goes wrong",
-        [_sizes(pair, broken), Text(_HOW_MEASURED, "note"), Text(lead, "lead"), *parts],
-    )
+    blocks: list[Block] = [_sizes(pair, broken), Text(_HOW_MEASURED, "note")]
+    if any(not rule.reference.share for rule in broken):
+        blocks.append(Text("A rule that none of these rows breaks is broken by other inputs.", "note"))
+    if subject.rows:
+        lead = "These are the worst cases found, from real rows where there are any. One feature changes in each."
+        blocks += [Text(lead, "lead"), *(_breach(pair, rule) for rule in broken[:MOST_CHARTS])]
+    else:
+        blocks.append(Text("The rows behind these findings are left out, since the table is private.", "note"))
+    return Section("counterexamples", f"Where {pair.reference_label.phrase} goes wrong", blocks)
 
 
 def _sizes(pair: Pair, broken: list[rules.Rule]) -> TextTable:
@@ -56,18 +53,15 @@ def _sizes(pair: Pair, broken: list[rules.Rule]) -> TextTable:
     return TextTable(header, [*map(line, broken)])
 
 
-def _breach(pair: Pair, rule: rules.Rule, rows: bool) -> Part:
+def _breach(pair: Pair, rule: rules.Rule) -> Part:
     title, verdict = f"Broken: {rules.rule_text(pair, rule.feature, rule.sign)}", rule.reference
     moves = [rules.move_of(pair, rule.feature, case) for case in verdict.worst[:_MOST_MOVES]]
-    if not rows:
-        size = moves[0].change.replace("+", "").replace("−", "")
-        return Part(title, f"{rules.verdict_text(verdict)} One case moves by {size}.", [])
     header = "Worst cases", pair.dataset.quantities[rule.feature].label, pair.response.label, "Change"
     lines = [
         (move.subject, " → ".join(move.values), " → ".join(move.responses), move.change) for move in moves
     ]
     blocks = (
-        Chart(counterexample_figure(pair, rule.feature, verdict.worst[0], height=250), title),
+        Chart(counterexample_figure(pair, rule.feature, verdict.worst[0], height=310), title),
         TextTable([*map(Cell, header)], [[*map(Cell, line)] for line in lines]),
         Text(rules.verdict_text(verdict), "note"),
     )

@@ -8,7 +8,7 @@ from upslope.explain.stability.measures import RATIO_MEASURES, Measure
 from upslope.explain.stability.study import Study, drift_of, study_by, time_column
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 
-_MOST_FEATURES = 12
+_MOST_FEATURES = 20
 
 
 def section(subject: Subject) -> Section:
