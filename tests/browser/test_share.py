@@ -38,12 +38,14 @@ def test_a_presets_report_works_offline_and_fits_paper(browser, tmp_path):
     main(["report", "king_county", "-o", str(tmp_path / "report.html")])
     with offline(browser, tmp_path / "report.html") as page:
         expect(page.locator("#summary")).to_contain_text("All 6 rules are proved")
-        expect(page.locator(".rules")).to_be_in_viewport(ratio=1)
+        expect(page.locator("#summary")).to_be_in_viewport(ratio=1)
         expect(page.locator("#counterexamples")).to_contain_text("Take row")
         assert page.locator("#curves .scatterlayer path.js-line").count() > 100
         page.emulate_media(media="print")
         page.set_viewport_size({"width": 680, "height": 960})
         assert page.evaluate("document.documentElement.scrollWidth") <= 680
+        rules = page.locator("#rules").bounding_box()
+        assert rules["y"] + rules["height"] <= 935  # The first page, on Letter as on A4.
 
 
 def test_users_text_stays_text_in_the_report(browser, tmp_path):

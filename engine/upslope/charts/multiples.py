@@ -21,7 +21,7 @@ from upslope.explain.phrases import apart
 from upslope.model.signs import FREE, Sign, SignLike
 
 CARD_HEIGHT, LEAST_CARD_WIDTH = 165, 175
-_TITLE_LETTERS, _SMALL_LETTERS = 21.5, 27
+_TITLE_LETTERS, _SMALL_LETTERS = 21.5, 26
 # Within a card's unit square.
 LEFT, RIGHT, BOTTOM, TOP = 0.07, 0.93, 0.2, 0.62
 # A card's y range is at least this share of the widest, so that a negligible effect looks flat.

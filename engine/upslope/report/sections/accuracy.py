@@ -36,8 +36,7 @@ def _scores(subject: Subject) -> TextTable:
             Cell(line.reference),
             Cell(line.difference),
         ]
-        for line in comparison.scorecard(pair, subject.call)
-        if line.name != "Fit time"  # It says nothing of the models, and would differ between two runs.
+        for line in comparison.metric_lines(pair, subject.call)
     ]
     return TextTable(header, lines)
 

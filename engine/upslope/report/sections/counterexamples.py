@@ -26,10 +26,12 @@ def section(subject: Subject) -> Section | None:
     if any(not rule.reference.share for rule in broken):
         blocks.append(Text("A rule that none of these rows breaks is broken by other inputs.", "note"))
     if subject.rows:
-        lead = "These are the worst cases found, from real rows where there are any. One feature changes in each."
+        lead = "These are the worst cases found, from real rows if possible. One feature changes in each."
         blocks += [Text(lead, "lead"), *(_breach(pair, rule) for rule in broken[:MOST_CHARTS])]
     else:
-        blocks.append(Text("The rows behind these findings are left out, since the table is private.", "note"))
+        blocks.append(
+            Text("The rows behind these findings are left out, since the table is private.", "note")
+        )
     return Section("counterexamples", f"Where {pair.reference_label.phrase} goes wrong", blocks)
 
 
