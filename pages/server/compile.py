@@ -4,13 +4,10 @@ The server runs this as a process of its own, at low priority: compiling holds t
 click slow for as long as it lasts.
 """
 
-import os
 import sys
-from threading import Thread
 
 import numpy as np
 import pandas as pd
-import psutil
 from sklearn.tree import DecisionTreeRegressor
 
 from upslope.arrays import Floats
@@ -27,6 +24,7 @@ from upslope.export.model_file import model_bytes, open_model
 from upslope.interchange.any_model import as_model
 from upslope.lessons.rejecting import RejectingForest
 from upslope.model.estimator import Model
+from upslope.processes import end_with
 from upslope.svm.cone import Cone
 from upslope.svm.examples import Examples
 from upslope.svm.interior import solve_by_interior_point
@@ -71,19 +69,6 @@ def _solve_hard_problems(wide: Floats) -> None:
     for X in (wide, wide[:, :2]):
         cone = Cone.of(np.zeros(X.shape[1], np.int8), np.arange(2))
         solve_by_interior_point(Examples.of(X, target, None, 1.0, 1.0), cone, None)
-
-
-def end_with(server: int) -> None:
-    """End this process when the one with that id ends.
-
-    Not by reading a pipe: on Windows, a thread that is blocked on stdin deadlocks the loading of a DLL.
-    """
-
-    def watch(process: psutil.Process) -> None:
-        process.wait()
-        os._exit(0)
-
-    Thread(target=watch, args=(psutil.Process(server),), daemon=True).start()
 
 
 if __name__ == "__main__":

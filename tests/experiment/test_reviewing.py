@@ -5,12 +5,14 @@ import pytest
 from tests.experiment.own_models import FEATURES, features_of, homes, lightgbm_of, xgboost_of
 from upslope import InputError
 from upslope.experiment.file import experiment_from_text, experiment_to_text
-from upslope.experiment.opening import open_file
+from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.own_model import from_object
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.reviewing import Answers, ModelQuestion, UnmatchedColumns, restarted, with_own_model
 from upslope.explain.pair import gap
 from upslope.explain.pair.comparison import held_out_responses, scorecard
+from upslope.explain.rules import check_rules
+from upslope.files import app_folder
 
 HOMES = homes()
 
@@ -91,6 +93,19 @@ def test_an_evident_column_names_the_test_rows():
     pair = fit_pair(*reviewed(frame, lightgbm_of(HOMES[:450])))
     assert pair.test.X.index.tolist() == list(range(450, 600))
     assert not gap.cautions(pair)
+
+
+def test_the_example_was_trained_with_its_signs_and_lightgbm_confirms_that_it_breaks_them():
+    experiment, table = open_named("rents")
+    pair = fit_pair(experiment, table)
+    source = lightgbm.Booster(model_file=app_folder() / "data_cache" / experiment.reference.name)
+    assert source.params["monotone_constraints"] == [1, 1, 0, 0]
+    assert not gap.cautions(pair)
+    for rule in check_rules(pair):
+        assert (rule.constrained.status, rule.reference.status) == ("proved", "violated")
+        lower, higher = source.predict(rule.reference.example)
+        assert lower > higher + 5
+    assert restarted(experiment.edit(signs={}), table) == experiment
 
 
 def test_an_edit_that_the_model_cannot_follow_is_refused():

@@ -41,7 +41,7 @@ class _Drawn(NamedTuple):
 
 def curves_figure(
     constrained: Curves,
-    reference: Curves,
+    reference: Curves | None,
     spread: Spread,
     feature: Quantity,
     target: Quantity,
@@ -51,14 +51,15 @@ def curves_figure(
     colour_by: Quantity | None = None,
     labels: tuple[ModelLabel, ModelLabel] = TWINS,
 ) -> go.Figure:
-    """`effects`, the constrained model's first, replace the PDPs.
+    """`effects`, the constrained model's first, replace the PDPs. Without a `reference`, one model is drawn.
 
     Colouring rows by a second feature puts the models side by side, as colour no longer tells them apart.
     """
     look = look or Look()
-    averages = effects or (constrained, reference)
+    given = [constrained] if reference is None else [constrained, reference]
+    averages = effects or given
     axis = FeatureAxis(feature, spread, look.trimmed)
-    values = axis.vertices(constrained, reference) if look.individual else axis.vertices(*averages)
+    values = axis.vertices(*(given if look.individual else averages))
     n_rows = min(look.rows, len(constrained.individual)) if look.individual else 0
     groups = colour_groups(constrained.values_of(colour_by.name), colour_by) if colour_by and n_rows else []
     count = 2 if look.side_by_side or groups else 1
@@ -66,10 +67,10 @@ def curves_figure(
 
     # The constrained model comes last: on top, or on the right.
     models = [
-        _drawn(labels[1], reference, averages[1], values, panels[0].apart, n_rows, target, look.centred),
-        _drawn(labels[0], constrained, averages[0], values, panels[0].apart, n_rows, target, look.centred),
-    ]
-    placed = list(zip(models, (panels[0], panels[-1]), strict=True))
+        _drawn(label, curves, average, values, panels[0].apart, n_rows, target, look.centred)
+        for label, curves, average in zip(labels, given, averages, strict=False)
+    ][::-1]
+    placed = list(zip(models, (panels[0], panels[-1]), strict=False))
     x, directions = axis.along(values), constrained.directions(sign, values)
     traces = [trace for panel in panels for trace in panel.histogram()]
     traces += [

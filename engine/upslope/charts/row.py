@@ -16,7 +16,7 @@ from upslope.model.signs import FREE, Sign, SignLike
 
 def row_figure(
     constrained: Curves,
-    reference: Curves,
+    reference: Curves | None,
     spread: Spread,
     feature: Quantity,
     target: Quantity,
@@ -30,8 +30,9 @@ def row_figure(
     panel = Panel(FeatureAxis(feature, spread, including=own, with_missing=bool(np.isnan(own))))
     traces, markers = panel.histogram(), []
     for model, curves in ((labels[1], reference), (labels[0], constrained)):
-        traces += _curve(model, curves, panel, target, sign)
-        markers.append(_marker(model, curves, panel, target, own))
+        if curves is not None:
+            traces += _curve(model, curves, panel, target, sign)
+            markers.append(_marker(model, curves, panel, target, own))
     traces += markers
 
     heights = [np.asarray(trace["y"], np.float64) for trace in traces if "yaxis" not in trace]

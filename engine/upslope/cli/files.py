@@ -40,7 +40,8 @@ def open_files(
         _require_files(experiment, files)
     else:
         assert files.data is not None
-        experiment, table = opening.open_file(read_bytes(files.data), files.data.name, options)
+        table = uploads.read_upload(read_bytes(files.data), files.data.name, options)
+        experiment = opening.first_of_upload(table, options, request.answers.target)
 
     model = open_own_model(model_file_bytes(files.model), files.model.name) if files.model else None
     if model and "model" in needed_files(experiment):

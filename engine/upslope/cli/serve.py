@@ -6,6 +6,7 @@ from pathlib import Path
 
 from upslope.errors import InputError
 from upslope.files import app_folder
+from upslope.processes import end_with
 
 # How the server learns of each file, by its name in `Files`.
 FILE_VARIABLES = {
@@ -30,7 +31,10 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--test", type=Path, metavar="FILE", help="a second table, with the test rows")
     parser.add_argument("--port", type=int, metavar="N", help="default: the first free port from 8501")
     parser.add_argument("--address", help="where to listen; default: this computer only (127.0.0.1)")
+    parser.add_argument("--parent", type=int, help=argparse.SUPPRESS)  # a process that it must not outlive
     arguments = parser.parse_args(argv)
+    if arguments.parent:
+        end_with(arguments.parent)
 
     command = ["run", str(app_folder() / "app.py")]
     if (arguments.model or arguments.test) and not (arguments.data or arguments.experiment):

@@ -37,10 +37,10 @@ def lacking_test_file(experiment: Experiment, table: Table) -> Source | None:
 
 
 def require_model(experiment: Experiment, table: Table) -> OwnModel:
-    if table.model is None or lacking_model(experiment, table):
+    if (model := with_files(experiment, table, None, None).model) is None:
         name = experiment.reference.name if experiment.reference else ""
         raise InputError(f"The experiment reviews the model {name!r}. Give that model as it was then.")
-    return table.model
+    return model
 
 
 def require_test_file(experiment: Experiment, table: Table) -> None:

@@ -1,5 +1,7 @@
 """The experiment that a table opens with, and the table that an experiment needs."""
 
+from dataclasses import replace
+
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.loading import load_table, resolve
@@ -9,7 +11,8 @@ from upslope.data.roles import Roles
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.decision import guess_high_is_good
-from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Source, SvmSettings
+from upslope.experiment.own_model import shipped_model
+from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Reference, Source, SvmSettings
 from upslope.experiment.uploads import read_upload, reopened, source_of, table_of
 
 _PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces
@@ -26,7 +29,12 @@ def open_named(name: str | int) -> tuple[Experiment, Table]:
 def open_file(data: bytes, name: str, options: ReadOptions | None = None) -> tuple[Experiment, Table]:
     """A user's file. Raises `AmbiguousFile` if `options` leave a question open."""
     table = read_upload(data, name, options)
-    return first_experiment(table, source_of(table, options)), table
+    return first_of_upload(table, options), table
+
+
+def first_of_upload(table: Table, options: ReadOptions | None, target: str | None = None) -> Experiment:
+    """Knowing the target helps to guess the other roles."""
+    return first_experiment(replace(table, target=target) if target else table, source_of(table, options))
 
 
 def first_experiment(table: Table, source: Source) -> Experiment:
@@ -35,10 +43,20 @@ def first_experiment(table: Table, source: Source) -> Experiment:
         preset = PRESETS[source.name]
         settings = {"roles": preset.roles, "log_target": preset.log_target, "signs": preset.signs}
         svm = SvmSettings(C=_PUBLISHED_C) if preset is SIMULATED else SvmSettings()
-        return Experiment.parse({"source": source, "svm": svm, **settings})
+        if preset.model_file:
+            settings |= {"reference": _shipped_reference(preset), "model": "boosting"}
+        return Experiment.parse({"source": source, "svm": svm, "holdout": preset.holdout, **settings})
     # Boosting overfits a small or noisy table long before its usual number of trees.
     boosting = BoostingSettings(cross_validate=len(table.frame) <= _CROSS_VALIDATED_ROWS)
     return _for_new_outcome(Experiment(source=source, roles=guess_roles(table), boosting=boosting))
+
+
+def _shipped_reference(preset: Preset) -> Reference:
+    own, roles = shipped_model(preset.model_file), preset.roles
+    label = own.fitted.origin.library
+    return Reference(
+        name=own.name, digest=own.digest, label=label, columns=roles.features, target=roles.target
+    )
 
 
 def change_roles(experiment: Experiment, roles: Roles) -> Experiment:

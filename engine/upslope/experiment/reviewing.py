@@ -20,6 +20,7 @@ from upslope.data.table import OwnModel, Table
 from upslope.data.values import as_numbers, as_text, folded, is_text
 from upslope.errors import InputError, listed
 from upslope.experiment import own_model_guesses as guesses
+from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.own_model import adapted
 from upslope.experiment.remembered import Remembered
@@ -149,9 +150,9 @@ def restarted(experiment: Experiment, table: Table) -> Experiment:
     kept = {name: getattr(experiment, name) for name in ("holdout", "test_file", "reasons", "decision")}
     marks = [name for name in first.features if holdout.by == "mark" and name == holdout.column]
     first = first.edit(left_out=marks, **kept)
-    if not (experiment.reference and table.model):
+    if not (experiment.reference and (own := with_files(experiment, table, None, None).model)):
         return first
-    new = with_own_model(first, table.alone, table.model, Answers.of(experiment.reference))
+    new = with_own_model(first, table.alone, own, Answers.of(experiment.reference))
     return new.edit(reference=experiment.reference, holdout=holdout)
 
 

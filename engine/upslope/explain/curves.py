@@ -12,6 +12,7 @@ from upslope.arrays import Flags, Floats, Ints
 from upslope.errors import InputError
 from upslope.explain.exact.ensemble_curves import row_blocks, trace_bins
 from upslope.explain.grids import LINE_POINTS, Grid, level_grid, line_grid, tree_grid
+from upslope.explain.plottable import Plottable
 from upslope.explain.violations.rounding import noise_of
 from upslope.interchange.any_model import GridModel, as_model
 from upslope.kernels.parallel import spans
@@ -38,6 +39,13 @@ class Effect:
     average: Floats  # (k,)
     missing_average: float  # with the feature missing
     code_averages: Floats = field(default_factory=lambda: np.empty(0), kw_only=True)  # (column.codes,)
+
+    def __repr__(self) -> str:
+        rows = f"{len(self.falls):,} rows, " if isinstance(self, Dependence) else ""
+        span = (
+            f", average from {self.average.min():.4g} to {self.average.max():.4g}" if len(self.points) else ""
+        )
+        return f"{type(self).__name__}({self.column.name!r}, {rows}{len(self.points):,} points{span})"
 
     @property
     def grid(self) -> NDArray[Any]:
@@ -78,7 +86,7 @@ class Effect:
         return curves[..., left] + along * (curves[..., left + 1] - curves[..., left])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dependence(Effect):
     """A PDP, and which of the rows' curves behind it ever fall or rise."""
 
@@ -96,8 +104,8 @@ class Dependence(Effect):
         return float(self.wrong_way_rows(sign).mean())
 
 
-@dataclass(frozen=True, eq=False)
-class Curves(Dependence):
+@dataclass(frozen=True, eq=False, repr=False)
+class Curves(Dependence, Plottable):
     """`individual[i, j]` is the response for row i with the feature set to `grid[j]`."""
 
     individual: Floats  # (rows, k)

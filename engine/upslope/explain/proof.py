@@ -1,5 +1,6 @@
 """Does a fitted model obey a sign for every input? Decided from its structure, not from its settings."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Literal
@@ -8,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from upslope import progress
+from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
 from upslope.explain.exact.doubted import doubted_moves, line_in_doubt
+from upslope.explain.plottable import Plottable
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
 from upslope.explain.violations.made_up_rows import along_line, among_trees
 from upslope.explain.violations.rounding import coverage
@@ -30,7 +33,7 @@ Status = Literal["proved", "violated", "unknown"]
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Verdict(Plottable):
     status: Status
     schema: Schema
     feature: str
@@ -42,6 +45,9 @@ class Verdict:
     covers: str = ""  # for an imported model that is proved: the values, and its source's rounded sums
     # Of a peak or a valley. If none was given: one that suits every input, or else the least wrong one found.
     turn: Turn | None = None
+    # For `plot`: the model as it was, and the encoded rows that were given or else its background.
+    model: Model | None = None
+    rows: Floats | None = None
 
     @property
     def example(self) -> Any:
@@ -52,7 +58,8 @@ class Verdict:
         return rows if self.schema.named else rows.to_numpy(copy=True)
 
     def __repr__(self) -> str:
-        return f"Verdict({self.status!r}, feature={self.feature!r}, sign={self.sign}, share={self.share})"
+        share = f", share={self.share:.3g}" * bool(self.n_rows)
+        return f"Verdict({self.status!r}, feature={self.feature!r}, sign={self.sign}{share})"
 
 
 def verify(
@@ -90,7 +97,8 @@ def verify(
             raise InputError(f"{option} is {value!r}. Give a whole number of {least} or more.")
     sign = Sign.of(sign)
     matrix, weights = (None, None) if X is None else encoded_rows(model, X, sample_weight)
-    verdict = Verdict("proved", schema, name, sign, turn=sign.turn)
+    rows = getattr(model, "background_", None) if matrix is None else matrix
+    verdict = Verdict("proved", schema, name, sign, turn=sign.turn, model=copy(model), rows=rows)
     if matrix is not None:
         verdict = replace(verdict, n_rows=len(matrix), share=0.0)
     if _plainly_holds(model, index, sign):

@@ -55,7 +55,7 @@ def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict
     worst = (
         case if case.row is None else replace(case, row=int(numbers[case.row])) for case in verdict.worst
     )
-    return replace(verdict, worst=tuple(worst))
+    return replace(verdict, worst=tuple(worst), model=None, rows=None)  # A cache would count them.
 
 
 def _rows_to_check(test: Dataset) -> int:

@@ -1,6 +1,6 @@
 """Why this prediction: each feature's exact Shapley contribution."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,48 @@ from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
 from upslope.explain.exact.tree_shapley import tree_shapley
+from upslope.explain.plottable import Plottable
 from upslope.interchange.any_model import as_model
 from upslope.interchange.model import ImportedModel
 from upslope.model.background import background_of
-from upslope.model.estimator import Model
-from upslope.model.schema import Rows
+from upslope.model.estimator import Link, Model
+from upslope.model.schema import Rows, Schema
 from upslope.svm.linear import Linear
 
 
 @dataclass(frozen=True, eq=False)
-class Contributions:
+class Contributions(Plottable):
     """`base + values.sum(axis=1)` is the model's raw output."""
 
     base: float  # the mean raw output of the background rows
     values: Floats  # (rows, features)
     features: tuple[str, ...]
+    rows: Floats = field(default_factory=lambda: np.empty((0, 0)))  # those explained, encoded
+    schema: Schema = field(default_factory=lambda: Schema(()))
+    link: Link = "identity"
+    raw_range: tuple[float, float] = (-np.inf, np.inf)
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation`. Its `data` are encoded, and its `display_data` as the table holds them."""
+        try:
+            from shap import Explanation
+        except ImportError as error:
+            raise InputError("to_shap needs shap. Install it, as with pip install shap.") from error
+        return Explanation(
+            self.values,
+            base_values=np.full(len(self.values), self.base),
+            data=self.rows,
+            display_data=self.schema.decode(self.rows).to_numpy(object),
+            feature_names=list(self.features),
+        )
+
+    def __repr__(self) -> str:
+        order = np.argsort(-np.abs(self.values).mean(axis=0), kind="stable")[:3]
+        size, largest = (
+            "{:,} rows, {:,} features".format(*self.values.shape),
+            [self.features[at] for at in order],
+        )
+        return f"Contributions({size}, base={self.base:.6g}, largest={largest})"
 
 
 def contributions(model: Any, X: Rows, background: Rows | None = None) -> Contributions:
@@ -54,7 +81,8 @@ def explain_rows(model: Model, matrix: Floats, background: Floats | None = None)
         values = _linear_shapley(structure, matrix, background)
     else:
         values = tree_shapley(structure, matrix, background)
-    return Contributions(float(structure.raw(background).mean()), values, tuple(model.schema_.names))
+    base, schema = float(structure.raw(background).mean()), model.schema_
+    return Contributions(base, values, tuple(schema.names), matrix, schema, model.link, model.raw_range)
 
 
 def _linear_shapley(linear: Linear, matrix: Floats, background: Floats) -> Floats:

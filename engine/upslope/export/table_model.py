@@ -100,6 +100,10 @@ class TableModel(Model):
     def raw_range(self) -> tuple[float, float]:
         return self.estimator.raw_range
 
+    @property
+    def feature_importances_(self) -> Floats:
+        return self.estimator.feature_importances_
+
     def structure(self) -> "Ensemble | Linear":
         return self.estimator.structure()
 

@@ -60,6 +60,17 @@ class Spread:
         shares = dict(zip(codes.tolist(), (counts / len(encoded)).tolist(), strict=True))
         return replace(ordinary, missing_share=rest, code_shares=shares)
 
+    def reaching(self, column: Column, ends: Floats) -> Self:
+        """With these values in view, whether or not any row has them. One at least is no special code."""
+        is_code = np.isin(ends, column.codes)
+        codes = dict.fromkeys(ends[is_code].tolist(), 0.0) | dict(self.code_shares)
+        low, high = ends[~is_code].min(), ends[~is_code].max()
+        values = np.union1d(self.values, [low, high])
+        shares = np.zeros(len(values))
+        shares[values.searchsorted(self.values)] = self.shares
+        low, high = min(self.low, low), max(self.high, high)
+        return replace(self, values=values, shares=shares, low=low, high=high, code_shares=codes)
+
     def within(self, trimmed: bool = True) -> tuple[Floats, Floats]:
         """The values and their shares, with or without the outliers."""
         kept = (self.low <= self.values) & (self.values <= self.high) if trimmed else slice(None)

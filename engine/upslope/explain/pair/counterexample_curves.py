@@ -1,9 +1,6 @@
 """Both models' curves for the row of a counterexample."""
 
-from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from upslope.data.describe.spread import Spread
 from upslope.experiment.pair import Pair
@@ -21,18 +18,5 @@ class CounterexampleCurves(NamedTuple):
 def counterexample_curves(pair: Pair, feature: str, case: Counterexample) -> CounterexampleCurves:
     index, inputs = pair.dataset.features.index(feature), case.from_start[0]
     first, second = (trace(model, inputs[:1], index) for model in pair.models.values())
-    ends, spread = inputs[:, index], spread_of(pair.train, feature)
-    is_code = np.isin(ends, first.column.codes)
-    spread = replace(
-        spread, code_shares=dict.fromkeys(ends[is_code].tolist(), 0.0) | dict(spread.code_shares)
-    )
-    return CounterexampleCurves(first, second, _reaching(spread, ends[~is_code].min(), ends[~is_code].max()))
-
-
-def _reaching(spread: Spread, low: float, high: float) -> Spread:
-    values = np.union1d(spread.values, [low, high])
-    shares = np.zeros(len(values))
-    shares[values.searchsorted(spread.values)] = spread.shares
-    return replace(
-        spread, values=values, shares=shares, low=min(spread.low, low), high=max(spread.high, high)
-    )
+    spread = spread_of(pair.train, feature).reaching(first.column, inputs[:, index])
+    return CounterexampleCurves(first, second, spread)

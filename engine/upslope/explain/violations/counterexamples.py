@@ -31,6 +31,9 @@ class Counterexample:
         order = -1 if self.own else 1
         return self.inputs[::order], self.responses[::order]
 
+    def __repr__(self) -> str:
+        return "Counterexample(row={}, responses=[{:.6g}, {:.6g}])".format(self.row, *self.responses)
+
     @property
     def size(self) -> float:
         return float(abs(self.responses[1] - self.responses[0]))

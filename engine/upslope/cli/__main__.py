@@ -1,0 +1,3 @@
+from upslope.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""`review`: what the dashboard does by default, in one call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from upslope.data.presets import PRESETS
+from upslope.data.reading import ReadOptions
+from upslope.data.split import Holdout
+from upslope.data.table import OwnModel
+from upslope.data.values import as_text
+from upslope.errors import InputError
+from upslope.experiment.cache_keys import remembering
+from upslope.experiment.given_files import with_files
+from upslope.experiment.opening import first_of_upload, open_named
+from upslope.experiment.own_model import from_object
+from upslope.experiment.pair import fit_pair
+from upslope.experiment.requested import Request, requested
+from upslope.experiment.reviewing import Answers, with_test_file
+from upslope.export.own_model_file import open_own_model
+from upslope.files import expanded, model_file_bytes
+from upslope.model.signs import SignLike
+from upslope.notebook.result import Review
+from upslope.notebook.tables import given_table, path_of
+
+
+def review(
+    table: Any,
+    target: str,
+    signs: Mapping[str, SignLike] | None = None,
+    *,
+    model: Any = None,
+    codes: Any = None,
+    features: Sequence[str] | None = None,
+    test: Any = None,
+    positive: Any = None,
+    logged: bool | None = None,
+    columns: Sequence[str] | None = None,
+    title: str = "",
+) -> Review:
+    """Train a constrained model of `target` beside its unconstrained twin, or beside your own `model`.
+
+    `table` is a DataFrame of pandas or polars, a path, or a preset's name. The columns' roles are guessed, a
+    fifth of the rows is held out, and boosting is tuned on the others.
+
+    - `signs`: by column, 1, -1, "peak" or "valley". They add to those that `model` records.
+    - `model`: a fitted model, or the path of an XGBoost or LightGBM file. `columns` are the table's names
+      for its columns, in its order, if its own differ.
+    - `codes`: special codes, as a list for all numeric columns or a dict by column.
+    - `features`: the only columns to learn from.
+    - `test`: the held-out rows, as a column that marks them, a second table, or a `Holdout`.
+    - `positive`: the class whose chance is predicted. `logged`: whether the target's logarithm is.
+    """
+    if not isinstance(signs, Mapping | None):
+        raise InputError("signs must name its columns. Give a dict, such as {'income': 1, 'debt': -1}.")
+    is_preset = isinstance(table, str) and table in PRESETS and not Path(table).is_file()
+    if is_preset:
+        experiment, main = open_named(table)
+    else:
+        experiment = first_of_upload(main := given_table(table, "table"), None, str(target))
+    own, second = _own_model(model), None
+    answers = Answers(
+        None if columns is None else tuple(map(str, columns)),
+        str(target),
+        logged,
+        None if positive is None else as_text(pd.Index([positive]))[0],
+    )
+    named = {str(name): sign for name, sign in (signs or {}).items()}
+    request = Request(answers, named, codes, None if features is None else list(map(str, features)), own)
+    if isinstance(test, Holdout):
+        request = replace(request, holdout=test)
+    elif isinstance(test, str) and (test in main.frame.columns or not Path(test).suffix):
+        request = replace(request, test_column=test)
+    elif test is not None:
+        experiment = with_test_file(experiment, second := given_table(test, "test"), ReadOptions())
+    experiment = requested(experiment, main, request).edit(title=title)
+
+    whole, call = with_files(experiment, main, own, second), remembering()
+    given = {"data": None if is_preset else table, "model": model, "test": second and test}
+    paths = {name: expanded(path).resolve() for name, each in given.items() if (path := path_of(each))}
+    return Review(experiment, whole, fit_pair(experiment, whole, call), call, paths)
+
+
+def _own_model(model: Any) -> OwnModel | None:
+    if path := path_of(model):
+        return open_own_model(model_file_bytes(path), path.name)
+    return None if model is None else from_object(model)

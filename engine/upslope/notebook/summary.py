@@ -1,0 +1,56 @@
+"""A review in a few lines, as text and as HTML."""
+
+from html import escape
+from typing import NamedTuple, Self
+
+import pandas as pd
+
+from upslope.charts import STYLESHEET
+from upslope.charts.text_table import table_html
+from upslope.experiment.pair import Call, Pair
+from upslope.explain import rules
+from upslope.explain.pair import comparison, gap
+from upslope.explain.phrases import counted, outcome
+from upslope.explain.text_table import Cell, TextTable
+
+
+class Summary(NamedTuple):
+    headline: str
+    sentences: list[str]
+    scores: TextTable
+    cautions: list[str]
+
+    @classmethod
+    def of(cls, pair: Pair, notes: tuple[str, ...], call: Call) -> Self:
+        headline, sentences = "No column has a sign, so there is no rule to check.", []
+        if pair.signs:
+            headline, *sentences = rules.rules_summary(pair, rules.check_rules(pair, call))
+        inputs = counted(len(pair.dataset.features), "column")
+        sentences.append(
+            f"Trained on {len(pair.train):,} rows to predict {outcome(pair.response)} from {inputs}."
+        )
+        if pair.reference is not pair.constrained:
+            sentences.append(gap.gap(pair, call).sentences[0])
+        lines = [line for line in comparison.scorecard(pair, call) if line.name != "Fit time"]
+        scores = TextTable(
+            [Cell(""), *(Cell(model.name, tone=model.role) for model in pair.labels)],
+            [[Cell(line.name), Cell(line.constrained), Cell(line.reference)] for line in lines],
+        )
+        cautions = [*notes, *pair.dataset.notes, *gap.model_notes(pair), *gap.cautions(pair, call)]
+        return cls(headline, sentences, scores, cautions)
+
+    def text(self) -> str:
+        header, *lines = ([cell.text for cell in line] for line in (self.scores.header, *self.scores.lines))
+        scores = pd.DataFrame(lines, columns=header).set_index("").rename_axis(None).to_string()
+        return "\n".join(
+            [self.headline, *self.sentences, "", scores, *(f"Note: {each}" for each in self.cautions)]
+        )
+
+    def html(self) -> str:
+        cautions = "".join(f"<p>⚠ {escape(each)}</p>" for each in self.cautions)
+        # The first class keeps a notebook from reading the text between two dollar signs as maths.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore" style="max-width: 46em">'
+            f"<style>{STYLESHEET.read_text('utf-8')}</style><p><b>{escape(self.headline)}</b></p>"
+            f"<p>{escape(' '.join(self.sentences))}</p>{table_html(self.scores)}{cautions}</div>"
+        )
