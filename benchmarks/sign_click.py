@@ -1,7 +1,9 @@
 """From a click on a sign to the main chart in Chromium, beside a bare Streamlit app with the same figures.
 
-The bare app is one control and one chart, with its figures ready in memory. The two apps take turns. A new
-sign's fit and curves are timed apart, in this process, and taken off the dashboard's wait.
+The bare app is one control and one chart, with its figures ready in memory. Like the dashboard's, its chart
+takes its width from the page, so Streamlit draws it, measures the room and draws it again. A second bare tab
+is told the width, and draws once. The apps take turns. A new sign's fit and curves are timed apart, in this
+process, and taken off the dashboard's wait.
 """
 
 import tempfile
@@ -23,13 +25,15 @@ import plotly.graph_objects as go
 import streamlit as st
 
 @st.cache_resource
-def figure(number):
+def figure(number, told):
     spec = json.loads(pathlib.Path(__file__).with_name(f"{number}.json").read_text())
-    return go.Figure(spec["data"], spec["layout"], _validate=False)
+    width = spec["layout"]["width"] if told else spec["layout"].pop("width")
+    return go.Figure(spec["data"], spec["layout"], _validate=False), int(width)
 
 st.set_page_config(layout="wide")
-chosen = figure(st.segmented_control("Figure", range(COUNT), default=0, required=True))
-st.plotly_chart(chosen, key="curves", width=int(chosen.layout.width))
+number = st.segmented_control("Figure", range(COUNT), default=0, required=True)
+chosen, width = figure(number, "told" in st.query_params)
+st.plotly_chart(chosen, key="curves", width=width)
 """
 
 _FIGURE = """chart => JSON.stringify(
@@ -64,18 +68,20 @@ def run() -> None:
 
         keep_figure(0)
         with serving(script=folder / "bare.py") as bare_server:
-            bare = Dashboard(browser, bare_server.url).open()
+            bare, told = (Dashboard(browser, bare_server.url).open(query) for query in ("", "?told=1"))
             new = []
             for number, click in enumerate(CLICKS, 1):
                 new.append(_timed(app, app.sign_button(*click)))
                 keep_figure(number)
                 bare.click(str(number))
+                told.click(str(number))
             for feature, _ in reversed(CLICKS):
                 app.set_sign(feature, 0)
-            again, plain = [], []
+            again, plain, once = [], [], []
             for number, click in enumerate(CLICKS, 1):
                 again.append(_timed(app, app.sign_button(*click)))
-                plain.append(_timed(bare, bare.page.get_by_role("radio", name=str(number))))
+                for tab, times in ((bare, plain), (told, once)):
+                    times.append(_timed(tab, tab.page.get_by_role("radio", name=str(number))))
 
     work = list(map(min, _fits_and_curves(), _fits_and_curves()))
     repaint = median(chart for chart, _ in plain)
@@ -84,6 +90,7 @@ def run() -> None:
     row("New signs, to the main chart", duration(median(chart for chart, _ in new)), "")
     row("Their fit and curves", duration(median(work)), "")
     waits = {
+        "The bare app, told the chart's width": [chart for chart, _ in once],
         "New signs, beyond the fit and curves": [
             chart - own for (chart, _), own in zip(new, work, strict=True)
         ],

@@ -17,6 +17,8 @@ from upslope.explain.curves import Curves
 from upslope.explain.pair.comparison import both_effects, rule, spread_of
 
 _HEAD_START = 0.08  # seconds
+# Room for the usual labels. Whenever Plotly has to widen a margin, it draws every line again.
+_MARGINS = {"l": 84, "r": 8, "t": 42, "b": 62}
 
 
 class Choices(NamedTuple):
@@ -79,6 +81,7 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
         pair.labels,
     )
     with_type_size(figure, 14)
+    figure.layout.margin = _MARGINS
     figure.layout.height = None  # style.css fits it to the window.
     chart(figure, key="curves", height="stretch", alt=f"Both models' curves. {rule(pair, feature)}.")
     notes = [averaging_note(curves[0], pair.response, choices.ale, look.centred)]

@@ -15,7 +15,7 @@ def test_each_table_keeps_its_set_up_and_a_link_outlasts_an_outage(new_viewer, a
         signs={"bedrooms": -1}, reasons={"bedrooms": "Smaller rooms"}, forest={"n_estimators": 10}
     )
     with serving() as server:
-        server.openml.offer(31, pd.read_csv(path).iloc[:, -4:].set_axis(list("abcy"), axis=1), "y")
+        server.openml.offer(31, pd.read_csv(path).iloc[:, :4].set_axis(list("abcy"), axis=1), "y")
         app = new_viewer(server.url).open(f"data?e={to_link(houses)}")
         app.upload(path).set_sign("âge", 1).choose("Role of clinic", "Ignored")
         app.page.get_by_role("textbox", name="OpenML id").fill("31")
@@ -29,7 +29,7 @@ def test_each_table_keeps_its_set_up_and_a_link_outlasts_an_outage(new_viewer, a
         expect(app.choose("Dataset", "OpenML 31").sign_button("a", -1)).to_be_checked()
 
     with serving() as other:
-        other.openml.offer(31, pd.read_csv(path).iloc[:, -4:].set_axis(list("abcy"), axis=1), "y")
+        other.openml.offer(31, pd.read_csv(path).iloc[:, :4].set_axis(list("abcy"), axis=1), "y")
         other.openml.fault, link = "html", link.replace(server.url, other.url)
         app = new_viewer(other.url).open(link)
         assert "OpenML could not be reached" in app.text() and app.page.url == link
