@@ -8,7 +8,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from tests.export.portable.engines import run_lightgbm, run_onnx
-from tests.export.portable.models import assert_equal, model_and_rows
+from tests.export.portable.models import assert_equal, king_county, model_and_rows
 from upslope import BoostedRegressor, InputError, export_model, import_model, save_model, verify
 from upslope.cli import main
 from upslope.export.portable import exporting, lightgbm_file
@@ -90,6 +90,8 @@ def test_a_lightgbm_file_comes_back_with_its_signs_proved():
 def test_a_floor_that_lightgbm_cannot_keep_is_told():
     with pytest.warns(UserWarning, match="never predicts below 0"):
         export_model(model_and_rows("floored")[0], "out.txt")
+    assert king_county().raw_range[0] == 0
+    assert not any("never predicts" in note for note in exporting.exported(king_county(), ".txt").notes)
 
 
 def test_codes_get_columns_of_their_own_where_branches_would_be_too_many(monkeypatch):

@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 import sqlglot
 from sqlglot import exp
+from threadpoolctl import threadpool_limits
 
 from tests.export.portable.engines import run_lightgbm, run_onnx
 from tests.export.portable.models import BOOSTED, NAMES, assert_equal, expected, king_county, model_and_rows
 from upslope import BoostedRegressor
 from upslope.data.loading import SHIPPED
+from upslope.export.portable import onnx_model
 from upslope.export.portable.example_rows import N_ROWS, encoded
 from upslope.export.portable.exporting import exported
 from upslope.export.portable.lightgbm_file import lightgbm_input
@@ -113,9 +115,21 @@ def test_a_feature_called_prediction_keeps_its_name(database):
     assert database.execute(result.test_rows.decode()).fetchall() == [(N_ROWS, 0)]
 
 
-def test_lightgbm_can_explain_its_file():
-    model, rows = model_and_rows("yes/no")
-    given = lightgbm_input(model, rows[:50])
-    booster = lightgbm.Booster(model_str=export_of("yes/no", ".txt").content.decode())
-    parts = booster.predict(given, pred_contrib=True, num_threads=1)  # What shap's TreeExplainer calls.
-    assert_equal(parts.sum(axis=1), model.structure().raw(model.encode(rows[:50])))
+def test_onnx_predicts_the_same_with_its_trees_in_several_operators(monkeypatch):
+    monkeypatch.setattr(onnx_model, "_NODES_AT_ONCE", 100)
+    model, rows = model_and_rows("scikit-learn")
+    content = exported(model, ".onnx").content
+    assert content.count(b"TreeEnsemble") > 1
+    assert_equal(run_onnx(content, rows), expected(model, rows))
+
+
+@pytest.mark.parametrize("name", ["gamma", "coded boosting"])
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning", "ignore::DeprecationWarning")
+def test_shap_explains_a_lightgbm_file(name):
+    import shap
+
+    model, rows = model_and_rows(name)
+    explainer = shap.TreeExplainer(lightgbm.Booster(model_str=export_of(name, ".txt").content.decode()))
+    with threadpool_limits(1):
+        parts = explainer.shap_values(lightgbm_input(model, rows[:50]))
+    assert_equal(explainer.expected_value + parts.sum(axis=1), model.structure().raw(model.encode(rows[:50])))

@@ -1,6 +1,7 @@
 """Plain text on what an exported model takes and gives, and how to check it. Names go through `repr`."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -8,7 +9,10 @@ from upslope.errors import listed
 from upslope.export.portable.inputs import Input, result_name
 from upslope.export.table_model import TableModel
 from upslope.interchange.from_ensemble import View
+from upslope.interchange.nodes import LEAF
+from upslope.interchange.step_trees import plain_trees
 from upslope.model.estimator import Model
+from upslope.trees.ensemble import Ensemble
 
 
 def meaning(model: Model) -> str:
@@ -57,8 +61,11 @@ def check_note(name: str, tests: str) -> str:
 
 
 def floor_note(model: Model) -> str:
-    low = model.raw_range[0]
-    if low == -np.inf:
+    """Empty if the trees cannot go below the model's floor, even with every tree at its lowest leaf."""
+    low, ensemble = model.raw_range[0], cast(Ensemble, model.structure())
+    branches = plain_trees(ensemble.trees)
+    leaves = np.where(branches.test == LEAF, branches.value, np.inf)
+    if ensemble.base + np.minimum.reduceat(leaves, branches.sizes.cumsum() - branches.sizes).sum() >= low:
         return ""
     floor = float(model.respond(np.array([low]))[0])
     return (

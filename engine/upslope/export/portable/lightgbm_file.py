@@ -66,10 +66,10 @@ def viewed(model: Model, views: list[View], matrix: Floats) -> pd.DataFrame:
 
 
 def feature_names(model: Model, views: list[View]) -> list[str]:
-    """Without the spaces and the marks of JSON that LightGBM refuses."""
+    """Without the spaces and the marks of JSON that LightGBM refuses, or would leave unescaped for shap."""
     names: dict[str, None] = {}
     for view in views:
-        stem = name = re.sub(r'[\s",:\[\]{}]', "_", model.schema_.names[view.feature])
+        stem = name = re.sub(r'[\s\x00-\x1f",:\\\[\]{}]', "_", model.schema_.names[view.feature])
         count = 1
         while name in names:
             name = f"{stem}_{(count := count + 1)}"

@@ -16,6 +16,7 @@ from upslope.interchange.nodes import LEAF, Nodes
 from upslope.model.estimator import Model
 
 _SETS_AT_ONCE = 32  # Bounds the memory that a large batch's tests of levels take.
+_NODES_AT_ONCE = 20_000  # ONNX Runtime takes 30 times as long to load a whole forest as one operator.
 
 
 class _Operators(Language[str]):
@@ -108,7 +109,8 @@ def _groups(nodes: Nodes) -> Iterator[tuple[slice, list[int]]]:
     on_levels, first = sorted(nodes.levels), 0
     before = np.searchsorted(on_levels, nodes.starts)
     for end in range(1, nodes.n_trees + 1):
-        if end == nodes.n_trees or before[end] - before[first] >= _SETS_AT_ONCE:
+        is_large = nodes.starts[end] - nodes.starts[first] >= _NODES_AT_ONCE
+        if end == nodes.n_trees or is_large or before[end] - before[first] >= _SETS_AT_ONCE:
             yield slice(first, end), on_levels[before[first] : before[end]]
             first = end
 
