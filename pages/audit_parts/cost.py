@@ -12,7 +12,13 @@ from pages.shell import state
 from pages.shell.work import cached, labelled
 from upslope.charts.audit import cost_figure, sign_costs_figure
 from upslope.experiment.pair import Pair, fit_model
+from upslope.experiment.tuning import search
 from upslope.explain import pricing
+
+_LABELS: dict[Callable[..., Any], str] = {
+    search: "Tuning boosting on the training rows",
+    fit_model: "Training a boosted model to compare",
+}
 
 
 def cost_view() -> None:
@@ -33,7 +39,7 @@ def cost_view() -> None:
 
 
 def _pricing_step(function: Callable[..., Any], *arguments: Any) -> Any:
-    label = "Training a boosted model to compare" if function is fit_model else "Measuring the cost"
+    label = _LABELS.get(function, "Measuring the cost")
     return cached(function, *arguments, label=label)
 
 

@@ -15,6 +15,7 @@ from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.pair.comparison import ScoreLine, scorecard
 from upslope.explain.pair.gap import cautions
 from upslope.explain.pair.history import History, Trial, returning
+from upslope.explain.pair.output_words import what_was_tuned
 from upslope.explain.phrases import counted
 
 
@@ -32,6 +33,8 @@ def scores(pair: Pair) -> list[ScoreLine]:
     )
     if pair.constrained is pair.reference:
         st.caption("With no constraint yet, the two models are the same.")
+    if not pair.preview and (chosen := what_was_tuned(pair.experiment, pair.train)):
+        st.caption(f"{chosen} To set your own, open Settings.")
     for caution in cautions(pair, labelled("Scoring the held-out rows")):
         st.caption(f":orange[:material/warning:] {text(caution)}")
     return lines
@@ -40,7 +43,7 @@ def scores(pair: Pair) -> list[ScoreLine]:
 def history(score: ScoreLine) -> None:
     if viewer().awaited:  # A preview's score is not worth keeping.
         return
-    current = _tried().record(state.experiment(), state.table(), score)
+    current = _tried().record(state.in_effect(), state.table(), score)
     trials = {trial.number: trial for trial in _tried().trials(current.experiment)}
     st.subheader("History", anchor=False)
     with st.container(key="history"):

@@ -40,9 +40,10 @@ def _noise() -> None:
         show_scene(income.LESSON, scene)
         return
     with controls:
+        first = harvests.FIRST_WORLD
         world = harvests.World(
-            choose(st.select_slider, "Rows", harvests.SIZES, "lesson-rows", 100, width=150),
-            choose(st.select_slider, "Noise", harvests.NOISES, "lesson-noise", 10, width=130),
+            choose(st.select_slider, "Rows", harvests.SIZES, "lesson-rows", first.rows, width=150),
+            choose(st.select_slider, "Noise", harvests.NOISES, "lesson-noise", first.noise, width=130),
             _switch("Truth", "lesson-truth", {"rises": "Truth rises", "turns": "Truth turns down"})
             == "turns",
         )

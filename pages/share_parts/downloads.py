@@ -157,7 +157,7 @@ def code_view() -> None:
         )
     if state.experiment().source.kind == "upload":
         st.caption(text(f"Run it in the folder that holds {state.experiment().source.name}."))
-    code = snippet(library, state.experiment(), state.parts().train)
+    code = snippet(library, state.in_effect(), state.parts().train)
     with st.container(key="copyable-snippet"):
         with st.container(horizontal=True):
             copy_button("Copy", code, "snippet")

@@ -12,6 +12,7 @@ from pages.controls.widgets import bound
 from pages.shell import state
 from upslope.data.describe.value_input import as_typed, power_of_ten
 from upslope.errors import InputError
+from upslope.experiment.settings import Experiment
 from upslope.explain.pair.output_words import never_negative
 from upslope.trees.boosted.losses import LOSSES
 
@@ -100,39 +101,56 @@ def _forest() -> None:
 
 def _boosting() -> None:
     experiment = state.experiment()
-    settings = experiment.boosting
     if experiment.roles.positive is None:
         _loss()
     bound(
         st.toggle,
         "No interactions",
         key="no-interactions",
-        value=not settings.interactions,
+        value=not experiment.boosting.interactions,
         change=lambda off: _change("boosting", "interactions")(not off),
         help="Each feature then acts alone, so the model is a scorecard. Explore shows its bands and points.",
     )
     bound(
         st.toggle,
-        "Stop by cross-validation",
-        key="cross-validate",
-        value=settings.cross_validate,
-        change=_change("boosting", "cross_validate"),
-        help="Five folds of the training rows choose each model's number of trees. It takes about six fits.",
+        "Tune on the training rows",
+        key="tune",
+        value=experiment.boosting.tune,
+        change=lambda on: state.edit(boosting=state.in_effect().boosting.edit(tune=on)),
+        help="A search chooses the settings below, once, for both models. Move one to take over from it.",
     )
-    trees = "Most trees" if settings.cross_validate else "Trees"
-    _slider("boosting", "n_estimators", trees, (10, 25, 50, 100, 200, 300, 500, 1000, 2000))
-    _slider("boosting", "learning_rate", "Learning rate", (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0))
-    _slider("boosting", "max_leaf_nodes", "Leaves in a tree", (2, 4, 8, 15, 31, 63, 127, 255))
-    _slider("boosting", "min_samples_leaf", "Fewest rows in a leaf", _LEAF_ROWS, help=_LEAF_HELP)
-    with st.expander("Against overfitting"):
-        share = partial(
-            _slider, "boosting", stops=(0.3, 0.5, 0.7, 0.8, 0.9, 1.0), format_func="{:.0%}".format
+    with suppress(InputError):  # The page says why nothing can be tuned.
+        _tunable(state.in_effect())
+
+
+def _tunable(experiment: Experiment) -> None:
+    def slider(name: str, label: str, stops: Sequence[float], **options: Any) -> None:
+        def override(value: float) -> None:
+            state.edit(boosting=experiment.boosting.edit(tune=False, **{name: value}))
+
+        _slider("boosting", name, label, stops, experiment, override, **options)
+
+    if not experiment.boosting.tune:
+        bound(
+            st.toggle,
+            "Stop by cross-validation",
+            key="cross-validate",
+            value=experiment.boosting.cross_validate,
+            change=_change("boosting", "cross_validate"),
+            help="Five folds of the training rows choose each model's number of trees, in about six fits.",
         )
+    trees = "Most trees" if experiment.boosting.cross_validate else "Trees"
+    slider("n_estimators", trees, (10, 25, 50, 100, 200, 300, 500, 1000, 2000))
+    slider("learning_rate", "Learning rate", (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0))
+    slider("max_leaf_nodes", "Leaves in a tree", (2, 4, 8, 15, 31, 63, 127, 255))
+    slider("min_samples_leaf", "Fewest rows in a leaf", _LEAF_ROWS, help=_LEAF_HELP)
+    with st.expander("Against overfitting"):
+        share = partial(slider, stops=(0.3, 0.5, 0.7, 0.8, 0.9, 1.0), format_func="{:.0%}".format)
         share("subsample", "Rows drawn for each tree")
         share("max_features", "Features tried at each split")
-        _slider("boosting", "l2_regularization", "Penalty on leaves (L2)", (0.0, 1.0, 3.0, 10.0, 30.0, 100.0))
+        slider("l2_regularization", "Penalty on leaves (L2)", (0.0, 1.0, 3.0, 10.0, 30.0, 100.0))
         fading = "Earlier trees shrink a little before each new one, which can then take an overshoot back."
-        _slider("boosting", "fading", "Fading", (0.0, 0.05, 0.15, 0.3, 0.6), help=fading)
+        slider("fading", "Fading", (0.0, 0.05, 0.15, 0.3, 0.6), help=fading)
 
 
 def _loss() -> None:
@@ -154,13 +172,21 @@ def _loss() -> None:
         label = "Share of rows below the prediction"
         _slider("boosting", "quantile", label, shares, format_func=lambda share: f"{100 * share:g}%")
     with suppress(InputError):  # The page says why the loss does not suit the target.
-        if note := never_negative(experiment, state.parts().train):
+        if note := never_negative(state.in_effect(), state.parts().train):
             st.caption(note)
 
 
-def _slider(group: str, name: str, label: str, stops: Sequence[float], **options: Any) -> None:
+def _slider(
+    group: str,
+    name: str,
+    label: str,
+    stops: Sequence[float],
+    shown: Experiment | None = None,
+    change: Callable[[Any], None] | None = None,
+    **options: Any,
+) -> None:
     """A value from a link or a file that lies between the usual stops becomes one of them."""
-    value = getattr(getattr(state.experiment(), group), name)
+    value = getattr(getattr(shown or state.experiment(), group), name)
     options.setdefault("format_func", "{:g}".format)
     stops = sorted({value, *stops})
     bound(
@@ -169,7 +195,7 @@ def _slider(group: str, name: str, label: str, stops: Sequence[float], **options
         stops,
         key=f"{group}-{name}",
         value=value,
-        change=_change(group, name),
+        change=change or _change(group, name),
         **options,
     )
 

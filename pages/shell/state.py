@@ -11,14 +11,18 @@ import streamlit as st
 from pages.server.shared import QUOTAS, is_served
 from pages.shell.viewer import TableWork, viewer
 from pages.shell.work import NotReady, cached, forget_own, if_ready
+from upslope.data.dataset import Dataset
 from upslope.data.table import Table
 from upslope.experiment import opening
 from upslope.experiment.given_files import lacking_test_file, with_files
 from upslope.experiment.own_model import matching_notes
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment, Source
+from upslope.experiment.tuning import search, tuned
 from upslope.experiment.uploads import reopened
 from upslope.serving.quotas import Full, table_bytes
+
+_TUNING = "Tuning on the training rows"
 
 
 def experiment() -> Experiment:
@@ -118,25 +122,40 @@ def parts(of: Experiment | None = None) -> Parts:
     return prepare(of or experiment(), table(), _step)
 
 
+def in_effect() -> Experiment:
+    """The experiment with the settings that tuning chose, which this may have to wait for."""
+    return tuned(experiment(), parts().train, _step)
+
+
 def pair(of: Experiment | None = None, on: Table | None = None) -> Pair:
     """The fitted pair of the viewer's experiment, or of another. On a large table, first a preview."""
     of, on = of or experiment(), on or table()
     train = prepare(of, on, _step).train
-    if preview_rows(train) is None or on is not table():
+    rows = preview_rows(train, _needs_tuning(of, train))
+    if rows is None or on is not table():
         return fit_pair(of, on, _step)
     try:
         return fit_pair(of, on, if_ready)
     except NotReady:
-        preview = fit_pair(of, on, _step, preview_rows(train))
+        preview = fit_pair(of, on, _step, rows)
     me = viewer()
     if me.awaited is None:
+        sample = f"a sample of {len(preview.train):,} of the {len(train):,} training rows"
         me.preview_note = (
-            f"These results come from a sample of {len(preview.train):,} of the {len(train):,} training "
-            "rows. They will be replaced when the full fit is done."
+            f"These results come from {sample if rows < len(train) else 'quick, untuned settings'}. "
+            "They will be replaced when the full fit is done."
         )
         label_preview()
     me.awaited = of
     return preview
+
+
+def _needs_tuning(of: Experiment, train: Dataset) -> bool:
+    try:
+        tuned(of, train, if_ready)
+    except NotReady:
+        return True
+    return False
 
 
 def label_preview() -> None:
@@ -153,9 +172,7 @@ def await_full_fit() -> None:
         me.preview_note = ""
         me.banner.empty()
     if me.awaited:
-        fit_pair(
-            me.awaited, table(), lambda *step: cached(*step, label="Training on all rows", background=True)
-        )
+        fit_pair(me.awaited, table(), _background_step)
         st.rerun()
 
 
@@ -178,7 +195,12 @@ def _opened() -> tuple[Experiment, Table]:
 
 
 def _step(function: Callable[..., Any], *arguments: Any) -> Any:
-    if function is not fit_model:
-        return cached(function, *arguments, label="Preparing the rows")
-    which = "constrained" if arguments[0].signs or arguments[0].order else "unconstrained"
-    return cached(function, *arguments, label=f"Training the {which} model")
+    label = _TUNING if function is search else "Preparing the rows"
+    if function is fit_model:
+        label = f"Training the {'' if arguments[0].signs or arguments[0].order else 'un'}constrained model"
+    return cached(function, *arguments, label=label)
+
+
+def _background_step(function: Callable[..., Any], *arguments: Any) -> Any:
+    label = _TUNING if function is search else "Training on all rows"
+    return cached(function, *arguments, label=label, background=True)

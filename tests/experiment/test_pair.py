@@ -40,7 +40,7 @@ def test_only_the_constrained_model_obeys_a_sign_that_fights_the_data(opened, mo
 
 
 def test_an_edit_refits_only_what_it_changes(opened):
-    (experiment, table), memo = opened, Memo()
+    experiment, table, memo = opened[0].edit(model="forest"), opened[1], Memo()
     fit_pair(experiment, table, memo)
     for edited in (
         experiment.with_signs({"<b>": -1}),
@@ -61,7 +61,7 @@ def test_a_preview_keeps_a_rare_class():
 
 
 def test_a_forest_on_a_huge_table_draws_a_bounded_number_of_rows(opened):
-    largest = Recipe.of(opened[0].edit(forest={"n_estimators": 500, "min_samples_leaf": 1}))
+    largest = Recipe.of(opened[0].edit(model="forest", forest={"n_estimators": 500, "min_samples_leaf": 1}))
     assert largest.arguments(1_600_000)["max_samples"] == 20_000
     assert "max_samples" not in largest.arguments(17_290)
 

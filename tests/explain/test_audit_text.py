@@ -71,7 +71,7 @@ def test_a_wrong_sign_is_proved_priced_and_warned_of(opened, changes):
             assert sorted(rings.y) == sorted(pair.real(case.responses))
 
     cost = pricing.total_cost(pair)
-    assert cost.finding == "cost" and (cost.boosted is not None) == (experiment.model == "forest")
+    assert cost.finding == "cost" and (cost.boosted is not None) == (experiment.model != "svm")
     assert list(cost_figure(cost).data[0].x) == [each.cost for each in cost.differences.values()]
     costs = {name: pricing.sign_cost(pair, name) for name in pair.signs}
     assert "the sign of down (" in pricing.sign_costs_text(pair, costs)
@@ -107,23 +107,25 @@ def test_a_counterexample_is_told_in_real_units_from_the_row_as_it_stands():
 
 
 def difference(cost):
-    return Difference("RMSE", 1, 1 + cost, cost, cost - 0.01, cost + 0.01, relative=True)
+    return Difference("RMSE", 1, 1 + cost, cost, cost - 0.005, cost + 0.005, relative=True)
 
 
 @pytest.mark.parametrize(
     ("own", "boosted", "finding"),
     [
         (0.05, 0.05, "cost"),
-        (-0.05, 0.05, "hidden cost"),
-        (0.005, 0.05, "hidden cost"),
-        (0.05, 0.005, "forest's cost"),
-        (0.005, -0.005, "none"),
-        (-0.05, -0.05, "none"),
+        (-0.05, 0.05, "cost"),
+        (0.05, 0.009, "small cost"),
+        (0.009, None, "small cost"),
+        (0.05, 0.002, "method's cost"),
+        (0.002, -0.002, "none"),
+        (-0.05, 0.002, "none"),
+        (0.002, -0.05, "gain"),
         (-0.05, None, "gain"),
-        (0.005, None, "none"),
+        (0.002, None, "none"),
     ],
 )
-def test_no_measurable_cost_needs_both_models_and_a_forest_never_gains(own, boosted, finding):
+def test_tuned_boosting_gives_the_verdict_whatever_the_model_on_screen_shows(own, boosted, finding):
     assert Cost("", difference(own), boosted and difference(boosted)).finding == finding
 
 

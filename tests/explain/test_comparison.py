@@ -55,7 +55,8 @@ def test_the_history_names_each_change_once_and_keeps_todays_reasons(opened, pai
 
 
 def test_the_history_leaves_other_models_settings_alone_and_starts_once(opened, pair):
-    (first, table), history, score = opened, History(), scorecard(pair)[0]
+    first, table = opened[0].edit(model="forest"), opened[1]
+    history, score = History(), scorecard(pair)[0]
     logged = first.edit(model="boosting", log_target=True)
     gamma = logged.edit(boosting=logged.boosting.edit(loss="gamma"))
     for experiment in (first, logged, first.edit(holdout={"seed": 1}), gamma):

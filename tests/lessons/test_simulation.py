@@ -9,13 +9,13 @@ from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import table_for
 from upslope.lessons import simulation
-from upslope.lessons.harvests import GRID, NOISES, SIZES, World, open_world, world_named
+from upslope.lessons.harvests import FIRST_WORLD, GRID, NOISES, SIZES, World, open_world, world_named
 
 
 def gains(world):
     figure = simulation.by_size(world, open_world(world)[0]).figure
     misses = {trace.name: trace.y for trace in figure.data}
-    return misses[UNCONSTRAINED] - misses[CONSTRAINED]
+    return misses[UNCONSTRAINED.name] - misses[CONSTRAINED.name]
 
 
 def test_the_truth_falls_only_if_it_is_said_to():
@@ -46,3 +46,8 @@ def test_a_link_finds_its_sample_again_and_so_does_the_downloaded_file():
     assert sealed.open(open_world(world_named(sealed.name))[1]) == experiment
     assert table_for(experiment, world.file()).digest == table.digest
     assert world_named("harvests-999999999-rows-noise-10.csv") is None
+
+
+def test_the_first_sample_bears_out_the_lesson_either_way():
+    assert "closer to" in simulation.scene(FIRST_WORLD).finding
+    assert "further from" in simulation.scene(FIRST_WORLD._replace(turns_down=True)).finding

@@ -84,7 +84,7 @@ def gap_figure(gap: Difference) -> go.Figure:
 
 def sign_costs_figure(pair: Pair, costs: Mapping[str, Cost]) -> go.Figure:
     """What each sign costs, given the others, dearest first."""
-    features = sorted(costs, key=lambda name: -costs[name].dearest.cost)
+    features = sorted(costs, key=lambda name: -costs[name].of_rules.cost)
     labels = [signed_label(pair.dataset, name, pair.signs[name]) for name in features]
     models = costs[features[0]].differences
     return interval_figure(

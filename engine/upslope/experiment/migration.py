@@ -8,10 +8,11 @@ Fields = dict[str, Any]
 
 def _from_version_1(experiment: Fields) -> list[str]:
     notes: list[str] = []
-    if experiment.get("model") == "boosting":
+    model = experiment.get("model", "forest")
+    if model == "boosting" or (model == "forest" and experiment.get("signs")):
         notes.append(
-            "Boosting has become more accurate since this experiment was saved. Its choices are the same, "
-            "but its numbers may differ a little."
+            f"{'Boosting has' if model == 'boosting' else 'Constrained forests have'} become more accurate "
+            "since this experiment was saved. Its choices are the same, but its numbers may differ a little."
         )
     return notes
 

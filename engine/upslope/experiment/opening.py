@@ -16,7 +16,8 @@ from upslope.experiment.settings import BoostingSettings, Decision, Experiment, 
 from upslope.experiment.uploads import read_upload, reopened, source_of, table_of
 
 _PUBLISHED_C = 0.001  # of the example that the simulated preset reproduces
-_CROSS_VALIDATED_ROWS = 100_000  # With more, five folds take minutes and gain little.
+_PRESET_BOOSTING = BoostingSettings(learning_rate=0.2)  # Their rows are many and clean.
+_TUNED = {"model": "boosting", "boosting": BoostingSettings(tune=True)}
 
 
 def open_named(name: str | int) -> tuple[Experiment, Table]:
@@ -38,17 +39,16 @@ def first_of_upload(table: Table, options: ReadOptions | None, target: str | Non
 
 
 def first_experiment(table: Table, source: Source) -> Experiment:
-    """A preset's own settings, or guessed roles and no signs."""
+    """A preset's own settings, or guessed roles, tuned boosting and no signs."""
     if source.kind == "preset":
         preset = PRESETS[source.name]
-        settings = {"roles": preset.roles, "log_target": preset.log_target, "signs": preset.signs}
         svm = SvmSettings(C=_PUBLISHED_C) if preset is SIMULATED else SvmSettings()
+        settings = {"roles": preset.roles, "log_target": preset.log_target, "signs": preset.signs}
+        settings |= {"svm": svm, "boosting": _PRESET_BOOSTING, "holdout": preset.holdout}
         if preset.model_file:
-            settings |= {"reference": _shipped_reference(preset), "model": "boosting"}
-        return Experiment.parse({"source": source, "svm": svm, "holdout": preset.holdout, **settings})
-    # Boosting overfits a small or noisy table long before its usual number of trees.
-    boosting = BoostingSettings(cross_validate=len(table.frame) <= _CROSS_VALIDATED_ROWS)
-    return _for_new_outcome(Experiment(source=source, roles=guess_roles(table), boosting=boosting))
+            settings |= {"reference": _shipped_reference(preset), **_TUNED}
+        return Experiment.parse({"source": source, **settings})
+    return _for_new_outcome(Experiment.parse({"source": source, "roles": guess_roles(table), **_TUNED}))
 
 
 def _shipped_reference(preset: Preset) -> Reference:

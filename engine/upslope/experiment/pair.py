@@ -21,6 +21,7 @@ from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
 from upslope.experiment.own_model import as_reference
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
+from upslope.experiment.tuning import is_tuned, quickly, tuned
 from upslope.kernels.compile_timer import COMPILING_OR_LOADING
 from upslope.model.estimator import Model
 from upslope.model.signs import FREE, Sign, with_turns
@@ -29,6 +30,7 @@ from upslope.trees.boosted.losses import LOSSES, Loss
 Call = Callable[..., Any]
 
 _PREVIEW_ABOVE_CELLS, _PREVIEW_CELLS, _FEWEST_PREVIEW_ROWS = 2_000_000, 250_000, 1000
+_TUNED_AT_ONCE_CELLS = 100_000
 
 
 class Parts(NamedTuple):
@@ -49,7 +51,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Pair:
-    """Without signs or an order, twins are one object. A `preview` has seen a sample of the rows."""
+    """Without signs or an order, twins are one object. `experiment` holds the settings that tuning chose."""
 
     experiment: Experiment
     dataset: Dataset
@@ -107,14 +109,16 @@ def directly(function: Call, *arguments: Any) -> Any:
 def fit_pair(
     experiment: Experiment, table: Table, call: Call = directly, most_rows: int | None = None
 ) -> Pair:
-    """Fit both models, or a preview of them on at most `most_rows` training rows.
+    """Fit both models, or a preview of them: untuned, and on at most `most_rows` training rows.
 
     Each step runs as `call(function, *arguments)` with only the arguments that it depends on. A `call` that
     caches therefore refits only what an edit has changed.
     """
     whole = prepare(experiment, table, call).with_labels({})  # So that no label is in the key of a fit.
-    preview = most_rows is not None and len(whole.train) > most_rows
-    parts: Parts = call(sample_parts, whole, most_rows) if preview else whole
+    sampled = most_rows is not None and len(whole.train) > most_rows
+    preview = sampled or (most_rows is not None and is_tuned(experiment))
+    parts: Parts = call(sample_parts, whole, most_rows) if sampled else whole
+    experiment = quickly(experiment) if preview else tuned(experiment, parts.train, call)
     free_recipe, recipe = Recipe.of(experiment, constrained=False), Recipe.of(experiment, constrained=True)
     if reviewed := experiment.reference:
         own = require_model(experiment, table)
@@ -129,10 +133,11 @@ def fit_pair(
     return Pair(experiment, *parts, signed.model, free.model, signed.seconds, free.seconds, preview)
 
 
-def preview_rows(train: Dataset) -> int | None:
-    """How many rows a preview should train on, or None if the full fit is quick enough."""
+def preview_rows(train: Dataset, tuning: bool = False) -> int | None:
+    """How many rows a preview should train on, or None if the full fit, with any tuning, is quick enough."""
     rows, width = train.X.shape
-    return max(_FEWEST_PREVIEW_ROWS, _PREVIEW_CELLS // width) if rows * width > _PREVIEW_ABOVE_CELLS else None
+    slow = rows * width > (_TUNED_AT_ONCE_CELLS if tuning else _PREVIEW_ABOVE_CELLS)
+    return max(_FEWEST_PREVIEW_ROWS, _PREVIEW_CELLS // width) if slow else None
 
 
 def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Parts:

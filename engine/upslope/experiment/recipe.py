@@ -60,7 +60,7 @@ class Recipe:
 
 
 def _boosting_parameters(experiment: Experiment) -> dict[str, Any]:
-    parameters, numeric = dict(experiment.boosting), experiment.roles.positive is None
+    parameters, numeric = experiment.boosting.model_dump(exclude={"tune"}), experiment.roles.positive is None
     parameters["early_stopping"] = "cv" if parameters.pop("cross_validate") else False
     if not parameters.pop("interactions"):
         parameters["interaction_cst"] = "no_interactions"

@@ -141,7 +141,10 @@ class ForestSettings(Settings):
 
 
 class BoostingSettings(Settings):
-    """With `cross_validate`, five folds choose the number of trees, up to `n_estimators`."""
+    """With `cross_validate`, five folds choose the number of trees, up to `n_estimators`.
+
+    With `tune`, a search replaces all the settings but the loss's and `interactions`: see `tuning.tuned`.
+    """
 
     n_estimators: int = Field(default=300, ge=1, le=2000)
     learning_rate: float = Field(default=0.1, ge=0.001, le=1)
@@ -158,6 +161,7 @@ class BoostingSettings(Settings):
     log_link: bool = False  # for squared error
     interactions: bool = True
     cross_validate: bool = False
+    tune: bool = False
 
     def with_loss(self, loss: NumericLossName) -> Self:
         """Counts and claims are mostly noise, so their losses also switch cross-validation on."""

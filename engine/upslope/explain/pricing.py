@@ -11,30 +11,29 @@ from upslope.data.split import Holdout
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
-from upslope.experiment.settings import MODEL_NAMES, BoostingSettings, Experiment
+from upslope.experiment.settings import MODEL_NAMES, Experiment
+from upslope.experiment.tuning import as_tuned_boosting, tuned
 from upslope.explain.cost import LEVEL, Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
 from upslope.explain.phrases import apart, counted, joined, percent
 from upslope.model.estimator import Model
 
-# Up to here, cross-validation stops the boosted twins. Left to overfit, they too would gain from any sign.
-CROSS_VALIDATED_CELLS = 1_000_000
-BOOSTED = "Like-for-like boosting"
+BOOSTED = "Tuned boosting"
+SMALL = 0.01
 
-Finding = Literal["cost", "hidden cost", "forest's cost", "none", "gain"]
+Finding = Literal["cost", "small cost", "method's cost", "none", "gain"]
 HEADLINES: dict[Finding, str] = {
     "cost": "A measurable cost",
-    "hidden cost": "A cost that the forest hides",
-    "forest's cost": "A cost to this forest, but not to boosting",
+    "small cost": f"A measurable cost, but under {SMALL:.0%}",
+    "method's cost": "No measurable cost",
     "none": "No measurable cost",
     "gain": "No measurable cost",
 }
 _MEANINGS: dict[Finding, str] = {
     "cost": "That is more than the luck of which rows were held out can explain.",
-    "hidden cost": "Signs also smooth a forest, which here hides what they take away. Boosting shows it.",
-    "forest's cost": "Boosting shows no measurable cost, so the loss may come from how this forest keeps the "
-    "rules rather than from the rules themselves.",
+    "small cost": "That is more than luck can explain, but little enough that few would notice it.",
+    "method's cost": "So what the model on screen loses comes from how it is trained, not from the rules.",
     "gain": "On these rows the constrained model is the more accurate one, by more than luck can explain.",
 }
 _OWNERS = {"forest": "forest", "boosting": "boosted model", "svm": "SVM"}
@@ -42,7 +41,7 @@ _OWNERS = {"forest": "forest", "boosting": "boosted model", "svm": "SVM"}
 
 @dataclass(frozen=True)
 class Cost:
-    """A forest's rule also regularises, which can hide a real cost, so `boosted` stands beside its own."""
+    """How trees are trained can add to a cost or hide it, so tuned, `boosted` twins give the verdict."""
 
     model: str
     own: Difference
@@ -50,21 +49,19 @@ class Cost:
 
     @property
     def differences(self) -> dict[str, Difference]:
-        return {self.model: self.own} | ({} if self.boosted is None else {BOOSTED: self.boosted})
+        return ({} if self.boosted is None else {BOOSTED: self.boosted}) | {self.model: self.own}
 
     @property
-    def dearest(self) -> Difference:
-        """The largest measurable cost or, if there is none, the largest difference."""
-        return max(self.differences.values(), key=lambda difference: (difference.is_cost, difference.cost))
+    def of_rules(self) -> Difference:
+        return self.boosted or self.own
 
     @property
     def finding(self) -> Finding:
-        """A forest never yields "gain"."""
-        if self.boosted is None:
-            return "cost" if self.own.is_cost else "gain" if self.own.is_gain else "none"
-        if self.boosted.is_cost:
-            return "cost" if self.own.is_cost else "hidden cost"
-        return "forest's cost" if self.own.is_cost else "none"
+        found = self.of_rules
+        if found.is_cost:
+            share = found.cost if found.relative else found.cost / (found.baseline or found.cost)
+            return "small cost" if share < SMALL else "cost"
+        return "method's cost" if self.own.is_cost else "gain" if found.is_gain else "none"
 
     @property
     def headline(self) -> str:
@@ -111,25 +108,30 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
         return held_out_difference(pair, fitted(Recipe.of(experiment)), fitted(baseline), call)
 
     experiment = pair.experiment
-    name, own = MODEL_NAMES[experiment.model], difference(experiment)
-    if experiment.model != "forest":
+    name, own = f"{MODEL_NAMES[experiment.model]}, as on screen", difference(experiment)
+    if experiment.model == "svm":  # It is solved to the optimum.
         return Cost(name, own)
-    settings = BoostingSettings(cross_validate=pair.train.X.size <= CROSS_VALIDATED_CELLS)
-    return Cost(name, own, difference(experiment.edit(model="boosting", boosting=settings)))
+    judge = tuned(as_tuned_boosting(experiment), pair.train, call)
+    return Cost(name, own, None if Recipe.of(judge) == Recipe.of(experiment) else difference(judge))
 
 
 def cost_text(pair: Pair, cost: Cost) -> list[str]:
-    """The sentences under `cost.headline`: each difference with its interval, then what to make of them."""
-    rows = counted(len(pair.test), "held-out row")
-    sentences = [f"On {rows}, the {_OWNERS[pair.experiment.model]}'s {_stated(pair, cost.own)}."]
-    if cost.boosted is not None:
-        sentences.append(f"In like-for-like boosting, {_stated(pair, cost.boosted)}.")
-    if cost.finding != "none":
-        return [*sentences, _MEANINGS[cost.finding]]
-    most = max(cost.differences.values(), key=lambda difference: difference.high)
-    if most.high > 0:
-        sentences.append(f"These rows cannot rule out a cost of {amount(most, most.high)} in {most.metric}.")
-    if cost.boosted is not None and cost.own.cost < 0:
+    """The sentences under `cost.headline`: the verdict's difference and interval, then the model's own."""
+    rows, owner = counted(len(pair.test), "held-out row"), _OWNERS[pair.experiment.model]
+    judged = f"the {owner}'s" if cost.boosted is None else "tuned boosting's"
+    sentences, found = [f"On {rows}, {judged} {_stated(pair, cost.of_rules)}."], cost.of_rules
+    if not found.is_cost and found.high > 0:
+        sentences.append(
+            f"These rows cannot rule out a cost of {amount(found, found.high)} in {found.metric}."
+        )
+    elif found.is_cost or found.is_gain:
+        sentences.append(_MEANINGS["gain" if found.is_gain else cost.finding])
+    if cost.boosted is None:
+        return sentences
+    sentences.append(f"For the {owner} on screen, {_stated(pair, cost.own)}.")
+    if cost.finding == "method's cost":
+        sentences.append(_MEANINGS[cost.finding])
+    elif pair.experiment.model == "forest" and cost.own.cost < 0:
         sentences.append("Signs also smooth a forest, so its better score does not show that they are right.")
     return sentences
 
@@ -141,22 +143,21 @@ def how_to_read(pair: Pair) -> str:
         "resampling those rows for both models alike (a paired bootstrap). A bar that lies wholly to the "
         "right of the line is a measurable cost."
     )
-    if pair.experiment.model == "forest":
+    if pair.experiment.model != "svm":
         caption += (
-            " A constrained forest is grown differently from an unconstrained one, so two boosted models, "
-            "which differ in nothing but the signs, give a second opinion."
+            " The verdict comes from two boosted models that are tuned alike, trained until more trees no "
+            "longer help, and differ in nothing but the signs. So it measures the rules, not the method."
         )
     return caption
 
 
 def sign_costs_text(pair: Pair, costs: Mapping[str, Cost]) -> str:
-    def described(name: str, cost: Cost) -> str:
-        where = " in the forest" if cost.dearest is cost.own else " in boosting"
-        change = f"{cost.dearest.metric} {change_text(cost.dearest)}{where if cost.boosted else ''}"
-        return f"{pair.dataset.quantities[name].label} ({change})"
-
-    ranked = sorted(costs.items(), key=lambda item: -item[1].dearest.cost)
-    dear = [described(name, cost) for name, cost in ranked if cost.dearest.is_cost]
+    ranked = sorted(((cost.of_rules, name) for name, cost in costs.items()), key=lambda item: -item[0].cost)
+    dear = [
+        f"{pair.dataset.quantities[name].label} ({found.metric} {change_text(found)})"
+        for found, name in ranked
+        if found.is_cost
+    ]
     if not dear:
         return "No single sign has a measurable cost of its own."
     rest = " The others show none." if len(dear) < len(costs) else ""

@@ -50,6 +50,9 @@ class World(NamedTuple):
         return float(np.sqrt(np.mean((model.response(GRID[:, None]) - self.truth(GRID)) ** 2)))
 
 
+FIRST_WORLD = World(300, 10, turns_down=False)  # With fewer rows, luck can let a false sign win.
+
+
 def open_world(world: World) -> tuple[Experiment, Table]:
     """The lesson's experiment on a world's file."""
     experiment, table = open_file(world.file(), world.file_name)

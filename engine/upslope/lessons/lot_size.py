@@ -61,9 +61,8 @@ def _without_sign(pair: Pair, call: Call) -> str:
 def _with_sign(pair: Pair, call: Call) -> str:
     proved = call(check_sign, pair.constrained, pair.test, FEATURE, 1).status == "proved"
     cost = total_cost(pair, call)
-    assert cost.boosted is not None
     return (
         f"The rule {'is' if proved else 'could not be'} proved for every possible house. {cost.headline}: "
-        f"held-out {cost.own.metric} is {change_text(cost.own)}, and {change_text(cost.boosted)} in "
-        "like-for-like boosting."
+        f"held-out {cost.own.metric} is {change_text(cost.own)} in this forest, and "
+        f"{change_text(cost.of_rules)} in tuned boosting."
     )

@@ -61,4 +61,5 @@ def grow(rule: str) -> SmallTree:
         )
         return Node(answer, sold, step, feature, children, None)
 
-    return SmallTree(read(0, "All sales", np.ones(len(y), bool)), model.predict(cells).reshape(PRICES.shape))
+    sums = model.ensemble_.raw(model.encode(cells))  # The tree's own, before a forest limits them.
+    return SmallTree(read(0, "All sales", np.ones(len(y), bool)), sums.reshape(PRICES.shape))

@@ -2,6 +2,7 @@
 
 from upslope.data.dataset import Dataset
 from upslope.experiment.settings import Experiment
+from upslope.experiment.tuning import is_tuned
 from upslope.trees.boosted.losses import LOSSES
 
 
@@ -22,3 +23,14 @@ def quantile_note(experiment: Experiment) -> str:
         f"The prediction is no average, but the value that {100 * experiment.boosting.quantile:g}% of "
         f"such {experiment.rows_called} stay at or below."
     )
+
+
+def what_was_tuned(experiment: Experiment, train: Dataset) -> str:
+    """`experiment` holds the chosen settings. Empty if nothing was chosen."""
+    if not is_tuned(experiment):
+        return ""
+    chosen = experiment.boosting
+    return (
+        f"Tuned on the training rows: {chosen.n_estimators:,} trees of up to {chosen.max_leaf_nodes} leaves, "
+        f"at a learning rate of {chosen.learning_rate:g}. {never_negative(experiment, train)}"
+    ).strip()

@@ -30,7 +30,9 @@ def _in_brief(cost: pricing.Cost) -> list[str]:
         return f"is {pricing.change_text(difference)} (allowing for chance, from {low} to {high})"
 
     measure = "the typical miss" if cost.own.relative else "its mark for ranking, out of 1,"
-    sentences = [f"With the rules, {measure} {stated(cost.own)}."]
-    if cost.boosted is not None:
-        sentences.append(f"In a second kind of model, tried as a check, it {stated(cost.boosted)}.")
-    return sentences
+    if cost.boosted is None:
+        return [f"With the rules, {measure} {stated(cost.own)}."]
+    return [
+        f"With the rules, for the best model that we could train, {measure} {stated(cost.boosted)}.",
+        f"For the model in this report, it {stated(cost.own)}.",
+    ]
