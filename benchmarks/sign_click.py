@@ -1,9 +1,9 @@
 """From a click on a sign to the main chart in Chromium, beside a bare Streamlit app with the same figures.
 
 The bare app is one control and one chart, with its figures ready in memory. Like the dashboard's, its chart
-takes its width from the page, so Streamlit draws it, measures the room and draws it again. A second bare tab
-is told the width, and draws once. The apps take turns. A new sign's fit and curves are timed apart, in this
-process, and taken off the dashboard's wait.
+takes its width from the page, so Streamlit hides it until it has measured the room. A second bare tab is told
+the width in advance. The apps take turns. A new sign's fit and curves are timed apart, in this process, and
+taken off the dashboard's wait.
 """
 
 import tempfile

@@ -16,7 +16,7 @@ from upslope.experiment.pair import Pair
 from upslope.explain.curves import Curves
 from upslope.explain.pair.comparison import both_effects, rule, spread_of
 
-_HEAD_START = 0.08  # seconds
+_HEAD_START = 0.12  # Seconds: about what a browser needs to draw the chart.
 # Room for the usual labels. Whenever Plotly has to widen a margin, it draws every line again.
 _MARGINS = {"l": 84, "r": 8, "t": 42, "b": 62}
 
