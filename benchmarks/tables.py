@@ -73,6 +73,17 @@ def public_tables() -> Iterator[Case]:
     yield split("Wine", wine.drop(columns="quality"), wine.quality, signs)
 
 
+def proxy_table(seed: int, proxy_effect: float = 0.0) -> Case:
+    """A signed feature that is only a noisy copy of what two free ones do together."""
+    random = np.random.default_rng(seed)
+    a, b, c = random.random((3, 10_000))
+    place = 2 * np.sin(6 * a) * np.cos(6 * b)
+    proxy = place + 0.5 * random.normal(size=len(a))
+    y = place + c + proxy_effect * proxy + 0.3 * random.normal(size=len(a))
+    X = pd.DataFrame({"a": a, "b": b, "c": c, "proxy": proxy})
+    return split("Simulated proxy", X, y, {"c": 1, "proxy": 1})
+
+
 def simulated(n_rows: int, n_features: int, loss: str = "squared_error", messy: bool = False) -> Case:
     """`n_rows` to train on: four signed effects, two free ones, an interaction, and idle columns.
 
@@ -97,6 +108,8 @@ def simulated(n_rows: int, n_features: int, loss: str = "squared_error", messy: 
         "squared_error": lambda: effect + generator.normal(0, 0.5, total),
         "log_loss": lambda: (2 * effect > generator.logistic(size=total)).astype(int),
         "poisson": lambda: generator.poisson(np.exp(effect - 1)),
+        "tweedie": lambda: generator.gamma(2 * generator.poisson(np.exp(effect / 2 - 1)), np.exp(effect / 2)),
+        "quantile": lambda: effect + generator.normal(0, 0.3 + 0.3 * np.abs(x[5])),
         "gamma": lambda: generator.gamma(2, np.exp(effect) / 2),
     }[loss]()
     signs = [1, 1, -1, 1] + [0] * (X.shape[1] - 4)

@@ -6,10 +6,12 @@ from pages.controls.tabs import tabs
 from pages.controls.text import text
 from pages.explore_parts import views
 from pages.explore_parts.chart import chart_controls, main_chart
+from pages.explore_parts.scorecard import scorecard
 from pages.explore_parts.scores import history, scores
 from pages.shell import state
 from pages.shell.work import labelled
 from upslope.explain.pair.comparison import both_curves, finding, rule
+from upslope.explain.pair.scorecard import is_scorecard
 
 feature = state.feature()
 pair = state.pair()
@@ -31,4 +33,6 @@ VIEWS = {
     "importance": ("Importance", views.importance),
     "quality": ("Model quality", views.quality),
 }
+if is_scorecard(pair.experiment):
+    VIEWS["scorecard"] = "Scorecard", scorecard
 tabs(VIEWS, pair)

@@ -9,7 +9,7 @@ from pages.controls.decision import decision_controls, prediction_input
 from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
 from pages.shell import state
-from pages.shell.work import cached
+from pages.shell.work import cached, labelled
 from pages.what_if_parts import state as what_if
 from pages.what_if_parts.editor import audits_move, editor, feature_picker
 from upslope.charts.row import row_figure
@@ -19,7 +19,9 @@ from upslope.experiment.case import Case, ValueInputs, dials_of
 from upslope.experiment.decision import cutoff
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.changes import Change, Goal
+from upslope.explain.pair import interval
 from upslope.explain.pair import what_if as cases
+from upslope.explain.pair.output_words import quantile_note
 
 _MOST_CHANGES = 6
 _Predictions = dict[ModelLabel, float]
@@ -55,6 +57,15 @@ def _predictions(case: Case, before: _Predictions, now: _Predictions) -> None:
                 f"{verdict} :small[{'at or above' if high else 'below'} the cut-off]  \n"
                 f":small[{text(moved) if case.edits else ':gray[Edit a value to see it move.]'}]"
             )
+
+
+def _interval(case: Case) -> None:
+    pair = case.pair
+    if found := interval.interval_of(pair, labelled(f"Finding the {interval.NAME}")):
+        st.container(key="interval").markdown(
+            f"{interval.NAME}: **{text(interval.ends_in_words(pair, found, case.matrix))}**  \n"
+            f":small[:gray[{text(interval.coverage_in_words(pair, found))}]]"
+        )
 
 
 def _curves(case: Case, value_inputs: ValueInputs) -> None:
@@ -176,7 +187,8 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     _row_picker(case)
     decision_controls(pair)
 meaning = f" ({text(pair.response.description)})" if pair.experiment.model == "svm" else ""
-st.markdown(f"Predicted: **{text(pair.response.label)}**{meaning}. {text(case.description())}")
+about = " ".join(filter(None, [quantile_note(pair.experiment), case.description()]))
+st.markdown(f"Predicted: **{text(pair.response.label)}**{meaning}. {text(about)}")
 
 values, results = st.container(key="case").columns([2, 3], gap="medium")
 with values:
@@ -184,6 +196,9 @@ with values:
 with results:
     audits_move(case, value_inputs)
     _predictions(case, before, now)
+    interval_place = st.empty()
     _curves(case, value_inputs)
 _why(case, value_inputs, now)
 _what_would_change_it(case, value_inputs, before, now)
+with interval_place:  # Last, so that nothing waits for the fits of its ends.
+    _interval(case)

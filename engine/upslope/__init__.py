@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from upslope.data.reading import read_table as read_table
     from upslope.errors import InputError as InputError
     from upslope.explain.curves import ice as ice
+    from upslope.explain.effects.bands import scorecard as scorecard
     from upslope.explain.proof import verify as verify
     from upslope.explain.shapley import contributions as contributions
     from upslope.explain.violations.falls import severity as severity
@@ -37,6 +38,7 @@ _MODULES = {
     "load_model": "export.model_file",
     "read_table": "data.reading",
     "save_model": "export.model_file",
+    "scorecard": "explain.effects.bands",
     "severity": "explain.violations.falls",
     "verify": "explain.proof",
 }

@@ -17,6 +17,7 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.effects.importance import Importance, importance
 from upslope.explain.effects.surface import Surface, surface
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
+from upslope.explain.pair.output_words import quantile_note
 from upslope.explain.phrases import joined, named
 from upslope.explain.quality import Calibration, Rates, calibration, rates
 from upslope.model.estimator import Model
@@ -67,9 +68,12 @@ def importance_note(pair: Pair, most: int) -> str:
 
 def calibration_note(pair: Pair) -> str:
     mean = "geometric mean" if pair.response.logged else "mean"
+    reading = "On the dashed line, what was predicted is what happened."
+    if note := quantile_note(pair.experiment):
+        reading = f"{note} So the groups need not lie on the dashed line."
     return (
         "Held-out rows in up to ten groups, from the lowest predictions to the highest, with each "
-        f"group's {mean} (a calibration plot). On the dashed line, what was predicted is what happened."
+        f"group's {mean} (a calibration plot). {reading}"
     )
 
 

@@ -2,7 +2,8 @@
 
 from upslope.charts.quality import calibration_figure, rates_figure
 from upslope.experiment.decision import cutoff
-from upslope.explain.pair import comparison, diagnostics, svm
+from upslope.explain.pair import comparison, diagnostics, interval, svm
+from upslope.explain.pair.output_words import never_negative, quantile_note
 from upslope.explain.pair.plain_scores import accuracy_in_words
 from upslope.explain.phrases import counted
 from upslope.explain.text_table import Cell, TextTable
@@ -15,6 +16,7 @@ def section(subject: Subject) -> Section:
     is_svm = pair.experiment.model == "svm"
     cautions = svm.cautions(pair, comparison.held_out_responses(pair, call)) if is_svm else []
     blocks: list[Block] = [*(Text(caution, "caution") for caution in cautions), _scores(subject)]
+    blocks += _about_predictions(subject)
     if not is_svm and most_groups(subject) > 1:
         blocks.append(_calibration(subject))
     if pair.dataset.classes:
@@ -39,6 +41,14 @@ def _scores(subject: Subject) -> TextTable:
         for line in comparison.metric_lines(pair, subject.call)
     ]
     return TextTable(header, lines)
+
+
+def _about_predictions(subject: Subject) -> list[Block]:
+    pair = subject.pair
+    notes = [quantile_note(pair.experiment), never_negative(pair.experiment, pair.train)]
+    if found := interval.interval_of(pair, subject.call):
+        notes.append(f"Each prediction has an {interval.NAME}. {interval.coverage_in_words(pair, found)}")
+    return [Text(note) for note in notes if note]
 
 
 def _calibration(subject: Subject) -> Part:

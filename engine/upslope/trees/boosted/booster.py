@@ -91,7 +91,7 @@ class Booster:
             np.inf if loss.link == "identity" else MAX_LOG_STEP,
             int(settings.max_depth or n_leaves),
             int(settings.min_rows),
-            float(settings.l2),
+            float(settings.l2 + loss.penalty),
             Caution(
                 int(min(LEVEL_LEAVES * settings.min_rows, len(learned) // 8)),
                 LEVEL_HESSIAN / counted,

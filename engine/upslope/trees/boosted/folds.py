@@ -66,6 +66,11 @@ class Origins(NamedTuple):
         return dated
 
 
+def enough_folds(folds: list[Fold], n_rows: int) -> list[Fold]:
+    """The first folds, until they score this many rows."""
+    return folds[: 1 + int(np.searchsorted(np.cumsum([len(fold.scored) for fold in folds]), n_rows))]
+
+
 def deal_folds(y: Floats, groups: Ints, shuffled: Ints, loss: Loss, n_folds: int) -> list[Fold]:
     """Each fold's rows to fit and to score, or no folds if there is too little to hold some out.
 

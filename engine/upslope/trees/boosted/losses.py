@@ -26,6 +26,7 @@ MAX_LOG_STEP = 8.0  # The most that a leaf may add to a logarithm, before the le
 LARGEST_LOG = 200.0
 LEAST_PROBABILITY = 1e-6  # A forest can predict exactly 0 or 1, and one such miss would cost infinitely much.
 MEDIAN_ROWS = 2000
+TAIL_PENALTY = 3.0
 QUANTILE_WIDTH = 0.5  # Misses below this share of the mean miss count as near the quantile.
 
 
@@ -53,6 +54,11 @@ class Loss(ABC):
     needs: ClassVar[str] = ""  # What `takes` asks of the target.
     counts_events: ClassVar[bool] = False  # The rows above zero may be few, and folds must share them out.
     balances: ClassVar[bool] = False  # The predictions of the training rows add up to their target.
+
+    @property
+    def penalty(self) -> float:
+        """An L2 penalty that the loss needs in any case."""
+        return 0.0
 
     def takes(self, y: Floats) -> bool:
         return True
@@ -84,7 +90,7 @@ class SquaredError(Loss):
         # Start at the mean, but fade towards the median, so that one wild value does not draw the rest.
         rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         rows = rows[:: 1 + len(rows) // MEDIAN_ROWS]
-        scaled = _centred(y, _quantile(y[rows], 0.5, None if weights is None else weights[rows]))
+        scaled = _centred(y, weighted_quantile(y[rows], 0.5, None if weights is None else weights[rows]))
         return scaled._replace(first_state=float(np.average(scaled.y, weights=weights)))
 
 
@@ -186,11 +192,16 @@ class Quantile(Loss):
     )
     quantile: float = 0.5
 
+    @property
+    def penalty(self) -> float:
+        """A far quantile rests on the few rows beyond it."""
+        return TAIL_PENALTY * abs(2 * self.quantile - 1)
+
     def errors(self, y: Floats, predicted: Floats) -> Floats:
         return (y - predicted) * (self.quantile - (y < predicted))
 
     def scaled(self, y: Floats, weights: Floats | None) -> Scaled:
-        return _centred(y, _quantile(y, self.quantile, weights))._replace(constant=self.quantile)
+        return _centred(y, weighted_quantile(y, self.quantile, weights))._replace(constant=self.quantile)
 
 
 LOSSES: dict[LossName, Loss] = {
@@ -207,7 +218,7 @@ def loss_of(name: LossName, power: float = 1.5, quantile: float = 0.5, log_link:
     return LogLinkSquaredError() if name == "squared_error" and log_link else LOSSES[name]
 
 
-def _quantile(y: Floats, share: float, weights: Floats | None) -> float:
+def weighted_quantile(y: Floats, share: float, weights: Floats | None) -> float:
     return float(np.quantile(y, share, method="inverted_cdf", weights=weights))
 
 
@@ -237,8 +248,9 @@ def pull_and_hessian(
     if branch == QUANTILE:
         # The loss has no curvature, so take that of a parabola that lies above it (Hunter and Lange, 2000).
         # Leaves are then Newton steps like any others, and nothing rewrites them after the constraint.
-        pull = constant if y > state else constant - 1 if y < state else 0.0
+        # Its kink is rounded off, or trees would settle on single rows.
         width = QUANTILE_WIDTH * miss
+        pull = constant - 0.5 + min(max((y - state) / width, -0.5), 0.5)
         return pull * width, 2 * constant * (1 - constant) * width / (abs(y - state) + width)
     if branch == LOG_LOSS:
         odds = _exp(state + constant)

@@ -12,6 +12,8 @@ from upslope.trees.boosted.booster import VALUES_A_BATCH, Booster, BoostSettings
 from upslope.trees.boosted.folds import Fold
 from upslope.trees.estimator import Training
 
+STEADY_SHARE = 0.1  # Of the schedule's first rate of fading.
+
 
 def validation_curve(
     training: Training,
@@ -24,9 +26,10 @@ def validation_curve(
     """The folds' pooled held-out loss after each tree, until `patience` trees in a row fail to lower it.
 
     The schedule of fading depends on the number of trees, which is not known yet. So here they fade steadily,
-    at the schedule's mean rate.
+    and gently: the schedule's bias dies away with it, and that of a steady rate stays.
     """
-    threads, kept = max(1, thread_count(n_jobs) // len(folds)), float(settings.kept_shares().mean())
+    threads = max(1, thread_count(n_jobs) // len(folds))
+    kept = 1 - STEADY_SHARE * (1 - float(settings.kept_shares()[0]))
     parts = [_with_idle_rows(training, fold) for fold in folds]
     boosters = [Booster(part, signs, settings, threads) for part in parts]
     weights = np.ones(len(training.y)) if training.weights is None else training.weights

@@ -1,0 +1,143 @@
+"""A model without interactions as a scorecard: each feature's bands, and the points of each."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from upslope.arrays import Floats, Ints
+from upslope.data.units import Quantity
+from upslope.errors import InputError
+from upslope.explain.exact.ensemble_curves import trace_bins
+from upslope.explain.phrases import apart
+from upslope.model.codes import Code
+from upslope.model.estimator import Model
+from upslope.model.schema import Column
+from upslope.trees.binning import Bins
+from upslope.trees.ensemble import Ensemble
+from upslope.trees.format import LEVEL_SET, MISSING
+
+
+class Band(NamedTuple):
+    """A range holds the values in (above, up_to], except special codes. All values are encoded."""
+
+    kind: Literal["range", "level", "code", "missing"]
+    points: float
+    above: float = np.nan
+    up_to: float = np.nan
+    value: float = np.nan  # of a level or a code
+
+
+class Card(NamedTuple):
+    """The raw output is `base`, that of a typical row, plus the points of one band of each feature."""
+
+    base: float
+    bands: dict[str, list[Band]]
+
+
+def scorecard(model: Model) -> pd.DataFrame:
+    """The exact table of a model fitted with `interaction_cst="no_interactions"`, with a line for each band.
+
+    The first line's points plus those of a row's bands are its raw output: the prediction, or its logarithm
+    or log-odds, as `model.link` says. `above`, `up_to` and `value` are as the table's own column holds them.
+    """
+    card = card_of(model)
+    quantities = getattr(model, "quantities", {}) or {
+        column.name: _plain_quantity(column) for column in model.schema_.columns
+    }
+    return card_frame(model, card, quantities)
+
+
+def card_of(model: Model) -> Card:
+    ensemble = model.structure() if isinstance(model, Model) else None
+    if not (isinstance(ensemble, Ensemble) and isinstance(ensemble.bins, Bins) and _acts_alone(ensemble)):
+        raise InputError(
+            "Only Upslope's boosting without interactions is a scorecard. "
+            "Fit it with interaction_cst='no_interactions'."
+        )
+    columns = model.schema_.columns
+    typical = np.array([[_typical(*each) for each in zip(columns, model.background_.T, strict=True)]])
+    binned = ensemble.bins.apply(typical)
+    bare = Ensemble(ensemble.bins, ensemble.trees, 0.0)  # Without the base, every difference is exact.
+    traces, own, bands = trace_bins(bare, binned, range(len(columns))), float(bare.raw(typical)[0]), {}
+    for feature, (column, (trace,)) in enumerate(zip(columns, traces, strict=True)):
+        edges = ensemble.bins.edges[feature, : len(trace) - 1]
+        bands[column.name] = list(_bands(column, edges, trace - own))
+    return Card(ensemble.base + own, bands)
+
+
+def card_frame(model: Model, card: Card, quantities: Mapping[str, Quantity]) -> pd.DataFrame:
+    lines: list[tuple[object, ...]] = [(None, "Every row", "base", None, None, None, card.base)]
+    for column in model.schema_.columns:
+        for band in card.bands[column.name]:
+            values = (_as_held(column, value) for value in (band.above, band.up_to, band.value))
+            lines.append(
+                (column.name, in_words(band, quantities[column.name]), band.kind, *values, band.points)
+            )
+    return pd.DataFrame(lines, columns=["feature", "band", "kind", "above", "up_to", "value", "points"])
+
+
+def in_words(band: Band, quantity: Quantity) -> str:
+    if band.kind == "missing":
+        return "missing, or another level" if quantity.has_levels else "missing"
+    if band.kind != "range":
+        return quantity.show(band.value)
+    if np.isinf(band.above):
+        return "any value" if np.isinf(band.up_to) else f"up to {quantity.show(band.up_to)}"
+    if np.isinf(band.up_to):
+        return f"above {quantity.show(band.above)}"
+    return "above {}, up to {}".format(*apart(quantity, np.array([band.above, band.up_to])))
+
+
+def _acts_alone(ensemble: Ensemble) -> bool:
+    """Whether no tree tests two features."""
+    joined, starts = ensemble.trees
+    real = (joined.splits["kind"] == LEVEL_SET) | (joined.splits["threshold"] != MISSING)
+    split_trees, step_trees = (
+        np.arange(ensemble.n_trees).repeat(np.diff(starts[:, part])) for part in (0, 1)
+    )
+    trees: Ints = np.append(split_trees[real], step_trees)
+    features = np.append(joined.splits["feature"][real], joined.steps["feature"])
+    one_of_each = np.zeros(ensemble.n_trees, features.dtype)
+    one_of_each[trees] = features
+    return bool((one_of_each[trees] == features).all())
+
+
+def _typical(column: Column, values: Floats) -> float:
+    """The commonest level, or the middle ordinary value."""
+    values = np.sort(values[~np.isnan(column.ordinary(values))])
+    if not len(values):
+        return np.nan
+    return float(
+        np.bincount(values.astype(np.intp)).argmax() if column.has_levels else values[len(values) // 2]
+    )
+
+
+def _bands(column: Column, edges: Floats, points: Floats) -> Iterator[Band]:
+    """`points` has one entry for each bin, and a last one for a missing value."""
+    if column.kind == "category":
+        yield from (Band("level", own, value=level) for level, own in zip(edges, points[:-1], strict=True))
+    elif column.kind == "ordered":
+        levels = range(len(column.levels))
+        yield from (Band("level", points[edges.searchsorted(level)], value=level) for level in levels)
+    else:
+        code_bins = edges.searchsorted(column.codes)
+        ordinary = np.setdiff1d(np.arange(len(edges)), code_bins)
+        lasts = ordinary[np.append(np.diff(points[ordinary]) != 0, True)]
+        ends = np.append(edges[lasts[:-1]], np.inf)
+        for last, above, up_to in zip(lasts, [-np.inf, *ends], ends, strict=False):
+            yield Band("range", points[last], above, up_to)
+        yield from (
+            Band("code", own, value=code) for code, own in zip(column.codes, points[code_bins], strict=True)
+        )
+    yield Band("missing", points[-1])
+
+
+def _as_held(column: Column, value: float) -> object:
+    return column.value(value) if np.isfinite(value) else None
+
+
+def _plain_quantity(column: Column) -> Quantity:
+    levels, codes = tuple(map(str, column.levels)), tuple(map(Code, column.codes))
+    return Quantity(column.name, kind=column.kind, levels=levels, codes=codes)

@@ -1,0 +1,71 @@
+"""The 80% interval round a pair's constrained prediction, and how often it held on the held-out rows."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.arrays import Floats
+from upslope.data.dataset import Dataset
+from upslope.data.split import Holdout
+from upslope.experiment.pair import Call, Pair, directly
+from upslope.explain.phrases import percent
+from upslope.model.estimator import Model
+from upslope.model.signs import Sign
+from upslope.trees.boosted.interval import COVERAGE, Interval
+
+MOST_ROWS = 50_000
+NAME = f"{COVERAGE:.0%} interval"
+
+
+class PairInterval(NamedTuple):
+    interval: Interval
+    inside: Model | None  # The ends are widened to hold this model's prediction.
+    coverage: float = np.nan  # on the held-out rows
+
+    def ends(self, matrix: Floats) -> Floats:
+        """(2, rows), as the model's response."""
+        low, high = self.interval.ends(matrix)
+        if self.inside is None:
+            return np.array([low, high])
+        predicted = self.inside.response(matrix)
+        return np.array([np.minimum(low, predicted), np.maximum(high, predicted)])
+
+
+def interval_of(pair: Pair, call: Call = directly) -> PairInterval | None:
+    """None for a yes/no target, for the SVM, and for too few rows."""
+    if pair.dataset.classes or pair.experiment.model == "svm":
+        return None
+    interval = call(_fitted, pair.train.unlabelled, pair.experiment.holdout, pair.signs)
+    if interval is None:
+        return None
+    found = PairInterval(interval, None if pair.experiment.loss == "quantile" else pair.constrained)
+    return found._replace(coverage=call(_coverage, found, pair.test.unlabelled))
+
+
+def ends_in_words(pair: Pair, found: PairInterval, matrix: Floats) -> str:
+    """For one encoded row."""
+    low, high = (pair.response.format(end, 3) for end in pair.real(found.ends(matrix)[:, 0]))
+    return f"{low} to {high}"
+
+
+def coverage_in_words(pair: Pair, found: PairInterval) -> str:
+    held = (
+        f"Such intervals hold what really happened for {percent(found.coverage)} of the "
+        f"{len(pair.test):,} held-out {pair.experiment.rows_called}"
+        + ", by weight"
+        * (pair.test.weights is not None)
+    )
+    return f"{held}." + " Both ends obey the rules." * bool(pair.signs)
+
+
+def _fitted(train: Dataset, holdout: Holdout, signs: Mapping[str, Sign]) -> Interval | None:
+    if len(train) > MOST_ROWS:
+        train = train.take(np.sort(np.random.default_rng(0).choice(len(train), MOST_ROWS, replace=False)))
+    y, origins = train.y.to_numpy(), holdout.origins(train)
+    return Interval.fit(train.X, y, train.weights, signs, train.codes, **origins)
+
+
+def _coverage(found: PairInterval, test: Dataset) -> float:
+    (low, high), y = found.ends(found.interval.models[0].encode(test.X)), test.y.to_numpy()
+    return float(np.average((low <= y) & (y <= high), weights=test.weights))

@@ -1,0 +1,58 @@
+"""A pair's constrained model as a table of bands and points, if it has no interactions."""
+
+import pandas as pd
+
+from upslope.data.describe.output_scale import Scale
+from upslope.experiment.pair import Call, Pair, directly
+from upslope.experiment.settings import Experiment
+from upslope.explain.effects.bands import Card, card_frame, card_of, in_words
+from upslope.explain.text_table import Cell, TextTable
+
+_SUMS = {"identity": "the prediction", "log": "the prediction's natural logarithm", "logit": "the log-odds"}
+
+
+def is_scorecard(experiment: Experiment) -> bool:
+    return experiment.model == "boosting" and not experiment.boosting.interactions
+
+
+def how_to_read(pair: Pair, card: Card) -> str:
+    scale, unit = Scale.of(pair.constrained, pair.response), pair.response.scale
+    return (
+        f"Start from {card.base:.6g} points, a typical row's {scale.show(card.base)}, and add the points of "
+        f"one band of each feature. The sum is exactly {_SUMS[scale.kind]}"
+        + f", in units of {pair.response.format(unit)}" * (unit != 1)
+        + ", or counts as zero if it is lower" * (pair.constrained.raw_range[0] == 0)
+        + "."
+    )
+
+
+def bands_table(pair: Pair, card: Card, feature: str) -> TextTable:
+    quantity, scale = pair.dataset.quantities[feature], Scale.of(pair.constrained, pair.response)
+    lines = [
+        [
+            Cell(in_words(band, quantity)),
+            Cell(f"{band.points:+.4g}".replace("-", "−") if band.points else "0"),
+            Cell(scale.label(band.points) if band.points else "typical"),
+        ]
+        for band in card.bands[feature]
+    ]
+    return TextTable([Cell(quantity.label), Cell("Points"), Cell("Effect")], lines)
+
+
+def summary_table(pair: Pair, card: Card) -> TextTable:
+    """The features, from the one whose points differ most."""
+    scale = Scale.of(pair.constrained, pair.response)
+    points = {name: sorted(band.points for band in bands) for name, bands in card.bands.items()}
+    lines = [
+        [
+            Cell(pair.dataset.quantities[name].label),
+            Cell(f"{len(own):,}"),
+            *(Cell(scale.label(end) if end else "typical") for end in (own[0], own[-1])),
+        ]
+        for name, own in sorted(points.items(), key=lambda item: item[1][0] - item[1][-1])
+    ]
+    return TextTable([Cell("Feature"), Cell("Bands"), Cell("Lowest"), Cell("Highest")], lines)
+
+
+def whole_table(pair: Pair, call: Call = directly) -> pd.DataFrame:
+    return card_frame(pair.constrained, call(card_of, pair.constrained), pair.dataset.quantities)
