@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from pages.audit_parts.common import feature_list, no_signs
+from pages.audit_parts.links import link_warnings
 from pages.audit_parts.severity import how_badly
 from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
@@ -15,6 +16,8 @@ from upslope.charts.audit import counterexample_figure, signed_label
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
+from upslope.explain.links.moving import open_links
+from upslope.explain.links.words import links_summary
 from upslope.explain.phrases import uncapitalised
 from upslope.explain.sign_words import outside_text
 
@@ -32,7 +35,9 @@ def rules_view() -> None:
     pair = state.pair()
     checked = {rule.feature: rule for rule in rules.check_rules(pair, labelled("Checking the rules"))}
     headline, rest = rules.rules_summary(pair, list(checked.values()))
-    st.markdown(f"### {text(headline)}\n{text(rest)}", anchors=False)
+    links = open_links(pair, labelled("Looking for linked columns"))
+    caveat = f"**{text(links_summary(pair, links))}** " if links else ""
+    st.markdown(f"### {text(headline)}\n{caveat}{text(rest)}", anchors=False)
 
     listing, detail = st.columns([1, 2], gap="medium")
     with listing:
@@ -40,6 +45,7 @@ def rules_view() -> None:
         captions = [_statuses(pair, rule) for rule in checked.values()]
         feature = feature_list("Rule", labels, captions, key="audit-rule")
     with detail:
+        link_warnings(pair, [each for each in links if each.link.feature == feature])
         _detail(pair, checked[feature])
 
 

@@ -42,14 +42,14 @@ def check_rules(pair: Pair, call: Call = directly) -> list[Rule]:
             call(check_sign, model, pair.test, name, sign) for model in pair.models.values()
         )
         broken = [name] if reference.share else []
-        found = severity_of(pair, pair.reference, broken, pair.test, _rows_to_check(pair.test), call)
+        found = severity_of(pair, pair.reference, broken, pair.test, rows_to_check(pair.test), call)
         return Rule(name, sign, constrained, reference, found)
 
     return [checked(name, sign) for name, sign in pair.signs.items()]
 
 
 def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict:
-    rows = sample_of(test, _rows_to_check(test))
+    rows = sample_of(test, rows_to_check(test))
     verdict = verify(model, feature, sign, rows.X, rows.weights, n_worst=WORST_ROWS)
     numbers = rows.X.index
     worst = (
@@ -58,7 +58,7 @@ def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict
     return replace(verdict, worst=tuple(worst), model=None, rows=None)  # A cache would count them.
 
 
-def _rows_to_check(test: Dataset) -> int:
+def rows_to_check(test: Dataset) -> int:
     return max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(test.features)))
 
 

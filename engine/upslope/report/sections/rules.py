@@ -4,10 +4,14 @@ from collections.abc import Mapping
 
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
+from upslope.explain.links.moving import open_links
+from upslope.explain.links.words import link_text, links_summary
 from upslope.explain.pair import svm
-from upslope.report.blocks import Answer, Outcome, RuleLine, Rules, Section, Subject, Text
+from upslope.explain.phrases import joined, named
+from upslope.report.blocks import Answer, Block, Outcome, RuleLine, Rules, Section, Subject, Text
 from upslope.report.reasons import reason_for
 
+_MOST_LINKS = 3
 _PROVED = (
     "“Proved” comes from the model's own structure, and covers every value that an input can have, not only "
     "the rows at hand. A rule is broken if a prediction goes the wrong way anywhere, however slightly."
@@ -23,8 +27,15 @@ def section(subject: Subject) -> Section:
         lines.append(_order_line(pair))
         summary = summary or [svm.verdict(pair).replace(" (◆)", "")]
     summary = summary or ["No rule was imposed."]
-    answer = Answer("Do the rules hold?", summary[0], summary[1:])
-    return Section("rules", "The rules", [Rules(lines), Text(_PROVED, "note")] if lines else [], answer)
+    links = open_links(pair, subject.call)
+    caveats = [links_summary(pair, links)] if links else []
+    answer = Answer("Do the rules hold?", summary[0], [*caveats, *summary[1:]])
+    blocks: list[Block] = [Rules(lines), Text(_PROVED, "note")] if lines else []
+    blocks += [Text(link_text(pair, each), "caution") for each in links[:_MOST_LINKS]]
+    if rest := list(dict.fromkeys(each.link.feature for each in links[_MOST_LINKS:])):
+        labels = joined([named(pair.dataset.quantities[name]) for name in rest], 20)
+        blocks.append(Text(f"The proof leaves a link of the same kind open for {labels}.", "caution"))
+    return Section("rules", "The rules", blocks, answer)
 
 
 def _rule_line(pair: Pair, rule: rules.Rule) -> RuleLine:

@@ -1,0 +1,90 @@
+"""Sums and near copies of a signed column, and what happens when they move with it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.data.tables import dataset_of
+from upslope.experiment.opening import open_file
+from upslope.experiment.pair import fit_pair
+from upslope.explain.links.finding import Sample, links_of
+from upslope.explain.links.moving import open_links
+from upslope.explain.links.words import link_text
+from upslope.report import report_html
+
+
+def houses(n=2000):
+    rng = np.random.default_rng(0)
+    upstairs, basement = rng.integers(500, 3000, n), rng.integers(0, 1500, n) * (rng.random(n) < 0.6)
+    price = 100 * (upstairs + 2 * basement) + rng.normal(0, 50_000, n) + 200_000
+    return pd.DataFrame(
+        {"total": upstairs + basement, "upstairs": upstairs, "basement": basement, "price": price}
+    )
+
+
+def found_in(columns, feature="x"):
+    dataset = dataset_of(columns | {"y": np.arange(len(columns[feature]))}, repeat=1)
+    return {link.kind: link for link in links_of(Sample.of(dataset), feature)}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_sum_is_found_among_correlated_columns_despite_gaps_and_a_few_errors(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.lognormal(size=(800, 30)) + rng.lognormal(size=(800, 1))
+    factors = dict(
+        zip(rng.choice(30, 2 + seed % 4, replace=False).tolist(), [1, -1, 12, 1, 0.5], strict=False)
+    )
+    x = sum(factor * values[:, place] for place, factor in factors.items()) + 40 * (seed % 2)
+    x = x.round(3) + (seed > 3) * (rng.random(800) < 0.02) * rng.normal(0, 5, 800)
+    values[rng.random(values.shape) < 0.02 * (seed % 3)] = np.nan
+    link = found_in({"x": x} | {str(place): column for place, column in enumerate(values.T)})["sum"]
+    assert link.factors == pytest.approx({str(place): factor for place, factor in factors.items()}, rel=0.01)
+    assert link.constant == pytest.approx(40 * (seed % 2), abs=0.05)
+
+
+def test_near_copies_are_found_by_rank_and_ordinary_correlation_is_no_link():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 500))
+    others = {"exp": np.exp(2 * x), "less": noise / 10 - x, "kin": x + rng.normal(size=500), "flat": 0 * x}
+    links = found_in({"x": x, "empty": x * np.nan} | others)
+    assert list(links) == ["copy"] and links["copy"].factors == pytest.approx(
+        {"exp": 1, "less": -1}, abs=0.01
+    )
+    assert not found_in({"x": 1.0 * (x > 2), "kin": others["kin"], "noise": noise})
+    assert not found_in({"x": 0 * x, "flat": 0 * x}) and not found_in({"x": x[:25], "twin": x[:25]})
+
+
+@pytest.fixture(scope="module")
+def opened():
+    experiment, table = open_file(houses().to_csv(index=False).encode(), "houses.csv")
+    return experiment.edit(
+        model="forest", forest=experiment.forest.edit(n_estimators=20), signs={"total": 1}
+    ), table
+
+
+def test_adding_floor_space_can_still_lower_the_price_and_the_report_says_so(opened):
+    pair = fit_pair(*opened)
+    (found,) = open_links(pair)
+    (partner,), step, X = found.move.partners, found.move.step, pair.test.X
+    moved = X.assign(total=X.total + step, **{partner: X[partner] + step})
+    falls = pair.constrained.predict(X) - pair.constrained.predict(moved)
+    assert step == 100 and found.move.n_wrong == (falls > 0).sum() > 0
+    assert found.move.worst == pytest.approx(falls.max())
+    assert "total = upstairs + basement" in link_text(pair, found)
+    html = report_html(pair)
+    assert "But total is tied to other inputs" in html and f"for {found.move.n_wrong} of 400" in html
+
+
+def test_signing_the_partners_or_leaving_them_out_closes_the_gap(opened):
+    experiment, table = opened
+    (found,) = open_links(fit_pair(experiment, table))
+    signed = fit_pair(experiment.with_signs(found.signable(experiment)), table)
+    assert not open_links(signed) and not open_links(
+        fit_pair(experiment.edit(left_out=[*found.needed]), table)
+    )
+    X = signed.test.X
+    for part in found.needed:
+        moved = X.assign(total=X.total + 100, **{part: X[part] + 100})
+        assert (signed.constrained.predict(moved) >= signed.constrained.predict(X)).all()
+    contrary = experiment.with_signs({"basement": -1})
+    assert not any(each.signable(contrary) for each in open_links(fit_pair(contrary, table), feature="total"))
