@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from tests.explain.test_proof import EVERY_INPUT, VALUES, random_model
 from tests.trees.shaped import AXES, CODES, coded_table, obeys, random_sign
+from tests.trees.test_shapes import regressors
 from upslope import ForestRegressor, InputError, ice, severity, verify
 from upslope.explain.curves import dependences
 from upslope.explain.violations import made_up_rows
@@ -52,12 +53,12 @@ def test_a_turn_agrees_with_exhaustive_search_on_arbitrary_trees(clipped, withou
     assert len(seen) == 4
 
 
-@pytest.mark.parametrize("rule", ["steps", "bounds"])
-@pytest.mark.parametrize("seed", range(8))
-def test_rules_on_coded_features_agree_with_exhaustive_search(rule, seed, without_probes):
+@regressors
+@pytest.mark.parametrize("seed", range(5))
+def test_rules_on_coded_features_agree_with_exhaustive_search(make, seed, without_probes):
     (X, y), rng = coded_table(seed), np.random.default_rng(seed)
     signs = {feature: random_sign(rng, CODES[feature]) for feature in CODES}
-    model = ForestRegressor(6, monotonic_cst=signs, codes=CODES, monotone_rule=rule, random_state=0).fit(X, y)
+    model = make(monotonic_cst=signs, codes=CODES).fit(X, y)
     for feature, own in signs.items():
         assert verify(model, feature, own).status == verify(model, feature, own, X).status == "proved"
         assert not ice(model, X, feature).wrong_way_share(own) and not severity(model, feature, own, X).worst

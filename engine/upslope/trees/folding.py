@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
-from upslope.kernels.jit import helper, kernel
+from upslope.kernels.jit import as_int, helper, kernel
 from upslope.trees.assembly import blank_tree, head
 from upslope.trees.format import (
     LEVEL_SET,
@@ -75,7 +75,7 @@ def _fold_steps(
         step = tree.steps[index]
         owner, count = origins.owners[step["feature"]], origins.counts[step["feature"]]
         if count == 0:
-            test = owner, np.int64(step["threshold"]), np.int64(step["kind"])
+            test = owner, as_int(step["threshold"]), as_int(step["kind"])
             place = _put_step(folded, place, test, tree.step_values[index])
             index += 1
             continue

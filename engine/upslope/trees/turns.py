@@ -52,7 +52,7 @@ def _turn(
     count, bins = sample.bins.counts[feature], sample.binned[:, feature]
     edges = sample.bins.edges[feature, : count - 1]
     weights = np.ones(len(bins)) if sample.weights is None else sample.weights / sample.weights.mean()
-    mass = np.bincount(bins, weights, MISSING + 1)[:count]
+    mass = np.bincount(bins, weights, MISSING + 1)[:count].astype(np.float64)
     mass[edges.searchsorted(column.codes)] = 0
     held = np.flatnonzero(mass)
     if len(held) < 2:
