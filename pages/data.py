@@ -10,6 +10,7 @@ from pages.data_parts.columns import column_list, first_rows
 from pages.data_parts.labels import label_list
 from pages.data_parts.openml import openml_form, refresh_button
 from pages.data_parts.own_model import own_model
+from pages.data_parts.policy import policy_view
 from pages.data_parts.setup import giveaways, holdout_settings, target_settings
 from pages.data_parts.upload import reading_settings, settings_offer, upload_box, upload_problem
 from pages.server.shared import is_shared
@@ -65,6 +66,7 @@ tabs(
     {
         "columns": ("Columns", column_list),
         "labels": ("Labels and units", label_list),
+        "policy": ("Policy", policy_view),
         "rows": ("First rows", first_rows),
     }
 )

@@ -19,6 +19,7 @@ from upslope.experiment import opening, uploads
 from upslope.experiment.file import MAX_BYTES, SUFFIX, experiment_from_text, experiment_to_text
 from upslope.experiment.settings import LONGEST_REASON, Experiment, Source
 from upslope.experiment.transfer import lacking_columns, transferred
+from upslope.explain.sign_words import why_question
 from upslope.report.reasons import reason_for
 
 _PAGES = {"Explore": "explore", "Audit": "audit", "What-if": "what_if", "SVM": "svm"}
@@ -57,8 +58,7 @@ def _reasons() -> None:
             value=experiment.reasons.get(name, ""),
             change=partial(_give_reason, name),
             max_chars=LONGEST_REASON,
-            placeholder=reason_for(experiment, name)
-            or f"Why must more never {'lower' if sign.direction > 0 else 'raise'} the prediction?",
+            placeholder=reason_for(experiment, name) or why_question(sign),
         )
 
 

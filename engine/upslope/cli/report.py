@@ -21,7 +21,14 @@ if TYPE_CHECKING:
 
 def main(argv: list[str]) -> None:
     arguments = _parser().parse_args(argv)
-    require_writable(arguments.output, Path(arguments.start), arguments.data, arguments.model, arguments.test)
+    require_writable(
+        arguments.output,
+        Path(arguments.start),
+        arguments.data,
+        arguments.model,
+        arguments.test,
+        arguments.policy,
+    )
 
     with uncollected():
         from upslope.experiment.pair import fit_pair
@@ -46,7 +53,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "start",
         metavar="EXPERIMENT",
-        help="a file from the Share page, a preset such as king_county or, with --model or --target, a TABLE",
+        help="a file from the Share page, a preset such as king_county or, with --model, --target or "
+        "--policy, a TABLE",
     )
     parser.add_argument("--data", type=Path, metavar="TABLE", help="the file that the experiment was made on")
     parser.add_argument(
@@ -71,13 +79,16 @@ def _parser() -> argparse.ArgumentParser:
 def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
     from upslope.cli.files import Files, open_files
     from upslope.data.presets import PRESETS, preset_named
+    from upslope.experiment.policy.reading import read_policy
     from upslope.experiment.requested import Request
     from upslope.experiment.reviewing import Answers
 
     start, given = arguments.start, (arguments.model, arguments.test)
     preset = None
     if os.path.isfile(expanded(start)):  # noqa: PTH113 (pathlib raises for a name that is too long)
-        is_table = (arguments.model or arguments.target) and not (arguments.data or start.endswith(".json"))
+        is_table = (arguments.model or arguments.target or arguments.policy) and not (
+            arguments.data or start.endswith(".json")
+        )
         files = Files(None, Path(start), *given) if is_table else Files(Path(start), arguments.data, *given)
     elif preset_named(start):
         files, preset = Files(None, arguments.data, *given), start
@@ -88,6 +99,11 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
         )
     columns = arguments.columns and tuple(arguments.columns)
     answers = Answers(columns, arguments.target, arguments.logged, arguments.positive)
-    request = Request(answers, dict(arguments.rules or ()), test_column=arguments.test_column)
+    request = Request(
+        answers,
+        dict(arguments.rules or ()),
+        test_column=arguments.test_column,
+        policy=arguments.policy and read_policy(arguments.policy),
+    )
     with reading_options(arguments) as options:
         return open_files(files, request, options, preset, arguments.new_data)

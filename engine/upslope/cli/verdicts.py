@@ -1,6 +1,6 @@
 """What `upslope verify` finds out about a model, as text and as JSON."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +9,21 @@ import pandas as pd
 from upslope.data.reading import Reading
 from upslope.data.units import Quantity
 from upslope.errors import InputError, listed
-from upslope.explain.phrases import apart, counted
+from upslope.experiment.policy.claims import claims_of
+from upslope.experiment.policy.reading import Policy
+from upslope.explain.phrases import apart, counted, joined
 from upslope.explain.proof import BUDGET, Verdict, verify
+from upslope.explain.sign_words import ranks_text, turn_text
 from upslope.explain.violations.fall_words import severity_text
 from upslope.explain.violations.falls import Severity, severity
 from upslope.export.scoring import rows_for
 from upslope.export.table_model import TableModel
+from upslope.interchange.declaring import with_codes_of, with_declared_codes
 from upslope.interchange.matching import guess_columns, matched, renamed
 from upslope.interchange.model import ImportedModel
+from upslope.model.codes import Code
 from upslope.model.estimator import Model
+from upslope.model.schema import Column
 from upslope.model.signs import Sign
 
 _CLAIMS = {
@@ -46,6 +52,7 @@ class Audit:
         self.model = self._whole = model
         self.rows: pd.DataFrame | None = None
         self.notes: list[str] = list(getattr(model, "notes", ()))
+        self.unchecked: list[str] = []  # why each of a policy's rules was not checked
 
     def take_table(self, table: Reading) -> None:
         if not isinstance(self.model, ImportedModel):
@@ -63,9 +70,13 @@ class Audit:
         self.model = matched(self.model, self.rows, columns)
         self.notes = [*self.model.notes, *table.notes]
 
-    def claims(self, asked: list[tuple[str, str]] | None) -> list[tuple[int, Sign]]:
-        if claims := [(self._index(name), Sign.of(shape)) for name, shape in asked or ()]:
+    def claims(self, asked: list[tuple[str, str]] | None, policy: Policy | None) -> list[tuple[int, Sign]]:
+        claims = [(self._index(name), Sign.of(shape)) for name, shape in asked or ()]
+        claims = [*self._claims_of(policy), *claims] if policy else claims
+        if claims or self.unchecked:
             return list(dict.fromkeys(claims))
+        if policy:
+            raise InputError("The policy has no rule. Write up, down, peak or valley under the heading rule.")
         fitted = self.model.estimator if isinstance(self.model, TableModel) else self.model
         if not fitted.signs_:
             raise InputError("The model records no signs. Name the rules to check with --up and --down.")
@@ -77,19 +88,15 @@ class Audit:
         model, budget = self.model, BUDGET if budget is None else budget
         column = model.schema_.columns[index]
         verdict = verify(model, column.name, sign, self.rows, n_worst=1, budget=budget)
-        if verdict.status == "proved" and getattr(model, "nodes", None) is not getattr(
-            self._whole, "nodes", None
-        ):
+        whole = self._whole
+        if verdict.status == "proved" and getattr(model, "nodes", None) is not getattr(whole, "nodes", None):
             # The table's levels stand in for codes, and the model may know more of those.
-            verdict = verify(self._whole, self._whole.schema_.names[index], sign, budget=budget)
+            verdict = verify(with_codes_of(whole, model), whole.schema_.names[index], sign, budget=budget)
         has_chances = hasattr(model, "predict_proba")
-        feature = Quantity(
-            column.name, kind=column.kind, levels=tuple(map(str, column.levels)), grouped=False
-        )
+        feature = self._quantity(column)
         response = Quantity("prediction", kind="share" if has_chances else "number")
         usual_cutoff = 0.5 if has_chances else 0.0 if hasattr(model, "classes_") else None
         if isinstance(model, TableModel):  # Its response is in real units already.
-            feature = model.quantities[column.name]
             usual_cutoff = usual_cutoff if model.handling.cutoff is None else model.handling.cutoff
         if self.rows is None or not verdict.share > 0:
             return Check(verdict, None, feature, response)
@@ -97,36 +104,70 @@ class Audit:
         found = severity(model, column.name, sign, self.rows, tolerance=tolerance, cutoff=cutoff)
         return Check(verdict, found, feature, response)
 
+    def _claims_of(self, policy: Policy) -> list[tuple[int, Sign]]:
+        schema, handling = self.model.schema_, getattr(self.model, "handling", None)
+        quantities = {column.name: self._quantity(column) for column in schema.columns}
+        found = claims_of(policy, schema, quantities, handling and handling.high_is_good)
+        self.model = with_declared_codes(self.model, found.codes, self.rows)
+        self.unchecked += found.unchecked
+        self.notes += policy.notes
+        return [(schema.index(name), sign) for name, sign in found.signs.items()]
+
+    def _quantity(self, column: Column) -> Quantity:
+        if isinstance(self.model, TableModel):
+            return self.model.quantities[column.name]
+        levels, codes = tuple(map(str, column.levels)), tuple(map(Code, column.codes))
+        return Quantity(column.name, kind=column.kind, levels=levels, grouped=False, codes=codes)
+
     def _index(self, name: str) -> int:
         """By the model's own name for a column, or by the table's."""
         own = self._whole.schema_.names
         return own.index(name) if name in own else self.model.schema_.index(name)
 
 
-def as_text(name: str, checks: list[Check]) -> str:
+def as_text(name: str, checks: list[Check], unchecked: list[str]) -> str:
     lines = []
     for check in checks:
         verdict = check.verdict
         claim = _CLAIMS[verdict.sign.shape].format(repr(verdict.feature))
-        lines += [f"{verdict.status.upper():<9}The prediction {claim}."]
-        lines += [f"{'':<9}{sentence}" for sentence in _grounds(check) if sentence]
-    statuses = pd.Series([check.verdict.status for check in checks]).value_counts()
+        if verdict.sign.turn is not None:
+            claim += f", turning at {turn_text(check.feature, verdict.sign)}"
+        lines += [
+            f"{verdict.status.upper():<9}The prediction {claim}{ranks_text(check.feature, verdict.sign)}."
+        ]
+        lines += [f"{'':<9}{sentence}" for sentence in (_found_turn(check), *_grounds(check)) if sentence]
+    lines += [f"{'UNKNOWN':<9}{sentence}" for sentence in unchecked]
+    statuses = pd.Series(
+        [check.verdict.status for check in checks] + ["unknown"] * len(unchecked)
+    ).value_counts()
     tally = ", ".join(f"{count} {status}" for status, count in statuses.items())
-    return "\n".join([*lines, "", f"{name}: {counted(len(checks), 'rule')}, {tally}."])
+    return "\n".join([*lines, "", f"{name}: {counted(len(checks) + len(unchecked), 'rule')}, {tally}."])
+
+
+def _found_turn(check: Check) -> str:
+    verdict = check.verdict
+    if verdict.turn is None or verdict.sign.turn is not None:
+        return ""
+    turn = turn_text(check.feature, replace(verdict.sign, turn=verdict.turn))
+    if verdict.status == "proved":
+        return f"A turn at {turn} suits every input."
+    return f"No one turn suits every input. What follows is for the best one found, {turn}."
 
 
 def _grounds(check: Check) -> list[str]:
     verdict = check.verdict
     if verdict.status == "proved":
-        return [verdict.covers]
+        outside = [str(code) for code in check.feature.codes if code.value not in verdict.sign.ranked]
+        return [f"The rule leaves out {joined(outside)}." * bool(outside), verdict.covers]
     if verdict.status == "unknown":
         return [
             "The search found neither a proof nor a violation that it could confirm. Try a larger --budget."
         ]
     case, index = verdict.worst[0], verdict.schema.index(verdict.feature)
     values, responses = apart(check.feature, case.inputs[:, index]), apart(check.response, case.responses)
+    verb = "changing" if any(map(check.feature.code, case.inputs[:, index])) else "raising"
     move = (
-        f"raising {verdict.feature!r} from {values[0]} to {values[1]} takes the prediction from "
+        f"{verb} {verdict.feature!r} from {values[0]} to {values[1]} takes the prediction from "
         f"{responses[0]} to {responses[1]}."
     )
     if case.row is not None and check.severity is not None:
@@ -143,8 +184,15 @@ def _grounds(check: Check) -> list[str]:
     return [checked, f"In a made-up row, {move}", f"That row has {', '.join(others)}." * bool(others)]
 
 
-def as_record(name: str, status: str, checks: list[Check], notes: list[str]) -> dict[str, Any]:
-    return {"model": name, "status": status, "rules": list(map(_rule_record, checks)), "notes": notes}
+def as_record(name: str, status: str, checks: list[Check], audit: Audit) -> dict[str, Any]:
+    rules = list(map(_rule_record, checks))
+    return {
+        "model": name,
+        "status": status,
+        "rules": rules,
+        "unchecked": audit.unchecked,
+        "notes": audit.notes,
+    }
 
 
 def _rule_record(check: Check) -> dict[str, Any]:
@@ -165,6 +213,9 @@ def _rule_record(check: Check) -> dict[str, Any]:
     return {
         "feature": verdict.feature,
         "sign": verdict.sign.shape,
+        "turn": verdict.turn,
+        "lowest": verdict.sign.lowest,
+        "highest": verdict.sign.highest,
         "status": verdict.status,
         "covers": verdict.covers or None,
         "rows": verdict.n_rows,

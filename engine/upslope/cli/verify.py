@@ -22,6 +22,7 @@ def main(argv: list[str]) -> None:
         raise InputError("--tolerance and --cutoff measure real rows. Give a TABLE too.")
     with uncollected():
         from upslope.cli.verdicts import Audit, as_record, as_text
+        from upslope.experiment.policy.reading import read_policy
         from upslope.export.model_file import open_model
 
         model = open_model(model_file_bytes(arguments.model), arguments.model.name)
@@ -29,20 +30,16 @@ def main(argv: list[str]) -> None:
         audit = Audit(model, arguments.columns)
         if arguments.table is not None:
             audit.take_table(read_rows(audit.model, arguments))
-        claims = audit.claims(arguments.rules)
+        claims = audit.claims(arguments.rules, arguments.policy and read_policy(arguments.policy))
         checks = [
             audit.check(*claim, arguments.tolerance, arguments.cutoff, arguments.budget) for claim in claims
         ]
-    statuses = {check.verdict.status for check in checks}
+    statuses = {check.verdict.status for check in checks} | ({"unknown"} if audit.unchecked else set())
     status = next(status for status in ("violated", "unknown", "proved") if status in statuses)
     if arguments.json:
-        print(
-            json.dumps(
-                as_record(arguments.model.name, status, checks, audit.notes), indent=1, allow_nan=False
-            )
-        )
+        print(json.dumps(as_record(arguments.model.name, status, checks, audit), indent=1, allow_nan=False))
     else:
-        print(as_text(arguments.model.name, checks))
+        print(as_text(arguments.model.name, checks, audit.unchecked))
         for note in audit.notes:
             print(note, file=sys.stderr)
     if EXIT_CODES[status]:

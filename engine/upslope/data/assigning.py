@@ -48,6 +48,14 @@ def with_role(table: Table, roles: Roles, name: str, role: Role) -> Roles:
     return roles.replacing(changed, *(_released(table, roles[old]) for old in displaced), positive=positive)
 
 
+def as_feature(table: Table, roles: Roles, name: str, signed: bool) -> Roles:
+    """To name a column overrules a guess that it is an id, or a code with no order."""
+    role, kind = roles[name].role, table.frame[name].dtype.kind
+    if (role == "ignored" or (signed and role == "category")) and kind in "biufM":
+        return with_role(table, roles, name, "date" if kind == "M" else "number")
+    return roles
+
+
 def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) -> Roles:
     """Declare a column's missing-value codes. Its order and the positive class follow the levels left."""
     missing = tuple(dict.fromkeys(code for typed in codes for code in _entries(table, roles[name], typed)))

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from upslope.data.assigning import with_role
+from upslope.data.assigning import as_feature, with_role
 from upslope.data.codes import with_codes
 from upslope.data.named_tests import MOST_MARKS, evident_holdout, marks_of
 from upslope.data.roles import require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError, listed
+from upslope.experiment.policy.applying import apply_policy, roles_meant
+from upslope.experiment.policy.reading import Policy
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.reviewing import Answers, assuming, with_marked_rows
 from upslope.experiment.settings import Experiment
@@ -28,19 +30,18 @@ class Request:
     model: OwnModel | None = None
     test_column: str | None = None
     holdout: Holdout | None = None
+    policy: Policy | None = None  # The signs and the codes go on top of it.
 
 
 def requested(experiment: Experiment, table: Table, request: Request) -> Experiment:
     if request.model is not None:
         experiment = experiment.edit(reference=None)
-    answers, roles = request.answers, experiment.roles
+    answers, roles = _answers(request, experiment, table), experiment.roles
     wanted = [*request.signs, *(request.features or ())]
     require_columns(table.frame, [*filter(None, [answers.target]), *wanted])
     roles = with_role(table, roles, answers.target or roles.target, "target")
-    for name in wanted:  # To name a column overrules a guess that it is an id, or a code with no order.
-        unordered = roles[name].role == "category" and bool(request.signs.get(name))
-        if (roles[name].role == "ignored" or unordered) and table.frame[name].dtype.kind in "biufM":
-            roles = with_role(table, roles, name, "date" if table.frame[name].dtype.kind == "M" else "number")
+    for name in wanted:
+        roles = as_feature(table, roles, name, signed=bool(request.signs.get(name)))
     if request.model is None and answers.positive is not None:
         roles = roles.replacing(positive=answers.positive)
     experiment = Remembered().with_roles(experiment, roles, table).edit(notes=experiment.notes)
@@ -50,6 +51,9 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
         experiment = assuming(experiment, table, request.model, answers)
     elif answers.logged is not None:
         experiment = experiment.edit(log_target=answers.logged)
+    if request.policy:
+        applied = apply_policy(request.policy, experiment, table, keep_target=True)
+        experiment = applied.experiment.edit(notes=(*experiment.notes, applied.summary, *applied.unmatched))
     experiment = experiment.with_roles(with_codes(experiment.roles, request.codes))
     if request.features is not None:
         left_out = [name for name in experiment.roles.features if name not in request.features]
@@ -59,6 +63,16 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
         why = "the model does not take" if request.model else "is not in use"
         raise InputError(f"There is a sign for {listed(unused)}, which {why}. Leave that sign out.")
     return experiment
+
+
+def _answers(request: Request, experiment: Experiment, table: Table) -> Answers:
+    """A policy names the target and its class where the request does not. A model knows its own class."""
+    given = request.answers
+    meant = request.policy and not experiment.reference and roles_meant(request.policy, experiment, table)
+    if not meant or given.target not in (None, meant.target):
+        return given
+    positive = given.positive or (None if request.model else meant.positive)
+    return replace(given, target=meant.target, positive=positive)
 
 
 def _with_holdout(experiment: Experiment, holdout: Holdout) -> Experiment:

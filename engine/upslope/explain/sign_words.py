@@ -29,9 +29,15 @@ def claim_text(quantity: Quantity, sign: Sign) -> str:
     claim = f"never {first} as {named(quantity)} rises"
     if sign.turns:
         claim += f" to {turn_text(quantity, sign)}, and never {second} after that"
-    for end, codes in (("lowest", sign.lowest), ("highest", sign.highest)):
-        claim += f"; it is {end} for {joined([quantity.show(code) for code in codes])}" * bool(codes)
-    return claim
+    return claim + ranks_text(quantity, sign)
+
+
+def ranks_text(quantity: Quantity, sign: Sign) -> str:
+    """What follows a claim, if it ranks codes."""
+    ends = {"lowest": sign.lowest, "highest": sign.highest}
+    return "".join(
+        f"; it is {end} for {joined([*map(quantity.show, codes)])}" for end, codes in ends.items() if codes
+    )
 
 
 def demand_text(quantity: Quantity, sign: Sign, response: str) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from upslope import progress
 from upslope.data.reading import Reading, ReadOptions, read_file
 from upslope.data.reading.cells import MISSING
+from upslope.data.reading.guards import GUARD
 from upslope.data.roles import ColumnRole, require_columns
 from upslope.data.values import (
     as_levels,
@@ -23,7 +24,7 @@ from upslope.data.values import (
 )
 from upslope.errors import InputError, listed
 from upslope.export.mismatch import new_levels, unusual_columns
-from upslope.export.spreadsheet import GUARD, guarded
+from upslope.export.spreadsheet import guarded
 from upslope.export.table_model import TableModel
 from upslope.interchange.source_schema import SourceSchema
 from upslope.model.estimator import Model

@@ -9,13 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from upslope.data.reading.guards import FORMULA, GUARD
 from upslope.kernels.parallel import run_tasks, spans
 
-GUARD = "'"
-
 _CELLS_A_TASK = 500_000
-# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one, quoted or not.
-_FORMULA = r'(^|;)([\s"]*[=+\-@＝＋－＠]|[\t\r])'
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
@@ -50,5 +47,5 @@ def _cells(values: "pd.Series[Any]") -> Any:
 
 
 def _guarded(text: Any) -> Any:
-    replaced = pc.replace_substring_regex(text, _FORMULA, rf"\1{GUARD}\2")
+    replaced = pc.replace_substring_regex(text, FORMULA, rf"\1{GUARD}\2")
     return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, replaced)

@@ -31,6 +31,16 @@ def with_declared_codes(model: Model, codes: Codes, X: Rows | None) -> Model:
     return declared
 
 
+def with_codes_of(model: Model, other: Model) -> Model:
+    """The model with the special codes of another, whose columns are in the same places."""
+    declared, names = copy(model), model.schema_.names
+    codes = {
+        name: column.codes for name, column in zip(names, other.schema_.columns, strict=True) if column.codes
+    }
+    declared.schema_, declared.ordinary_spans_ = model.schema_.with_codes(codes), other.ordinary_spans_
+    return declared
+
+
 def note_ordinary_spans(model: Model, X: Rows, features: list[int]) -> None:
     if not features:
         return

@@ -18,6 +18,7 @@ from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import first_of_upload, open_named
 from upslope.experiment.own_model import from_object
 from upslope.experiment.pair import fit_pair
+from upslope.experiment.policy.reading import read_policy
 from upslope.experiment.requested import Request, requested
 from upslope.experiment.reviewing import Answers, with_test_file
 from upslope.export.own_model_file import open_own_model
@@ -34,6 +35,7 @@ def review(
     *,
     model: Any = None,
     codes: Any = None,
+    policy: Any = None,
     features: Sequence[str] | None = None,
     test: Any = None,
     positive: Any = None,
@@ -50,6 +52,7 @@ def review(
     - `model`: a fitted model, or the path of an XGBoost or LightGBM file. `columns` are the table's names
       for its columns, in its order, if its own differ.
     - `codes`: special codes, as a list for all numeric columns or a dict by column.
+    - `policy`: a table of rules, codes and labels, as a path or a DataFrame. `signs` and `codes` go on top.
     - `features`: the only columns to learn from.
     - `test`: the held-out rows, as a column that marks them, a second table, or a `Holdout`.
     - `positive`: the class whose chance is predicted. `logged`: whether the target's logarithm is.
@@ -70,6 +73,8 @@ def review(
     )
     named = {str(name): sign for name, sign in (signs or {}).items()}
     request = Request(answers, named, codes, None if features is None else list(map(str, features)), own)
+    if policy is not None:
+        request = replace(request, policy=read_policy(policy))
     if isinstance(test, Holdout):
         request = replace(request, holdout=test)
     elif isinstance(test, str) and (test in main.frame.columns or not Path(test).suffix):

@@ -1,0 +1,68 @@
+"""The policy: every rule, reason, code, order, label and unit as one small table, to load, paste or save."""
+
+import streamlit as st
+
+from pages.controls.text import show_error, text
+from pages.share_parts.common import download_after_run
+from pages.shell import state
+from pages.shell.uploads import table_box
+from upslope.errors import InputError
+from upslope.experiment.policy.applying import apply_policy
+from upslope.experiment.policy.reading import MAX_BYTES, read_policy
+from upslope.experiment.policy.writing import policy_table
+from upslope.export.spreadsheet import to_csv
+
+_EXAMPLE = """column, rule, turn, codes, reason
+income, down, , , More income must never raise the risk
+age, valley, 45
+*, , , no record = -9 | never late = -7"""
+_MOST_LISTED = 50
+
+
+def policy_view() -> None:
+    st.caption(
+        "A policy is a small table with a line for each column: its rule and the reason for it, its special "
+        "codes, the order of its levels, its label and its unit. It applies to any table with those columns."
+    )
+    _outcome()
+    # New keys empty the boxes, so that a policy is applied once and later edits stay.
+    count = st.session_state.get("policies-applied", 0)
+    pasting, files = st.columns([3, 2], gap="medium")
+    with files:
+        file = table_box("Load a policy", key=f"policy-file-{count}", max_upload_size=MAX_BYTES // 2**20)
+        saved = to_csv(policy_table(state.experiment(), state.table())).decode()
+        download_after_run("Save this table's policy", saved, "-policy.csv", "save-policy")
+        st.caption("The saved file has a line for every feature, ready to fill in with a spreadsheet.")
+    with pasting, st.form(f"policy-{count}", border=False):
+        pasted = st.text_area("Or paste one", placeholder=_EXAMPLE, height=150)
+        submitted = st.form_submit_button("Apply")
+    if submitted and pasted.strip():
+        _apply(pasted.encode(), "the pasted policy", count)
+    elif file is not None:
+        _apply(file.getvalue(), file.name, count)
+
+
+def _apply(content: bytes, name: str, count: int) -> None:
+    try:
+        policy = read_policy(content, name)
+        applied = apply_policy(policy, state.experiment(), state.table(), state.work().remembered)
+        state.adopt(applied.experiment)
+    except InputError as error:
+        show_error(error)
+        return
+    outcome = state.table().digest, applied.summary, applied.unmatched
+    st.session_state.update({"policies-applied": count + 1, "policy-outcome": outcome})
+    st.rerun()
+
+
+def _outcome() -> None:
+    """Of the last policy that was applied to this table."""
+    digest, summary, unmatched = st.session_state.get("policy-outcome", ("", "", ()))
+    with st.container(key="policy-outcome-box"):
+        if digest != state.table().digest:
+            return
+        st.success(text(summary), icon=":material/check:")
+        if unmatched:
+            more = [f"And {len(unmatched) - _MOST_LISTED:,} more."] * (len(unmatched) > _MOST_LISTED)
+            listing = "\n".join(f"- {text(each)}" for each in (*unmatched[:_MOST_LISTED], *more))
+            st.warning(listing, title="What did not match", icon=":material/warning:")
