@@ -153,7 +153,7 @@ def _what_would_change_it(
                 _changes(case, model, changes, start)
     st.caption(
         "Each is the smallest change to one signed feature, with all else as it is. Only the constrained "
-        "model promises that going further the same way works too."
+        f"model promises that going further the same way works too{cases.promise_limits(pair)}"
     )
 
 

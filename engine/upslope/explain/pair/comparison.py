@@ -6,7 +6,7 @@ reference's results through a change of signs.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from upslope.explain.effects.ale import ale
 from upslope.explain.metrics import Metric, metrics_for
 from upslope.explain.pair.how_badly import severity_of
 from upslope.explain.phrases import named, percent
+from upslope.explain.sign_words import demand_text
 from upslope.explain.violations.fall_words import size_text
 from upslope.explain.violations.falls import Severity, falls_along
 from upslope.model.estimator import Model
@@ -74,9 +75,19 @@ def held_out_responses(pair: Pair, call: Call = directly) -> dict[ModelLabel, Fl
     return {name: call(responses, model, pair.test).values for name, model in pair.models.items()}
 
 
+def signed_dependences(pair: Pair, call: Call = directly) -> list[dict[str, Dependence]]:
+    """Enough of each model's curves to say which rows break each sign."""
+    shaped = {name: both_curves(pair, name, call) for name, sign in pair.signs.items() if not sign.is_plain}
+    return [
+        found | {name: both[place] for name, both in shaped.items()}
+        for place, found in enumerate(both_dependences(pair, call))
+    ]
+
+
 def spread_of(train: Dataset, feature: str) -> Spread:
     column = Column.infer(feature, train.X[feature])
-    return Spread.of(column.encode(train.X[feature]), column.has_levels)
+    column = replace(column, codes=train.codes.get(feature, ()))
+    return Spread.of_column(column, column.encode(train.X[feature]))
 
 
 def scorecard(pair: Pair, call: Call = directly) -> list[ScoreLine]:
@@ -106,7 +117,7 @@ def rule(pair: Pair, feature: str) -> str:
     response = f"the {'' if pair.dataset.classes else 'predicted '}{named(pair.response)}"
     if not sign:
         return f"How {response} follows {name}"
-    return f"Increasing {name} must never {'lower' if sign.direction > 0 else 'raise'} {response}"
+    return demand_text(pair.dataset.quantities[feature], sign, response)
 
 
 def finding(pair: Pair, feature: str, constrained: Curves, reference: Curves) -> str:
@@ -160,7 +171,7 @@ def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
 
 def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
     """How badly each model breaks the signs on the sampled rows, and then the strict count."""
-    both, signs, found = both_dependences(pair, call), pair.signs, []
+    both, signs, found = signed_dependences(pair, call), pair.signs, []
     for model, curves in zip(pair.models.values(), both, strict=True):
         broken = [name for name, sign in signs.items() if curves[name].wrong_way_share(sign)]
         found.append(severity_of(pair, model, broken, pair.train, CURVE_ROWS, call))
