@@ -49,6 +49,7 @@ class _Question(NamedTuple):
     floor: float  # The response is flat where the sum of trees is below this,
     ceiling: float  # and above this.
     margin: float
+    few_fall: bool = False  # If few trees can go the wrong way, they are cut first. Otherwise the widest are.
 
 
 class _Scratch(NamedTuple):
@@ -123,12 +124,13 @@ def _judge_gap(
         tree_low, tree_high, cut = bound_gap(tree_at(trees, index), question.move, cell, scratch.walk)
         tree_low = max(tree_low, scratch.least[index])
         low, high = low + tree_low, high + tree_high
+        first = question.few_fall & (tree_low < 0)
         if tree_low == tree_high:
             scratch.settled[top] += tree_low
             scratch.n_open[top] -= 1
             order[place], order[scratch.n_open[top]] = order[scratch.n_open[top]], index
-        elif (tree_low < 0, tree_high - tree_low) > urgency:
-            urgency, chosen, chosen_cut = (tree_low < 0, tree_high - tree_low), index, cut
+        elif (first, tree_high - tree_low) > urgency:
+            urgency, chosen, chosen_cut = (first, tree_high - tree_low), index, cut
     result = _CLEAR if low >= -question.margin else _FOUND if high < -question.margin else _UNDECIDED
     return result, chosen, chosen_cut
 
@@ -212,11 +214,13 @@ def _list_parting(trees: Trees, move: Move, scratch: _Scratch) -> int:
 def _decide(trees: Trees, question: _Question, scratch: _Scratch, allowance: int) -> int:
     """Up to half of the allowance goes to the trees alone."""
     order, visits = scratch.order[: _list_parting(trees, question.move, scratch)], scratch.walk.visits
-    alone, start, n_clear = _Question(question.move, -np.inf, np.inf, 0.0), visits[0], 0
+    alone, start, n_clear = _Question(question.move, -np.inf, np.inf, 0.0, False), visits[0], 0
     for place in range(len(order)):
         if _search_trees(trees, alone, order[place : place + 1], scratch, start + allowance // 2) == _CLEAR:
             scratch.least[order[place]] = 0.0
             n_clear += 1
     if n_clear == len(order):
         return _CLEAR_ALONE
+    few_fall = n_clear > 0.9 * len(order)
+    question = _Question(question.move, question.floor, question.ceiling, question.margin, few_fall)
     return _search_trees(trees, question, order, scratch, start + allowance)
