@@ -1,13 +1,13 @@
-"""Advice: its speed against the same fits in LightGBM, and how often it is right on known effects."""
+"""Advice: its speed against its boosted fits in LightGBM, and how often it is right on known effects."""
 
 import lightgbm
 import numpy as np
 
 from benchmarks.harness import best_times, duration, heading, ratio, row
-from benchmarks.known_effects import KINDS, RIGHT_ADVICE, simulate
+from benchmarks.known_effects import KINDS, RIGHT_ADVICE, credit_like, logistic_scores, simulate
 from benchmarks.tables import king_county, simulated
 from upslope.explain.advice import advise
-from upslope.explain.advising import SUGGESTIONS
+from upslope.explain.advising import verdict_text
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.signed_fits import MOST_TREES, PATIENCE, QUANTILES, TRIED_SIGNS, Trials
 from upslope.kernels.parallel import CORES, run_tasks
@@ -22,6 +22,7 @@ def run() -> None:
     speed()
     bedrooms()
     hit_rates()
+    correlated()
     scale()
 
 
@@ -67,7 +68,14 @@ def lightgbm_fits(sample: Sample, trials: Trials, starts: list[list[np.ndarray]]
 def speed() -> None:
     heading(
         "Advice for every feature",
-        *("Table", "Upslope", "LightGBM, same steps", "Ratio", "LightGBM, its fits alone", "Ratio"),
+        *(
+            "Table",
+            "Upslope",
+            "LightGBM, without the regression",
+            "Ratio",
+            "LightGBM, its fits alone",
+            "Ratio",
+        ),
     )
     for case in (king_county(), simulated(3000, 20)):
         sample = Sample.of(case.X, case.y, None, "squared_error", None)
@@ -99,7 +107,7 @@ def bedrooms() -> None:
         ("All 12 other features", list(case.X)),
     ):
         found = advise(case.X[names], case.y).evidence["bedrooms"]
-        row(title, SUGGESTIONS[found.suggestion], f"{found.up.cost:+.2%}", f"{found.down.cost:+.2%}")
+        row(title, verdict_text(found.trend), f"{found.up.cost:+.2%}", f"{found.down.cost:+.2%}")
 
 
 def hit_rates() -> None:
@@ -118,6 +126,29 @@ def hit_rates() -> None:
         ]
         opposite = sum(each in (("rising", "down"), ("falling", "up")) for each in found)
         row(f"{n_rows:,}", loss, *(f"{rate:.0%}" for rate in (*rates, np.mean(rates))), opposite)
+
+
+def correlated() -> None:
+    heading(
+        "20 correlated features and a yes/no target (targets: 80% signed, none opposite, nulls under 10%)",
+        *("Rows", "Tables", "Effects beyond four standard errors", "Signed", "Or leaning", "Opposite sign"),
+        *("Nulls signed", "Or leaning"),
+    )
+    for n_rows, n_tables in ((1500, 8), (5000, 8), (15_000, 4)):
+        found = []
+        for seed in FIRST_SEED + n_rows + np.arange(n_tables):
+            table = credit_like(seed, n_rows)
+            evidence = advise(table.X, table.y, loss="log_loss").evidence.values()
+            truths = [{"rising": 1, "falling": -1, "null": 0}[kind] for kind in table.kinds]
+            for truth, score, each in zip(truths, logistic_scores(table.X, table.y), evidence, strict=True):
+                found.append(
+                    (truth, score, each.sign, each.lean, bool(each.rule), each.trend.shape != "free")
+                )
+        truth, score, sign, lean, has_rule, has_shape = np.array(found).T
+        strong, null = score * truth > 4, truth == 0
+        hits = (f"{(way == truth)[strong].mean():.0%}" for way in (sign, lean))
+        alarms = (f"{given[null].mean():.0%}" for given in (has_rule, has_shape))
+        row(f"{n_rows:,}", n_tables, strong.sum(), *hits, (sign * truth < 0).sum(), *alarms)
 
 
 def scale() -> None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtr
+from sklearn.linear_model import LogisticRegression
 
 from upslope.arrays import Floats
 
@@ -67,3 +68,35 @@ def simulate(seed: int, n_rows: int, loss: str = "squared_error") -> Simulation:
     else:
         y = signal + random.normal(size=n_rows)
     return Simulation(X, y.astype(np.float64), kinds)
+
+
+def credit_like(seed: int, n_rows: int) -> Simulation:
+    """20 features in four correlated families, and an outcome that about one row in five has.
+
+    Fourteen have an effect, most of them weak. Some are skewed, counts or mostly zero.
+    """
+    random = np.random.default_rng(seed)
+    kinds = random.permutation(["rising", "falling"] * 7 + ["null"] * 6).tolist()
+    factors = 0.6 * random.normal(size=(n_rows, 1)) + 0.8 * random.normal(size=(n_rows, 4))
+    loadings = random.uniform(0.6, 0.95, len(kinds)) * random.choice([-1, 1], len(kinds))
+    X = factors[:, np.arange(len(kinds)) % 4] * loadings
+    X += random.normal(size=X.shape) * np.sqrt(1 - loadings**2)
+    forms = (lambda z: z, lambda z: np.exp(0.7 * z), lambda z: np.floor(np.exp(z)), lambda z: z.clip(0.5))
+    signal = np.zeros(n_rows)
+    for feature, kind in enumerate(kinds):
+        values = X[:, feature] = forms[random.integers(len(forms))](X[:, feature])
+        rank = np.sort(values).searchsorted(values) / n_rows
+        shape = _RISING[random.integers(len(_RISING))]
+        effect = values.clip(max=np.quantile(values, 0.99)) if random.random() < 0.5 else shape(rank, 0.5)
+        size = {"rising": 1, "falling": -1, "null": 0}[kind] * (0.08 + random.exponential(0.17))
+        signal += size * (effect - effect.mean()) / effect.std()
+    return Simulation(X, 1.0 * (signal + random.logistic(size=n_rows) > 1.7), kinds)
+
+
+def logistic_scores(X: Floats, y: Floats) -> Floats:
+    """Each coefficient of a plain logistic fit, in standard errors."""
+    design = (X - X.mean(axis=0)) / X.std(axis=0)
+    fit = LogisticRegression(C=1e6, solver="newton-cholesky").fit(design, y)
+    chances, design = fit.predict_proba(design)[:, 1], np.column_stack([design, np.ones(len(y))])
+    variances = np.linalg.inv(design.T * (chances * (1 - chances)) @ design).diagonal()
+    return fit.coef_[0] / np.sqrt(variances[:-1])

@@ -1,22 +1,24 @@
 """Should I impose it? A suggestion for every feature, warnings, and one feature's evidence."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.audit_parts.common import feature_list
 from pages.controls.text import text
 from pages.controls.widgets import action, chart
+from pages.data_parts.codes import spotted_offer
 from pages.shell import state
 from pages.shell.work import cached, labelled
 from upslope.charts.audit import signed_label
 from upslope.charts.audit_advice import contrast_figure, evidence_figure
 from upslope.data.dataset import Dataset
 from upslope.explain import advising
-from upslope.explain.advice import Advice, Evidence
+from upslope.explain.advice import Advice
 from upslope.explain.effects.contrast import contrast
+from upslope.explain.evidence.trends import Trend
 from upslope.explain.phrases import joined
 from upslope.model.signs import Sign
-
-_COLOURS = {"up": "blue", "down": "blue", "unclear": "gray", "neither": "orange"}
 
 
 def advice_view() -> None:
@@ -26,48 +28,55 @@ def advice_view() -> None:
         return
     advice = advising.advice_for(experiment, train, labelled("Asking the data"))
     st.markdown(text(advising.advice_summary(train, advice)))
-    if warnings := advising.conflicts(experiment, train, advice):
+    spotted_offer()
+    if warnings := advising.conflicts(experiment, train, advice.trends):
         st.warning("\n\n".join(map(text, warnings.values())), icon=":material/warning:")
-    _apply(train, advising.suggested_changes(experiment, advice))
+    _apply(train, advice)
     if not advice.evidence:
         return
 
     listing, detail = st.columns([1, 2], gap="medium")
     with listing:
         labels = {name: train.quantities[name].label for name in advice.evidence}
-        captions = [_caption(each, experiment.sign(name)) for name, each in advice.evidence.items()]
+        captions = [_caption(each, experiment.sign(name)) for name, each in advice.trends.items()]
         feature = feature_list("Feature", labels, captions, key="audit-feature")
     with detail:
         _detail(train, advice, feature)
 
 
-def _apply(train: Dataset, changes: dict[str, int]) -> None:
-    def apply() -> None:
-        state.adopt(state.experiment().with_signs(changes))
+def _set_signs(signs: dict[str, Sign]) -> None:
+    state.adopt(state.experiment().with_signs(signs))
 
+
+def _apply(train: Dataset, advice: Advice) -> None:
+    experiment = state.experiment()
+    changes = advising.suggested_changes(experiment, advice)
     with st.container(horizontal=True, vertical_alignment="center"):
+        apply = partial(_set_signs, changes)
         action("Apply the suggestions", apply, key="audit-apply", type="primary", disabled=not changes)
         if changes:
-            what = joined(
-                [signed_label(train, name, Sign.of(sign)) for name, sign in changes.items()], most=10
-            )
-            st.caption(text(f"Sets {what}. Where the effect is unclear, your own choice stays."))
+            what = joined([signed_label(train, name, sign) for name, sign in changes.items()], most=10)
+            st.caption(text(f"Sets {what}. Where the effect is not clear, your own choice stays."))
         else:
-            st.caption("Your signs already follow the advice.")
+            st.caption(text(f"There is nothing to apply. {advising.support_text(experiment, train, advice)}"))
 
 
-def _caption(evidence: Evidence, sign: Sign) -> str:
-    words = advising.SUGGESTIONS[evidence.suggestion]
-    badge = f":{_COLOURS[evidence.suggestion]}-badge[{'Suggested: ' * bool(evidence.sign)}{words}]"
-    if evidence.fights(sign.direction):
-        return f"{badge} :red-badge[:material/warning: yours: {sign.mark}]"
+def _caption(trend: Trend, sign: Sign) -> str:
+    colour = "gray" if not trend.clear else "orange" if trend.shape == "free" else "blue"
+    badge = f":{colour}-badge[{advising.verdict_text(trend)}]"
+    if trend.opposes(sign):
+        return f"{badge} :{'red' if trend.clear else 'orange'}-badge[:material/warning: yours: {sign.mark}]"
     return f"{badge} yours: {sign.mark}" if sign else badge
 
 
 def _detail(train: Dataset, advice: Advice, feature: str) -> None:
+    experiment, trend = state.experiment(), advice.trends[feature]
     finding, *support = advising.evidence_text(train, advice, feature)
     st.markdown(f"**{text(finding)}** {text(' '.join(support))}")
-    found = cached(contrast, advice.model, train, feature, label="Drawing the effect")
+    if (sign := advising.sign_for(experiment, feature, trend)) and sign != experiment.sign(feature):
+        label = text(f"Set {signed_label(train, feature, sign)}")
+        action(label, partial(_set_signs, {feature: sign}), key="audit-set-one")
+    found = cached(contrast, trend.effect, train, label="Drawing the effect")
     chart(contrast_figure(train, feature, found), key="audit-effect", alt=finding)
     chart(
         evidence_figure(advice.evidence[feature]),

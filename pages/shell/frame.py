@@ -26,7 +26,7 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
     except Full as error:
         show_error(error)
         return
-    me.page, me.sign_clicked = name, False
+    me.page, me.sign_clicked, me.afterwards = name, False, []
     begin_run(me)
     # Fixed places, so that a bar or a message never moves the page's elements and makes them mount again.
     with st.container(key="floating"):
@@ -51,6 +51,8 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
             address.write()
             drop_unseen_files(me)
             state.await_full_fit()
+            while me.afterwards:
+                me.afterwards.pop()()
     except InputError as error:
         me.preview_note = ""
         me.banner.empty()

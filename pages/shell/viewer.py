@@ -57,6 +57,7 @@ class Viewer:
     notes: tuple[str, ...] = ()  # on the experiment just opened, shown until it is changed
     bindings: dict[str, Binding] = field(default_factory=dict)
     actions: list[Callable[[], object]] = field(default_factory=list)  # of buttons pressed
+    afterwards: list[Callable[[], object]] = field(default_factory=list)  # to do once all else is drawn
     progress: DeltaGenerator | None = None  # where progress bars go
     banner: DeltaGenerator | None = None  # where a preview is labelled
     cancelled: Hashable = None  # the request that the viewer has stopped

@@ -1,11 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression, TweedieRegressor
 
-from benchmarks.known_effects import RIGHT_ADVICE, simulate
-from upslope import InputError, load_dataset, progress
+from benchmarks.known_effects import RIGHT_ADVICE, credit_like, logistic_scores, simulate
+from upslope import BoostedRegressor, InputError, load_dataset, progress
+from upslope.experiment.opening import open_file
+from upslope.experiment.pair import fit_pair
 from upslope.explain import advice as module
+from upslope.explain import advising
 from upslope.explain.advice import advise
+from upslope.explain.evidence import ramps as ramps_module
+from upslope.explain.evidence import regression
+from upslope.explain.evidence.ramps import Ramps
+from upslope.explain.evidence.regression import regress
+from upslope.explain.evidence.sample import Sample
+from upslope.explain.evidence.shapes import best_shape
 
 
 def suggestions(*arguments, **options):
@@ -84,7 +96,7 @@ def test_a_large_wide_table_is_cut_down_but_keeps_rare_events_and_named_features
     X = random.normal(size=(40_000, 12))
     y = X[:, 3] - X[:, 7] + random.logistic(size=len(X)) > 6
     found = advise(X, y, loss="log_loss", include=["x11"])
-    assert (found.n_rows, len(found.evidence), len(found.untested)) == (1500, 4, 8)
+    assert (found.n_rows, len(found.evidence), len(found.untested)) == (15_000, 4, 8)
     assert (found.signs["x3"], found.signs["x7"], found.signs["x11"]) == (1, -1, 0)
 
 
@@ -127,3 +139,109 @@ def test_a_rising_feature_with_near_copies_is_not_said_to_fight_its_sign(seed):
     )
     price = weight**1.8 * np.exp(0.15 * grade + 0.1 * shade) * random.lognormal(0, 0.1, n)
     assert not advise(X, price).evidence["weight"].fights(1)
+
+
+def test_correlated_effects_that_a_logistic_fit_finds_are_signed_and_none_is_reversed():
+    strong, null = [], []
+    for seed in range(3):
+        table = credit_like(seed, 4000)
+        found, scores = advise(table.X, table.y, loss="log_loss"), logistic_scores(table.X, table.y)
+        truth = np.array([{"rising": 1, "falling": -1, "null": 0}[kind] for kind in table.kinds])
+        signs = np.array(list(found.signs.values()))
+        assert (signs * truth >= 0).all()
+        strong += list((signs == truth)[scores * truth > 4])
+        null += list(signs[truth == 0] != 0)
+    assert len(strong) > 10 and np.mean(strong) >= 0.8 and np.mean(null) < 0.1
+
+
+@pytest.mark.parametrize(("side", "shape"), [(1, "valley"), (-1, "peak")])
+def test_a_turn_is_suggested_as_a_rule_that_a_model_takes(side, shape):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.uniform(18, 80, 2000), "z": random.random(2000)})
+    y = side * (X.age - 45) ** 2 * (1 + X.z) + random.normal(0, 50, 2000)
+    found = advise(X, y)
+    age = found.evidence["age"]
+    assert found.rules == {"age": shape, "z": side} and found.signs == {"age": 0, "z": side}
+    assert age.fights(1) and age.fights(-1) and age.fights(age.rule.flipped()) and not age.fights(shape)
+    assert BoostedRegressor(monotonic_cst=found.rules).fit(X, y).turns_["age"] == pytest.approx(45, abs=3)
+
+
+def test_a_wave_and_a_turn_that_depends_on_another_feature_get_no_rule():
+    random = np.random.default_rng(0)
+    X = random.uniform(-1, 1, (4000, 3))
+    y = np.sin(8 * X[:, 0]) + (X[:, 1] ** 2 - 1 / 3) * (0.5 + 6 * X[:, 2]) + random.normal(0, 0.3, 4000)
+    found = advise(X, y)
+    assert [(found.evidence[name].suggestion, found.rules[name]) for name in ("x0", "x1")] == [
+        ("neither", 0)
+    ] * 2
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "log_loss", "poisson", "tweedie", "quantile"])
+def test_a_clean_step_only_rises(loss):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    assert suggestions(X, 1.0 * (X[:, 0] > 0.3), loss=loss) == {"x0": "up", "x1": "unclear"}
+
+
+def test_special_codes_are_off_the_scale_whether_declared_or_spotted():
+    random = np.random.default_rng(0)
+    score, code = random.integers(30, 95, 3000) * 1.0, random.random(3000) < 0.15
+    y = np.where(code, -3, (60 - score) / 15) + random.logistic(size=3000) > 0
+    spotted = advise(pd.DataFrame({"score": np.where(code, -9, score)}), y, loss="log_loss")
+    assert (spotted.rules, spotted.undeclared) == ({"score": -1}, {"score": (-9,)})
+    X = pd.DataFrame({"score": np.where(code, 17, score)})
+    assert advise(X, y, loss="log_loss").rules == {"score": "peak"}
+    declared = advise(X, y, loss="log_loss", codes=[17])
+    assert (declared.rules, declared.undeclared) == ({"score": -1}, {})
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "log_loss", "poisson", "gamma"])
+def test_the_regression_equals_scikit_learns_and_its_sandwich_a_naive_one(loss, monkeypatch):
+    monkeypatch.setattr(ramps_module, "BLOCK_ROWS", 70)
+    monkeypatch.setattr(regression, "RIDGE", 1e-9)
+    monkeypatch.setattr(regression, "SETTLED", 1e-8)
+    table, random = simulate(0, 3000, loss), np.random.default_rng(0)
+    weights, groups, extra = random.uniform(1, 3, 3000), random.integers(90, size=3000), random.random(3000)
+    sample = Sample.of(table.X[:, :2], table.y, weights, loss, groups).by_group()
+    ramps, power = Ramps.of(sample), {"poisson": 1, "gamma": 2}.get(loss, 0)
+    fit, design = regress(sample, ramps, extra), np.vstack([ramps.heights(slice(None)), extra]).T
+    peer = LogisticRegression(C=1e6) if loss == "log_loss" else TweedieRegressor(power=power, alpha=0)
+    peer.set_params(solver="newton-cholesky", tol=1e-8).fit(design, sample.y, sample.weights)
+    np.testing.assert_allclose(fit.coefficients[:-2], peer.coef_.ravel()[:-1], atol=1e-4)
+
+    mean = peer.predict_proba(design)[:, 1] if loss == "log_loss" else peer.predict(design)
+    slope = mean * (1 - mean) if loss == "log_loss" else mean if power else 1
+    factor = sample.weights * (mean ** (1 - power) if power else 1)
+    design = np.column_stack([design, np.ones(3000)])
+    scores = pd.DataFrame(design * ((sample.y - mean) * factor)[:, None]).groupby(sample.groups).sum()
+    expected = (scores.to_numpy() @ np.linalg.inv(design.T * (factor * slope) @ design)) ** 2
+    np.testing.assert_allclose(fit.sandwich.diagonal()[:-2], expected.sum(axis=0)[:-2], rtol=0.02)
+
+
+def test_strength_counts_in_standard_errors():
+    assert best_shape(np.array([-2.5]), np.eye(1), 1e9, 3) == ("down", False, pytest.approx(2.5))
+    means, differences = np.random.default_rng(0).normal(size=(1000, 7)), np.diff(np.eye(7), axis=0)
+    found = [best_shape(np.diff(each), differences @ differences.T, 1e9, 2.6) for each in means]
+    assert 0.02 < np.mean([each.shape != "free" for each in found]) < 0.07
+    assert np.mean([each.clear for each in found]) < 0.02
+
+
+def test_a_sign_is_cautioned_against_a_lean_and_praised_only_with_support():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(600, 3)), columns=["size", "faint", "bend"])
+    frame["target"] = frame["size"] + frame.bend**2 + random.normal(size=600)
+    experiment, table = open_file(frame.to_csv(index=False).encode(), "table.csv")
+    experiment = experiment.edit(model="forest", forest={"n_estimators": 2}, signs={"size": 1, "bend": 1})
+    train = fit_pair(experiment, table).train
+    advice = advising.advice_for(experiment, train)
+    assert advising.suggested_changes(experiment, advice) == {"bend": "valley"}
+    assert advising.suggested_changes(experiment.edit(model="svm"), advice) == {"bend": 0}
+    followed = experiment.with_signs({"bend": "valley"})
+    assert advising.support_text(followed, train, advice) == "The data support every sign that is set."
+
+    doubtful = followed.with_signs({"faint": -1})
+    assert advising.support_text(doubtful, train, advice) == "The data do not confirm faint ↓."
+    assert not advising.conflicts(doubtful, train, advice.trends)
+    lean = replace(advice.trends["faint"], shape="up")
+    assert advising.verdict_text(lean) == "Leans ↑"
+    assert "against the lean" in advising.conflicts(doubtful, train, {"faint": lean})["faint"]
+    assert advising.trends_for(experiment, train.take(np.arange(4))) == {}

@@ -1,11 +1,11 @@
 """Which sign do the data support for each feature, with the other features held fixed?
 
-Boosting is cross-validated with each feature free, forced up and forced down. A sign that the data contradict
-raises the error; one that they agree with does not.
+One regression gives every feature's trend. Boosting is then cross-validated with each feature free, forced up
+and forced down, which prices the signs and finds effects whose direction depends on other features.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -18,59 +18,86 @@ from upslope.explain import metrics
 from upslope.explain.cost import LEVEL, Difference, student_factor
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.signed_fits import Trials
+from upslope.explain.evidence.trends import Trend, find_trends
 from upslope.kernels.parallel import run_tasks
-from upslope.model.estimator import Model, inverse_link
+from upslope.model.codes import Codes
+from upslope.model.estimator import inverse_link
 from upslope.model.schema import Rows
+from upslope.model.signs import FREE, Sign, SignLike
 from upslope.trees.boosted.losses import LOSSES, LossName
 
 MOST_FEATURES = 40
 MOST_ROWS = 20_000
 MOST_WORK = 8_000_000  # rows × features²: there are three trials a feature, and each reads every feature.
+TREND_ROWS = 10  # The trends are found in this many times as many rows.
 
-FALSE_ALARMS = 0.1  # Shared between the features: sets how many standard errors a sign's harm must reach.
-LEAST_CLEAR = 2.2  # But never fewer than this.
-LEAN_MARGIN = 0.4  # More standard errors for a direction's lean, whose error cross-fitting understates.
-BOTH_LEAN = 2.0  # Standard errors that the rows must lean against the better sign too, to reject both,
-BOTH_SHARE = 0.1  # and its share of the worse sign's harm. Less is a blemish on a clear direction.
-EFFECT_SHARE = 0.01  # So is less than this share of the feature's effect, which a near copy may take over.
+FALSE_ALARMS = 0.05  # Shared between the features: sets the standard errors from which a finding is clear.
+LEAST_CLEAR = 2.6  # But never fewer than this.
+BOTH_SHARE = 0.15  # The better sign's harm is a blemish if it is below this share of the worse one's,
+EFFECT_SHARE = 0.01  # or this share of the feature's effect, which a near copy may take over.
+OWN_BANDS = 16
+OWN_SHARE = 0.4  # If the feature alone explains less of what a sign forbids, no one turn suits all rows.
 
 Suggestion = Literal["up", "down", "unclear", "neither"]
-SIGNS: dict[Suggestion, int] = {"up": 1, "down": -1, "unclear": 0, "neither": 0}
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What forcing one feature up, or down, does to the cross-validated error."""
+    """One feature's trend, and what forcing it up, or down, does to the cross-validated error."""
 
-    suggestion: Suggestion
+    trend: Trend
     up: Difference
     down: Difference
     correlation: float  # of ranks, with the target, ignoring the other features
 
     @property
+    def rule(self) -> Sign:
+        """The sign that the data clearly support, which may be a peak or a valley."""
+        return Sign(self.trend.shape) if self.trend.clear else FREE
+
+    @property
     def sign(self) -> int:
-        return SIGNS[self.suggestion]
+        return self.rule.direction
+
+    @property
+    def lean(self) -> int:
+        """The direction that the data favour, clearly or not."""
+        return Sign(self.trend.shape).direction
+
+    @property
+    def suggestion(self) -> Suggestion:
+        if not self.trend.clear:
+            return "unclear"
+        return "up" if self.sign > 0 else "down" if self.sign else "neither"
 
     def under(self, sign: int) -> Difference:
         return self.up if sign > 0 else self.down
 
-    def fights(self, sign: int) -> bool:
-        """Whether the data contradict a sign."""
-        return bool(sign) and (self.suggestion == "neither" or self.sign == -sign)
+    def fights(self, sign: SignLike) -> bool:
+        """Whether the data clearly contradict a sign."""
+        return self.trend.clear and self.trend.opposes(sign)
 
 
 @dataclass(frozen=True, eq=False)
 class Advice:
     evidence: dict[str, Evidence]  # in the table's order
     untested: tuple[str, ...]  # could take a sign, but matter least in a table too wide to test them all
-    model: Model  # an unconstrained fit like the trials', to draw effects from
+    undeclared: dict[str, tuple[float, ...]]  # numbers that look like special codes, and were taken as such
     n_rows: int
-    n_folds: int
 
     @property
     def signs(self) -> dict[str, int]:
-        """The suggested signs, with 0 for a tested feature that should stay free."""
+        """The suggested directions, with 0 for a tested feature that has none."""
         return {name: evidence.sign for name, evidence in self.evidence.items()}
+
+    @property
+    def trends(self) -> dict[str, Trend]:
+        return {name: evidence.trend for name, evidence in self.evidence.items()}
+
+    @property
+    def rules(self) -> dict[str, Sign]:
+        """`signs`, with the suggested peaks and valleys."""
+        return {name: evidence.rule for name, evidence in self.evidence.items()}
 
 
 def advise(
@@ -81,47 +108,70 @@ def advise(
     loss: LossName = "squared_error",
     groups: ArrayLike | None = None,
     include: Sequence[str] = (),
+    codes: Codes = None,
 ) -> Advice:
     """Suggest a sign for every feature that can take one. Give it training rows only.
 
-    Use `loss="log_loss"` for a yes/no target. Rows with equal `groups` stay in one fold. A large table is
-    sampled, and of a wide one only the features that matter most are tested, those in `include` first.
+    Use `loss="log_loss"` for a yes/no target. Rows with equal `groups` count as one draw. Special `codes`,
+    and numbers that look like them, are off their feature's scale. A large table is sampled, and of a wide
+    one only the features that matter most are tested, those in `include` first.
     """
-    whole = Sample.of(X, y, sample_weight, loss, groups)
+    return advice_on(Sample.of(X, y, sample_weight, loss, groups, codes), include)
+
+
+def advice_on(whole: Sample, include: Sequence[str]) -> Advice:
+    with progress.stage(0, 0.3):
+        large, undeclared, trends = trends_in(whole, include)
+    sample = large.thinned(_most_rows(large)).balanced()
+    with progress.stage(0.3, 0.95, "Trying each feature with ↑ and with ↓"):
+        with progress.stage(0, 0.2):
+            trials = Trials.prepare(sample.training(), sample.groups, sample.loss)
+
+        def weigh(name: str) -> Evidence:
+            index = sample.schema.index(name)
+            return _weighed(sample, index, trends[name], _clear(whole), trials.run(index))
+
+        with progress.stage(0.2, 1):
+            evidence = dict(zip(trends, run_tasks(weigh, list(trends)), strict=True))
+    untested = tuple(name for name in _signable(whole) if name not in evidence)
+    return Advice(evidence, untested, undeclared, len(large.y))
+
+
+def trends_in(
+    whole: Sample, include: Sequence[str] = ()
+) -> tuple[Sample, dict[str, tuple[float, ...]], dict[str, Trend]]:
+    """The quick part of the advice: the rows and features in use, their undeclared codes and trends."""
     for name in include:
         whole.schema.index(name)
-    width = min(len(whole.schema.columns), MOST_FEATURES)
-    sample = whole.thinned(min(MOST_ROWS, MOST_WORK // width**2))
-    if len(whole.schema.columns) > MOST_FEATURES:
-        with progress.stage(0, 0.1, "Finding the features that matter most"):
-            sample = sample.narrowed(MOST_FEATURES, include)
-    tested = [index for index, column in enumerate(sample.schema.columns) if column.kind != "category"]
-
-    with progress.stage(0.1 * (width < len(whole.schema.columns)), 0.3, "Learning every feature's effect"):
-        balanced = sample.balanced()
-        trials = Trials.prepare(balanced.training(), sample.groups, loss)
-    signable = [column.name for column in whole.schema.columns if column.kind != "category"]
-    clear = max(LEAST_CLEAR, -ndtri(FALSE_ALARMS / max(len(signable), 1)))
-    with progress.stage(0.3, 0.95, "Trying each feature with ↑ and with ↓"):
-        weighed = run_tasks(lambda index: _weighed(balanced, index, clear, trials.run(index)), tested)
-    evidence = {sample.schema.columns[index].name: each for index, each in zip(tested, weighed, strict=True)}
-    untested = tuple(name for name in signable if name not in evidence)
-    n_folds = len(trials.folds) // trials.repeats
-    return Advice(evidence, untested, sample.fitted(trials.settings), len(sample.y), n_folds)
+    sample = whole.thinned(TREND_ROWS * _most_rows(whole))
+    undeclared = sample.spotted_codes()
+    sample = sample.with_codes(undeclared)
+    if len(sample.schema.columns) > MOST_FEATURES:
+        with progress.stage(0, 0.4, "Finding the features that matter most"):
+            sample = sample.only(sample.thinned(_most_rows(whole)).most_telling(MOST_FEATURES, include))
+    with progress.stage(0.4, 1, "Learning every feature's effect"):
+        return sample, undeclared, find_trends(sample, _clear(whole)) if _signable(sample) else {}
 
 
-def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidence:
+def _most_rows(sample: Sample) -> int:
+    return min(MOST_ROWS, MOST_WORK // min(len(sample.schema.columns), MOST_FEATURES) ** 2)
+
+
+def _signable(sample: Sample) -> list[str]:
+    return [column.name for column in sample.schema.columns if column.kind != "category"]
+
+
+def _clear(sample: Sample) -> float:
+    return max(LEAST_CLEAR, float(-ndtri(FALSE_ALARMS / max(len(_signable(sample)), 1))))
+
+
+def _weighed(sample: Sample, feature: int, trend: Trend, clear: float, raw: Floats) -> Evidence:
     loss = LOSSES[sample.loss]
     metric = metrics.metric_of(loss)
     without, freed, raised, lowered = raw
 
     def loss_of(outputs: Floats) -> Floats:
         return loss.errors(sample.y, inverse_link(loss.link, outputs))
-
-    def leans(start: Floats, step: Floats, errors: float) -> bool:
-        """A score test: is the loss clearly lower half a step on from `start` than half a step back?"""
-        gain, error = _mean_and_error(loss_of(start - step / 2) - loss_of(start + step / 2), sample)
-        return gain > errors * error
 
     free, up, down = loss_of(raw[1:])
     baseline = np.average(free, weights=sample.weights)
@@ -135,20 +185,21 @@ def _weighed(sample: Sample, feature: int, clear: float, raw: Floats) -> Evidenc
         return Difference(metric.name, float(start), float(ends[0]), cost, low, high, bool(start > 0))
 
     rising = np.average(down - up, weights=sample.weights) > 0
-    better, worse = (raised, lowered) if rising else (lowered, raised)
-    kept, broken = (up, down) if rising else (down, up)
-    (least, _), (most, most_error), (gap, gap_error) = (
-        _mean_and_error(rise, sample) for rise in (kept - free, broken - free, broken - kept)
-    )
-    verdict: Suggestion = "unclear"
-    both = (
-        most > clear * most_error and least > BOTH_SHARE * most and leans(better, freed - better, BOTH_LEAN)
-    )
-    if both and least > EFFECT_SHARE * np.average(loss_of(without) - free, weights=sample.weights):
-        verdict = "neither"
-    elif gap > max(gap_error, both * least) and leans(without, better - worse, clear + LEAN_MARGIN):
-        verdict = "up" if rising else "down"
-    return Evidence(verdict, difference(up), difference(down), _correlation(sample, feature))
+    better, kept, broken = (raised, up, down) if rising else (lowered, down, up)
+    (least, error), (most, _) = (_mean_and_error(forced - free, sample) for forced in (kept, broken))
+    effect = np.average(loss_of(without) - free, weights=sample.weights)
+    is_one_turn = Sign(trend.shape).turns and _own_share(sample, feature, freed - better) > OWN_SHARE
+    if least > max(clear * error, BOTH_SHARE * most, EFFECT_SHARE * effect) and not is_one_turn:
+        trend = replace(trend, shape="free", clear=True)
+    return Evidence(trend, difference(up), difference(down), _correlation(sample, feature))
+
+
+def _own_share(sample: Sample, feature: int, values: Floats) -> float:
+    """The share of the values' variance that the feature explains alone."""
+    own = np.nan_to_num(sample.ordinary[:, feature], nan=np.inf, posinf=np.inf)
+    bands = np.sort(own).searchsorted(own) * OWN_BANDS // len(own)
+    means = np.bincount(bands, values) / np.bincount(bands).clip(1)
+    return float(means[bands].var() / (values.var() or 1))
 
 
 def _mean_and_error(values: Floats, sample: Sample) -> tuple[float, float]:
@@ -161,7 +212,7 @@ def _mean_and_error(values: Floats, sample: Sample) -> tuple[float, float]:
 
 
 def _correlation(sample: Sample, feature: int) -> float:
-    present = ~np.isnan(sample.matrix[:, feature])
+    present = ~np.isnan(sample.ordinary[:, feature])
     both = np.array([sample.matrix[present, feature], sample.y[present]])
     if not (both != both[:, :1]).any(axis=1).all():
         return 0.0

@@ -1,90 +1,159 @@
 """Should an experiment impose its signs? Advice from its training rows, in plain sentences."""
 
+from collections.abc import Mapping
+
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.settings import Experiment
-from upslope.explain.advice import MOST_FEATURES, Advice, Suggestion, advise
+from upslope.explain.advice import MOST_FEATURES, Advice, advice_on, trends_in
+from upslope.explain.evidence.sample import Sample
+from upslope.explain.evidence.signed_fits import TooFewRows
+from upslope.explain.evidence.trends import Trend
 from upslope.explain.phrases import counted, joined, named, outcome, uncapitalised
 from upslope.explain.pricing import change_text
-from upslope.trees.boosted.losses import NumericLossName
+from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign
+from upslope.trees.boosted.losses import LossName
 
-SUGGESTIONS: dict[Suggestion, str] = {
-    "up": "↑",
-    "down": "↓",
-    "unclear": "No clear effect",
-    "neither": "The data disagree with both",
-}
 CLEAR_CORRELATION = 0.1
+
+_NAMES = MARKS | {"peak": f"a peak {MARKS['peak']}", "valley": f"a valley {MARKS['valley']}"}
+_FINDINGS: dict[tuple[Shape, bool], str] = {
+    ("up", True): "{target} rises with {label}.",
+    ("down", True): "{target} falls as {label} rises.",
+    ("peak", True): "{target} first rises with {label} and then falls.",
+    ("valley", True): "{target} first falls as {label} rises, and then rises.",
+    ("free", True): "{target} rises with {label} in some places and falls in others.",
+    ("up", False): "{target} seems to rise with {label}.",
+    ("down", False): "{target} seems to fall as {label} rises.",
+    ("free", False): "{label} has no clear effect on {target}.",
+}
 
 
 def advice_for(experiment: Experiment, train: Dataset, call: Call = directly) -> Advice:
     """Advice does not depend on the signs, except that a wide table's signed features are tested first."""
+    return call(advise_on, *_question(experiment, train))
+
+
+def trends_for(experiment: Experiment, train: Dataset, call: Call = directly) -> dict[str, Trend]:
+    """The quick part of the advice, which is enough to caution against a sign."""
+    return call(trends_on, *_question(experiment, train))
+
+
+def _question(experiment: Experiment, train: Dataset) -> tuple[Dataset, LossName, Holdout, tuple[str, ...]]:
     include = tuple(experiment.active_signs) if len(train.features) > MOST_FEATURES else ()
-    return call(advise_on, train.unlabelled, experiment.loss, experiment.holdout, include)
+    return train.unlabelled, "log_loss" if train.classes else experiment.loss, experiment.holdout, include
 
 
-def advise_on(train: Dataset, loss: NumericLossName, holdout: Holdout, include: tuple[str, ...]) -> Advice:
-    return advise(
-        train.X,
-        train.y.to_numpy(),
-        train.weights,
-        loss="log_loss" if train.classes else loss,
-        groups=holdout.groups(train),
-        include=include,
-    )
+def advise_on(train: Dataset, loss: LossName, holdout: Holdout, include: tuple[str, ...]) -> Advice:
+    return advice_on(_sample(train, loss, holdout), include)
 
 
-def suggested_changes(experiment: Experiment, advice: Advice) -> dict[str, int]:
+def trends_on(train: Dataset, loss: LossName, holdout: Holdout, include: tuple[str, ...]) -> dict[str, Trend]:
+    """None of them if the rows are too few."""
+    try:
+        return trends_in(_sample(train, loss, holdout), include)[2]
+    except TooFewRows:
+        return {}
+
+
+def _sample(train: Dataset, loss: LossName, holdout: Holdout) -> Sample:
+    return Sample.of(train.X, train.y.to_numpy(), train.weights, loss, holdout.groups(train), train.codes)
+
+
+def verdict_text(trend: Trend) -> str:
+    """A few words for a list."""
+    if trend.shape == "free":
+        return "The data disagree with both" if trend.clear else "No clear effect"
+    return f"{'Suggested:' if trend.clear else 'Leans'} {_NAMES[trend.shape]}"
+
+
+def sign_for(experiment: Experiment, name: str, trend: Trend) -> Sign:
+    """The sign that follows a trend, as far as the experiment's model can take it."""
+    sign = experiment.sign(name).reshaped(trend.shape)
+    return FREE if sign.turns and experiment.model == "svm" else sign
+
+
+def suggested_changes(experiment: Experiment, advice: Advice) -> dict[str, Sign]:
     """The signs that applying the advice would change. A sign that the data do not contradict is kept."""
-    return {
-        name: evidence.sign
-        for name, evidence in advice.evidence.items()
-        if evidence.suggestion != "unclear" and evidence.sign != experiment.sign(name)
+    changes = {
+        name: sign_for(experiment, name, each.trend)
+        for name, each in advice.evidence.items()
+        if each.trend.clear and (not experiment.sign(name) or each.fights(experiment.sign(name)))
     }
+    return {name: sign for name, sign in changes.items() if sign != experiment.sign(name)}
+
+
+def support_text(experiment: Experiment, train: Dataset, advice: Advice) -> str:
+    """Reassures only if the data clearly support every sign."""
+    unsupported = [
+        f"{named(train.quantities[name])} {sign.mark}"
+        for name, sign in experiment.active_signs.items()
+        if name not in advice.evidence or advice.evidence[name].rule.shape != sign.shape
+    ]
+    if unsupported:
+        return f"The data do not confirm {joined(unsupported, most=8)}."
+    return "The data support every sign that is set." if experiment.active_signs else ""
 
 
 def advice_summary(train: Dataset, advice: Advice) -> str:
-    def labels(suggestion: Suggestion) -> str:
-        found = (name for name, each in advice.evidence.items() if each.suggestion == suggestion)
+    def labels(shape: Shape, clear: bool) -> str:
+        found = (name for name, each in advice.trends.items() if (each.shape, each.clear) == (shape, clear))
         return joined([named(train.quantities[name]) for name in found], most=8)
 
-    supported = [f"{SUGGESTIONS[way]} for {labels(way)}" for way in ("up", "down") if labels(way)]
-    sentences = [f"The data support {'; and '.join(supported) or 'no sign clearly'}."]
-    if labels("neither"):
-        sentences.append(f"They disagree with both signs for {labels('neither')}.")
-    if labels("unclear"):
-        sentences.append(f"They show no clear effect of {labels('unclear')}.")
+    def signs(clear: bool) -> str:
+        found = ((_NAMES[shape], labels(shape, clear)) for shape in _NAMES if shape != "free")
+        *others, last = [f"{name} for {features}" for name, features in found if features] or [""]
+        return "; ".join([*others, "and " * bool(others) + last])
+
+    sentences = [f"The data support {signs(True) or 'no sign clearly'}."]
+    if signs(False):
+        sentences.append(f"They lean {signs(False)}.")
+    if labels("free", True):
+        sentences.append(f"They disagree with both signs for {labels('free', True)}.")
+    if labels("free", False):
+        sentences.append(f"They show no clear effect of {labels('free', False)}.")
     return " ".join(sentences)
 
 
-def conflicts(experiment: Experiment, train: Dataset, advice: Advice) -> dict[str, str]:
-    """A warning for each chosen sign that fights the data."""
-    return {
-        name: f"{train.quantities[name].label} {sign.mark} fights the data. "
-        f"{_finding(train, advice, name)} Keep this sign only if the rule matters more than the fit."
-        for name, sign in experiment.active_signs.items()
-        if name in advice.evidence and advice.evidence[name].fights(sign.direction)
-    }
+def conflicts(experiment: Experiment, train: Dataset, trends: Mapping[str, Trend]) -> dict[str, str]:
+    """A warning for each chosen sign that the data contradict, or lean against."""
+    warnings = {}
+    for name, sign in experiment.active_signs.items():
+        if name in trends and trends[name].opposes(sign):
+            verdict, remedy = (
+                ("fights the data", "Keep this sign only if the rule matters more than the fit")
+                if trends[name].clear
+                else ("goes against the lean of the data", "The evidence is weak, but check the sign")
+            )
+            finding = finding_text(train, name, trends[name])
+            warnings[name] = f"{train.quantities[name].label} {sign.mark} {verdict}. {finding} {remedy}."
+    return warnings
+
+
+def finding_text(train: Dataset, feature: str, trend: Trend) -> str:
+    held = "With the other features held fixed, " if len(train.features) > 1 else "In these rows, "
+    label, target = named(train.quantities[feature]), outcome(train.target)
+    return held + _FINDINGS[trend.shape, trend.clear].format(label=label, target=target)
 
 
 def evidence_text(train: Dataset, advice: Advice, feature: str) -> list[str]:
     """The finding, the figures behind it, and a note if the feature alone would suggest something else."""
     evidence, target = advice.evidence[feature], outcome(train.target)
     label, metric = named(train.quantities[feature]), uncapitalised(evidence.up.metric)
-    sentences = [
-        _finding(train, advice, feature),
-        f"Against leaving it free, cross-validated {metric} is {change_text(evidence.up)} with ↑ "
-        f"and {change_text(evidence.down)} with ↓.",
-    ]
+    sentences = [finding_text(train, feature, evidence.trend)]
     if evidence.suggestion == "unclear":
-        sentences.append("Chance could explain that, so go by what you know of the subject.")
-    elif evidence.sign and evidence.under(evidence.sign).is_cost:
+        sentences.append("Chance could explain what the rows show, so go by what you know of the subject.")
+    sentences.append(
+        f"Against leaving it free, cross-validated {metric} is {change_text(evidence.up)} with ↑ "
+        f"and {change_text(evidence.down)} with ↓."
+    )
+    if evidence.sign and evidence.under(evidence.sign).is_cost:
         sentences.append(
-            f"The small rise with {_arrow(evidence.sign)} points to exceptions, which the sign would flatten."
+            f"The small rise with {ARROWS[evidence.sign]} points to exceptions, which the sign would flatten."
         )
     alone = 1 if evidence.correlation > 0 else -1
-    misleads = evidence.suggestion != "neither" and alone != evidence.sign
+    misleads = evidence.suggestion != "neither" and alone != evidence.lean
     if len(train.features) > 1 and misleads and abs(evidence.correlation) >= CLEAR_CORRELATION:
         sentences.append(
             f"Taken alone, {label} {'rises' if alone > 0 else 'falls'} as {target} rises (rank correlation "
@@ -97,29 +166,15 @@ def basis_text(train: Dataset, advice: Advice) -> str:
     rows = counted(len(train), "training row")
     rows = f"the {rows}" if advice.n_rows == len(train) else f"{advice.n_rows:,} of the {rows}"
     text = (
-        f"From {advice.n_folds}-fold cross-validation of boosted models on {rows}; the held-out rows play no "
-        "part. Each feature's effect is learned three times over: free, forced ↑ and forced ↓. The advice "
-        "describes this table, and is no proof of cause."
+        f"Effects come from one regression on {rows}; the held-out rows play no part. Each is checked by "
+        "boosting with the feature free, forced ↑ and forced ↓. The advice describes this table, and is "
+        "no proof of cause."
     )
+    if train.codes or advice.undeclared:
+        text += " Special codes, and numbers that look like them, are not taken as amounts here."
     if advice.untested:
         text += (
             f" Of this wide table, {counted(len(advice.untested), 'feature')} with the smallest effects went "
             "untested. Give one a sign to have it tested."
         )
     return text
-
-
-def _arrow(sign: int) -> str:
-    return SUGGESTIONS["up" if sign > 0 else "down"]
-
-
-def _finding(train: Dataset, advice: Advice, feature: str) -> str:
-    label, target = named(train.quantities[feature]), outcome(train.target)
-    findings: dict[Suggestion, str] = {
-        "up": f"{target} rises with {label}.",
-        "down": f"{target} falls as {label} rises.",
-        "unclear": f"{label} has no clear effect on {target}.",
-        "neither": f"{target} rises with {label} in some places and falls in others.",
-    }
-    held = "With the other features held fixed, " if len(train.features) > 1 else "In these rows, "
-    return held + findings[advice.evidence[feature].suggestion]

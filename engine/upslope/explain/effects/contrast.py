@@ -1,18 +1,14 @@
 """A feature's effect with the others held fixed, beside the plain averages that it is often confused with."""
 
-from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.sampling import sample_rows
 from upslope.data.describe.spread import Spread
-from upslope.explain.curves import Effect, ice
-from upslope.model.estimator import Model
+from upslope.explain.curves import Effect
 
-EFFECT_ROWS = 1000
 GROUPS = 12
 
 
@@ -23,12 +19,8 @@ class Contrast(NamedTuple):
     means: Floats  # (groups,) the target's
 
 
-def contrast(model: Model, train: Dataset, feature: str) -> Contrast:
-    rows = train.take(sample_rows(len(train), EFFECT_ROWS, train.weights))
-    curves = ice(model, rows.X, feature, rows.weights)
-    effect = Effect(**{field.name: getattr(curves, field.name) for field in fields(Effect)})
-
-    own = effect.column.ordinary(effect.column.encode(train.X[feature]))
+def contrast(effect: Effect, train: Dataset) -> Contrast:
+    own = effect.column.ordinary(effect.column.encode(train.X[effect.column.name]))
     spread = Spread.of(own, effect.column.has_levels)
     weights = np.ones(len(own)) if train.weights is None else train.weights
     kept = (spread.low <= own) & (own <= spread.high) & (weights > 0)

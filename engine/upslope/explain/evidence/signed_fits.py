@@ -32,6 +32,10 @@ QUANTILES = (0.125, 0.375, 0.625, 0.875)  # A feature is averaged out over these
 TRIED_SIGNS = (0, 1, -1)
 
 
+class TooFewRows(InputError):
+    pass
+
+
 def small_trees(n_rows: int, loss: LossName) -> BoostSettings:
     """Quick to fit, and slow to overfit."""
     leaves = 12 if n_rows >= LARGE else 6 if n_rows >= 1000 else 4
@@ -56,7 +60,7 @@ class Trials:
     def prepare(cls, training: Training, groups: Ints, loss: LossName) -> Self:
         """Make each fold's unconstrained fit, with the number of trees that does best over all folds."""
         repeats, settings = REPEATS if len(groups) < SMALL else 1, small_trees(len(groups), loss)
-        splits = [split for seed in range(repeats) for split in _folds(training.y, groups, loss, seed)]
+        splits = [split for seed in range(repeats) for split in dealt_folds(training.y, groups, loss, seed)]
         free = np.zeros(training.binned.shape[1], np.int8)
         with progress.stage(0, 0.5):
             best = int(validation_curve(training, free, settings, splits, PATIENCE).argmin()) + 1
@@ -101,11 +105,11 @@ class Trials:
         return raw
 
 
-def _folds(y: Floats, groups: Ints, loss: LossName, seed: int) -> list[Split]:
+def dealt_folds(y: Floats, groups: Ints, loss: LossName, seed: int) -> list[Split]:
     order = np.random.default_rng(seed).permutation(groups.max() + 1)
     folds = deal_folds(y, groups, order, LOSSES[loss], 3 if len(y) >= LARGE else 5)
     if not folds:
-        raise InputError(
+        raise TooFewRows(
             "There is too little to cross-validate: advice needs at least five training rows or groups, and "
             "two of each outcome. Add rows, or hold out fewer."
         )

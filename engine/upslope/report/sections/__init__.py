@@ -5,6 +5,7 @@ from collections.abc import Callable
 from upslope.report.blocks import Section, Subject
 from upslope.report.sections import (
     accuracy,
+    advice,
     cost,
     counterexamples,
     curves,
@@ -21,6 +22,7 @@ SECTIONS: tuple[Callable[[Subject], Section | None], ...] = (
     accuracy.section,
     cost.section,
     gap.section,
+    advice.section,
     stability.section,
     importance.section,
     curves.section,

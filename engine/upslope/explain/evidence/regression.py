@@ -1,0 +1,105 @@
+"""A generalised linear fit to ramps, with standard errors that allow for weights and groups."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.special import logit
+
+from upslope import progress
+from upslope.arrays import Floats, Ints
+from upslope.explain.evidence.ramps import Ramps
+from upslope.explain.evidence.sample import Sample
+from upslope.model.estimator import inverse_link
+from upslope.trees.boosted.losses import LOSSES, Loss
+
+RIDGE = 0.1  # Weak: it only keeps copied features and perfectly separated outcomes finite.
+MOST_STEPS = 25
+LONGEST_STEP = 6.0  # in any row's logarithm or log-odds
+SETTLED = 1.0  # The fit ends after a step whose squared length, in standard errors, is below this.
+LEAST_NOISE = 1e-6  # as a share of the target's variance, so that rounding is never an effect
+
+
+class Regression(NamedTuple):
+    coefficients: Floats  # of the ramps, and then of the other terms
+    plain: Floats  # their covariance if the rows are independent and as noisy as the loss assumes
+    sandwich: Floats  # and as the groups' own misses have it
+    freedom: float  # its degrees of freedom
+    raw: Floats  # (rows,) the fit, before the link
+
+    def covariance(self, part: slice) -> Floats:
+        """In every direction the larger of the two, since a sandwich is too small where rows are few."""
+        root = linalg.cholesky(self.plain[part, part], lower=True)
+        ratios, axes = linalg.eigh(linalg.solve(root, linalg.solve(root, self.sandwich[part, part]).T))
+        factor = root @ axes * np.sqrt(np.maximum(ratios, 1))
+        return factor @ factor.T
+
+
+def regress(sample: Sample, ramps: Ramps, covariate: Floats) -> Regression:
+    """Fit rows that are sorted by group. A quantile's effects are taken to be those of the mean."""
+    loss, weights = LOSSES[sample.loss], sample.weights / sample.weights.mean()
+    y, mean, base, unit = sample.y, float(np.average(sample.y, weights=weights)), 0.0, 1.0
+    if loss.link == "identity":
+        base, unit = mean, float(y.std()) or 1.0
+        y = (y - base) / unit if np.ptp(y) else np.zeros(len(y))
+    elif loss.link == "log":
+        y, base = y / mean, np.log(mean)
+    extra = np.array([covariate / (covariate.std() or 1), np.ones(len(y))])
+    coefficients, hessian, raw = _solve(loss, y, weights, ramps, extra)
+
+    pulls, curvatures = weights * _pulls_and_curvatures(loss, y, raw)
+    inverse, n_groups = linalg.inv(hessian), int(sample.groups.max()) + 1
+    spare_rows = max(len(y) - len(inverse) + RIDGE * np.trace(inverse), 1.0)
+    pulls *= np.sqrt(len(y) / spare_rows * n_groups / (n_groups - 1))
+    dispersion = max(pulls @ pulls / curvatures.sum(), LEAST_NOISE)
+    if loss.link == "logit":  # Where the outcomes are separated, the misses say nothing of the noise.
+        dispersion = max(dispersion, min(weights[y == outcome].mean() for outcome in (0, 1)))
+    sandwich = inverse @ _scatter(sample.groups, ramps, extra, pulls) @ inverse
+    covariances = unit**2 * dispersion * inverse, unit**2 * sandwich
+    return Regression(unit * coefficients, *covariances, min(spare_rows, n_groups - 1), base + unit * raw)
+
+
+def _solve(
+    loss: Loss, y: Floats, weights: Floats, ramps: Ramps, extra: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Fisher scoring, from the mean. Return the coefficients, their hessian and the rows' fit."""
+    coefficients = np.zeros(len(ramps) + len(extra))
+    raw = np.full(len(y), logit(np.average(y, weights=weights)) if loss.link == "logit" else 0.0)
+    for count in range(MOST_STEPS):
+        pulls, curvatures = weights * _pulls_and_curvatures(loss, y, raw)
+        gradient, hessian = -RIDGE * coefficients, RIDGE * np.eye(len(coefficients))
+        for rows, block in ramps.blocks(extra):
+            gradient += block @ pulls[rows]
+            block *= np.sqrt(curvatures[rows])
+            hessian += block @ block.T
+        step = linalg.cho_solve(linalg.cho_factor(hessian), gradient)
+        change = np.concatenate([step @ block for _, block in ramps.blocks(extra)])
+        share = 1.0 if loss.link == "identity" else LONGEST_STEP / max(np.abs(change).max(), LONGEST_STEP)
+        coefficients, raw = coefficients + share * step, raw + share * change
+        progress.report(1 - 0.7 ** (count + 1))
+        if loss.link == "identity" or step @ gradient <= SETTLED * (pulls @ pulls) / curvatures.sum():
+            break
+    return coefficients, hessian, raw
+
+
+def _pulls_and_curvatures(loss: Loss, y: Floats, raw: Floats) -> Floats:
+    """Each row's score, and its expected information."""
+    mean = inverse_link(loss.link, raw)
+    if loss.link == "log":
+        factor = mean ** (1 - getattr(loss, "power", 1))
+        return np.array([(y - mean) * factor, mean * factor])
+    return np.array([y - mean, mean * (1 - mean) if loss.link == "logit" else np.ones(len(y))])
+
+
+def _scatter(groups: Ints, ramps: Ramps, extra: Floats, pulls: Floats) -> Floats:
+    """The sum over groups of the outer product of each one's score. A group's rows lie together."""
+    size = len(ramps) + len(extra)
+    scatter, unfinished = np.zeros((size, size)), np.zeros((size, 1))
+    is_first = np.diff(groups, prepend=-1) != 0
+    for rows, block in ramps.blocks(extra):
+        sums = np.hstack([unfinished, block * pulls[rows]])
+        if not is_first[rows].all():
+            sums = np.add.reduceat(sums, np.flatnonzero(np.append(True, is_first[rows])), axis=1)
+        finished, unfinished = sums[:, :-1], sums[:, -1:]
+        scatter += finished @ finished.T
+    return scatter + unfinished @ unfinished.T
