@@ -33,3 +33,11 @@ def test_a_sign_that_fights_the_data_is_priced_warned_of_and_corrected(app):
 def test_a_table_without_signs_is_offered_suggestions(app):
     app.open().click("Clear").click("Suggest").click("Apply the suggestions")
     assert app.sign_button("sqft_living", 1).is_checked()
+
+
+def test_explore_cautions_against_a_sign_and_the_advice_offers_a_peak(app):
+    app.open().set_sign("lat", -1)
+    assert "Latitude ↓ fights the data" in app.text()
+    app.click("See why").click("Set Latitude ∩")
+    assert "fights the data" not in app.text() and "yours: ∩" in app.text()
+    assert "fights the data" not in app.go("Explore").text()

@@ -195,7 +195,7 @@ def test_special_codes_are_off_the_scale_whether_declared_or_spotted():
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "log_loss", "poisson", "gamma"])
-def test_the_regression_equals_scikit_learns_and_its_sandwich_a_naive_one(loss, monkeypatch):
+def test_the_regression_equals_scikit_learns_and_its_covariance_a_naive_one(loss, monkeypatch):
     monkeypatch.setattr(ramps_module, "BLOCK_ROWS", 70)
     monkeypatch.setattr(regression, "RIDGE", 1e-9)
     monkeypatch.setattr(regression, "SETTLED", 1e-8)
@@ -212,9 +212,25 @@ def test_the_regression_equals_scikit_learns_and_its_sandwich_a_naive_one(loss, 
     slope = mean * (1 - mean) if loss == "log_loss" else mean if power else 1
     factor = sample.weights * (mean ** (1 - power) if power else 1)
     design = np.column_stack([design, np.ones(3000)])
-    scores = pd.DataFrame(design * ((sample.y - mean) * factor)[:, None]).groupby(sample.groups).sum()
-    expected = (scores.to_numpy() @ np.linalg.inv(design.T * (factor * slope) @ design)) ** 2
-    np.testing.assert_allclose(fit.sandwich.diagonal()[:-2], expected.sum(axis=0)[:-2], rtol=0.02)
+    pulls, curvatures, moves = (sample.y - mean) * factor, factor * slope, []
+    for group in range(90):
+        rest = sample.groups != group
+        hessian = design[rest].T * curvatures[rest] @ design[rest]
+        moves.append(np.linalg.solve(hessian, pulls[rest] @ design[rest]))
+    np.testing.assert_allclose(fit.robust.diagonal()[:-2], np.square(moves).sum(axis=0)[:-2], rtol=0.02)
+
+    fit = regress(replace(sample, groups=np.arange(3000)), ramps, extra)
+    moves = design * pulls[:, None] @ np.linalg.inv(design.T * curvatures @ design)
+    np.testing.assert_allclose(fit.robust.diagonal()[:-2], np.square(moves).sum(axis=0)[:-2], rtol=0.02)
+
+
+def test_features_that_vary_only_between_a_few_groups_rarely_get_a_sign():
+    random, groups, found = np.random.default_rng(0), np.repeat(np.arange(14), 60), []
+    for _ in range(4):
+        X = np.column_stack([random.normal(size=(14, 5))[groups], random.normal(size=840)])
+        y = random.normal(size=14)[groups] + X[:, 5] + random.normal(size=840)
+        found.append(list(suggestions(X, y, groups=groups).values()))
+    assert (np.array(found)[:, :5] == "unclear").mean() >= 0.9 and {each[5] for each in found} == {"up"}
 
 
 def test_strength_counts_in_standard_errors():

@@ -60,9 +60,11 @@ class Ramps:
         """(ramps, rows)"""
         return (self.positions[:, rows][self.scales] - self.starts[:, None]).clip(0, 1)
 
-    def blocks(self, extra: Floats) -> Iterator[tuple[slice, Floats]]:
+    def blocks(self, extra: Floats, within: slice | None = None) -> Iterator[tuple[slice, Floats]]:
         """The heights with (k, rows) further lines below them, a few rows at a time."""
-        for rows in spans(self.positions.shape[1], BLOCK_ROWS):
+        first, end = (0, self.positions.shape[1]) if within is None else (within.start, within.stop)
+        for span in spans(end - first, BLOCK_ROWS):
+            rows = slice(first + span.start, first + span.stop)
             yield rows, np.vstack([self.heights(rows), extra[:, rows]])
 
 

@@ -1,5 +1,7 @@
 """A generalised linear fit to ramps, with standard errors that allow for weights and groups."""
 
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,20 +19,21 @@ RIDGE = 0.1  # Weak: it only keeps copied features and perfectly separated outco
 MOST_STEPS = 25
 LONGEST_STEP = 6.0  # in any row's logarithm or log-odds
 SETTLED = 1.0  # The fit ends after a step whose squared length, in standard errors, is below this.
+MOST_PARTS = 100
 LEAST_NOISE = 1e-6  # as a share of the target's variance, so that rounding is never an effect
 
 
 class Regression(NamedTuple):
     coefficients: Floats  # of the ramps, and then of the other terms
     plain: Floats  # their covariance if the rows are independent and as noisy as the loss assumes
-    sandwich: Floats  # and as the groups' own misses have it
+    robust: Floats  # and as the rows' or groups' own misses have it
     freedom: float  # its degrees of freedom
     raw: Floats  # (rows,) the fit, before the link
 
     def covariance(self, part: slice) -> Floats:
-        """In every direction the larger of the two, since a sandwich is too small where rows are few."""
+        """In every direction the larger of the two, since the robust one is too small where rows are few."""
         root = linalg.cholesky(self.plain[part, part], lower=True)
-        ratios, axes = linalg.eigh(linalg.solve(root, linalg.solve(root, self.sandwich[part, part]).T))
+        ratios, axes = linalg.eigh(linalg.solve(root, linalg.solve(root, self.robust[part, part]).T))
         factor = root @ axes * np.sqrt(np.maximum(ratios, 1))
         return factor @ factor.T
 
@@ -48,15 +51,18 @@ def regress(sample: Sample, ramps: Ramps, covariate: Floats) -> Regression:
     coefficients, hessian, raw = _solve(loss, y, weights, ramps, extra)
 
     pulls, curvatures = weights * _pulls_and_curvatures(loss, y, raw)
-    inverse, n_groups = linalg.inv(hessian), int(sample.groups.max()) + 1
-    spare_rows = max(len(y) - len(inverse) + RIDGE * np.trace(inverse), 1.0)
-    pulls *= np.sqrt(len(y) / spare_rows * n_groups / (n_groups - 1))
-    dispersion = max(pulls @ pulls / curvatures.sum(), LEAST_NOISE)
+    inverse = linalg.inv(hessian)
+    freedom = max(len(y) - len(inverse) + RIDGE * np.trace(inverse), 1.0)
+    dispersion = max(pulls @ pulls / curvatures.sum() * len(y) / freedom, LEAST_NOISE)
     if loss.link == "logit":  # Where the outcomes are separated, the misses say nothing of the noise.
         dispersion = max(dispersion, min(weights[y == outcome].mean() for outcome in (0, 1)))
-    sandwich = inverse @ _scatter(sample.groups, ramps, extra, pulls) @ inverse
-    covariances = unit**2 * dispersion * inverse, unit**2 * sandwich
-    return Regression(unit * coefficients, *covariances, min(spare_rows, n_groups - 1), base + unit * raw)
+    if sample.groups[-1] + 1 == len(y):
+        robust = inverse @ _sums(ramps.blocks(extra), pulls, pulls**2)[1] @ inverse * len(y) / freedom
+    else:
+        robust, n_parts = _jackknife(sample.groups, ramps, extra, pulls, curvatures)
+        freedom = min(freedom, n_parts - 1)
+    covariances = unit**2 * dispersion * inverse, unit**2 * robust
+    return Regression(unit * coefficients, *covariances, freedom, base + unit * raw)
 
 
 def _solve(
@@ -67,11 +73,8 @@ def _solve(
     raw = np.full(len(y), logit(np.average(y, weights=weights)) if loss.link == "logit" else 0.0)
     for count in range(MOST_STEPS):
         pulls, curvatures = weights * _pulls_and_curvatures(loss, y, raw)
-        gradient, hessian = -RIDGE * coefficients, RIDGE * np.eye(len(coefficients))
-        for rows, block in ramps.blocks(extra):
-            gradient += block @ pulls[rows]
-            block *= np.sqrt(curvatures[rows])
-            hessian += block @ block.T
+        gradient, hessian = _sums(ramps.blocks(extra), pulls, curvatures)
+        gradient, hessian = gradient - RIDGE * coefficients, hessian + RIDGE * np.eye(len(hessian))
         step = linalg.cho_solve(linalg.cho_factor(hessian), gradient)
         change = np.concatenate([step @ block for _, block in ramps.blocks(extra)])
         share = 1.0 if loss.link == "identity" else LONGEST_STEP / max(np.abs(change).max(), LONGEST_STEP)
@@ -91,15 +94,28 @@ def _pulls_and_curvatures(loss: Loss, y: Floats, raw: Floats) -> Floats:
     return np.array([y - mean, mean * (1 - mean) if loss.link == "logit" else np.ones(len(y))])
 
 
-def _scatter(groups: Ints, ramps: Ramps, extra: Floats, pulls: Floats) -> Floats:
-    """The sum over groups of the outer product of each one's score. A group's rows lie together."""
-    size = len(ramps) + len(extra)
-    scatter, unfinished = np.zeros((size, size)), np.zeros((size, 1))
-    is_first = np.diff(groups, prepend=-1) != 0
-    for rows, block in ramps.blocks(extra):
-        sums = np.hstack([unfinished, block * pulls[rows]])
-        if not is_first[rows].all():
-            sums = np.add.reduceat(sums, np.flatnonzero(np.append(True, is_first[rows])), axis=1)
-        finished, unfinished = sums[:, :-1], sums[:, -1:]
-        scatter += finished @ finished.T
-    return scatter + unfinished @ unfinished.T
+def _sums(blocks: Iterable[tuple[slice, Floats]], pulls: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
+    """These rows' gradient and hessian."""
+    gradient, hessian = np.zeros(()), np.zeros(())
+    for rows, block in blocks:
+        gradient = gradient + block @ pulls[rows]
+        block *= np.sqrt(curvatures[rows])
+        hessian = hessian + block @ block.T
+    return gradient, hessian
+
+
+def _jackknife(
+    groups: Ints, ramps: Ramps, extra: Floats, pulls: Floats, curvatures: Floats
+) -> tuple[Floats, int]:
+    """The covariance from leaving out each set of groups in turn, and their number.
+
+    A sandwich by group would be far too small where features vary only between a few groups.
+    """
+    n_parts = min(int(groups[-1]) + 1, MOST_PARTS)
+    ends = (groups * n_parts // (groups[-1] + 1)).searchsorted(np.arange(n_parts + 1))
+    hessian = _sums(ramps.blocks(extra), pulls, curvatures)[1] + RIDGE * np.eye(len(ramps) + len(extra))
+    moves = []
+    for first, end in pairwise(ends):
+        gradient, own = _sums(ramps.blocks(extra, slice(first, end)), pulls, curvatures)
+        moves.append(linalg.cho_solve(linalg.cho_factor(hessian - own), gradient))
+    return np.transpose(moves) @ moves * (n_parts - 1) / n_parts, n_parts

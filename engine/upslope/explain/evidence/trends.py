@@ -105,6 +105,6 @@ def _effect(sample: Sample, ramps: Ramps, fit: Regression, feature: int) -> Effe
         knots, heights = np.append(knots, knots + abs(knots) + 1), np.zeros(2)
     values = sample.ordinary[:, feature]
     rows = sample_rows(len(values), EFFECT_ROWS, ~np.isnan(values) | np.isnan(values).all())
-    others = fit.raw[rows] - np.nan_to_num(np.interp(values[rows], knots, heights))
+    others = fit.raw[rows] - fit.coefficients[part] @ ramps.heights(rows)[part]
     responses = inverse_link(LOSSES[sample.loss].link, others[:, None] + heights)
     return Effect(column, knots, None, np.average(responses, axis=0, weights=sample.weights[rows]), np.nan)
