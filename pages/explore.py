@@ -5,6 +5,7 @@ import streamlit as st
 from pages.controls.tabs import tabs
 from pages.controls.text import text
 from pages.explore_parts import views
+from pages.explore_parts.caution import caution
 from pages.explore_parts.chart import chart_controls, main_chart
 from pages.explore_parts.scorecard import scorecard
 from pages.explore_parts.scores import history, scores
@@ -20,6 +21,7 @@ curves = both_curves(pair, feature, labelled("Tracing the curves"))
 with st.container(key="headline", gap=None):
     st.title(text(rule(pair, feature)), anchor=False)
     st.markdown(text(finding(pair, feature, *curves)))
+    caution(feature)
 
 with st.container(key="stage", horizontal=True, gap="medium"):
     with st.container(key="plot", gap="xsmall"):

@@ -79,13 +79,13 @@ def test_a_wrong_sign_is_proved_priced_and_warned_of(opened, changes):
 
     advice = advising.advice_for(experiment, pair.train)
     assert advice.n_rows == len(pair.train)
-    assert list(advising.conflicts(experiment, pair.train, advice)) == ["down"]
+    assert list(advising.conflicts(experiment, pair.train, advice.trends)) == ["down"]
     assert advising.suggested_changes(experiment, advice) == {"down": -1}
     assert (
         advising.advice_summary(pair.train, advice) == "The data support ↑ for <b> and day; and ↓ for down."
     )
     assert evidence_figure(advice.evidence["down"]).data[0].x[0] == advice.evidence["down"].up.cost
-    held = contrast_figure(pair.train, "day", contrast(advice.model, pair.train, "day")).data[-1]
+    held = contrast_figure(pair.train, "day", contrast(advice.trends["day"].effect, pair.train)).data[-1]
     assert held.y[-1] > held.y[0]
 
 
