@@ -1,10 +1,11 @@
-"""`read_table` against `pandas.read_csv` on 100 MB files. pandas is told how each is written."""
+"""`read_table` against `pandas.read_csv` on 20 MB files. pandas is told how each is written."""
 
 import csv
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from benchmarks.harness import best_times, duration, heading, ratio, row
 from upslope import read_table
 from upslope.data.loading import SHIPPED
 
-SIZE = 100_000_000
+SIZE = 20_000_000
 ROWS = 20_000
 DIALECTS = {"commas": {"sep": ",", "decimal": "."}, "semicolons": {"sep": ";", "decimal": ","}}
 
@@ -45,7 +46,7 @@ def repeated(table: pd.DataFrame, **form: object) -> str:
 
 def remarks() -> pd.DataFrame:
     """Text in which no cell repeats."""
-    rng, rows = np.random.default_rng(0), 900_000
+    rng, rows = np.random.default_rng(0), 180_000
     words = np.array(["paid", "late,", "the", "customer", '"twice"', "moved", "house", "and", "lost", "job"])
     return pd.DataFrame(
         {
@@ -58,7 +59,7 @@ def remarks() -> pd.DataFrame:
     )
 
 
-def files() -> Iterator[tuple[str, str, str, dict[str, str]]]:
+def files() -> Iterator[tuple[str, str, str, dict[str, Any]]]:
     """Each file's table, form and text, and what pandas is told."""
     simulated = tables()
     for name, table in simulated.items():
@@ -73,12 +74,17 @@ def files() -> Iterator[tuple[str, str, str, dict[str, str]]]:
     text = remarks().to_csv(index=False)
     yield "identifiers and free text", "commas", text, {}
     yield "identifiers and free text", "line ends in cells", text.replace("late, ", "late,\n"), {}
+    moments = pd.Timestamp("2015-01-01") + pd.to_timedelta(np.arange(500_000) * 601, unit="s")
+    log = pd.DataFrame({"at": moments, "amount": np.arange(500_000) / 8, "kind": "payment"})
+    for form in ("%Y-%m-%d %H:%M:%S", "%m/%d/%Y %H:%M"):
+        text = log.to_csv(index=False, date_format=form)
+        yield "times that never repeat", f"{moments[1]:{form}}", text, {"parse_dates": ["at"]}
     houses = pd.read_parquet(SHIPPED)
     yield "King County, repeated", "commas", repeated(houses), {}
 
 
 def run() -> None:
-    heading("Reading a 100 MB CSV file", "Table", "Form", "Upslope", "pandas", "Speed")
+    heading("Reading a 20 MB CSV file", "Table", "Form", "Upslope", "pandas", "Speed")
     with TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for name, form, text, told in files():

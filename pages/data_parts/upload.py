@@ -101,7 +101,7 @@ def settings_offer() -> None:
             "Use the roles, signs and other settings that you had there?",
             width="stretch",
         )
-        action("Use them", partial(_apply, upload, upload.earlier), key="apply-settings", type="primary")
+        action("Use them", partial(_accept, upload, upload.earlier), key="apply-settings", type="primary")
         action("No, start afresh", partial(setattr, upload, "earlier", None), key="keep-guesses")
 
 
@@ -119,6 +119,16 @@ def _options_menu(upload: _Upload) -> None:
     if not menu.open:
         return
     with menu:
+        bound(
+            st.pills,
+            "Keep as levels",
+            list(dict.fromkeys([*_GAP_WORDS, *upload.options.kept_levels])),
+            key="reading-kept_levels",
+            value=list(upload.options.kept_levels),
+            change=partial(_keep_levels, upload),
+            selection_mode="multi",
+            help="In columns of text, where a word such as NA means “none” rather than “not known”.",
+        )
         for option, (label, choices) in _CHOICES.items():
             chosen = getattr(upload.options, option)
             labels = {"auto": "Work it out"} | ({} if chosen is None else {chosen: str(chosen)}) | choices
@@ -131,16 +141,6 @@ def _options_menu(upload: _Upload) -> None:
                 change=lambda new, option=option: _read_with(upload, option, None if new == "auto" else new),  # type: ignore[misc]
                 format_func=labels.get,
             )
-        bound(
-            st.multiselect,
-            "Keep as levels",
-            list(dict.fromkeys([*_GAP_WORDS, *upload.options.kept_levels])),
-            key="reading-kept_levels",
-            value=list(upload.options.kept_levels),
-            change=partial(_keep_levels, upload),
-            placeholder="None of these",
-            help="In columns of text, where a word such as NA means “none” rather than “not known”.",
-        )
         if upload.options != ReadOptions():
             label = "Start again" if upload.options.sheet is None else "Choose another sheet"
             action(label, partial(_start_again, upload), key="reading-again")
@@ -170,6 +170,12 @@ def _keep_levels(upload: _Upload, words: list[str]) -> None:
     _read_with(upload, "kept_levels", words)
     if was_open and upload.problem is None:
         _apply(upload, before, "The file was read again, and your settings are kept.")
+
+
+def _accept(upload: _Upload, earlier: Experiment) -> None:
+    if earlier.source.kept_levels:
+        _read_with(upload, "kept_levels", earlier.source.kept_levels)
+    _apply(upload, earlier)
 
 
 def _apply(upload: _Upload, earlier: Experiment, note: str = "") -> None:

@@ -27,6 +27,8 @@ def transferred(experiment: Experiment, table: Table, source: Source, note: str 
     columns = {name: saved.get(name, ColumnRole(name, "ignored")) for name in table.frame.columns}
     note = note or f"The settings made on {experiment.source.name} now apply to {table.title}."
     notes = [*experiment.notes, note]
+    if lost := [word for word in experiment.source.kept_levels if word not in source.kept_levels]:
+        notes.append(f"{listed(lost)} was kept as a level before, and is now read as missing.")
     if added := [name for name in columns if name not in saved]:
         notes.append(f"The new column(s) {listed(added)} are ignored.")
     for name, column in columns.items():
