@@ -89,5 +89,6 @@ def run() -> None:
         path = Path(folder, "table.csv")
         for name, form, text, told in files():
             path.write_bytes(text.encode(told.get("encoding", "utf-8")))
-            ours, theirs = best_times(partial(read_table, path), partial(pd.read_csv, path, **told))
+            readers = partial(read_table, path), partial(pd.read_csv, path, **told)
+            ours, theirs = best_times(*readers, budget=1)
             row(name, form, duration(ours), duration(theirs), ratio(theirs, ours))

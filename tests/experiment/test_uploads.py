@@ -113,8 +113,9 @@ def spark_file():
     [
         (saved(sales().assign(sold='="00501"')), lambda data: pd.read_csv(io.BytesIO(data))),
         (spark_file(), lambda data: pq.read_table(io.BytesIO(data)).to_pandas().astype({"end": "M8[us]"})),
+        (saved(sales().assign(sold="Zürich")), lambda data: sales().assign(sold="Zu\u0308rich")),
     ],
-    ids=["guards", "INT96"],
+    ids=["guards", "INT96", "accents"],
 )
 def test_version_1_opens_on_a_file_that_is_read_better_today(data, read_then):
     experiment, today = open_file(data, "old")

@@ -13,11 +13,19 @@ import pandas as pd
 from pandas.api import types
 
 from upslope.arrays import Flags
-from upslope.data.reading.options import FileKey
+from upslope.data.reading.options import ReadOptions
 from upslope.data.units import Quantity
 from upslope.data.values import as_text, without_zone
 
 SAMPLE_ROWS = 25_000
+
+
+@dataclass(frozen=True)
+class FileKey:
+    """What a table was read from. Unlike the digest of its cells, no fix to the reader changes it."""
+
+    sha256: str
+    options: ReadOptions  # those that were given, and those that were worked out
 
 
 @dataclass(frozen=True, eq=False)

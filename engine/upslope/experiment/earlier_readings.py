@@ -25,6 +25,10 @@ def earlier_frames(
         if len(coded) > 1:
             yield today.assign(**coded)
         yield from (today.assign(**{column: cells}) for column, cells in coded.items())
+        # With pyarrow before 26, they parted each accent from its letter.
+        yield today.assign(
+            **{str(key): cells.str.normalize("NFD") for key, cells in today.select_dtypes("str").items()}
+        )
 
     with suppress(InputError):  # They kept a spreadsheet's guards, and ignored Parquet's annotations.
         yield read_file(data, name, options, literal=True).frame

@@ -18,10 +18,10 @@ from pydantic import (
 from upslope.data.labels import LONGEST_LABEL, ColumnLabel, labelled
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.presets import PRESETS
-from upslope.data.reading.options import FileKey, ReadOptions
+from upslope.data.reading.options import ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.split import Holdout
-from upslope.data.table import Table
+from upslope.data.table import FileKey, Table
 from upslope.data.units import Quantity
 from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.labels import ModelLabel

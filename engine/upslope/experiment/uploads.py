@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from upslope.data.reading import AmbiguousFile, ReadOptions, read_file
-from upslope.data.reading.options import FileKey
-from upslope.data.table import Table
+from upslope.data.table import FileKey, Table
 from upslope.errors import InputError
 from upslope.experiment.earlier_readings import earlier_frames
 from upslope.experiment.settings import Experiment, Source

@@ -30,10 +30,8 @@ class Reading:
 
     frame: "pd.DataFrame"
     notes: tuple[str, ...]
-    options: ReadOptions
-    """Those that were given, and those that were worked out."""
-    row_labels: tuple[str, ...]
-    """The columns that the file holds as its index."""
+    options: ReadOptions  # those that were given, and those that were worked out
+    row_labels: tuple[str, ...]  # the columns that the file holds as its index
 
 
 def read_table(source: str | PathLike[str] | bytes, name: str = "table", **options: Any) -> "pd.DataFrame":

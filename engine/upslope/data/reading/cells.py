@@ -47,8 +47,7 @@ class Parsed:
 class Cells:
     """A column of text as `levels[codes]`, so that a cell which repeats is read once."""
 
-    levels: pa.Array
-    """In the order in which they first occur."""
+    levels: pa.Array  # in the order in which they first occur
     codes: Ints
 
     @staticmethod

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 import pandas as pd
 import pyarrow as pa
@@ -46,6 +47,9 @@ def is_date(text: str) -> bool:
 
 def written_dates(column: Cells, date_order: str | None) -> Parsed | None:
     """Read every cell that is a date. `date_order` settles the likes of 01/02/2024."""
+    with suppress(pa.ArrowInvalid):  # Plain ISO dates need no study.
+        column.levels[:100].cast(TIMESTAMP)  # A cast that fails is slow, so try a few cells first.
+        return Parsed(column.levels.cast(TIMESTAMP), ["Read {columns} as dates."])
     codes, texts = pd.factorize(column.levels.to_pandas().str.lower(), use_na_sentinel=False)
     parts = pc.extract_regex(pa.array(texts), _DATE).flatten()
     (day_codes, days), (time_codes, times) = (pd.factorize(part.to_pandas().fillna("")) for part in parts)
@@ -82,12 +86,10 @@ def _parsed(texts: "pd.Series[str]", forms: Iterable[str]) -> "pd.Series[pd.Time
     for form in forms:
         if (left := texts[moments.isna() & (texts != "")]).empty:
             break
-        read = (
-            pd.to_datetime(left, format=form, errors="coerce", utc=True).dt.tz_convert(None).dt.as_unit("us")
-        )
+        read = pd.to_datetime(left, format=form, errors="coerce", utc=True).dt.tz_convert(None)
         if "%y" in form:
             read = read.mask(read.dt.year >= _FIRST_SHORT_YEAR + 100, read - pd.DateOffset(years=100))
-        moments = moments.fillna(read)
+        moments = moments.fillna(read.dt.as_unit("us"))
     return moments
 
 

@@ -15,7 +15,7 @@ from upslope.data.reading.decoding import Dialect
 from upslope.data.reading.header import Header, find_header
 from upslope.data.reading.layout import Grid, drop_surroundings, name_columns
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
-from upslope.data.reading.splitting import Rows, records, require_closed_quotes, split
+from upslope.data.reading.splitting import Rows, has_padding, records, split
 from upslope.errors import InputError
 
 _TOP_ROWS = 60
@@ -29,12 +29,12 @@ def read_delimited(
     """Split UTF-8 text into named columns of data."""
     lines = data.count(b"\n") + (b"\r" in data and data.count(b"\r") - data.count(b"\r\n"))
     _check_size(lines, 1)
-    require_closed_quotes(data, dialect)
+    padded = has_padding(data, dialect)
     top = _top_rows(data, dialect, options.header_row or 0, literal)
     header = find_header(top, options.header_row, notes)
     names, width = _names_and_width(header, top, dialect)
     _check_size(lines, width)
-    table, odd = split(data, dialect, width)
+    table, odd = split(data, dialect, width, padded)
     is_cut, rows = not data.endswith((b"\r", b"\n")), np.arange(1, len(table) + len(odd) + 1)
     in_titles = sum("".join(cells).count("\n") for row, cells in top.items() if row <= header.last_row)
     if len(rows) < lines + is_cut - in_titles:

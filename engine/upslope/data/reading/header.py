@@ -1,7 +1,9 @@
 """Find the column names among titles, group names and units."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
+from itertools import filterfalse
 from statistics import median_high
 
 from upslope.data.reading.cells import NO_VALUE, excerpt
@@ -25,10 +27,8 @@ class Header:
     names: list[str]
     """As typed, so some may be empty or repeated. There are none if the file has no row of names."""
     row: int
-    last_row: int
-    """The data start below this row."""
-    value_columns: frozenset[int]
-    """The columns that hold numbers or dates."""
+    last_row: int  # the data start below this row
+    value_columns: frozenset[int]  # the columns that hold numbers or dates
 
 
 def is_value(cell: str) -> bool:
@@ -52,9 +52,8 @@ def find_header(rows: Rows, chosen: int | None, notes: list[str]) -> Header:
         notes.append(f"Skipped row {last}, which describes the columns: {excerpt(rows[last])}.")
     # A name in a cell merged over two rows is stored in the upper one.
     upper = dict(enumerate(rows[row - 1])) if top.filled(row - 1) > 1 else {}
-    return Header(
-        [name or upper.get(at, "") for at, name in enumerate(rows[row])], row, last, top.value_columns
-    )
+    names = [name or upper.get(at, "") for at, name in enumerate(rows[row])]
+    return Header(names, row, last, top.value_columns)
 
 
 class _Top:
@@ -65,11 +64,11 @@ class _Top:
         numbers = list(rows)
         body = numbers[max(1, len(numbers) // 3) :] or numbers
         self.usual_fill = median_high(map(self.filled, body))
-        votes: dict[int, int] = {}
+        votes: Counter[int] = Counter()
         for number in body[:: max(1, len(body) // _SAMPLED_ROWS)]:
             for column, cell in enumerate(rows[number]):
                 if cell not in NO_VALUE:
-                    votes[column] = votes.get(column, 0) + (1 if is_value(cell) else -1)
+                    votes[column] += 1 if is_value(cell) else -1
         self.value_columns = frozenset(column for column, vote in votes.items() if vote >= 0)
 
     def filled(self, row: int) -> int:
@@ -81,12 +80,8 @@ class _Top:
     def split(self, row: int) -> tuple[list[str], list[str]]:
         """The words and the values that a row has in the value columns."""
         cells = [cell for at, cell in enumerate(self.rows[row]) if at in self.value_columns]
-        words: list[str] = []
-        values: list[str] = []
-        for cell in cells:
-            if cell not in NO_VALUE:
-                (values if is_value(cell) else words).append(cell)
-        return words, values
+        cells = [cell for cell in cells if cell not in NO_VALUE]
+        return list(filterfalse(is_value, cells)), list(filter(is_value, cells))
 
     def is_data(self, row: int) -> bool:
         words, values = self.split(row)

@@ -29,11 +29,9 @@ class Grid:
     """A table on its way to being typed. Its text columns hold cells as typed."""
 
     table: pa.Table
-    rows: np.ndarray
-    """The number that each row has in the file."""
+    rows: np.ndarray  # the number that each row has in the file
     notes: list[str]
-    resolved: dict[str, Any] = field(default_factory=dict)
-    """The options that have been worked out."""
+    resolved: dict[str, Any] = field(default_factory=dict)  # the options that have been worked out
     row_labels: tuple[str, ...] = ()
     usual_decimal: Decimal | None = None
     """The decimal mark that the format suggests, for when no cell proves one."""
@@ -45,9 +43,7 @@ class Grid:
     def drop(self, places: Sequence[int] | np.ndarray) -> None:
         keep = np.ones(len(self.rows), bool)
         keep[places] = False
-        kept = int(keep.sum())
-        self.table = self.table[:kept] if keep[:kept].all() else self.table.filter(keep)
-        self.rows = self.rows[keep]
+        self.table, self.rows = self.table.filter(keep), self.rows[keep]
 
     def cells(self, place: int) -> list[str]:
         return [(column[place].as_py() or "").strip(BLANKS) for column in self.table.columns]
@@ -75,10 +71,9 @@ def drop_surroundings(grid: Grid, header: Header) -> None:
     end = len(grid.rows)
     while end > max(1, len(grid.rows) - _FOOTER_ROWS) and _is_footer(grid, end - 1, header):
         end -= 1
-    if footer := range(end, len(grid.rows)):
-        grid.notes += [
-            f"Skipped row {grid.rows[at]:,}, below the data: {excerpt(grid.cells(at))}." for at in footer
-        ]
+    for at in (footer := range(end, len(grid.rows))):
+        grid.notes.append(f"Skipped row {grid.rows[at]:,}, below the data: {excerpt(grid.cells(at))}.")
+    if footer:
         grid.drop(footer)
 
 

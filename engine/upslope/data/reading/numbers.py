@@ -39,12 +39,9 @@ _TO_NINES = str.maketrans("145678", "9" * 6)  # 0 can lead a number, and 2 and 3
 
 
 class _Spelling(NamedTuple):
-    start: int
-    """The characters before the digits."""
-    tail: int
-    """The characters after the digits and the exponent."""
-    marks: str
-    """The decimal marks under which the digits make sense."""
+    start: int  # the characters before the digits
+    tail: int  # the characters after the digits and the exponent
+    marks: str  # the decimal marks under which the digits make sense
     separators: str
     negative: bool
     unit: str
@@ -61,11 +58,8 @@ def is_number(text: str) -> bool:
 def ready_numbers(values: pa.ChunkedArray) -> Parsed:
     """Floats that a file stores as such."""
     finite = pc.is_finite(values)
-    if pc.all(finite).as_py() is False:
-        return Parsed(
-            pc.if_else(finite, values, None), ["Read NaN and infinite values as missing in {columns}."]
-        )
-    return Parsed(values)
+    notes = ["Read NaN and infinite values as missing in {columns}."] * (pc.all(finite).as_py() is False)
+    return Parsed(pc.if_else(finite, values, None), notes)
 
 
 def _as_floats(cells: pa.Array, mark: str) -> pa.Array:
@@ -234,7 +228,7 @@ def _ask_decimal(text: str, spelling: _Spelling) -> AmbiguousFile:
 
 def _ascii_forms(text: str) -> str:
     return (
-        text if text.isascii() else re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).replace("’", "'")
+        text if text.isascii() else unicodedata.normalize("NFKC", text).translate(str.maketrans("−–’", "--'"))
     )
 
 

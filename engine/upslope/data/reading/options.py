@@ -23,16 +23,14 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
-    header_row: int | None = None
-    """The row that holds the column names, counted from 1; 0 if there is none."""
+    header_row: int | None = None  # the row that holds the column names, counted from 1; 0 if there is none
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     stray_text: StrayText | None = None
     """What to make of a few words in a column of numbers or dates: missing values, or a column of text."""
     uneven_rows: UnevenRows | None = None
     """What to do with rows that have too few cells. Either way, those with too many are skipped."""
-    text_columns: tuple[str, ...] = ()
-    """Columns to leave as text, whatever they look like."""
+    text_columns: tuple[str, ...] = ()  # columns to leave as text, whatever they look like
     kept_levels: tuple[str, ...] = ()
     """Words such as NA, which in columns of text are levels rather than missing values."""
 
@@ -55,14 +53,6 @@ class ReadOptions:
     def _require(self, option: str, valid: bool, wanted: str) -> None:
         if not valid and (value := getattr(self, option)) is not None:
             raise InputError(f"The option {option} cannot be {value!r}. Give {wanted}.")
-
-
-@dataclass(frozen=True)
-class FileKey:
-    """What a table was read from. Unlike the digest of its cells, no fix to the reader changes it."""
-
-    sha256: str
-    options: ReadOptions  # those that were given, and those that were worked out
 
 
 class AmbiguousFile(InputError):

@@ -54,9 +54,8 @@ def _read_columns(data: bytes, literal: bool) -> Grid:
                 keys = column.cast(pa.binary()).to_pylist()
                 column = pa.chunked_array([[key and str(UUID(bytes=key)) for key in keys]], pa.string())
             try:
-                columns.append(
-                    _restored(plain_column(column, field, notes), saved_as.get(field.name, {}), notes)
-                )
+                column = plain_column(column, field, notes)
+                columns.append(_restored(column, saved_as.get(field.name, {}), notes))
                 names.append(field.name)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 skipped.append(field.name)

@@ -21,12 +21,9 @@ Rows = dict[int, list[str]]
 _TOO_LONG = "A line is too long to be a row of a table: the limit is 1 MB. Shorten it."
 
 
-def split(data: bytes, dialect: Dialect, width: int) -> tuple[pa.Table, Rows]:
+def split(data: bytes, dialect: Dialect, width: int, padded: bool) -> tuple[pa.Table, Rows]:
     """The rows that have `width` cells or none at all, and the other rows."""
-    delimiter, quote = dialect.delimiter.encode(), dialect.quote.encode()
-    before_quote = rb' (?<![^\r\n%b] ) *%b(?!")' % (re.escape(delimiter), quote)
-    padding = rb" (?:[ \r\n]|(?<![^\r\n] ))" if delimiter == b" " else before_quote
-    if (delimiter == b" " or quote in data) and re.search(padding, data):  # Arrow skips no spaces.
+    if padded:  # Arrow skips no spaces.
         csv.writer(plain := io.StringIO()).writerows(records(data, dialect))
         data, dialect = plain.getvalue().encode(), Dialect(",")
     others: dict[int, str] = {}
@@ -68,22 +65,22 @@ def records(data: bytes, dialect: Dialect) -> Iterator[list[str]]:
     return _cells(lines(), dialect)
 
 
-def require_closed_quotes(data: bytes, dialect: Dialect) -> None:
-    """Both libraries would let a quote that is never closed swallow the rows below it."""
-    if (q := dialect.quote).encode() not in data:
-        return
-    ends, own = (
-        rf"\x{ord(dialect.delimiter):02x}\r\n",
-        rf"{q}{q}|\\.|[^\\{q}" if dialect.escape else f"{q}{q}|[^{q}",
-    )
-    cell = rf" *(?:{q}(?:{own}])*{q}|{q}(?:{own}\r\n])*{q}[^{q}{ends}][^{ends}]*|[^{q} {ends}][^{ends}]*)?"
-    sound = rf"(?s)^(?:{cell}(?:[{ends}]|$))*"
-    if rest := pc.replace_substring_regex(pa.scalar(data, pa.large_binary()), sound, "").as_py():
+def has_padding(data: bytes, dialect: Dialect) -> bool:
+    """Raises for a quote that is never closed, which both libraries would let swallow the rows below it."""
+    q, ends = dialect.quote, rf"\x{ord(dialect.delimiter):02x}\r\n"
+    own = rf"{q}{q}|\\.|[^\\{q}" if dialect.escape else f"{q}{q}|[^{q}"
+    quoted = rf"(?:{q}(?:{own}])*{q}|{q}(?:{own}\r\n])*{q}[^{q}{ends}][^{ends}]*)"
+    bare = f" *(?:[^{q} {ends}][^{ends}]*)?"
+    unpadded, padded = (f"(?s)^(?:(?:{pad}{quoted}|{bare})(?:[{ends}]|$))*" for pad in ("", " *"))
+    text = pa.scalar(data, pa.large_binary()) if q.encode() in data else None
+    is_plain = text is None or pc.match_substring_regex(text, unpadded + "$").as_py()
+    if not is_plain and (rest := pc.replace_substring_regex(text, padded, "").as_py()):
         above = (data[: -len(rest)] + rest[:100].splitlines()[0]).splitlines()
         raise InputError(
             f"Line {len(above):,} opens a quote that is not closed where the cell ends: "
             f"{excerpt([above[-1].decode(errors='ignore')])}. Correct it, or save the whole file again."
         )
+    return not is_plain or bool(dialect.delimiter == " " and re.search(rb" (?:[ \r\n]|(?<![^\r\n] ))", data))
 
 
 def _cells(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:

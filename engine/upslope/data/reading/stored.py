@@ -104,8 +104,6 @@ def plain_column(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> 
         return column.cast(pa.dictionary(pa.int32(), pa.string(), field.type.ordered))
     if types.is_boolean(kind):
         return column
-    if types.is_null(kind):
-        return column.cast(pa.float64())
     if types.is_timestamp(kind) or types.is_date(kind):
         if getattr(kind, "tz", None):
             notes.append(UTC_NOTE.format(columns=repr(field.name)))
@@ -115,7 +113,7 @@ def plain_column(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> 
         return pc.divide(column, pa.scalar(86_400, pa.duration("s")))
     if types.is_decimal(kind) or kind == pa.float32():
         column = column.cast(pa.string())  # By way of its digits, 0.1 stays 0.1.
-    if types.is_decimal(kind) or types.is_floating(kind):
+    if types.is_decimal(kind) or types.is_floating(kind) or types.is_null(kind):
         return column.cast(pa.float64())
     if types.is_integer(kind):
         ends = pc.min_max(column).as_py()

@@ -49,19 +49,16 @@ def _usual_spellings(levels: list[str | None], cells: Cells) -> dict[str, str]:
     }
     if len(set(keys.values())) == len(keys):
         return {}
-    totals: Counter[str] = Counter()
+    alike: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for name, count in zip(levels, cells.counts().tolist(), strict=True):
         if name:
-            totals[name] += count
-    alike: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-    for level, count in totals.items():
-        alike[keys[level]].append((count, level))
+            alike[keys[name]][name] += count
     usual = {}
     for key, spellings in alike.items():
-        most, commonest = max(spellings)
+        most, commonest = max((count, level) for level, count in spellings.items())
         # Case can carry meaning in a short code, such as Aa and AA, unless one spelling is a rare slip.
         is_word = (len(key) > 2 and len(set(key)) > 1) or key == "no"
-        for count, level in spellings:
+        for level, count in spellings.items():
             if level != commonest and most > 1 and (is_word or count * 20 <= most):
                 usual[level] = commonest
     return usual

@@ -14,9 +14,8 @@ _TOLERANCE = 1e-6
 
 def drop_totals(grid: Grid) -> None:
     if len(places := _subtotals(grid.table)):
-        grid.notes.append(
-            f"Skipped {len(places):,} row(s) of subtotals, starting at row {grid.rows[places[0]]:,}."
-        )
+        first = grid.rows[places[0]]
+        grid.notes.append(f"Skipped {len(places):,} row(s) of subtotals, starting at row {first:,}.")
         grid.drop(places)
     if _ends_in_totals(grid.table):
         grid.notes.append(f"Skipped row {grid.rows[-1]:,}, which holds the totals of the rows above it.")

@@ -53,13 +53,11 @@ def _convert(data: bytes, sheet: str | None) -> bytes:
     limits.check_unpacked(unpacked)
     memory = min(512 * limits.MEGABYTE + 16 * unpacked, 4 * limits.MAX_UNPACKED_BYTES)
     output = min(memory // 2, limits.MAX_UNPACKED_BYTES)
-    request = json.dumps(
-        {"sheet": sheet, "memory": memory, "output": output, "width": 2 * limits.MAX_COLUMNS + 1}
-    )
+    request = {"sheet": sheet, "memory": memory, "output": output, "width": 2 * limits.MAX_COLUMNS + 1}
     try:
         return subprocess.run(
             [sys.executable, "-P", _SCRIPT],
-            input=request.encode() + b"\n" + data,
+            input=json.dumps(request).encode() + b"\n" + data,
             capture_output=True,
             timeout=_SECONDS,
             check=True,
