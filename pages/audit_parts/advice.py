@@ -83,4 +83,4 @@ def _detail(train: Dataset, advice: Advice, feature: str) -> None:
         key="audit-evidence",
         alt="The change in cross-validated error with each sign, and its 95% interval.",
     )
-    st.caption(text(advising.basis_text(train, advice)))
+    st.caption(text(f"Small bends in the line can be chance. {advising.basis_text(train, advice)}"))

@@ -18,11 +18,17 @@ def caution(feature: str) -> None:
     experiment, train, place = state.experiment(), state.parts().train, st.empty()
 
     def show(call: Call) -> None:
-        warnings = advising.conflicts(experiment, train, advising.trends_for(experiment, train, call))
-        if feature in warnings:
+        trends = advising.trends_for(experiment, train, call)
+        if warning := advising.caution_text(experiment, train, trends, feature):
             with place.container(horizontal=True, vertical_alignment="center", gap="small"):
-                st.markdown(f":orange[:material/warning:] {text(warnings[feature])}", width="content")
-                action("See why", open_advice, key="caution-why", type="tertiary")
+                st.markdown(f":orange[:material/warning:] {text(warning)}", width="content")
+                action(
+                    "See why",
+                    open_advice,
+                    key="caution-why",
+                    type="tertiary",
+                    icon=":material/arrow_forward:",
+                )
 
     if feature in experiment.active_signs:
         try:

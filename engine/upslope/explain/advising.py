@@ -28,31 +28,35 @@ _FINDINGS: dict[tuple[Shape, bool], str] = {
     ("down", False): "{target} seems to fall as {label} rises.",
     ("free", False): "{label} has no clear effect on {target}.",
 }
+_REMEDIES = {
+    True: "Keep this sign only if the rule matters more than the fit.",
+    False: "The evidence is weak, but check the sign.",
+}
 
 
 def advice_for(experiment: Experiment, train: Dataset, call: Call = directly) -> Advice:
     """Advice does not depend on the signs, except that a wide table's signed features are tested first."""
-    return call(advise_on, *_question(experiment, train))
+    include = tuple(experiment.active_signs) if len(train.features) > MOST_FEATURES else ()
+    return call(advise_on, *_question(experiment, train), include)
 
 
 def trends_for(experiment: Experiment, train: Dataset, call: Call = directly) -> dict[str, Trend]:
-    """The quick part of the advice, which is enough to caution against a sign."""
+    """The quick part of the advice, which is enough to caution against a sign. No sign changes it."""
     return call(trends_on, *_question(experiment, train))
 
 
-def _question(experiment: Experiment, train: Dataset) -> tuple[Dataset, LossName, Holdout, tuple[str, ...]]:
-    include = tuple(experiment.active_signs) if len(train.features) > MOST_FEATURES else ()
-    return train.unlabelled, "log_loss" if train.classes else experiment.loss, experiment.holdout, include
+def _question(experiment: Experiment, train: Dataset) -> tuple[Dataset, LossName, Holdout]:
+    return train.unlabelled, "log_loss" if train.classes else experiment.loss, experiment.holdout
 
 
 def advise_on(train: Dataset, loss: LossName, holdout: Holdout, include: tuple[str, ...]) -> Advice:
     return advice_on(_sample(train, loss, holdout), include)
 
 
-def trends_on(train: Dataset, loss: LossName, holdout: Holdout, include: tuple[str, ...]) -> dict[str, Trend]:
+def trends_on(train: Dataset, loss: LossName, holdout: Holdout) -> dict[str, Trend]:
     """None of them if the rows are too few."""
     try:
-        return trends_in(_sample(train, loss, holdout), include)[2]
+        return trends_in(_sample(train, loss, holdout))[2]
     except TooFewRows:
         return {}
 
@@ -116,19 +120,22 @@ def advice_summary(train: Dataset, advice: Advice) -> str:
     return " ".join(sentences)
 
 
+def caution_text(experiment: Experiment, train: Dataset, trends: Mapping[str, Trend], name: str) -> str:
+    """Nothing, unless the data contradict a feature's sign or lean against it."""
+    sign = experiment.active_signs.get(name, FREE)
+    if name not in trends or not trends[name].opposes(sign):
+        return ""
+    verdict = "fights the data" if trends[name].clear else "goes against the lean of the data"
+    return f"{train.quantities[name].label} {sign.mark} {verdict}."
+
+
 def conflicts(experiment: Experiment, train: Dataset, trends: Mapping[str, Trend]) -> dict[str, str]:
-    """A warning for each chosen sign that the data contradict, or lean against."""
-    warnings = {}
-    for name, sign in experiment.active_signs.items():
-        if name in trends and trends[name].opposes(sign):
-            verdict, remedy = (
-                ("fights the data", "Keep this sign only if the rule matters more than the fit")
-                if trends[name].clear
-                else ("goes against the lean of the data", "The evidence is weak, but check the sign")
-            )
-            finding = finding_text(train, name, trends[name])
-            warnings[name] = f"{train.quantities[name].label} {sign.mark} {verdict}. {finding} {remedy}."
-    return warnings
+    """Each caution, with its ground and what to do."""
+    return {
+        name: f"{caution} {finding_text(train, name, trends[name])} {_REMEDIES[trends[name].clear]}"
+        for name in experiment.active_signs
+        if (caution := caution_text(experiment, train, trends, name))
+    }
 
 
 def finding_text(train: Dataset, feature: str, trend: Trend) -> str:
