@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from tests.export.loans import KINDS, SIGNS, loans, loans_csv, pair_of
 from upslope.data.codes import with_codes
 from upslope.data.loading import SHIPPED
+from upslope.data.reading import ReadOptions
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair, prepare
 from upslope.export.snippets import LIBRARIES, snippet
@@ -105,7 +106,7 @@ def test_every_script_scores_king_county(library, capsys):
         ({"=1+1": 1}, {"loss": "tweedie", "power": 1.3, "interactions": False}),
         ({"=1+1": 1}, {"loss": "quantile", "subsample": 0.8, "max_features": 0.9, "l2_regularization": 2}),
         ({}, {"loss": "quantile", "quantile": 0.6}),
-        ({"=1+1": 1, "âge": 1}, {"loss": "gamma"}),
+        ({"=1+1": "peak", "âge": {"sign": 1, "lowest": [20]}}, {"loss": "gamma"}),
     ],
 )
 def test_every_script_runs_with_any_loss_shape_and_code(library, signs, settings, capsys):
@@ -131,3 +132,13 @@ def test_a_script_holds_out_the_rows_that_the_user_named(tmp_path):
         names,
     )
     assert (len(names["train"]), len(names["test"])) == (400, 50)
+
+
+@pytest.mark.parametrize("library", ["Upslope", "scikit-learn"])
+def test_a_script_keeps_a_level_that_looks_missing(library, tmp_path):
+    loans().replace({"South": "NA"}).to_csv(tmp_path / "loans.csv", index=False)
+    opened, table = open_file(
+        (tmp_path / "loans.csv").read_bytes(), "loans.csv", ReadOptions(kept_levels=("NA",))
+    )
+    experiment = pair_of("forest").experiment.edit(source=opened.source)
+    assert "NA" in set(run(library, experiment, table)["train"].X["a:b"])
