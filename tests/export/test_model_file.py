@@ -12,7 +12,11 @@ from sklearn.pipeline import make_pipeline
 
 import upslope
 from tests.export.loans import KINDS, loans, pair_of
+from tests.export.portable.engines import run_onnx
+from tests.export.portable.models import assert_equal
 from upslope import InputError, contributions, ice, load_model, read_table, save_model, verify
+from upslope.explain.reasons import reason_codes
+from upslope.export.portable.exporting import exported
 from upslope.export.table_model import TableModel
 from upslope.svm.pipeline import StandardisedSVC
 from upslope.trees.format import SPLIT, STEP
@@ -124,7 +128,7 @@ def test_the_dashboards_model_scores_a_raw_table_in_real_units(kind, path):
 
 def test_a_loaded_models_counterexample_is_real(path):
     loaded = reloaded(TableModel.of(pair_of("logged"), constrained=False), path)
-    lower, higher = loaded.predict(verify(loaded, "=1+1", 1, loans()).example)
+    lower, higher = loaded.predict(verify(loaded, "âge", 1, loans()).example)
     assert higher < lower
 
 
@@ -137,6 +141,30 @@ def test_version_1_still_opens(name):
     predicted = model.decision_function(table) if name == "svm" else model.predict(table)
     np.testing.assert_allclose(predicted, table[name], rtol=1e-12)
     assert verify(model, "rate, %", 1).status == "proved"
+
+
+@pytest.mark.parametrize("name", ["forest", "yes-no-forest", "tweedie", "floored", "svm", "imported"])
+def test_version_2_still_opens(name):
+    model = load_model(SAMPLES / f"version-2-{name}.upslope-model")
+    table = read_table(SAMPLES / "version-2.csv")
+    np.testing.assert_allclose(model.response(model.encode(table)), table[name], rtol=1e-12)
+    assert all(verify(model, *rule).status == "proved" for rule in model.signs_.items())
+
+
+def test_version_2_keeps_codes_turns_and_the_wording_of_reasons():
+    model = load_model(SAMPLES / "version-2-tweedie.upslope-model")
+    table = read_table(SAMPLES / "version-2.csv")
+    assert model.signs_["<b>"].highest == (-9,)
+    assert model.signs_["âge"].turn is not None
+    assert model.handling.roles["<b>"].codes[0].label == "Never borrowed"
+    assert list(reason_codes(model, table)["reason_1"]) == list(table["reason"].fillna(""))
+    assert table["reason"].str.fullmatch("Only .* saved").any()
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.upslope-model")), ids=lambda path: path.stem)
+def test_a_model_of_any_version_can_be_exported(sample):
+    model, table = load_model(sample), read_table(SAMPLES / "version-2.csv")
+    assert_equal(run_onnx(exported(model, ".onnx").content, table), model.response(model.encode(table)))
 
 
 def test_a_cut_or_flipped_file_is_refused_or_unchanged(path):

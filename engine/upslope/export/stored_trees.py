@@ -18,7 +18,7 @@ _LARGEST_SUM = np.finfo(np.float64).max / 8
 
 
 def tree_arrays(ensemble: Ensemble) -> Arrays:
-    edges = ensemble.bins.edges
+    edges = np.asarray(ensemble.bins.edges)
     return {
         "base": np.array([ensemble.base], np.float64),
         "edge_counts": np.isfinite(edges).sum(axis=1, dtype=np.int64),

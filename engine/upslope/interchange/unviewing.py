@@ -70,8 +70,11 @@ def without_views(flat: Flat, most_splits: int) -> Flat | None:
             leaf = rows[-1]
             rows[split(starts[-1], 0, np.inf, True)[0]] = leaf
         starts.append(len(rows))
-    columns = [np.array(column) for column in zip(*rows, strict=True)]
-    return Flat(Nodes(np.array(starts), *columns[:6], base=nodes.base, levels=levels), plain)
+    features, thresholds, gaps_left, lefts, rights, values = map(np.array, zip(*rows, strict=True))
+    table = Nodes(
+        np.array(starts), features, thresholds, gaps_left, lefts, rights, values, nodes.base, levels
+    )
+    return Flat(table, plain)
 
 
 def _pieces(

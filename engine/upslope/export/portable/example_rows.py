@@ -23,8 +23,8 @@ _DIVISOR = 500.0
 
 def example_rows(model: Model, features: list[Input | Formula], seed: int = 0) -> pd.DataFrame:
     """Columns of float64 and of text, as `Input.is_text` says."""
-    rng, cells = np.random.default_rng(seed), {}
-    background = model.background_
+    cells: dict[str, Any] = {}
+    rng, background = np.random.default_rng(seed), model.background_
     usual = background if not len(background) or is_made_up(background) else made_up(background)
     for index, feature in enumerate(features):
         odd = _telling_values(model, index)

@@ -156,7 +156,7 @@ def _counts(nodes: Nodes, index: int, rows: Floats) -> Ints:
     """How common each node is, which shap divides by: ten for each made-up row, and one for each leaf."""
     root, size = nodes.starts[index], nodes.starts[index + 1] - nodes.starts[index]
     reaching, counts = {0: rows}, np.zeros(size, np.int64)
-    splits = np.flatnonzero(nodes.feature[root : root + size] != LEAF)
+    splits = np.flatnonzero(nodes.feature[root : root + size] != LEAF).tolist()
     for split in splits:
         node, own = root + split, reaching.pop(split)
         passes = nodes.passes(node, own[:, nodes.feature[node]], False)

@@ -85,7 +85,7 @@ def _distinct(graph: Graph, column: str) -> tuple[str, str]:
 
 
 def _encoded(graph: Graph, column: str, places: Mapping[Any, int], dtype: type, other: float = np.nan) -> str:
-    keys = np.array(list(places) or [dtype() if dtype is np.float64 else ""], dtype)
+    keys: Any = np.array(list(places) or [dtype() if dtype is np.float64 else ""], dtype)
     found = graph.add(
         "LabelEncoder",
         column,

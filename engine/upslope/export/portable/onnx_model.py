@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from upslope.arrays import Floats
+from upslope.arrays import Floats, Ints
 from upslope.data.presets import Formula
 from upslope.export.portable import onnx_cells
 from upslope.export.portable.inputs import Input, inputs_of
@@ -66,7 +66,7 @@ class _Operators(Language[str]):
             terms.append(self._ensemble(matrix, nodes, feature, threshold, trees))
         return terms
 
-    def _ensemble(self, matrix: str, nodes: Nodes, feature: Floats, threshold: Floats, trees: slice) -> str:
+    def _ensemble(self, matrix: str, nodes: Nodes, feature: Ints, threshold: Floats, trees: slice) -> str:
         starts = nodes.starts[trees.start : trees.stop + 1]
         span = slice(starts[0], starts[-1])
         is_leaf, roots = nodes.feature[span] == LEAF, starts[:-1] - starts[0]
