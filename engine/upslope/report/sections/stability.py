@@ -9,6 +9,7 @@ from upslope.explain.stability.study import Study, drift_of, study_by, time_colu
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 
 _MOST_FEATURES = 20
+_PERIODS_ACROSS = 7  # Paper cannot scroll.
 
 
 def section(subject: Subject) -> Section:
@@ -22,10 +23,9 @@ def section(subject: Subject) -> Section:
         measure = found.measure if column == found.column else next(iter(study.measures.titles))
         blocks += _groups(study, measure, named(pair.test.quantity(column)))
     drift = drift_of(pair, clock, None, call)
-    shifts = tables.drift_table(drift, pair.dataset, _MOST_FEATURES)
-    blocks.append(
-        Part("Have the rows changed since training?", tables.drift_note(drift, _MOST_FEATURES), [shifts])
-    )
+    first, *later = tables.drift_table(drift, pair.dataset, _MOST_FEATURES).divided(_PERIODS_ACROSS)
+    note = tables.drift_note(drift, _MOST_FEATURES)
+    blocks += [Part("Have the rows changed since training?", note, [first]), *later]
     return Section(
         "stability", "How stable it is", blocks, Answer("Is it stable?", found.sentence, [found.detail])
     )
