@@ -15,11 +15,11 @@ from upslope.data.roles import ColumnRole
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import MODEL_NAMES
-from upslope.explain.effects.surface import surface
 from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
 from upslope.explain.pair.comparison import scorecard
 from upslope.explain.proof import verify
 from upslope.explain.shapley import contributions
+from upslope.explain.surface import surface
 from upslope.export.model_file import model_bytes, open_model
 from upslope.interchange.any_model import as_model
 from upslope.lessons.rejecting import RejectingForest

@@ -41,10 +41,10 @@ def download(label: str, content: Callable[[], str | bytes], ending: str, mime: 
 def download_after_run(label: str, content: str, ending: str, key: str) -> None:
     """For a small file that must hold what was typed just before the click, as a download button's cannot."""
     clicked = st.button(label, key=key, icon=":material/download:")
-    slot = st.empty()
+    placeholder = st.empty()
     if clicked:
         encoded, name = base64.b64encode(content.encode()).decode(), json.dumps(file_name(ending))
-        slot.html(_SAVE.format(secrets.token_hex(4), encoded, name), unsafe_allow_javascript=True)
+        placeholder.html(_SAVE.format(secrets.token_hex(4), encoded, name), unsafe_allow_javascript=True)
 
 
 def copy_button(label: str, content: str, key: str) -> None:
@@ -60,9 +60,9 @@ def copy_button(label: str, content: str, key: str) -> None:
 
 def pending(label: str) -> Any:
     """The place for downloads that take work. Meanwhile, those of earlier settings cannot be clicked."""
-    slot = st.empty()
-    slot.button(label, disabled=True, icon=":material/hourglass_top:")
-    return slot
+    placeholder = st.empty()
+    placeholder.button(label, disabled=True, icon=":material/hourglass_top:")
+    return placeholder
 
 
 def rows_wanted(what: str) -> bool:

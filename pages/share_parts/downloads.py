@@ -32,7 +32,7 @@ _WIDTH = 760
 def report_view() -> None:
     experiment = state.experiment()
     with st.container(width=_WIDTH):
-        st.subheader("A review report for someone who was not in the room", anchor=False)
+        st.subheader("A report for a board or a reviewer", anchor=False)
         st.markdown(
             "One HTML file that works offline and prints well.\n"
             "- **First page:** in plain words, whether the rules hold, what they cost, and how accurate and "
@@ -47,9 +47,9 @@ def report_view() -> None:
                 f"No reason is recorded for {counted(unexplained, 'sign')}. Add yours in **Link and file**."
             )
         rows = rows_wanted("Adds the counterexamples' rows, single rows' curves, and rare values and levels.")
-        slot = pending("Writing the report…")
+        placeholder = pending("Writing the report…")
         html = report_html(_full_pair(), rows, labelled("Writing the report"))
-        with slot:
+        with placeholder:
             download(
                 "Download the report",
                 lambda: html,
@@ -94,13 +94,13 @@ def model_view() -> None:
             "One file without pickle. It knows your columns' roles, level orders and missing-value codes, so "
             "it takes a table as it comes and answers in real units."
         )
-        slot, pair, later = pending("Training the models…"), _full_pair(), _pair_later()
+        placeholder, pair, later = pending("Training the models…"), _full_pair(), _pair_later()
 
         def content(constrained: bool) -> Callable[[], bytes]:
             return lambda: model_file.model_bytes(TableModel.of(later(), constrained))
 
         ending, mime = model_file.SUFFIX, "application/octet-stream"
-        with slot.container(horizontal=True):
+        with placeholder.container(horizontal=True):
             download(
                 "Download the constrained model", content(True), ending, mime, key="get-model", type="primary"
             )
@@ -128,8 +128,8 @@ def tables_view() -> None:
     with st.container(width=_WIDTH):
         st.subheader("The numbers behind the charts, as CSV", anchor=False)
         rows = rows_wanted("Offers the two tables that are made of single rows.")
-        slot, pair, feature = pending("Training the models…"), _full_pair(), state.feature()
-        with slot.container():
+        placeholder, pair, feature = pending("Training the models…"), _full_pair(), state.feature()
+        with placeholder.container():
             label = text(pair.dataset.quantities[feature].label)
             _table("Scores", "Both models' errors on the held-out rows.", tables.scores)
             about = "Both models' average curve (PDP) for every feature."

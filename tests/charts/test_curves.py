@@ -16,11 +16,11 @@ from upslope.charts.row import row_figure
 from upslope.data.describe.spread import spreads
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
+from upslope.explain.ale import ale
 from upslope.explain.curves import dependences
-from upslope.explain.effects.ale import ale
-from upslope.explain.effects.importance import importance
-from upslope.explain.effects.surface import surface
+from upslope.explain.importance import importance
 from upslope.explain.quality import calibration, rates
+from upslope.explain.surface import surface
 
 WRONG = "Goes the wrong way"
 PRICE = Quantity("<i>price", prefix="$", logged=True)

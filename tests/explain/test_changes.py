@@ -21,7 +21,7 @@ EVERY_VALUE = {
 }
 
 
-def dials_for(model, X, **quantities):
+def inputs_for(model, X, **quantities):
     return {
         name: ValueInput.of(quantities.get(name, Quantity(name).describing(X[name])), spread)
         for name, spread in spreads(model, X).items()
@@ -37,7 +37,7 @@ def staircase(x, y):
 @pytest.mark.parametrize("kind", KINDS)
 def test_changes_equal_a_search_of_every_typeable_value(kind, constrained):
     model, X = fitted(kind, constrained), houses()[0]
-    value_inputs, matrix = dials_for(model, X), model.encode(X.dropna())
+    value_inputs, matrix = inputs_for(model, X), model.encode(X.dropna())
     responses, compared = model.response(matrix), 0
     for row, now in zip(matrix[:10], responses, strict=False):
         goal = Goal.flip(RESPONSE, now, np.median(responses) + 1e-9)
@@ -64,7 +64,7 @@ def test_the_number_in_the_sentence_works_when_typed_and_one_less_does_not():
     model, X = staircase(np.log(lots).round(12), np.log([1e5, 2e5, 3e5, 4e5]))
     lot, price = Quantity("x", "Lot", unit="sq ft", logged=True), Quantity("y", prefix="$", logged=True)
     goal = Goal.reach(price, 1e5, 350_000)
-    (change,) = smallest_changes(model, X.to_numpy()[0], goal, dials_for(model, X, x=lot), ["x"])
+    (change,) = smallest_changes(model, X.to_numpy()[0], goal, inputs_for(model, X, x=lot), ["x"])
     assert str(change) == "Lot: up from 1,000 sq ft to 47,435 sq ft"
     typed = float(re.findall(r"[\d,]+", str(change))[-1].replace(",", ""))
     less, enough = np.exp(model.predict(pd.DataFrame({"x": np.log([typed - 1, typed])})))
@@ -73,7 +73,7 @@ def test_the_number_in_the_sentence_works_when_typed_and_one_less_does_not():
 
 def test_the_cutoff_itself_counts_as_high():
     model, X = staircase([1.0, 2.0, 3.0], [0.0, 1.0, 2.0])
-    value_inputs, level = dials_for(model, X), model.predict(X)[1]
+    value_inputs, level = inputs_for(model, X), model.predict(X)[1]
     (up,) = smallest_changes(model, np.array([1.0]), Goal.flip(RESPONSE, 0, level), value_inputs, ["x"])
     (down,) = smallest_changes(model, np.array([3.0]), Goal.flip(RESPONSE, 2, level), value_inputs, ["x"])
     assert (up.after, down.after) == (2, 1)
@@ -86,7 +86,7 @@ def test_the_cutoff_itself_counts_as_high():
 def test_a_move_against_the_sign_is_marked():
     model, X = staircase([1.0, 2.0, 3.0], [5.0, 1.0, 2.0])
     (change,) = smallest_changes(
-        model, np.array([2.0]), Goal.reach(RESPONSE, 1, 4), dials_for(model, X), ["x"]
+        model, np.array([2.0]), Goal.reach(RESPONSE, 1, 4), inputs_for(model, X), ["x"]
     )
     assert change.after == 1
     assert change.against(1)
@@ -97,12 +97,16 @@ def test_a_missing_value_gets_the_least_that_would_do():
     model, X = staircase([1.0, 2.0, 3.0, 4.0, 5.0, np.nan], [1.0, 5.0, 6.0, 7.0, 8.0, -9.0])
     for target, expected in ((4, "x: from missing to 2"), (0, "x: from missing to 3")):
         goal = Goal.reach(RESPONSE, -9, target)
-        assert str(*smallest_changes(model, np.array([np.nan]), goal, dials_for(model, X), ["x"])) == expected
+        assert (
+            str(*smallest_changes(model, np.array([np.nan]), goal, inputs_for(model, X), ["x"])) == expected
+        )
 
 
 def test_an_interval_narrower_than_the_step_gets_more_digits():
     model, X = staircase([0.0, 5.00011, 5.00013, 5.00015, 9.0], [0.0, 0.0, 1.0, 0.0, 0.0])
-    (change,) = smallest_changes(model, np.zeros(1), Goal.reach(RESPONSE, 0, 0.5), dials_for(model, X), ["x"])
+    (change,) = smallest_changes(
+        model, np.zeros(1), Goal.reach(RESPONSE, 0, 0.5), inputs_for(model, X), ["x"]
+    )
     assert 5.00012 <= float(str(change).split()[-1]) == change.after <= 5.00014
     assert change.prediction == 1
 
@@ -120,11 +124,11 @@ def test_an_interval_narrower_than_the_step_gets_more_digits():
         ([np.nan], 1),
     ],
 )
-def test_a_dial_steps_as_the_data_do(values, step):
+def test_a_value_input_steps_as_the_data_do(values, step):
     assert ValueInput.of(Quantity("x"), Spread.of(np.array(values, float))).step == step
 
 
-def test_a_dial_knows_what_the_data_lack():
+def test_a_value_input_knows_what_the_data_lack():
     number = ValueInput.of(Quantity("x", unit="m"), Spread.of(np.array([1.0, 5.0])))
     assert [number.outside(value) for value in (0.9, 1, 3, 5, 5.1, np.nan)] == [1, 0, 0, 0, 1, 1]
     assert number.warning(9) == "Outside the training data: 1 m to 5 m"
@@ -138,5 +142,5 @@ def test_a_date_beyond_the_calendar_is_not_suggested():
     X = pd.DataFrame({"day": pd.date_range("2020", periods=40), "x": np.arange(40.0)})
     model = StandardisedSVC().fit(X, X["x"] > 20)
     goal = Goal(RESPONSE, "at least", 1e7)
-    found = smallest_changes(model, model.encode(X)[0], goal, dials_for(model, X), ["day", "x"])
+    found = smallest_changes(model, model.encode(X)[0], goal, inputs_for(model, X), ["day", "x"])
     assert [str(change)[:2] for change in found] == ["x:"]

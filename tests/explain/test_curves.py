@@ -7,11 +7,11 @@ from sklearn.exceptions import NotFittedError
 from upslope import BoostedClassifier, BoostedRegressor, ForestClassifier, ForestRegressor, InputError, ice
 from upslope.data.describe.spread import Spread
 from upslope.explain import curves as module
+from upslope.explain.ale import ale
 from upslope.explain.curves import dependences, wrong_way_share
-from upslope.explain.effects.ale import ale
-from upslope.explain.effects.importance import importance
-from upslope.explain.effects.surface import surface
 from upslope.explain.grids import points_between
+from upslope.explain.importance import importance
+from upslope.explain.surface import surface
 from upslope.svm.pipeline import StandardisedSVC
 
 SIGNS = {"size": 1, "grade": 1, "sold": -1}

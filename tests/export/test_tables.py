@@ -7,7 +7,7 @@ import pytest
 
 from tests.export.loans import KINDS, loans, pair_of
 from upslope import InputError, ice
-from upslope.explain.effects.importance import importance
+from upslope.explain.importance import importance
 from upslope.explain.pair.comparison import sampled
 from upslope.export import spreadsheet, tables
 from upslope.export.spreadsheet import to_csv

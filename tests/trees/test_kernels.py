@@ -56,8 +56,8 @@ def test_histograms_hold_the_sums_of_the_rows_in_each_bin(n_rows, width):
         chosen = range(width) if features is None else features
         found, expected = np.zeros((2, len(chosen), SLOTS, 2), np.int64)
         call_fill(sample, 2 * n_rows - 600, 2 * n_rows, features, found)
-        for slot, feature in enumerate(chosen):
-            np.add.at(expected[slot], sample.binned[rows, feature], sample.cells[rows])
+        for member, feature in enumerate(chosen):
+            np.add.at(expected[member], sample.binned[rows, feature], sample.cells[rows])
         assert np.array_equal(found, expected)
 
 

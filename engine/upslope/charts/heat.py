@@ -12,7 +12,7 @@ from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.text import plain, rewrapped
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
-from upslope.explain.effects.surface import Surface
+from upslope.explain.surface import Surface
 
 # Viridis without its darkest end, which would vanish on a dark page.
 SCALE = [[0, "#482878"], [0.25, "#355f8d"], [0.5, "#21918c"], [0.75, "#5ec962"], [1, "#fde725"]]

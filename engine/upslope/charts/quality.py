@@ -11,7 +11,7 @@ from upslope.charts import lines, style
 from upslope.charts.panels import value_axis
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
-from upslope.explain.effects.importance import Importance
+from upslope.explain.importance import Importance
 from upslope.explain.quality import Calibration, Rates
 
 MOST_FEATURES = 25

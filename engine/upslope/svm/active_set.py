@@ -22,7 +22,7 @@ class ActiveSet(NamedTuple):
     A link is like a row that costs ∞ and needs a margin of 0.
     """
 
-    first: int  # the slot of the first row
+    first: int  # where the rows start
     rows: Ints
     picks: Ints  # scratch
     y: Floats
@@ -51,9 +51,9 @@ def _fill(examples: Examples, rows: Ints, doubts: Floats, link_duals: Floats, ac
     for link in range(len(link_duals)):
         active.costs[link], active.duals[link] = np.inf, link_duals[link]
     for index in range(len(rows)):
-        slot, row = np.uintp(active.first + index), np.uintp(rows[index])
-        active.rows[slot], active.costs[slot] = row, cost_of(examples, row)
-        active.y[slot], active.scales[slot] = 2 * examples.target[row] - 1, 1 / doubts[index]
+        position, row = np.uintp(active.first + index), np.uintp(rows[index])
+        active.rows[position], active.costs[position] = row, cost_of(examples, row)
+        active.y[position], active.scales[position] = 2 * examples.target[row] - 1, 1 / doubts[index]
 
 
 @routine
@@ -62,24 +62,26 @@ def set_shortfalls(
 ) -> None:
     for link in range(start, cone.n_links):
         active.shortfalls[link] = -link_value(cone, link, weights)
-    for slot in range(max(start, active.first), end, WIDTH):
-        margins = products(examples.X, examples.bias, active.rows, slot, weights, False) * load(
-            active.y, slot
+    for position in range(max(start, active.first), end, WIDTH):
+        margins = products(examples.X, examples.bias, active.rows, position, weights, False) * load(
+            active.y, position
         )
-        store(active.shortfalls, slot, zeros() + MARGIN - margins)
+        store(active.shortfalls, position, zeros() + MARGIN - margins)
 
 
 @routine
 def review(active: ActiveSet, start: int, end: int, out_of_focus: bool) -> tuple[float, float]:
     """What the duals of these rows add to the duality gap, and their sum."""
     gap = total = zeros()
-    for slot in range(start, end, WIDTH):
-        shortfalls, duals = load(active.shortfalls, slot), load(active.duals, slot)
-        excess = (where(shortfalls > (MARGIN - 1) / 2, load(active.costs, slot), 0.0) - duals) * shortfalls
+    for position in range(start, end, WIDTH):
+        shortfalls, duals = load(active.shortfalls, position), load(active.duals, position)
+        excess = (
+            where(shortfalls > (MARGIN - 1) / 2, load(active.costs, position), 0.0) - duals
+        ) * shortfalls
         gap, total = gap + excess, total + duals
         if out_of_focus:
-            scales = load(active.scales, slot)
-            store(active.scales, slot, where(excess > 0.0, scales * _MISJUDGED, scales))
+            scales = load(active.scales, position)
+            store(active.scales, position, where(excess > 0.0, scales * _MISJUDGED, scales))
     return sum_of(gap), sum_of(total)
 
 
@@ -92,12 +94,12 @@ def bring_forward(active: ActiveSet, end: int, reach: float, fewest: int) -> int
     first, count = active.first, 0
     for _ in range(60 if end - first > fewest else 0):
         count = 0
-        for slot in range(first, end, WIDTH):
-            shortfalls, costs = load(active.shortfalls, slot), load(active.costs, slot)
-            near = shortfalls * shortfalls * load(active.scales, slot) < reach * reach
-            could_fall = (load(active.duals, slot) > 0.0) & (near | (shortfalls < 0.0))
-            could_rise = (load(active.duals, slot) < costs) & (near | (shortfalls > 0.0))
-            store(active.changes, slot, where(could_fall | could_rise, costs, 0.0))
+        for position in range(first, end, WIDTH):
+            shortfalls, costs = load(active.shortfalls, position), load(active.costs, position)
+            near = shortfalls * shortfalls * load(active.scales, position) < reach * reach
+            could_fall = (load(active.duals, position) > 0.0) & (near | (shortfalls < 0.0))
+            could_rise = (load(active.duals, position) < costs) & (near | (shortfalls > 0.0))
+            store(active.changes, position, where(could_fall | could_rise, costs, 0.0))
             count += as_int(count_true(could_fall | could_rise))
         if count >= fewest:
             break

@@ -155,7 +155,7 @@ def _columns_per_category(level_counts: Ints, n_rows: int) -> int:
 
 
 def _pool_levels(mass: Floats | Ints, most: int) -> tuple[Ints, Floats]:
-    """Each level's slot, with the rarest sharing the last and −1 for none, and each slot's share of rows."""
+    """Each level's column (−1 for none; the rarest share the last), and each column's share of rows."""
     seen = np.flatnonzero(mass)
     own = seen if len(seen) <= most else np.sort(np.argsort(-mass, kind="stable")[: most - 1])
     active = np.where(mass > 0, len(own), -1)

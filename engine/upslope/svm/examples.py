@@ -58,10 +58,10 @@ def _entries(X: Floats, bias: float, row: int, column: int, squared: bool) -> La
 
 
 @helper
-def products(X: Floats, bias: float, rows: Ints, slot: int, vector: Floats, squared: bool) -> Lanes:
-    """(x, bias)·vector for the eight rows listed from `slot` on, or the same with their entries squared."""
+def products(X: Floats, bias: float, rows: Ints, position: int, vector: Floats, squared: bool) -> Lanes:
+    """(x, bias)·vector for the eight rows from `position` on, or the same with their entries squared."""
     sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = zeros()
-    eight = rows[slot:]
+    eight = rows[position:]
     for column in range(0, len(vector), WIDTH):
         factors = load(vector, column)
         sum0 = add_product(sum0, _entries(X, bias, eight[0], column, squared), factors)
@@ -84,11 +84,11 @@ def accumulate(
         for column in range(0, len(total), WIDTH):
             sums = others = zeros()
             for index in range(start, min(start + BATCH_ROWS, count)):
-                slot = np.uintp(picks[np.uintp(index)])
+                position = np.uintp(picks[np.uintp(index)])
                 # Two sums take turns, so that no addition waits for the one before.
                 sums, others = (
                     others,
-                    add_product(sums, _entries(X, bias, rows[slot], column, False), amounts[slot]),
+                    add_product(sums, _entries(X, bias, rows[position], column, False), amounts[position]),
                 )
             store(total, column, load(total, column) + sums + others)
 
@@ -103,9 +103,9 @@ def add_gram(
         depth = min(BATCH_ROWS, count - start)
         for column in range(0, size, WIDTH):
             for index in range(depth):
-                slot = np.uintp(picks[np.uintp(start + index)])
-                values = _entries(X, bias, rows[slot], column, False)
+                position = np.uintp(picks[np.uintp(start + index)])
+                values = _entries(X, bias, rows[position], column, False)
                 store(plain, index * size + column, values)
-                store(scaled, index * size + column, values * amounts[slot])
+                store(scaled, index * size + column, values * amounts[position])
         for top in range(0, size, WIDTH):
             add_strip(scaled, plain, depth, top, gram)

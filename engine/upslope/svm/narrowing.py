@@ -1,4 +1,4 @@
-"""Rounds of Newton's method, in which the hinge's rounded corner narrows until the slots are solved.
+"""Rounds of Newton's method, in which the hinge's rounded corner narrows until the active set is solved.
 
 At first every dual is anchored at half its cost, which simply smooths the hinge. Once the curve holds little
 but rows that lie on the margin, each round is anchored at the duals of the last. That is the method of
@@ -32,12 +32,12 @@ COURSE = np.dtype(
         ("width", "f8"),
         ("travel", "f8"),  # how much further the margins may move, on average, in the first round
         ("band", "f8"),  # in a sample, stop with about this many rows on the curve; 0 to solve exactly
-        ("fixed_total", "f8"),  # Σα over the rows past `end` or in no slot
+        ("fixed_total", "f8"),  # Σα over the rows past `end` or not in the active set
         ("thorough", "?"),  # whether `end` must stay where it is
         ("slack", "f8"),  # scales the descent at which a round counts as settled
         ("anchored", "?"),
         ("narrowed", "?"),  # whether this round follows one that went well
-        ("focus", "i8"),  # slots up to here take part in steps
+        ("focus", "i8"),  # positions up to here take part in steps
         ("end", "i8"),  # and up to here they are reviewed after each round
         ("n_curved", "i8"),
         ("mass", "f8"),  # the cost of those rows
@@ -150,15 +150,15 @@ def conclude(
     tight: Flags,
     masses: Floats,
 ) -> float:
-    """Add the slots' pull to `pull`, afresh, and return their Σα. Fill in what `Cone.project` needs.
+    """Add the active set's pull to `pull`, afresh, and return its Σα. Fill in what `Cone.project` needs.
 
     A link is tight if it pulls, or if closing it would cost next to nothing.
     """
     course, total, end = courses[0], zeros(), len(active.rows)
-    for slot in range(active.first, end, WIDTH):
-        duals = clip(load(active.duals, slot), 0.0, load(active.costs, slot))
+    for position in range(active.first, end, WIDTH):
+        duals = clip(load(active.duals, position), 0.0, load(active.costs, position))
         total = total + duals
-        store(active.changes, slot, duals * load(active.y, slot))
+        store(active.changes, position, duals * load(active.y, position))
     count = list_nonzero(active.changes, active.first, end, active.picks)
     accumulate(examples.X, examples.bias, active.rows, active.changes, active.picks, count, pull)
     for place in range(len(masses)):

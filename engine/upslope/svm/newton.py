@@ -1,4 +1,4 @@
-"""Newton's method on a hinge whose corner is rounded, for the slots in focus.
+"""Newton's method on a hinge whose corner is rounded, for the links and rows in focus.
 
 A dual is anchor + shortfall × cost / width, kept within its bounds, and the weights settle where they equal
 the duals' pull, Aᵀ·α + Gᵀ·λ. The pull and the Hessian are updated only for the rows that change.
@@ -52,10 +52,10 @@ def settle(examples: Examples, cone: Cone, active: ActiveSet, model: Model, cour
     """
     X, bias, first, end, width = examples.X, examples.bias, active.first, course.focus, course.width
     weights, direction, n_weights = model.weights, model.direction, examples.X.shape[1] + 1
-    for slot in range(first, end, WIDTH):
-        costs = load(active.costs, slot)
-        store(active.anchors, slot, load(active.duals, slot) if course.anchored else costs * 0.5)
-        store(active.stiffness, slot, costs * (1 / width))
+    for position in range(first, end, WIDTH):
+        costs = load(active.costs, position)
+        store(active.anchors, position, load(active.duals, position) if course.anchored else costs * 0.5)
+        store(active.stiffness, position, costs * (1 / width))
     length, descent, step = 0.0, np.inf, 0
     while True:
         # Most rows on the curve will stay on it as it narrows, so the first step assumes that all do.
@@ -79,10 +79,10 @@ def settle(examples: Examples, cone: Cone, active: ActiveSet, model: Model, cour
         copy_scaled(model.imbalance, 1.0, direction)
         solve_factored(model.factor, n_weights, direction)
         squares = zeros()
-        for slot in range(first, end, WIDTH):
-            changes = products(X, bias, active.rows, slot, direction, False) * load(active.y, slot)
-            store(active.changes, slot, changes)
-            squares = add_product(squares, changes * changes, load(active.scales, slot))
+        for position in range(first, end, WIDTH):
+            changes = products(X, bias, active.rows, position, direction, False) * load(active.y, position)
+            store(active.changes, position, changes)
+            squares = add_product(squares, changes * changes, load(active.scales, position))
         for link in range(cone.n_links):
             active.changes[link] = link_value(cone, link, direction)
         along, squared = dot(model.imbalance, direction), dot(direction, direction)
@@ -108,24 +108,24 @@ def _add_scaled(source: Floats, factor: float, total: Floats, end: int) -> None:
 def _update_duals(active: ActiveSet, start: int, end: int, hopeful: bool) -> tuple[int, int, float, float]:
     """Set the duals from the shortfalls, and note in `changes` and `joins` what that does to pull and Gram.
 
-    Returns how many slots joined or left the curve, how many are on it, Σ (α − anchor) × shortfall, and the
+    Returns how many rows joined or left the curve, how many are on it, Σ (α − anchor) × shortfall, and the
     cost of those on the curve.
     """
     flips, n_curved, moved, mass = 0, 0, zeros(), zeros()
-    for slot in range(start, end, WIDTH):
-        costs, shortfalls = load(active.costs, slot), load(active.shortfalls, slot)
-        old_duals, old_curved = load(active.duals, slot), load(active.curved, slot)
-        wanted = add_product(load(active.anchors, slot), load(active.stiffness, slot), shortfalls)
+    for position in range(start, end, WIDTH):
+        costs, shortfalls = load(active.costs, position), load(active.shortfalls, position)
+        old_duals, old_curved = load(active.duals, position), load(active.curved, position)
+        wanted = add_product(load(active.anchors, position), load(active.stiffness, position), shortfalls)
         duals, curved = clip(wanted, 0.0, costs), where((wanted > 0.0) & (wanted < costs), costs, 0.0)
         if hopeful:
             duals, curved = where(old_curved > 0.0, wanted, old_duals), old_curved
         flips += as_int(count_true((curved > 0.0) ^ (old_curved > 0.0)))
         n_curved += as_int(count_true(curved > 0.0))
-        moved, mass = add_product(moved, duals - load(active.anchors, slot), shortfalls), mass + curved
-        store(active.changes, slot, (duals - old_duals) * load(active.y, slot))
-        store(active.joins, slot, curved - old_curved)
-        store(active.duals, slot, duals)
-        store(active.curved, slot, curved)
+        moved, mass = add_product(moved, duals - load(active.anchors, position), shortfalls), mass + curved
+        store(active.changes, position, (duals - old_duals) * load(active.y, position))
+        store(active.joins, position, curved - old_curved)
+        store(active.duals, position, duals)
+        store(active.curved, position, curved)
     return flips, n_curved, sum_of(moved), sum_of(mass)
 
 
@@ -196,13 +196,13 @@ def _line_search(
     descent, length, short, long = along, 0.0 if hopeful else 1.0, 0.0, 1.0
     for _ in range(40):
         forces = bends = zeros()
-        for slot in range(0, end, WIDTH):
-            changes, costs = load(active.changes, slot), load(active.costs, slot)
-            shortfalls, stiffness = load(active.shortfalls, slot), load(active.stiffness, slot)
+        for position in range(0, end, WIDTH):
+            changes, costs = load(active.changes, position), load(active.costs, position)
+            shortfalls, stiffness = load(active.shortfalls, position), load(active.stiffness, position)
             wanted = add_product(
-                load(active.anchors, slot), stiffness, add_product(shortfalls, changes, -length)
+                load(active.anchors, position), stiffness, add_product(shortfalls, changes, -length)
             )
-            forces = add_product(forces, clip(wanted, 0.0, costs) - load(active.duals, slot), changes)
+            forces = add_product(forces, clip(wanted, 0.0, costs) - load(active.duals, position), changes)
             bends = add_product(
                 bends, where((wanted > 0.0) & (wanted < costs), stiffness, 0.0), changes * changes
             )

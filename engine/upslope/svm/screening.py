@@ -71,39 +71,39 @@ def _screen(
     loss, total, count = zeros(), zeros(), 0
     for first in range(0, stop, _BLOCK_ROWS):
         end = min(_BLOCK_ROWS, (stop - first + WIDTH - 1) & -WIDTH)
-        for slot in range(0, end + _AHEAD, WIDTH):
-            places = lane_numbers() + (first + slot)
+        for position in range(0, end + _AHEAD, WIDTH):
+            places = lane_numbers() + (first + position)
             places = where(places < stop, places, 0)
-            store(rows, slot, places * stride + ((places * _GOLDEN & 0xFFFF) * stride >> 16))
-        for slot in range(end):
-            row = np.uintp(rows[slot])
-            targets[slot], amounts[slot] = examples.target[row], cost_of(examples, row)
-        for slot in range(0, end, WIDTH):
-            for ahead in range(slot + _AHEAD, slot + _AHEAD + WIDTH):
+            store(rows, position, places * stride + ((places * _GOLDEN & 0xFFFF) * stride >> 16))
+        for position in range(end):
+            row = np.uintp(rows[position])
+            targets[position], amounts[position] = examples.target[row], cost_of(examples, row)
+        for position in range(0, end, WIDTH):
+            for ahead in range(position + _AHEAD, position + _AHEAD + WIDTH):
                 for column in range(0, X.shape[1], WIDTH):
                     prefetch(X, rows[np.uintp(ahead)] * X.shape[1] + column)
-            y = load(targets, slot) * 2.0 - 1.0
-            costs = where(lane_numbers() < stop - first - slot, load(amounts, slot), 0.0)
-            shortfalls = zeros() + (1 + ROUNDING) - y * products(X, bias, rows, slot, weights, False)
+            y = load(targets, position) * 2.0 - 1.0
+            costs = where(lane_numbers() < stop - first - position, load(amounts, position), 0.0)
+            shortfalls = zeros() + (1 + ROUNDING) - y * products(X, bias, rows, position, weights, False)
             duals = where(shortfalls > 0.0, costs, 0.0)
             loss = add_product(loss, duals, shortfalls)  # Any NaN or infinity in X shows here.
             if not reach:
                 continue
-            leverage = products(X, bias, rows, slot, sieve.metric, True)
+            leverage = products(X, bias, rows, position, sieve.metric, True)
             doubt = where(leverage > 1.0, leverage * leverage, 1.0)
             for index in range(len(sieve.moves)):
-                change = products(X, bias, rows, slot, sieve.moves[index], False) * (1 / reach)
+                change = products(X, bias, rows, position, sieve.moves[index], False) * (1 / reach)
                 doubt = where(change * change > doubt, change * change, doubt)
             doubt = where((doubt > _MOST_DOUBT) | (shortfalls > _STRAY), zeros() + _MOST_DOUBT, doubt)
             near = (shortfalls * shortfalls < doubt * (reach * reach)) | (doubt >= _MOST_DOUBT)
             duals = where(near, zeros(), duals)
             if sieve.crowd_width:
-                slopes, draws = shortfalls * (1 / sieve.crowd_width), load(rows, slot) * _GOLDEN & 0xFFFF
+                slopes, draws = shortfalls * (1 / sieve.crowd_width), load(rows, position) * _GOLDEN & 0xFFFF
                 passive = near & (doubt < 9.0) & (draws > int(sieve.crowd_share * 0xFFFF))
                 near, duals = near ^ passive, where(passive, clip(costs * (slopes + 0.5), 0.0, costs), duals)
             total = total + duals
-            store(amounts, slot, duals * y)
-            store(doubts, slot, where(near & (costs > 0.0), doubt, 0.0))
+            store(amounts, position, duals * y)
+            store(doubts, position, where(near & (costs > 0.0), doubt, 0.0))
         if reach:
             accumulate(X, bias, rows, amounts, picks, list_nonzero(amounts, 0, end, picks), pull)
             for index in range(list_nonzero(doubts, 0, end, picks)):

@@ -1,9 +1,9 @@
 """The kernel behind exact curves.
 
-A *piece* is a set of rows at one node of a tree, with the traced feature anywhere in a set of bins. A split
+A *region* is a set of rows at one node of a tree, with the traced feature anywhere in a set of bins. A split
 on the traced feature divides the bins and keeps the rows; any other split divides the rows. So each node is
-visited once, for up to 512 rows held as bits. A piece is written to the end of its queue whether or not it is
-empty, and the queue grows only if it is not, which keeps the inner loops free of branches.
+visited once, for up to 512 rows held as bits. Even an empty region is written to the end of its queue, but
+the queue then does not grow. That keeps the inner loops free of branches.
 """
 
 from typing import Any, NamedTuple, Self
@@ -55,23 +55,23 @@ class _Curve(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    # Those at splits fill the first half, and those at leaves the second. A piece has bins `low` to
+    # Those at splits fill the first half, and those at leaves the second. A region has bins `low` to
     # `high` - 1, and the missing one if `missing`. A set-tested feature's, once divided, are in `levels`.
-    pieces: Records
-    row_sets: Ints  # (pieces, WIDTH)
-    levels: Ints  # (pieces + 1, words) one bit a bin
-    stepping: Ints  # the pieces whose splits have steps
+    regions: Records
+    row_sets: Ints  # (regions, WIDTH)
+    levels: Ints  # (regions + 1, words) one bit a bin
+    stepping: Ints  # the regions whose splits have steps
     words: Ints  # (2, words) the leaves' words that hold rows: their bits, and their places in `row_sets`
-    rows: Ints  # one piece's rows
+    rows: Ints  # one region's rows
     collected: Floats  # by row
     table: Floats  # (256,)
 
     @classmethod
     def allocate(cls, most_splits: int, bin_type: np.dtype[Any], n_words: int) -> Self:
         half = most_splits + 2
-        piece = [("node", "<i4"), ("low", bin_type), ("high", bin_type), ("missing", "u1")]
+        region = [("node", "<i4"), ("low", bin_type), ("high", bin_type), ("missing", "u1")]
         return cls(
-            np.empty(2 * half, np.dtype(piece, align=True)),
+            np.empty(2 * half, np.dtype(region, align=True)),
             aligned_zeros(2 * half, WIDTH),
             np.empty((2 * half + 1, n_words), np.uint64),
             np.empty(half, np.uint32),
@@ -83,7 +83,7 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def sum_pieces(
+def sum_regions(
     trees: Trees, span: tuple[int, int], block: Block, plan: Plan, sums: Floats, scratch: Scratch
 ) -> None:
     """Fill zeroed `sums`, of shape (columns, rows and padding), with the curves of a span of trees.
@@ -96,8 +96,8 @@ def sum_pieces(
         for traced in plan.walks:
             splits_end, leaves_end = _flow(tree, block, plan, traced, scratch)
             _land(tree.leaves, leaves_end, plan, traced, sums, scratch)
-            for piece in scratch.stepping[: _list_stepping(tree, splits_end, scratch)]:
-                _take_steps(tree, piece, block, plan, traced, sums, scratch)
+            for region in scratch.stepping[: _list_stepping(tree, splits_end, scratch)]:
+                _take_steps(tree, region, block, plan, traced, sums, scratch)
 
     for feature in range(len(plan.counts)):
         start, count = plan.offsets[feature], plan.counts[feature] if plan.walk_of[feature] >= 0 else 0
@@ -109,19 +109,19 @@ def sum_pieces(
 
 @routine
 def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -> tuple[Any, Any]:
-    """Take all rows down the tree. Return where the pieces at splits end, and those at leaves."""
-    pieces, count, set_tested = scratch.pieces, plan.counts[traced], plan.set_tested[traced]
-    _set(pieces[0], 0, 0, count, 1)
+    """Take all rows down the tree. Return where the regions at splits end, and those at leaves."""
+    regions, count, set_tested = scratch.regions, plan.counts[traced], plan.set_tested[traced]
+    _set(regions[0], 0, 0, count, 1)
     store(scratch.row_sets, 0, load(block.batch.at_least, 0))
     for word in range(scratch.levels.shape[1]):
         scratch.levels[0, word] = ~bits_from(count - 64 * word)
-    here, splits_end, leaves_end = np.uint64(0), np.uint64(1), np.uint64(len(pieces) // 2)
+    here, splits_end, leaves_end = np.uint64(0), np.uint64(1), np.uint64(len(regions) // 2)
     while here < splits_end:
         _fetch_next_tree(tree, as_int(here))
-        piece, rows = pieces[here], load(scratch.row_sets, WIDTH * here)
-        split = tree.splits[np.uint32(piece["node"])]
+        region, rows = regions[here], load(scratch.row_sets, WIDTH * here)
+        split = tree.splits[np.uint32(region["node"])]
         divides_bins = -as_int(split["feature"] == traced)  # All bits, or none.
-        low, high, missing = as_int(piece["low"]), as_int(piece["high"]), as_int(piece["missing"])
+        low, high, missing = as_int(region["low"]), as_int(region["high"]), as_int(region["missing"])
         cut = min(max(split["threshold"] + 1, low), high)
         if split["kind"] == LEVEL_SET:
             passing = _passing_levels(tree, split, here, block.columns[split["feature"]], scratch)
@@ -140,7 +140,7 @@ def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -
             if set_tested:
                 _keep_levels(tree, split, side if divides_bins else -1, here, place, scratch)
                 first, end = (0, 0) if divides_bins else (first, end)
-            _set(pieces[place], child, first, end, has_missing)
+            _set(regions[place], child, first, end, has_missing)
             store(scratch.row_sets, WIDTH * place, kept)
             exists = np.uint64(union(kept) != 0)
             leaves_end += exists & at_leaf
@@ -159,8 +159,8 @@ def _fetch_next_tree(tree: Tree, turn: int) -> None:
 
 
 @helper
-def _set(piece: Any, node: int, low: int, high: int, missing: int) -> None:
-    piece["node"], piece["low"], piece["high"], piece["missing"] = node, low, high, missing
+def _set(region: Any, node: int, low: int, high: int, missing: int) -> None:
+    region["node"], region["low"], region["high"], region["missing"] = node, low, high, missing
 
 
 @helper
@@ -172,11 +172,11 @@ def _passing(test: Any, block: Block) -> Lanes:
 
 
 @routine
-def _passing_levels(tree: Tree, split: Any, piece: Any, column: Ints, scratch: Scratch) -> Lanes:
-    """Those of a piece's rows whose levels go right."""
+def _passing_levels(tree: Tree, split: Any, region: Any, column: Ints, scratch: Scratch) -> Lanes:
+    """Those of a region's rows whose levels go right."""
     passing = scratch.row_sets[-1]
     store(passing, 0, repeat(0))
-    for row in scratch.rows[: _list_rows(piece, scratch)]:
+    for row in scratch.rows[: _list_rows(region, scratch)]:
         passing[row >> 6] |= as_int(goes_right(tree, split, column[row])) << (row & 63)
     return load(passing, 0)
 
@@ -193,18 +193,18 @@ def _keep_levels(tree: Tree, split: Any, side: int, parent: Any, child: Any, scr
 def _list_stepping(tree: Tree, splits_end: Any, scratch: Scratch) -> Any:
     count = np.uint64(0)
     for index in range(splits_end * np.uint64(len(tree.steps) > 0)):
-        node = scratch.pieces[index]["node"]
+        node = scratch.regions[index]["node"]
         scratch.stepping[count] = index
         count += np.uint64(tree.splits[np.uint32(node)]["steps_end"] > steps_start(tree, node))
     return count
 
 
 @helper
-def _list_rows(piece: Any, scratch: Scratch) -> Any:
+def _list_rows(region: Any, scratch: Scratch) -> Any:
     """Fill `scratch.rows`, and return their number. Writing four at a time, used or not, spares branches."""
     count = np.uint64(0)
     for word in range(WIDTH):
-        bits = np.uint64(scratch.row_sets[piece, word])
+        bits = np.uint64(scratch.row_sets[region, word])
         while True:
             for _ in range(4):
                 scratch.rows[count] = 64 * word + as_int(trailing_zeros(bits))
@@ -223,7 +223,7 @@ def _curve_of(plan: Plan, traced: int, sums: Floats) -> _Curve:
 
 @helper
 def _add(value: float, row: Any, bins: tuple[Any, Any, Any], curve: _Curve, levels: Ints) -> None:
-    """Add a value to one row's curve, in a piece's `bins`: its low, high and missing."""
+    """Add a value to one row's curve, in a region's `bins`: its low, high and missing."""
     low, high, missing = bins
     curve.changes[low, row] += value
     curve.changes[high, row] -= value
@@ -242,7 +242,7 @@ def _add(value: float, row: Any, bins: tuple[Any, Any, Any], curve: _Curve, leve
 def _land(leaves: Floats, leaves_end: Any, plan: Plan, traced: int, sums: Floats, scratch: Scratch) -> None:
     """Add the leaves. Each pass takes one row from every word that still holds any."""
     words, count, curve = scratch.words, np.uint64(0), _curve_of(plan, traced, sums)
-    for index in range(np.uint64(len(scratch.pieces) // 2), leaves_end):
+    for index in range(np.uint64(len(scratch.regions) // 2), leaves_end):
         for word in range(WIDTH):
             words[0, count], words[1, count] = scratch.row_sets[index, word], as_int(index) * WIDTH + word
             count += np.uint64(scratch.row_sets[index, word] != 0)
@@ -254,9 +254,9 @@ def _land(leaves: Floats, leaves_end: Any, plan: Plan, traced: int, sums: Floats
                 where // np.uint64(WIDTH),
                 where % np.uint64(WIDTH) * np.uint64(64) + trailing_zeros(bits),
             )
-            piece = scratch.pieces[index]
-            bins = piece["low"], piece["high"], piece["missing"]
-            _add(leaves[np.uint32(~piece["node"])], row, bins, curve, scratch.levels[index])
+            region = scratch.regions[index]
+            bins = region["low"], region["high"], region["missing"]
+            _add(leaves[np.uint32(~region["node"])], row, bins, curve, scratch.levels[index])
             bits &= bits - np.uint64(1)
             words[0, count], words[1, count] = bits, where
             count += np.uint64(bits != 0)
@@ -267,12 +267,12 @@ def _take_steps(
     tree: Tree, index: Any, block: Block, plan: Plan, traced: int, sums: Floats, scratch: Scratch
 ) -> None:
     """A step on a traced feature goes straight into its curve. Any other is the same in every bin."""
-    piece, rows, collected = (
-        scratch.pieces[index],
+    region, rows, collected = (
+        scratch.regions[index],
         scratch.rows[: _list_rows(index, scratch)],
         scratch.collected,
     )
-    first, last = steps_start(tree, piece["node"]), tree.splits[piece["node"]]["steps_end"]
+    first, last = steps_start(tree, region["node"]), tree.splits[region["node"]]["steps_end"]
     any_collected = False
     while first < last:
         feature, end = tree.steps[first]["feature"], run_end(tree, first, last)
@@ -280,22 +280,22 @@ def _take_steps(
             add_run(tree, first, end, rows, block.columns[feature], scratch.table, collected)
             first, any_collected = end, True
             continue
-        if plan.set_tested[feature] and piece["high"] == 0:
+        if plan.set_tested[feature] and region["high"] == 0:
             _step_on_levels(tree, (first, end), index, rows, _curve_of(plan, traced, sums), scratch)
             first = end
             continue
         start, count = plan.offsets[feature], plan.counts[feature]
-        high, rise, if_missing = piece["high"] if feature == traced else count, 0.0, 0.0
+        high, rise, if_missing = region["high"] if feature == traced else count, 0.0, 0.0
         for place in range(first, end):
             step, value = tree.steps[place], tree.step_values[place]
-            _add_to_all(sums[start + min(max(step["threshold"] + 1, piece["low"]), high)], rows, value)
+            _add_to_all(sums[start + min(max(step["threshold"] + 1, region["low"]), high)], rows, value)
             rise += value
             if_missing += value * missing_passes(step["threshold"], step["kind"])
         _add_to_all(sums[start + high], rows, -rise)
-        _add_to_all(sums[start + count], rows, if_missing * piece["missing"])
+        _add_to_all(sums[start + count], rows, if_missing * region["missing"])
         first = end
     if any_collected:
-        curve, bins = _curve_of(plan, traced, sums), (piece["low"], piece["high"], piece["missing"])
+        curve, bins = _curve_of(plan, traced, sums), (region["low"], region["high"], region["missing"])
         for row in rows:
             _add(collected[row], row, bins, curve, scratch.levels[index])
             collected[row] = 0.0
@@ -303,17 +303,17 @@ def _take_steps(
 
 @routine
 def _step_on_levels(
-    tree: Tree, steps: tuple[int, int], piece: Any, rows: Ints, curve: _Curve, scratch: Scratch
+    tree: Tree, steps: tuple[int, int], region: Any, rows: Ints, curve: _Curve, scratch: Scratch
 ) -> None:
-    """Add some steps on the traced feature to those of a piece's levels that pass them."""
+    """Add some steps on the traced feature to those of a region's levels that pass them."""
     passing = scratch.levels[-1]
     for place in range(*steps):
         step = tree.steps[place]
         for word in range(len(passing)):
-            passing[word] = scratch.levels[piece, word] & threshold_word(
+            passing[word] = scratch.levels[region, word] & threshold_word(
                 tree, step["threshold"], step["kind"], word
             )
-        missing = scratch.pieces[piece]["missing"] * missing_passes(step["threshold"], step["kind"])
+        missing = scratch.regions[region]["missing"] * missing_passes(step["threshold"], step["kind"])
         for row in rows:
             _add(tree.step_values[place], row, (0, 0, missing), curve, passing)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints, Records
-from upslope.explain.exact.curve_kernel import MOST_ROWS, Block, Plan, Scratch, sum_pieces
+from upslope.explain.exact.curve_kernel import MOST_ROWS, Block, Plan, Scratch, sum_regions
 from upslope.explain.exact.row_sets import make_batch
 from upslope.kernels.jit import kernel
 from upslope.kernels.lanes import WIDTH
@@ -51,7 +51,7 @@ def _complete_shared(parts: dict[int, Floats], binned: Ints, plan: Plan) -> None
 
 
 def _plan(ensemble: Ensemble, features: Ints) -> Plan:
-    """Features that no tree splits on, as a stepped forest's signed ones, cut no piece and share one walk."""
+    """Features that no tree splits on, such as a stepped forest's signed ones, share one walk."""
     counts = ensemble.bins.counts
     walk_of, offsets = np.full(len(counts), -1), np.zeros(len(counts), np.int64)
     walk_of[features] = features
@@ -73,7 +73,7 @@ def _sum(ensemble: Ensemble, binned: Ints, plan: Plan, n_columns: int, n_spans: 
         # The padding keeps one row's bins from sharing a set of the CPU's cache.
         sums = np.zeros((n_columns, len(binned) + WIDTH))
         scratch = Scratch.allocate(most_splits, binned.dtype, trees.joined.level_sets.shape[1])
-        sum_pieces(trees, (span.start, span.stop), block, plan, sums, scratch)
+        sum_regions(trees, (span.start, span.stop), block, plan, sums, scratch)
         return sums
 
     total, *others = run_tasks(work, spans(ensemble.n_trees, -(-ensemble.n_trees // n_spans) or 1))

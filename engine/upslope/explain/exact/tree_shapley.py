@@ -41,23 +41,23 @@ from upslope.trees.format import Tree, Trees, steps_start, tree_at
 TREE_TASKS = 8  # Fixed, so that a row's sums are the same whatever the threads and the other rows.
 FIRST_DEPTH = 32  # Scratch space doubles from this for deeper trees.
 
-_FRAME = np.dtype([(name, np.int64) for name in ("node", "branch", "slot", "n_slots", "groups_end")])
+_FRAME = np.dtype([(name, np.int64) for name in ("node", "branch", "entry", "n_entries", "groups_end")])
 
 
 class _Walk(NamedTuple):
-    """Scratch space. Each distinct feature on the current path has a *slot*."""
+    """Scratch space. Each distinct feature on the current path has one *entry*."""
 
-    frames: Ints  # (depth,) _FRAME: a split, its next branch, and the slot that its current branch tests
-    features: Ints  # (slots,)
-    failing: Ints  # (2, slots) the explained rows that fail a test on the slot's feature
-    failing_background: Ints  # (2, slots)
-    saved: Ints  # (2, 2 × depth) both sets of the frame's slot, before its current branch
-    by_failures: Ints  # (2, depth × slots) the background rows that fail on exactly so many features
+    frames: Ints  # (depth,) _FRAME: a split, its next branch, and the entry that its current branch tests
+    features: Ints  # (entries,)
+    failing: Ints  # (2, entries) the explained rows that fail a test on the entry's feature
+    failing_background: Ints  # (2, entries)
+    saved: Ints  # (2, 2 × depth) both sets of the frame's entry, before its current branch
+    by_failures: Ints  # (2, depth × entries) the background rows that fail on exactly so many features
     members: Ints  # (2, groups) a group's explained rows
     partners: Ints  # (2, groups) the background rows that fail none of the features that the group fails
     failures: Ints  # (groups,) how many features the group fails
-    credits: Floats  # (slots,)
-    weights: Floats  # (slots, slots) at [b, a]: (a - 1)! (b - 1)! / (a + b - 1)!, or 0 if either is 0
+    credits: Floats  # (entries,)
+    weights: Floats  # (entries, entries) at [b, a]: (a - 1)! (b - 1)! / (a + b - 1)!, or 0 if either is 0
 
 
 def tree_shapley(ensemble: Ensemble, matrix: Floats, background: Floats) -> Floats:
@@ -92,24 +92,24 @@ def _sum_over(trees: Trees, span: slice, explained: Batch, background: Batch) ->
 
 
 def _new_walk(depth: int, n_rows: int, n_features: int) -> _Walk:
-    n_slots, n_groups = min(depth, n_features) + 2, depth * n_rows + 2
-    weights = np.zeros((n_slots, n_slots))
-    weights[1:, 1:] = beta(*np.ogrid[1:n_slots, 1:n_slots])
+    n_entries, n_groups = min(depth, n_features) + 2, depth * n_rows + 2
+    weights = np.zeros((n_entries, n_entries))
+    weights[1:, 1:] = beta(*np.ogrid[1:n_entries, 1:n_entries])
 
     def sets(count: int) -> Ints:
         return np.empty((2, count), np.uint64)
 
     return _Walk(
         frames=np.zeros(depth, _FRAME),
-        features=np.empty(n_slots, np.uintp),
-        failing=sets(n_slots),
-        failing_background=sets(n_slots),
+        features=np.empty(n_entries, np.uintp),
+        failing=sets(n_entries),
+        failing_background=sets(n_entries),
         saved=sets(2 * depth),
-        by_failures=sets(depth * n_slots),
+        by_failures=sets(depth * n_entries),
         members=sets(n_groups),
         partners=sets(n_groups),
         failures=np.empty(n_groups, np.int64),
-        credits=np.empty(n_slots),
+        credits=np.empty(n_entries),
         weights=weights,
     )
 
@@ -174,27 +174,27 @@ def _enter_branch(walk: _Walk, depth: int, feature: int, out: RowSet, background
     """Fill in the next frame, given the rows that fail the branch's test."""
     frame, below = walk.frames[depth], walk.frames[depth + 1]
     nobody = np.uint64(0), np.uint64(0)
-    slot = n_slots = frame["n_slots"]
-    for known in range(n_slots):
-        slot = known if walk.features[known] == np.uintp(feature) else slot
-    walk.features[slot] = feature
-    frame["slot"], below["n_slots"] = slot, max(n_slots, slot + 1)
+    entry = n_entries = frame["n_entries"]
+    for known in range(n_entries):
+        entry = known if walk.features[known] == np.uintp(feature) else entry
+    walk.features[entry] = feature
+    frame["entry"], below["n_entries"] = entry, max(n_entries, entry + 1)
 
-    failed = load(walk.failing, slot) if slot < n_slots else nobody
-    failed_background = load(walk.failing_background, slot) if slot < n_slots else nobody
+    failed = load(walk.failing, entry) if entry < n_entries else nobody
+    failed_background = load(walk.failing_background, entry) if entry < n_entries else nobody
     store(walk.saved, 2 * depth, failed)
     store(walk.saved, 2 * depth + 1, failed_background)
     failing, failing_background = either(failed, out), either(failed_background, background_out)
-    store(walk.failing, slot, failing)
-    store(walk.failing_background, slot, failing_background)
+    store(walk.failing, entry, failing)
+    store(walk.failing_background, entry, failing_background)
 
     fresh, moved = both(background_out, others(failed_background)), nobody
     start, width = depth * len(walk.features), len(walk.features)
-    for count in range(n_slots + 1):
+    for count in range(n_entries + 1):
         rows = load(walk.by_failures, start + count)
         store(walk.by_failures, start + width + count, either(moved, both(rows, others(fresh))))
         moved = both(rows, fresh)
-    store(walk.by_failures, start + width + n_slots + 1, moved)
+    store(walk.by_failures, start + width + n_entries + 1, moved)
 
     # Each group parts in two. Both halves are written, and kept only if some blend is still under way.
     end = frame["groups_end"]
@@ -218,32 +218,32 @@ def _put_group(walk: _Walk, group: int, members: RowSet, partners: RowSet, failu
 
 @helper
 def _leave_branch(walk: _Walk, depth: int) -> None:
-    slot = walk.frames[depth]["slot"]
-    store(walk.failing, slot, load(walk.saved, 2 * depth))
-    store(walk.failing_background, slot, load(walk.saved, 2 * depth + 1))
+    entry = walk.frames[depth]["entry"]
+    store(walk.failing, entry, load(walk.saved, 2 * depth))
+    store(walk.failing_background, entry, load(walk.saved, 2 * depth + 1))
 
 
 @helper
 def _credit(walk: _Walk, depth: int, group: int, value: float, values: Floats) -> None:
     """Share out a leaf's or a step's value among the features on its path, for one group."""
     members, partners, failures = load(walk.members, group), load(walk.partners, group), walk.failures[group]
-    n_slots, credits = walk.frames[depth]["n_slots"], walk.credits
-    for slot in range(n_slots):
-        credits[slot] = 0.0
+    n_entries, credits = walk.frames[depth]["n_entries"], walk.credits
+    for entry in range(n_entries):
+        credits[entry] = 0.0
     loss = 0.0
-    for count in range(n_slots + 1 - failures):
+    for count in range(n_entries + 1 - failures):
         rows = both(partners, load(walk.by_failures, depth * len(walk.features) + count))
         if some(rows):
             loss -= size(rows) * walk.weights[failures, count + 1]
             gain = walk.weights[failures + 1, count]
-            for slot in range(n_slots):
-                credits[slot] += gain * size(both(rows, load(walk.failing_background, slot)))
-    for slot in range(n_slots):
-        credits[slot] = value * (loss if some(both(members, load(walk.failing, slot))) else credits[slot])
+            for entry in range(n_entries):
+                credits[entry] += gain * size(both(rows, load(walk.failing_background, entry)))
+    for entry in range(n_entries):
+        credits[entry] = value * (loss if some(both(members, load(walk.failing, entry))) else credits[entry])
     for half in range(2):
         word = members[half]
         while word:
             row = np.uintp(64 * half) + trailing_zeros(word)
             word &= word - np.uint64(1)
-            for slot in range(n_slots):
-                values[row, walk.features[slot]] += credits[slot]
+            for entry in range(n_entries):
+                values[row, walk.features[entry]] += credits[entry]

@@ -18,8 +18,8 @@ from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
+from upslope.explain.ale import ale
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice, wrong_way_share
-from upslope.explain.effects.ale import ale
 from upslope.explain.metrics import Metric, metrics_for
 from upslope.explain.pair.how_badly import severity_of
 from upslope.explain.phrases import named, percent

@@ -24,7 +24,7 @@ NEIGHBOURS = 2000  # Rows among which the one nearest to a cell is looked for.
 _LONGEST_DAYS = 36_500
 
 
-class Witness(NamedTuple):
+class SearchResult(NamedTuple):
     """If there is no counterexample, `complete` says whether none exists or the budget ran out."""
 
     found: Counterexample | None
@@ -32,7 +32,7 @@ class Witness(NamedTuple):
     each_tree_obeys: bool = False
 
 
-def along_line(model: Model, linear: Linear, feature: int, claim: Claim) -> Witness:
+def along_line(model: Model, linear: Linear, feature: int, claim: Claim) -> SearchResult:
     """A line that goes the wrong way does so for every row: take a step that rounding cannot hide."""
     column, slope = claim.column, abs(linear.slopes[feature])
     longest = _LONGEST_DAYS if column.kind == "date" else 1e300
@@ -48,12 +48,12 @@ def along_line(model: Model, linear: Linear, feature: int, claim: Claim) -> Witn
     rows = np.tile(others, (len(values), 1))
     rows[:, feature] = values
     found = _worst_of(model, rows, feature, claim)
-    return Witness(found, complete=found is not None)
+    return SearchResult(found, complete=found is not None)
 
 
 def among_trees(
     model: Model, ensemble: Ensemble, feature: int, sign: Sign, like: Floats | None, budget: int
-) -> tuple[Witness, Claim]:
+) -> tuple[SearchResult, Claim]:
     """Try random rows, then search all inputs. What the search finds is made to resemble a row of `like`.
 
     Without a given turn, each input found joins the rows that the next turn must suit, until there is none.
@@ -65,19 +65,19 @@ def among_trees(
     while True:
         claim = claim_on(model, rows, feature, sign)
         if found := _worst_of(model, rows, feature, claim):
-            return Witness(found), claim
-        witness = Witness(None, each_tree_obeys=True)
+            return SearchResult(found), claim
+        result = SearchResult(None, each_tree_obeys=True)
         for doubted in doubted_moves(model, ensemble, feature, claim):
             each = _among_moves(model, ensemble, feature, claim, doubted, values, near, budget)
             if each.found:
-                witness = each
+                result = each
                 break
-            alone = witness.each_tree_obeys and each.each_tree_obeys
-            witness = Witness(None, witness.complete and each.complete, alone)
-        if witness.found is None or not sign.turns or sign.turn is not None or claim.turn in tried:
-            return witness, claim
+            alone = result.each_tree_obeys and each.each_tree_obeys
+            result = SearchResult(None, result.complete and each.complete, alone)
+        if result.found is None or not sign.turns or sign.turn is not None or claim.turn in tried:
+            return result, claim
         tried.add(claim.turn)
-        rows = np.vstack([rows, witness.found.inputs[:1]])
+        rows = np.vstack([rows, result.found.inputs[:1]])
 
 
 def _among_moves(
@@ -89,13 +89,13 @@ def _among_moves(
     values: list[Floats],
     near: Floats,
     budget: int,
-) -> Witness:
+) -> SearchResult:
     counts = np.array([np.isfinite(own).sum() for own in values])
     for margin, negligible in margins(ensemble):
         find = partial(search, ensemble, feature, *doubted, falls=Falls(model.raw_range, margin))
         outcome = find(Inputs(counts, missing=True), budget=budget)
         if outcome.cell is None and outcome.complete:
-            return Witness(None, negligible, outcome.each_tree_obeys)
+            return SearchResult(None, negligible, outcome.each_tree_obeys)
         cell = outcome.cell
         if counts.all() and (cell is None or not all(bins[:-1].any() for bins in cell)):
             # A row without gaps is the more convincing one.
@@ -105,8 +105,8 @@ def _among_moves(
         if found := _worst_of(
             model, _nearest_inside(cell, values, ensemble, near[:NEIGHBOURS]), feature, claim
         ):
-            return Witness(found)
-    return Witness(None, complete=False)
+            return SearchResult(found)
+    return SearchResult(None, complete=False)
 
 
 def _worst_of(model: Model, rows: Floats, feature: int, claim: Claim) -> Counterexample | None:

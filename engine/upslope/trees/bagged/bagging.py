@@ -11,7 +11,7 @@ from upslope.kernels.lanes import aligned_zeros
 from upslope.kernels.parallel import feed_results, spans
 from upslope.trees.assembly import Grove, blank_tree, head, round_values
 from upslope.trees.bagged.bootstrap import Bootstrap
-from upslope.trees.bagged.depth_first import WAITING, Bench, Plan, grow_trees
+from upslope.trees.bagged.depth_first import WAITING, Plan, Workspace, grow_trees
 from upslope.trees.bagged.refinement import Refinement, refine
 from upslope.trees.bagged.steps import Stepper, most_rounds
 from upslope.trees.boosted.losses import Loss, SquaredError
@@ -125,25 +125,25 @@ class _Grower:
     def grow(self, seeds: Ints, share: float, watched: Ints) -> tuple[Trees, Flags]:
         """`share` of a tree for each seed, and (trees, watched): whether it left each of those rows out."""
         local, plan, n_trees = self._local, self._plan, len(seeds)
-        if not hasattr(local, "bench"):
-            local.bench, local.room = self._bench(), self._room()
+        if not hasattr(local, "work"):
+            local.work, local.blank = self._workspace(), self._blank_trees()
         starts, left_out = np.zeros((n_trees + 1, 3), np.int64), np.empty((n_trees, len(watched)), bool)
-        grow_trees(plan, local.bench, seeds, Trees(local.room, starts), watched, left_out)
-        trees = Grove(n_trees).add(head(local.room, starts)).trees
+        grow_trees(plan, local.work, seeds, Trees(local.blank, starts), watched, left_out)
+        trees = Grove(n_trees).add(head(local.blank, starts)).trees
         trees.joined.leaves[:] *= share / self._scale
         trees.joined.step_values[:] *= share / self._scale
         return trees, left_out
 
-    def _room(self) -> Tree:
+    def _blank_trees(self) -> Tree:
         plan, n_trees = self._plan, self.batch_size
         n_splits = n_trees * (2 * len(self._binned) // plan.min_rows + 1)
         return blank_tree(
             n_splits, n_trees * plan.max_steps, n_splits if plan.categorical.any() else 0, n_trees
         )
 
-    def _bench(self) -> Bench:
+    def _workspace(self) -> Workspace:
         plan = self._plan
-        return Bench(
+        return Workspace(
             new_sample(self._binned),
             np.empty(len(self._binned), np.int64),
             Stepper(np.empty((MISSING + 1, 4), np.int64), np.empty(MISSING + 1)),

@@ -56,22 +56,22 @@ def improve_by_rows(
     for place in range(np.uint64(count)):
         row = sample.order[np.uint64(start) + place]
         scratch[OWN_TOTAL, place], scratch[OWN_MASS, place] = sample.cells[row, 0], sample.cells[row, 1]
-        for slot in range(GROUP):
-            bin_ = sample.binned[row, np.uint64(features[min(slot, len(features) - 1)])]
-            scratch[KEY, np.uint64(slot * SMALL_ROWS) + place] = bin_
-            have_missing |= (bin_ == MISSING) << slot
+        for member in range(GROUP):
+            bin_ = sample.binned[row, np.uint64(features[min(member, len(features) - 1)])]
+            scratch[KEY, np.uint64(member * SMALL_ROWS) + place] = bin_
+            have_missing |= (bin_ == MISSING) << member
 
     scores = repeat(0)
-    for slot in range(len(features)):
-        if categorical[features[slot]]:
+    for member in range(len(features)):
+        if categorical[features[member]]:
             continue
-        for side in range(1 + (have_missing >> slot & 1)):
-            segment = (side * GROUP + slot) * SMALL_ROWS
+        for side in range(1 + (have_missing >> member & 1)):
+            segment = (side * GROUP + member) * SMALL_ROWS
             for offset in range(count * side):
-                key = scratch[KEY, slot * SMALL_ROWS + offset]
+                key = scratch[KEY, member * SMALL_ROWS + offset]
                 scratch[KEY, segment + offset] = -1 if key == MISSING else key
             cumulate(segment, count, scratch)
-            scores = rate(scores, node, signs[features[slot]], segment, count, (0, 0), scratch)
+            scores = rate(scores, node, signs[features[member]], segment, count, (0, 0), scratch)
     winner = greatest(scores)
     score, index = winner & ~MISSING, winner & MISSING
     if score <= best.score:
