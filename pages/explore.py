@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.audit_parts.links import link_warnings
 from pages.controls.tabs import tabs
 from pages.controls.text import text
 from pages.explore_parts import views
@@ -11,6 +12,7 @@ from pages.explore_parts.scorecard import scorecard
 from pages.explore_parts.scores import history, scores
 from pages.shell import state
 from pages.shell.work import labelled
+from upslope.explain.links.moving import open_links
 from upslope.explain.pair.comparison import both_curves, finding, rule
 from upslope.explain.pair.scorecard import is_scorecard
 
@@ -26,6 +28,8 @@ with st.container(key="headline", gap=None):
 with st.container(key="stage", horizontal=True, gap="medium"):
     with st.container(key="plot", gap="xsmall"):
         main_chart(pair, feature, curves, chart_controls(pair, feature))
+        links = open_links(pair, labelled("Looking for linked columns"), feature)
+        link_warnings(pair, [each for each in links if each.move.n_wrong])
     with st.container(key="aside", width=290, gap="xsmall"):
         history(scores(pair)[0])
 

@@ -18,6 +18,7 @@ from upslope import (
 )
 from upslope.model.signs import Sign
 from upslope.trees.bagged.bagging import ForestSettings, grow_forest
+from upslope.trees.boosted.losses import LOSSES
 from upslope.trees.expansion import Expansion
 from upslope.trees.prediction import sum_trees
 
@@ -51,8 +52,8 @@ def test_folding_leaves_the_function_as_it_was(seed):
     model = ForestRegressor(monotonic_cst={0: random_sign(rng, CODES[0]), 2: "peak"}, codes=CODES)
     training, rules = model._binned(X, y, None)
     expansion = Expansion.of(training, rules, model.schema_, 1)
-    settings = ForestSettings(10, 3, 3, len(y), stepping=seed > 1)
-    grown = grow_forest(expansion.training, expansion.signs, settings, np.arange(5, dtype=np.uint64), 1)[0]
+    settings = ForestSettings(10, 3, 3, len(y), stepping=seed > 1, loss=LOSSES["squared_error"])
+    grown = grow_forest(expansion.training, expansion.signs, settings, np.arange(5, dtype=np.uint64), 1)
     folded = expansion.folded(grown)
     cells = np.array(np.meshgrid(*AXES)).reshape(3, -1).T.copy()
     owners, tables, counts = expansion.origins
