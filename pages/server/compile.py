@@ -15,6 +15,7 @@ from upslope.data.roles import ColumnRole
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import MODEL_NAMES
+from upslope.explain.curves import dependences
 from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
 from upslope.explain.pair.comparison import scorecard
 from upslope.explain.proof import verify
@@ -56,6 +57,7 @@ def compile_kernels() -> None:
 
 def _explain(model: Model, rows: pd.DataFrame) -> None:
     model.predict(rows)
+    dependences(model, rows)
     verify(model, "x", 1, rows)
     contributions(model, rows[:1])
     surface(model, rows, ("x", "z"), (np.zeros(1), np.ones(1)))

@@ -178,9 +178,14 @@ def change_text(difference: Difference, cost: float | None = None) -> str:
     return f"{amount(difference, cost)} {way}" if cost else "unchanged"
 
 
+def range_text(difference: Difference) -> str:
+    """The interval from the metric's lowest value to its highest, which for AUC starts at the larger cost."""
+    ends = sorted((difference.low, difference.high), reverse=difference.higher_is_better)
+    return " to ".join(change_text(difference, end) for end in ends)
+
+
 def interval_text(difference: Difference) -> str:
-    low, high = (change_text(difference, end) for end in (difference.low, difference.high))
-    return f"{LEVEL:.0%} interval: {low} to {high}"
+    return f"{LEVEL:.0%} interval: {range_text(difference)}"
 
 
 def _stated(pair: Pair, difference: Difference) -> str:

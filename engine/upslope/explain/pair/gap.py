@@ -13,7 +13,7 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.cost import LEVEL, Difference
 from upslope.explain.pair.comparison import metric_lines, responses
 from upslope.explain.phrases import counted
-from upslope.explain.pricing import amount, change_text, held_out_difference, interval_text
+from upslope.explain.pricing import amount, change_text, held_out_difference, interval_text, range_text
 
 TITLE = "The gap between the two models"
 HOW_TO_READ = (
@@ -39,8 +39,7 @@ class Gap:
         """For a reader who knows no metric by name."""
         found = self.difference
         measure = "typical miss" if found.relative else "mark for ranking, out of 1,"
-        low, high = (change_text(found, end) for end in (found.low, found.high))
-        chance = f"allowing for chance, from {low} to {high}"
+        chance = f"allowing for chance, from {range_text(found)}"
         return f"The constrained model's {measure} is {change_text(found)} ({chance})."
 
 

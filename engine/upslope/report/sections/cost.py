@@ -26,8 +26,8 @@ def _in_brief(cost: pricing.Cost) -> list[str]:
     def stated(difference: Difference) -> str:
         if difference.low == difference.high == 0:
             return "is unchanged"
-        low, high = (pricing.change_text(difference, end) for end in (difference.low, difference.high))
-        return f"is {pricing.change_text(difference)} (allowing for chance, from {low} to {high})"
+        chance = f"allowing for chance, from {pricing.range_text(difference)}"
+        return f"is {pricing.change_text(difference)} ({chance})"
 
     measure = "the typical miss" if cost.own.relative else "its mark for ranking, out of 1,"
     if cost.boosted is None:
