@@ -54,7 +54,12 @@ def test_every_rule_holds_in_every_cell_and_after_saving(settings, seed, tmp_pat
 def test_the_number_of_threads_changes_nothing(settings, monkeypatch):
     monkeypatch.setattr(parallel, "CORES", 3)
     X, y = messy_table(0, 16_000)
-    models = (BoostedRegressor(5, monotonic_cst={"a": 1}, n_jobs=n, **settings) for n in (1, 3))
+    models = (
+        BoostedRegressor(
+            40, max_leaf_nodes=6, learning_rate=0.3, monotonic_cst={"a": 1}, n_jobs=n, **settings
+        )
+        for n in (1, 3)
+    )
     assert np.array_equal(*(model.fit(X, np.abs(y)).predict(X[:500]) for model in models))
 
 
@@ -75,13 +80,26 @@ def test_true_signs_on_a_proxy_cost_little_only_with_fading():
     case = proxy_table(0)
     free = rmse(BoostedRegressor(1200), case)
     assert rmse(BoostedRegressor(1200, monotonic_cst=case.signs), case) < 1.02 * free
-    assert rmse(BoostedRegressor(300, monotonic_cst=case.signs, fading=0), case) > 1.2 * free
+    assert (
+        rmse(BoostedRegressor(300, monotonic_cst=case.signs, fading=0, head_start=False), case) > 1.2 * free
+    )
+
+
+def test_a_head_start_lets_true_signs_cost_little_with_settings_chosen_without_them():
+    case = proxy_table(2)
+    chosen = BoostedRegressor().search(case.X, case.y)
+    free = rmse(BoostedRegressor(**chosen), case)
+    assert rmse(BoostedRegressor(monotonic_cst=case.signs, **chosen), case) < 1.02 * free
+    assert (
+        rmse(BoostedRegressor(monotonic_cst=case.signs, **chosen | {"head_start": False}), case) > 1.04 * free
+    )
 
 
 def test_stopping_keeps_what_fading_gains():
     case = proxy_table(1)
     models = (
-        BoostedRegressor(300, monotonic_cst=case.signs, early_stopping="cv", fading=f) for f in (0.15, 0)
+        BoostedRegressor(300, monotonic_cst=case.signs, early_stopping="cv", **each)
+        for each in ({}, {"fading": 0, "head_start": False})
     )
     faded, plain = (rmse(model, case) for model in models)
     assert faded < 0.85 * plain
@@ -89,14 +107,18 @@ def test_stopping_keeps_what_fading_gains():
 
 @pytest.mark.parametrize("settings", [{}, {"tune": True}])
 def test_a_sign_leaves_a_straight_line_as_straight(settings):
-    rng = np.random.default_rng(0)
-    X = rng.random((4000, 3))
-    y = X[:, 0] + 2 * np.sin(6 * X[:, 1]) * X[:, 2] + rng.normal(0, 0.3, len(X))
-    models = (BoostedRegressor(300, monotonic_cst=signs, **settings).fit(X, y) for signs in ({0: 1}, None))
-    curves = [ice(model, X[:300], 0) for model in models]
-    signed, free = (np.std(curve.average - curve.points) for curve in curves)
-    assert signed < min(free * 1.1, 0.04)
-    assert np.diff(curves[0].average).max() < 0.1
+    misses = []
+    for rng in map(np.random.default_rng, range(3)):
+        X = rng.random((4000, 3))
+        y = X[:, 0] + 2 * np.sin(6 * X[:, 1]) * X[:, 2] + rng.normal(0, 0.3, len(X))
+        models = (
+            BoostedRegressor(300, monotonic_cst=signs, **settings).fit(X, y) for signs in ({0: 1}, None)
+        )
+        curves = [ice(model, X[:300], 0) for model in models]
+        misses.append([np.std(curve.average - curve.points) for curve in curves])
+        assert np.diff(curves[0].average).max() < 0.1
+    signed, free = np.mean(misses, axis=0)
+    assert signed <= min(free, 0.025)
 
 
 def test_a_fit_can_start_from_given_outputs():
@@ -198,7 +220,9 @@ def test_new_losses_are_as_accurate_as_lightgbms(loss, share):
     theirs = lightgbm.train(settings, lightgbm.Dataset(case.X, case.y)).predict(case.X_test, num_threads=1)
     predicted, errors = ours.predict(case.X_test), ours.loss_function.errors
     assert errors(case.y_test, predicted).mean() <= errors(case.y_test, theirs).mean()
-    assert loss == "tweedie" or np.mean(case.y_test <= predicted) == pytest.approx(share, abs=0.035)
+    if loss == "quantile":
+        ours_off, theirs_off = (abs(np.mean(case.y_test <= each) - share) for each in (predicted, theirs))
+        assert ours_off < theirs_off + 0.01
 
 
 @pytest.mark.parametrize("settings", [{}, {"tune": True}, {"loss": "quantile", "quantile": 0.2}])

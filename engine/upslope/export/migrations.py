@@ -16,7 +16,7 @@ AddedArrays = dict[str, NDArray[Any]]
 
 def _from_version_1(header: Header, arrays: AddedArrays) -> None:
     if header["estimator"].startswith("Boosted"):
-        header["parameters"]["fading"] = 0.0
+        header["parameters"] |= {"fading": 0.0, "head_start": False}
     if header["estimator"] == "ForestRegressor":
         arrays["target_range"] = np.array([-np.inf, np.inf])
 

@@ -203,15 +203,16 @@ def _append(grown: Tree, n_leaves: int, stack: Ints, trees: Trees, index: int) -
 
 @kernel
 def grow_trees(
-    problem: Problem, work: Work, kept: Floats, staged: Floats, trees: Trees, board: Ints, member: int
+    problem: Problem, work: Work, shares: Floats, staged: Floats, trees: Trees, board: Ints, member: int
 ) -> None:
-    """Fill `trees`. Before each, the rows' states fade to the share `kept`; the trees' own values do not.
+    """Fill `trees`. Before each, the rows' states fade; the trees' own values do not.
 
+    `shares` is (trees, 2): what is kept of the states, and what counts of a signed split's gain.
     `staged` gets the last rows' states after each tree. Member 0 leads, and any others that arrive help.
     """
     if member == 0:
         for index in range(len(trees.starts) - 1):
-            work.orders[0]["kept"] = kept[index]
+            work.orders[0]["kept"], work.orders[0]["signed_share"] = shares[index, 0], shares[index, 1]
             _append(work.tree, _grow(problem, work, board), work.stack, trees, index)
             last_rows = work.state[len(work.state) - staged.shape[1] :]
             for row in range(len(last_rows)):

@@ -31,6 +31,8 @@ from upslope.trees.splitting import Caution
 
 VALUES_A_THREAD = 25_000  # A smaller share of the table does not repay a thread.
 VALUES_A_BATCH = 20_000_000  # Trees × rows × features between two reports of progress.
+HEAD_START_ROWS, LEAST_SIGNED_SHARE = 800, 1 / 1024
+HEAD_START_DISTANCES = 6, 20  # Trees × learning rate, for none of it and for all.
 LEVEL_LEAVES = 5  # Each side of a split on many levels needs this many leaves' worth of rows.
 LEVEL_HESSIAN = 10.0
 LEVEL_LUCK = 3.0  # On pure noise, the best cut of a ranking gains about 0.64 variances a level.
@@ -50,11 +52,22 @@ class BoostSettings(NamedTuple):
     max_thresholds: int | None = None
     seed: int = 0
     interactions: Interactions | None = None
+    head_start: bool = False
 
     def kept_shares(self) -> Floats:
         """What earlier trees are multiplied by before each new one. It rises to 1, to leave no bias."""
         remaining = 1 - np.arange(self.n_trees) / self.n_trees
         return 1 - min(self.fading * self.learning_rate, 0.5) * remaining**2
+
+    def signed_shares(self, n_rows: int) -> Floats:
+        """What counts of a signed split's gain in each tree. It rises to 1.
+
+        Only signed effects are hard to take back, so free features get a head start. On few rows they would
+        spend it on noise, and a short fit has no trees to spare.
+        """
+        first = np.clip((HEAD_START_ROWS / n_rows) ** 3, LEAST_SIGNED_SHARE, 1) if self.head_start else 1.0
+        strength = np.interp(self.n_trees * self.learning_rate, HEAD_START_DISTANCES, (0, 1))
+        return first ** (strength * (1 - np.arange(self.n_trees) / self.n_trees) ** 2.5)
 
 
 class Booster:
@@ -119,12 +132,20 @@ class Booster:
         """
         self._work.state[:], self._first_state = (raw - self.base) / self.unit, 0.0
 
-    def grow(self, n_trees: int, kept: Floats | float = 1.0, staged: Floats | None = None) -> Trees:
+    def grow(
+        self,
+        n_trees: int,
+        kept: Floats | float = 1.0,
+        staged: Floats | None = None,
+        signed: Floats | float = 1.0,
+    ) -> Trees:
         """The next trees, as they were grown: before each, all earlier ones count as faded to `kept`.
 
-        `staged`, of shape (trees, k), gets the last k rows' raw outputs after each tree.
+        `staged`, of shape (trees, k), gets the last k rows' raw outputs after each tree. A split on a signed
+        feature competes with the share `signed` of its gain.
         """
-        problem, work, shares = self._problem, self._work, np.full(n_trees, kept)
+        problem, work, shares = self._problem, self._work, np.empty((n_trees, 2))
+        shares[:, 0], shares[:, 1] = kept, signed
         staged = np.empty((n_trees, 0)) if staged is None else staged
         n_splits = n_trees * len(work.leaves)
         room = blank_tree(n_splits, 0, n_splits if problem.categorical.any() else 0, n_trees)
@@ -132,15 +153,19 @@ class Booster:
         run_team(partial(grow_trees, problem, work, shares, staged, trees), len(work.partial))
         staged *= self.unit
         staged += self.base
-        self.kept *= float(shares.prod())
+        self.kept *= float(shares[:, 0].prod())
         return head(room, trees.starts)
 
     def finish(self) -> Ensemble:
         """Grow all the settings' trees, and fold their fading into their leaves."""
-        n_trees, shares = self._settings.n_trees, self._settings.kept_shares()
+        n_trees, shares, signed = (
+            self._settings.n_trees,
+            self._settings.kept_shares(),
+            self._settings.signed_shares(len(self._training.y)),
+        )
         grove = Grove(n_trees)
         for batch in spans(n_trees, 1 + VALUES_A_BATCH // max(self._training.binned.size, 10_000)):
-            grove.add(self.grow(batch.stop - batch.start, shares[batch]))
+            grove.add(self.grow(batch.stop - batch.start, shares[batch], signed=signed[batch]))
             progress.report(batch.stop / n_trees)
         trees, factors = grove.trees, np.append(np.cumprod(shares[:0:-1])[::-1], 1.0)
         trees.joined.leaves[:] *= np.repeat(factors, np.diff(trees.starts[:, 0]) + 1)

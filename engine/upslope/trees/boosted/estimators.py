@@ -40,6 +40,7 @@ _TUNED = {
     "max_leaf_nodes": "max_leaves",
     "min_samples_leaf": "min_rows",
     "fading": "fading",
+    "head_start": "head_start",
     "subsample": "subsample",
     "max_features": "max_features",
     "l2_regularization": "l2",
@@ -54,6 +55,7 @@ class _Boosted(TreeModel):
         "learning_rate": [Interval(Real, 0, 2, closed="neither"), StrOptions({"auto"})],
         "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
         "fading": [Interval(Real, 0, 1, closed="both")],
+        "head_start": ["boolean"],
         "subsample": [_SHARE],
         "max_features": [_SHARE],
         "l2_regularization": [Interval(Real, 0, 1e12, closed="both")],
@@ -71,6 +73,7 @@ class _Boosted(TreeModel):
     max_depth: int | None = None
     min_samples_leaf: int = 20
     fading: float = 0.15
+    head_start: bool = True
     subsample: float = 1.0
     max_features: float = 1.0
     l2_regularization: float = 0.0
@@ -187,6 +190,7 @@ class _Boosted(TreeModel):
                 f"Early stopping needs at least {FOLDS} rows or groups, two dates and two of each outcome, "
                 "to hold some out. Add rows, or turn early stopping off."
             )
+        settings = settings._replace(head_start=False)  # Its schedule needs the number of trees.
         folds = folds if self.early_stopping == "cv" else folds[:1]
         return validation_curve(
             table.training, table.signs, settings, folds, self.n_iter_no_change, self.n_jobs
@@ -201,7 +205,8 @@ class BoostedRegressor(TreeRegressor, _Boosted):
     dict or one sign a column: 1, -1, "peak", "valley" or ("peak", turn). `codes` are special codes, as a list
     for all numeric columns or a dict by column.
 
-    `fading` lets later trees take back what earlier ones overshot. `tune=True` chooses
+    `fading` lets later trees take back what earlier ones overshot, and with `head_start` free features
+    go first. `tune=True` chooses
     the settings on the training rows, and leaves them in `best_params_`. `early_stopping` chooses only the
     number of trees, up to `n_estimators`, on one held-out fifth (True) or on five folds ("cv").
 

@@ -62,7 +62,9 @@ class Interval(NamedTuple):
             for fit, fold in zip(fits, folds, strict=True)
         ]
         scored = np.concatenate([fold.scored for fold in folds])
-        shifts = _shifts(target[scored] - np.hstack(unseen), None if weights is None else weights[scored])
+        misses = target[scored] - np.hstack(unseen)
+        misses[1, y[scored] == floor] = -np.inf  # No upper end lies below the floor.
+        shifts = _shifts(misses, None if weights is None else weights[scored])
         # A refit on more rows would cover more than was measured. Only the latest dates are worth that.
         return cls(
             fits[0] if dates is None else fit_ends(np.arange(len(y)), len(folds)), shifts, logged, floor

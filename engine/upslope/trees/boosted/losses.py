@@ -26,7 +26,7 @@ MAX_LOG_STEP = 8.0  # The most that a leaf may add to a logarithm, before the le
 LARGEST_LOG = 200.0
 LEAST_PROBABILITY = 1e-6  # A forest can predict exactly 0 or 1, and one such miss would cost infinitely much.
 MEDIAN_ROWS = 2000
-TAIL_PENALTY = 3.0
+TAIL_PENALTY = 5.0
 QUANTILE_WIDTH = 0.5  # Misses below this share of the mean miss count as near the quantile.
 
 

@@ -19,7 +19,9 @@ from upslope.trees.splitting import (
     Draw,
     Node,
     Split,
+    bits_of,
     demanding,
+    float_of,
     improve_by_bins,
     improve_by_levels,
     no_split,
@@ -91,10 +93,10 @@ def _search(problem: Problem, work: Work, part: int) -> None:
     caution = Caution(min_rows, hessian * work.orders[0]["weight_scale"], luck * work.orders[0]["noise"])
     first, last = problem.feature_cuts[part], problem.feature_cuts[part + 1]
     if work.orders[0]["by_feature"] and first < last:
-        own = work.histograms[new_leaf][first:last]
-        clear_all(own, problem.n_bins[first:])
+        mine = work.histograms[new_leaf][first:last]
+        clear_all(mine, problem.n_bins[first:])
         for shard in range(len(work.partial)):
-            _fill_shard(work, shard, own, first)
+            _fill_shard(work, shard, mine, first)
     for side in range(1 if leaf == new_leaf else 2):
         index = leaf if side else new_leaf
         node = node_of(problem, work, index)
@@ -112,7 +114,12 @@ def _search(problem: Problem, work: Work, part: int) -> None:
             else:
                 sign = problem.signs[feature]
                 draw = Draw(problem.n_thresholds, bits_at(work.leaves[index]["stream"], feature))
-                best = improve_by_bins(best, node, feature, sign, histogram, n_bins, draw, scratch)
+                share = work.orders[0]["signed_share"] if sign else 1.0
+                to_beat = best if share == 1 else no_split(node)
+                own = improve_by_bins(to_beat, node, feature, sign, histogram, n_bins, draw, scratch)
+                score = bits_of(float_of(own.score) * share)
+                if own.feature == feature and score > best.score:
+                    best = Split(score, feature, own.threshold, own.kind, own.left)
         found = work.found[part, index]
         found["score"] = best.score if best.feature >= 0 else 0
         found["feature"], found["threshold"], found["kind"] = best.feature, best.threshold, best.kind

@@ -30,6 +30,7 @@ def validation_curve(
     """
     threads = max(1, thread_count(n_jobs) // len(folds))
     kept = 1 - STEADY_SHARE * (1 - float(settings.kept_shares()[0]))
+    signed = settings.signed_shares(len(training.y))
     parts = [_with_idle_rows(training, fold) for fold in folds]
     boosters = [Booster(part, signs, settings, threads) for part in parts]
     weights = np.ones(len(training.y)) if training.weights is None else training.weights
@@ -38,7 +39,7 @@ def validation_curve(
     def advance(fold: int) -> Floats:
         scored = folds[fold][1]
         staged = np.empty((batch.stop - batch.start, len(scored)))
-        boosters[fold].grow(len(staged), kept, staged)
+        boosters[fold].grow(len(staged), kept, staged, signed[batch])
         errors = settings.loss.errors(training.y[scored], inverse_link(settings.loss.link, staged))
         return (errors * weights[scored]).sum(axis=1)
 
@@ -47,7 +48,7 @@ def validation_curve(
         with progress.stage(batch.start / settings.n_trees, batch.stop / settings.n_trees):
             losses = sum(run_tasks(advance, range(len(folds)), n_jobs))
         curve = np.append(curve, losses / total_weight)
-        if len(curve) - 1 - curve.argmin() >= patience:
+        if len(curve) - 1 - curve.argmin() >= patience and signed[max(len(curve) - patience, 0)] == 1:
             break
     return curve
 

@@ -1,9 +1,9 @@
 """Choosing boosting's settings on the training rows.
 
-Each trial is a short, fast-learning fit that is scored on held-out folds. The search walks from a middling
-size of tree towards the better neighbour, and then tries a log link. The chosen settings go a little further
-than the best trial in more and smaller steps, which averages out the random draws. The amounts of sampling
-are fixed: on public tables, searching them cost more in time and in luck than it gained.
+Each trial is a short, fast-learning fit that is scored on held-out folds. The search compares large trees
+with small ones, looks beyond the winner or between the two, and tries a log link. The chosen settings go
+further than the best trial in more and smaller steps, which averages out the random draws. The amounts of
+sampling are fixed: on public tables, searching them cost more in time and in luck than it gained.
 """
 
 from typing import NamedTuple
@@ -14,16 +14,18 @@ from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.trees.boosted.booster import BoostSettings
 from upslope.trees.boosted.folds import Fold, Origins, enough_folds
-from upslope.trees.boosted.losses import LogLinkSquaredError, SquaredError
+from upslope.trees.boosted.losses import LogLinkSquaredError, LogLoss, Loss, SquaredError
 from upslope.trees.boosted.stopping import validation_curve
 from upslope.trees.estimator import Training
 
-LEAVES = (2, 4, 10, 24, 64)
-ROWS_SCORED = 1200  # Folds are used until they hold out this many rows,
+FEWEST, FEW, MIDDLING, MANY, MOST = 2, 4, 10, 24, 64  # Leaves.
+LONG_TRIAL, SHORT_TRIAL = 56, 40  # Trees.
+LUCK = 0.2  # Over the root of the rows scored: the share of the error by which larger trees must win.
+ROWS_SCORED, EVENTS_SCORED = 1200, 150  # Folds are used until they hold out this many,
 MOST_FOLDS = 3  # or there are this many.
 TRIAL_TREES, TRIAL_RATE, PATIENCE = 112, 0.25, 12
-USUAL_TRIALS = 3
-FEW_ROWS, MANY_ROWS = 3000, 10_000
+USUAL_TRIALS = 4
+FEW_ROWS = 3000
 NEAR_BEST = 0.004  # A share of the least error.
 FINAL_RATE, FEWEST_TREES, MOST_TREES = 0.06, 160, 600
 LEAST_SPREAD = 0.2  # Where the target varies by less than this share of its mean, a link changes little.
@@ -48,9 +50,10 @@ def choose_settings(
     start = given._replace(
         n_trees=TRIAL_TREES,
         learning_rate=TRIAL_RATE,
-        max_leaves=LEAVES[1 if is_small else 2 if len(y) < MANY_ROWS else 3],
+        max_leaves=MANY,
         min_rows=5 if not is_small else 1 if isinstance(given.loss, SquaredError) else 2,
-        fading=0.15,
+        fading=0.12,
+        head_start=False,
         subsample=0.85,
         max_features=0.65,
         l2=2.0,
@@ -58,31 +61,51 @@ def choose_settings(
     )
     folds = origins.folds(y, start.loss, np.random.RandomState(start.seed))
     if not folds:
-        return _slowed(Trial(0.0, PATIENCE, start))
-    folds = enough_folds(folds[:MOST_FOLDS], ROWS_SCORED)
+        return _slowed(Trial(0.0, PATIENCE, start))._replace(head_start=given.head_start)
+    folds = enough_folds(folds[:MOST_FOLDS], _rows_to_score(y, start.loss))
+    n_scored = sum(len(fold.scored) for fold in folds)
     trials: list[Trial] = []
 
     def improves(settings: BoostSettings) -> bool:
         done, after = (1 - (1 - 1 / USUAL_TRIALS) ** (len(trials) + step) for step in (0, 1))
         with progress.stage(done, after):
             curve = validation_curve(training, signs, settings, folds, PATIENCE, n_jobs)
-        trials.append(Trial(float(curve.min()), _best_length(curve), settings))
+        length = _best_length(curve)
+        # A trial that soon stops has met mostly noise, in which large trees often win by luck.
+        doubt = LUCK / np.sqrt(n_scored) * np.log(settings.max_leaves or 1) if length < SHORT_TRIAL else 0
+        trials.append(Trial(float(curve.min() * (1 + doubt)), length, settings))
         return best() is trials[-1]
 
     def best() -> Trial:
         return min(trials, key=lambda trial: trial.error)
 
     improves(start)
-    for direction in (1, -1):
-        place = LEAVES.index(best().settings.max_leaves) + direction
-        while 0 <= place < len(LEAVES) and improves(best().settings._replace(max_leaves=LEAVES[place])):
-            place += direction
-        if best() is not trials[0]:
-            break
+    # Only a long fit has a head start to speak of. Where free features merely copy signed ones, it hurts.
+    tries_head_start = given.head_start and signs.any() and best().n_trees > LONG_TRIAL and not is_small
+    if tries_head_start:
+        start = start._replace(head_start=improves(start._replace(head_start=True)))
+
+    def sized(leaves: int) -> BoostSettings:
+        """Small trees need to be more, which a small table can afford."""
+        more = max(1, 2 * FEW // leaves) if is_small else 1
+        return start._replace(max_leaves=leaves, n_trees=more * TRIAL_TREES)
+
+    if not improves(sized(FEWEST if improves(sized(FEW)) else MOST)):
+        improves(sized(MIDDLING))
     if any_link and start.loss == SquaredError() and _may_multiply(y, folds):
-        improves(best().settings._replace(loss=LogLinkSquaredError()))
+        # Effects that multiply look like interactions, so with the link smaller trees may do.
+        size = best().settings.max_leaves or FEW
+        for leaves in sorted({min(FEW, size), size}):
+            improves(sized(leaves)._replace(loss=LogLinkSquaredError()))
     progress.report(1.0)
-    return _slowed(best())
+    return _slowed(best())._replace(head_start=start.head_start if tries_head_start else given.head_start)
+
+
+def _rows_to_score(y: Floats, loss: Loss) -> int:
+    if not loss.counts_events:
+        return ROWS_SCORED
+    share = float(np.mean(y > 0))
+    return max(ROWS_SCORED, int(EVENTS_SCORED / (min(share, 1 - share) if loss == LogLoss() else share)))
 
 
 def _best_length(curve: Floats) -> float:
@@ -105,5 +128,5 @@ def _slowed(trial: Trial) -> BoostSettings:
     return settings._replace(
         n_trees=n_trees,
         learning_rate=float(f"{distance / n_trees:.2g}"),
-        max_leaves=int(wider * leaves) if leaves > 2 else leaves,
+        max_leaves=int(wider * leaves) if leaves > FEW and trial.n_trees >= SHORT_TRIAL else leaves,
     )

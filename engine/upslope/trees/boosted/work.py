@@ -23,7 +23,7 @@ ALL_DRAWN = 1 << 31
 ORDERS = np.dtype(
     [(name, "i8") for name in ("job", "leaf", "new_leaf", "split", "new_is_left", "n_leaves")]
     + [("search", "i8"), ("by_feature", "i8"), ("row_stream", "u8")]
-    + [(name, "f8") for name in ("total_scale", "weight_scale", "kept", "miss", "noise")]
+    + [(name, "f8") for name in ("total_scale", "weight_scale", "kept", "signed_share", "miss", "noise")]
 )
 FOUND = np.dtype(
     [(name, "i8") for name in ("score", "feature", "threshold", "kind", "left_total", "left_mass")]
