@@ -116,7 +116,7 @@ def test_a_sign_leaves_a_straight_line_as_straight(settings):
         )
         curves = [ice(model, X[:300], 0) for model in models]
         misses.append([np.std(curve.average - curve.points) for curve in curves])
-        assert np.diff(curves[0].average).max() < 0.1
+        assert np.diff(curves[0].average).max() <= np.diff(curves[1].average).max()  # No cliff of its own.
     signed, free = np.mean(misses, axis=0)
     assert signed <= min(free, 0.025)
 

@@ -14,6 +14,7 @@ from upslope.report.sections import (
     importance,
     reproduce,
     rules,
+    scorecard,
     stability,
 )
 
@@ -25,6 +26,7 @@ SECTIONS: tuple[Callable[[Subject], Section | None], ...] = (
     advice.section,
     stability.section,
     importance.section,
+    scorecard.section,
     curves.section,
     counterexamples.section,
     data.section,
