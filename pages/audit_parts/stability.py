@@ -47,7 +47,7 @@ def stability_view() -> None:
         show_error(error)
         period = None
 
-    left, right = st.columns(2, gap="medium")
+    left, right = st.columns([2, 3], gap="medium")
     with left:
         alt = f"{titles[measure]} of both models by {pair.test.quantity(column).label}."
         chart(stability_figure(study, measure), key="stability-chart", alt=alt)

@@ -35,3 +35,8 @@ def test_encoded_undoes_real_and_missing_stays_missing(quantity):
     np.testing.assert_allclose(quantity.encoded(quantity.real(encoded)), encoded)
     assert quantity.encoded(quantity.real(1.0)) == pytest.approx(1)
     assert quantity.show(np.nan) == "missing"
+
+
+def test_money_never_has_one_decimal():
+    shown = map(Quantity("rent", prefix="$").format, (5.6, 967.13, -0.5, 1026.4, 0.125))
+    assert list(shown) == ["$5.60", "$967.13", "−$0.50", "$1,026", "$0.125"]

@@ -148,7 +148,9 @@ def _brief(quantity: Quantity, real: float) -> str:
     size, suffix = next(
         (each for each in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(real) >= each[0]), (1, "")
     )
-    return quantity.format(real / size, 8) + suffix
+    if not suffix:
+        return quantity.format(real, 8)
+    return f"{'−' * (real < 0)}{quantity.prefix}{abs(real) / size:.8g}{suffix}"
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -101,7 +101,10 @@ class Quantity:
         if self.kind == "share":
             return f"{sign}{_figure(abs(real) * 100, digits - 1, self.grouped)}%"
         unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
-        return f"{sign}{self.prefix}{_figure(abs(real), digits, self.grouped)}{unit}"
+        figure = _figure(abs(real), digits, self.grouped)
+        if self.prefix and figure[-2:-1] == ".":  # Money never has one decimal.
+            figure = f"{abs(real):{',' * self.grouped}.2f}"
+        return f"{sign}{self.prefix}{figure}{unit}"
 
     def show(self, encoded: float) -> str:
         """One encoded value as people read it."""
