@@ -10,7 +10,7 @@ from importlib.metadata import version
 from upslope.kernels.parallel import CORES
 
 QUICK = ["trees", "curves", "svm", "proof", "advice", "shapley", "reading", "export", "browser", "sign_click"]
-SLOW = ["shapes", "imports", "portable", "stability", "scale", "classroom"]
+SLOW = ["review", "shapes", "imports", "portable", "stability", "scale", "classroom"]
 LIBRARIES = ["numba", "scikit-learn", "lightgbm", "rehline", "shap", "pandas", "streamlit"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from upslope.export.model_file import save_model as save_model
     from upslope.export.portable.exporting import export_model as export_model
     from upslope.interchange.importing import import_model as import_model
+    from upslope.notebook.reviewing import review as review
     from upslope.svm.estimator import MonotoneSVC as MonotoneSVC
     from upslope.trees.bagged.forest import ForestClassifier as ForestClassifier
     from upslope.trees.bagged.forest import ForestRegressor as ForestRegressor
@@ -37,6 +38,7 @@ _MODULES = {
     "load_dataset": "data.loading",
     "load_model": "export.model_file",
     "read_table": "data.reading",
+    "review": "notebook.reviewing",
     "save_model": "export.model_file",
     "scorecard": "explain.effects.bands",
     "severity": "explain.violations.falls",

@@ -28,8 +28,8 @@ _WAYS = {
     "random": "At random",
     "date": "The latest dates",
     "group": "Whole groups",
-    "mark": "Rows marked in a column",
-    "file": "The rows of a second file",
+    "mark": "Marked rows",
+    "file": "A second file",
 }
 _AWAITED = {
     "date": "Choose the column that holds the date.",

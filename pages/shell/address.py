@@ -33,7 +33,7 @@ def write() -> None:
 def restore_place(query: dict[str, str]) -> None:
     me, number = viewer(), query.get("row", "")
     state.work().feature, me.tabs[me.page] = query.get("feature"), query.get("tab", "")
-    known = number.isdecimal() and len(number) < 10 and int(number) < len(state.table().frame)
+    known = number.isdecimal() and len(number) < 10 and int(number) < len(state.parts().dataset.table.frame)
     state.select_row(int(number) if known else None)
     what_if.restore_edits(query.get("edits", ""))
     learn.restore_choices(query)

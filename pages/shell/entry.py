@@ -10,6 +10,7 @@ from pages.learn_parts.state import known_table
 from pages.server.internals import went_back
 from pages.server.shared import SERVED, SERVED_FILE, open_served
 from pages.shell import address, state
+from pages.shell.given_files import ask_for_lacking
 from pages.shell.uploads import table_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
@@ -33,6 +34,9 @@ def enter() -> bool:
         me.notice = f"The link could not be opened. {error}"
         me.link = {}
     if me.opened is None and not _open_default():
+        return False
+    if not ask_for_lacking():
+        me.link.pop("e", None)  # The experiment is open, and only the place on the page still waits.
         return False
     if me.link:
         address.restore_place(me.link)

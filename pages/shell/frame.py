@@ -9,7 +9,6 @@ from pages.controls.text import show_error, text
 from pages.controls.widgets import action, apply_changes
 from pages.shell import address, state
 from pages.shell.entry import enter
-from pages.shell.given_files import ask_for_lacking
 from pages.shell.sidebar import sidebar
 from pages.shell.uploads import drop_unseen_files
 from pages.shell.viewer import viewer
@@ -45,8 +44,7 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
             notice.info(text(" ".join(me.notes)), icon=":material/info:")
         if entered:
             address.write()
-            if name == "learn" or ask_for_lacking():
-                _draw(name, pages[name])
+            _draw(name, pages[name])
             _switch(name, pages)
             address.write()
             drop_unseen_files(me)

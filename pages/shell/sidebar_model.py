@@ -47,7 +47,7 @@ def svm_settings() -> None:
 def _threshold() -> None:
     experiment = state.experiment()
     target, threshold = experiment.quantity(state.table(), experiment.roles.target), experiment.svm.threshold
-    cut = state.parts(experiment.edit(model="svm")).dataset.threshold
+    cut = state.parts(experiment.edit(model="svm", reference=None)).dataset.threshold
     assert cut is not None
     bound(
         partial(st.number_input, value=None),

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driver import serving
 from tests.experiment.own_models import homes, lightgbm_of, xgboost_of
+from upslope import review
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +32,8 @@ def test_from_a_model_file_and_a_table_to_a_report(app, new_viewer, files):
     give(app, "Upload a model", files / "in <b>use.json")
     app.click("It predicts the logarithm of price")
     assert "may have been trained on the held-out rows" in app.text()
-    app.choose("Hold out", "The rows of a second file")
-    give(app, "A second file", files / "later.csv")
+    app.choose("Hold out", "A second file")
+    give(app, "with the test rows", files / "later.csv")
     assert "scored on the other 200" in app.text()
     assert "may have been trained" not in app.text()
 
@@ -53,7 +54,7 @@ def test_from_a_model_file_and_a_table_to_a_report(app, new_viewer, files):
     assert "The gap between the two models" in html
     assert "What the rules cost" not in html
 
-    other = new_viewer().open(app.go("Audit").page.url).upload(files / "homes.csv")
+    other = new_viewer().open(app.go("What-if").page.url).upload(files / "homes.csv")
     assert "needs its test rows" in other.text()
     assert "needs its model" in other.upload(files / "later.csv").text()
     assert "not the model that the experiment reviews" in other.upload(files / "unnamed.txt").text()
@@ -76,6 +77,21 @@ def test_unnamed_columns_are_asked_for_and_recorded_signs_are_the_first_rules(ap
     assert json.loads(download.value.path().read_text())["experiment"]["reference"]["name"] == "unnamed.txt"
     app.go("Data").click("Remove")
     assert "What does it cost?" in app.go("Audit").text()
+
+
+def test_the_example_needs_no_files_and_lightgbm_breaks_its_own_signs(app, new_viewer):
+    assert "The model “LightGBM” breaks both rules." in app.open("data").click("See an example").text()
+    assert new_viewer().open(app.page.url).text() == app.text()
+
+
+def test_a_review_in_python_opens_on_the_same_models(new_viewer, monkeypatch):
+    monkeypatch.setenv("STREAMLIT_SERVER_HEADLESS", "true")
+    found = review(homes(), "price", {"age": -1}, model=xgboost_of(homes()), test=homes(100, seed=1))
+    with found.show() as dashboard:
+        shown = new_viewer(dashboard.url).open().text()
+    assert "XGBRegressor" in shown
+    assert all(f"{score:,.0f}" in shown for score in found.scores.loc["RMSE"][:2])
+    assert "stopped" in repr(dashboard)
 
 
 def test_a_served_model_is_under_review_for_every_viewer(new_viewer, files):

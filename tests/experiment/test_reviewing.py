@@ -11,7 +11,9 @@ from upslope.experiment.pair import fit_pair
 from upslope.experiment.reviewing import Answers, ModelQuestion, UnmatchedColumns, restarted, with_own_model
 from upslope.explain.pair import gap
 from upslope.explain.pair.comparison import held_out_responses, scorecard
+from upslope.explain.pair.plain_scores import accuracy_in_words
 from upslope.explain.rules import check_rules
+from upslope.explain.stability.finding import worst_finding
 from upslope.files import app_folder
 
 HOMES = homes()
@@ -33,6 +35,7 @@ def test_columns_match_by_name_and_the_others_are_left_out():
     frame = HOMES.rename(columns={"floor area": "Floor_Area"}).assign(rooms=HOMES.age % 5).iloc[:, ::-1]
     experiment, table = reviewed(frame, source)
     assert experiment.left_out == ("rooms",)
+    assert experiment.boosting.tune
     assert {name: sign.plain for name, sign in experiment.signs.items()} == {"Floor_Area": 1, "age": -1}
     assert experiment_from_text(experiment_to_text(experiment)) == experiment
     for used in (experiment, experiment.edit(left_out=(), model="forest")):
@@ -88,6 +91,13 @@ def test_both_models_are_scored_by_the_models_own_loss_and_the_gap_is_no_cost():
     assert found.sentences[-1] == gap.NOT_A_COST
 
 
+def test_the_worst_stability_finding_is_about_the_model_under_review():
+    source = lightgbm_of(HOMES, y=HOMES.price * np.where(HOMES.town == "Birch", 1.5, 1))
+    found = worst_finding(fit_pair(*reviewed(homes(2000, seed=1), source)))
+    assert "too high where town is Birch" in found.sentence
+    assert "On those rows the constrained model" in found.detail
+
+
 def test_an_evident_column_names_the_test_rows():
     frame = HOMES.assign(sample=["train"] * 450 + ["test"] * 150)
     pair = fit_pair(*reviewed(frame, lightgbm_of(HOMES[:450])))
@@ -101,6 +111,7 @@ def test_the_example_was_trained_with_its_signs_and_lightgbm_confirms_that_it_br
     source = lightgbm.Booster(model_file=app_folder() / "data_cache" / experiment.reference.name)
     assert source.params["monotone_constraints"] == [1, 1, 0, 0]
     assert not gap.cautions(pair)
+    assert accuracy_in_words(pair)[1].startswith("For the constrained model")
     for rule in check_rules(pair):
         assert (rule.constrained.status, rule.reference.status) == ("proved", "violated")
         lower, higher = source.predict(rule.reference.example)

@@ -23,7 +23,7 @@ def titled(figure: go.Figure, title: str) -> go.Figure:
 
 def advice_figure(advice: Advice) -> go.Figure:
     """What forcing each feature up, and down, does to the cross-validated error."""
-    labels = [f"{name} ({evidence.suggestion})" for name, evidence in advice.evidence.items()]
+    labels = [f"{name} ({evidence.in_a_word})" for name, evidence in advice.evidence.items()]
     forced = {
         f"Forced {ARROWS[sign]}": [each.under(sign) for each in advice.evidence.values()] for sign in (1, -1)
     }

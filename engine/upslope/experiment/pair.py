@@ -83,6 +83,11 @@ class Pair:
         return self.reference_label.origin == "upslope"
 
     @property
+    def subject_first(self) -> tuple[ModelLabel, ModelLabel]:
+        """The model that a summary calls "the model", and the other. A user's own is the one on trial."""
+        return self.labels if self.twins else self.labels[::-1]
+
+    @property
     def signs(self) -> dict[str, Sign]:
         """The signs in effect, with the turns that the constrained model has learned."""
         return with_turns(self.experiment.active_signs, getattr(self.constrained, "turns_", {}))

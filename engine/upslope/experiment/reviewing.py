@@ -69,7 +69,7 @@ class UnmatchedColumns(InputError):
 
 
 def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers: Answers) -> Experiment:
-    """The challenger is boosting on the model's own columns, with the signs that the model records.
+    """The challenger is tuned boosting on the model's own columns, with the signs that the model records.
 
     Raises `UnmatchedColumns` or `ModelQuestion` where the `answers` leave something in doubt.
     """
@@ -107,7 +107,7 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
         left_out=[name for name in new.roles.features if name not in columns],
         signs={**recorded, **new.signs},
         model="boosting",
-        boosting=new.boosting.with_loss(_loss(own, logged)),
+        boosting=new.boosting.with_loss(_loss(own, logged)).edit(tune=True),
         log_target=logged,
     )
 

@@ -19,6 +19,7 @@ from upslope.explain.cost import LEVEL, Difference, student_factor
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.signed_fits import Trials
 from upslope.explain.evidence.trends import Trend, find_trends
+from upslope.explain.plottable import Plottable
 from upslope.kernels.parallel import run_tasks
 from upslope.model.codes import Codes
 from upslope.model.estimator import inverse_link
@@ -70,6 +71,11 @@ class Evidence:
             return "unclear"
         return "up" if self.sign > 0 else "down" if self.sign else "neither"
 
+    @property
+    def in_a_word(self) -> str:
+        """The suggestion, with a peak or a valley by its name."""
+        return self.rule.shape if self.rule.turns else self.suggestion
+
     def under(self, sign: int) -> Difference:
         return self.up if sign > 0 else self.down
 
@@ -79,7 +85,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, eq=False)
-class Advice:
+class Advice(Plottable):
     evidence: dict[str, Evidence]  # in the table's order
     untested: tuple[str, ...]  # could take a sign, but matter least in a table too wide to test them all
     undeclared: dict[str, tuple[float, ...]]  # numbers that look like special codes, and were taken as such
@@ -98,6 +104,9 @@ class Advice:
     def rules(self) -> dict[str, Sign]:
         """`signs`, with the suggested peaks and valleys."""
         return {name: evidence.rule for name, evidence in self.evidence.items()}
+
+    def __repr__(self) -> str:
+        return f"Advice({ {name: evidence.in_a_word for name, evidence in self.evidence.items()} })"
 
 
 def advise(

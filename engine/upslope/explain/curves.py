@@ -43,7 +43,9 @@ class Effect:
     def __repr__(self) -> str:
         rows = f"{len(self.falls):,} rows, " if isinstance(self, Dependence) else ""
         span = (
-            f", average from {self.average.min():.4g} to {self.average.max():.4g}" if len(self.points) else ""
+            f", average from {self.average.min():,.6g} to {self.average.max():,.6g}"
+            if len(self.points)
+            else ""
         )
         return f"{type(self).__name__}({self.column.name!r}, {rows}{len(self.points):,} points{span})"
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import pandas as pd
 
 from upslope.charts import STYLESHEET
+from upslope.charts.audit import signed_label
 from upslope.charts.text_table import table_html
 from upslope.experiment.pair import Call, Pair
 from upslope.explain import rules
@@ -22,20 +23,24 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, pair: Pair, notes: tuple[str, ...], call: Call) -> Self:
-        headline, sentences = "No column has a sign, so there is no rule to check.", []
-        if pair.signs:
-            headline, *sentences = rules.rules_summary(pair, rules.check_rules(pair, call))
+        headline, sentences = "No column has a sign, so there is no rule to check.", list[str]()
+        if checked := rules.check_rules(pair, call):
+            headline, *sentences = rules.rules_summary(pair, checked)
         inputs = counted(len(pair.dataset.features), "column")
         sentences.append(
             f"Trained on {len(pair.train):,} rows to predict {outcome(pair.response)} from {inputs}."
         )
         if pair.reference is not pair.constrained:
             sentences.append(gap.gap(pair, call).sentences[0])
-        lines = [line for line in comparison.scorecard(pair, call) if line.name != "Fit time"]
-        scores = TextTable(
-            [Cell(""), *(Cell(model.name, tone=model.role) for model in pair.labels)],
-            [[Cell(line.name), Cell(line.constrained), Cell(line.reference)] for line in lines],
-        )
+        lines = [
+            (line.name, line.constrained, line.reference) for line in comparison.metric_lines(pair, call)
+        ]
+        lines += [
+            (signed_label(pair.dataset, rule.feature, rule.sign), *rules.statuses(pair, rule))
+            for rule in checked
+        ]
+        header = [Cell(""), *(Cell(model.name, tone=model.role) for model in pair.labels)]
+        scores = TextTable(header, [[*map(Cell, line)] for line in lines])
         cautions = [*notes, *pair.dataset.notes, *gap.model_notes(pair), *gap.cautions(pair, call)]
         return cls(headline, sentences, scores, cautions)
 

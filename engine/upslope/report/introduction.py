@@ -11,11 +11,12 @@ def introduction(pair: Pair) -> Text:
         f"{len(pair.train):,} {pair.experiment.rows_called}",
         counted(len(pair.dataset.features), "input"),
     )
-    parts: list[str | Cell] = [f"From {inputs}, the model predicts {outcome(pair.dataset.target)}. "]
+    what, reviewed = outcome(pair.dataset.target), pair.experiment.reference
+    parts: list[str | Cell] = [f"From {inputs}, the model predicts {what}. "]
     ours, other = (Cell(model.word, tone=model.role) for model in pair.labels)
     if pair.reference is pair.constrained:
         parts += [f"It learned from {rows}. "]
-    elif pair.twins:
+    elif reviewed is None:
         parts += [
             f"It learned twice from the same {rows}: with the rules (",
             ours,
@@ -24,12 +25,12 @@ def introduction(pair: Pair) -> Text:
             "). ",
         ]
     else:
-        parts += [
-            f"It learned from {rows} under the rules (",
-            ours,
-            "), and is compared with the model “",
-            other,
-            "”. ",
-        ]
+        given = counted(len(reviewed.columns), "input")
+        parts = ["This is a review of the model “", other, f"”, which predicts {what} from {given}. "]
+        parts += ["A challenger (", ours, f") learned from {rows} under the rules. "]
     later = " later ones" if pair.experiment.holdout.by == "date" else " others"
-    return Text([*parts, f"It was tested on {len(pair.test):,}{later} that it had never seen."], "lead")
+    tested = f"{len(pair.test):,}{later}"
+    parts.append(
+        f"Both were tested on {tested}." if reviewed else f"It was tested on {tested} that it had never seen."
+    )
+    return Text(parts, "lead")

@@ -54,7 +54,8 @@ def gap(pair: Pair, call: Call = directly) -> Gap:
         headline = f"{score.name} cannot score {other.phrase}"
         sentences = ["Some of its predictions lie outside what this loss allows. Choose another loss."]
     elif found.is_cost:
-        headline = f"{other.subject} is more accurate than the constrained model"
+        claim = "is more accurate" if pair.experiment.holdout.is_named else "scores better, perhaps unfairly,"
+        headline = f"{other.subject} {claim} than the constrained model"
     elif found.is_gain:
         headline = f"The constrained model is more accurate than {other.phrase}"
     else:

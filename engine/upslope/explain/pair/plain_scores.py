@@ -14,16 +14,15 @@ from upslope.explain.stability.measures import Measures
 
 
 def accuracy_in_words(pair: Pair, call: Call = directly) -> list[str]:
-    """A sentence on the constrained model and, if the reference is another, one on that."""
+    """A sentence on the pair's subject and, if there are two models, one on the other."""
     measures = Measures.of(pair)
     # Where most outcomes are zero, a typical miss says nothing.
     tell = _by_rank if measures.is_yes_no or measures.kind == "count" else _by_miss
-    (sentence, _), (_, figures) = (
-        tell(pair, measures, each) for each in held_out_responses(pair, call).values()
-    )
+    found, (_, other) = held_out_responses(pair, call), pair.subject_first
+    (sentence, _), (_, figures) = (tell(pair, measures, found[model]) for model in pair.subject_first)
     if pair.reference is pair.constrained or not figures:
         return [sentence]
-    return [sentence, f"For {pair.reference_label.phrase}, those figures are {figures}."]
+    return [sentence, f"For {other.phrase}, those figures are {figures}."]
 
 
 def _by_miss(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """One sentence on the worst that the held-out rows show, in words that need no statistics."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from upslope.explain.stability.study import Study, drift_of, study_by, time_colu
 
 
 class Finding(NamedTuple):
-    """`sentence` is about the constrained model. `column` and `measure` are the view that shows it."""
+    """`sentence` is about the pair's subject. `column` and `measure` are the view that shows it."""
 
     sentence: str
     detail: str
@@ -27,7 +28,7 @@ class Finding(NamedTuple):
 def worst_finding(pair: Pair, call: Call = directly) -> Finding:
     """Wrong predictions come before changed rows, which only warn of them."""
     measures, clock = Measures.of(pair), time_column(pair)
-    predicted = call(responses, pair.constrained, pair.test)
+    predicted = call(responses, pair.models[pair.subject_first[0]], pair.test)
     if worst := call(worst_weakness, predicted, pair.test, pair.experiment.holdout, measures, clock):
         return _of_weakness(pair, worst, study_by(pair, worst.column or clock, None, call))
     if study_by(pair, None, None, call).figures[CONSTRAINED][0].small:
@@ -45,13 +46,13 @@ def worst_finding(pair: Pair, call: Call = directly) -> Finding:
 
 
 def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Finding:
-    measures, own, other = study.measures, study.figures[CONSTRAINED], study.figures[pair.reference_label]
+    measures, (own, other) = study.measures, (study.figures[model] for model in pair.subject_first)
     where = _where(study.grouping, worst.place) if study.grouping and worst.place else ""
     values = [figures[worst.place].estimates[worst.measure].value for figures in (own, other)]
     usual = own[0].estimates[worst.measure].value
     if worst.measure == "gap":
         what = "Predicted chances" if measures.is_yes_no else "Predictions"
-        sentence = f"{what} run {_gap(measures, values[0])} {where or _over_time(study)}."
+        sentence = f"{what} run {_gap(measures, values[0])} {where or _over_time(study, own)}."
         theirs = f"runs {_gap(measures, values[1])}"
     elif worst.measure == "auc":
         sentence = (
@@ -63,14 +64,16 @@ def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Finding:
         sentence = f"Predictions miss by {values[0] / usual:.1f} times as much as usual {where}."
         theirs = f"misses by {values[1] / usual:.1f} times as much"
     group = own[worst.place]
-    detail = f"That is on {group.rows:,} rows that training never saw"
+    detail = f"That is on {group.rows:,} " + (
+        "rows that training never saw" if pair.twins else "held-out rows"
+    )
     if worst.measure == "gap":
         predicted, actual = (measures.mean(each) for each in (group.predicted, group.actual))
         detail += f", with {predicted} predicted on average against {actual} actual"
     detail += (
         "."
         if pair.reference is pair.constrained
-        else f". On those rows {pair.reference_label.phrase} {theirs}."
+        else f". On those rows {pair.subject_first[1].phrase} {theirs}."
     )
     return Finding(sentence, detail, study.grouping.quantity.name if study.grouping else None, worst.measure)
 
@@ -84,15 +87,15 @@ def _where(grouping: Grouping, place: int) -> str:
     return {"day": f"on {name}", "week": f"in the w{name[1:]}"}.get(grouping.period, f"in {name}")
 
 
-def _over_time(study: Study) -> str:
+def _over_time(study: Study, own: Sequence[Figures]) -> str:
     """Where the gap is, and its change if the first and last periods of any size clearly differ."""
     periods = study.grouping
     places = [
         place
-        for place, figures in enumerate(study.figures[CONSTRAINED])
+        for place, figures in enumerate(own)
         if periods and place and not figures.small and periods.names[place - 1] != "missing"
     ]
-    ends = [study.figures[CONSTRAINED][place] for place in places[:1] + places[-1:]]
+    ends = [own[place] for place in places[:1] + places[-1:]]
     if periods is None or not ends or not _clearly_differ(*ends):
         return "on new rows"
     first, last = (
