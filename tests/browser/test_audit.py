@@ -22,7 +22,7 @@ def test_a_counterexample_opens_in_what_if(app):
 
 def test_a_sign_that_fights_the_data_is_priced_warned_of_and_corrected(app):
     app.open("audit").set_sign("sqft_living", -1).click("What does it cost?")
-    assert "A measurable cost" in app.text() and "like-for-like boosting" in app.text()
+    assert "A measurable cost" in app.text() and "two boosted models" in app.text()
     app.click("Should I impose it?").open(app.page.url)
     assert "Living area ↓ fights the data" in app.text()
     app.click("Apply the suggestions")

@@ -17,7 +17,7 @@ from upslope.trees.boosted.losses import LossName
 
 CLEAR_CORRELATION = 0.1
 
-_NAMES = MARKS | {"peak": f"a peak {MARKS['peak']}", "valley": f"a valley {MARKS['valley']}"}
+_NAMES = {shape: f"a {shape} {mark}" if Sign(shape).turns else mark for shape, mark in MARKS.items()}
 _FINDINGS: dict[tuple[Shape, bool], str] = {
     ("up", True): "{target} rises with {label}.",
     ("down", True): "{target} falls as {label} rises.",

@@ -163,7 +163,7 @@ def _moved(
     if levels or places != list(range(len(schema.columns))):
         nodes = _on_levels(model.nodes, levels)
         result.nodes = replace(nodes, feature=np.array([*places, LEAF], np.int32)[nodes.feature])
-        vars(result).pop("ensemble_", None)
+        result.__dict__.pop("ensemble_", None)
     else:
         result.ensemble_ = model.ensemble_
     return result

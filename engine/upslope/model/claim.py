@@ -27,8 +27,11 @@ class Claim(NamedTuple):
     def directions(self, start: Any, end: Any) -> Ints:
         """The way that the response may go from one encoded value to another: 1, -1, or 0 for either."""
         first, second = self.column.ordinary(start), self.column.ordinary(end)
-        along = self.sign.directions(np.minimum(first, second), np.maximum(first, second), self.turn)
-        found = along * (np.greater(second, first).astype(np.int8) - np.less(second, first))
+        found = np.greater(second, first).astype(np.int8) - np.less(second, first)
+        if self.sign.turns:
+            found *= self.sign.directions(np.minimum(first, second), np.maximum(first, second), self.turn)
+        else:
+            found *= self.sign.direction
         for code, rank in self.sign.ranked.items():
             found += rank * ((end == code) & ~np.isnan(first)) - rank * ((start == code) & ~np.isnan(second))
         return found

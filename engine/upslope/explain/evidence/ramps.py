@@ -36,7 +36,7 @@ class Ramps:
         n_stretches = int(np.clip(min(a_feature, np.cbrt(n_groups)), 2, MOST_STRETCHES))
         n_categories = sum(column.kind == "category" for column in columns)
         n_levels = int(np.clip(min(3 * a_feature, MOST_LEVELS / max(n_categories, 1)), 3, MOST_LEVELS))
-        knots, slices, positions, sizes = {}, {}, [], []
+        knots, slices, positions, sizes = {}, {}, [], list[int]()
         for feature, (column, values) in enumerate(zip(columns, sample.matrix.T, strict=True)):
             states = values
             if column.kind != "category":

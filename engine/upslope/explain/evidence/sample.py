@@ -84,8 +84,8 @@ class Sample:
         """The rows, or what they are worth if an outcome is rare."""
         if not LOSSES[self.loss].counts_events:
             return len(self.y)
-        n_events = np.count_nonzero(self.y)
-        return int(min(len(self.y), 3 * n_events, 3 * (len(self.y) - n_events * (self.loss == "log_loss"))))
+        n_events = int(np.count_nonzero(self.y))
+        return min(len(self.y), 3 * n_events, 3 * (len(self.y) - n_events * (self.loss == "log_loss")))
 
     def by_group(self) -> Self:
         return self._take(np.argsort(self.groups, kind="stable"))

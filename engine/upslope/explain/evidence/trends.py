@@ -103,8 +103,8 @@ def _effect(sample: Sample, ramps: Ramps, fit: Regression, feature: int) -> Effe
     heights = np.append(0, fit.coefficients[part].cumsum())
     if len(knots) == 1:
         knots, heights = np.append(knots, knots + abs(knots) + 1), np.zeros(2)
-    values = sample.ordinary[:, feature]
-    rows = sample_rows(len(values), EFFECT_ROWS, ~np.isnan(values) | np.isnan(values).all())
+    present = 1.0 - np.isnan(sample.ordinary[:, feature])
+    rows = sample_rows(len(present), EFFECT_ROWS, present if present.any() else None)
     others = fit.raw[rows] - fit.coefficients[part] @ ramps.heights(rows)[part]
     responses = inverse_link(LOSSES[sample.loss].link, others[:, None] + heights)
     return Effect(column, knots, None, np.average(responses, axis=0, weights=sample.weights[rows]), np.nan)

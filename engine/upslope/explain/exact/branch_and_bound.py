@@ -212,13 +212,15 @@ def _list_parting(trees: Trees, move: Move, scratch: _Scratch) -> int:
 
 @kernel
 def _decide(trees: Trees, question: _Question, scratch: _Scratch, allowance: int) -> int:
-    """Up to half of the allowance goes to the trees alone."""
+    """Up to half of the allowance goes to the trees alone, unless many of them fail."""
     order, visits = scratch.order[: _list_parting(trees, question.move, scratch)], scratch.walk.visits
     alone, start, n_clear = _Question(question.move, -np.inf, np.inf, 0.0, False), visits[0], 0
     for place in range(len(order)):
         if _search_trees(trees, alone, order[place : place + 1], scratch, start + allowance // 2) == _CLEAR:
             scratch.least[order[place]] = 0.0
             n_clear += 1
+        elif place - n_clear >= 2 + len(order) // 10:
+            break
     if n_clear == len(order):
         return _CLEAR_ALONE
     few_fall = n_clear > 0.9 * len(order)

@@ -90,6 +90,6 @@ def _from_own_value(
         stops, heights = np.append(stops, ranked), np.hstack([heights, curves.apart(ranked)])
         current = np.where(np.isin(own, ranked), model.response(curves.rows), current)
     wrong = (current[:, None] - heights) * claim.directions(own[:, None], stops)
-    sizes, distances = wrong.max(axis=1), np.nan_to_num(np.abs(stops - own[:, None]))
+    sizes, distances = wrong.max(axis=1), np.abs(stops - np.nan_to_num(own)[:, None])
     chosen = np.where(wrong == sizes[:, None], distances, np.inf).argmin(axis=1)
     return sizes, np.sort(np.column_stack([own, stops[chosen]]))

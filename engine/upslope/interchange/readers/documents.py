@@ -41,7 +41,8 @@ def whole_numbers(listed: Any, limit: str = "nodes in one tree") -> NDArray[np.i
 
 
 def read_json(content: bytes) -> Any:
-    view, lists, pieces, end, kept = memoryview(content), [], [], 0, 0
+    lists: list[memoryview] = []
+    view, pieces, end, kept = memoryview(content), [], 0, 0
     for count, match in enumerate(_STRING_OR_NUMBERS.finditer(content)):
         within_limit(count, "names and settings")
         within_limit(

@@ -122,7 +122,7 @@ def _nodes(trees: list[Any], weights: Any, base: float) -> Nodes:
             for name in ("left_children", "right_children", "split_indices", "default_left")
         )
         require(features[left != -1].min(initial=0) >= 0, "a split has no column")
-        conditions = numbers(tree["split_conditions"]).astype(np.float32)
+        conditions: Any = numbers(tree["split_conditions"]).astype(np.float32)
         values = conditions * np.float32(factors[index])
         own = SourceTree(
             np.where(left == -1, LEAF, features), conditions, missing_left != 0, left, right, values
