@@ -47,6 +47,7 @@ def session():
     start = first.edit(
         signs={"debt": 1, "income": -1},
         reasons={"debt": "More debt is riskier"},
+        reason_wording={"debt": "Too much debt", "age": "Age of {value}"},
         svm={"order": ["income", "age", "debt"]},
         decision={"high_is_good": False, "cutoff": 0.3, "score_cutoff": 0.5},
     )
@@ -58,6 +59,7 @@ def test_a_reason_goes_and_comes_back_with_its_sign(session, steps):
     start = session.now
     for sign in steps:
         assert session.sign("debt", sign).reasons == {}
+        assert list(session.now.reason_wording) == ["age"]
     assert session.sign("debt", 1) == start
 
 
@@ -73,6 +75,13 @@ def test_a_column_gets_its_rule_back(session, role):
     start = session.now
     assert "debt" not in session.role("debt", role).signs
     assert session.role("debt", "number") == start
+
+
+def test_a_free_column_gets_its_wording_back_and_keeps_it_under_a_sign(session):
+    start = session.now
+    assert "age" not in session.role("age", "ignored").reason_wording
+    assert session.role("age", "number") == start
+    assert session.sign("age", 1).reason_wording == start.reason_wording
 
 
 def test_the_other_class_gives_the_same_decisions(session):

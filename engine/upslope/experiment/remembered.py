@@ -5,6 +5,7 @@ applies, and the edit that undoes it puts that back.
 """
 
 from dataclasses import dataclass, field
+from itertools import product
 
 from upslope.data.assigning import classes_of
 from upslope.data.roles import Role, Roles
@@ -14,23 +15,24 @@ from upslope.experiment.settings import Experiment
 from upslope.model.signs import Shape
 
 _Outcome = tuple[str, str | None]  # the target and its positive class
+_TEXTS = ("reasons", "reason_wording")  # The fields with a text for each feature, true of one sign only.
 
 
 @dataclass
 class Remembered:
     """What was chosen earlier on one table."""
 
-    _reasons: dict[tuple[_Outcome, str, Shape], str] = field(default_factory=dict)
+    _texts: dict[tuple[str, _Outcome, str, Shape], str] = field(default_factory=dict)
     _by_column: dict[tuple[_Outcome, str, Role], Experiment] = field(default_factory=dict)
     _by_outcome: dict[_Outcome, Experiment] = field(default_factory=dict)
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of columns that were once ordered
     other_outcome: Experiment | None = None  # the latest whose signs were set aside
 
     def edited(self, old: Experiment, new: Experiment) -> Experiment:
-        """`new`, with the rule of each column that is back, and with each changed sign's own reason."""
+        """`new`, with the rule of each column that is back, and with each changed sign's own texts."""
         outcome = _outcome(old.roles)
-        for name, sign in old.signs.items():
-            self._reasons[outcome, name, sign.shape] = old.reasons.get(name, "")
+        for kind, name in product(_TEXTS, old.roles.features):
+            self._texts[kind, outcome, name, old.sign(name).shape] = getattr(old, kind).get(name, "")
         if _outcome(new.roles) == outcome and new.roles != old.roles:
             for before, after in zip(old.roles.columns, new.roles.columns, strict=False):
                 if before.role != after.role:
@@ -42,14 +44,22 @@ class Remembered:
             self.orders |= {column.name: column.order for column in old.roles.columns if column.order}
         if _outcome(new.roles) != outcome:
             return new
-        reasons = {
-            name: self._reasons.get((outcome, name, new.sign(name).shape), "")
-            for name in {*old.signs, *new.signs}.intersection(new.roles.features)
-            if old.sign(name).shape != new.sign(name).shape
-            and new.reasons.get(name) == old.reasons.get(name)
-            and (name in old.signs or name not in old.reasons)
+        for kind in _TEXTS:
+            new = self._with_texts(kind, old, new)
+        return new
+
+    def _with_texts(self, kind: str, old: Experiment, new: Experiment) -> Experiment:
+        """A text that this edit sets is left alone, and so is that of a free feature which gets a sign."""
+        before, after = getattr(old, kind), getattr(new, kind)
+        outcome, known = _outcome(old.roles), set(old.roles.features)
+        texts = {
+            name: self._texts.get((kind, outcome, name, new.sign(name).shape), "")
+            for name in new.roles.features
+            if (name not in known or old.sign(name).shape != new.sign(name).shape)
+            and after.get(name) == before.get(name)
+            and (name in old.signs or name not in before)
         }
-        return new.edit(reasons={**new.reasons, **reasons}) if reasons else new
+        return new.edit(**{kind: {**after, **texts}}) if texts else new
 
     def with_roles(self, old: Experiment, roles: Roles, table: Table) -> Experiment:
         """The experiment under other roles. Each sign keeps its meaning, or is set aside."""
@@ -88,10 +98,12 @@ def outcome_name(roles: Roles) -> str:
 def with_rules_of(experiment: Experiment, other: Experiment | None) -> Experiment:
     """The experiment with another's signs, reasons and order of weights, or with none."""
     if other is None:
-        return experiment.edit(signs={}, reasons={}, svm=experiment.svm.edit(order=()))
+        return experiment.edit(signs={}, reasons={}, reason_wording={}, svm=experiment.svm.edit(order=()))
     other = other.with_roles(experiment.roles)
     svm = experiment.svm.edit(order=other.svm.order)
-    return experiment.edit(signs=other.signs, reasons=other.reasons, svm=svm)
+    return experiment.edit(
+        signs=other.signs, reasons=other.reasons, reason_wording=other.reason_wording, svm=svm
+    )
 
 
 def _outcome(roles: Roles) -> _Outcome:
