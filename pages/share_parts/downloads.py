@@ -116,9 +116,11 @@ def model_view() -> None:
         st.caption(text(f"It needs the columns {joined(pair.dataset.features, most=20)}. From a terminal:"))
         st.code(f"upslope predict {name} new_rows.csv -o scored.csv --reasons", language=None)
         st.caption("Or in Python:")
+        kept = list(pair.experiment.source.kept_levels)
+        options = f", kept_levels={kept!r}" if kept else ""
         st.code(
             f"from upslope import load_model, read_table\n\nmodel = load_model({name!r})\n"
-            "predictions = model.predict(read_table('new_rows.csv'))"
+            f"predictions = model.predict(read_table('new_rows.csv'{options}))"
         )
         wording_view()
         portable_view(pair, later)

@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,7 @@ class DataFiles:
         with requests.Session() as session:
             session.mount(url, HTTPAdapter(max_retries=0 if timeout else self.tries - 1))
             response = session.get(url, params={"api_key": api_key}, stream=True, timeout=timeout)
-            if response.status_code >= requests.codes.server_error or response.status_code == 429:
+            if response.status_code in (HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600)):
                 raise Unreachable("it answered with an error")
             if not response.ok:
                 raise self._no_file()

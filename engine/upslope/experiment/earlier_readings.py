@@ -27,7 +27,7 @@ def earlier_frames(
         yield from (today.assign(**{column: cells}) for column, cells in coded.items())
         # With pyarrow before 26, they parted each accent from its letter.
         yield today.assign(
-            **{str(key): cells.str.normalize("NFD") for key, cells in today.select_dtypes("str").items()}
+            **{name: today[name].str.normalize("NFD") for name in today.select_dtypes("str").columns}
         )
 
     with suppress(InputError):  # They kept a spreadsheet's guards, and ignored Parquet's annotations.

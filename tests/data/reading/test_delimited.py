@@ -27,9 +27,9 @@ SAME_TABLE = {
     "question marks": lambda table: table.to_csv(index=False, na_rep="?"),
     "day-first dates": lambda table: table.to_csv(index=False, date_format="%d/%m/%Y"),
     "separator line": lambda table: "sep=;\n" + table.to_csv(index=False, sep=";"),
-    "trailing separators": lambda table: table.to_csv(index=False, lineterminator=",\n"),
+    "trailing separators": lambda table: table.to_csv(index=False, lineterminator="\n").replace("\n", ",\n"),
     "trailing separators on data": lambda table: (
-        NAMES + table.to_csv(index=False, header=False, lineterminator=",\n")
+        NAMES + table.to_csv(index=False, header=False, lineterminator="\n").replace("\n", ",\n")
     ),
     "trailing separator on names": lambda table: table.to_csv(index=False).replace("\n", ",\n", 1),
     "space after separators": lambda table: table.to_csv(index=False, sep=";", quoting=csv.QUOTE_ALL).replace(

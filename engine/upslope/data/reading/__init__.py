@@ -43,7 +43,7 @@ def read_table(source: str | PathLike[str] | bytes, name: str = "table", **optio
     if unknown := [option for option in options if option not in known]:
         raise InputError(f"There is no option {unknown[0]!r}. {suggestion(unknown[0], known)}")
     if isinstance(source, str | PathLike):
-        source, name = read_bytes(source), Path(source).name
+        name, source = Path(source).name, read_bytes(source)
     if not isinstance(source, bytes):
         raise InputError(
             f"Cannot read a {type(source).__name__}. Give a file's path, or its content as bytes."
