@@ -9,7 +9,19 @@ from importlib.metadata import version
 
 from upslope.kernels.parallel import CORES
 
-QUICK = ["trees", "curves", "svm", "proof", "advice", "shapley", "reading", "export", "browser", "sign_click"]
+QUICK = [
+    "trees",
+    "curves",
+    "svm",
+    "proof",
+    "advice",
+    "verdicts",
+    "shapley",
+    "reading",
+    "export",
+    "browser",
+    "sign_click",
+]
 SLOW = ["review", "shapes", "imports", "portable", "stability", "scale", "classroom"]
 LIBRARIES = ["numba", "scikit-learn", "lightgbm", "rehline", "shap", "pandas", "streamlit"]
 

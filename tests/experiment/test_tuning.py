@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from upslope.experiment.cache_keys import identify
 from upslope.experiment.file import experiment_from_text, experiment_to_text
@@ -46,7 +47,7 @@ def test_the_search_runs_once_and_a_sign_is_one_fit_with_the_same_settings():
     assert steps.run == [fit_model]
     assert pair.constrained.get_params() == pair.reference.get_params() | {"monotonic_cst": {"c": 1}}
     assert f"{pair.reference.n_estimators_} trees" in what_was_tuned(pair.experiment, pair.train)
-    assert pricing.total_cost(pair, steps).boosted is None and search not in steps.run
+    assert pricing.total_cost(pair, steps).boosted is None and steps.run.count(fit_model) == 1
 
 
 def test_the_held_out_rows_have_no_say_in_the_settings():
@@ -74,3 +75,15 @@ def test_a_preview_does_not_wait_for_the_search():
     preview = fit_pair(experiment, table, steps, most_rows=10_000)
     assert preview.preview and search not in steps.run
     assert Recipe.of(preview.experiment) != Recipe.of(fit_pair(experiment, table).experiment)
+
+
+@pytest.mark.parametrize("model", ["boosting", "forest"])
+def test_true_signs_cost_nothing_and_a_false_one_is_found(model):
+    def signed(proxy_effect):
+        experiment, table = opened(10_000, proxy_effect)
+        return fit_pair(experiment.edit(model=model, signs={"c": 1, "proxy": 1}), table)
+
+    true, false = pricing.total_cost(signed(0.0)), pricing.total_cost(pair := signed(-0.2))
+    assert true.finding != "cost" and true.of_rules.cost < 0.02
+    assert false.finding == "cost" and 0.02 < false.of_rules.cost < 0.08
+    assert [pricing.sign_cost(pair, name).of_rules.is_cost for name in ("c", "proxy")] == [False, True]

@@ -151,6 +151,7 @@ class BoostingSettings(Settings):
     max_leaf_nodes: int = Field(default=31, ge=2, le=255)
     min_samples_leaf: int = Field(default=20, ge=1, le=1000)
     fading: float = Field(default=0.15, ge=0, le=1)
+    head_start: bool = True
     subsample: float = Field(default=1.0, gt=0, le=1)
     max_features: float = Field(default=1.0, gt=0, le=1)
     l2_regularization: float = Field(default=0.0, ge=0, le=1e6)

@@ -38,6 +38,13 @@ def as_tuned_boosting(experiment: Experiment) -> Experiment:
     return experiment.edit(model="boosting", boosting=settings.edit(tune=True))
 
 
+def for_pricing(experiment: Experiment, train: Dataset, call: Callable[..., Any]) -> Experiment:
+    """Tuned boosting, with the one setting that touches only a constrained fit chosen under the signs."""
+    shared = tuned(as_tuned_boosting(experiment), train, call)
+    chosen = call(search, Recipe.of(_untuned(shared)), train.unlabelled, experiment.holdout)
+    return shared.edit(boosting=shared.boosting.edit(head_start=chosen["head_start"]))
+
+
 def search(recipe: Recipe, train: Dataset, holdout: Holdout) -> dict[str, Any]:
     model: Any = recipe.estimator(len(train))
     return dict(model.search(train.X, train.y.to_numpy(), train.weights, **holdout.origins(train)))

@@ -12,7 +12,7 @@ from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, Experiment
-from upslope.experiment.tuning import as_tuned_boosting, tuned
+from upslope.experiment.tuning import for_pricing
 from upslope.explain.cost import LEVEL, Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
@@ -111,7 +111,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
     name, own = f"{MODEL_NAMES[experiment.model]}, as on screen", difference(experiment)
     if experiment.model == "svm":  # It is solved to the optimum.
         return Cost(name, own)
-    judge = tuned(as_tuned_boosting(experiment), pair.train, call)
+    judge = for_pricing(experiment, pair.train, call)
     return Cost(name, own, None if Recipe.of(judge) == Recipe.of(experiment) else difference(judge))
 
 
@@ -145,8 +145,8 @@ def how_to_read(pair: Pair) -> str:
     )
     if pair.experiment.model != "svm":
         caption += (
-            " The verdict comes from two boosted models that are tuned alike, trained until more trees no "
-            "longer help, and differ in nothing but the signs. So it measures the rules, not the method."
+            " The verdict comes from two boosted models that are tuned alike and "
+            "differ in nothing but the signs. So it measures the rules, not the method."
         )
     return caption
 

@@ -20,7 +20,7 @@ from upslope.trees.format import Trees
 FEWEST_ROWS, MOST_ROWS = 200, 50_000
 HELD_OUT_EVERY = 5
 SHARES = np.linspace(0, 1, 11)
-BOOSTING = BoostSettings(n_trees=60, learning_rate=0.2, max_leaves=16, fading=0.36)
+BOOSTING = BoostSettings(n_trees=60, learning_rate=0.2, max_leaves=16, fading=0.36, l2=2.0)
 
 
 class Refinement(NamedTuple):
@@ -48,7 +48,8 @@ def refine(
 
 def _boost(rows: Training, raw: Floats, signs: Ints, loss: Loss, n_jobs: int | None) -> Refinement:
     held_out = np.arange(len(raw)) % HELD_OUT_EVERY == 0
-    if len(raw) < FEWEST_ROWS or not loss.takes(rows.y[~held_out]):
+    n_telling = 2 * min(rows.y.sum(), len(raw) - rows.y.sum()) if loss.link == "logit" else len(raw)
+    if n_telling < FEWEST_ROWS or not loss.takes(rows.y[~held_out]):
         return Refinement()
     weights = np.ones(len(raw)) if rows.weights is None else rows.weights
     booster = Booster(rows._replace(weights=weights * ~held_out), signs, BOOSTING._replace(loss=loss), n_jobs)
