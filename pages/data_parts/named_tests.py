@@ -27,7 +27,7 @@ def mark_choice(column: str | None) -> None:
         [name for name in table.frame.columns if name != experiment.roles.target],
         key="holdout-column",
         value=column,
-        change=lambda column: column is None or _mark_by(column),
+        change=lambda column: None if column is None else _mark_by(column),
     )
     if column is not None:
         mark = experiment.holdout.mark

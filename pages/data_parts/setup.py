@@ -148,7 +148,7 @@ def _drawn_rows(way: str, column: str | None) -> None:
             list(state.table().frame.columns),
             key="holdout-column",
             value=column,
-            change=lambda column: column is None or _edit_holdout(by=way, column=column),
+            change=lambda column: None if column is None else _edit_holdout(by=way, column=column),
         )
     number_box(
         "Share, %",

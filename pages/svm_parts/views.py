@@ -8,7 +8,7 @@ from pages.controls.widgets import action, chart, either
 from pages.shell import state
 from pages.shell.work import cached, labelled
 from upslope.charts.svm import MOST_BARS, MOST_PATHS, paths_figure, scores_figure, weights_figure
-from upslope.experiment.labels import CONSTRAINED
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Pair
 from upslope.explain.effects.svm_weights import Weight, prominent
 from upslope.explain.pair import svm
@@ -85,6 +85,6 @@ def solver(pair: Pair) -> None:
     st.table(pd.DataFrame(facts), border="horizontal", width="content")
 
 
-def _left_out(found: dict[str, list[Weight]], most: int) -> str:
+def _left_out(found: dict[ModelLabel, list[Weight]], most: int) -> str:
     count = len(found[CONSTRAINED])
     return f"Of {count:,} weights, the {most} shown are the constrained and the largest. " * (count > most)

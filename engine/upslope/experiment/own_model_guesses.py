@@ -19,7 +19,7 @@ def class_aucs(predictions: Floats, column: "pd.Series[object]") -> dict[str, fl
         return {}
     levels = as_levels(column)
     known = levels.codes >= 0
-    ranks = pd.Series(predictions[known]).rank().to_numpy()
+    ranks = np.asarray(pd.Series(predictions[known]).rank(), np.float64)
     found = {name: _auc(ranks, levels.codes[known] == code) for code, name in enumerate(levels.categories)}
     return dict(sorted(found.items(), key=lambda item: -item[1]))
 

@@ -14,7 +14,7 @@ from upslope.data.kinds import guess_column
 from upslope.data.labels import LONGEST_LABEL
 from upslope.data.named_tests import evident_holdout
 from upslope.data.reading import ReadOptions
-from upslope.data.roles import FEATURE_ROLES, ColumnRole, Roles, require_columns
+from upslope.data.roles import FEATURE_ROLES, ColumnRole, Role, Roles, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.data.values import as_numbers, as_text, folded, is_text
@@ -182,7 +182,7 @@ def _feature_role(roles: Roles, table: Table, own: OwnModel, index: int, name: s
     """The model must see a column as it did in training, whatever Upslope has guessed of it."""
     role, cells, guessed = roles[name], table.frame[name], guess_column(table, name)
     if role.role not in FEATURE_ROLES:
-        plain = "category" if is_text(cells) else "date" if cells.dtype.kind == "M" else "number"
+        plain: Role = "category" if is_text(cells) else "date" if cells.dtype.kind == "M" else "number"
         role = replace(guessed, role=plain, order=())
     if not is_text(cells) and role.missing == guessed.missing:
         role = replace(role, missing=())

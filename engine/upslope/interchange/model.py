@@ -13,7 +13,8 @@ from upslope.interchange.nodes import Nodes
 from upslope.model.estimator import Link
 from upslope.model.schema import Schema
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.estimator import TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.estimator import TreeClassifier, TreeRegressor
+from upslope.trees.importances import ImportanceModel
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Origin:
     digest: str = ""  # the SHA-256 of the file, if there was one
 
 
-class ImportedModel(TreeModel):
+class ImportedModel(ImportanceModel):
     """`background_` has no rows until the model has been matched to a table."""
 
     n_jobs = None

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
+import pandas as pd
 import pyarrow as pa
 
 from upslope.data.table import Table
@@ -115,7 +116,7 @@ def _written(
 
 
 def _save_rows(table: Table, path: Path) -> None:
-    mixed = table.frame.select_dtypes("object", exclude="str").columns
+    mixed = [name for name, kind in table.frame.dtypes.items() if pd.api.types.is_object_dtype(kind)]
     try:
         table.frame.astype(dict.fromkeys(mixed, "str")).to_parquet(path)
     except pa.ArrowException as error:

@@ -7,6 +7,7 @@ import numpy as np
 from upslope.data.dataset import Dataset
 from upslope.data.describe.spread import Spread
 from upslope.data.describe.value_input import power_of_ten
+from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Pair
 from upslope.explain.effects.svm_weights import Weight
 from upslope.explain.pair.diagnostics import spreads_of
@@ -63,7 +64,7 @@ def _pooled_values(train: Dataset, feature: str, spread: Spread) -> Spread:
     return Spread(grid, np.repeat(shares / each, each), spread.missing_share, low, high)
 
 
-def common_weights(pair: Pair, weights: dict[str, list[Weight]]) -> dict[str, list[Weight]]:
+def common_weights(pair: Pair, weights: dict[ModelLabel, list[Weight]]) -> dict[ModelLabel, list[Weight]]:
     """Without the weights of rare levels, whose names can be those of people."""
     rare = set()
     for name, quantity in pair.train.quantities.items():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.data.units import Quantity
+from upslope.experiment.labels import ModelLabel
 from upslope.svm.pipeline import StandardisedSVC
 
 
@@ -65,7 +66,7 @@ def check(model: StandardisedSVC, constrained: StandardisedSVC) -> Check:
     return Check(len(slacks), int(np.sum(slacks == 0)), int(np.sum(slacks < 0)))
 
 
-def prominent(weights: Mapping[str, list[Weight]], most: int) -> dict[str, list[Weight]]:
+def prominent(weights: Mapping[ModelLabel, list[Weight]], most: int) -> dict[ModelLabel, list[Weight]]:
     """The same `most` columns of each model: ordered ones from the largest down, then the table's order.
 
     If some must go, those under a constraint stay before the others, and large ones before small.

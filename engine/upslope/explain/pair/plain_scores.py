@@ -26,7 +26,7 @@ def accuracy_in_words(pair: Pair, call: Call = directly) -> list[str]:
 
 
 def _by_miss(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str]:
-    target, actual = pair.dataset.target, pair.real(pair.test.y.to_numpy())
+    target, actual = pair.dataset.target, pair.real(np.asarray(pair.test.y, np.float64))
     misses = np.abs(pair.real(response) - actual) / (actual if measures.is_amount else 1)
     bounds = np.quantile(misses, [0.5, 0.9], weights=pair.test.weights, method="inverted_cdf")
     half, most = (
@@ -43,7 +43,9 @@ def _by_miss(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str
 
 def _by_rank(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str]:
     dataset, rows = pair.dataset, pair.experiment.rows_called
-    _, observed, shares = calibration(pair.test.y.to_numpy(), response, pair.test.weights, groups=5)
+    _, observed, shares = calibration(
+        np.asarray(pair.test.y, np.float64), response, pair.test.weights, groups=5
+    )
     if len(shares) < 2:
         return f"The model rates nearly all the {rows} alike.", ""
     high, low = (percent(each) if dataset.classes else measures.mean(each) for each in observed[[-1, 0]])

@@ -31,6 +31,7 @@ from upslope.trees.boosted.stopping import validation_curve
 from upslope.trees.boosted.tuning import choose_settings
 from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
 from upslope.trees.expansion import Expansion
+from upslope.trees.importances import ImportanceModel
 
 _SHARE = Interval(Real, 0, 1, closed="right")
 # The parameters that tuning chooses, and their fields in `BoostSettings`.
@@ -49,7 +50,7 @@ _TUNED = {
 
 
 @dataclass(eq=False, repr=False)
-class _Boosted(TreeModel):
+class _Boosted(ImportanceModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeModel._parameter_constraints,
         "learning_rate": [Interval(Real, 0, 2, closed="neither"), StrOptions({"auto"})],
