@@ -67,7 +67,7 @@ def _explain(model: Model, rows: pd.DataFrame) -> None:
 
 def _solve_hard_problems(wide: Floats) -> None:
     """The SVM's second solver, which has one method for many columns and one for few."""
-    target = np.arange(len(wide)) % 2.0
+    target = np.resize(np.array([0, 1], np.float64), len(wide))
     for X in (wide, wide[:, :2]):
         cone = Cone.of(np.zeros(X.shape[1], np.int8), np.arange(2))
         solve_by_interior_point(Examples.of(X, target, None, 1.0, 1.0), cone, None)

@@ -49,7 +49,7 @@ def audits_move(case: Case, value_inputs: ValueInputs) -> None:
         [0, 1],
         key="audits-move",
         value=next((end for end in (0, 1) if values[end] == case.values[name]), None),
-        change=lambda end: end is not None and set_value(case, name, values[end]),
+        change=lambda end: None if end is None else set_value(case, name, values[end]),
         format_func=lambda end: text(value_input.show(values[end], exact=True)),
     )
 

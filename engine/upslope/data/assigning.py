@@ -145,7 +145,8 @@ def levels_to_order(table: Table, column: ColumnRole) -> tuple[str, ...]:
 
 def _among(levels: Sequence[str], order: Sequence[str]) -> tuple[str, ...]:
     """Those of the levels that the order lists, in that order."""
-    return tuple(levels[place] for place in folded(levels).get_indexer(folded(order)) if place >= 0)
+    places = folded(levels).get_indexer(folded(order)).tolist()
+    return tuple(levels[place] for place in places if place >= 0)
 
 
 def _arranged(levels: Sequence[str], order: Sequence[str]) -> tuple[str, ...]:
