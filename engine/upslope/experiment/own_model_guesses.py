@@ -1,6 +1,7 @@
 """What a user's model seems to predict, judged by how its predictions follow a table's columns."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ MOST_CLASSES = 20
 CLEAR_AUC = 0.55
 
 
-def class_aucs(predictions: Floats, column: "pd.Series[object]") -> dict[str, float]:
+def class_aucs(predictions: Floats, column: "pd.Series[Any]") -> dict[str, float]:
     """How well the predictions rank each of a column's classes above the others, the best first."""
     if not 1 < column.nunique() <= MOST_CLASSES or column.dtype.kind == "M":
         return {}
