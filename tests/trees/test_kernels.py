@@ -11,12 +11,12 @@ from tests.trees.reference import REGRESSORS, least_stump_error, messy_table, wa
 from upslope import BoostedRegressor, ForestRegressor
 from upslope.kernels.jit import kernel
 from upslope.trees import prediction
-from upslope.trees.assembly import Grove
+from upslope.trees.assembly import TreeBuffer
 from upslope.trees.bagged.bootstrap import _pair_aliases
 from upslope.trees.binning import Bins
 from upslope.trees.edges import number_edges
 from upslope.trees.format import MISSING
-from upslope.trees.histogram import SLOTS, fill, new_sample
+from upslope.trees.histogram import N_CELLS, fill, new_sample
 from upslope.trees.prediction import staged_sums, sum_trees
 
 
@@ -54,7 +54,7 @@ def test_histograms_hold_the_sums_of_the_rows_in_each_bin(n_rows, width):
     rows = sample.order[-600:]
     for features in (None, rng.permutation(width)[1:]):
         chosen = range(width) if features is None else features
-        found, expected = np.zeros((2, len(chosen), SLOTS, 2), np.int64)
+        found, expected = np.zeros((2, len(chosen), N_CELLS, 2), np.int64)
         call_fill(sample, 2 * n_rows - 600, 2 * n_rows, features, found)
         for member, feature in enumerate(chosen):
             np.add.at(expected[member], sample.binned[rows, feature], sample.cells[rows])
@@ -175,14 +175,14 @@ def test_each_row_can_have_its_own_choice_of_trees(make, monkeypatch):
     assert np.array_equal(sum_trees(trees, binned, chosen=chosen), (each * chosen).sum(axis=0))
 
 
-def test_a_grove_keeps_trees_that_outgrow_the_room_made_for_them():
+def test_a_buffer_keeps_trees_that_outgrow_its_capacity():
     X, y = messy_table(3, 400)
     models = [ForestRegressor(2, max_depth=depth, monotonic_cst={"a": 1}).fit(X, y) for depth in (1, 4, 12)]
-    grove, binned = Grove(8), models[0].ensemble_.bins.apply(models[0].encode(X))
+    buffer, binned = TreeBuffer(8), models[0].ensemble_.bins.apply(models[0].encode(X))
     for model in models:
-        grove.add(model.ensemble_.trees)
+        buffer.add(model.ensemble_.trees)
     expected = sum(sum_trees(model.ensemble_.trees, binned) for model in models)
-    np.testing.assert_allclose(sum_trees(grove.trees, binned), expected, atol=1e-12)
+    np.testing.assert_allclose(sum_trees(buffer.trees, binned), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -32,7 +32,7 @@ else:
 binding.add_symbol("upslope_yield", ctypes.cast(_yield_function, ctypes.c_void_p).value)
 
 
-def run_team(work: Callable[[Ints, int], None], size: int) -> None:
+def run_together(work: Callable[[Ints, int], None], size: int) -> None:
     """Call `work(board, member)` for each member. Member 0 leads, and the others stay until it ends."""
     board = np.zeros((CLAIMS + size, 16), np.int64)
 

@@ -11,7 +11,7 @@ from upslope.kernels.jit import helper, kernel
 from upslope.kernels.parallel import run_tasks
 from upslope.kernels.random_bits import random_bits
 from upslope.model.schema import Rows
-from upslope.trees.assembly import Grove, blank_tree, head, round_values
+from upslope.trees.assembly import TreeBuffer, blank_tree, filled_part, round_values
 from upslope.trees.bagged.forest import ForestRegressor
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees
@@ -47,9 +47,10 @@ class RejectingForest(ForestRegressor):
             scratch = np.arange(width), np.array([number], np.uint64), np.zeros((MISSING + 1, 3))
             problem = _Problem(binned, targets, draws, signs, features, min_rows, *scratch)
             n_splits = _grow(problem, np.flatnonzero(draws), np.zeros((depth + 1, 4), np.int64), tree)
-            return head(tree, np.array([(0, 0, 0), (n_splits, 0, 0)]))
+            return filled_part(tree, np.array([(0, 0, 0), (n_splits, 0, 0)]))
 
-        trees = reduce(Grove.add, run_tasks(grow, range(self.n_estimators)), Grove(self.n_estimators)).trees
+        grown = run_tasks(grow, range(self.n_estimators))
+        trees = reduce(TreeBuffer.add, grown, TreeBuffer(self.n_estimators)).trees
         round_values(trees, 1 / self.n_estimators)
         self.ensemble_ = Ensemble(training.bins, trees, 0.0)
         self._choose_response(targets, stepping=False)

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from upslope.arrays import Ints
 from upslope.trees.format import SPLIT, STEP, Tree, Trees
 
-SPARE_ROOM = 1.25  # Memory that is never written costs nothing.
+SPARE = 1.25  # Memory that is never written costs nothing.
 
 
 def blank_tree(n_splits: int, n_steps: int = 0, n_sets: int = 0, n_trees: int = 1) -> Tree:
-    """Quotas to grow into."""
+    """Empty arrays for trees to be grown into."""
     return Tree(
         np.empty(n_splits, SPLIT),
         np.empty(n_splits + n_trees),
@@ -22,37 +22,37 @@ def blank_tree(n_splits: int, n_steps: int = 0, n_sets: int = 0, n_trees: int = 
     )
 
 
-def head(room: Tree, starts: Ints) -> Trees:
-    """The part of `room` that the trees have filled."""
+def filled_part(blank: Tree, starts: Ints) -> Trees:
+    """The part of `blank` that the trees have filled."""
     n_splits, n_steps, n_sets = starts[-1].tolist()
     sizes = n_splits, n_splits + len(starts) - 1, n_steps, n_steps, n_sets
-    return Trees(Tree._make(array[:size] for array, size in zip(room, sizes, strict=True)), starts)
+    return Trees(Tree._make(array[:size] for array, size in zip(blank, sizes, strict=True)), starts)
 
 
-class Grove:
-    """Copies of about `n_trees` trees, end to end. The first show how much room the rest will need."""
+class TreeBuffer:
+    """Copies of about `n_trees` trees, end to end. The first show how much memory the rest will need."""
 
     def __init__(self, n_trees: int) -> None:
         self._n_trees, self._n_added = n_trees, 0
-        self._room, self._filled = list(blank_tree(0)), [0] * len(Tree._fields)
+        self._arrays, self._filled = list(blank_tree(0)), [0] * len(Tree._fields)
         self._starts: list[Ints] = [np.zeros((1, 3), np.int64)]
 
     def add(self, trees: Trees) -> Self:
         self._n_added += len(trees.starts) - 1
         self._starts.append(trees.starts[1:] + self._starts[-1][-1])
         for field, part in enumerate(trees.joined):
-            room, start, end = self._room[field], self._filled[field], self._filled[field] + len(part)
-            if end > len(room):
-                growth = SPARE_ROOM * self._n_trees / self._n_added if self._n_added < self._n_trees else 1
-                self._room[field] = np.empty((int(end * growth), *part.shape[1:]), part.dtype)
-                _copy(room[:start], self._room[field][:start])
-            _copy(part, self._room[field][start:end])
+            array, start, end = self._arrays[field], self._filled[field], self._filled[field] + len(part)
+            if end > len(array):
+                growth = SPARE * self._n_trees / self._n_added if self._n_added < self._n_trees else 1
+                self._arrays[field] = np.empty((int(end * growth), *part.shape[1:]), part.dtype)
+                _copy(array[:start], self._arrays[field][:start])
+            _copy(part, self._arrays[field][start:end])
             self._filled[field] = end
         return self
 
     @property
     def trees(self) -> Trees:
-        return head(Tree._make(self._room), np.concatenate(self._starts))
+        return filled_part(Tree._make(self._arrays), np.concatenate(self._starts))
 
 
 def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
 from upslope.kernels.jit import as_int, helper, kernel
-from upslope.trees.assembly import blank_tree, head
+from upslope.trees.assembly import blank_tree, filled_part
 from upslope.trees.format import (
     LEVEL_SET,
     MISSING,
@@ -34,11 +34,11 @@ class Origins(NamedTuple):
 def fold(trees: Trees, origins: Origins, most_jumps: int) -> Trees:
     """The same function of the features. No step may turn into more than `most_jumps` steps."""
     n_splits, n_steps, n_sets = trees.starts[-1].tolist()
-    room = blank_tree(n_splits, n_steps * most_jumps, n_sets + n_splits, len(trees.starts) - 1)
-    folded = Trees(room, np.zeros_like(trees.starts))
+    blank = blank_tree(n_splits, n_steps * most_jumps, n_sets + n_splits, len(trees.starts) - 1)
+    folded = Trees(blank, np.zeros_like(trees.starts))
     lifts = np.empty(np.diff(trees.starts[:, 0]).max())
     _fold(trees, origins, folded, lifts, np.empty(MISSING + 1), np.empty(MISSING + 1, bool))
-    filled = head(room, folded.starts)
+    filled = filled_part(blank, folded.starts)
     return Trees(Tree._make(array.copy() for array in filled.joined), filled.starts)
 
 

@@ -18,7 +18,7 @@ COUNT_BITS = 25
 MAX_ROWS = (1 << COUNT_BITS) - 1
 TOTAL_RANGE = 2.0**61  # Scale targets so that no sum of totals exceeds this,
 WEIGHT_RANGE = 2.0 ** (62 - COUNT_BITS)  # and weights so that no sum of them exceeds this.
-SLOTS = MISSING + 5  # Cells a feature. Four spare ones keep features from sharing cache sets.
+N_CELLS = MISSING + 5  # Cells a feature. Four spare ones keep features from sharing cache sets.
 NEIGHBOURS, DRAWN = 16, 4  # Features summed together: of all in their order, and of a chosen few.
 BLOCK_ROWS = 512  # Rows that stay in cache while one group of features after another reads them.
 RUN_ROWS = 32  # Rows summed between two requests to memory.
@@ -63,7 +63,7 @@ def minus(whole: Cell, part: Cell) -> Cell:
 
 @helper
 def clear(histogram: Ints, n_bins: int) -> None:
-    """Zero one feature's (SLOTS, 2) histogram."""
+    """Zero one feature's (N_CELLS, 2) histogram."""
     for place in range(0, 2 * n_bins, WIDTH):
         store(histogram, place, repeat(0))
     histogram[MISSING, 0] = histogram[MISSING, 1] = 0
@@ -90,7 +90,7 @@ def _add_neighbours(sample: Sample, start: int, end: int, first: int, histograms
         for member in range(NEIGHBOURS):
             if member == len(histograms):
                 break
-            add_pair(histograms, 2 * (member * SLOTS + bins[np.uint64(first + member)]), cell)
+            add_pair(histograms, 2 * (member * N_CELLS + bins[np.uint64(first + member)]), cell)
 
 
 @helper
@@ -100,7 +100,7 @@ def _add_few(sample: Sample, start: int, end: int, features: Ints, size: int, hi
         row = sample.order[place]
         cell, bins = (sample.cells[row, 0], sample.cells[row, 1]), sample.binned[row]
         for member in range(size):
-            add_pair(histograms, 2 * (member * SLOTS + bins[np.uint64(own[member])]), cell)
+            add_pair(histograms, 2 * (member * N_CELLS + bins[np.uint64(own[member])]), cell)
 
 
 @helper
@@ -118,7 +118,7 @@ def _add_drawn(sample: Sample, start: int, end: int, features: Ints, histograms:
 
 @routine
 def fill(sample: Sample, start: int, end: int, features: Ints | None, histograms: Ints, skipped: int) -> None:
-    """Add the rows `order[start:end]` to `histograms[k]`, of shape (SLOTS, 2), for each `features[k]`.
+    """Add the rows `order[start:end]` to `histograms[k]`, of shape (N_CELLS, 2), for each `features[k]`.
 
     With None for `features`, that is feature `skipped + k`. Rows of a large table are fetched ahead a few
     at a time, since memory cannot keep up with a burst.

@@ -28,11 +28,11 @@ from upslope.kernels.lanes import (
 )
 from upslope.kernels.random_bits import below
 from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree
-from upslope.trees.histogram import SLOTS, Cell, count_of, mean_of, minus, weight_of
+from upslope.trees.histogram import N_CELLS, Cell, count_of, mean_of, minus, weight_of
 
 # Rows of the scratch array. Candidates are KEY, TOTAL and MASS; the OWN ones are not yet cumulated.
 KEY, TOTAL, MASS, OWN_TOTAL, OWN_MASS, LEVEL, CHOSEN_SET = range(7)
-STRIDE = SLOTS + 4
+STRIDE = N_CELLS + 4
 SCRATCH_SHAPE = (7, STRIDE)
 FEW_LEVELS = 3  # Up to this many need no caution.
 LEVEL_PRIOR_ROWS = 10  # A level ranks as if it had this many more rows at the node's mean.

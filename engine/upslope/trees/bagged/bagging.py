@@ -9,7 +9,7 @@ import numpy as np
 from upslope.arrays import Flags, Floats, Ints
 from upslope.kernels.lanes import aligned_zeros
 from upslope.kernels.parallel import feed_results, spans
-from upslope.trees.assembly import Grove, blank_tree, head, round_values
+from upslope.trees.assembly import TreeBuffer, blank_tree, filled_part, round_values
 from upslope.trees.bagged.bootstrap import Bootstrap
 from upslope.trees.bagged.depth_first import WAITING, Plan, Workspace, grow_trees
 from upslope.trees.bagged.refinement import Refinement, refine
@@ -18,7 +18,7 @@ from upslope.trees.boosted.losses import Loss, SquaredError
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import MISSING, Tree, Trees
-from upslope.trees.histogram import SLOTS, TOTAL_RANGE, new_sample
+from upslope.trees.histogram import N_CELLS, TOTAL_RANGE, new_sample
 from upslope.trees.prediction import sum_trees
 from upslope.trees.splitting import SCRATCH_SHAPE
 
@@ -44,7 +44,7 @@ def grow_forest(
     spread = float(np.abs(training.y - centre).max()) or 1.0
     training = training._replace(y=(training.y - centre) / spread)
     n_rows, n_trees = len(training.y), len(seeds)
-    grower, grove = _Grower(training, signs, settings, np.arange(len(signs))), Grove(n_trees + 1)
+    grower, buffer = _Grower(training, signs, settings, np.arange(len(signs))), TreeBuffer(n_trees + 1)
     sums, counts = np.zeros(n_rows), np.zeros(n_rows)
     stride = max(1, n_trees // TREES_A_ROW)
 
@@ -56,7 +56,7 @@ def grow_forest(
 
     def keep(grown: tuple[Trees, slice, Floats, Ints]) -> None:
         trees, rows, outputs, times = grown
-        grove.add(trees)
+        buffer.add(trees)
         sums[rows] += outputs * n_trees
         counts[rows] += times
 
@@ -71,16 +71,16 @@ def grow_forest(
     if len(seen := np.flatnonzero(counts)):
         rest = training._replace(y=training.y - out_of_bag).take(seen)
         top_up = _top_up(rest, signs, settings.min_rows)
-        grove.add(top_up)
+        buffer.add(top_up)
         out_of_bag[seen] += sum_trees(top_up, rest.binned, 1)
     factor, shift, boosted = Refinement()
     if settings.stepping:
-        raw = out_of_bag if len(seen) else sum_trees(grove.trees, training.binned, n_jobs)
+        raw = out_of_bag if len(seen) else sum_trees(buffer.trees, training.binned, n_jobs)
         factor, shift, boosted = refine(training, raw, len(seen) > 0, signs, settings.loss, n_jobs)
     if boosted is not None:
         boosted.joined.leaves[:] /= factor
-        grove.add(boosted)
-    trees = grove.trees
+        buffer.add(boosted)
+    trees = buffer.trees
     round_values(trees, factor * spread)
     return Ensemble(training.bins, trees, centre + spread * shift)
 
@@ -129,7 +129,7 @@ class _Grower:
             local.work, local.blank = self._workspace(), self._blank_trees()
         starts, left_out = np.zeros((n_trees + 1, 3), np.int64), np.empty((n_trees, len(watched)), bool)
         grow_trees(plan, local.work, seeds, Trees(local.blank, starts), watched, left_out)
-        trees = Grove(n_trees).add(head(local.blank, starts)).trees
+        trees = TreeBuffer(n_trees).add(filled_part(local.blank, starts)).trees
         trees.joined.leaves[:] *= share / self._scale
         trees.joined.step_values[:] *= share / self._scale
         return trees, left_out
@@ -147,7 +147,7 @@ class _Grower:
             new_sample(self._binned),
             np.empty(len(self._binned), np.int64),
             Stepper(np.empty((MISSING + 1, 4), np.int64), np.empty(MISSING + 1)),
-            aligned_zeros(plan.max_features, SLOTS, 2),
+            aligned_zeros(plan.max_features, N_CELLS, 2),
             aligned_zeros(*SCRATCH_SHAPE),
             np.empty_like(plan.every_feature),
             np.empty_like(plan.parting_features),

@@ -71,7 +71,7 @@ class Workspace(NamedTuple):
     sample: Sample
     weights: Ints  # (rows,)
     stepper: Stepper
-    histograms: Ints  # (max_features, SLOTS, 2)
+    histograms: Ints  # (max_features, N_CELLS, 2)
     scratch: Ints  # SCRATCH_SHAPE
     every_feature: Ints  # The plan's, shuffled as features are drawn.
     parting_features: Ints  # Likewise.

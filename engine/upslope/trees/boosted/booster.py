@@ -17,9 +17,9 @@ import numpy as np
 from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.kernels.parallel import spans, thread_count
-from upslope.kernels.shared_jobs import run_team
+from upslope.kernels.shared_jobs import run_together
 from upslope.model.column_blocks import transposed
-from upslope.trees.assembly import Grove, blank_tree, head, round_values
+from upslope.trees.assembly import TreeBuffer, blank_tree, filled_part, round_values
 from upslope.trees.boosted.best_first import LEAST_MISS, grow_trees
 from upslope.trees.boosted.interactions import Interactions
 from upslope.trees.boosted.losses import LARGEST_LOG, MAX_LOG_STEP, Loss, Poisson, SquaredError
@@ -148,13 +148,13 @@ class Booster:
         shares[:, 0], shares[:, 1] = kept, signed
         staged = np.empty((n_trees, 0)) if staged is None else staged
         n_splits = n_trees * len(work.leaves)
-        room = blank_tree(n_splits, 0, n_splits if problem.categorical.any() else 0, n_trees)
-        trees = Trees(room, np.zeros((n_trees + 1, 3), np.int64))
-        run_team(partial(grow_trees, problem, work, shares, staged, trees), len(work.partial))
+        blank = blank_tree(n_splits, 0, n_splits if problem.categorical.any() else 0, n_trees)
+        trees = Trees(blank, np.zeros((n_trees + 1, 3), np.int64))
+        run_together(partial(grow_trees, problem, work, shares, staged, trees), len(work.partial))
         staged *= self.unit
         staged += self.base
         self.kept *= float(shares[:, 0].prod())
-        return head(room, trees.starts)
+        return filled_part(blank, trees.starts)
 
     def finish(self) -> Ensemble:
         """Grow all the settings' trees, and fold their fading into their leaves."""
@@ -163,11 +163,11 @@ class Booster:
             self._settings.kept_shares(),
             self._settings.signed_shares(len(self._training.y)),
         )
-        grove = Grove(n_trees)
+        buffer = TreeBuffer(n_trees)
         for batch in spans(n_trees, 1 + VALUES_A_BATCH // max(self._training.binned.size, 10_000)):
-            grove.add(self.grow(batch.stop - batch.start, shares[batch], signed=signed[batch]))
+            buffer.add(self.grow(batch.stop - batch.start, shares[batch], signed=signed[batch]))
             progress.report(batch.stop / n_trees)
-        trees, factors = grove.trees, np.append(np.cumprod(shares[:0:-1])[::-1], 1.0)
+        trees, factors = buffer.trees, np.append(np.cumprod(shares[:0:-1])[::-1], 1.0)
         trees.joined.leaves[:] *= np.repeat(factors, np.diff(trees.starts[:, 0]) + 1)
         round_values(trees, self.unit)
         base = self.base + self.unit * self.kept * self._first_state + self._imbalance()

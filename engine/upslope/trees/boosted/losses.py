@@ -1,6 +1,6 @@
 """Everything about each loss: its names, the targets that it takes, its error and its slopes.
 
-To add one, write its class, list it in `LossName` and `LOSSES`, and give it a branch in `pull_and_hessian`.
+docs/contributing.md says how to add one.
 """
 
 from abc import ABC, abstractmethod

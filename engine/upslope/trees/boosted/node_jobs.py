@@ -1,4 +1,4 @@
-"""The jobs that a team of threads shares while it grows a boosted tree.
+"""The jobs that threads share while they grow a boosted tree.
 
 Gradients, partitions and histograms never leave the core that owns a shard of the rows. The search then adds
 up the shards' histograms, with the features dealt among the threads.

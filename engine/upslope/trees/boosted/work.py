@@ -13,7 +13,7 @@ from upslope.kernels.lanes import aligned_zeros
 from upslope.trees.assembly import blank_tree
 from upslope.trees.boosted.interactions import Interactions
 from upslope.trees.format import Tree
-from upslope.trees.histogram import SLOTS, Sample, new_sample
+from upslope.trees.histogram import N_CELLS, Sample, new_sample
 from upslope.trees.splitting import SCRATCH_SHAPE, Caution
 
 DRAWN, IDLE = range(2)
@@ -73,10 +73,10 @@ class Work(NamedTuple):
     listed: Ints  # (columns + 1,) scratch
     stack: Ints  # (leaves + 1, 2) scratch
     tree: Tree  # The growing tree, whose splits are in the order made.
-    histograms: Ints  # (leaves, columns, SLOTS, 2)
+    histograms: Ints  # (leaves, columns, N_CELLS, 2)
     # The rest have one entry a part.
     stretches: Ints  # (parts, leaves, DRAWN or IDLE, 2): the start in `sample.order`, and the rows' number
-    partial: Ints  # (parts, columns, SLOTS, 2): the new leaf's histograms
+    partial: Ints  # (parts, columns, N_CELLS, 2): the new leaf's histograms
     largest: Floats  # (parts, 2): the largest pull and hessian
     squares: Ints  # (parts,): the sum of the drawn rows' squared pulls, in fixed point
     misses: Ints  # (parts, 2): the sum of the rows' misses in fixed point, and their number
@@ -98,9 +98,9 @@ class Work(NamedTuple):
             np.empty(max(n_columns, n_features) + 1, np.int64),
             np.empty((n_leaves + 1, 2), np.int64),
             blank_tree(n_leaves, 0, n_leaves),
-            aligned_zeros(n_leaves, n_columns, SLOTS, 2),
+            aligned_zeros(n_leaves, n_columns, N_CELLS, 2),
             np.zeros((parts, n_leaves, 2, 2), np.int64),
-            aligned_zeros(parts, n_columns, SLOTS, 2),
+            aligned_zeros(parts, n_columns, N_CELLS, 2),
             np.empty((parts, 2)),
             np.zeros(parts, np.int64),
             np.zeros((parts, 2), np.int64),
