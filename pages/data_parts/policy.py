@@ -29,12 +29,12 @@ def policy_view() -> None:
     count = st.session_state.get("policies-applied", 0)
     pasting, files = st.columns([3, 2], gap="medium")
     with files:
-        file = table_box("Load a policy", key=f"policy-file-{count}", max_upload_size=MAX_BYTES // 2**20)
+        file = table_box("Or load one", key=f"policy-file-{count}", max_upload_size=MAX_BYTES // 2**20)
         saved = to_csv(policy_table(state.experiment(), state.table())).decode()
         download_after_run("Save this table's policy", saved, "-policy.csv", "save-policy")
         st.caption("The saved file has a line for every feature, ready to fill in with a spreadsheet.")
     with pasting, st.form(f"policy-{count}", border=False):
-        pasted = st.text_area("Or paste one", placeholder=_EXAMPLE, height=150)
+        pasted = st.text_area("Paste a policy", placeholder=_EXAMPLE, height=150)
         submitted = st.form_submit_button("Apply")
     if submitted and pasted.strip():
         _apply(pasted.encode(), "the pasted policy", count)

@@ -105,6 +105,13 @@ def test_each_code_keeps_its_own_rate(make, sign):
     assert model.predict_proba(values[:, None])[:, 1] == pytest.approx(rates, abs=0.04)
 
 
+def test_a_ranked_code_does_not_pull_the_values_next_to_it():
+    x = np.r_[np.arange(60.0).repeat(50), np.full(1000, -7)][:, None]
+    options = {"learning_rate": 0.05, "max_leaf_nodes": 2, "max_thresholds": 4, "random_state": 0}
+    model = BoostedRegressor(200, monotonic_cst=[Sign("down", lowest=[-7])], codes=[-7], **options)
+    assert model.fit(x, 10.0 * (x[:, 0] >= 0)).predict([[59], [-7]]) == pytest.approx([10, 0], abs=0.5)
+
+
 @regressors
 @pytest.mark.parametrize("sign", [0, 1, "peak"])
 def test_a_code_that_training_never_met_counts_as_missing(make, sign):

@@ -8,7 +8,7 @@ import numpy as np
 from upslope.arrays import Floats, Ints
 from upslope.charts import lines, style
 from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.text import shortened, wrapped
+from upslope.charts.text import shortened
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 from upslope.explain.sign_words import turn_text
@@ -20,7 +20,6 @@ Trace = dict[str, Any]
 
 STRIP = 0.1  # The histogram's share of the height.
 SLOT, MOST_SLOTS = 0.08, 0.4  # One's share of the figure's width, and all's of a panel's.
-_SLOT_LETTERS = 9
 GAP = 0.03
 HEADING = 0.06
 # A bold line's wrong-way mark lies under it and is this much wider, so that its own colour still shows.
@@ -127,10 +126,10 @@ class Panel:
             axes[self._name("xaxis", 1)] = style.axis(
                 domain=[split + SLOT / 5, right],
                 anchor="y2",
-                range=[-0.5, len(self.apart) - 0.5],
+                range=[-0.55, len(self.apart) - 0.5],
                 tickvals=list(range(len(self.apart))),
                 ticktext=list(map(self._slot_name, self.apart)),
-                tickangle=0,
+                ticklabeloverflow="allow",
                 showgrid=False,
                 fixedrange=True,
             )
@@ -138,10 +137,24 @@ class Panel:
 
     def _slot_name(self, value: float) -> str:
         """A line down, clear of the last value's label."""
-        if (code := self.axis.quantity.code(value)) is None:
-            return "<br>missing"
-        words = wrapped(code.label, _SLOT_LETTERS) if code.label and self.count * len(self.apart) <= 5 else []
-        return "<br>".join(["", code_text(value).replace("-", "−"), *map(style.plain, words or ["code"])])
+        return "<br>" + ("missing" if np.isnan(value) else code_text(value).replace("-", "−"))
+
+    def code_labels(self) -> list[dict[str, Any]]:
+        """What each code means, written up the side of its slot."""
+        look: Trace = {
+            "xref": self._name("x", 1),
+            "xanchor": "left",
+            "yref": "y domain",
+            "y": 1,
+            "yanchor": "top",
+        }
+        look |= {"textangle": -90, "showarrow": False, "borderpad": 0}
+        font = {"color": style.NEUTRAL, "size": 11}
+        return [
+            look | {"x": slot - 0.55, "text": style.plain(shortened(code.label or "code", 26)), "font": font}
+            for slot, code in enumerate(map(self.axis.quantity.code, self.apart))
+            if code
+        ]
 
     def heading(self, model: ModelLabel) -> dict[str, Any]:
         place = {
@@ -182,7 +195,7 @@ def frame(panels: list[Panel], y_axis: dict[str, Any]) -> dict[str, Any]:
     layout = {
         "yaxis": y_axis | {"domain": [STRIP + 0.025, 1 - HEADING * (len(panels) > 1)]},
         "yaxis2": rows,
-        "annotations": [note],
+        "annotations": [note, *(label for panel in panels for label in panel.code_labels())],
     }
     for panel in panels:
         layout |= panel.layout()

@@ -94,6 +94,7 @@ def _range(dataset: Dataset, name: str) -> str:
     quantity, values = dataset.quantities[name], dataset.X[name]
     if quantity.kind == "category":
         return f"{len(quantity.levels):,} unordered levels"
+    values = values[~values.isin(dataset.codes[name])] if quantity.codes else values
     low, high = values.min(), values.max()
     if quantity.kind == "number":
         low, high = quantity.real([low, high])

@@ -3,7 +3,8 @@
 Before training, a feature with one of these becomes several columns, each a table lookup on its bin:
 
 - a peak is min(bin, turn) with the sign 1 beside max(bin, turn) with the sign -1, and a valley the reverse;
-- a ranked code has a bin beyond the ordinary ones, at the end where each signed column predicts as it ranks;
+- a ranked code has a bin beyond the ordinary ones, at the end where each signed column predicts as it ranks.
+  One more column holds the ranks alone, or trees that try few thresholds would pull that end along with it;
 - any other code is missing in the signed columns, and a level of one more column, a free category;
 - a free feature stays one column, with its codes in bins before the ordinary ones.
 
@@ -121,6 +122,8 @@ def _parts(training: Training, feature: int, column: Column, sign: Sign) -> list
         )
         for middle, way in stretches
     ]
+    if lowest or highest:
+        parts.append(_Part(arranged(0 * ordinary, lowest, highest), 1))
     if unranked:
         levels = arranged(0 * ordinary, [], unranked)
         levels[lowest + highest] = 0

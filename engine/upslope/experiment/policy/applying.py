@@ -20,9 +20,9 @@ from upslope.data.labels import ColumnLabel
 from upslope.data.roles import FEATURE_ROLES, Roles
 from upslope.data.table import Table
 from upslope.data.values import folded
-from upslope.errors import InputError, listed, suggestion
+from upslope.errors import InputError, listed
 from upslope.experiment.policy import cells
-from upslope.experiment.policy.reading import Line, Policy
+from upslope.experiment.policy.reading import Line, Policy, hint
 from upslope.experiment.remembered import Remembered, outcome_name
 from upslope.experiment.settings import Experiment
 from upslope.model.signs import MARKS, Sign
@@ -49,10 +49,9 @@ def apply_policy(
     """What the policy leaves unsaid stays as it is."""
     lines, strays = _matched(policy, experiment, table)
     unmatched = [*policy.notes]
-    for line in strays:
-        unmatched.append(
-            f"The table has no column {line.column!r}. {suggestion(line.column, table.frame.columns)}"
-        )
+    unmatched += [
+        f"The table has no column {line.column!r}.{hint(line.column, table.frame.columns)}" for line in strays
+    ]
     if meant := roles_meant(policy, experiment, table):
         if keep_target or experiment.reference:
             unmatched += _other_outcome(meant, experiment.roles)

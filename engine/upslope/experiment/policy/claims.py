@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from upslope.data.units import Quantity
 from upslope.data.values import folded
-from upslope.errors import InputError, suggestion
+from upslope.errors import InputError
 from upslope.experiment.policy.cells import read_list
-from upslope.experiment.policy.reading import Policy
+from upslope.experiment.policy.reading import Policy, hint
 from upslope.model.schema import Schema
 from upslope.model.signs import Sign
 
@@ -24,7 +24,7 @@ def claims_of(
     lines, strays = policy.matched({name: each.label for name, each in quantities.items()})
     claims = Claims({}, {}, [])
     claims.unchecked.extend(
-        f"The model has no column {line.column!r}. {suggestion(line.column, schema.names)}"
+        f"The model has no column {line.column!r}.{hint(line.column, schema.names)}"
         for line in strays
         if line.is_signed
     )

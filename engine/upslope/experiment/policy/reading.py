@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -111,6 +112,11 @@ class Policy:
             elif found.setdefault(name := min(fitting), line) is not line:
                 raise InputError(f"The policy has two lines for {name!r}. Keep one.")
         return found, strays
+
+
+def hint(column: str, names: Iterable[str]) -> str:
+    """A policy may well have columns that a table lacks, so only a near miss gets a remedy."""
+    return "".join(f" Did you mean {name!r}?" for name in get_close_matches(column, list(names), 1))
 
 
 def read_policy(source: Any, name: str = "the policy") -> Policy:

@@ -22,7 +22,7 @@ def link_text(pair: Pair, found: OpenLink) -> str:
         tie = f"In this table, {feature} moves almost in step with {copies} (rank correlation {shown})."
     partners = _labels(pair, list(found.needed))
     gap = f"The proof moves {feature} alone, and says nothing about moving {partners} with it."
-    together = f"Raising it by {_step_text(pair, found)} together with {_labels(pair, move.partners)}"
+    together = f"Raising {feature} by {_step_text(pair, found)} together with {_labels(pair, move.partners)}"
     rows = counted(move.n_rows, "held-out row")
     if not move.n_wrong:
         return f"{tie} {gap} {together} goes wrong for none of {rows}, but could for others."
