@@ -17,7 +17,7 @@ from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.links.moving import open_links
-from upslope.explain.links.words import links_summary
+from upslope.explain.links.words import with_caveat
 from upslope.explain.phrases import uncapitalised
 from upslope.explain.sign_words import outside_text
 
@@ -34,10 +34,9 @@ def rules_view() -> None:
         return
     pair = state.pair()
     checked = {rule.feature: rule for rule in rules.check_rules(pair, labelled("Checking the rules"))}
-    headline, rest = rules.rules_summary(pair, list(checked.values()))
     links = open_links(pair, labelled("Looking for linked columns"))
-    caveat = f"**{text(links_summary(pair, links))}** " if links else ""
-    st.markdown(f"### {text(headline)}\n{caveat}{text(rest)}", anchors=False)
+    headline, *rest = with_caveat(pair, rules.rules_summary(pair, list(checked.values())), links)
+    st.markdown(f"### {text(headline)}\n{text(' '.join(rest))}", anchors=False)
 
     listing, detail = st.columns([1, 2], gap="medium")
     with listing:

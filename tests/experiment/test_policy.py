@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tests.data.credit import POLICY, credit
-from upslope import export_model
+from upslope import export_model, review
 from upslope.data.labels import ColumnLabel
 from upslope.errors import InputError
 from upslope.experiment.opening import open_file, open_named
@@ -19,7 +19,6 @@ from upslope.experiment.policy.writing import policy_table
 from upslope.export.spreadsheet import to_csv
 from upslope.model.codes import Code
 from upslope.model.signs import Sign
-from upslope.notebook.reviewing import review
 
 SAVINGS = ["< 100", "100 < ... < 500", "500, or more"]
 

@@ -37,6 +37,7 @@ def test_a_sum_is_found_among_correlated_columns_despite_gaps_and_a_few_errors(s
     x = sum(factor * values[:, place] for place, factor in factors.items()) + 40 * (seed % 2)
     x = x.round(3) + (seed > 3) * (rng.random(800) < 0.02) * rng.normal(0, 5, 800)
     values[rng.random(values.shape) < 0.02 * (seed % 3)] = np.nan
+    x[rng.random(800) < 0.3 * (seed % 4 == 3)] = np.nan
     link = found_in({"x": x} | {str(place): column for place, column in enumerate(values.T)})["sum"]
     assert link.factors == pytest.approx({str(place): factor for place, factor in factors.items()}, rel=0.01)
     assert link.constant == pytest.approx(40 * (seed % 2), abs=0.05)

@@ -131,7 +131,8 @@ class Curves(Dependence, Plottable):
     def breaking(self, claim: Claim) -> Flags:
         """(rows,): whose curve goes against the claim anywhere, or passes a code that it ranks."""
         if claim.sign.turns:
-            wrong = (self.moves * claim.sign.directions(self.borders, self.borders, claim.turn) < 0).any(1)
+            ways = claim.sign.directions(self.borders, self.borders, claim.turn)
+            wrong = (self.moves * ways).min(axis=1, initial=0) < 0
         else:
             wrong = super().wrong_way_rows(claim.sign.unranked)
         for code, rank in claim.sign.ranked.items():

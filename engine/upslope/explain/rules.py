@@ -93,7 +93,7 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
     elif pair.twins:
         second = f"{subject} happens to keep {which} too, but need not after retraining."
     else:
-        second = f"{subject} keeps {which}, for every input."
+        second = f"{subject} keeps {which}, {scope_text(pair)}."
     worst = _worst_text(pair, rules)
     return (first, second + worst) if pair.twins else (second, f"{worst} {first}".strip())
 

@@ -10,6 +10,8 @@ from upslope.charts.audit import signed_label
 from upslope.charts.text_table import table_html
 from upslope.experiment.pair import Call, Pair
 from upslope.explain import rules
+from upslope.explain.links.moving import open_links
+from upslope.explain.links.words import with_caveat
 from upslope.explain.pair import comparison, gap
 from upslope.explain.phrases import counted, outcome
 from upslope.explain.text_table import Cell, TextTable
@@ -25,7 +27,9 @@ class Summary(NamedTuple):
     def of(cls, pair: Pair, notes: tuple[str, ...], call: Call) -> Self:
         headline, sentences = "No column has a sign, so there is no rule to check.", list[str]()
         if checked := rules.check_rules(pair, call):
-            headline, *sentences = rules.rules_summary(pair, checked)
+            headline, *sentences = with_caveat(
+                pair, rules.rules_summary(pair, checked), open_links(pair, call)
+            )
         inputs = counted(len(pair.dataset.features), "column")
         sentences.append(
             f"Trained on {len(pair.train):,} rows to predict {outcome(pair.response)} from {inputs}."

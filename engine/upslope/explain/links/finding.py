@@ -1,5 +1,6 @@
 """Sums and near copies of a column, found on a sample of the rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
@@ -26,25 +27,40 @@ class Link(NamedTuple):
     constant: float = 0.0  # of the sum
 
 
+class _Centred(NamedTuple):
+    """Columns less their means, and zero where missing, so that sums over shared rows are products."""
+
+    values: Floats  # (rows, features)
+    squares: Floats
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Self:
+        scaled = frame / frame.abs().max()
+        values = (scaled - scaled.mean()).fillna(0.0).to_numpy()
+        return cls(values, values**2)
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """The features that have a direction, encoded, with NaN for missing values and special codes."""
 
     names: list[str]
     values: Floats  # (rows, features)
-    ranks: Floats
+    present: Floats  # 1 where there is a value, and else 0
+    amounts: _Centred
+    ranks: _Centred
     summable: Flags  # (features,) Levels are not amounts.
 
     @classmethod
     def of(cls, train: Dataset) -> Self:
+        """At least one feature must have a direction."""
         signable = set(train.roles.signable)
         rows = train.take(sample_rows(len(train), ROWS)).ordinary
-        if not (names := [name for name in rows.columns if name in signable]):
-            return cls([], np.empty((0, 0)), np.empty((0, 0)), np.empty(0, bool))
-        schema = Schema.infer(rows[names])
-        values = schema.encode(rows)
+        schema = Schema.infer(rows[[name for name in rows.columns if name in signable]])
+        frame = pd.DataFrame(values := schema.encode(rows))
         summable = np.array([not column.has_levels for column in schema.columns])
-        return cls(names, values, pd.DataFrame(values).rank(pct=True).to_numpy(), summable)
+        centred = _Centred.of(frame), _Centred.of(frame.rank())
+        return cls(schema.names, values, 1.0 - np.isnan(values), *centred, summable)
 
 
 def links_of(sample: Sample, feature: str) -> tuple[Link, ...]:
@@ -62,35 +78,38 @@ def links_of(sample: Sample, feature: str) -> tuple[Link, ...]:
 
 def _rank_correlations(sample: Sample, place: int) -> Floats:
     """With each other feature, on the rows that have both."""
-    both = ~np.isnan(sample.ranks) & ~np.isnan(sample.ranks[:, [place]])
-    counts = both.sum(axis=0)
-    own, others = (np.where(both, ranks, 0.0) for ranks in (sample.ranks[:, [place]], sample.ranks))
-    own, others = (both * (ranks - ranks.sum(axis=0) / counts.clip(1)) for ranks in (own, others))
-    scales = np.sqrt((own**2).sum(axis=0) * (others**2).sum(axis=0))
-    usable = (counts >= FEWEST_ROWS) & (scales > 1e-9) & (np.arange(len(counts)) != place)
-    return np.divide((own * others).sum(axis=0), scales, out=np.zeros(len(counts)), where=usable)
+    (ranks, squares), present = sample.ranks, sample.present
+    has, own = present[:, place].copy(), ranks[:, place].copy()
+    counts = np.maximum(has @ present, 1)
+    own_sums, sums = own @ present, has @ ranks
+    spreads = (own**2 @ present - own_sums**2 / counts) * (has @ squares - sums**2 / counts)
+    usable = (counts >= FEWEST_ROWS) & (spreads > 1e-12) & (np.arange(len(counts)) != place)
+    return usable * (own @ ranks - own_sums * sums / counts) / np.sqrt(spreads.clip(1e-12))
+
+
+def _likely_terms(sample: Sample, place: int) -> Iterator[int]:
+    """In turn, the column that explains most of what those before it leave (forward selection)."""
+    (amounts, squares), has = sample.amounts, sample.present[:, place].copy()
+    sizes, explained = has @ squares, amounts[:, place] @ amounts
+    candidates = sample.summable & (np.arange(len(sizes)) != place) & (has @ sample.present >= FEWEST_ROWS)
+    left, directions = sizes, np.empty((0, len(sizes)))
+    while len(directions) < MOST_TERMS and (candidates := candidates & (left > 1e-10 * sizes)).any():
+        best = int(np.argmax(np.where(candidates, explained**2, -1) / np.where(candidates, left, 1)))
+        yield best
+        direction = ((has * amounts[:, best]) @ amounts - directions[:, best] @ directions) / np.sqrt(
+            left[best]
+        )
+        explained, left = explained - direction[place] * direction, left - direction**2
+        directions = np.vstack([directions, direction])
 
 
 def _sum(sample: Sample, place: int) -> Link | None:
-    """Add the column that explains most of what is left, until an equation holds. Then drop the idle ones."""
-    values = sample.values[~np.isnan(sample.values[:, place])]
-    if not sample.summable[place] or len(values) < FEWEST_ROWS:
+    """Add likely terms until an equation holds, and then drop the idle ones."""
+    if not sample.summable[place]:
         return None
-    present = ~np.isnan(values)
-    scales = np.abs(np.nan_to_num(values)).max(axis=0).clip(1e-300)
-    scaled = np.nan_to_num(values) / scales
-    left = present * (scaled - scaled.sum(axis=0) / present.sum(axis=0).clip(1))
-    sizes, chosen = np.linalg.norm(left, axis=0), []
-    candidates = sample.summable & (np.arange(len(sizes)) != place) & (present.sum(axis=0) >= FEWEST_ROWS)
-    for _ in range(MOST_TERMS):
-        norms = np.linalg.norm(left, axis=0)
-        candidates &= norms > 1e-9 * sizes
-        if not candidates.any():
-            break
-        best = int(np.argmax(np.where(candidates, np.abs(left[:, place] @ left) / norms.clip(1e-300), -1)))
-        chosen.append(best)
-        direction = left[:, best] / norms[best]
-        left = left - np.outer(direction, direction @ left)
+    values, chosen = sample.values, []
+    for other in _likely_terms(sample, place):
+        chosen.append(other)
         if _equation(values, place, chosen, kept=1.0) is not None:
             break
     # An equation for every row comes first, lest a part that is usually zero be taken for errors.
@@ -103,7 +122,7 @@ def _sum(sample: Sample, place: int) -> Link | None:
     factors = _equation(values, place, chosen, kept)
     assert factors is not None
     terms = {sample.names[other]: float(factor) for other, factor in zip(chosen, factors, strict=False)}
-    is_idle = abs(factors[-1]) <= TOLERANCE * values[:, place].std()
+    is_idle = abs(factors[-1]) <= TOLERANCE * np.nanstd(values[:, place])
     return Link(sample.names[place], "sum", terms, 0.0 if is_idle else float(factors[-1]))
 
 

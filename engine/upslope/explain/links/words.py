@@ -22,7 +22,8 @@ def link_text(pair: Pair, found: OpenLink) -> str:
         tie = f"In this table, {feature} moves almost in step with {copies} (rank correlation {shown})."
     partners = _labels(pair, list(found.needed))
     gap = f"The proof moves {feature} alone, and says nothing about moving {partners} with it."
-    together = f"Raising {feature} by {_step_text(pair, found)} together with {_labels(pair, move.partners)}"
+    step, movers = _step_text(pair, found), _labels(pair, move.partners)
+    together = f"In the constrained model, raising {feature} by {step} together with {movers}"
     rows = counted(move.n_rows, "held-out row")
     if not move.n_wrong:
         return f"{tie} {gap} {together} goes wrong for none of {rows}, but could for others."
@@ -36,8 +37,14 @@ def link_text(pair: Pair, found: OpenLink) -> str:
     )
 
 
-def links_summary(pair: Pair, found: Sequence[OpenLink]) -> str:
-    """One sentence to go with "proved". The worst link comes first in `found`."""
+def with_caveat(pair: Pair, summary: Sequence[str], found: Sequence[OpenLink]) -> list[str]:
+    """The rules' summary, with a sentence on the links after the one on the constrained model."""
+    place = 1 if pair.twins else len(summary)
+    return [*summary[:place], *([_caveat(pair, found)] if found else []), *summary[place:]]
+
+
+def _caveat(pair: Pair, found: Sequence[OpenLink]) -> str:
+    """The worst link comes first in `found`."""
     features, move = list(dict.fromkeys(each.link.feature for each in found)), found[0].move
     tied = f"But {_labels(pair, features)} {'is' if len(features) == 1 else 'are'} tied to other inputs"
     if not move.n_wrong:

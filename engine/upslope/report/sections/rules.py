@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.links.moving import open_links
-from upslope.explain.links.words import link_text, links_summary
+from upslope.explain.links.words import link_text, with_caveat
 from upslope.explain.pair import svm
 from upslope.explain.phrases import joined, named
 from upslope.report.blocks import Answer, Block, Outcome, RuleLine, Rules, Section, Subject, Text
@@ -28,8 +28,8 @@ def section(subject: Subject) -> Section:
         summary = summary or [svm.verdict(pair).replace(" (◆)", "")]
     summary = summary or ["No rule was imposed."]
     links = open_links(pair, subject.call)
-    caveats = [links_summary(pair, links)] if links else []
-    answer = Answer("Do the rules hold?", summary[0], [*caveats, *summary[1:]])
+    headline, *sentences = with_caveat(pair, summary, links)
+    answer = Answer("Do the rules hold?", headline, sentences)
     blocks: list[Block] = [Rules(lines), Text(_PROVED, "note")] if lines else []
     blocks += [Text(link_text(pair, each), "caution") for each in links[:_MOST_LINKS]]
     if rest := list(dict.fromkeys(each.link.feature for each in links[_MOST_LINKS:])):
