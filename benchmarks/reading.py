@@ -85,6 +85,7 @@ def files() -> Iterator[tuple[str, str, str, dict[str, Any]]]:
 
 def run() -> None:
     heading("Reading a 20 MB CSV file", "Table", "Form", "Upslope", "pandas", "Speed")
+    read_table(b"a,b\n1,2\n")  # The libraries load on first use.
     with TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for name, form, text, told in files():

@@ -45,9 +45,8 @@ def read_table(source: str | PathLike[str] | bytes, name: str = "table", **optio
     if isinstance(source, str | PathLike):
         name, source = Path(source).name, read_bytes(source)
     if not isinstance(source, bytes):
-        raise InputError(
-            f"Cannot read a {type(source).__name__}. Give a file's path, or its content as bytes."
-        )
+        kind = type(source).__name__
+        raise InputError(f"Cannot read a {kind}. Give a file's path, or its content as bytes.")
     reading = read_file(source, name, ReadOptions(**options))
     reading.frame.attrs["notes"] = reading.notes
     return reading.frame

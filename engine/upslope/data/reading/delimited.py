@@ -144,7 +144,6 @@ def _settle_uneven(grid: Grid, uneven: Rows, rows: Ints, options: ReadOptions, i
     if padded := len(uneven) - len(skipped):
         grid.notes.append(f"Read the cells that {padded:,} short row(s) lack as missing.")
     if skipped:
-        grid.notes.append(
-            f"Skipped {len(skipped):,} row(s) without {width} cells, starting at row {skipped[0]:,}."
-        )
+        start = f"starting at row {skipped[0]:,}"
+        grid.notes.append(f"Skipped {len(skipped):,} row(s) without {width} cells, {start}.")
     return skipped

@@ -24,8 +24,7 @@ _SAMPLED_ROWS = 12
 
 @dataclass(frozen=True)
 class Header:
-    names: list[str]
-    """As typed, so some may be empty or repeated. There are none if the file has no row of names."""
+    names: list[str]  # as typed, so some may be empty or repeated; none if the file has no row of names
     row: int
     last_row: int  # the data start below this row
     value_columns: frozenset[int]  # the columns that hold numbers or dates
@@ -79,8 +78,7 @@ class _Top:
 
     def split(self, row: int) -> tuple[list[str], list[str]]:
         """The words and the values that a row has in the value columns."""
-        cells = [cell for at, cell in enumerate(self.rows[row]) if at in self.value_columns]
-        cells = [cell for cell in cells if cell not in NO_VALUE]
+        cells = [c for at, c in enumerate(self.rows[row]) if at in self.value_columns and c not in NO_VALUE]
         return list(filterfalse(is_value, cells)), list(filter(is_value, cells))
 
     def is_data(self, row: int) -> bool:

@@ -43,7 +43,8 @@ class Grid:
     def drop(self, places: Sequence[int] | np.ndarray) -> None:
         keep = np.ones(len(self.rows), bool)
         keep[places] = False
-        self.table, self.rows = self.table.filter(keep), self.rows[keep]
+        self.rows = self.rows[keep]
+        self.table = self.table[: len(self.rows)] if keep[: len(self.rows)].all() else self.table.filter(keep)
 
     def cells(self, place: int) -> list[str]:
         return [(column[place].as_py() or "").strip(BLANKS) for column in self.table.columns]

@@ -26,22 +26,18 @@ class ReadOptions:
     header_row: int | None = None  # the row that holds the column names, counted from 1; 0 if there is none
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
-    stray_text: StrayText | None = None
-    """What to make of a few words in a column of numbers or dates: missing values, or a column of text."""
-    uneven_rows: UnevenRows | None = None
-    """What to do with rows that have too few cells. Either way, those with too many are skipped."""
+    stray_text: StrayText | None = None  # what to make of a few words in a column of numbers or dates
+    uneven_rows: UnevenRows | None = None  # for rows with too few cells; those with too many are skipped
     text_columns: tuple[str, ...] = ()  # columns to leave as text, whatever they look like
-    kept_levels: tuple[str, ...] = ()
-    """Words such as NA, which in columns of text are levels rather than missing values."""
+    kept_levels: tuple[str, ...] = ()  # words such as NA that are levels, not gaps, in columns of text
 
     def __post_init__(self) -> None:
         for option, kind in _CHOICES.items():
             self._require(option, getattr(self, option) in get_args(kind), f"one of {listed(get_args(kind))}")
         self._require("sheet", isinstance(self.sheet, str), "a sheet's name")
         self._require("encoding", _is_encoding(self.encoding), "a name such as 'utf-8' or 'cp1250'")
-        self._require(
-            "delimiter", self.delimiter in tuple(",;\t|:~^ "), "one of , ; | : ~ ^, a tab or a space"
-        )
+        is_mark = self.delimiter in tuple(",;\t|:~^ ")
+        self._require("delimiter", is_mark, "one of , ; | : ~ ^, a tab or a space")
         is_row = type(self.header_row) is int and self.header_row >= 0
         self._require("header_row", is_row, "a row's number, counted from 1, or 0 for none")
         for option in ("text_columns", "kept_levels"):
