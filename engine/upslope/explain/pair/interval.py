@@ -7,6 +7,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
+from upslope.data.describe.value_input import power_of_ten
 from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.phrases import percent
@@ -44,14 +45,17 @@ def interval_of(pair: Pair, call: Call = directly) -> PairInterval | None:
 
 
 def ends_in_words(pair: Pair, found: PairInterval, matrix: Floats) -> str:
-    """For one encoded row."""
-    low, high = (pair.response.format(end, 3) for end in pair.real(found.ends(matrix)[:, 0]))
-    return f"{low} to {high}"
+    """For one encoded row. The ends are rounded outwards, to about a hundredth of their distance."""
+    low, high = pair.real(found.ends(matrix)[:, 0])
+    if 0 < high - low < np.inf:
+        step = power_of_ten(high - low) / 100
+        low, high = np.floor(low / step) * step, np.ceil(high / step) * step
+    return " to ".join(pair.response.format(end, 12 if high > low else 4) for end in (low, high))
 
 
 def coverage_in_words(pair: Pair, found: PairInterval) -> str:
     held = (
-        f"Such intervals hold what really happened for {percent(found.coverage)} of the "
+        f"It holds the real value for {percent(found.coverage)} of the "
         f"{len(pair.test):,} held-out {pair.experiment.rows_called}"
         + ", by weight"
         * (pair.test.weights is not None)

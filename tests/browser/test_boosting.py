@@ -1,0 +1,52 @@
+"""Boosting's settings, its scorecard and the 80% interval, on the pages."""
+
+import re
+
+import pandas as pd
+
+
+def with_settings(app, change):
+    app.click("Settings")
+    change()
+    app.settle().page.keyboard.press("Escape")
+    return app.settle()
+
+
+def test_no_interactions_gives_a_scorecard_to_read_and_download(app):
+    app.open().click("Boosting")
+    assert app.page.get_by_role("tab", name="Scorecard").count() == 0
+    with_settings(app, app.page.get_by_text("No interactions").click).click("Scorecard")
+    app.choose("The bands of", "Living area")
+    assert re.search(r"above [\d,]+ sq ft, up to [\d,]+ sq ft", app.keyed("bands").inner_text())
+    with app.page.expect_download() as download:
+        app.click("Download the scorecard")
+    table = pd.read_csv(download.value.path())
+    assert table.kind[0] == "base" and table.feature.nunique() == 13
+    assert f"Start from {table.points[0]:.6g} points" in app.text()
+
+
+def test_the_interval_holds_the_prediction_and_moves_with_a_signed_feature(app):
+    def ends():
+        shown = app.keyed("prediction-constrained").inner_text() + app.keyed("interval").inner_text()
+        prices = [int(price.replace(",", "")) for price in re.findall(r"\$([\d,]+)", shown)]
+        assert prices[-2] <= prices[0] <= prices[-1]
+        return prices[-2:]
+
+    app.open("what_if")
+    before = ends()
+    assert 77 <= int(re.search(r"(\d+)% of the 4,323", app.keyed("interval").inner_text())[1]) <= 83
+    box = app.page.get_by_role("spinbutton", name="Living area")
+    box.fill("6000")
+    box.press("Enter")
+    app.settle()
+    assert all(new > old for new, old in zip(ends(), before, strict=True))
+
+
+def test_the_new_losses_say_what_they_predict(app):
+    app.open("what_if").click("Boosting").click("Settings")
+    app.choose("Loss", "Tweedie")
+    assert app.page.get_by_text("never negative, so no prediction is").is_visible()
+    app.choose("Loss", "Quantile")
+    assert "the value that 50% of such" in app.text()
+    app.page.keyboard.press("Escape")
+    assert "Pinball loss" in app.go("Explore").text()
