@@ -66,7 +66,7 @@ def absolute_errors(y: Floats, predicted: Floats) -> Floats:
 
 
 def _log_losses(y: Floats, predicted: Floats) -> Floats:
-    return LogLoss().errors(yeses(y), predicted)
+    return LogLoss().errors(yeses(y).astype(np.float64), predicted)
 
 
 def _ratio(above: Any, below: Any) -> Any:
