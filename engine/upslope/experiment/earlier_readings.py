@@ -26,9 +26,8 @@ def earlier_frames(
             yield today.assign(**coded)
         yield from (today.assign(**{column: cells}) for column, cells in coded.items())
         # With pyarrow before 26, they parted each accent from its letter.
-        yield today.assign(
-            **{name: today[name].str.normalize("NFD") for name in today.select_dtypes("str").columns}
-        )
+        words = [name for name in today.columns if today[name].dtype == "str"]
+        yield today.assign(**{name: today[name].str.normalize("NFD") for name in words})
 
     with suppress(InputError):  # They kept a spreadsheet's guards, and ignored Parquet's annotations.
         yield read_file(data, name, options, literal=True).frame
