@@ -28,8 +28,7 @@ with st.container(key="headline", gap=None):
 with st.container(key="stage", horizontal=True, gap="medium"):
     with st.container(key="plot", gap="xsmall"):
         main_chart(pair, feature, curves, chart_controls(pair, feature))
-        links = open_links(pair, labelled("Looking for linked columns"), feature)
-        link_warnings(pair, [each for each in links if each.move.n_wrong])
+        link_warnings(pair, open_links(pair, labelled("Looking for linked columns"), feature))
     with st.container(key="aside", width=290, gap="xsmall"):
         history(scores(pair)[0])
 

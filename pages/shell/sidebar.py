@@ -33,7 +33,7 @@ def sidebar(page: str) -> None:
         if page != "svm":
             _model()
         _setup(page)
-        _signs()
+        _signs(page)
 
 
 def _dataset() -> None:
@@ -127,7 +127,7 @@ def _features() -> None:
         action(only, lambda: state.edit(left_out=others), key="use-one")
 
 
-def _signs() -> None:
+def _signs(page: str) -> None:
     experiment = state.experiment()
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         st.subheader(
@@ -150,7 +150,7 @@ def _signs() -> None:
             help="Go back to this table's first signs and settings.",
         )
         shape_menu()
-    if refusal := refusal_text(experiment):
+    if refusal := refusal_text(experiment.edit(model="svm", reference=None) if page == "svm" else experiment):
         st.warning(text(refusal))
     names = _listed(experiment.features)
     descriptions = cached(describe_features, state.parts().dataset)

@@ -164,7 +164,7 @@ def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterat
         "marker": {"color": colour, "size": 12} if unordered else style.marks(model.label, 0, 7)["marker"],
     }
     mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
-    line = style.marks(model.label, 2.5)["line"] if panel.count == 1 else {"color": colour, "width": 3}
+    line: Trace = style.marks(model.label, 2.5)["line"] if panel.count == 1 else {"color": colour, "width": 3}
     yield from panel.wrong_way(x, model.average[None, : len(x)], directions, line["width"] + CASING)
     path = lines.Path(x + unordered * _dodge(model, panel), model.average[: len(x)])
     trace = panel.scatter(path, mode=mode, line=line, **options)
