@@ -55,8 +55,8 @@ def heat_figures(
             "z": heights[model],
         }
         heat |= {"name": plain(model.name), "coloraxis": "coloraxis", "text": hover, "hoverinfo": "text"}
-        axes = {"xaxis": across.layout(showgrid=False), "yaxis": up.layout(showgrid=False)}
-        return style.figure([heat, dots], height, coloraxis=colours, **axes)
+        x_axis, y_axis = (axis.layout(showgrid=False) for axis in (across, up))
+        return style.figure([heat, dots], height, coloraxis=colours, xaxis=x_axis, yaxis=y_axis)
 
     return {model: figure(model) for model in surfaces}
 

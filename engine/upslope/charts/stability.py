@@ -64,12 +64,17 @@ def stability_figure(study: Study, measure: Measure) -> go.Figure:
         "ticktext": [style.plain(names[place]) for place in places],
         "range": [places[0] - 0.5, places[-1] + 0.5][:: 1 if in_time else -1],
     }
-    layout = {
+    layout: dict[str, Any] = {
         f"{group_axis}axis": style.axis(showgrid=False, fixedrange=True, **groups),
         f"{measure_axis}axis": style.axis(
             replace(unit, label=title), range=lines.padded(ends[np.isfinite(ends)], 0.08), fixedrange=True
         ),
     }
-    line = {"type": "line", "layer": "below", "line": style.GUIDE, f"{group_axis}ref": "paper"}
+    line: dict[str, Any] = {
+        "type": "line",
+        "layer": "below",
+        "line": style.GUIDE,
+        f"{group_axis}ref": "paper",
+    }
     line |= {f"{group_axis}0": 0, f"{group_axis}1": 1, f"{measure_axis}0": guide, f"{measure_axis}1": guide}
     return style.figure(traces, 320 if in_time else 110 + _ROW_HEIGHT * len(places), shapes=[line], **layout)

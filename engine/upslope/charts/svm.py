@@ -121,7 +121,8 @@ def paths_figure(
 def scores_figure(found: ScoreHistograms, classes: tuple[str, str]) -> go.Figure:
     """For each model, a histogram of its scores in each class."""
     edges = found.edges
-    traces, layout, headings, marks = [], {}, [], []
+    traces, headings, marks = [], [], []
+    layout: dict[str, Any] = {}
     for index, (model, shares) in enumerate(found.shares.items()):
         suffix, colour = "2" * index, style.colour(model)
         for label, shade in ((0, style.NEUTRAL), (1, colour)):

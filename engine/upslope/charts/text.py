@@ -30,7 +30,8 @@ def shortened(text: str, most: float) -> str:
 
 def wrapped(text: str, most: float, n_lines: int = 2) -> list[str]:
     """Lines of about equal length, broken between words where that fits. What does not fit is cut."""
-    text, lines = shortened(text, n_lines * (most - 1) + 1), []
+    text = shortened(text, n_lines * (most - 1) + 1)
+    lines: list[str] = []
     while (whole := width(text)) > most and len(lines) < n_lines - 1:
         needed = min(-(-whole // most), n_lines - len(lines))
         earliest, latest = (

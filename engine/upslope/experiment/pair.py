@@ -206,7 +206,7 @@ def _clock() -> float:
 
 
 def _require_suited(dataset: Dataset, loss: Loss) -> None:
-    if not loss.takes(dataset.y.to_numpy()):
+    if not loss.takes(np.asarray(dataset.y, np.float64)):
         raise InputError(
             f"The {loss.title} loss needs a target {loss.needs}, and {dataset.target.name!r} goes down to "
             f"{dataset.target.show(dataset.y.min())}. Choose another loss."

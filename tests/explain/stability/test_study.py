@@ -142,3 +142,11 @@ def test_chance_alone_is_rarely_a_finding():
 def test_too_many_periods_are_refused(latest_sales):
     with pytest.raises(InputError, match="Choose a longer period"):
         study_by(latest_sales, "date", "day")
+
+
+def test_many_years_are_banded():
+    frame = sales(3, 1000).assign(sold=pd.date_range("1900-01-01", "1999-12-31", 1000).floor("D"))
+    test = fitted(frame).test
+    bands = group_rows(test, "sold")
+    edges = [int(name.split()[0]) for name in bands.names[1:]]
+    assert bands.codes.tolist() == np.digitize(test.X["sold"].dt.year, edges).tolist()

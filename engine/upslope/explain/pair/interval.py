@@ -66,7 +66,7 @@ def coverage_in_words(pair: Pair, found: PairInterval) -> str:
 def _fitted(train: Dataset, holdout: Holdout, signs: Mapping[str, Sign]) -> Interval | None:
     if len(train) > MOST_ROWS:
         train = train.take(np.sort(np.random.default_rng(0).choice(len(train), MOST_ROWS, replace=False)))
-    y, origins = train.y.to_numpy(np.float64), holdout.origins(train)
+    y, origins = np.asarray(train.y, np.float64), holdout.origins(train)
     return Interval.fit(train.X, y, train.weights, signs, train.codes, **origins)
 
 

@@ -70,7 +70,7 @@ def mean_gap(rows: Outcomes, dispersion: float = 0.0) -> Estimate:
     least what the predictions imply: `dispersion` times each row's own.
     """
     shares, gaps = rows.shares, rows.predicted - rows.actual
-    gap = shares @ gaps
+    gap = float(shares @ gaps)
     return rows.estimate(gap, shares * (gaps - gap), dispersion * float(shares**2 @ rows.predicted))
 
 
@@ -84,7 +84,7 @@ def relative_gap(rows: Outcomes) -> Estimate:
     """The mean prediction over the mean outcome, less one."""
     shares = rows.shares
     actual = shares @ rows.actual
-    ratio = shares @ rows.predicted / actual
+    ratio = float(shares @ rows.predicted / actual)
     return rows.estimate(ratio - 1, shares * (rows.predicted - ratio * rows.actual) / actual)
 
 
@@ -96,7 +96,7 @@ def logged_gap(rows: Outcomes) -> Estimate:
 def root_mean_square(rows: Outcomes) -> Estimate:
     """The interval is symmetric in logs."""
     shares, squares = rows.shares, (rows.predicted - rows.actual) ** 2
-    if not (mean := shares @ squares):
+    if not (mean := float(shares @ squares)):
         return Estimate(0.0)
     return Estimate(*np.exp(rows.estimate(np.log(mean) / 2, shares * (squares / mean - 1) / 2)).tolist())
 
@@ -122,9 +122,9 @@ def share_of(rows: Outcomes, flags: Flags) -> Estimate:
     """Wilson's interval, for as many equal, independent rows as would give the same variance."""
     shares = rows.shares
     share = float(np.clip(shares @ flags, 0, 1))
-    count = 1 / (shares @ shares)
+    count = 1 / float(shares @ shares)
     if rows.clusters is not None and (variance := rows.variance(shares * (flags - share))) > 0:
         count = min(count, share * (1 - share) / variance) if 0 < share < 1 else count
     pull = rows.critical**2 / count
-    middle, margin = share + pull / 2, np.sqrt(pull * (share * (1 - share) + pull / 4))
+    middle, margin = share + pull / 2, float(np.sqrt(pull * (share * (1 - share) + pull / 4)))
     return Estimate(share, max((middle - margin) / (1 + pull), 0.0), min((middle + margin) / (1 + pull), 1.0))

@@ -147,8 +147,10 @@ def _periods(
             "Choose a longer period."
         )
     if len(found) > MOST_GROUPS:
-        names, codes = _bands(found.year.to_numpy(np.float64)[codes], Quantity("year", grouped=False))
-    elif period == "quarter":
+        years = pd.DatetimeIndex(days).year.to_numpy(np.float64)
+        names, bands = _bands(years, Quantity("year", grouped=False))
+        return period, names, np.append(bands, -1)[places]
+    if period == "quarter":
         names = [f"Q{each.quarter} {each.year}" for each in found]
     else:
         names = [each.asfreq("D", "start").strftime(_NAMES[period]) for each in found]

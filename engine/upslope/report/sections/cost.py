@@ -3,7 +3,7 @@
 from upslope.charts.audit import cost_figure
 from upslope.explain import pricing
 from upslope.explain.cost import Difference
-from upslope.report.blocks import Answer, Chart, Part, Section, Subject, Text
+from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 
 
 def section(subject: Subject) -> Section | None:
@@ -11,7 +11,7 @@ def section(subject: Subject) -> Section | None:
     if not pair.twins or not (pair.signs or pair.experiment.active_order):
         return None
     cost = pricing.total_cost(pair, subject.call)
-    blocks = [Chart(cost_figure(cost), cost.headline), Text(pricing.how_to_read(pair), "note")]
+    blocks: list[Block] = [Chart(cost_figure(cost), cost.headline), Text(pricing.how_to_read(pair), "note")]
     return Section(
         "cost",
         "What the rules cost",
