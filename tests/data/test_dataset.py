@@ -39,7 +39,7 @@ def test_a_sign_on_an_unordered_category_is_refused_with_an_offer_to_order_it():
 @pytest.mark.parametrize("cells", [[-9, 0, 1, 2], ["-9", "0", "1", "2"]])
 def test_a_declared_code_is_missing_and_escapes_the_sign(code, cells):
     dataset = dataset_of({"x": cells, "y": [9, 1, 2, 3]}, ColumnRole("x", missing=(code,)), repeat=30)
-    model = upslope.BoostedRegressor(n_estimators=100, monotonic_cst={"x": 1}).fit(dataset.X, dataset.y)
+    model = upslope.BoostedRegressor(n_estimators=300, monotonic_cst={"x": 1}).fit(dataset.X, dataset.y)
     np.testing.assert_allclose(model.predict(dataset.X[:4]), [9, 1, 2, 3], atol=0.01)
 
 

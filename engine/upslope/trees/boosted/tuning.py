@@ -52,7 +52,7 @@ def choose_settings(
         learning_rate=TRIAL_RATE,
         max_leaves=MANY,
         min_rows=5 if not is_small else 1 if isinstance(given.loss, SquaredError) else 2,
-        fading=0.12,
+        fading=0.12 if is_small else 0.08,  # Much fading would undo the head start.
         head_start=False,
         subsample=0.85,
         max_features=0.65,
