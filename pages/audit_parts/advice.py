@@ -17,7 +17,7 @@ from upslope.explain import advising
 from upslope.explain.advice import Advice
 from upslope.explain.effects.contrast import contrast
 from upslope.explain.evidence.trends import Trend
-from upslope.explain.phrases import joined
+from upslope.explain.words.phrases import joined
 from upslope.model.signs import Sign
 
 

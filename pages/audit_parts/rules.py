@@ -18,8 +18,8 @@ from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.links.moving import open_links
 from upslope.explain.links.words import with_caveat
-from upslope.explain.phrases import uncapitalised
-from upslope.explain.sign_words import outside_text
+from upslope.explain.words.phrases import uncapitalised
+from upslope.explain.words.signs import outside_text
 
 _MARKS = {
     "proved": ":green[:material/check_circle:]",

@@ -7,9 +7,9 @@ from pages.controls.text import text
 from pages.shell import state
 from upslope.experiment.decision import with_tolerance
 from upslope.experiment.pair import Pair
-from upslope.explain.phrases import percent
 from upslope.explain.rules import Rule
 from upslope.explain.violations.fall_words import move_word, size_text
+from upslope.explain.words.phrases import percent
 
 
 def how_badly(pair: Pair, rule: Rule) -> None:

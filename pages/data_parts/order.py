@@ -13,7 +13,7 @@ from pages.shell import state
 from pages.shell.work import cached
 from upslope.data.assigning import known_order, levels_to_order, orderable_alike, with_order
 from upslope.data.roles import Roles
-from upslope.explain.phrases import joined
+from upslope.explain.words.phrases import joined
 
 
 @dataclass

@@ -15,11 +15,11 @@ from pages.shell.uploads import model_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of
-from upslope.data.labels import LONGEST_LABEL
+from upslope.data.columns.labels import LONGEST_LABEL
 from upslope.data.presets import RENTS
 from upslope.errors import InputError
-from upslope.experiment.own_model import matching_notes, model_in_words
-from upslope.experiment.reviewing import Answers, ModelQuestion, UnmatchedColumns
+from upslope.experiment.review.own_model import matching_notes, model_in_words
+from upslope.experiment.review.reviewing import Answers, ModelQuestion, UnmatchedColumns
 from upslope.experiment.settings import Reference
 
 _MOST_BOXES = 12

@@ -16,7 +16,7 @@ from upslope.explain.pair.comparison import ScoreLine, scorecard
 from upslope.explain.pair.gap import cautions
 from upslope.explain.pair.history import History, Trial, returning
 from upslope.explain.pair.output_words import what_was_tuned
-from upslope.explain.phrases import counted
+from upslope.explain.words.phrases import counted
 
 
 def scores(pair: Pair) -> list[ScoreLine]:

@@ -13,7 +13,7 @@ from upslope.data.loading import is_offline
 from upslope.data.openml_download import Unreachable
 from upslope.data.presets import CALIFORNIA
 from upslope.errors import InputError
-from upslope.explain.phrases import counted
+from upslope.explain.words.phrases import counted
 from upslope.lessons import averaging, bedrooms, harvests, income, lot_size, order, rules, simulation
 from upslope.lessons.scene import Lesson, Scene
 

@@ -13,12 +13,12 @@ from pages.share_parts.portable import portable_view
 from pages.share_parts.wording import wording_view
 from pages.shell import state
 from pages.shell.work import cached_later, labelled
-from upslope.data.labels import LONGEST_LABEL
+from upslope.data.columns.labels import LONGEST_LABEL
 from upslope.experiment.file import SUFFIX
 from upslope.experiment.given_files import needed_files
 from upslope.experiment.pair import Pair, fit_pair
 from upslope.experiment.settings import LONGEST_TITLE
-from upslope.explain.phrases import counted, joined
+from upslope.explain.words.phrases import counted, joined
 from upslope.export import model_file, tables
 from upslope.export.snippets import LIBRARIES, snippet
 from upslope.export.spreadsheet import to_csv

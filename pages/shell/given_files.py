@@ -16,7 +16,7 @@ from pages.shell.work import cached
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment.given_files import lacking_model, lacking_test_file
-from upslope.experiment.reviewing import Answers, with_model_file, with_own_model
+from upslope.experiment.review.reviewing import Answers, with_model_file, with_own_model
 from upslope.experiment.settings import Reference, Source
 from upslope.experiment.uploads import table_of
 from upslope.export.own_model_file import open_own_model

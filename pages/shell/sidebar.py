@@ -15,9 +15,9 @@ from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.presets import PRESETS
 from upslope.experiment.opening import describe_features
-from upslope.experiment.reviewing import restarted
+from upslope.experiment.review.reviewing import restarted
 from upslope.experiment.settings import MODEL_NAMES, Source
-from upslope.explain.sign_words import refusal_text, shape_text
+from upslope.explain.words.signs import refusal_text, shape_text
 from upslope.model.signs import FREE, MARKS, Shape, Sign
 
 _FEATURES_A_PAGE = 20

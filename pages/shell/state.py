@@ -15,8 +15,8 @@ from upslope.data.dataset import Dataset
 from upslope.data.table import Table
 from upslope.experiment import opening
 from upslope.experiment.given_files import lacking_test_file, with_files
-from upslope.experiment.own_model import matching_notes
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
+from upslope.experiment.review.own_model import matching_notes
 from upslope.experiment.settings import Experiment, Source
 from upslope.experiment.tuning import search, tuned
 from upslope.experiment.uploads import reopened

@@ -6,11 +6,11 @@ import plotly.graph_objects as go
 import pytest
 
 from upslope import BoostedRegressor, ice
-from upslope.charts import lines
 from upslope.charts.curves import Look, averaging_note, curves_figure
-from upslope.charts.feature_axis import MOST_LEVELS, FeatureAxis
 from upslope.charts.heat import heat_figures
 from upslope.charts.multiples import chosen, multiples_figure
+from upslope.charts.parts import lines
+from upslope.charts.parts.feature_axis import MOST_LEVELS, FeatureAxis
 from upslope.charts.quality import calibration_figure, importance_figure, rates_figure
 from upslope.charts.row import row_figure
 from upslope.data.describe.spread import spreads

@@ -4,10 +4,10 @@ import pytest
 
 from tests.data.tables import table_of
 from upslope import InputError
+from upslope.data.columns.kinds import guess_column
+from upslope.data.columns.orders import first_order, has_plain_order
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
-from upslope.data.kinds import guess_column
-from upslope.data.orders import first_order, has_plain_order
 from upslope.data.roles import ColumnRole
 
 ROWS = 120

@@ -6,9 +6,15 @@ from tests.experiment.own_models import FEATURES, features_of, homes, lightgbm_o
 from upslope import InputError
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.opening import open_file, open_named
-from upslope.experiment.own_model import from_object
 from upslope.experiment.pair import fit_pair
-from upslope.experiment.reviewing import Answers, ModelQuestion, UnmatchedColumns, restarted, with_own_model
+from upslope.experiment.review.own_model import from_object
+from upslope.experiment.review.reviewing import (
+    Answers,
+    ModelQuestion,
+    UnmatchedColumns,
+    restarted,
+    with_own_model,
+)
 from upslope.explain.pair import gap
 from upslope.explain.pair.comparison import held_out_responses, scorecard
 from upslope.explain.pair.plain_scores import accuracy_in_words

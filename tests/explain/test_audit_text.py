@@ -15,9 +15,9 @@ from upslope.experiment.pair import fit_pair
 from upslope.explain import advising, pricing, rules
 from upslope.explain.cost import Difference
 from upslope.explain.effects.contrast import contrast
-from upslope.explain.phrases import apart, joined, percent
 from upslope.explain.pricing import Cost
 from upslope.explain.violations.counterexamples import Counterexample
+from upslope.explain.words.phrases import apart, joined, percent
 
 SMALL = {"forest": {"n_estimators": 10}, "boosting": {"n_estimators": 40}, "svm": {"C": 1}}
 

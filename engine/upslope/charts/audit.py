@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.charts import lines, style
-from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.panels import DODGE, Panel, Trace
+from upslope.charts.parts import lines, style
+from upslope.charts.parts.feature_axis import FeatureAxis
+from upslope.charts.parts.panels import DODGE, Panel, Trace
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
 from upslope.experiment.labels import CONSTRAINED

@@ -3,10 +3,10 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.charts import lines, style
 from upslope.charts.audit import interval_figure
-from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.panels import Panel, frame
+from upslope.charts.parts import lines, style
+from upslope.charts.parts.feature_axis import FeatureAxis
+from upslope.charts.parts.panels import Panel, frame
 from upslope.data.dataset import Dataset
 from upslope.explain.advice import Evidence
 from upslope.explain.effects.contrast import Contrast

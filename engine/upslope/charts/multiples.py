@@ -11,13 +11,13 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats, Ints
-from upslope.charts import lines, style
-from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.text import shortened, width, wrapped
+from upslope.charts.parts import lines, style
+from upslope.charts.parts.feature_axis import FeatureAxis
+from upslope.charts.parts.text import shortened, width, wrapped
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Dependence
-from upslope.explain.phrases import apart
+from upslope.explain.words.phrases import apart
 from upslope.model.signs import FREE, Sign, SignLike
 
 CARD_HEIGHT, LEAST_CARD_WIDTH = 165, 175

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.charts import lines, style
-from upslope.charts.panels import value_axis
+from upslope.charts.parts import lines, style
+from upslope.charts.parts.panels import value_axis
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 from upslope.explain.importance import Importance

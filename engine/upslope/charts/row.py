@@ -4,9 +4,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats
-from upslope.charts import lines, style
-from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
+from upslope.charts.parts import lines, style
+from upslope.charts.parts.feature_axis import FeatureAxis
+from upslope.charts.parts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import TWINS, ModelLabel

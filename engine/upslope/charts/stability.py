@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.charts import lines, style
+from upslope.charts.parts import lines, style
 from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.stability.measures import Measure
 from upslope.explain.stability.study import Study

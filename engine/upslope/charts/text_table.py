@@ -2,7 +2,7 @@
 
 from html import escape
 
-from upslope.explain.text_table import Cell, TextTable
+from upslope.explain.words.text_table import Cell, TextTable
 
 
 def table_html(table: TextTable) -> str:

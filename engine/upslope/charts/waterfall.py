@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats, Ints
-from upslope.charts.style import NEUTRAL, axis, colour, faded, figure, plain
+from upslope.charts.parts.style import NEUTRAL, axis, colour, faded, figure, plain
 from upslope.data.describe.output_scale import Scale
 from upslope.data.describe.value_input import power_of_ten
 from upslope.experiment.labels import ModelLabel

@@ -81,7 +81,7 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
     from upslope.data.presets import PRESETS, preset_named
     from upslope.experiment.policy.reading import read_policy
     from upslope.experiment.requested import Request
-    from upslope.experiment.reviewing import Answers
+    from upslope.experiment.review.reviewing import Answers
 
     start, given = arguments.start, (arguments.model, arguments.test)
     preset = None

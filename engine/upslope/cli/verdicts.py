@@ -11,11 +11,11 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError, listed
 from upslope.experiment.policy.claims import claims_of
 from upslope.experiment.policy.reading import Policy
-from upslope.explain.phrases import apart, counted, joined
 from upslope.explain.proof import BUDGET, Verdict, verify
-from upslope.explain.sign_words import ranks_text, turn_text
 from upslope.explain.violations.fall_words import severity_text
 from upslope.explain.violations.falls import Severity, severity
+from upslope.explain.words.phrases import apart, counted, joined
+from upslope.explain.words.signs import ranks_text, turn_text
 from upslope.export.scoring import rows_for
 from upslope.export.table_model import TableModel
 from upslope.interchange.declaring import with_codes_of, with_declared_codes

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from upslope.data.codes import split_codes
+from upslope.data.columns.codes import split_codes
+from upslope.data.columns.kinds import guess_column
+from upslope.data.columns.orders import first_order, has_plain_order
+from upslope.data.columns.values import as_levels, as_text, folded, is_text, parse_numbers
 from upslope.data.guessing import MOST_CLASSES, guess_positive
-from upslope.data.kinds import guess_column
-from upslope.data.orders import first_order, has_plain_order
 from upslope.data.roles import MOST_ORDERED_LEVELS, SINGLE_ROLES, ColumnRole, Role, Roles
 from upslope.data.table import Table
-from upslope.data.values import as_levels, as_text, folded, is_text, parse_numbers
 from upslope.errors import InputError
 
 

@@ -1,9 +1,9 @@
 """Which column holds the date, or the group, that rows should be held out by. None where it is not clear."""
 
-from upslope.data.kinds import CODES, IDENTIFIERS, words_of
+from upslope.data.columns.kinds import CODES, IDENTIFIERS, words_of
+from upslope.data.columns.values import is_text
 from upslope.data.roles import Roles
 from upslope.data.table import Table
-from upslope.data.values import is_text
 
 _PERIODS = {"date", "year", "yr", "month", "quarter", "period", "vintage"}
 _NOT_THE_ROWS_OWN = {"birth", "born", "dob", "built", "renovated", "per", "since", "income", "amount"}

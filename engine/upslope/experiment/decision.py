@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from upslope.data.kinds import words_of
+from upslope.data.columns.kinds import words_of
 from upslope.data.roles import Roles
 from upslope.data.units import Quantity
 from upslope.errors import InputError

@@ -3,7 +3,7 @@
 from upslope.data.presets import PRESETS
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
-from upslope.experiment.own_model import shipped_model
+from upslope.experiment.review.own_model import shipped_model
 from upslope.experiment.settings import Experiment, Reference, Source
 
 

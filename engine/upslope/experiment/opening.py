@@ -11,7 +11,7 @@ from upslope.data.roles import Roles
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.decision import guess_high_is_good
-from upslope.experiment.own_model import shipped_model
+from upslope.experiment.review.own_model import shipped_model
 from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Reference, Source, SvmSettings
 from upslope.experiment.uploads import read_upload, reopened, source_of, table_of
 

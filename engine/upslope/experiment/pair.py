@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from upslope.arrays import Floats
+from upslope.data.columns.labels import Labels
 from upslope.data.dataset import Dataset
-from upslope.data.labels import Labels
 from upslope.data.named_tests import joined_with_test_file
 from upslope.data.roles import SINGLE_ROLES, Roles
 from upslope.data.split import Holdout
@@ -18,8 +18,8 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.experiment.given_files import require_model, require_test_file
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
-from upslope.experiment.own_model import as_reference
 from upslope.experiment.recipe import Recipe
+from upslope.experiment.review.own_model import as_reference
 from upslope.experiment.settings import Experiment
 from upslope.experiment.tuning import is_tuned, quickly, tuned
 from upslope.kernels.compile_timer import COMPILING_OR_LOADING

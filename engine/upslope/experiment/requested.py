@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from upslope.data.assigning import as_feature, with_role
-from upslope.data.codes import with_codes
+from upslope.data.columns.codes import with_codes
 from upslope.data.named_tests import MOST_MARKS, evident_holdout, marks_of
 from upslope.data.roles import require_columns
 from upslope.data.split import Holdout
@@ -14,7 +14,7 @@ from upslope.errors import InputError, listed
 from upslope.experiment.policy.applying import apply_policy, roles_meant
 from upslope.experiment.policy.reading import Policy
 from upslope.experiment.remembered import Remembered
-from upslope.experiment.reviewing import Answers, assuming, with_marked_rows
+from upslope.experiment.review.reviewing import Answers, assuming, with_marked_rows
 from upslope.experiment.settings import Experiment
 from upslope.model.signs import SignLike
 

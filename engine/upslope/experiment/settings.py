@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from upslope.data.labels import LONGEST_LABEL, ColumnLabel, labelled
+from upslope.data.columns.labels import LONGEST_LABEL, ColumnLabel, labelled
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.presets import PRESETS
 from upslope.data.reading.options import ReadOptions

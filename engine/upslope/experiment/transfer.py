@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from upslope.data.columns.values import as_levels, folded
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.table import Table
-from upslope.data.values import as_levels, folded
 from upslope.errors import InputError, listed
 from upslope.experiment.settings import Experiment, Source
 

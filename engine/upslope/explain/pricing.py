@@ -16,7 +16,7 @@ from upslope.experiment.tuning import for_pricing
 from upslope.explain.cost import LEVEL, Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
-from upslope.explain.phrases import apart, counted, joined, percent
+from upslope.explain.words.phrases import apart, counted, joined, percent
 from upslope.model.estimator import Model
 
 BOOSTED = "Tuned boosting"

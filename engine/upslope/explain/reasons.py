@@ -15,7 +15,7 @@ from upslope.data.describe.value_input import ValueInput
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.shapley import Contributions, explain_rows
-from upslope.explain.wording import VALUE, checked_wording
+from upslope.explain.words.reason_wording import VALUE, checked_wording
 from upslope.interchange.any_model import as_model
 from upslope.kernels.parallel import spans
 from upslope.model.codes import Code

@@ -12,12 +12,12 @@ from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.pair.how_badly import sample_of, severity_of
 from upslope.explain.pair.typeable import typeable
-from upslope.explain.phrases import apart, counted, joined, named, outcome, percent
 from upslope.explain.proof import Verdict, verify
-from upslope.explain.sign_words import claim_text, scope_text
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.fall_words import move_word, size_text
 from upslope.explain.violations.falls import Severity
+from upslope.explain.words.phrases import apart, counted, joined, named, outcome, percent
+from upslope.explain.words.signs import claim_text, scope_text
 from upslope.model.estimator import Model
 from upslope.model.signs import Sign
 

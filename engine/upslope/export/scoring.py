@@ -8,11 +8,7 @@ import numpy as np
 import pandas as pd
 
 from upslope import progress
-from upslope.data.reading import Reading, ReadOptions, read_file
-from upslope.data.reading.cells import MISSING
-from upslope.data.reading.guards import GUARD
-from upslope.data.roles import ColumnRole, require_columns
-from upslope.data.values import (
+from upslope.data.columns.values import (
     as_levels,
     as_numbers,
     as_text,
@@ -22,6 +18,10 @@ from upslope.data.values import (
     matched,
     parse_numbers,
 )
+from upslope.data.reading import Reading, ReadOptions, read_file
+from upslope.data.reading.cells import MISSING
+from upslope.data.reading.guards import GUARD
+from upslope.data.roles import ColumnRole, require_columns
 from upslope.errors import InputError, listed
 from upslope.export.mismatch import new_levels, unusual_columns
 from upslope.export.spreadsheet import guarded

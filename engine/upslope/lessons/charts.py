@@ -7,10 +7,10 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats
-from upslope.charts import lines, style
 from upslope.charts.curves import Look, curves_figure
-from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.panels import Panel, Trace, frame
+from upslope.charts.parts import lines, style
+from upslope.charts.parts.feature_axis import FeatureAxis
+from upslope.charts.parts.panels import Panel, Trace, frame
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel

@@ -9,7 +9,7 @@ from upslope.experiment.labels import UNCONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.pair.comparison import both_curves
-from upslope.explain.phrases import counted
+from upslope.explain.words.phrases import counted
 from upslope.lessons.charts import pair_figure
 from upslope.lessons.scene import Fact, Lesson, Scene, cost_fact, cost_sentence, difference, only
 

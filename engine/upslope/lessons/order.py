@@ -10,7 +10,7 @@ from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.explain.metrics import SCORE_ACCURACY
 from upslope.explain.pair import svm
 from upslope.explain.pair.comparison import held_out_responses
-from upslope.explain.phrases import joined
+from upslope.explain.words.phrases import joined
 from upslope.lessons.scene import Fact, Lesson, Scene
 
 LESSON = Lesson(

@@ -5,12 +5,12 @@ import numpy as np
 from upslope import progress
 from upslope.arrays import Floats
 from upslope.charts.curves import Look
-from upslope.charts.lines import Path
+from upslope.charts.parts.lines import Path
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment
-from upslope.explain.phrases import percent
+from upslope.explain.words.phrases import percent
 from upslope.lessons.charts import misses_figure, over_truth, pair_figure
 from upslope.lessons.harvests import FEATURE, GRID, SIZES, TARGET, World, open_world
 from upslope.lessons.scene import Aside, Fact, Scene

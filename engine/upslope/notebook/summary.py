@@ -13,8 +13,8 @@ from upslope.explain import rules
 from upslope.explain.links.moving import open_links
 from upslope.explain.links.words import with_caveat
 from upslope.explain.pair import comparison, gap
-from upslope.explain.phrases import counted, outcome
-from upslope.explain.text_table import Cell, TextTable
+from upslope.explain.words.phrases import counted, outcome
+from upslope.explain.words.text_table import Cell, TextTable
 
 
 class Summary(NamedTuple):

@@ -1,8 +1,8 @@
 """The paragraph under the report's title."""
 
 from upslope.experiment.pair import Pair
-from upslope.explain.phrases import counted, outcome
-from upslope.explain.text_table import Cell
+from upslope.explain.words.phrases import counted, outcome
+from upslope.explain.words.text_table import Cell
 from upslope.report.blocks import Text
 
 

@@ -15,11 +15,11 @@ from upslope.data.assigning import (
     with_order,
     with_role,
 )
-from upslope.data.codes import with_codes
-from upslope.data.labels import ColumnLabel
+from upslope.data.columns.codes import with_codes
+from upslope.data.columns.labels import ColumnLabel
+from upslope.data.columns.values import folded
 from upslope.data.roles import FEATURE_ROLES, Roles
 from upslope.data.table import Table
-from upslope.data.values import folded
 from upslope.errors import InputError, listed
 from upslope.experiment.policy import cells
 from upslope.experiment.policy.reading import Line, Policy, hint

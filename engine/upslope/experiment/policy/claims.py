@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from upslope.data.columns.values import folded
 from upslope.data.units import Quantity
-from upslope.data.values import folded
 from upslope.errors import InputError
 from upslope.experiment.policy.cells import read_list
 from upslope.experiment.policy.reading import Policy, hint

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from upslope.data.labels import ColumnLabel
+from upslope.data.columns.labels import ColumnLabel
 from upslope.data.roles import FEATURE_ROLES, ColumnRole
 from upslope.data.table import Table
 from upslope.experiment.policy import cells

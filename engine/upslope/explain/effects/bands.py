@@ -10,7 +10,7 @@ from upslope.arrays import Floats, Ints
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.exact.ensemble_curves import trace_bins
-from upslope.explain.phrases import apart
+from upslope.explain.words.phrases import apart
 from upslope.model.codes import Code
 from upslope.model.estimator import Model
 from upslope.model.schema import Column

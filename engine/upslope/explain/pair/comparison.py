@@ -22,10 +22,10 @@ from upslope.explain.ale import ale
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice, wrong_way_share
 from upslope.explain.metrics import Metric, metrics_for
 from upslope.explain.pair.how_badly import severity_of
-from upslope.explain.phrases import named, percent
-from upslope.explain.sign_words import demand_text
 from upslope.explain.violations.fall_words import size_text
 from upslope.explain.violations.falls import Severity, falls_along
+from upslope.explain.words.phrases import named, percent
+from upslope.explain.words.signs import demand_text
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 

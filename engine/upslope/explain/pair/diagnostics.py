@@ -17,9 +17,9 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.importance import Importance, importance
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
 from upslope.explain.pair.output_words import quantile_note
-from upslope.explain.phrases import joined, named
 from upslope.explain.quality import Calibration, Rates, calibration, rates
 from upslope.explain.surface import Surface, surface
+from upslope.explain.words.phrases import joined, named
 from upslope.model.estimator import Model
 
 _SHARE = Quantity("share", kind="share")

@@ -12,8 +12,8 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
 from upslope.explain.cost import LEVEL, Difference
 from upslope.explain.pair.comparison import metric_lines, responses
-from upslope.explain.phrases import counted
 from upslope.explain.pricing import amount, change_text, held_out_difference, interval_text, range_text
+from upslope.explain.words.phrases import counted
 
 TITLE = "The gap between the two models"
 HOW_TO_READ = (

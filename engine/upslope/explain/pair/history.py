@@ -8,7 +8,7 @@ from upslope.data.units import Quantity
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.pair.comparison import ScoreLine
-from upslope.explain.sign_words import turn_text
+from upslope.explain.words.signs import turn_text
 from upslope.model.signs import Sign
 
 MOST_TRIALS = 40

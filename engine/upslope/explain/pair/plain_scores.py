@@ -8,9 +8,9 @@ from upslope.arrays import Floats
 from upslope.data.describe.value_input import as_typed, power_of_ten
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.pair.comparison import held_out_responses
-from upslope.explain.phrases import named, percent
 from upslope.explain.quality import calibration
 from upslope.explain.stability.measures import Measures
+from upslope.explain.words.phrases import named, percent
 
 
 def accuracy_in_words(pair: Pair, call: Call = directly) -> list[str]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.experiment.pair import Pair
-from upslope.explain.phrases import apart
+from upslope.explain.words.phrases import apart
 
 _DIGITS = range(6, 18)
 

@@ -1,8 +1,8 @@
 """A `Severity` in plain text."""
 
 from upslope.data.units import Quantity
-from upslope.explain.phrases import counted, percent
 from upslope.explain.violations.falls import Severity
+from upslope.explain.words.phrases import counted, percent
 from upslope.model.signs import Sign
 
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from upslope.data.columns.values import TRUTHS, as_text, folded, parse_dates, parse_numbers
 from upslope.data.presets import Formula
-from upslope.data.values import TRUTHS, as_text, folded, parse_dates, parse_numbers
 from upslope.errors import InputError
 from upslope.export.table_model import TableModel
 from upslope.interchange.source_schema import SourceSchema
@@ -99,7 +99,7 @@ def input_of(model: Model, index: int) -> Input:
 
 
 def _table_levels(column: Column) -> Input:
-    """As `data.values.matched`: levels that are all numbers, or yes and no, also match by their meaning."""
+    """As `data.columns.values.matched`: levels that are all numbers, or yes and no, also match by value."""
     levels = as_text(pd.Index(column.levels))
     words, values = _with_dates(list(levels)), parse_numbers(levels)
     meanings = [TRUTHS.get(word, value) for word, value in zip(folded(levels), values.tolist(), strict=True)]

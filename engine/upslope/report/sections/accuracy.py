@@ -5,8 +5,8 @@ from upslope.experiment.decision import cutoff
 from upslope.explain.pair import comparison, diagnostics, interval, svm
 from upslope.explain.pair.output_words import never_negative, quantile_note
 from upslope.explain.pair.plain_scores import accuracy_in_words
-from upslope.explain.phrases import counted
-from upslope.explain.text_table import Cell, TextTable
+from upslope.explain.words.phrases import counted
+from upslope.explain.words.text_table import Cell, TextTable
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 from upslope.report.privacy import most_groups
 

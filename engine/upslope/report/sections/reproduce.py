@@ -6,9 +6,9 @@ from importlib import metadata
 
 from upslope.experiment.file import SUFFIX, experiment_to_text
 from upslope.experiment.given_files import needed_files
-from upslope.experiment.own_model import model_in_words
 from upslope.experiment.pair import Pair
 from upslope.experiment.recipe import Recipe
+from upslope.experiment.review.own_model import model_in_words
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.export.snippets import snippet
 from upslope.report.blocks import Attachment, Block, Code, Listing, Section, Subject

@@ -7,7 +7,7 @@ from upslope.explain import rules
 from upslope.explain.links.moving import open_links
 from upslope.explain.links.words import link_text, with_caveat
 from upslope.explain.pair import svm
-from upslope.explain.phrases import joined, named
+from upslope.explain.words.phrases import joined, named
 from upslope.report.blocks import Answer, Block, Outcome, RuleLine, Rules, Section, Subject, Text
 from upslope.report.reasons import reason_for
 

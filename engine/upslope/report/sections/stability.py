@@ -1,11 +1,11 @@
 """Both models by group and by period, and how the rows have changed since training."""
 
 from upslope.charts.stability import stability_figure
-from upslope.explain.phrases import named
 from upslope.explain.stability import tables
 from upslope.explain.stability.finding import worst_finding
 from upslope.explain.stability.measures import RATIO_MEASURES, Measure
 from upslope.explain.stability.study import Study, drift_of, study_by, time_column
+from upslope.explain.words.phrases import named
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 
 _MOST_FEATURES = 20

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
+from upslope.data.columns.values import as_numbers, parse_numbers
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.table import Table
-from upslope.data.values import as_numbers, parse_numbers
 from upslope.errors import InputError
 from upslope.model.codes import Code, code_text, plain_codes
 

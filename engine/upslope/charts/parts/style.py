@@ -6,8 +6,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from upslope.charts.fitting import fit
-from upslope.charts.text import plain as plain
+from upslope.charts.parts.responsive import fit
+from upslope.charts.parts.text import plain as plain
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 

@@ -3,7 +3,7 @@
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import Experiment
-from upslope.explain.phrases import counted, joined, named
+from upslope.explain.words.phrases import counted, joined, named
 from upslope.model.signs import Sign
 
 _MOST_NAMED = 3

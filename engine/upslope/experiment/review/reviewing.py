@@ -10,20 +10,20 @@ import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.assigning import with_role
-from upslope.data.kinds import guess_column
-from upslope.data.labels import LONGEST_LABEL
+from upslope.data.columns.kinds import guess_column
+from upslope.data.columns.labels import LONGEST_LABEL
+from upslope.data.columns.values import as_numbers, as_text, folded, is_text
 from upslope.data.named_tests import evident_holdout
 from upslope.data.reading import ReadOptions
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Role, Roles, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
-from upslope.data.values import as_numbers, as_text, folded, is_text
 from upslope.errors import InputError, listed
-from upslope.experiment import own_model_guesses as guesses
 from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import change_roles, first_experiment
-from upslope.experiment.own_model import adapted
 from upslope.experiment.remembered import Remembered
+from upslope.experiment.review import guesses
+from upslope.experiment.review.own_model import adapted
 from upslope.experiment.settings import Experiment, Reference
 from upslope.experiment.uploads import source_of
 from upslope.interchange.matching import guess_columns

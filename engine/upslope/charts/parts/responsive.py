@@ -6,7 +6,7 @@ that needs more than a phone's width gives that as `meta.least_width`, and scrol
 
 from typing import Any
 
-from upslope.charts.text import rewrapped
+from upslope.charts.parts.text import rewrapped
 
 PHONE = 358  # The width of a chart on a screen of 390 pixels.
 LETTER = 7.0  # The pixels that an average letter of a title takes.

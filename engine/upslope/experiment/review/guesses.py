@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Flags, Floats
-from upslope.data.values import as_levels
+from upslope.data.columns.values import as_levels
 
 MOST_CLASSES = 20
 # A model that ranks one class this well is taken to predict that class's chance.

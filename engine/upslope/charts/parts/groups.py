@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Flags, Floats
-from upslope.charts import style
-from upslope.charts.text import shortened
+from upslope.charts.parts import style
+from upslope.charts.parts.text import shortened
 from upslope.data.units import Quantity
 from upslope.explain.effects.row_groups import row_groups
 

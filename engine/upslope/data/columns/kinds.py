@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upslope.data.orders import first_order, has_plain_order
+from upslope.data.columns.orders import first_order, has_plain_order
+from upslope.data.columns.values import as_dates, as_levels, as_numbers, folded, is_text, parse_numbers
 from upslope.data.roles import MOST_LEVELS, MOST_ORDERED_LEVELS, ColumnRole
 from upslope.data.table import Table
-from upslope.data.values import as_dates, as_levels, as_numbers, folded, is_text, parse_numbers
 from upslope.errors import InputError
 
 IDENTIFIERS = {"id", "uuid", "guid", "key", "index", "idx", "rownames", "unnamed", "ref", "reference"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from upslope.data.values import NO_WORDS, YES_WORDS, folded
+from upslope.data.columns.values import NO_WORDS, YES_WORDS, folded
 
 _SCALES = (
     ", ".join(NO_WORDS + YES_WORDS),

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.charts import lines, style
-from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.text import shortened
+from upslope.charts.parts import lines, style
+from upslope.charts.parts.feature_axis import FeatureAxis
+from upslope.charts.parts.text import shortened
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
-from upslope.explain.sign_words import turn_text
+from upslope.explain.words.signs import turn_text
 from upslope.model.codes import code_text
 from upslope.model.schema import Column
 from upslope.model.signs import Sign

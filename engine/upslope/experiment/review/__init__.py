@@ -1,0 +1,1 @@
+"""A user's own model as an experiment's reference."""

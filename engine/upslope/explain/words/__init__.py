@@ -1,0 +1,1 @@
+"""What the explanations' sentences and tables share."""
