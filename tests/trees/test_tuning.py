@@ -6,7 +6,7 @@ import pytest
 
 from tests.trees.reference import messy_table
 from upslope import BoostedClassifier, BoostedRegressor, InputError, progress
-from upslope.trees.boosted.folds import Origins
+from upslope.trees.boosted.folds import RowOrigins
 from upslope.trees.boosted.losses import LogLoss, SquaredError
 
 
@@ -63,7 +63,9 @@ def test_folds_keep_groups_whole_and_never_learn_from_later_dates(seed):
         pd.Timestamp("2024") + pd.to_timedelta(rng.integers(30, size=400), "D"),
     )
     given = [(groups, None), (None, dates), (groups, dates)][seed % 3]
-    folds = Origins.of(*given, 400).folds(rng.normal(size=400), SquaredError(), np.random.RandomState(seed))
+    folds = RowOrigins.of(*given, 400).folds(
+        rng.normal(size=400), SquaredError(), np.random.RandomState(seed)
+    )
     assert len(folds) >= 3
     for fitted, scored in folds:
         assert given[0] is None or not set(groups[fitted]) & set(groups[scored])

@@ -13,8 +13,7 @@ from upslope.interchange.nodes import Nodes
 from upslope.model.estimator import Link
 from upslope.model.schema import Schema
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.estimator import TreeClassifier, TreeRegressor
-from upslope.trees.importances import ImportanceModel
+from upslope.trees.estimator import TreeClassifier, TreeModel, TreeRegressor
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Origin:
     digest: str = ""  # the SHA-256 of the file, if there was one
 
 
-class ImportedModel(ImportanceModel):
+class ImportedModel(TreeModel):
     """`background_` has no rows until the model has been matched to a table."""
 
     n_jobs = None

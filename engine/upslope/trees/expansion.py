@@ -24,7 +24,7 @@ from upslope.trees.assembly import round_values
 from upslope.trees.binning import Bins, ordinary_bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import MAX_FEATURES, Training
-from upslope.trees.folding import Origins, fold
+from upslope.trees.folding import ColumnOrigins, fold
 from upslope.trees.format import MISSING
 from upslope.trees.turns import learn_turns
 
@@ -42,7 +42,7 @@ class Expansion:
     training: Training  # of the expanded table
     signs: Ints  # (columns,) int8
     turns: dict[str, Turn]  # those that were learned
-    origins: Origins
+    origins: ColumnOrigins
     bins: Bins  # of the features
     most_codes: int  # of one feature
 
@@ -62,7 +62,7 @@ class Expansion:
         for place, part in enumerate(parts):
             tables[place, : len(part.table)] = part.table
             changed.append(len(part.table) > 0)
-        origins = Origins(owners, tables, bins.counts[owners] * changed)
+        origins = ColumnOrigins(owners, tables, bins.counts[owners] * changed)
         return cls(
             _expanded(training, origins, parts) if any(changed) else training,
             np.array([part.direction for part in parts], np.int8),
@@ -141,7 +141,7 @@ def _by_target(training: Training, feature: int, bins: list[int]) -> list[int]:
     return sorted((bin_ for bin_ in bins if mass[bin_]), key=lambda bin_: totals[bin_] / mass[bin_])
 
 
-def _expanded(training: Training, origins: Origins, parts: list[_Part]) -> Training:
+def _expanded(training: Training, origins: ColumnOrigins, parts: list[_Part]) -> Training:
     binned: Bytes = np.take(training.binned, origins.owners, axis=1)
     counts = training.bins.counts[origins.owners]
     for place in np.flatnonzero(origins.counts):

@@ -23,7 +23,7 @@ from upslope.trees.format import (
 )
 
 
-class Origins(NamedTuple):
+class ColumnOrigins(NamedTuple):
     """How each column of an expanded table follows from a feature. A feature's columns are neighbours."""
 
     owners: Ints  # (columns,) the feature
@@ -31,7 +31,7 @@ class Origins(NamedTuple):
     counts: Ints  # (columns,) the feature's bins, or 0 if the column is the feature as it is
 
 
-def fold(trees: Trees, origins: Origins, most_jumps: int) -> Trees:
+def fold(trees: Trees, origins: ColumnOrigins, most_jumps: int) -> Trees:
     """The same function of the features. No step may turn into more than `most_jumps` steps."""
     n_splits, n_steps, n_sets = trees.starts[-1].tolist()
     blank = blank_tree(n_splits, n_steps * most_jumps, n_sets + n_splits, len(trees.starts) - 1)
@@ -67,7 +67,7 @@ def _put_heights(tree: Tree, place: int, feature: int, count: int, heights: Floa
 
 @helper
 def _fold_steps(
-    tree: Tree, node: int, origins: Origins, folded: Tree, place: int, heights: Floats
+    tree: Tree, node: int, origins: ColumnOrigins, folded: Tree, place: int, heights: Floats
 ) -> tuple[int, float]:
     """Return where the node's new steps end, and what they leave to be added to every leaf below it."""
     index, end, lift = steps_start(tree, node), tree.splits[node]["steps_end"], 0.0
@@ -116,7 +116,7 @@ def _put_test(split: Any, passes: Flags, count: int, level_sets: Ints, n_sets: i
 
 @kernel
 def _fold(
-    trees: Trees, origins: Origins, result: Trees, lifts: Floats, heights: Floats, passes: Flags
+    trees: Trees, origins: ColumnOrigins, result: Trees, lifts: Floats, heights: Floats, passes: Flags
 ) -> None:
     for index in range(len(trees.starts) - 1):
         tree, folded = tree_at(trees, index), space_at(result, index, len(result.joined.steps))

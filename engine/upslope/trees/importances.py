@@ -4,23 +4,12 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.estimator import TreeModel
 from upslope.trees.prediction import sum_trees
 
 _SHIFTS = 20
 
 
-class ImportanceModel(TreeModel):
-    @property
-    def feature_importances_(self) -> Floats:
-        """Worked out from the trees and `background_`, so a loaded model has the same ones."""
-        ensemble = self.structure()
-        if not len(self.background_):
-            raise AttributeError("Importances are measured on rows. Give the model some with set_background.")
-        return _total_effects(ensemble, self.background_)
-
-
-def _total_effects(ensemble: Ensemble, background: Floats) -> Floats:
+def total_effects(ensemble: Ensemble, background: Floats) -> Floats:
     """Sobol's total effects on the raw output (by Jansen's estimator), scaled to add up to 1.
 
     That is the mean squared change when a row takes one feature's value from another row.

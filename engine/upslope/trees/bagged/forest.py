@@ -17,13 +17,12 @@ from upslope.trees.bagged.bagging import ForestSettings, grow_forest
 from upslope.trees.boosted.losses import LogLoss, SquaredError
 from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
 from upslope.trees.expansion import Expansion
-from upslope.trees.importances import ImportanceModel
 
 MaxFeatures = int | float | Literal["sqrt", "log2"] | None
 _SHARE = Interval(RealNotInt, 0, 1, closed="right")
 
 
-class _Forest(ImportanceModel):
+class _Forest(TreeModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeModel._parameter_constraints,
         "min_samples_leaf": [COUNT, Interval(RealNotInt, 0, 1, closed="neither")],

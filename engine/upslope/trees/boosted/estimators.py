@@ -17,7 +17,7 @@ from upslope.model.codes import Codes
 from upslope.model.estimator import Link, check_weights
 from upslope.model.schema import Rows, Signs
 from upslope.trees.boosted.booster import BoostSettings, boost
-from upslope.trees.boosted.folds import FOLDS, Origins
+from upslope.trees.boosted.folds import FOLDS, RowOrigins
 from upslope.trees.boosted.interactions import InteractionLimits, Interactions
 from upslope.trees.boosted.losses import (
     LOSSES,
@@ -31,7 +31,6 @@ from upslope.trees.boosted.stopping import validation_curve
 from upslope.trees.boosted.tuning import choose_settings
 from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
 from upslope.trees.expansion import Expansion
-from upslope.trees.importances import ImportanceModel
 
 _SHARE = Interval(Real, 0, 1, closed="right")
 # The parameters that tuning chooses, and their fields in `BoostSettings`.
@@ -50,7 +49,7 @@ _TUNED = {
 
 
 @dataclass(eq=False, repr=False)
-class _Boosted(ImportanceModel):
+class _Boosted(TreeModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeModel._parameter_constraints,
         "learning_rate": [Interval(Real, 0, 2, closed="neither"), StrOptions({"auto"})],
@@ -146,15 +145,15 @@ class _Boosted(ImportanceModel):
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         dates: ArrayLike | None,
-    ) -> tuple[Expansion, Origins]:
+    ) -> tuple[Expansion, RowOrigins]:
         training, rules = self._binned(X, y, sample_weight)
         self.loss_function.check(training.y)
         table = Expansion.of(training, rules, self.schema_, self.n_jobs)
         if groups is None and dates is None:
-            return table, Origins()
+            return table, RowOrigins()
         n_rows = len(np.asarray(y))
         weights = np.ones(n_rows) if sample_weight is None else check_weights(sample_weight, n_rows)
-        return table, Origins.of(groups, dates, n_rows).take(np.flatnonzero(weights))
+        return table, RowOrigins.of(groups, dates, n_rows).take(np.flatnonzero(weights))
 
     def _in_effect(self, name: str) -> Any:
         return getattr(self, "best_params_", {}).get(name, getattr(self, name))
@@ -176,7 +175,7 @@ class _Boosted(ImportanceModel):
             **fields,
         )
 
-    def _search(self, table: Expansion, origins: Origins) -> dict[str, Any]:
+    def _search(self, table: Expansion, origins: RowOrigins) -> dict[str, Any]:
         given, any_link = self._settings(table), getattr(self, "log_link", None) == "auto"
         best = choose_settings(table.training, table.signs, given, origins, any_link, self.n_jobs)
         chosen = {name: getattr(best, field) for name, field in _TUNED.items()} | {"random_state": best.seed}
@@ -184,7 +183,7 @@ class _Boosted(ImportanceModel):
             chosen["log_link"] = isinstance(best.loss, LogLinkSquaredError)
         return chosen
 
-    def _validation_curve(self, table: Expansion, origins: Origins, settings: BoostSettings) -> Floats:
+    def _validation_curve(self, table: Expansion, origins: RowOrigins, settings: BoostSettings) -> Floats:
         folds = origins.folds(table.training.y, settings.loss, check_random_state(settings.seed))
         if not folds:
             raise InputError(

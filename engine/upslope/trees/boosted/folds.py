@@ -20,14 +20,14 @@ class Fold(NamedTuple):
     scored: Ints
 
 
-class Origins(NamedTuple):
+class RowOrigins(NamedTuple):
     """Each row's group and its place in time, as whole numbers from 0."""
 
     groups: Ints | None = None
     dates: Ints | None = None
 
     @classmethod
-    def of(cls, groups: ArrayLike | None, dates: ArrayLike | None, n_rows: int) -> "Origins":
+    def of(cls, groups: ArrayLike | None, dates: ArrayLike | None, n_rows: int) -> "RowOrigins":
         """A row without a group is a group of its own."""
         group_codes, date_codes = _codes(groups, "groups", n_rows), _codes(dates, "dates", n_rows)
         if date_codes is not None and date_codes.min() < 0:
@@ -39,8 +39,8 @@ class Origins(NamedTuple):
             group_codes = np.where(group_codes < 0, n_rows + np.arange(n_rows), group_codes)
         return cls(group_codes, date_codes)
 
-    def take(self, rows: Ints) -> "Origins":
-        return Origins(*(None if codes is None else codes[rows] for codes in self))
+    def take(self, rows: Ints) -> "RowOrigins":
+        return RowOrigins(*(None if codes is None else codes[rows] for codes in self))
 
     def folds(self, y: Floats, loss: Loss, random: np.random.RandomState) -> list[Fold]:
         """Up to five folds, or none if there is too little to hold some out."""

@@ -16,7 +16,7 @@ from upslope.arrays import Floats, Ints
 from upslope.model.codes import Codes
 from upslope.model.schema import Signs
 from upslope.trees.boosted.estimators import BoostedRegressor
-from upslope.trees.boosted.folds import Origins, enough_folds
+from upslope.trees.boosted.folds import RowOrigins, enough_folds
 from upslope.trees.boosted.losses import Quantile, weighted_quantile
 
 COVERAGE = 0.8
@@ -42,7 +42,7 @@ class Interval(NamedTuple):
         dates: ArrayLike | None = None,
     ) -> Self | None:
         """None if there is too little to hold rows out. Peaks and valleys must have their turns."""
-        folds = Origins.of(groups, dates, len(y)).folds(y, Quantile(), np.random.RandomState(0))
+        folds = RowOrigins.of(groups, dates, len(y)).folds(y, Quantile(), np.random.RandomState(0))
         if len(y) < FEWEST_ROWS or not (folds := enough_folds(folds, ROWS_SCORED)):
             return None
         logged, floor = bool(y.min() > 0), 0.0 if y.min() == 0 else -np.inf

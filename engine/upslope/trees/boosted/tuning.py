@@ -13,7 +13,7 @@ import numpy as np
 from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.trees.boosted.booster import BoostSettings
-from upslope.trees.boosted.folds import Fold, Origins, enough_folds
+from upslope.trees.boosted.folds import Fold, RowOrigins, enough_folds
 from upslope.trees.boosted.losses import LogLinkSquaredError, LogLoss, Loss, SquaredError
 from upslope.trees.boosted.stopping import validation_curve
 from upslope.trees.estimator import Training
@@ -41,7 +41,7 @@ def choose_settings(
     training: Training,
     signs: Ints,
     given: BoostSettings,
-    origins: Origins,
+    origins: RowOrigins,
     any_link: bool,
     n_jobs: int | None,
 ) -> BoostSettings:
