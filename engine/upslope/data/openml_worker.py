@@ -1,27 +1,25 @@
 """The process in which the `openml` client runs. It reads one request and answers in pickles on stdout."""
 
 import errno
-import os
 import pickle
 import sys
-import threading
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import pandas as pd
-import psutil
 import requests
 
 from upslope.data.openml_download import Status, Unreachable
 from upslope.data.openml_files import DataFiles
 from upslope.errors import InputError, listed
+from upslope.processes import end_with
 
 _BAD_KEY = 103  # OpenML's code for "Authentication failed"
 
 
 def main() -> None:
-    threading.Thread(target=_end_with, args=(psutil.Process(int(sys.argv[1])),), daemon=True).start()
+    end_with(int(sys.argv[1]))
     openml_id, refresh, timeout, settings = pickle.load(sys.stdin.buffer)
     sys.stdout = sys.stderr  # anything that the client prints must stay out of the answer
     try:
@@ -29,12 +27,6 @@ def main() -> None:
         _send(_table(openml_id, refresh, timeout))
     except Exception as error:
         _send(_explained(error, openml_id))
-
-
-def _end_with(parent: psutil.Process) -> None:
-    """Not by reading a pipe: on Windows, a thread that is blocked on stdin deadlocks the loading of a DLL."""
-    parent.wait()
-    os._exit(1)
 
 
 def _send(message: object) -> None:
