@@ -28,7 +28,7 @@ from tests.browser.driver import ROOT, serving
 from upslope.experiment.link import from_link
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import fit_pair
-from upslope.explain.pair.comparison import scorecard
+from upslope.explain.pair.scores import score_lines
 from upslope.model.signs import ARROWS
 
 REFITTED = 8  # Results that are checked against a fit of this process's own.
@@ -53,7 +53,7 @@ class Screen:
             self.chart_at = monotonic()
         elif found := re.search(r"-sign-(\d+)$", element.button_group.id):
             self.controls[int(found[1])] = element.button_group.id
-        elif found := re.search(r'class="scorecard".*?<tbody>.*?<td>(.*?)<', element.html.body):
+        elif found := re.search(r'class="score-table".*?<tbody>.*?<td>(.*?)<', element.html.body):
             self.score = found[1]
         self.failed |= element.HasField("exception") or element.HasField("alert")
 
@@ -124,7 +124,7 @@ def _wrong(clicks: list[Click], refitted: int) -> int:
     wrong = sum(from_link(parse_qs(click.screen.query)["e"][0]).signs != click.signs for click in clicks)
     for click in random.Random(0).sample(clicks, refitted):
         wrong += (
-            scorecard(fit_pair(experiment.edit(signs=click.signs), table))[0].constrained
+            score_lines(fit_pair(experiment.edit(signs=click.signs), table))[0].constrained
             != click.screen.score
         )
     return wrong

@@ -1,4 +1,4 @@
-"""Explore's scorecard, and the history of what has been tried."""
+"""Explore's table of scores, and the history of what has been tried."""
 
 from html import escape
 from uuid import uuid4
@@ -12,15 +12,15 @@ from pages.shell.viewer import viewer
 from pages.shell.work import labelled
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import MODEL_NAMES
-from upslope.explain.pair.comparison import ScoreLine, scorecard
 from upslope.explain.pair.gap import cautions
 from upslope.explain.pair.history import History, Trial, returning
 from upslope.explain.pair.output_words import what_was_tuned
+from upslope.explain.pair.scores import ScoreLine, score_lines
 from upslope.explain.words.phrases import counted
 
 
 def scores(pair: Pair) -> list[ScoreLine]:
-    lines = scorecard(pair, labelled("Scoring the held-out rows"))
+    lines = score_lines(pair, labelled("Scoring the held-out rows"))
     note = f"Differences are constrained minus {text(pair.reference_label.word)}."
     note += " Audit says whether they are more than chance."
     if pair.experiment.model == "forest":
@@ -28,7 +28,7 @@ def scores(pair: Pair) -> list[ScoreLine]:
     st.subheader(f"On {len(pair.test):,} held-out rows", anchor=False, help=note)
     heads = "".join(f'<th scope="col">{escape(model.name)}</th>' for model in pair.labels)
     st.html(
-        f'<table class="scorecard"><thead><tr><td></td>{heads}</tr></thead>'
+        f'<table class="score-table"><thead><tr><td></td>{heads}</tr></thead>'
         f"<tbody>{''.join(map(_row, lines))}</tbody></table>"
     )
     if pair.constrained is pair.reference:

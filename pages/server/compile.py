@@ -17,7 +17,7 @@ from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.curves import dependences
 from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
-from upslope.explain.pair.comparison import scorecard
+from upslope.explain.pair.scores import score_lines
 from upslope.explain.proof import verify
 from upslope.explain.shapley import contributions
 from upslope.explain.surface import surface
@@ -45,7 +45,7 @@ def compile_kernels() -> None:
     )
     for model in MODEL_NAMES:
         pair = fit_pair(small.edit(model=model), table)
-        scorecard(pair)
+        score_lines(pair)
         _explain(pair.reference, pair.test.X)
     rows, y = pair.train.X, frame["target"][pair.train.X.index]
     peaked = fit_pair(small.edit(model="forest", signs={"x": "peak"}), table).constrained

@@ -13,7 +13,8 @@ from upslope.data.reading import ReadOptions
 from upslope.errors import InputError
 from upslope.experiment.opening import first_feature, open_named
 from upslope.experiment.pair import fit_pair, prepare, preview_rows
-from upslope.explain.pair.comparison import both_curves, scorecard
+from upslope.explain.pair.comparison import both_curves
+from upslope.explain.pair.scores import score_lines
 
 
 def compute_first_screen() -> None:
@@ -23,7 +24,7 @@ def compute_first_screen() -> None:
         experiment, table = shared(*opener)
         pair = fit_pair(experiment, table, shared, preview_rows(prepare(experiment, table, shared).train))
         both_curves(pair, first_feature(experiment), shared)
-        scorecard(pair, shared)
+        score_lines(pair, shared)
 
 
 def compile_other_kernels() -> None:

@@ -15,7 +15,7 @@ def average(app, model):
 
 
 def headline_score(app):
-    return app.page.locator(".scorecard tbody tr").first.inner_text()
+    return app.page.locator(".score-table tbody tr").first.inner_text()
 
 
 def test_a_sign_redraws_the_constrained_curve_alone_and_history_returns(app):

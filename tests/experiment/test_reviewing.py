@@ -16,8 +16,9 @@ from upslope.experiment.review.reviewing import (
     with_own_model,
 )
 from upslope.explain.pair import gap
-from upslope.explain.pair.comparison import held_out_responses, scorecard
+from upslope.explain.pair.comparison import held_out_responses
 from upslope.explain.pair.plain_scores import accuracy_in_words
+from upslope.explain.pair.scores import score_lines
 from upslope.explain.rules import check_rules
 from upslope.explain.stability.finding import worst_finding
 from upslope.files import app_folder
@@ -91,7 +92,7 @@ def test_a_files_class_is_asked_about_if_it_ranks_the_other_one():
 def test_both_models_are_scored_by_the_models_own_loss_and_the_gap_is_no_cost():
     frame = HOMES.assign(price=np.random.default_rng(0).poisson(HOMES.price / 1e5))
     pair = fit_pair(*reviewed(frame, lightgbm_of(frame, objective="poisson")))
-    found, line = gap.gap(pair), scorecard(pair)[0]
+    found, line = gap.gap(pair), score_lines(pair)[0]
     assert line.name == found.difference.metric == "Poisson deviance"
     assert float(line.reference) == pytest.approx(found.difference.baseline, abs=1e-4)
     assert found.sentences[-1] == gap.NOT_A_COST

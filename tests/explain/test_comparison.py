@@ -3,8 +3,9 @@ import pytest
 
 from upslope.experiment.opening import describe_features, open_file
 from upslope.experiment.pair import fit_pair
-from upslope.explain.pair.comparison import both_curves, finding, rule, scorecard
+from upslope.explain.pair.comparison import both_curves, finding, rule
 from upslope.explain.pair.history import History, returning
+from upslope.explain.pair.scores import score_lines
 
 
 @pytest.fixture(scope="module")
@@ -18,8 +19,8 @@ def pair(opened):
     return fit_pair(*opened)
 
 
-def test_the_scorecard_gives_held_out_errors_their_difference_and_the_wrong_way_share(pair):
-    lines = {line.name: line for line in scorecard(pair)}
+def test_the_scores_give_held_out_errors_their_difference_and_the_wrong_way_share(pair):
+    lines = {line.name: line for line in score_lines(pair)}
     signed, free = (
         np.sqrt(np.mean((m.predict(pair.test.X) - pair.test.y) ** 2)) for m in pair.models.values()
     )
@@ -44,7 +45,7 @@ def test_a_users_features_are_described_by_their_range(pair):
 
 
 def test_the_history_names_each_change_once_and_keeps_todays_reasons(opened, pair):
-    (first, table), history, score = opened, History(), scorecard(pair)[0]
+    (first, table), history, score = opened, History(), score_lines(pair)[0]
     second = first.with_signs({"<b>": 1})
     for experiment in (first, second, first.edit(reasons={"$x$": "Policy"}), first.edit(model="svm")):
         history.record(experiment, table, score)
@@ -56,7 +57,7 @@ def test_the_history_names_each_change_once_and_keeps_todays_reasons(opened, pai
 
 def test_the_history_leaves_other_models_settings_alone_and_starts_once(opened, pair):
     first, table = opened[0].edit(model="forest"), opened[1]
-    history, score = History(), scorecard(pair)[0]
+    history, score = History(), score_lines(pair)[0]
     logged = first.edit(model="boosting", log_target=True)
     gamma = logged.edit(boosting=logged.boosting.edit(loss="gamma"))
     for experiment in (first, logged, first.edit(holdout={"seed": 1}), gamma):

@@ -41,7 +41,7 @@ def row_curves(pair: Pair, feature: str, call: Call = directly) -> pd.DataFrame:
 
 
 def scores(pair: Pair, call: Call = directly) -> pd.DataFrame:
-    """The scorecard's metrics on the held-out rows, with every digit."""
+    """Both models' metrics on the held-out rows, with every digit."""
     target, y = pair.dataset.target, np.asarray(pair.test.y, np.float64)
     responses = held_out_responses(pair, call).values()
     lines = []

@@ -12,7 +12,8 @@ from upslope.experiment.pair import Call, Pair
 from upslope.explain import rules
 from upslope.explain.links.moving import open_links
 from upslope.explain.links.words import with_caveat
-from upslope.explain.pair import comparison, gap
+from upslope.explain.pair import gap
+from upslope.explain.pair.scores import metric_lines
 from upslope.explain.words.phrases import counted, outcome
 from upslope.explain.words.text_table import Cell, TextTable
 
@@ -36,9 +37,7 @@ class Summary(NamedTuple):
         )
         if pair.reference is not pair.constrained:
             sentences.append(gap.gap(pair, call).sentences[0])
-        lines = [
-            (line.name, line.constrained, line.reference) for line in comparison.metric_lines(pair, call)
-        ]
+        lines = [(line.name, line.constrained, line.reference) for line in metric_lines(pair, call)]
         lines += [
             (signed_label(pair.dataset, rule.feature, rule.sign), *rules.statuses(pair, rule))
             for rule in checked

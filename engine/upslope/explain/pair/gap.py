@@ -11,7 +11,8 @@ from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
 from upslope.explain.cost import LEVEL, Difference
-from upslope.explain.pair.comparison import metric_lines, responses
+from upslope.explain.pair.comparison import responses
+from upslope.explain.pair.scores import metric_lines
 from upslope.explain.pricing import amount, change_text, held_out_difference, interval_text, range_text
 from upslope.explain.words.phrases import counted
 

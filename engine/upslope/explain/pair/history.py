@@ -7,7 +7,7 @@ from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, Experiment
-from upslope.explain.pair.comparison import ScoreLine
+from upslope.explain.pair.scores import ScoreLine
 from upslope.explain.words.signs import turn_text
 from upslope.model.signs import Sign
 

@@ -5,6 +5,7 @@ from upslope.experiment.decision import cutoff
 from upslope.explain.pair import comparison, diagnostics, interval, svm
 from upslope.explain.pair.output_words import never_negative, quantile_note
 from upslope.explain.pair.plain_scores import accuracy_in_words
+from upslope.explain.pair.scores import metric_lines
 from upslope.explain.words.phrases import counted
 from upslope.explain.words.text_table import Cell, TextTable
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
@@ -38,7 +39,7 @@ def _scores(subject: Subject) -> TextTable:
             Cell(line.reference),
             Cell(line.difference),
         ]
-        for line in comparison.metric_lines(pair, subject.call)
+        for line in metric_lines(pair, subject.call)
     ]
     return TextTable(header, lines)
 
