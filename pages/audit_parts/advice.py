@@ -44,15 +44,11 @@ def advice_view() -> None:
         _detail(train, advice, feature)
 
 
-def _set_signs(signs: dict[str, Sign]) -> None:
-    state.adopt(state.experiment().with_signs(signs))
-
-
 def _apply(train: Dataset, advice: Advice) -> None:
     experiment = state.experiment()
     changes = advising.suggested_changes(experiment, advice)
     with st.container(horizontal=True, vertical_alignment="center"):
-        apply = partial(_set_signs, changes)
+        apply = partial(state.set_signs, changes)
         action("Apply the suggestions", apply, key="audit-apply", type="primary", disabled=not changes)
         if changes:
             what = joined([signed_label(train, name, sign) for name, sign in changes.items()], most=10)
@@ -75,7 +71,7 @@ def _detail(train: Dataset, advice: Advice, feature: str) -> None:
     st.markdown(f"**{text(finding)}** {text(' '.join(support))}")
     if (sign := advising.sign_for(experiment, feature, trend)) and sign != experiment.sign(feature):
         label = text(f"Set {signed_label(train, feature, sign)}")
-        action(label, partial(_set_signs, {feature: sign}), key="audit-set-one")
+        action(label, partial(state.set_signs, {feature: sign}), key="audit-set-one")
     found = cached(contrast, trend.effect, train, label="Drawing the effect")
     chart(contrast_figure(train, feature, found), key="audit-effect", alt=finding)
     chart(

@@ -20,14 +20,14 @@ def link_warnings(pair: Pair, found: Sequence[OpenLink]) -> None:
             st.warning(text(words.link_text(pair, each)), icon=":material/link:")
             with st.container(horizontal=True, gap="xsmall"):
                 if signs := each.signable(pair.experiment):
-                    action(text(words.signing_text(pair, signs)), partial(_sign, signs), key=f"{key}-sign")
+                    action(
+                        text(words.signing_text(pair, signs)),
+                        partial(state.set_signs, signs),
+                        key=f"{key}-sign",
+                    )
                 if each.removable(pair.experiment):
                     leave = partial(_leave_out, tuple(each.needed))
                     action(text(words.leaving_text(pair, each)), leave, key=f"{key}-leave")
-
-
-def _sign(signs: dict[str, int]) -> None:
-    state.adopt(state.experiment().with_signs(signs))
 
 
 def _leave_out(names: tuple[str, ...]) -> None:

@@ -34,7 +34,7 @@ def shape_menu() -> None:
 
 
 def set_shape(name: str, shape: Shape) -> None:
-    state.adopt(state.experiment().with_signs({name: state.experiment().sign(name).reshaped(shape)}))
+    state.set_signs({name: state.experiment().sign(name).reshaped(shape)})
     state.select_feature(name)
 
 
@@ -98,7 +98,7 @@ def _turn(quantity: Quantity, sign: Sign) -> None:
 def _set_turn(quantity: Quantity, typed: Any) -> None:
     experiment, name = state.experiment(), quantity.name
     turn = typed if typed is None or quantity.kind != "number" else float(quantity.encoded(typed))
-    state.adopt(experiment.with_signs({name: replace(experiment.sign(name), turn=turn)}))
+    state.set_signs({name: replace(experiment.sign(name), turn=turn)})
 
 
 def _ranks(quantity: Quantity, sign: Sign) -> None:

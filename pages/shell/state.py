@@ -3,7 +3,7 @@
 Every change goes through `adopt`, which raises `InputError` and keeps the old state if the new one is bad.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import streamlit as st
@@ -20,6 +20,7 @@ from upslope.experiment.review.own_model import matching_notes
 from upslope.experiment.settings import Experiment, Source
 from upslope.experiment.tuning import search, tuned
 from upslope.experiment.uploads import reopened
+from upslope.model.signs import SignLike
 from upslope.serving.quotas import Full, table_bytes
 
 _TUNING = "Tuning on the training rows"
@@ -37,6 +38,11 @@ def table() -> Table:
 def edit(**changes: Any) -> None:
     """Change fields of the experiment, as in `edit(log_target=True)`."""
     adopt(experiment().edit(**changes))
+
+
+def set_signs(signs: Mapping[str, SignLike]) -> None:
+    """The other features keep theirs."""
+    adopt(experiment().with_signs(signs))
 
 
 def adopt(new: Experiment, new_table: Table | None = None) -> None:

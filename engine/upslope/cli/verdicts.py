@@ -21,7 +21,6 @@ from upslope.export.table_model import TableModel
 from upslope.interchange.declaring import with_codes_of, with_declared_codes
 from upslope.interchange.matching import guess_columns, matched, renamed
 from upslope.interchange.model import ImportedModel
-from upslope.model.codes import Code
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
@@ -116,8 +115,7 @@ class Audit:
     def _quantity(self, column: Column) -> Quantity:
         if isinstance(self.model, TableModel):
             return self.model.quantities[column.name]
-        levels, codes = tuple(map(str, column.levels)), tuple(map(Code, column.codes))
-        return Quantity(column.name, kind=column.kind, levels=levels, grouped=False, codes=codes)
+        return replace(Quantity.of_column(column), grouped=False)
 
     def _index(self, name: str) -> int:
         """By the model's own name for a column, or by the table's."""

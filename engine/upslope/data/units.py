@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from upslope.arrays import Floats
 from upslope.model.codes import Code, without_codes
 from upslope.model.dates import from_days, to_days
+from upslope.model.schema import Column
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,12 @@ class Quantity:
     def __post_init__(self) -> None:
         if not self.label:
             object.__setattr__(self, "label", self.name)
+
+    @classmethod
+    def of_column(cls, column: Column) -> Self:
+        """For a model's column of which no label or unit is known."""
+        levels, codes = tuple(map(str, column.levels)), tuple(map(Code, column.codes))
+        return cls(column.name, kind=column.kind, levels=levels, codes=codes)
 
     @property
     def has_levels(self) -> bool:

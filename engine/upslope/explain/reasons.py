@@ -77,7 +77,7 @@ def in_words(
     Of the data, only the model's background plays a part, so the screen and a saved model say the same.
     """
     column, background = model.schema_.columns[feature], model.background_[:, feature]
-    quantity = quantity or Quantity(column.name, kind=column.kind, levels=tuple(map(str, column.levels)))
+    quantity = quantity or Quantity.of_column(column)
     if column.codes and not quantity.codes:
         quantity = replace(quantity, codes=tuple(map(Code, column.codes)))
     value_input = ValueInput.of(quantity, Spread.of_column(column, background))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from upslope import progress
 from upslope.data.columns.values import (
+    MIDNIGHT,
     as_levels,
     as_numbers,
     as_text,
@@ -29,8 +30,6 @@ from upslope.export.table_model import TableModel
 from upslope.interchange.source_schema import SourceSchema
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
-
-_MIDNIGHT = " 00:00:00"
 
 
 class Scored(NamedTuple):
@@ -200,8 +199,8 @@ def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
             return ColumnRole(column.name, column.kind).typed(table[column.name])
         levels = pd.Index(column.levels)
         known = as_text(levels)
-        if known.str.endswith(_MIDNIGHT).all():  # A file's days are read without it.
-            known = known.str.removesuffix(_MIDNIGHT)
+        if known.str.endswith(MIDNIGHT).all():  # A file's days are read without it.
+            known = known.str.removesuffix(MIDNIGHT)
         if folded(known).is_unique:
             codes = matched(as_levels(table[column.name]), list(known), ordered=False).codes
         else:

@@ -35,7 +35,7 @@ class RejectingForest(ForestRegressor):
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         assert sample_weight is None and isinstance(self.max_features, float) and self.max_depth
-        training, signs = self._prepare(X, y, None)
+        training, signs = self._binned(X, y, None)[0], self.schema_.signs(self.monotonic_cst)
         (n_rows, width), depth = training.binned.shape, self.max_depth
         binned, targets = np.ascontiguousarray(training.binned), np.array(training.y)
         features, min_rows = max(1, int(self.max_features * width)), int(self.min_samples_leaf)

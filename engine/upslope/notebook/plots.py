@@ -20,8 +20,6 @@ from upslope.explain.advice import Advice
 from upslope.explain.curves import Curves, trace
 from upslope.explain.proof import Verdict
 from upslope.explain.shapley import Contributions
-from upslope.model.codes import Code
-from upslope.model.schema import Column
 from upslope.model.signs import FREE, SignLike
 
 _PREDICTION = Quantity("Prediction")
@@ -36,7 +34,9 @@ def plot(result: object) -> go.Figure:
 def _curves(curves: Curves, sign: SignLike = FREE) -> go.Figure:
     column = curves.column
     spread, label = Spread.of_column(column, curves.values_of(column.name)), _label("Average of the rows")
-    return curves_figure(curves, None, spread, _quantity(column), _PREDICTION, sign, labels=(label, label))
+    return curves_figure(
+        curves, None, spread, Quantity.of_column(column), _PREDICTION, sign, labels=(label, label)
+    )
 
 
 @plot.register
@@ -53,7 +53,9 @@ def _verdict(verdict: Verdict) -> go.Figure:
         ends = inputs[:, index]
         spread = Spread.of_column(column, rows[:, index] if len(rows) else ends).reaching(column, ends)
         curves = trace(model, inputs[:1], index)
-        figure = row_figure(curves, None, spread, _quantity(column), _PREDICTION, sign, labels=(label, label))
+        figure = row_figure(
+            curves, None, spread, Quantity.of_column(column), _PREDICTION, sign, labels=(label, label)
+        )
     return titled(figure, f"{verdict.feature} {verdict.sign.mark}: {verdict.status}")
 
 
@@ -72,7 +74,7 @@ def _contributions(found: Contributions, row: int | None = None) -> go.Figure:
     if not -len(found.values) <= (row := row or 0) < len(found.values):
         raise InputError(f"There is no row {row}. Give a position from 0 to {len(found.values) - 1}.")
     cells = zip(found.schema.columns, found.rows[row], strict=True)
-    labels = [f"{column.name}: {_quantity(column).show(value)}" for column, value in cells]
+    labels = [f"{column.name}: {Quantity.of_column(column).show(value)}" for column, value in cells]
     response = replace(
         _PREDICTION, logged=found.link == "log", kind="share" if found.link == "logit" else "number"
     )
@@ -82,8 +84,3 @@ def _contributions(found: Contributions, row: int | None = None) -> go.Figure:
 
 def _label(name: str) -> ModelLabel:
     return replace(CONSTRAINED, name=name)
-
-
-def _quantity(column: Column) -> Quantity:
-    levels, codes = tuple(map(str, column.levels)), tuple(map(Code, column.codes))
-    return Quantity(column.name, kind=column.kind, levels=levels, codes=codes)

@@ -92,9 +92,6 @@ class TreeModel(Model):
     def _raw(self, X: Rows) -> Floats:
         return self.structure().raw(self.schema_.blocks(X, type(self).__name__), self.n_jobs)
 
-    def _prepare(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Training, Ints]:
-        return self._binned(X, y, sample_weight)[0], self.schema_.signs(self.monotonic_cst)
-
     def _binned(
         self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Training, dict[int, Sign]]:

@@ -11,6 +11,7 @@ from pandas.api import types
 from upslope.arrays import Floats
 from upslope.errors import InputError, listed
 
+MIDNIGHT = " 00:00:00"  # how the text of a day can end
 # A two-level column of these words is yes/no.
 NO_WORDS = ("no", "n", "false", "f", "none", "off", "absent", "negative", "neg", "0", "non", "nein")
 YES_WORDS = ("yes", "y", "true", "t", "on", "present", "positive", "pos", "1", "oui", "ja")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from upslope.arrays import Floats, Ints
 from upslope.data.dataset import Dataset
+from upslope.data.describe.ranking import auc_of, ranks_of
 
 _ROWS = 4000
 _SUSPICIOUS = 0.98
@@ -24,7 +25,7 @@ def find_giveaways(dataset: Dataset) -> list[Giveaway]:
     """The worst first. A feature can tell by its value, by its level or just by being missing."""
     sample = dataset.take(_sample(dataset))
     y = np.asarray(sample.y, np.float64)
-    target = y if sample.classes else _ranks(y)
+    target = y if sample.classes else ranks_of(y)
     if target.min() == target.max():
         return []
     found = []
@@ -56,12 +57,7 @@ def _score(values: "pd.Series[Any]", target: Floats, yes_no: bool) -> float:
     predicted = np.where(others > 0, sums / np.maximum(others, 1), target.mean())
     if not yes_no:
         return float(1 - np.mean((predicted - target) ** 2) / target.var())
-    yeses = target.sum()
-    return float((_ranks(predicted)[target == 1].mean() - (yeses + 1) / 2) / (len(target) - yeses))
-
-
-def _ranks(values: Floats) -> Floats:
-    return np.asarray(pd.Series(values).rank(), np.float64)
+    return auc_of(ranks_of(predicted), target == 1)
 
 
 def _bins(values: "pd.Series[Any]") -> Ints:

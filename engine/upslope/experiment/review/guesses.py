@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upslope.arrays import Flags, Floats
+from upslope.arrays import Floats
 from upslope.data.columns.values import as_levels
+from upslope.data.describe.ranking import auc_of, ranks_of
 
 MOST_CLASSES = 20
 # A model that ranks one class this well is taken to predict that class's chance.
@@ -20,8 +21,8 @@ def class_aucs(predictions: Floats, column: "pd.Series[Any]") -> dict[str, float
         return {}
     levels = as_levels(column)
     known = levels.codes >= 0
-    ranks = np.asarray(pd.Series(predictions[known]).rank(), np.float64)
-    found = {name: _auc(ranks, levels.codes[known] == code) for code, name in enumerate(levels.categories)}
+    ranks = ranks_of(predictions[known])
+    found = {name: auc_of(ranks, levels.codes[known] == code) for code, name in enumerate(levels.categories)}
     return dict(sorted(found.items(), key=lambda item: -item[1]))
 
 
@@ -47,8 +48,3 @@ def seems_logged(predictions: Floats, actual: Floats) -> bool:
             np.median(np.abs(real - actual)[known]) for real in (predictions, np.exp(predictions))
         )
     return bool(logged < plain / 2 and actual[known].min() > 0)
-
-
-def _auc(ranks: Floats, members: Flags) -> float:
-    others = len(ranks) - members.sum()
-    return float((ranks[members].mean() - (members.sum() + 1) / 2) / others) if others else 0.5

@@ -11,7 +11,6 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.exact.ensemble_curves import trace_bins
 from upslope.explain.words.phrases import apart
-from upslope.model.codes import Code
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.trees.binning import Bins
@@ -44,7 +43,7 @@ def scorecard(model: Model) -> pd.DataFrame:
     """
     card = card_of(model)
     quantities = getattr(model, "quantities", {}) or {
-        column.name: _plain_quantity(column) for column in model.schema_.columns
+        column.name: Quantity.of_column(column) for column in model.schema_.columns
     }
     return card_frame(model, card, quantities)
 
@@ -136,8 +135,3 @@ def _bands(column: Column, edges: Floats, points: Floats) -> Iterator[Band]:
 
 def _as_held(column: Column, value: float) -> object:
     return column.value(value) if np.isfinite(value) else None
-
-
-def _plain_quantity(column: Column) -> Quantity:
-    levels, codes = tuple(map(str, column.levels)), tuple(map(Code, column.codes))
-    return Quantity(column.name, kind=column.kind, levels=levels, codes=codes)

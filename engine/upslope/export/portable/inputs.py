@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from upslope.data.columns.values import TRUTHS, as_text, folded, parse_dates, parse_numbers
+from upslope.data.columns.values import MIDNIGHT, TRUTHS, as_text, folded, parse_dates, parse_numbers
 from upslope.data.presets import Formula
 from upslope.errors import InputError
 from upslope.export.table_model import TableModel
@@ -15,8 +15,6 @@ from upslope.interchange.source_schema import SourceSchema
 from upslope.model.dates import to_days
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
-
-_MIDNIGHT = " 00:00:00"
 
 
 @dataclass(frozen=True)
@@ -133,7 +131,7 @@ def _truths(column: Column) -> list[str]:
 def _with_dates(levels: list[str]) -> dict[str, int]:
     """A level that names a day may be stored with its midnight or without."""
     words = {level: place for place, level in enumerate(levels)}
-    days = pd.Index(levels, dtype="str").str.removesuffix(_MIDNIGHT)
+    days = pd.Index(levels, dtype="str").str.removesuffix(MIDNIGHT)
     if days.str.fullmatch(r"\d{4}-\d\d-\d\d").all():
-        return {day + end: place for place, day in enumerate(days) for end in ("", _MIDNIGHT)} | words
+        return {day + end: place for place, day in enumerate(days) for end in ("", MIDNIGHT)} | words
     return words
