@@ -17,6 +17,7 @@ from upslope.explain.cost import Difference
 from upslope.explain.effects.contrast import contrast
 from upslope.explain.pricing import Cost
 from upslope.explain.violations.counterexamples import Counterexample
+from upslope.explain.words.differences import change_text, interval_text
 from upslope.explain.words.phrases import apart, joined, percent
 
 SMALL = {"forest": {"n_estimators": 10}, "boosting": {"n_estimators": 40}, "svm": {"C": 1}}
@@ -131,8 +132,8 @@ def test_tuned_boosting_gives_the_verdict_whatever_the_model_on_screen_shows(own
 
 def test_a_cost_in_auc_reads_as_lower():
     lost = Difference("AUC", 0.8, 0.78, 0.02, -0.004, 0.04, relative=False, higher_is_better=True)
-    assert pricing.change_text(lost) == "0.020 lower"
-    assert pricing.interval_text(lost) == "95% interval: 0.040 lower to 0.0040 higher"
+    assert change_text(lost) == "0.020 lower"
+    assert interval_text(lost) == "95% interval: 0.040 lower to 0.0040 higher"
 
 
 def test_phrases_never_round_a_difference_away():

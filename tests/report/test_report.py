@@ -13,6 +13,7 @@ from upslope.experiment.file import experiment_from_text
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.explain import pricing, rules
+from upslope.explain.words.differences import change_text
 from upslope.report import report_html
 from upslope.report.reasons import reason_for
 
@@ -52,7 +53,7 @@ def test_the_summary_gives_each_rule_its_reason_proof_and_cost(kind):
     assert "All 4 rules are proved" in summary
     assert REASON in summary
     assert cost.headline in summary
-    assert cost.own.low == cost.own.high or pricing.change_text(cost.own, cost.own.high) in summary
+    assert cost.own.low == cost.own.high or change_text(cost.own, cost.own.high) in summary
     assert ("keep this order" in summary) == (pair.experiment.model == "svm")
     assert all(name in report.sections["data"] for name in pair.dataset.features)
     assert not {"img", "script"} & set(report.tags)

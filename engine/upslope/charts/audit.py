@@ -14,9 +14,10 @@ from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain.cost import Difference
 from upslope.explain.pair.counterexample_curves import counterexample_curves
-from upslope.explain.pricing import Cost, change_text, interval_text
+from upslope.explain.pricing import Cost
 from upslope.explain.rules import move_of
 from upslope.explain.violations.counterexamples import Counterexample
+from upslope.explain.words.differences import change_text, interval_text
 from upslope.model.signs import Sign
 
 ROW_HEIGHT = 34

@@ -21,7 +21,8 @@ def main(argv: list[str]) -> None:
     if arguments.table is None and (arguments.tolerance, arguments.cutoff) != (None, None):
         raise InputError("--tolerance and --cutoff measure real rows. Give a TABLE too.")
     with uncollected():
-        from upslope.cli.verdicts import Audit, as_record, as_text
+        from upslope.cli.audit import Audit
+        from upslope.cli.verdicts import as_record, as_text
         from upslope.experiment.policy.reading import read_policy
         from upslope.export.model_file import open_model
 

@@ -11,10 +11,11 @@ from upslope.data.roles import require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError, listed
+from upslope.experiment.named_tests import with_marked_rows
 from upslope.experiment.policy.applying import apply_policy, roles_meant
 from upslope.experiment.policy.reading import Policy
 from upslope.experiment.remembered import Remembered
-from upslope.experiment.review.reviewing import Answers, assuming, with_marked_rows
+from upslope.experiment.review.reviewing import Answers, assuming
 from upslope.experiment.settings import Experiment
 from upslope.model.signs import SignLike
 

@@ -10,7 +10,7 @@ from upslope.explain.advice import MOST_FEATURES, Advice, advice_on, trends_in
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.signed_fits import TooFewRows
 from upslope.explain.evidence.trends import Trend
-from upslope.explain.pricing import change_text
+from upslope.explain.words.differences import change_text
 from upslope.explain.words.phrases import counted, joined, named, outcome, uncapitalised
 from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign
 from upslope.trees.boosted.losses import LossName

@@ -16,7 +16,8 @@ from upslope.experiment.tuning import for_pricing
 from upslope.explain.cost import LEVEL, Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
-from upslope.explain.words.phrases import apart, counted, joined, percent
+from upslope.explain.words.differences import amount, change_text, interval_text
+from upslope.explain.words.phrases import apart, counted, joined
 from upslope.model.estimator import Model
 
 BOOSTED = "Tuned boosting"
@@ -162,30 +163,6 @@ def sign_costs_text(pair: Pair, costs: Mapping[str, Cost]) -> str:
         return "No single sign has a measurable cost of its own."
     rest = " The others show none." if len(dear) < len(costs) else ""
     return f"There is a measurable cost to the sign of {joined(dear)}.{rest}"
-
-
-def amount(difference: Difference, size: float) -> str:
-    """The size of a cost or of an end of its interval: "1.2%", or "0.004" of AUC."""
-    if difference.relative:
-        return percent(abs(size))
-    return "under 0.0001" if 0 < abs(size) < 1e-4 else f"{abs(size):.{4 if 0 < abs(size) < 0.01 else 3}f}"
-
-
-def change_text(difference: Difference, cost: float | None = None) -> str:
-    """How the metric moves, such as "1.2% higher", for the cost or for an end of its interval."""
-    cost = difference.cost if cost is None else cost
-    way = "lower" if (cost > 0) == difference.higher_is_better else "higher"
-    return f"{amount(difference, cost)} {way}" if cost else "unchanged"
-
-
-def range_text(difference: Difference) -> str:
-    """The interval from the metric's lowest value to its highest, which for AUC starts at the larger cost."""
-    ends = sorted((difference.low, difference.high), reverse=difference.higher_is_better)
-    return " to ".join(change_text(difference, end) for end in ends)
-
-
-def interval_text(difference: Difference) -> str:
-    return f"{LEVEL:.0%} interval: {range_text(difference)}"
 
 
 def _stated(pair: Pair, difference: Difference) -> str:

@@ -5,8 +5,9 @@ from upslope.data.presets import KING_COUNTY
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, Pair, directly, fit_pair
 from upslope.explain.pair.comparison import both_curves
-from upslope.explain.pricing import change_text, total_cost
+from upslope.explain.pricing import total_cost
 from upslope.explain.rules import check_sign
+from upslope.explain.words.differences import change_text
 from upslope.explain.words.phrases import apart, percent
 from upslope.lessons.charts import pair_figure, without_constrained
 from upslope.lessons.scene import Fact, Lesson, Scene, dollars

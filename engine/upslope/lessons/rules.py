@@ -13,7 +13,7 @@ from upslope.experiment.recipe import Recipe
 from upslope.explain.cost import Difference
 from upslope.explain.curves import wrong_way_share
 from upslope.explain.pair.comparison import both_dependences
-from upslope.explain.pricing import change_text
+from upslope.explain.words.differences import change_text
 from upslope.explain.words.phrases import counted, percent
 from upslope.lessons import small_tree
 from upslope.lessons.rejecting import RejectingForest

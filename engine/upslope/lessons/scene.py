@@ -10,7 +10,8 @@ from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Call, Pair
 from upslope.experiment.settings import Experiment
 from upslope.explain.cost import Difference
-from upslope.explain.pricing import change_text, held_out_difference, interval_text
+from upslope.explain.pricing import held_out_difference
+from upslope.explain.words.differences import change_text, interval_text
 
 USUAL = (0.05, 0.95)  # The quantiles of a feature that sentences compare.
 

@@ -15,12 +15,13 @@ from upslope.data.table import OwnModel
 from upslope.errors import InputError
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.given_files import with_files
+from upslope.experiment.named_tests import with_test_file
 from upslope.experiment.opening import first_of_upload, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.policy.reading import read_policy
 from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.own_model import from_object
-from upslope.experiment.review.reviewing import Answers, with_test_file
+from upslope.experiment.review.reviewing import Answers
 from upslope.export.own_model_file import open_own_model
 from upslope.files import expanded, model_file_bytes
 from upslope.model.signs import SignLike

@@ -14,18 +14,17 @@ from upslope.data.columns.kinds import guess_column
 from upslope.data.columns.labels import LONGEST_LABEL
 from upslope.data.columns.values import as_numbers, as_text, folded, is_text
 from upslope.data.named_tests import evident_holdout
-from upslope.data.reading import ReadOptions
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Role, Roles, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError, listed
 from upslope.experiment.given_files import with_files
+from upslope.experiment.named_tests import with_marked_rows
 from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review import guesses
 from upslope.experiment.review.own_model import adapted
 from upslope.experiment.settings import Experiment, Reference
-from upslope.experiment.uploads import source_of
 from upslope.interchange.matching import guess_columns
 from upslope.interchange.model import ImportedModel
 from upslope.interchange.predictor import column_names
@@ -261,16 +260,3 @@ def _with_evident_test_rows(experiment: Experiment, table: Table, columns: Seque
     if experiment.holdout.by != "random" or not (holdout := evident_holdout(table, spare)):
         return experiment
     return with_marked_rows(experiment, str(holdout.column), str(holdout.mark))
-
-
-def with_test_file(experiment: Experiment, test: Table, options: ReadOptions) -> Experiment:
-    holdout = replace(experiment.holdout, by="file", column=None, mark=None)
-    return experiment.edit(holdout=holdout, test_file=source_of(test, options))
-
-
-def with_marked_rows(experiment: Experiment, column: str, mark: str) -> Experiment:
-    """Hold out the rows that have this mark. Its column is then no feature."""
-    if column in experiment.features and len(experiment.features) > 1:
-        experiment = experiment.edit(left_out=(*experiment.left_out, column))
-    holdout = replace(experiment.holdout, by="mark", column=column, mark=mark)
-    return experiment.edit(holdout=holdout, test_file=None)

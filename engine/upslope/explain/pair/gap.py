@@ -13,7 +13,8 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.cost import LEVEL, Difference
 from upslope.explain.pair.comparison import responses
 from upslope.explain.pair.scores import metric_lines
-from upslope.explain.pricing import amount, change_text, held_out_difference, interval_text, range_text
+from upslope.explain.pricing import held_out_difference
+from upslope.explain.words.differences import amount, brief_text, change_text, interval_text
 from upslope.explain.words.phrases import counted
 
 TITLE = "The gap between the two models"
@@ -40,8 +41,7 @@ class Gap:
         """For a reader who knows no metric by name."""
         found = self.difference
         measure = "typical miss" if found.relative else "mark for ranking, out of 1,"
-        chance = f"allowing for chance, from {range_text(found)}"
-        return f"The constrained model's {measure} is {change_text(found)} ({chance})."
+        return f"The constrained model's {measure} is {brief_text(found)}."
 
 
 def gap(pair: Pair, call: Call = directly) -> Gap:

@@ -3,6 +3,7 @@
 from upslope.charts.audit import cost_figure
 from upslope.explain import pricing
 from upslope.explain.cost import Difference
+from upslope.explain.words.differences import brief_text
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 
 
@@ -24,10 +25,7 @@ def _in_brief(cost: pricing.Cost) -> list[str]:
     """Each difference and its interval, for a reader who knows no metric by name."""
 
     def stated(difference: Difference) -> str:
-        if difference.low == difference.high == 0:
-            return "is unchanged"
-        chance = f"allowing for chance, from {pricing.range_text(difference)}"
-        return f"is {pricing.change_text(difference)} ({chance})"
+        return "is unchanged" if difference.low == difference.high == 0 else f"is {brief_text(difference)}"
 
     measure = "the typical miss" if cost.own.relative else "its mark for ranking, out of 1,"
     if cost.boosted is None:

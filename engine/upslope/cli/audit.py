@@ -1,0 +1,112 @@
+"""The checks that `upslope verify` makes of a model."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from upslope.data.reading import Reading
+from upslope.data.units import Quantity
+from upslope.errors import InputError, listed
+from upslope.experiment.policy.claims import claims_of
+from upslope.experiment.policy.reading import Policy
+from upslope.explain.proof import BUDGET, Verdict, verify
+from upslope.explain.violations.falls import Severity, severity
+from upslope.export.scoring import rows_for
+from upslope.export.table_model import TableModel
+from upslope.interchange.declaring import with_codes_of, with_declared_codes
+from upslope.interchange.matching import guess_columns, matched, renamed
+from upslope.interchange.model import ImportedModel
+from upslope.model.estimator import Model
+from upslope.model.schema import Column
+from upslope.model.signs import Sign
+
+
+class Check(NamedTuple):
+    verdict: Verdict
+    severity: Severity | None  # if real rows break the sign
+    feature: Quantity
+    response: Quantity
+
+
+class Audit:
+    """A model, and the rows that it is checked on if there are any."""
+
+    def __init__(self, model: Model, columns: list[str] | None) -> None:
+        if columns is not None:
+            if not isinstance(model, ImportedModel):
+                raise InputError("--columns names the columns of another library's model. Leave it out.")
+            model = renamed(model, columns)
+        self.model = self._whole = model
+        self.rows: pd.DataFrame | None = None
+        self.notes: list[str] = list(getattr(model, "notes", ()))
+        self.unchecked: list[str] = []  # why each of a policy's rules was not checked
+
+    def take_table(self, table: Reading) -> None:
+        if not isinstance(self.model, ImportedModel):
+            self.rows = rows_for(self.model, table.frame)
+            self.notes += table.notes
+            return
+        names = self.model.schema_.names
+        if not self.model.schema_.named and not set(names) <= set(table.frame.columns):
+            raise InputError(
+                f"The model's {len(names)} columns have no names. Add --columns with the table's names for "
+                f"them, in the model's order. The table has {listed(table.frame.columns)}."
+            )
+        columns = guess_columns(self.model, table.frame.columns) if self.model.schema_.named else names
+        self.rows = table.frame.astype(dict.fromkeys(table.frame.select_dtypes("category"), object))
+        self.model = matched(self.model, self.rows, columns)
+        self.notes = [*self.model.notes, *table.notes]
+
+    def claims(self, asked: list[tuple[str, str]] | None, policy: Policy | None) -> list[tuple[int, Sign]]:
+        claims = [(self._index(name), Sign.of(shape)) for name, shape in asked or ()]
+        claims = [*self._claims_of(policy), *claims] if policy else claims
+        if claims or self.unchecked:
+            return list(dict.fromkeys(claims))
+        if policy:
+            raise InputError("The policy has no rule. Write up, down, peak or valley under the heading rule.")
+        fitted = self.model.estimator if isinstance(self.model, TableModel) else self.model
+        if not fitted.signs_:
+            raise InputError("The model records no signs. Name the rules to check with --up and --down.")
+        return [(self.model.schema_.index(name), sign) for name, sign in fitted.signs_.items()]
+
+    def check(
+        self, index: int, sign: Sign, tolerance: float | None, cutoff: float | None, budget: int | None
+    ) -> Check:
+        model, budget = self.model, BUDGET if budget is None else budget
+        column = model.schema_.columns[index]
+        verdict = verify(model, column.name, sign, self.rows, n_worst=1, budget=budget)
+        whole = self._whole
+        if verdict.status == "proved" and getattr(model, "nodes", None) is not getattr(whole, "nodes", None):
+            # The table's levels stand in for codes, and the model may know more of those.
+            verdict = verify(with_codes_of(whole, model), whole.schema_.names[index], sign, budget=budget)
+        has_chances = hasattr(model, "predict_proba")
+        feature = self._quantity(column)
+        response = Quantity("prediction", kind="share" if has_chances else "number")
+        usual_cutoff = 0.5 if has_chances else 0.0 if hasattr(model, "classes_") else None
+        if isinstance(model, TableModel):  # Its response is in real units already.
+            usual_cutoff = usual_cutoff if model.handling.cutoff is None else model.handling.cutoff
+        if self.rows is None or not verdict.share > 0:
+            return Check(verdict, None, feature, response)
+        cutoff = usual_cutoff if cutoff is None else cutoff
+        found = severity(model, column.name, sign, self.rows, tolerance=tolerance, cutoff=cutoff)
+        return Check(verdict, found, feature, response)
+
+    def _claims_of(self, policy: Policy) -> list[tuple[int, Sign]]:
+        schema, handling = self.model.schema_, getattr(self.model, "handling", None)
+        quantities = {column.name: self._quantity(column) for column in schema.columns}
+        found = claims_of(policy, schema, quantities, handling and handling.high_is_good)
+        self.model = with_declared_codes(self.model, found.codes, self.rows)
+        self.unchecked += found.unchecked
+        self.notes += policy.notes
+        return [(schema.index(name), sign) for name, sign in found.signs.items()]
+
+    def _quantity(self, column: Column) -> Quantity:
+        if isinstance(self.model, TableModel):
+            return self.model.quantities[column.name]
+        return replace(Quantity.of_column(column), grouped=False)
+
+    def _index(self, name: str) -> int:
+        """By the model's own name for a column, or by the table's."""
+        own = self._whole.schema_.names
+        return own.index(name) if name in own else self.model.schema_.index(name)
