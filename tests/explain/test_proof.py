@@ -16,7 +16,6 @@ from upslope import (
     verify,
 )
 from upslope.explain.exact.certificate import doubts
-from upslope.explain.violations import made_up_rows
 from upslope.model.estimator import Model
 from upslope.model.schema import Column, Schema
 from upslope.svm.pipeline import StandardisedSVC
@@ -110,12 +109,6 @@ def assert_real(model, verdict):
     else:
         first, second = model.response(np.array([low, high]))
     assert verdict.sign.direction * (second - first) < 0
-
-
-@pytest.fixture
-def without_probes(monkeypatch):
-    """Leave the work to the exact search."""
-    monkeypatch.setattr(made_up_rows, "PROBES", 1)
 
 
 @pytest.mark.parametrize("clipped", [False, True])

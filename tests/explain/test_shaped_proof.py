@@ -13,15 +13,9 @@ from tests.trees.shaped import AXES, CODES, coded_table, obeys, random_sign
 from tests.trees.test_shapes import regressors
 from upslope import ForestRegressor, InputError, ice, severity, verify
 from upslope.explain.curves import dependences
-from upslope.explain.violations import made_up_rows
 from upslope.model.claim import Claim
 from upslope.model.signs import Sign
 from upslope.svm.pipeline import StandardisedSVC
-
-
-@pytest.fixture
-def without_probes(monkeypatch):
-    monkeypatch.setattr(made_up_rows, "PROBES", 1)
 
 
 def assert_real(model, verdict):
