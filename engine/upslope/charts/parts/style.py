@@ -92,9 +92,7 @@ def with_type_size(chart: go.Figure, size: int) -> go.Figure:
     font = {"font": {"size": size}}
     layout = chart.layout.to_plotly_json()
     axes = {name: {"tickfont": font["font"], "title": font} for name in layout if name[1:5] == "axis"}
-    chart.layout = go.Layout(
-        _merged(layout, font | axes | {"legend": font, "hoverlabel": font}), _validate=False
-    )
+    chart.layout = _merged(layout, font | axes | {"legend": font, "hoverlabel": font})
     return chart
 
 
