@@ -19,7 +19,7 @@ def evidence_figure(evidence: Evidence) -> go.Figure:
     return interval_figure(labels, {"": [evidence.up, evidence.down]})
 
 
-def contrast_figure(train: Dataset, feature: str, contrast: Contrast, height: int = 320) -> go.Figure:
+def contrast_figure(train: Dataset, feature: str, contrast: Contrast) -> go.Figure:
     """The feature's effect with the others held fixed, over the plain averages that a scatter plot shows."""
     axis = FeatureAxis(train.quantities[feature], contrast.spread)
     panel, values = Panel(axis, has_slots=False), axis.vertices(contrast.effect)
@@ -46,4 +46,4 @@ def contrast_figure(train: Dataset, feature: str, contrast: Contrast, height: in
         ),
     ]
     y_axis = style.axis(train.target, range=lines.padded(np.append(held.y, alone.y), 0.08))
-    return style.figure(traces, height, **frame([panel], y_axis))
+    return style.figure(traces, 320, **frame([panel], y_axis))

@@ -77,10 +77,7 @@ def renamed(model: ImportedModel, names: Sequence[str]) -> ImportedModel:
 
 
 def on_schema(
-    model: ImportedModel,
-    schema: Schema,
-    columns: Sequence[str | None] | None = None,
-    background: Floats | None = None,
+    model: ImportedModel, schema: Schema, columns: Sequence[str | None] | None = None
 ) -> ImportedModel:
     """The same function of another model's features, which may be more and in any order."""
     source = _source_schema(model)
@@ -95,7 +92,7 @@ def on_schema(
             wanted = "category" if source.columns[index].has_levels else "number"
             raise InputError(f"The model takes {given.name!r} as a {wanted}. Give the column that role.")
     result = _moved(model, schema, places, levels, notes)
-    result.background_ = np.empty((0, len(schema.columns))) if background is None else background
+    result.background_ = np.empty((0, len(schema.columns)))
     return result
 
 

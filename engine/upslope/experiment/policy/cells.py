@@ -81,8 +81,8 @@ def read_list(cell: str, known: Sequence[str] = ()) -> list[str]:
     return max(ways, key=lambda parts: (wanted.isin(folded(parts)).sum(), len(parts) > 1))
 
 
-def write_list(items: Sequence[str], separators: Sequence[str] = _SEPARATORS[:4]) -> str:
-    free = (mark for mark in separators if not any(mark.strip(" ") in item for item in items))
+def write_list(items: Sequence[str]) -> str:
+    free = (mark for mark in _SEPARATORS[:4] if not any(mark.strip(" ") in item for item in items))
     return next(free, "\n").join(items)
 
 

@@ -21,10 +21,10 @@ _TINY = 1e-30  # LightGBM takes smaller numbers for zero.
 _DIVISOR = 500.0
 
 
-def example_rows(model: Model, features: list[Input | Formula], seed: int = 0) -> pd.DataFrame:
+def example_rows(model: Model, features: list[Input | Formula]) -> pd.DataFrame:
     """Columns of float64 and of text, as `Input.is_text` says."""
     cells: dict[str, Any] = {}
-    rng, background = np.random.default_rng(seed), model.background_
+    rng, background = np.random.default_rng(0), model.background_
     usual = background if not len(background) or is_made_up(background) else made_up(background)
     for index, feature in enumerate(features):
         odd = _telling_values(model, index)
