@@ -57,7 +57,7 @@ def stability_figure(study: Study, measure: Measure) -> go.Figure:
         }
         traces.append(trace | style.legend(model))
 
-    title = "Predicted less actual" if measure == "gap" else measures.titles[measure]
+    title = measures.gap_title if measure == "gap" else measures.titles[measure]
     ends = np.concatenate(reach)
     groups: dict[str, Any] = {
         "tickvals": places.tolist(),

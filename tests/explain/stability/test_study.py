@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from upslope.explain.stability import tables
 from upslope.explain.stability.finding import worst_finding
 from upslope.explain.stability.groups import group_columns, group_rows
 from upslope.explain.stability.study import drift_of, study_by
+from upslope.model.codes import Code
 
 
 @pytest.fixture(scope="module")
@@ -132,6 +134,49 @@ def test_changed_rows_are_the_finding_where_predictions_hold():
     frame.loc[frame.index[::3], "town"] = "B"
     found = worst_finding(fitted(frame, holdout=Holdout(by="date", column="sold"), log_target=True))
     assert found.sentence.startswith("The rows have changed: town ")
+
+
+def test_a_period_that_training_has_seen_is_no_change():
+    frame = sales(2)
+    frame.loc[frame["sold"] < "2021-01-01", "town"] = "A"
+    pair = fitted(frame, log_target=True)
+    assert drift_of(pair, "sold").features["town"].marked.max() > 0.25
+    assert worst_finding(pair).sentence.startswith("No group or period")
+
+
+def test_special_codes_are_groups_of_their_own():
+    frame = sales(0)
+    frame.loc[:299, "area"], frame.loc[300:499, "area"] = -9, -7
+    pair = fitted(frame)
+    roles = pair.experiment.roles
+    columns = tuple(
+        replace(each, codes=(Code(-9, "no record"), Code(-7))) if each.name == "area" else each
+        for each in roles.columns
+    )
+    test = fit_pair(pair.experiment.with_roles(replace(roles, columns=columns)), pair.dataset.table).test
+    groups = group_rows(test, "area")
+    assert groups.names[5:] == ("no record (code −9)", "code −7")
+    assert ((groups.codes == 5) == (test.X["area"] == -9)).all()
+    assert test.X["area"][groups.codes == 0].min() >= 50
+    assert group_rows(test.take(np.flatnonzero(groups.codes == 6)), "area").names == ("code −7",)
+
+
+def test_a_quantile_is_judged_by_the_share_of_outcomes_below_it():
+    def ninetieth(frame):
+        pair = fitted(frame, holdout=Holdout(by="date", column="sold"))
+        boosting = pair.experiment.boosting.edit(loss="quantile", quantile=0.9)
+        return fit_pair(pair.experiment.edit(boosting=boosting), pair.dataset.table)
+
+    pair = ninetieth(frame := sales(4))
+    assert worst_finding(pair).sentence.startswith("No group or period")
+    study, share = study_by(pair, "town"), np.mean(pair.test.y <= pair.constrained.predict(pair.test.X))
+    assert study.figures[CONSTRAINED][0].estimates["gap"].value == pytest.approx(share - 0.9)
+    assert list(study.measures.titles) == ["gap", "error"]
+    assert tables.groups_table(study, ["gap"]).lines[0][2].text.startswith(f"{100 * share:.3g}% (")
+
+    frame.loc[frame["sold"] > "2023-12-01", "price"] *= 1.3
+    said = worst_finding(ninetieth(frame)).sentence
+    assert re.fullmatch(r"Predictions run too low on new rows: \d\d% of .* and 90% should be\.", said)
 
 
 def test_chance_alone_is_rarely_a_finding():

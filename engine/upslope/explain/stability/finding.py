@@ -50,7 +50,14 @@ def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Finding:
     where = _where(study.grouping, worst.place) if study.grouping and worst.place else ""
     values = [figures[worst.place].estimates[worst.measure].value for figures in (own, other)]
     usual = own[0].estimates[worst.measure].value
-    if worst.measure == "gap":
+    if worst.measure == "gap" and measures.quantile is not None:
+        covered = [percent(measures.quantile + value) for value in values]
+        sentence = (
+            f"Predictions run too {'high' if values[0] > 0 else 'low'} {where or 'on new rows'}: "
+            f"{covered[0]} of the outcomes are at or below them, and {100 * measures.quantile:g}% should be."
+        )
+        theirs = f"has {covered[1]}"
+    elif worst.measure == "gap":
         what = "Predicted chances" if measures.is_yes_no else "Predictions"
         sentence = f"{what} run {_gap(measures, values[0])} {where or _over_time(study, own)}."
         theirs = f"runs {_gap(measures, values[1])}"
@@ -67,7 +74,7 @@ def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Finding:
     detail = f"That is on {group.rows:,} " + (
         "rows that training never saw" if pair.twins else "held-out rows"
     )
-    if worst.measure == "gap":
+    if worst.measure == "gap" and measures.quantile is None:
         predicted, actual = (measures.mean(each) for each in (group.predicted, group.actual))
         detail += f", with {predicted} predicted on average against {actual} actual"
     detail += (
@@ -117,7 +124,8 @@ def _gap(measures: Measures, gap: float) -> str:
 
 
 def _of_drift(pair: Pair, clock: str | None, call: Call) -> tuple[str, str] | None:
-    drift = drift_of(pair, clock, None, call)
+    """Rows drawn at random have their periods in training too, so one period's oddity is no change."""
+    drift = drift_of(pair, None if pair.experiment.holdout.by in ("random", "group") else clock, None, call)
     compared = {name: shift for name, shift in drift.features.items() if not shift.tells_time}
     shifts = {name: shift.marked_among(len(compared) * len(shift.psi)) for name, shift in compared.items()}
     name = max(shifts, key=lambda name: shifts[name].max(), default=None)

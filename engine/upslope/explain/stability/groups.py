@@ -14,6 +14,7 @@ from upslope.data.describe.value_input import as_typed, power_of_ten
 from upslope.data.roles import MOST_LEVELS
 from upslope.data.units import Quantity
 from upslope.errors import InputError
+from upslope.model.codes import without_codes
 
 Period = Literal["day", "week", "month", "quarter", "year"]
 
@@ -79,7 +80,7 @@ def group_rows(rows: Dataset, name: str, period: Period | None = None, in_time: 
         kind, period, (names, codes) = "levels", None, _levels(values)
     else:
         kind, period = "periods" if in_time else "bands", None
-        names, codes = _bands(values.to_numpy(), quantity.describing(values))
+        names, codes = _bands_and_codes(values.to_numpy(), quantity.describing(values, quantity.codes))
     names, codes = [*names, "missing"], np.where(codes < 0, len(names), codes)
     kept = np.bincount(codes, minlength=len(names)) >= (FEWEST_ROWS if rows.table.private else 1)
     places = np.where(kept, kept.cumsum() - 1, -1).astype(np.int8)
@@ -108,6 +109,15 @@ def _levels(values: "pd.Series[Any]") -> tuple[list[str], Ints]:
     places = np.append(np.full(len(levels), len(common)), -1)
     places[common] = np.arange(len(common))
     return [*levels[common], f"{present - len(common):,} other levels"], places[codes]
+
+
+def _bands_and_codes(encoded: Floats, quantity: Quantity) -> tuple[list[str], Ints]:
+    """A special code is no amount, so it is a group of its own."""
+    names, places = _bands(without_codes(encoded, [code.value for code in quantity.codes]), quantity)
+    for code in quantity.codes:
+        places[encoded == code.value] = len(names)
+        names.append(str(code))
+    return names, places
 
 
 def _bands(encoded: Floats, quantity: Quantity) -> tuple[list[str], Ints]:

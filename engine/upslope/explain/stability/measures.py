@@ -38,6 +38,7 @@ class Measures:
     target: Quantity
     cutoff: float | None  # encoded; a number has one only if the user has set it
     high_is_good: bool
+    quantile: float | None  # the share of the outcomes that should lie at or below their prediction
 
     @classmethod
     def of(cls, pair: Pair) -> Self:
@@ -54,6 +55,7 @@ class Measures:
             target,
             float(pair.response.encoded(cutoff(pair))) if decides else None,
             decision.high_is_good,
+            pair.experiment.boosting.quantile if pair.experiment.loss == "quantile" else None,
         )
 
     @property
@@ -65,15 +67,30 @@ class Measures:
         return self.kind in ("logged", "amount")
 
     @property
+    def has_ratios(self) -> bool:
+        """A ratio study asks for predictions in the middle of the outcomes."""
+        return self.is_amount and self.quantile in (None, 0.5)
+
+    @property
+    def gap_title(self) -> str:
+        if self.quantile is None:
+            return "Predicted less actual"
+        return f"Rows at or below the prediction, less {100 * self.quantile:g}%"
+
+    @property
     def titles(self) -> dict[Measure, str]:
         """The measures that apply, in the order in which they are shown."""
-        titles: dict[Measure, str] = {} if self.kind == "score" else {"gap": "Predicted against actual"}
+        gap = "Predicted against actual" if self.quantile is None else "Rows at or below"
+        titles: dict[Measure, str] = {} if self.kind == "score" else {"gap": gap}
         titles |= {"auc": "AUC"} if self.is_yes_no else {"error": "RMSE" + " (log)" * self.target.logged}
         titles |= {} if self.cutoff is None else {"approval": "Approval rate"}
-        return titles | ({"median": "Median ratio", "cod": "COD", "prd": "PRD"} if self.is_amount else {})
+        return titles | ({"median": "Median ratio", "cod": "COD", "prd": "PRD"} if self.has_ratios else {})
 
     def gap(self, rows: Outcomes, dispersion: float) -> Estimate:
-        """A share of the actual amount, and for other targets a difference."""
+        """A share of the actual amount, and for other targets a difference. A quantile's is one of shares."""
+        if self.quantile is not None:
+            covered = estimates.share_of(rows, rows.actual <= rows.predicted)
+            return Estimate(*(each - self.quantile for each in covered))
         if self.is_amount:
             return (estimates.logged_gap if self.kind == "logged" else estimates.relative_gap)(rows)
         return estimates.mean_gap(rows, dispersion)
@@ -94,7 +111,7 @@ class Measures:
             found["error"] = estimates.root_mean_square(rows)
         if self.cutoff is not None:
             found["approval"] = estimates.share_of(rows, (rows.predicted >= self.cutoff) == self.high_is_good)
-        if self.is_amount:
+        if self.has_ratios:
             real = rows._replace(
                 actual=self.target.real(rows.actual), predicted=self.target.real(rows.predicted)
             )
@@ -104,10 +121,10 @@ class Measures:
 
     def unit(self, measure: Measure) -> Quantity:
         """`real` and `format` of the result turn an estimate into what people read."""
+        if measure == "gap" and (self.kind == "chance" or self.quantile is not None):
+            return Quantity("gap", unit="points", scale=100)
         if measure == "approval" or (measure == "gap" and self.is_amount):
             return _SHARE
-        if measure == "gap" and self.kind == "chance":
-            return Quantity("gap", unit="points", scale=100)
         return self.target if measure in ("gap", "error") and not self.target.logged else _PLAIN
 
     def show(self, measure: Measure, value: float, with_unit: bool = True) -> str:
@@ -128,6 +145,12 @@ class Measures:
         if np.isnan(found.low):
             return ""
         return f"{self.show(measure, found.low, False)} to {self.show(measure, found.high, False)}"
+
+    def predicted(self, figures: Figures) -> str:
+        """What a group's gap is the gap of."""
+        if self.quantile is None:
+            return self.mean(figures.predicted)
+        return _SHARE.format(round(self.quantile + figures.estimates["gap"].value, 3))
 
     def mean(self, encoded: float) -> str:
         """A mean outcome or prediction."""

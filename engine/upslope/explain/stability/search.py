@@ -17,6 +17,8 @@ from upslope.kernels.parallel import run_tasks
 
 # What is large enough to mention. A gap counts in the model's RMSEs, and is at least 1% of an amount.
 GAP_IN_RMSES, LEAST_RELATIVE_GAP, MORE_ERROR, LESS_AUC = 0.1, 0.01, 0.5, 0.05
+LEAST_SHARE_GAP = 0.03  # A quantile's gap is a share of the rows.
+MOST_TIED = 0.05  # Where more outcomes share one value, even a true quantile misses its share.
 
 
 class Weakness(NamedTuple):
@@ -43,6 +45,10 @@ def worst_weakness(
     error = estimates.root_mean_square(everyone).value
     least_gap = GAP_IN_RMSES * error / (float(rows.shares @ rows.actual) if measures.kind == "amount" else 1)
     least_gap = max(least_gap, LEAST_RELATIVE_GAP if measures.is_amount else 1e-9 * np.abs(rows.actual).max())
+    least_error = least_gap
+    if measures.quantile is not None:
+        tied = np.unique(rows.actual, return_counts=True)[1].max() / len(rows.actual)
+        least_gap = LEAST_SHARE_GAP if tied <= MOST_TIED else np.inf
     auc = estimates.area_under_curve(everyone).value if measures.is_yes_no else np.nan
     found, usual_gap = [], 0.0
     if measures.kind != "score" and abs((gap := measures.gap(everyone, dispersion)).value) >= least_gap:
@@ -61,7 +67,7 @@ def worst_weakness(
                 yield "auc", -own.beyond(auc) / LESS_AUC
         elif measures.kind == "logged" or kind == "periods":
             own = estimates.root_mean_square(group)
-            if own.value >= max(error * (1 + MORE_ERROR), least_gap):
+            if own.value >= max(error * (1 + MORE_ERROR), least_error):
                 yield "error", own.beyond(error) / error / MORE_ERROR
 
     def weaknesses(grouping: Grouping) -> list[Weakness]:

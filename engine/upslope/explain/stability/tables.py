@@ -25,6 +25,11 @@ _ABOUT: dict[Measure, str] = {
 
 
 def about(measures: Measures, measure: Measure) -> str:
+    if measure == "gap" and measures.quantile is not None:
+        return (
+            "The share of rows whose outcome is at or below their prediction, against the "
+            f"{100 * measures.quantile:g}% that it should be. Below zero, predictions run low."
+        )
     geometric = measure == "gap" and measures.kind == "logged"
     return _ABOUT[measure].replace("mean", "geometric mean") if geometric else _ABOUT[measure]
 
@@ -38,7 +43,7 @@ def group_names(study: Study) -> list[str]:
 def groups_table(study: Study, shown: list[Measure]) -> TextTable:
     """A line for each group, and a column for each of these measures and each model."""
     measures = study.measures
-    with_actual = "gap" in shown or measures.is_yes_no
+    with_actual = ("gap" in shown and measures.quantile is None) or measures.is_yes_no
     header = [Cell(study.grouping.quantity.label if study.grouping else ""), Cell("Rows")]
     header += [Cell("Actual")] * with_actual
     header += [
@@ -99,7 +104,7 @@ def _cell(measures: Measures, measure: Measure, figures: Figures) -> Cell:
     found = figures.estimates[measure]
     text = measures.show(measure, found.value)
     if measure == "gap":
-        text = f"{measures.mean(figures.predicted)} ({text})"
+        text = f"{measures.predicted(figures)} ({text})"
     return Cell(text, measures.interval(measure, found))
 
 

@@ -43,6 +43,6 @@ def _groups(study: Study, drawn: Measure, label: str) -> list[Block]:
         Part(title, "", [Chart(stability_figure(study, drawn), title)]),
         Part("", "", table([each for each in measures.titles if each not in RATIO_MEASURES])),
     ]
-    if measures.is_amount:
+    if measures.has_ratios:
         blocks.append(Part(f"Ratio study, by {label}", "", table(list(RATIO_MEASURES))))
     return blocks
