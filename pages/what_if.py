@@ -96,7 +96,7 @@ def _why(case: Case, value_inputs: ValueInputs, now: _Predictions) -> None:
         good = (now[model] >= cutoff(case.pair)) == high_is_good
         reasons = [
             f"1. {text(value)}, which **{text(effect)}**."
-            for value, effect in cases.reasons(case, each, good)
+            for value, effect in cases.reasons(case, model, each, good)
         ]
         with column.container(key=f"reasons-{model.role}", gap="xsmall"):
             st.markdown(f"{model_name(model)}: what most {'helps' if good else 'hurts'} this row")

@@ -40,7 +40,10 @@ def test_reasons_are_those_of_the_screen_in_the_users_wording():
     written = predict(TableModel.of(pair), loans(), "--reasons").filter(like="reason_").fillna("")
     for row in range(25):
         case = Case(pair, row)
-        shown = [words for words, _ in what_if.reasons(case, explain_rows(pair.constrained, case.matrix))]
+        shown = [
+            words
+            for words, _ in what_if.reasons(case, pair.labels[0], explain_rows(pair.constrained, case.matrix))
+        ]
         assert [words for words in written.loc[row] if words] == shown
     assert written["reason_1"].str.fullmatch(r"Only [\d.]+ in savings").any()
     assert (written == "Where you live").any(axis=None)

@@ -62,3 +62,14 @@ def test_coverage_is_for_new_groups_when_groups_are_held_out():
 
 def test_too_few_rows_give_none():
     assert Interval.fit(pd.DataFrame({"a": range(30)}), np.arange(30.0), None, None) is None
+
+
+@pytest.mark.parametrize(("quantile", "inside"), [(0.1, True), (0.9, True), (0.99, False)])
+def test_it_holds_a_predicted_quantile_that_lies_between_its_own(quantile, inside):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.random(600), "target": rng.normal(size=600)})
+    experiment, table = open_file(frame.to_csv(index=False).encode(), "noise.csv")
+    pair = fit_pair(experiment.edit(boosting={"loss": "quantile", "quantile": quantile}), table)
+    rows = pair.constrained.encode(pair.test.X)
+    (low, high), predicted = interval_of(pair).ends(rows), pair.constrained.response(rows)
+    assert ((low <= predicted) & (predicted <= high)).all() == inside

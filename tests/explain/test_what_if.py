@@ -37,11 +37,26 @@ def test_every_model_compares_a_value_with_the_same_average(opened):
     said = set()
     for model in MODEL_NAMES:
         case = Case(fit_pair(experiment.edit(model=model), table), 4, {"area": 3900.0})
-        for found in cases.shares(case).values():
-            said.add(cases.reasons(case, found, good=True)[0][0])
+        for label, found in cases.shares(case).items():
+            said.add(cases.reasons(case, label, found, good=True)[0][0])
     (reason,) = said
     average = float(reason.removeprefix("area: 3,900 (average: ").removesuffix(")").replace(",", ""))
     assert average == pytest.approx(table.frame["area"].mean(), rel=0.02)
+
+
+def test_each_models_reasons_are_on_its_own_scale():
+    X, y, _ = houses()
+    frame = X.drop(columns="grade").assign(target=y > np.median(y))
+    experiment, table = open_file(frame.to_parquet(), "houses.parquet")
+    forest = experiment.edit(model="forest", forest={"n_estimators": 10}, signs={"area": 1})
+    case = Case(fit_pair(forest, table), 4, {"area": 3900.0})
+    (signed, odds), (free, chance) = cases.shares(case).items()
+    factor = float(cases.reasons(case, signed, odds, True)[0][1].removeprefix("multiplies the odds by "))
+    points = float(cases.reasons(case, free, chance, True)[0][1].split()[-2])
+    assert factor == pytest.approx(np.exp(odds.values.max()), rel=0.01)
+    assert points == pytest.approx(100 * chance.values.max(), abs=0.5)
+    assert cases.background_note(case).endswith("the odds. The unconstrained model adds its effects up.")
+    assert case.scales[signed].label(-0.002) == "odds ÷1.002"
 
 
 def test_each_kind_of_model_keeps_a_cutoff_in_its_own_units(opened):

@@ -54,10 +54,6 @@ class Case:
     def scales(self) -> dict[ModelLabel, Scale]:
         return {name: Scale.of(model, self.pair.response) for name, model in self.pair.models.items()}
 
-    @property
-    def scale(self) -> Scale:
-        return self.scales[CONSTRAINED]
-
     def unedited(self) -> "Case":
         return Case(self.pair, self.number)
 

@@ -51,16 +51,17 @@ class Scale:
         return f"{'raises' if contribution >= 0 else 'lowers'} the {what} by {self._size(contribution)}"
 
     def note(self) -> str:
-        """How to read contributions on this scale."""
+        """How to read contributions on this scale, as what follows the name of a model."""
         return {
-            "identity": "The effects add up to the prediction.",
-            "log": "This model works in logarithms, so the effects are percentages that compound.",
-            "logit": "This model works in log-odds, so each effect multiplies or divides the odds.",
+            "identity": "adds its effects up",
+            "log": "works in logarithms, so its effects are percentages that compound",
+            "logit": "works in log-odds, so its effects multiply or divide the odds",
         }[self.kind]
 
     def _size(self, contribution: float) -> str:
         if self.kind == "logit":
-            return _NUMBER.format(np.exp(abs(contribution)), 3)
+            factor = np.exp(abs(contribution))
+            return _NUMBER.format(factor, 3 if factor >= 1.005 else 5)
         if self.kind == "log":
             return f"{_NUMBER.format(abs(np.expm1(contribution)) * 100, 2)}%"
         if self.quantity.kind == "share":

@@ -40,7 +40,8 @@ def interval_of(pair: Pair, call: Call = directly) -> PairInterval | None:
     interval = call(_fitted, pair.train.unlabelled, pair.experiment.holdout, pair.signs)
     if interval is None:
         return None
-    found = PairInterval(interval, None if pair.experiment.loss == "quantile" else pair.constrained)
+    level = pair.experiment.boosting.quantile if pair.experiment.loss == "quantile" else 0.5
+    found = PairInterval(interval, pair.constrained if abs(2 * level - 1) <= COVERAGE else None)
     return found._replace(coverage=call(_coverage, found, pair.test.unlabelled))
 
 

@@ -40,7 +40,7 @@ def changes(
     }
 
 
-def reasons(case: Case, found: Contributions, good: bool = False) -> list[tuple[str, str]]:
+def reasons(case: Case, model: ModelLabel, found: Contributions, good: bool = False) -> list[tuple[str, str]]:
     """The features that most hurt the row or, if its decision is `good`, that most help it.
 
     Each comes as its value and what that does to the prediction. The user's wording is for bad news only.
@@ -51,7 +51,7 @@ def reasons(case: Case, found: Contributions, good: bool = False) -> list[tuple[
         name, pair = found.features[feature], case.pair
         quantity, wording = pair.dataset.quantities[name], pair.experiment.reason_wording.get(name, "")
         (value,) = in_words(pair.constrained, feature, [case.values[name]], quantity, "" if good else wording)
-        listed.append((value, case.scale.phrase(found.values[0, feature])))
+        listed.append((value, case.scales[model].phrase(found.values[0, feature])))
     return listed
 
 
@@ -64,8 +64,16 @@ def background_note(case: Case) -> str:
     return (
         f"Effects are exact Shapley contributions (interventional). They compare this row with a background "
         f"of {len(case.pair.constrained.background_)} made-up rows, whose values are spread like the table's"
-        f"{weighted}; the typical prediction is the model's average over those. {case.scale.note()}"
+        f"{weighted}; the typical prediction is the model's average over those. {_scale_note(case)}"
     )
+
+
+def _scale_note(case: Case) -> str:
+    """The two models can work on different scales, as a yes/no forest does with signs and without."""
+    notes = {model: scale.note() for model, scale in case.scales.items()}
+    if len(distinct := set(notes.values())) == 1:
+        return f"Each model {distinct.pop()}."
+    return " ".join(f"{model.subject} {note}." for model, note in notes.items())
 
 
 def shown_beside(response: Quantity, prediction: float, level: float) -> str:
