@@ -48,9 +48,6 @@ with st.container(border=True):
         with st.container(height=170 if len(notes) > 6 else "content", border=False):
             st.caption("\n".join(f"- {text(note)}" for note in notes))
 
-with st.container(border=True, key="own-model"):
-    own_model()
-
 spotted_offer()
 giveaways(parts.train)
 
@@ -61,6 +58,9 @@ with predict:
 with hold_out:
     st.subheader("Rows held out for testing", anchor=False)
     holdout_settings(parts)
+
+with st.container(border=True, key="own-model"):
+    own_model()
 
 tabs(
     {

@@ -33,8 +33,8 @@ def scores(pair: Pair) -> list[ScoreLine]:
     )
     if pair.constrained is pair.reference:
         st.caption("With no constraint yet, the two models are the same.")
-    if not pair.preview and (chosen := what_was_tuned(pair.experiment, pair.train)):
-        st.caption(f"{chosen} To set your own, open Settings.")
+    if not pair.preview and (chosen := what_was_tuned(pair.experiment)):
+        st.caption(f"{chosen} See Settings.")
     for caution in cautions(pair, labelled("Scoring the held-out rows")):
         st.caption(f":orange[:material/warning:] {text(caution)}")
     return lines

@@ -46,7 +46,7 @@ def test_the_search_runs_once_and_a_sign_is_one_fit_with_the_same_settings():
     pair = fit_pair(first.experiment.with_signs({"c": 1}), table, steps)
     assert steps.run == [fit_model]
     assert pair.constrained.get_params() == pair.reference.get_params() | {"monotonic_cst": {"c": 1}}
-    assert f"{pair.reference.n_estimators_} trees" in what_was_tuned(pair.experiment, pair.train)
+    assert f"{pair.reference.n_estimators_} trees" in what_was_tuned(pair.experiment)
     assert pricing.total_cost(pair, steps).boosted is None and steps.run.count(fit_model) == 1
 
 
@@ -66,7 +66,7 @@ def test_an_override_keeps_the_other_chosen_settings_and_is_saved():
     chosen = fit_pair(experiment, table).experiment.boosting
     own = experiment.edit(boosting=chosen.edit(tune=False, n_estimators=7))
     pair = fit_pair(experiment_from_text(experiment_to_text(own)), table, steps)
-    assert search not in steps.run and not what_was_tuned(pair.experiment, pair.train)
+    assert search not in steps.run and not what_was_tuned(pair.experiment)
     assert (pair.constrained.n_estimators_, pair.constrained.subsample) == (7, chosen.subsample)
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from upslope.experiment.opening import describe_features, open_file
@@ -36,6 +37,14 @@ def test_the_sentences_state_the_rule_and_who_breaks_it(pair):
     said = finding(pair, "$x$", *both_curves(pair, "$x$"))
     assert "for all of the 240 sampled rows" in said
     assert said.endswith("for none.")
+
+
+def test_a_rule_that_neither_model_breaks_takes_one_line():
+    frame = pd.DataFrame({"a": np.arange(200) % 2, "target": np.arange(200) % 2 * 9 + np.arange(200) / 99})
+    experiment, table = open_file(frame.to_csv(index=False).encode(), "steps.csv")
+    pair = fit_pair(experiment.edit(signs={"a": 1}), table)
+    assert [line.name for line in score_lines(pair)] == ["RMSE", "MAE", "R²", "Wrong-way curves", "Fit time"]
+    assert finding(pair, "a", *both_curves(pair, "a")).startswith("Both models keep this rule")
 
 
 def test_a_users_features_are_described_by_their_range(pair):

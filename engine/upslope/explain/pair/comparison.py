@@ -93,6 +93,8 @@ def finding(pair: Pair, feature: str, constrained: Curves, reference: Curves) ->
             "rows. Click ↑ or ↓ beside it to impose a direction."
         )
     broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (reference, constrained))
+    if not broken and not kept:
+        return f"Both models keep this rule for all of the {rows:,} sampled rows."
     by = ""
     if broken:
         typical = falls_along(pair.reference, reference, sign, pair.response).judged(0).typical

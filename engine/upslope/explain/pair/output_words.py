@@ -25,12 +25,10 @@ def quantile_note(experiment: Experiment) -> str:
     )
 
 
-def what_was_tuned(experiment: Experiment, train: Dataset) -> str:
+def what_was_tuned(experiment: Experiment) -> str:
     """`experiment` holds the chosen settings. Empty if nothing was chosen."""
     if not is_tuned(experiment):
         return ""
     chosen = experiment.boosting
-    return (
-        f"Tuned on the training rows: {chosen.n_estimators:,} trees of up to {chosen.max_leaf_nodes} leaves, "
-        f"at a learning rate of {chosen.learning_rate:g}. {never_negative(experiment, train)}"
-    ).strip()
+    trees = f"{chosen.n_estimators:,} trees of up to {chosen.max_leaf_nodes} leaves"
+    return f"Tuned on the training rows: {trees}{', whose effects multiply' * chosen.log_link}."

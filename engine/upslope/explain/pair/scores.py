@@ -59,7 +59,7 @@ def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
 
 
 def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
-    """How badly each model breaks the signs on the sampled rows, and then the strict count."""
+    """How badly each model breaks the signs on the sampled rows, if any does, and the strict count."""
     both, signs, found = signed_dependences(pair, call), pair.signs, []
     for model, curves in zip(pair.models.values(), both, strict=True):
         broken = [name for name, sign in signs.items() if curves[name].wrong_way_share(sign)]
@@ -72,7 +72,7 @@ def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
         return size_text(pair.response, amount) if amount else "none"
 
     rows, tolerance = f"the {found[0].n_rows:,} sampled rows", size_text(pair.response, found[0].tolerance)
-    return [
+    sizes = [
         line(
             "Typical wrong move",
             f"Each of {rows} has a largest move against any sign. This is the median of those that occur.",
@@ -82,7 +82,7 @@ def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
             "Worst wrong move", f"The largest move against any sign in {rows}.", lambda each: size(each.worst)
         ),
         line(
-            f"Rows over {tolerance}",
+            f"Wrong moves over {tolerance}",
             f"Of {rows}, those with a move against a sign that exceeds the tolerance, which Audit sets.",
             lambda each: percent(each.share),
         ),
@@ -92,12 +92,13 @@ def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
             f"{pair.response.format(found[0].cutoff)} the wrong way.",
             lambda each: f"{each.flips:,} of {each.n_rows:,}" if each.flips else "none",
         ),
-        ScoreLine(
-            "Wrong-way curves, all signs" if len(signs) > 1 else "Wrong-way curves",
-            "Of the sampled rows' curves for all signed features, those that break their sign at all.",
-            *(percent(wrong_way_share(curves, signs) or 0.0) for curves in both),
-        ),
     ]
+    strict = ScoreLine(
+        "Wrong-way curves",
+        "Of the sampled rows' curves for all signed features, those that break their sign at all.",
+        *(percent(wrong_way_share(curves, signs) or 0.0) for curves in both),
+    )
+    return [*sizes, strict] if any(each.worst for each in found) else [strict]
 
 
 def _score_line(pair: Pair, metric: Metric, constrained: float, reference: float) -> ScoreLine:

@@ -23,6 +23,7 @@ def section(subject: Subject) -> Section:
     if pair.dataset.classes:
         blocks.append(_decisions(subject, pair.dataset.classes))
     verdict, *others = accuracy_in_words(pair, call)
+    others += filter(None, [quantile_note(pair.experiment)])
     return Section("accuracy", "How accurate it is", blocks, Answer("How accurate is it?", verdict, others))
 
 
@@ -46,7 +47,7 @@ def _scores(subject: Subject) -> TextTable:
 
 def _about_predictions(subject: Subject) -> list[Block]:
     pair = subject.pair
-    notes = [quantile_note(pair.experiment), never_negative(pair.experiment, pair.train)]
+    notes = [never_negative(pair.experiment, pair.train)]
     if found := interval.interval_of(pair, subject.call):
         notes.append(f"Each prediction has an {interval.NAME}. {interval.coverage_in_words(pair, found)}")
     return [Text(note) for note in notes if note]

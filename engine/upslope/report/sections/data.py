@@ -64,12 +64,13 @@ def _features(pair: Pair, missing: dict[str, float]) -> TextTable:
     lines = []
     for name, quantity in pair.dataset.quantities.items():
         levels = f", {counted(len(quantity.levels), 'level')}" if quantity.levels else ""
+        codes = ", ".join(map(str, quantity.codes))
         about = ": ".join(filter(None, [name * (name != quantity.label), quantity.description]))
         sign = pair.sign(name)
         lines.append(
             [
                 Cell(quantity.axis_title, about),
-                Cell(_KINDS[quantity.kind] + levels),
+                Cell(_KINDS[quantity.kind] + levels, codes),
                 Cell(percent(missing[name]) if missing[name] else "none"),
                 Cell(sign.mark, tone="constrained" if sign else ""),
             ]

@@ -13,7 +13,7 @@ from upslope.report.reasons import reason_for
 
 _MOST_LINKS = 3
 _PROVED = (
-    "“Proved” comes from the model's own structure, and covers every value that an input can have, not only "
+    "“Proved” comes from the model's own structure, and covers every ordinary value of an input, not only "
     "the rows at hand. A rule is broken if a prediction goes the wrong way anywhere, however slightly."
 )
 
