@@ -11,6 +11,7 @@ from upslope.experiment.pair import fit_model, fit_pair
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.tuning import search
 from upslope.explain import pricing
+from upslope.explain.cost import Difference
 from upslope.explain.pair.output_words import what_was_tuned
 
 
@@ -87,3 +88,19 @@ def test_true_signs_cost_nothing_and_a_false_one_is_found(model):
     assert true.finding != "cost" and true.of_rules.cost < 0.02
     assert false.finding == "cost" and 0.02 < false.of_rules.cost < 0.08
     assert [pricing.sign_cost(pair, name).of_rules.is_cost for name in ("c", "proxy")] == [False, True]
+
+
+def test_rules_that_the_free_model_keeps_anyway_cost_nothing(monkeypatch):
+    random = np.random.default_rng(0)
+    a, b = random.integers(2, size=(2, 600))
+    frame = pd.DataFrame({"a": a, "b": b, "y": 3 * a + 3 * b + random.normal(size=600)})
+    experiment, table = open_file(frame.to_csv(index=False).encode(), "steps.csv")
+    luck = Difference("RMSE", 1.0, 1.02, 0.02, 0.01, 0.03, True)
+    monkeypatch.setattr(pricing, "held_out_difference", lambda *_: luck)
+
+    true, mixed = (fit_pair(experiment.edit(signs={"a": 1, "b": sign}), table) for sign in (1, -1))
+    cost = pricing.total_cost(true)
+    assert cost.headline == "No measurable cost" and "proved to keep" in pricing.cost_text(true, cost)[1]
+    assert pricing.total_cost(mixed).finding == "cost"
+    said = pricing.sign_costs_text(mixed, {name: pricing.sign_cost(mixed, name) for name in "ab"})
+    assert said == "There is a measurable cost to the sign of b (RMSE 2.0% higher). The others show none."

@@ -1,7 +1,7 @@
 """What do an experiment's signs cost? The held-out differences, and the plain sentences that state them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ from upslope.experiment.tuning import for_pricing
 from upslope.explain.cost import LEVEL, Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
+from upslope.explain.rules import check_sign
 from upslope.explain.words.differences import amount, change_text, interval_text
 from upslope.explain.words.phrases import apart, counted, joined
 from upslope.model.estimator import Model
@@ -23,11 +24,12 @@ from upslope.model.estimator import Model
 BOOSTED = "Tuned boosting"
 SMALL = 0.01
 
-Finding = Literal["cost", "small cost", "method's cost", "none", "gain"]
+Finding = Literal["cost", "small cost", "method's cost", "kept anyway", "none", "gain"]
 HEADLINES: dict[Finding, str] = {
     "cost": "A measurable cost",
     "small cost": f"A measurable cost, but under {SMALL:.0%}",
     "method's cost": "No measurable cost",
+    "kept anyway": "No measurable cost",
     "none": "No measurable cost",
     "gain": "No measurable cost",
 }
@@ -35,6 +37,8 @@ _MEANINGS: dict[Finding, str] = {
     "cost": "That is more than the luck of which rows were held out can explain.",
     "small cost": "That is more than luck can explain, but little enough that few would notice it.",
     "method's cost": "So what the model on screen loses comes from how it is trained, not from the rules.",
+    "kept anyway": "But the better model is proved to keep the rules too, so the difference comes from "
+    "training, not from the rules.",
     "gain": "On these rows the constrained model is the more accurate one, by more than luck can explain.",
 }
 _OWNERS = {"forest": "forest", "boosting": "boosted model", "svm": "SVM"}
@@ -47,6 +51,7 @@ class Cost:
     model: str
     own: Difference
     boosted: Difference | None = None
+    kept_anyway: bool = False  # The verdict's better model is proved to keep the signs that it was not given.
 
     @property
     def differences(self) -> dict[str, Difference]:
@@ -59,6 +64,8 @@ class Cost:
     @property
     def finding(self) -> Finding:
         found = self.of_rules
+        if found.is_cost and self.kept_anyway:
+            return "kept anyway"
         if found.is_cost:
             share = found.cost if found.relative else found.cost / (found.baseline or found.cost)
             return "small cost" if share < SMALL else "cost"
@@ -94,26 +101,32 @@ def _compared(
 
 
 def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
-    def difference(experiment: Experiment) -> Difference:
-        def fitted(recipe: Recipe) -> Model:
-            if recipe == Recipe.of(pair.experiment):
-                return pair.constrained
-            if recipe == Recipe.of(pair.experiment, constrained=False):
-                return pair.reference
-            return call(fit_model, recipe, pair.train.unlabelled).model
+    def fitted(recipe: Recipe) -> Model:
+        if recipe == Recipe.of(pair.experiment):
+            return pair.constrained
+        if recipe == Recipe.of(pair.experiment, constrained=False):
+            return pair.reference
+        return call(fit_model, recipe, pair.train.unlabelled).model
 
+    def baseline(experiment: Experiment) -> Model:
         if lifted is None:
-            baseline = Recipe.of(experiment, constrained=False)
-        else:
-            baseline = Recipe.of(experiment.with_signs({lifted: 0}))
-        return held_out_difference(pair, fitted(Recipe.of(experiment)), fitted(baseline), call)
+            return fitted(Recipe.of(experiment, constrained=False))
+        return fitted(Recipe.of(experiment.with_signs({lifted: 0})))
+
+    def difference(experiment: Experiment) -> Difference:
+        return held_out_difference(pair, fitted(Recipe.of(experiment)), baseline(experiment), call)
 
     experiment = pair.experiment
     name, own = f"{MODEL_NAMES[experiment.model]}, as on screen", difference(experiment)
     if experiment.model == "svm":  # It is solved to the optimum.
         return Cost(name, own)
     judge = for_pricing(experiment, pair.train, call)
-    return Cost(name, own, None if Recipe.of(judge) == Recipe.of(experiment) else difference(judge))
+    cost = Cost(name, own, None if Recipe.of(judge) == Recipe.of(experiment) else difference(judge))
+    if not cost.of_rules.is_cost:
+        return cost
+    freer, freed = baseline(judge), pair.signs if lifted is None else {lifted: pair.signs[lifted]}
+    verdicts = (call(check_sign, freer, pair.test, *rule) for rule in freed.items())
+    return replace(cost, kept_anyway=all(verdict.status == "proved" for verdict in verdicts))
 
 
 def cost_text(pair: Pair, cost: Cost) -> list[str]:
@@ -142,7 +155,7 @@ def how_to_read(pair: Pair) -> str:
     caption = (
         f"The dot is the difference on the held-out rows, and the bar is its {LEVEL:.0%} interval from "
         "resampling those rows for both models alike (a paired bootstrap). A bar that lies wholly to the "
-        "right of the line is a measurable cost."
+        "right of the line is a measurable loss."
     )
     if pair.experiment.model != "svm":
         caption += (
@@ -157,7 +170,7 @@ def sign_costs_text(pair: Pair, costs: Mapping[str, Cost]) -> str:
     dear = [
         f"{pair.dataset.quantities[name].label} ({found.metric} {change_text(found)})"
         for found, name in ranked
-        if found.is_cost
+        if found.is_cost and not costs[name].kept_anyway
     ]
     if not dear:
         return "No single sign has a measurable cost of its own."

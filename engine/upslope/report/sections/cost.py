@@ -3,6 +3,7 @@
 from upslope.charts.audit import cost_figure
 from upslope.explain import pricing
 from upslope.explain.cost import Difference
+from upslope.explain.metrics import RMSE
 from upslope.explain.words.differences import brief_text
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 
@@ -27,7 +28,10 @@ def _in_brief(cost: pricing.Cost) -> list[str]:
     def stated(difference: Difference) -> str:
         return "is unchanged" if difference.low == difference.high == 0 else f"is {brief_text(difference)}"
 
-    measure = "the typical miss" if cost.own.relative else "its mark for ranking, out of 1,"
+    if cost.kept_anyway:
+        return ["The best model that we could train without the rules is proved to keep them anyway."]
+    miss = "the typical miss" if cost.own.metric == RMSE.name else "the error"
+    measure = miss if cost.own.relative else "its mark for ranking, out of 1,"
     if cost.boosted is None:
         return [f"With the rules, {measure} {stated(cost.own)}."]
     return [
