@@ -28,6 +28,8 @@ def advice_view() -> None:
         return
     advice = advising.advice_for(experiment, train, labelled("Asking the data"))
     st.markdown(text(advising.advice_summary(train, advice)))
+    if linked := advising.links_text(train, advice, labelled("Looking for linked columns")):
+        st.caption(text(linked))
     spotted_offer()
     if warnings := advising.conflicts(experiment, train, advice.trends):
         st.warning("\n\n".join(map(text, warnings.values())), icon=":material/warning:")

@@ -7,6 +7,7 @@ import pytest
 from tests.data.tables import dataset_of
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
+from upslope.explain.advising import advice_for, links_text
 from upslope.explain.links.finding import Sample, links_of
 from upslope.explain.links.moving import open_links
 from upslope.explain.links.words import link_text
@@ -89,3 +90,14 @@ def test_signing_the_partners_or_leaving_them_out_closes_the_gap(opened):
         assert (signed.constrained.predict(moved) >= signed.constrained.predict(X)).all()
     contrary = experiment.with_signs({"basement": -1})
     assert not any(each.signable(contrary) for each in open_links(fit_pair(contrary, table), feature="total"))
+
+
+def test_advice_says_why_a_sum_and_its_parts_show_no_effect():
+    experiment, table = open_file(houses().to_csv(index=False).encode(), "houses.csv")
+
+    def said(chosen):
+        train = fit_pair(chosen, table).train
+        return links_text(train, advice_for(chosen, train))
+
+    assert "That applies to total, upstairs and basement" in said(experiment)
+    assert said(experiment.edit(left_out=["upstairs"])) == ""

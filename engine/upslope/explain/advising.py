@@ -10,6 +10,7 @@ from upslope.explain.advice import MOST_FEATURES, Advice, advice_on, trends_in
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.signed_fits import TooFewRows
 from upslope.explain.evidence.trends import Trend
+from upslope.explain.links import finding
 from upslope.explain.words.differences import change_text
 from upslope.explain.words.phrases import counted, joined, named, outcome, uncapitalised
 from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign
@@ -118,6 +119,25 @@ def advice_summary(train: Dataset, advice: Advice) -> str:
     if labels("free", False):
         sentences.append(f"They show no clear effect of {labels('free', False)}.")
     return " ".join(sentences)
+
+
+def links_text(train: Dataset, advice: Advice, call: Call = directly) -> str:
+    """Why linked features show no clear effect. Empty if there are none."""
+    unclear = tuple(name for name, trend in advice.trends.items() if not trend.clear)
+    linked = [named(train.quantities[name]) for name in call(_linked, train.unlabelled, unclear)]
+    if not linked:
+        return ""
+    return (
+        "A sum or a near copy of other features cannot move while they are held fixed, which can hide a "
+        f"strong effect. That applies to {joined(linked, most=8)}: leave one of each such set out to see it."
+    )
+
+
+def _linked(train: Dataset, names: tuple[str, ...]) -> list[str]:
+    if not names:
+        return []
+    sample = finding.Sample.of(train)
+    return [name for name in names if finding.links_of(sample, name)]
 
 
 def caution_text(experiment: Experiment, train: Dataset, trends: Mapping[str, Trend], name: str) -> str:

@@ -15,7 +15,8 @@ def section(subject: Subject) -> Section | None:
         return None
     warnings = advising.conflicts(experiment, train, advice.trends)
     blocks: list[Block] = [Text(warning, "caution") for warning in warnings.values()]
-    blocks.append(Text(advising.basis_text(train, advice), "note"))
+    notes = advising.links_text(train, advice, subject.call), advising.basis_text(train, advice)
+    blocks += [Text(note, "note") for note in notes if note]
     part = Part(
         advising.support_text(experiment, train, advice), advising.advice_summary(train, advice), blocks
     )
