@@ -132,7 +132,7 @@ def key(text):
         (lambda: b"", "not a model file"),
         (lambda: pickle.dumps(Ridge()), "pickle"),
         (lambda: b'{"a": 1}', "not an XGBoost model"),
-        (lambda: b'{"a":' * 100_000, "nested too deeply"),
+        (lambda: b'{"a":' * 200_000, "nested too deeply"),
         (lambda: b'{"a":' + b"[" * 5_000_000, "names and settings"),
         (lambda: b'{"a":[' + b"{}," * 7_000_000 + b"1]}", "names and settings"),
         (lambda: b'{"' + b'\\"' * 2_000_000, "cut short"),
