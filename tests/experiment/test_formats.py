@@ -132,6 +132,17 @@ def test_version_1_of_a_link_to_an_upload_still_opens():
     assert saved.roles["rating"].order == ("good", "fair", "poor")
 
 
+def test_version_2_still_opens():
+    saved = experiment_from_text((SAMPLES / "version-2-upload.upslope.json").read_bytes())
+    table = table_for(saved, (SAMPLES / "loans.csv").read_bytes())
+    assert from_link((SAMPLES / "version-2-upload.link").read_text().strip()).open(table) == saved
+    assert (saved.sign("income").turn, saved.rank("income", -9)) == (60, "worst")
+    assert (saved.title, saved.quantity(table, "income").label) == ("Loans in 2026", "Yearly income")
+    assert saved.boosting.tune and saved.reason_wording == {"income": "Income is unusual"}
+    review = from_link((SAMPLES / "version-2-review.link").read_text().strip())
+    assert table_for(review).model.digest == review.reference.digest
+
+
 @pytest.mark.parametrize("name", ["padded", "commas"])
 def test_what_was_saved_on_a_file_that_was_misread_then_still_opens(name):
     saved = SAMPLES / "misread" / name
