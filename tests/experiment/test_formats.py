@@ -13,6 +13,7 @@ from upslope.experiment import migration
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.link import from_link, read_linked, to_link
 from upslope.experiment.opening import open_file, open_named, table_for
+from upslope.experiment.pair import fit_pair
 from upslope.experiment.uploads import read_upload
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -140,7 +141,7 @@ def test_version_2_still_opens():
     assert (saved.title, saved.quantity(table, "income").label) == ("Loans in 2026", "Yearly income")
     assert saved.boosting.tune and saved.reason_wording == {"income": "Income is unusual"}
     review = from_link((SAMPLES / "version-2-review.link").read_text().strip())
-    assert table_for(review).model.digest == review.reference.digest
+    assert fit_pair(review, table_for(review)).reference_label.name == "LightGBM"
 
 
 @pytest.mark.parametrize("name", ["padded", "commas"])
