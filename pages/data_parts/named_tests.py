@@ -46,7 +46,7 @@ def test_file_box() -> None:
     if file is None or file.file_id == st.session_state.get("test-file-seen"):
         return
     answers = st.session_state.setdefault("test-file-options", {})
-    options = answers.get(file.file_id, ReadOptions(kept_levels=state.experiment().source.kept_levels))
+    options = answers.get(file.file_id, state.experiment().source.with_its_levels(ReadOptions()))
     me, earlier = viewer(), viewer().test_file
     try:
         reading = file.getvalue(), file.name, options

@@ -8,6 +8,7 @@ import streamlit as st
 
 from pages.controls.text import show_error, text
 from pages.controls.widgets import action, bound
+from pages.data_parts.upload import read_for_model
 from pages.server.shared import is_served
 from pages.shell import given_files, state
 from pages.shell.given_files import Offer
@@ -17,6 +18,7 @@ from pages.shell.work import cached
 from upslope.data.assigning import classes_of
 from upslope.data.columns.labels import LONGEST_LABEL
 from upslope.data.presets import RENTS
+from upslope.data.table import OwnModel
 from upslope.errors import InputError
 from upslope.experiment.review.own_model import matching_notes, model_in_words
 from upslope.experiment.review.reviewing import Answers, ModelQuestion, UnmatchedColumns
@@ -49,7 +51,7 @@ def _invitation() -> None:
             with st.container(horizontal=True):
                 action("See an example", _open_example, key="model-example", type="tertiary")
                 if held := viewer().model:
-                    again = partial(given_files.offer, Offer(held, Answers()))
+                    again = partial(_offer, held)
                     action(
                         text(f"Review {held.name} on this table"), again, key="model-again", type="tertiary"
                     )
@@ -58,12 +60,17 @@ def _invitation() -> None:
     if file is None:
         return
     try:
-        given_files.offer(Offer(given_files.read_model_file(file), Answers()))
+        _offer(given_files.read_model_file(file))
     except InputError as error:
         show_error(error)
         return
     st.session_state["models-taken"] = taken + 1
     st.rerun()
+
+
+def _offer(own: OwnModel) -> None:
+    read_for_model(own)
+    given_files.offer(Offer(own, Answers()))
 
 
 def _open_example() -> None:

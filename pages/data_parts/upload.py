@@ -14,9 +14,10 @@ from pages.shell.viewer import viewer
 from pages.shell.work import Cancelled, cached
 from upslope.data.limits import MAX_COLUMNS, MAX_ROWS
 from upslope.data.reading import AmbiguousFile, ReadOptions
-from upslope.data.table import Table
+from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment import opening, uploads
+from upslope.experiment.review.model_cells import options_for
 from upslope.experiment.settings import Experiment
 from upslope.experiment.transfer import lacking_columns, transferred
 from upslope.serving.quotas import Full
@@ -114,6 +115,20 @@ def reading_settings() -> None:
             del st.session_state["upload-kept"]
 
 
+def read_for_model(own: OwnModel) -> None:
+    """Read the file again if the model has levels that were taken for numbers or gaps."""
+    upload = _kept()
+    if upload is None or upload.opened != state.table().digest:
+        return
+    if (options := options_for(own, upload.options)) != upload.options:
+        reading = upload.data, upload.name, options
+        if (
+            cached(uploads.read_upload, *reading, label="Reading the file", private=True).digest
+            != upload.opened
+        ):
+            _read_again(upload, options)
+
+
 def _options_menu(upload: _Upload) -> None:
     menu = st.popover("Read it differently", key="reading-menu", on_change="rerun")
     if not menu.open:
@@ -165,16 +180,22 @@ def _read_with(upload: _Upload, option: str, value: Any) -> None:
 
 
 def _keep_levels(upload: _Upload, words: list[str]) -> None:
+    _read_again(upload, replace(upload.options, kept_levels=tuple(words)))
+
+
+def _read_again(upload: _Upload, options: ReadOptions) -> None:
     """The columns are the same, so the settings stay."""
     before, was_open = state.experiment(), upload.opened == state.table().digest
-    _read_with(upload, "kept_levels", words)
+    upload.options = options
+    _read(upload)
     if was_open and upload.problem is None:
         _apply(upload, before, "The file was read again, and your settings are kept.")
 
 
 def _accept(upload: _Upload, earlier: Experiment) -> None:
-    if earlier.source.kept_levels:
-        _read_with(upload, "kept_levels", earlier.source.kept_levels)
+    if earlier.source.with_its_levels(ReadOptions()) != ReadOptions():
+        upload.options = earlier.source.with_its_levels(upload.options)
+        _read(upload)
     _apply(upload, earlier)
 
 

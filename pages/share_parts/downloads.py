@@ -14,6 +14,7 @@ from pages.share_parts.wording import wording_view
 from pages.shell import state
 from pages.shell.work import cached_later, labelled
 from upslope.data.columns.labels import LONGEST_LABEL
+from upslope.data.reading import ReadOptions
 from upslope.experiment.file import SUFFIX
 from upslope.experiment.given_files import needed_files
 from upslope.experiment.pair import Pair, fit_pair
@@ -116,8 +117,8 @@ def model_view() -> None:
         st.caption(text(f"It needs the columns {joined(pair.dataset.features, most=20)}. From a terminal:"))
         st.code(f"upslope predict {name} new_rows.csv -o scored.csv --reasons", language=None)
         st.caption("Or in Python:")
-        kept = list(pair.experiment.source.kept_levels)
-        options = f", kept_levels={kept!r}" if kept else ""
+        as_text = vars(pair.experiment.source.with_its_levels(ReadOptions()))
+        options = "".join(f", {option}={list(words)!r}" for option, words in as_text.items() if words)
         st.code(
             f"from upslope import load_model, read_table\n\nmodel = load_model({name!r})\n"
             f"predictions = model.predict(read_table('new_rows.csv'{options}))"

@@ -61,6 +61,16 @@ def test_from_a_model_file_and_a_table_to_a_report(app, new_viewer, files):
     assert other.upload(files / "in <b>use.json").text() == app.text()
 
 
+def test_the_table_is_read_again_for_levels_that_looked_like_numbers(app, tmp_path):
+    table = homes().replace({"town": {"Ash": "5 km", "Birch": "20 km", "Cedar": "NA"}})
+    table.to_csv(tmp_path / "zones.csv", index=False)
+    xgboost_of(table).save_model(tmp_path / "zones.json")
+    app.open("data").upload(tmp_path / "zones.csv")
+    give(app, "Upload a model", tmp_path / "zones.json")
+    assert "may have been trained on the held-out rows" in app.text()
+    assert "has not seen" not in app.text()
+
+
 def test_unnamed_columns_are_asked_for_and_recorded_signs_are_the_first_rules(app, files):
     app.open("data").upload(files / "homes.csv")
     give(app, "Upload a model", files / "unnamed.txt")

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from upslope.data.columns.values import loose_name
 from upslope.data.reading import Reading
 from upslope.data.units import Quantity
 from upslope.errors import InputError, listed
-from upslope.experiment.policy.claims import claims_of
+from upslope.experiment.policy.claims import check_outcome, claims_of
 from upslope.experiment.policy.reading import Policy
+from upslope.experiment.review.guesses import class_aucs
 from upslope.explain.proof import BUDGET, Verdict, verify
 from upslope.explain.violations.falls import Severity, severity
 from upslope.export.scoring import rows_for
@@ -39,10 +41,12 @@ class Audit:
             model = renamed(model, columns)
         self.model = self._whole = model
         self.rows: pd.DataFrame | None = None
+        self._cells = pd.DataFrame()  # the whole table, which may have the target
         self.notes: list[str] = list(getattr(model, "notes", ()))
         self.unchecked: list[str] = []  # why each of a policy's rules was not checked
 
     def take_table(self, table: Reading) -> None:
+        self._cells = table.frame
         if not isinstance(self.model, ImportedModel):
             self.rows = rows_for(self.model, table.frame)
             self.notes += table.notes
@@ -98,8 +102,15 @@ class Audit:
         found = claims_of(policy, schema, quantities, handling and handling.high_is_good)
         self.model = with_declared_codes(self.model, found.codes, self.rows)
         self.unchecked += found.unchecked
-        self.notes += policy.notes
+        target = (handling.roles.target, handling.response.label) if handling else ()
+        self.notes += [*policy.notes, *check_outcome(policy, self.model, target, self._class_aucs)]
         return [(schema.index(name), sign) for name, sign in found.signs.items()]
+
+    def _class_aucs(self, target: str) -> dict[str, float]:
+        names = [name for name in self._cells if loose_name(str(name)) == loose_name(target)]
+        if self.rows is None or not names:
+            return {}
+        return class_aucs(self.model.response(self.model.encode(self.rows)), self._cells[names[0]])
 
     def _quantity(self, column: Column) -> Quantity:
         if isinstance(self.model, TableModel):

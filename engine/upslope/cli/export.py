@@ -6,6 +6,7 @@ from pathlib import Path
 
 from upslope.export.output import require_writable, save
 from upslope.export.portable.sql_text import DIALECTS
+from upslope.files import model_file_bytes
 
 
 def main(argv: list[str]) -> None:
@@ -13,11 +14,12 @@ def main(argv: list[str]) -> None:
     output = arguments.output
     require_writable(output, arguments.model)
 
-    from upslope.export.model_file import load_model
+    from upslope.export.model_file import open_model
     from upslope.export.portable.exporting import exported, rows_file_name
     from upslope.export.portable.instructions import check_note
 
-    result = exported(load_model(arguments.model), output.suffix, arguments.dialect, arguments.source_columns)
+    model = open_model(model_file_bytes(arguments.model), arguments.model.name)
+    result = exported(model, output.suffix, arguments.dialect, arguments.source_columns)
     tests = output.with_name(rows_file_name(output.name, result))
     require_writable(tests, arguments.model)
     save(output, result.content)
@@ -30,7 +32,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="upslope export", description="Write a saved model so that it runs without Upslope."
     )
-    parser.add_argument("model", type=Path, metavar="MODEL", help="from the Share page, or from save_model")
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="a saved Upslope, XGBoost or LightGBM model"
+    )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help=".sql, .onnx, or .txt for LightGBM"
     )

@@ -11,6 +11,7 @@ from upslope.experiment.file import experiment_from_text
 from upslope.experiment.given_files import needed_files, with_files
 from upslope.experiment.named_tests import with_test_file
 from upslope.experiment.requested import Request, requested
+from upslope.experiment.review.model_cells import options_for
 from upslope.experiment.review.reviewing import with_model_file
 from upslope.experiment.settings import Experiment
 from upslope.experiment.transfer import transferred
@@ -32,6 +33,7 @@ def open_files(
     files: Files, request: Request, options: ReadOptions, preset: str | None = None, new_data: bool = False
 ) -> tuple[Experiment, Table]:
     """Start from the saved experiment, the preset or the table, and change what else is given."""
+    model = open_own_model(model_file_bytes(files.model), files.model.name) if files.model else None
     if files.experiment:
         experiment = experiment_from_text(read_bytes(files.experiment))
         _require_files(experiment, files)
@@ -41,10 +43,10 @@ def open_files(
         _require_files(experiment, files)
     else:
         assert files.data is not None
+        options = options_for(model, options, request.answers.columns)
         table = uploads.read_upload(read_bytes(files.data), files.data.name, options)
         experiment = opening.first_of_upload(table, options, request.answers.target)
 
-    model = open_own_model(model_file_bytes(files.model), files.model.name) if files.model else None
     if model and "model" in needed_files(experiment):
         experiment = with_model_file(experiment, model)
     else:
@@ -53,7 +55,7 @@ def open_files(
     if files.test and experiment.test_file and "test" in needed_files(experiment):
         test = uploads.table_of(experiment.test_file, read_bytes(files.test))
     elif files.test:
-        options = replace(options, kept_levels=experiment.source.kept_levels)
+        options = experiment.source.with_its_levels(options)
         test = uploads.read_upload(read_bytes(files.test), files.test.name, options)
         experiment = with_test_file(experiment, test, options)
     experiment = requested(experiment, table, request)

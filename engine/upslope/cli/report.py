@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from upslope.data.table import Table
     from upslope.experiment.settings import Experiment
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".dta", ".arff")
+
 
 def main(argv: list[str]) -> None:
     arguments = _parser().parse_args(argv)
@@ -89,6 +91,11 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
         is_table = (arguments.model or arguments.target or arguments.policy) and not (
             arguments.data or start.endswith(".json")
         )
+        if not is_table and Path(start).suffix.lower() in _TABLE_SUFFIXES:
+            raise InputError(
+                f"{start!r} is a table, not a saved experiment. Say what to predict with --target, --model or "
+                "--policy, or give an experiment and this table with --data."
+            )
         files = Files(None, Path(start), *given) if is_table else Files(Path(start), arguments.data, *given)
     elif preset_named(start):
         files, preset = Files(None, arguments.data, *given), start

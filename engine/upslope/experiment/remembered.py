@@ -126,10 +126,11 @@ def _for_other_class(new: Experiment, old: Experiment) -> Experiment:
         cutoff, score = old.decision.cutoff, old.decision.score_cutoff
         cutoff = None if cutoff is None else round(1 - cutoff, 12)
         decision = old.decision.edit(cutoff=cutoff, score_cutoff=0 - score)
-    note = (
-        f"The models now predict {outcome_name(new.roles)}. Every sign, and whether a high prediction is "
-        "good, has been reversed so as to mean what it did."
-    )
+    note = f"The models now predict {outcome_name(new.roles)}."
+    if new.signs or new.svm.order:
+        note += (
+            " Every sign, and whether a high prediction is good, has been reversed so as to mean what it did."
+        )
     return new.edit(
         signs={name: sign.flipped() for name, sign in new.signs.items()},
         svm=new.svm.edit(order=new.svm.order[::-1]),

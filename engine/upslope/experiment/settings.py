@@ -1,6 +1,7 @@
 """The experiment: every choice behind a pair of models, as one immutable and validated value."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -86,6 +87,11 @@ class Source(Settings):
     @property
     def kept_levels(self) -> tuple[str, ...]:
         return self.options.kept_levels if self.options else ()
+
+    def with_its_levels(self, options: ReadOptions) -> ReadOptions:
+        """For another file of the same columns, in which the same cells must stay text."""
+        text_columns = self.options.text_columns if self.options else ()
+        return replace(options, kept_levels=self.kept_levels, text_columns=text_columns)
 
     def holds(self, table: Table) -> bool:
         """Whether the table has these cells, or was read from these bytes in the same way."""
@@ -234,7 +240,7 @@ class Experiment(Settings):
         if unordered := [name for name in (*self.signs, *self.svm.order) if name not in signable]:
             raise InputError(
                 f"{listed(unordered, 1)} is an unordered category, so it has no direction. "
-                "Order its levels on the Data page first."
+                "Order its levels first: on the Data page, in a policy, or as an ordered pandas category."
             )
         for name, sign in self.signs.items():
             if sign.turn is not None or sign.ranked:

@@ -1,6 +1,7 @@
 """A saved model applied to a file of new rows."""
 
 from collections import defaultdict
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import pandas as pd
 from upslope import progress
 from upslope.data.columns.values import (
     MIDNIGHT,
+    are_words,
     as_levels,
     as_numbers,
     as_text,
@@ -28,6 +30,7 @@ from upslope.export.mismatch import new_levels, unusual_columns
 from upslope.export.spreadsheet import guarded
 from upslope.export.table_model import TableModel
 from upslope.interchange.source_schema import SourceSchema
+from upslope.model.background import background_of
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 
@@ -41,7 +44,7 @@ class Scored(NamedTuple):
 
 def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Reading:
     """Read a file as the model needs it. Columns that it does not use raise no question."""
-    worded = [column for column in model.schema_.columns if _is_worded(column)]
+    worded = [column for column in model.schema_.columns if are_words(column.levels)]
     typed = {_key(name) for name in _needed(model)} - {_key(column.name) for column in worded}
     # Among words, "1.0" and "01" are not the number 1, even in a file that happens to hold none of the words.
     mixed = [column.name for column in worded if not np.isnan(parse_numbers(pd.Index(column.levels))).all()]
@@ -94,6 +97,9 @@ def score(
         from upslope.explain.reasons import reason_codes
 
         assert high_is_good is not None, "Reasons need to know which way hurts."
+        if not len(estimator.background_):
+            estimator = _with_background_of(estimator, X)
+            notes.append("The model's file holds no rows, so the reasons compare each row with this table's.")
         quantities = model.quantities if isinstance(model, TableModel) else None
         with progress.stage(0.05, 1, "Finding the reasons"):
             results |= reason_codes(estimator, X, high_is_good, quantities, reasons).items()
@@ -131,6 +137,17 @@ def _predictions(model: Model, estimator: Model, X: pd.DataFrame) -> dict[Any, A
     return {"prediction": model.classes_[(values > boundary).astype(np.intp)], name: values}
 
 
+def _with_background_of(model: Model, X: pd.DataFrame) -> Model:
+    if len(X) < 2:
+        raise InputError(
+            "Reasons compare a row with usual ones, and the model's file holds none. "
+            "Score it among other rows."
+        )
+    model = copy(model)
+    model.background_ = background_of(model.encode(X))
+    return model
+
+
 def _needed(model: Model) -> list[str]:
     is_rate = isinstance(model, TableModel) and not model.handling.classes
     return [*model.schema_.names, *(model.handling.roles.named("exposure") if is_rate else ())]
@@ -138,16 +155,6 @@ def _needed(model: Model) -> list[str]:
 
 def _key(name: str) -> str:
     return loose_name(name.removeprefix(GUARD))
-
-
-def _is_worded(column: Column) -> bool:
-    """Whether its levels were text in the training file, rather than numbers or dates that name them."""
-    if not column.levels or not all(isinstance(level, str) for level in column.levels):
-        return False
-    levels = as_text(pd.Index(column.levels))
-    are_dates = levels.str.match(r"\d{4}-\d\d-\d\d").all()
-    are_numbers = as_text(pd.Index(parse_numbers(levels))).equals(levels)
-    return not (are_dates or are_numbers)
 
 
 def _found_columns(model: Model, table: pd.DataFrame) -> pd.DataFrame:
@@ -181,7 +188,7 @@ def _found_columns(model: Model, table: pd.DataFrame) -> pd.DataFrame:
 def _unguarded(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     """A file that Upslope wrote has an apostrophe before levels that look like formulas."""
     table = table.copy(deep=False)
-    for column in filter(_is_worded, model.schema_.columns):
+    for column in (column for column in model.schema_.columns if are_words(column.levels)):
         spellings, known = zip(guarded(column.levels), column.levels, strict=True), set(column.levels)
         if restored := {written: level for written, level in spellings if written not in known}:
             cells = table[column.name].astype("str")

@@ -82,16 +82,22 @@ def on_schema(
     """The same function of another model's features, which may be more and in any order."""
     source = _source_schema(model)
     places = [schema.index(name) for name in _chosen(model, schema.names, columns)]
-    levels, notes = {}, []
+    levels, blanks, notes = {}, {}, []
     for index, place in enumerate(places):
         given = schema.columns[place]
         if given.levels:
             levels[index], guessed = _encoded_levels(source, index, given, None)
             notes += guessed
+            blank = positions([""], source.columns[index].levels)
+            if not np.isnan(blank[0]) and blank[0] not in levels[index]:
+                blanks[index] = blank
+                notes.append(
+                    f"The model knows empty text as a level of {given.name!r}, so empty cells are that."
+                )
         elif given.kind != "number" or source.columns[index].has_levels:
             wanted = "category" if source.columns[index].has_levels else "number"
             raise InputError(f"The model takes {given.name!r} as a {wanted}. Give the column that role.")
-    result = _moved(model, schema, places, levels, notes)
+    result = _moved(_missing_as(model, blanks), schema, places, levels, notes)
     result.background_ = np.empty((0, len(schema.columns)))
     return result
 
@@ -147,6 +153,18 @@ def _unknown_levels(name: str, levels: Sequence[object], encoded: Floats) -> lis
     return [f"The model has not seen {listed(unknown)} in {name!r}, and takes that as missing."] * bool(
         unknown
     )
+
+
+def _missing_as(model: ImportedModel, encoded: Mapping[int, Floats]) -> ImportedModel:
+    """Send these features' missing values the way of one `encoded` value each."""
+    if not encoded:
+        return model
+    result, nodes, blanking = copy(model), model.nodes, set(model.nodes.blanking.tolist())
+    result.nodes = replace(nodes, missing_left=nodes.missing_left.copy())
+    for feature, value in encoded.items():
+        for node in np.flatnonzero(nodes.feature == feature).tolist():
+            result.nodes.missing_left[node] = not nodes.passes(node, value, node in blanking)[0]
+    return result
 
 
 def _moved(

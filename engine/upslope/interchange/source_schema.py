@@ -41,11 +41,15 @@ class SourceSchema(Schema):
         """Where each of the model's columns is in a table."""
         if not self.named:
             return list(range(self._check_width(X, owner).shape[1]))
-        return self._places(X.set_axis([self._spelled(name) for name in X.columns], axis=1))
+        given = set(map(str, X.columns))
+        names = (own if (own := self._spelled(name)) not in given else str(name) for name in X.columns)
+        return self._places(X.set_axis(list(names), axis=1))
 
     def index(self, feature: Feature) -> int:
         """A name may also have underscores for its spaces, as LightGBM reports it, or the reverse."""
         alike = [name for name in self.names if name.replace(" ", "_") == str(feature).replace(" ", "_")]
+        if isinstance(feature, str) and self._spelled(feature) in self._positions:
+            return super().index(self._spelled(feature))
         return super().index(alike[0] if len(alike) == 1 else feature)
 
     def decode(self, matrix: Floats) -> pd.DataFrame:
@@ -80,8 +84,11 @@ class SourceSchema(Schema):
         return self._from_codes(index, values)
 
     def _spelled(self, name: object) -> str:
-        as_given = str(name) in self._positions or not self.conventions.underscores
-        return str(name) if as_given else str(name).replace(" ", "_")
+        """As the model has it. LightGBM can also lose an equals sign at the end of its list of names."""
+        if str(name) in self._positions or not self.conventions.underscores:
+            return str(name)
+        spelled = str(name).replace(" ", "_")
+        return spelled if spelled in self._positions else spelled.strip("=")
 
     def _encode(self, index: int, values: "pd.Series[Any]") -> Floats:
         given = Column.infer(self.names[index], values)

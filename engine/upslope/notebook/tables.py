@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from upslope.data import limits
-from upslope.data.reading import AmbiguousFile, read_bytes
+from upslope.data.reading import AmbiguousFile, ReadOptions, read_bytes
 from upslope.data.table import Table
 from upslope.errors import InputError, listed
 from upslope.experiment.uploads import read_upload
@@ -18,11 +18,11 @@ def path_of(given: Any) -> Path | None:
     return Path(given) if isinstance(given, str | PathLike) else None
 
 
-def given_table(given: Any, name: str) -> Table:
+def given_table(given: Any, name: str, options: ReadOptions) -> Table:
     """A file is read as an upload is. A DataFrame is taken as it is, as if from the file `name`.parquet."""
     if path_of(given):
         try:
-            return read_upload(read_bytes(given), fspath(given))
+            return read_upload(read_bytes(given), fspath(given), options)
         except AmbiguousFile as question:
             raise InputError(
                 f"{question.cause} Read it with read_table, whose option {question.option} settles that, "

@@ -41,6 +41,15 @@ def is_text(values: "pd.Series[Any]") -> bool:
     return not (types.is_numeric_dtype(values) or types.is_datetime64_any_dtype(values))
 
 
+def are_words(levels: Sequence[object]) -> bool:
+    """Whether levels were text in the training file, rather than numbers or dates that name them."""
+    if not levels or not all(isinstance(level, str) for level in levels):
+        return False
+    names = as_text(pd.Index(levels))
+    are_dates = names.str.match(r"\d{4}-\d\d-\d\d").all()
+    return not (are_dates or as_text(pd.Index(parse_numbers(names))).equals(names))
+
+
 def without_zone(dates: "pd.Series[Any]") -> "pd.Series[Any]":
     return dates if dates.dt.tz is None else dates.dt.tz_convert(None)
 

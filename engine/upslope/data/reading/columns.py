@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upslope import progress
+from upslope.data.columns.values import loose_name
 from upslope.data.reading import dates, numbers
 from upslope.data.reading.cells import BLANKS, NO_VALUE, TEXT, Cells, Parsed, excerpt, without_markers
 from upslope.data.reading.layout import Grid
@@ -45,6 +46,7 @@ def typed_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
 
 def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
     """Read each column alone, then those that were in doubt again, with what the others have shown."""
+    inexact = {loose_name(name) for name in {*options.text_columns} - {*grid.table.column_names}}
 
     def read(names: list[str], options: ReadOptions) -> dict[str, Parsed]:
         def read_one(name: str) -> Parsed:
@@ -52,7 +54,7 @@ def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
             if column.type != TEXT:
                 return numbers.ready_numbers(column) if column.type == pa.float64() else Parsed(column)
             cells = column.combine_chunks()
-            if name in options.text_columns:
+            if name in options.text_columns or loose_name(name) in inexact:
                 return read_text(Cells.of(cells), options, as_typed=True)
             if (parsed := numbers.bare_numbers(cells)) and parsed.values.type != TEXT:
                 return parsed

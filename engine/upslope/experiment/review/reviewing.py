@@ -10,11 +10,10 @@ import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.assigning import with_role
-from upslope.data.columns.kinds import guess_column
 from upslope.data.columns.labels import LONGEST_LABEL
-from upslope.data.columns.values import as_numbers, as_text, folded, is_text
+from upslope.data.columns.values import as_numbers, as_text, folded
 from upslope.data.named_tests import evident_holdout
-from upslope.data.roles import FEATURE_ROLES, ColumnRole, Role, Roles, require_columns
+from upslope.data.roles import FEATURE_ROLES, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError, listed
@@ -23,6 +22,7 @@ from upslope.experiment.named_tests import with_marked_rows
 from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review import guesses
+from upslope.experiment.review.model_cells import feature_role
 from upslope.experiment.review.own_model import adapted
 from upslope.experiment.settings import Experiment, Reference
 from upslope.interchange.matching import guess_columns
@@ -75,7 +75,7 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
     experiment = experiment.edit(reference=None)
     columns = answers.columns or _columns(experiment, table, own)
     require_columns(table.frame, columns)
-    features = [_feature_role(experiment.roles, table, own, *item) for item in enumerate(columns)]
+    features = [feature_role(experiment.roles, table, own, *item) for item in enumerate(columns)]
     sample = table.sample.iloc[:: -(-len(table.sample) // _JUDGED_ROWS)]
     typed = pd.DataFrame({role.name: role.typed(table.frame[role.name]) for role in features})
     schema, typed = Schema.infer(typed), typed.loc[sample.index]
@@ -175,26 +175,6 @@ def _columns(experiment: Experiment, table: Table, own: OwnModel) -> tuple[str, 
         cause = f"The table has no column named {listed(absent)}, which the model takes. Match or add them."
         raise UnmatchedColumns(cause, wanted, guess)
     return tuple(map(str, guess))
-
-
-def _feature_role(roles: Roles, table: Table, own: OwnModel, index: int, name: str) -> ColumnRole:
-    """The model must see a column as it did in training, whatever Upslope has guessed of it."""
-    role, cells, guessed = roles[name], table.frame[name], guess_column(table, name)
-    if role.role not in FEATURE_ROLES:
-        plain: Role = "category" if is_text(cells) else "date" if cells.dtype.kind == "M" else "number"
-        role = replace(guessed, role=plain, order=())
-    if not is_text(cells) and role.missing == guessed.missing:
-        role = replace(role, missing=())
-    if not isinstance(own.fitted, ImportedModel):
-        return role
-    if own.fitted.schema_.columns[index].has_levels:
-        stays = role.role == "ordered" and is_text(cells) and _knows_levels(own.fitted, index)
-        return role if stays else replace(role, role="category", order=())
-    return replace(role, role="number", order=()) if cells.dtype.kind in "biuf" else role
-
-
-def _knows_levels(model: ImportedModel, index: int) -> bool:
-    return all(isinstance(level, str) for level in model.schema_.columns[index].levels)
 
 
 def _is_yes_no(own: OwnModel) -> bool:

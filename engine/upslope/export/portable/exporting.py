@@ -35,7 +35,7 @@ class Export(NamedTuple):
     test_rows: bytes  # made-up rows with their expected predictions
     test_suffix: str
     notes: list[str]  # lines on what the file takes and gives
-    warning: str = ""  # where the file is seen to differ from the model
+    warning: str = ""  # where the file can differ from the model
 
 
 def export_model(
@@ -150,7 +150,7 @@ def _lightgbm(model: Model, features: list[Input | Formula], rows: pd.DataFrame)
     matrix = matrix[~floored]
     columns = {name: view.of(matrix[:, view.feature]) for name, view in zip(names, flat.views, strict=True)}
     table = _with_expected(pd.DataFrame(columns), model.response(matrix)).to_parquet(index=False)
-    warning = instructions.floor_note(model) if floored.any() else ""
+    warning = instructions.floor_note(model)
     return Export(lightgbm_file.lightgbm_text(model, flat).encode(), table, ".parquet", notes, warning)
 
 

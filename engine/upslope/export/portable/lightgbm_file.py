@@ -17,7 +17,7 @@ from upslope.interchange.nodes import LEAF, Nodes
 from upslope.interchange.unviewing import without_views
 from upslope.model.background import made_up
 from upslope.model.estimator import Model
-from upslope.model.schema import Rows
+from upslope.model.schema import Column, Rows
 from upslope.model.signs import Sign
 from upslope.trees.ensemble import Ensemble
 
@@ -66,10 +66,10 @@ def viewed(model: Model, views: list[View], matrix: Floats) -> pd.DataFrame:
 
 
 def feature_names(model: Model, views: list[View]) -> list[str]:
-    """Without the spaces and the marks of JSON that LightGBM refuses, or would leave unescaped for shap."""
+    """Without the spaces and the marks that LightGBM refuses, loses, or would leave unescaped for shap."""
     names: dict[str, None] = {}
     for view in views:
-        stem = name = re.sub(r'[\s\x00-\x1f",:\\\[\]{}]', "_", model.schema_.names[view.feature])
+        stem = name = re.sub(r'[\s\x00-\x1f=",:\\\[\]{}]', "_", model.schema_.names[view.feature])
         count = 1
         while name in names:
             name = f"{stem}_{(count := count + 1)}"
@@ -87,6 +87,7 @@ def lightgbm_text(model: Model, flat: Flat) -> str:
     rows = np.column_stack([view.of(usual[:, view.feature]) for view in views])
     trees = [_tree(nodes, tree, values, rows) for tree in range(nodes.n_trees)]
     signs = {index: _direction(sign) for index, sign in model.schema_.rules(model.monotonic_cst).items()}
+    on_levels = set(nodes.feature[list(nodes.levels)].tolist())
     header = {
         "version": "v4",
         "num_class": 1,
@@ -99,15 +100,19 @@ def lightgbm_text(model: Model, flat: Flat) -> str:
             0 if columns[view.feature].codes else signs.get(view.feature, 0) for view in views
         ],
         "feature_infos": [
-            ":".join(map(str, range(-1, len(column.levels))))
-            if column.kind == "category"
-            else f"[{-FAR}:{FAR}]"
-            for column in (columns[view.feature] for view in views)
+            _range(columns[view.feature], index in on_levels) for index, view in enumerate(views)
         ],
         "tree_sizes": list(map(len, trees)),
     }
     levels = json.dumps([column.levels for column in columns if column.has_levels])
     return f"tree\n{_fields(header)}\n{''.join(trees)}end of trees\n\npandas_categorical:{levels}\n"
+
+
+def _range(column: Column, has_level_sets: bool) -> str:
+    """A category's codes, or a number's ends. An imported model can split ordered levels as a category."""
+    if column.kind == "category" or has_level_sets:
+        return ":".join(map(str, range(-1, len(column.levels))))
+    return f"[0:{len(column.levels) - 1}]" if column.has_levels else f"[{-FAR}:{FAR}]"
 
 
 def _direction(sign: Sign) -> int:
