@@ -59,8 +59,3 @@ def test_the_file_is_exported(source):
         X.to_sql("input", database)
         found = pd.read_sql(Path("model.sql").read_text("utf-8"), database).prediction
     np.testing.assert_allclose(found, source.predict_proba(X)[:, 1])
-
-
-def test_a_table_alone_is_not_called_a_damaged_experiment():
-    with pytest.raises(SystemExit, match=r"is a table.*--target"):
-        main(["report", "loans.csv", "-o", "report.html"])

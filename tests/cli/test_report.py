@@ -60,7 +60,7 @@ def test_a_table_and_a_model_give_a_report_that_its_own_command_writes_again(cap
         ("saved.json --data absent.csv -o report.html", "No such file"),
         ("saved.json --data renamed.csv -o renamed.csv", "overwrite an input"),
         ("saved.json --data renamed.csv -o saved.json", "overwrite an input"),
-        ("other.csv -o report.html", "damaged"),
+        ("other.csv -o report.html", "is a table.*--target"),
         ("king_count -o report.html", "neither a file nor a preset"),
         ("simulated --data other.csv -o report.html", "Leave out --data"),
     ],

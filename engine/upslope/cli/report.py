@@ -93,8 +93,8 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
         )
         if not is_table and Path(start).suffix.lower() in _TABLE_SUFFIXES:
             raise InputError(
-                f"{start!r} is a table, not a saved experiment. Say what to predict with --target, --model or "
-                "--policy, or give an experiment and this table with --data."
+                f"{start!r} is a table, not a saved experiment. Say what to predict with --target, --model "
+                "or --policy, or give an experiment and this table with --data."
             )
         files = Files(None, Path(start), *given) if is_table else Files(Path(start), arguments.data, *given)
     elif preset_named(start):

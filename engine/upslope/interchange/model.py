@@ -23,6 +23,7 @@ class Origin:
     link: Link
     label: str = ""  # the file's name, or the fitted object's class
     digest: str = ""  # the SHA-256 of the file, if there was one
+    quantile: float | None = None  # that it predicts, if it does not predict the mean
 
 
 class ImportedModel(TreeModel):

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from upslope.data.dataset import Dataset
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
+from upslope.experiment.review.exposure import as_rate
 from upslope.experiment.settings import Reference
 from upslope.files import app_folder
 from upslope.interchange.any_model import GridModel
@@ -68,7 +69,7 @@ def as_reference(
     own: OwnModel, columns: tuple[str, ...], schema: Schema, loss: Loss | None, dataset: Dataset
 ) -> Model:
     """It is scored by the challenger's `loss`, and its classes are the dataset's 0 and 1."""
-    model = adapted(own, columns, schema, dataset.X, dataset.table)
+    model = as_rate(adapted(own, columns, schema, dataset.X, dataset.table), dataset)
     model.background_ = dataset.background(schema)
     model.loss_function = loss or LOSSES["log_loss" if dataset.classes else "squared_error"]
     if dataset.classes:
@@ -81,7 +82,8 @@ def as_reference(
 
 def matching_notes(own: OwnModel, columns: tuple[str, ...], dataset: Dataset) -> tuple[str, ...]:
     """What has to be guessed of the table's levels. Raises if the columns' roles do not suit the model."""
-    return getattr(adapted(own, columns, Schema.infer(dataset.X), dataset.X, dataset.table), "notes", ())
+    model = adapted(own, columns, Schema.infer(dataset.X), dataset.X, dataset.table)
+    return getattr(as_rate(model, dataset), "notes", ())
 
 
 def model_in_words(own: OwnModel, reference: Reference) -> str:

@@ -22,9 +22,10 @@ from upslope.experiment.named_tests import with_marked_rows
 from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review import guesses
+from upslope.experiment.review.exposure import predicts_totals
 from upslope.experiment.review.model_cells import feature_role
 from upslope.experiment.review.own_model import adapted
-from upslope.experiment.settings import Experiment, Reference
+from upslope.experiment.settings import BoostingSettings, Experiment, Reference
 from upslope.interchange.matching import guess_columns
 from upslope.interchange.model import ImportedModel
 from upslope.interchange.predictor import column_names
@@ -86,7 +87,14 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
     if target in columns:
         raise InputError(f"The model takes {target!r} as a feature. Choose another column as the target.")
     roles = with_role(table, experiment.roles, target, "target").replacing(*features)
-    positive, logged = None, False
+    positive, logged, notes = None, False, []
+    by_row = pd.Series(predictions, sample.index)
+    if roles.exposure and not _is_yes_no(own) and predicts_totals(model, by_row, table.frame, roles):
+        notes.append(
+            f"The model's predictions add up to {target} as they are, so {roles.exposure} is not used as an "
+            "exposure."
+        )
+        roles = with_role(table, roles, roles.exposure, "ignored")
     if _is_yes_no(own):
         positive = answers.positive or _positive(own, sample[target], predictions, roles.positive)
         roles = with_role(table, roles, roles.exposure, "ignored") if roles.exposure else roles
@@ -106,7 +114,8 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
         left_out=[name for name in new.roles.features if name not in columns],
         signs={**recorded, **new.signs},
         model="boosting",
-        boosting=new.boosting.with_loss(_loss(own, logged)).edit(tune=True),
+        boosting=_challenger(new.boosting, own, logged),
+        notes=(*new.notes, *notes),
         log_target=logged,
     )
 
@@ -229,10 +238,14 @@ def _ask_if_logged(target: str, actual: Floats, predictions: Floats) -> None:
         raise ModelQuestion("logged", cause, choices)
 
 
-def _loss(own: OwnModel, logged: bool) -> Any:
-    """The model's own, so that the challenger aims at the same thing."""
-    objective = own.fitted.origin.objective if isinstance(own.fitted, ImportedModel) and not logged else ""
-    return next((loss for loss in _LOSSES if loss in objective), "squared_error")
+def _challenger(settings: BoostingSettings, own: OwnModel, logged: bool) -> BoostingSettings:
+    """With the model's own loss, so that it aims at the same thing."""
+    origin = own.fitted.origin if isinstance(own.fitted, ImportedModel) and not _is_yes_no(own) else None
+    if origin and origin.quantile is not None and 0 < origin.quantile < 1:
+        return settings.with_loss("quantile").edit(quantile=origin.quantile, tune=True)
+    objective = origin.objective if origin and not logged else ""
+    loss: Any = next((loss for loss in _LOSSES if loss in objective), "squared_error")
+    return settings.with_loss(loss).edit(tune=True)
 
 
 def _with_evident_test_rows(experiment: Experiment, table: Table, columns: Sequence[str]) -> Experiment:

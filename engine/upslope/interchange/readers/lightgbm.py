@@ -67,7 +67,14 @@ def read_lightgbm(content: bytes, wrapper: Any = None) -> ImportedModel:
     if wrapper is not None:
         classes = wrapper.classes_ if is_classifier(wrapper) and link == "logit" else None
     signs = [int(sign) for sign in header.get("monotone_constraints", "").split()]
-    return imported(nodes, schema, Origin("LightGBM", objective, link), classes, signs, notes)
+    origin = Origin("LightGBM", objective, link, quantile=_quantile(objective, content[end:]))
+    return imported(nodes, schema, origin, classes, signs, notes)
+
+
+def _quantile(objective: str, tail: bytes) -> float | None:
+    if objective == "quantile" and (found := re.search(rb"\n\[alpha: (0\.\d+)\]", tail)):
+        return float(found[1])
+    return 0.5 if objective == "regression_l1" else None
 
 
 def _sections(content: bytes, end: int) -> Iterator[tuple[int, int]]:

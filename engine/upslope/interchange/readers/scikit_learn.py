@@ -67,7 +67,10 @@ def from_scikit_learn(source: Any) -> ImportedModel:
     signs = getattr(source, "monotonic_cst", None)
     if isinstance(signs, dict):
         signs = [signs.get(name, 0) for name in given]
-    origin = Origin("scikit-learn", source.loss if hasattr(source, "loss") else str(source.criterion), link)
+    objective = source.loss if hasattr(source, "loss") else str(source.criterion)
+    level: Any = getattr(source, "quantile", getattr(source, "alpha", None))
+    quantile = float(level) if objective == "quantile" else 0.5 if objective == "absolute_error" else None
+    origin = Origin("scikit-learn", objective, link, quantile=quantile)
     return imported(nodes, SourceSchema(tuple(columns), bool(given)), origin, classes, signs)
 
 

@@ -85,7 +85,14 @@ def read_xgboost(document: Any, stop_early: bool | None = None, wrapper: Any = N
     classifies = is_classifier(wrapper) if wrapper is not None else kind == "classifier"
     classifies |= wrapper is None and kind is None and objective == "binary:logistic"
     classes = np.arange(2) if classifies and link == "logit" else None
-    return imported(nodes, schema, Origin("XGBoost", objective, link), classes, _signs(document), notes)
+    origin = Origin("XGBoost", objective, link, quantile=_quantile(learner["objective"]))
+    return imported(nodes, schema, origin, classes, _signs(document), notes)
+
+
+def _quantile(objective: Any) -> float | None:
+    if objective["name"] == "reg:quantileerror":
+        return round(float(objective["quantile_loss_param"]["quantile_alpha"].strip("[]")), 6)
+    return 0.5 if objective["name"] == "reg:absoluteerror" else None
 
 
 def _trees_in_use(model: Any, attributes: Any, stop_early: bool | None) -> tuple[int, tuple[str, ...]]:

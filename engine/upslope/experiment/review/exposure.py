@@ -1,0 +1,71 @@
+"""What a user's model predicts where the table has an exposure. No model's file says it.
+
+It may give a rate, or each row's total. And XGBoost ignores its `base_score` while it trains with a
+`base_margin`, but adds it to a prediction that is given none.
+"""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from upslope.data.columns.values import as_numbers
+from upslope.data.dataset import Dataset
+from upslope.data.roles import Roles
+from upslope.interchange.model import ImportedModel
+from upslope.model.estimator import Model
+
+_NEAR = 0.15  # Predictions add up if their sum's logarithm is this near to that of what happened.
+
+
+def predicts_totals(model: Model, predictions: "pd.Series[float]", frame: pd.DataFrame, roles: Roles) -> bool:
+    """Whether the predictions, for some of the rows, add up to the target as they are and not as rates."""
+    totals, exposures = (
+        pd.Series(as_numbers(frame[name], roles[name].missing), frame.index) for name in _both(roles)
+    )
+    if not (actual := totals.mean()) > 0:
+        return False
+    as_totals = predictions.mean() / actual
+    as_rates = (predictions * exposures.loc[predictions.index]).mean() / actual
+    others = min(_miss(as_rates), _miss(as_rates / _start(model)))
+    return _miss(as_totals) < min(_NEAR, others) and _miss(as_rates) > _NEAR
+
+
+def as_rate(model: Model, dataset: Dataset) -> Model:
+    """The model without a start that its training ignored, or with a note if its rates do not add up."""
+    if not (isinstance(model, ImportedModel) and dataset.roles.exposure and model.link == "log"):
+        return model
+    rows = dataset.X if dataset.drawn is None else dataset.drawn  # They are drawn by their weights.
+    actual = np.average(dataset.y, weights=dataset.weights)
+    balance = float(model.response(model.encode(rows)).mean() / actual) if actual > 0 else 1.0
+    if _miss(balance) <= _NEAR:
+        return model
+    result, (target, exposure) = copy(model), _both(dataset.roles)
+    note = f"As rates for one unit of {exposure}, the model's predictions add up to {balance:.0%} of {target}"
+    if _miss(balance / _start(model)) < _NEAR:
+        result.nodes = replace(model.nodes, base=0.0)
+        del result.ensemble_
+        note += (
+            f", and {balance / _start(model):.0%} without its base_score. So it is taken to be trained with "
+            "a base_margin, and is given a margin of 0."
+        )
+    else:
+        note += ". Check that it predicts such a rate."
+    result.notes = (*model.notes, note)
+    return result
+
+
+def _both(roles: Roles) -> tuple[str, str]:
+    return roles.target, str(roles.exposure)
+
+
+def _start(model: Model) -> float:
+    """The factor in every prediction that a `base_margin` would replace."""
+    if isinstance(model, ImportedModel) and (model.origin.library, model.link) == ("XGBoost", "log"):
+        return float(np.exp(model.nodes.base))
+    return 1.0
+
+
+def _miss(balance: float) -> float:
+    return abs(float(np.log(balance))) if balance > 0 else np.inf
