@@ -19,7 +19,7 @@ from upslope.errors import InputError
 from upslope.experiment import opening, uploads
 from upslope.experiment.review.model_cells import options_for
 from upslope.experiment.settings import Experiment
-from upslope.experiment.transfer import lacking_columns, transferred
+from upslope.experiment.transfer import lacking_columns, transferred, with_text_as_levels
 from upslope.serving.quotas import Full
 
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
@@ -185,10 +185,11 @@ def _keep_levels(upload: _Upload, words: list[str]) -> None:
 
 def _read_again(upload: _Upload, options: ReadOptions) -> None:
     """The columns are the same, so the settings stay."""
-    before, was_open = state.experiment(), upload.opened == state.table().digest
-    upload.options = options
+    before, table = state.experiment(), state.table()
+    was_open, upload.options = upload.opened == table.digest, options
     _read(upload)
     if was_open and upload.problem is None:
+        before = with_text_as_levels(before, table, state.table())
         _apply(upload, before, "The file was read again, and your settings are kept.")
 
 

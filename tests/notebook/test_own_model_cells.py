@@ -12,6 +12,7 @@ from upslope.data.reading import ReadOptions
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.requested import Request
 from upslope.export.portable.lightgbm_file import lightgbm_input
+from upslope.export.scoring import read_for, score
 
 NAME = "loan term_2"
 LEVELS = [
@@ -56,6 +57,19 @@ def test_levels_that_look_like_numbers_or_gaps_stay_levels(levels, train, tmp_pa
         found = review(given, "y", {"x": 1}, model=source)
         assert_scored_alike(found.pair, source, table)
         np.testing.assert_allclose(found.reference.predict(table), source.predict(table[["x", NAME]]), 1e-5)
+
+
+@pytest.mark.parametrize("levels", LEVELS, ids=lambda levels: levels[0])
+def test_they_stay_levels_when_a_file_is_scored(levels):
+    source = lightgbm_of(table := loans(levels))
+    model, content = import_model(source), table.to_csv(index=False).encode()
+    scored = score(model, read_for(model, content, "loans.csv", ReadOptions()).frame).frame
+    np.testing.assert_allclose(scored.prediction, source.predict(table[["x", NAME]]))
+
+
+def test_the_summary_says_what_reading_changed(tmp_path):
+    loans(["?", "own", "rent"]).to_csv(path := tmp_path / "loans.csv", index=False)
+    assert "Read '?' as missing" in repr(review(path, "y"))
 
 
 def test_a_command_reads_the_table_and_its_test_file_for_the_model(tmp_path):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from upslope.data.columns.values import as_levels, folded
+from upslope.data.columns.values import as_levels, folded, is_text
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.table import Table
 from upslope.errors import InputError, listed
@@ -40,6 +40,18 @@ def transferred(experiment: Experiment, table: Table, source: Source, note: str 
             )
     roles = Roles(tuple(columns.values()), experiment.roles.positive)
     return experiment.with_roles(roles).edit(source=source, notes=notes)
+
+
+def with_text_as_levels(experiment: Experiment, before: Table, after: Table) -> Experiment:
+    """For the same file read again, with cells such as "36 months" left as text."""
+    names = [
+        name
+        for name in experiment.roles.named("number", "date")
+        if not is_text(before.frame[name]) and is_text(after.frame[name])
+    ]
+    return experiment.with_roles(
+        experiment.roles.replacing(*(ColumnRole(name, "category") for name in names))
+    )
 
 
 def _unplaced_levels(table: Table, column: ColumnRole) -> list[str]:

@@ -48,7 +48,7 @@ def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Read
     typed = {_key(name) for name in _needed(model)} - {_key(column.name) for column in worded}
     # Among words, "1.0" and "01" are not the number 1, even in a file that happens to hold none of the words.
     mixed = [column.name for column in worded if not np.isnan(parse_numbers(pd.Index(column.levels))).all()]
-    levels = {_key(column.name): set(map(str, column.levels)) for column in worded}
+    levels = {_key(column.name): {str(level).strip() for level in column.levels} for column in worded}
     options = replace(options, text_columns=tuple(mixed), kept_levels=tuple(set().union(*levels.values())))
     if isinstance(model, TableModel):
         options = replace(options, stray_text=options.stray_text or model.handling.stray_text)
@@ -212,6 +212,8 @@ def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
             codes = matched(as_levels(table[column.name]), list(known), ordered=False).codes
         else:
             codes = known.get_indexer(pd.Index(table[column.name].astype("str")))
+        if "" in known and isinstance(model.schema_, SourceSchema):  # A file has no other way to write it.
+            codes = np.where(table[column.name].isna(), list(known).index(""), codes)
         return pd.Categorical.from_codes(codes, levels)
 
     return pd.DataFrame(

@@ -44,7 +44,13 @@ class Summary(NamedTuple):
         ]
         header = [Cell(""), *(Cell(model.name, tone=model.role) for model in pair.labels)]
         scores = TextTable(header, [[*map(Cell, line)] for line in lines])
-        cautions = [*notes, *pair.dataset.notes, *gap.model_notes(pair), *gap.cautions(pair, call)]
+        cautions = [
+            *notes,
+            *pair.dataset.table.notes,
+            *pair.dataset.notes,
+            *gap.model_notes(pair),
+            *gap.cautions(pair, call),
+        ]
         return cls(headline, sentences, scores, cautions)
 
     def text(self) -> str:
