@@ -94,6 +94,16 @@ def test_a_floor_that_lightgbm_cannot_keep_is_told():
     assert not any("never predicts" in note for note in exporting.exported(king_county(), ".txt").notes)
 
 
+def test_a_floor_is_told_even_if_no_test_row_reaches_it():
+    X = np.random.default_rng(0).integers(2, size=(2000, 16))
+    model = BoostedRegressor(300, max_leaf_nodes=2, learning_rate=0.5).fit(
+        X, X.sum(axis=1) - X.sum(axis=1).min()
+    )
+    with pytest.warns(UserWarning, match="never predicts below 0"):
+        export_model(model, "out.txt")
+    assert import_model("out.txt").predict(np.zeros((1, 16)))[0] < model.predict(np.zeros((1, 16)))[0] == 0
+
+
 def test_codes_get_columns_of_their_own_where_branches_would_be_too_many(monkeypatch):
     monkeypatch.setattr(lightgbm_file, "MOST_PLAIN_SPLITS", 10)
     model, rows = model_and_rows("coded boosting")
