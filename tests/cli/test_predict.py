@@ -26,7 +26,9 @@ def folder(tmp_path, monkeypatch):
 
 def predict(*options, table="new.csv"):
     main(["predict", "model", table, "-o", "out.csv", *options])
-    return pd.read_csv("out.csv")
+    numbers = pd.read_csv("out.csv").select_dtypes(float).columns
+    # Before pandas 3.1, its own parser can miss a number's last digit.
+    return pd.read_csv("out.csv", converters=dict.fromkeys(numbers, lambda cell: float(cell or "nan")))
 
 
 def expected(kind="logged"):
