@@ -31,12 +31,14 @@ def scores(pair: Pair) -> list[ScoreLine]:
         f'<table class="score-table"><thead><tr><td></td>{heads}</tr></thead>'
         f"<tbody>{''.join(map(_row, lines))}</tbody></table>"
     )
-    if pair.constrained is pair.reference:
-        st.caption("With no constraint yet, the two models are the same.")
+    place = st.empty()  # Always there, or the last run's notes would stay while a full fit is awaited.
+    notes = ["With no constraint yet, the two models are the same."] * (pair.constrained is pair.reference)
     if not pair.preview and (chosen := what_was_tuned(pair.experiment)):
-        st.caption(f"{chosen} See Settings.")
+        notes.append(f"{chosen} See Settings.")
     for caution in cautions(pair, labelled("Scoring the held-out rows")):
-        st.caption(f":orange[:material/warning:] {text(caution)}")
+        notes.append(f":orange[:material/warning:] {text(caution)}")
+    if notes:
+        place.caption("\n\n".join(notes))
     return lines
 
 

@@ -130,15 +130,6 @@ def _tunable(experiment: Experiment) -> None:
 
         _slider("boosting", name, label, stops, experiment, override, **options)
 
-    if not experiment.boosting.tune:
-        bound(
-            st.toggle,
-            "Stop by cross-validation",
-            key="cross-validate",
-            value=experiment.boosting.cross_validate,
-            change=_change("boosting", "cross_validate"),
-            help="Five folds of the training rows choose each model's number of trees, in about six fits.",
-        )
     trees = "Most trees" if experiment.boosting.cross_validate else "Trees"
     slider("n_estimators", trees, (10, 25, 50, 100, 200, 300, 500, 1000, 2000))
     slider("learning_rate", "Learning rate", (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0))
@@ -151,6 +142,15 @@ def _tunable(experiment: Experiment) -> None:
         slider("l2_regularization", "Penalty on leaves (L2)", (0.0, 1.0, 3.0, 10.0, 30.0, 100.0))
         fading = "Earlier trees shrink a little before each new one, which can then take an overshoot back."
         slider("fading", "Fading", (0.0, 0.05, 0.15, 0.3, 0.6), help=fading)
+    if not experiment.boosting.tune:  # Last, so that its arrival moves no slider from under the pointer.
+        bound(
+            st.toggle,
+            "Stop by cross-validation",
+            key="cross-validate",
+            value=experiment.boosting.cross_validate,
+            change=_change("boosting", "cross_validate"),
+            help="Five folds of the training rows choose each model's number of trees, in about six fits.",
+        )
 
 
 def _loss() -> None:

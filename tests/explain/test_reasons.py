@@ -114,3 +114,14 @@ def test_log_odds_and_chances_have_an_axis_each():
     layout = waterfall_figure(found, ["x"], scales, True).to_dict()["layout"]
     for axis, scale in zip(("xaxis", "xaxis2"), scales.values(), strict=True):
         assert [scale.show(tick) for tick in layout[axis]["tickvals"]] == list(layout[axis]["ticktext"])
+
+
+def test_bars_are_ranked_fairly_between_models_in_different_units():
+    effects = {CONSTRAINED: [0.01, 0.02, 0.5], UNCONSTRAINED: [300.0, 200.0, 100.0]}
+    found = {model: Contributions(1.0, np.array([each]), ()) for model, each in effects.items()}
+    scales = {
+        CONSTRAINED: Scale(Quantity("y", logged=True), "log"),
+        UNCONSTRAINED: Scale(Quantity("y"), "identity"),
+    }
+    layout = waterfall_figure(found, ["a", "b", "c"], scales, True).to_dict()["layout"]
+    assert list(layout["yaxis"]["ticktext"][1:4]) == ["c", "a", "b"]

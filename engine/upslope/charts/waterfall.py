@@ -79,7 +79,9 @@ def waterfall_figure(
 
 def _choose(found: list[Contributions], high_is_good: bool) -> tuple[Ints, Ints]:
     """The features with a bar of their own, largest first and every reason among them; and the others."""
-    order = np.argsort(-np.max([np.abs(each.values[0]) for each in found], axis=0), kind="stable")
+    sizes = [np.abs(each.values[0]) for each in found]
+    shares = [each / (each.sum() or 1) for each in sizes]  # The models' effects can be in different units.
+    order = np.argsort(-np.max(shares, axis=0), kind="stable")
     cited = np.isin(order, [most_hurtful(each, high_is_good)[0] for each in found])
     room = MOST_BARS - (len(order) > MOST_BARS) - cited.sum()
     kept = cited | ((~cited).cumsum() <= room)
