@@ -4,6 +4,8 @@ import re
 
 import pandas as pd
 
+from tests.experiment.own_models import homes
+
 
 def with_settings(app, change):
     app.click("Settings")
@@ -50,3 +52,15 @@ def test_the_new_losses_say_what_they_predict(app):
     assert "the value that 50% of such" in app.text()
     app.page.keyboard.press("Escape")
     assert "Pinball loss" in app.go("Explore").text()
+
+
+def test_a_slider_takes_over_from_tuning_and_stays_under_the_pointer(app, tmp_path):
+    homes().to_csv(tmp_path / "homes.csv", index=False)
+    app.open("data").upload(tmp_path / "homes.csv").go("Explore")
+    trees = re.search(r"Tuned on the training rows: (\d+) trees", app.text())[1]
+    slider = app.click("Settings").keyed("boosting-n_estimators")
+    assert trees in slider.inner_text()
+    top = slider.bounding_box()["y"]
+    slider.get_by_role("slider").press("ArrowLeft")
+    assert "Tuned on" not in app.settle().text()
+    assert slider.bounding_box()["y"] == top

@@ -115,7 +115,12 @@ def test_a_wide_table_shows_a_labelled_preview_and_then_the_full_fit(new_viewer,
         assert "Preview" not in app.settle().text()
         assert "1,040 held-out rows" in app.text()
         app.page.get_by_placeholder("Find a feature").fill("x399")
-        app.set_sign("x399", -1)
+        app.sign_button("x399", -1).click()
+        app.page.wait_for_function(  # Under the preview, no note of the last run is left.
+            "() => (text => text.includes('a sample of') && text.includes('Wrong-way curves')"
+            " && !text.includes('With no constraint yet'))(document.body.innerText)"
+        )
+        app.settle()
         assert np.diff(average(app, "Constrained")).max() <= 0
         assert "Traceback" not in server.log()
 
