@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from pages.controls.text import text
-from pages.controls.widgets import bound
+from pages.controls.widgets import action, bound
 from pages.shell import state
 from upslope.data.describe.value_input import as_typed, power_of_ten
 from upslope.errors import InputError
@@ -142,6 +142,13 @@ def _tunable(experiment: Experiment) -> None:
         slider("l2_regularization", "Penalty on leaves (L2)", (0.0, 1.0, 3.0, 10.0, 30.0, 100.0))
         fading = "Earlier trees shrink a little before each new one, which can then take an overshoot back."
         slider("fading", "Fading", (0.0, 0.05, 0.15, 0.3, 0.6), help=fading)
+    if experiment.boosting.log_link and experiment.loss == "squared_error" and not experiment.logs_target:
+        action(
+            "Make effects add up",
+            lambda: state.edit(boosting=experiment.boosting.edit(tune=False, log_link=False)),
+            key="no-log-link",
+            help="Tuning chose a log link, under which effects multiply. This takes it away.",
+        )
     if not experiment.boosting.tune:  # Last, so that its arrival moves no slider from under the pointer.
         bound(
             st.toggle,

@@ -68,7 +68,7 @@ class _Callee(CPUDispatcher):
     """A function for kernels only.
 
     numba would optimise it and emit its machine code at every level of nesting, and once more for each
-    constant that it is called with. Doing so once, in the kernel, halves the time to compile.
+    constant that it is called with. Doing so once, in the kernel, cuts the first start by over a third.
     """
 
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
