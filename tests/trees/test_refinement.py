@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from upslope import ForestClassifier, ForestRegressor, contributions, load_model, save_model, verify
+from upslope.explain.exact.ensemble_curves import trace_bins
 from upslope.trees.bagged.calibration import fit_log_odds
 from upslope.trees.bagged.refinement import _best_share
 from upslope.trees.boosted.losses import SquaredError
@@ -83,3 +84,13 @@ def test_the_logistic_fit_is_scikit_learns_given_many_rows():
 def test_the_slope_is_positive_and_finite_whatever_the_rows(y):
     slope, intercept = fit_log_odds(np.array([0.0, 0.2, 0.8, 1.0]), np.array(y, float), None, True)
     assert 0 < slope < 20 and abs(intercept) < 20
+
+
+def test_curves_traced_together_are_those_traced_alone_across_both_kinds_of_tree():
+    X, y = products(1000, 0)
+    model = ForestRegressor(5, monotonic_cst=[1, 1, 0], random_state=0).fit(X, y)
+    trees = model.structure()
+    binned = trees.bins.apply(X[:50])
+    assert trees.n_trees == 66
+    for feature, together in enumerate(trace_bins(trees, binned, range(3))):
+        np.testing.assert_array_equal(together, trace_bins(trees, binned, [feature])[0])

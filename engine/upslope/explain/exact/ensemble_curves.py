@@ -19,17 +19,24 @@ BLOCK_POINTS = 3_000_000
 
 def trace_bins(ensemble: Ensemble, binned: Ints, features: Sequence[int]) -> list[Floats]:
     """For each feature, (rows, bins + 1): the raw output in each bin, and then with the feature missing."""
-    plan = _plan(ensemble, np.asarray(features))
-    traces = {feature: np.empty((len(binned), plan.counts[feature] + 1)) for feature in features}
+    stretches = _stretches(ensemble) if len(features) > 1 else [range(ensemble.n_trees)]
+    plans = {trees: _plan(ensemble, trees, np.asarray(features)) for trees in stretches}
+    traces = {feature: np.empty((len(binned), ensemble.bins.counts[feature] + 1)) for feature in features}
     n_columns = sum(trace.shape[1] for trace in traces.values())
     blocks = row_blocks(len(binned), n_columns)
+    n_spans = min(-(-CORES // len(blocks)), MOST_TREE_SPANS)
 
-    def fill(rows: slice) -> None:
-        total = _sum(ensemble, binned[rows], plan, n_columns, min(-(-CORES // len(blocks)), MOST_TREE_SPANS))
+    def sums(rows: slice, trees: range, plan: Plan) -> dict[int, Floats]:
+        total = _sum(ensemble, trees, binned[rows], plan, n_columns, n_spans)
         parts = {f: total[plan.offsets[f] : plan.offsets[f] + plan.counts[f] + 1] for f in features}
         _complete_shared(parts, binned[rows], plan)
-        for feature, part in parts.items():
-            np.add(part.T, ensemble.base, out=traces[feature][rows])
+        return parts
+
+    def fill(rows: slice) -> None:
+        first, *others = (sums(rows, *each) for each in plans.items())
+        for feature, part in first.items():
+            whole = sum((other[feature] for other in others), part)
+            np.add(whole.T, ensemble.base, out=traces[feature][rows])
 
     run_tasks(fill, blocks)
     return list(traces.values())
@@ -50,21 +57,31 @@ def _complete_shared(parts: dict[int, Floats], binned: Ints, plan: Plan) -> None
                 parts[feature] += others
 
 
-def _plan(ensemble: Ensemble, features: Ints) -> Plan:
-    """Features that no tree splits on, such as a stepped forest's signed ones, share one walk."""
+def _stretches(ensemble: Ensemble) -> list[range]:
+    """A stepped forest's own trees, and the boosted ones after them, which do split on signed features."""
+    n_steps = ensemble.trees.starts[:, 1]
+    end = int(np.searchsorted(n_steps, n_steps[-1])) or ensemble.n_trees
+    return [range(end), range(end, ensemble.n_trees)][: 1 + (end < ensemble.n_trees)]
+
+
+def _plan(ensemble: Ensemble, trees: range, features: Ints) -> Plan:
+    """Features that none of these trees splits on, such as a stepped forest's signed ones, share one walk."""
     counts = ensemble.bins.counts
     walk_of, offsets = np.full(len(counts), -1), np.zeros(len(counts), np.int64)
     walk_of[features] = features
     offsets[features[1:]] = np.cumsum(counts[features[:-1]] + 1)
     if len(features) > 1:
         is_split = np.zeros(len(counts), bool)
-        _mark_split_features(ensemble.trees.joined.splits, is_split)
+        first, end = ensemble.trees.starts[[trees.start, trees.stop], 0]
+        _mark_split_features(ensemble.trees.joined.splits[first:end], is_split)
         uncut = features[~is_split[features]]
         walk_of[uncut] = uncut[:1]
     return Plan(np.unique(walk_of[features]), walk_of, offsets, counts, ensemble.set_tested)
 
 
-def _sum(ensemble: Ensemble, binned: Ints, plan: Plan, n_columns: int, n_spans: int) -> Floats:
+def _sum(
+    ensemble: Ensemble, stretch: range, binned: Ints, plan: Plan, n_columns: int, n_spans: int
+) -> Floats:
     """The (columns, rows) sums of one block, with the trees shared out among cores that would be idle."""
     trees, block = ensemble.trees, Block(binned.T.copy(), make_batch(binned, plan.counts, WIDTH))
     most_splits = np.diff(trees.starts[:, 0]).max(initial=0)
@@ -73,10 +90,12 @@ def _sum(ensemble: Ensemble, binned: Ints, plan: Plan, n_columns: int, n_spans: 
         # The padding keeps one row's bins from sharing a set of the CPU's cache.
         sums = np.zeros((n_columns, len(binned) + WIDTH))
         scratch = Scratch.allocate(most_splits, binned.dtype, trees.joined.level_sets.shape[1])
-        sum_regions(trees, (span.start, span.stop), block, plan, sums, scratch)
+        sum_regions(
+            trees, (stretch.start + span.start, stretch.start + span.stop), block, plan, sums, scratch
+        )
         return sums
 
-    total, *others = run_tasks(work, spans(ensemble.n_trees, -(-ensemble.n_trees // n_spans) or 1))
+    total, *others = run_tasks(work, spans(len(stretch), -(-len(stretch) // n_spans) or 1))
     for sums in others:
         total += sums
     return total[:, : len(binned)]
