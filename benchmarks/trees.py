@@ -3,13 +3,12 @@
 import pickle
 import warnings
 from collections.abc import Iterable
-from functools import partial
 
 import lightgbm
 import numpy as np
 import xgboost
 from sklearn import metrics
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from benchmarks.harness import best_times, duration, heading, ratio, row
@@ -75,22 +74,10 @@ def measure(models: list, case: Case, error, budget: float) -> tuple[list[float]
     return fits, predictions, [error(case.y_test, response(model, case.X_test)) for model in models]
 
 
-def at_their_error(ours, case: Case, error: float, seconds: float, size: int) -> str:
-    """Our speed and size with only as many trees, doubling from one, as reach the peer's error."""
-    most = ours.n_estimators
-    for n_trees in (2**power for power in range(most.bit_length())):
-        model = clone(ours).set_params(n_estimators=n_trees).fit(case.X, case.y)
-        if metrics.root_mean_squared_error(case.y_test, response(model, case.X_test)) <= error:
-            (fit,) = best_times(partial(model.fit, case.X, case.y), budget=1)
-            return f"{n_trees}: {ratio(seconds, fit)}, size {len(pickle.dumps(model)) / size:.2f}"
-    return "more trees"
-
-
 def compare_forests(cases: Iterable[tuple[Case, int]]) -> None:
     heading(
         "Forests against scikit-learn",
         *("Table", "Trees", "Signs", "Fit", "Faster", "Predicts faster", "Size", "RMSE", "Theirs"),
-        "Trees for their RMSE",
     )
     for case, n_trees in cases:
         for signs in (None, case.signs):
@@ -99,8 +86,7 @@ def compare_forests(cases: Iterable[tuple[Case, int]]) -> None:
             sizes = [len(pickle.dumps(model)) for model in models]
             speeds = duration(fits[0]), ratio(*fits[::-1]), ratio(*predictions[::-1])
             size, scores = f"{sizes[0] / sizes[1]:.2f}", (f"{error:.4f}" for error in errors)
-            matched = at_their_error(models[0], case, errors[1], fits[1], sizes[1]) if signs else ""
-            row(case.name, n_trees, np.count_nonzero(signs), *speeds, size, *scores, matched)
+            row(case.name, n_trees, np.count_nonzero(signs), *speeds, size, *scores)
 
 
 def compare_boosting(cases: Iterable[tuple[Case, str, int]]) -> None:
