@@ -11,16 +11,26 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.kernels.jit import helper, kernel
+from upslope.kernels.parallel import run_tasks, spans
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import LEVEL_SET, Tree, Trees, as_bin, goes_right, missing_bin, steps_start, tree_at
+
+_SPLITS_A_TASK = 100_000
 
 
 def doubts(ensemble: Ensemble, feature: int, sign: int) -> Floats:
     """For each boundary between the feature's bins, a bound on how far the sum can go the wrong way there."""
-    found = np.zeros(ensemble.bins.counts[feature] - 1)
-    ranges = np.empty((np.diff(ensemble.trees.starts[:, 0]).max(initial=0), 2))
-    _add_doubts(ensemble.trees, feature, float(sign), ranges, found)
-    return found
+    firsts, n_boundaries = ensemble.trees.starts[:, 0], ensemble.bins.counts[feature] - 1
+    most_splits = np.diff(firsts).max(initial=0)
+
+    def of_trees(span: slice) -> Floats:
+        found, ranges = np.zeros(n_boundaries), np.empty((most_splits, 2))
+        _add_doubts(ensemble.trees, (span.start, span.stop), feature, float(sign), ranges, found)
+        return found
+
+    return np.sum(
+        run_tasks(of_trees, spans(ensemble.n_trees, 1 + _SPLITS_A_TASK // (1 + most_splits))), axis=0
+    )
 
 
 @helper
@@ -40,9 +50,11 @@ def _doubt_set(tree: Tree, split: Any, entering: float, leaving: float, found: F
 
 
 @kernel
-def _add_doubts(trees: Trees, feature: int, sign: float, ranges: Floats, found: Floats) -> None:
+def _add_doubts(
+    trees: Trees, span: tuple[int, int], feature: int, sign: float, ranges: Floats, found: Floats
+) -> None:
     """`ranges[node]` bounds sign × the output from that node down, for rows that have the feature."""
-    for index in range(len(trees.starts) - 1):
+    for index in range(*span):
         tree = tree_at(trees, index)
         for node in range(len(tree.splits) - 1, -1, -1):
             split = tree.splits[node]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.arrays import Flags, Floats
+from upslope.arrays import Flags, Floats, Ints
 from upslope.data.describe.spread import Spread
 from upslope.explain.curves import Curves, row_spans, trace
 from upslope.explain.violations.rounding import noise_of, source_confirms
@@ -48,13 +48,14 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most:
     """Moves from a row's own value to one that other rows have are the most telling, so they rank first."""
     own = matrix[:, feature]
     usual = Spread.of_column(claim.column, own).within()[0]
-    affected, sizes, moves = np.empty(len(own), bool), np.empty(len(own)), np.empty((len(own), 2))
+    affected, sizes, moves = np.empty(len(own), bool), np.zeros(len(own)), np.empty((len(own), 2))
     from_own = np.empty(len(own), bool)
 
     def inspect(span: slice) -> None:
         curves = trace(model, matrix[span], feature)
         affected[span] = curves.breaking(claim)
-        sizes[span], moves[span] = _from_own_value(model, curves, own[span], usual, claim)
+        wrong = np.flatnonzero(affected[span])
+        sizes[span][wrong], moves[span][wrong] = _from_own_value(model, curves, wrong, feature, usual, claim)
         from_own[span] = sizes[span] > noise_of(model)
         elsewhere = np.flatnonzero(affected[span] & ~from_own[span])
         sizes[span][elsewhere], moves[span][elsewhere] = largest_moves(curves, elsewhere, claim)
@@ -75,20 +76,21 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most:
 
 
 def _from_own_value(
-    model: Model, curves: Curves, own: Floats, usual: Floats, claim: Claim
+    model: Model, curves: Curves, rows: Ints, feature: int, usual: Floats, claim: Claim
 ) -> tuple[Floats, Floats]:
-    """Each row's worst move between its own value and a usual one, the nearest of equals, and its ends."""
+    """These rows' worst move between their own value and a usual one, the nearest of equals, and its ends."""
+    own = curves.rows[rows, feature]
     if curves.edges is None:
         stops = curves.points if isinstance(model, GridModel) else usual[[0, -1]]
-        current = model.response(curves.rows)
+        current = model.response(curves.rows)[rows]
     else:
         _, firsts, counts = np.unique(curves.edges.searchsorted(usual), return_index=True, return_counts=True)
         stops = usual[firsts + counts // 2]
-        current = curves.individual[np.arange(len(own)), curves.edges.searchsorted(own)]
-    heights, ranked = curves.at(stops, curves.individual), list(claim.sign.ranked)
+        current = curves.individual[rows, curves.edges.searchsorted(own)]
+    heights, ranked = curves.at(stops, curves.individual[rows]), list(claim.sign.ranked)
     if ranked:
-        stops, heights = np.append(stops, ranked), np.hstack([heights, curves.apart(ranked)])
-        current = np.where(np.isin(own, ranked), model.response(curves.rows), current)
+        stops, heights = np.append(stops, ranked), np.hstack([heights, curves.apart(ranked)[rows]])
+        current = np.where(np.isin(own, ranked), model.response(curves.rows)[rows], current)
     wrong = (current[:, None] - heights) * claim.directions(own[:, None], stops)
     sizes, distances = wrong.max(axis=1), np.abs(stops - np.nan_to_num(own)[:, None])
     chosen = np.where(wrong == sizes[:, None], distances, np.inf).argmin(axis=1)

@@ -93,15 +93,12 @@ def _among_moves(
     counts = np.array([np.isfinite(own).sum() for own in values])
     for margin, negligible in margins(ensemble):
         find = partial(search, ensemble, feature, *doubted, falls=Falls(model.raw_range, margin))
-        outcome = find(Inputs(counts, missing=True), budget=budget)
-        if outcome.cell is None and outcome.complete:
-            return SearchResult(None, negligible, outcome.each_tree_obeys)
-        cell = outcome.cell
-        if counts.all() and (cell is None or not all(bins[:-1].any() for bins in cell)):
-            # A row without gaps is the more convincing one.
-            cell = find(Inputs(counts, missing=False), budget=budget // 4).cell or cell
+        # A row without gaps is the more convincing one.
+        cell = find(Inputs(counts, missing=False), budget=budget // 4).cell if counts.all() else None
         if cell is None:
-            break
+            cell, complete, each_tree_obeys = find(Inputs(counts, missing=True), budget=budget)
+            if cell is None:
+                return SearchResult(None, complete and negligible, each_tree_obeys)
         if found := _worst_of(
             model, _nearest_inside(cell, values, ensemble, near[:NEIGHBOURS]), feature, claim
         ):
