@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from tests.experiment.own_models import homes
@@ -64,3 +65,15 @@ def test_a_slider_takes_over_from_tuning_and_stays_under_the_pointer(app, tmp_pa
     slider.get_by_role("slider").press("ArrowLeft")
     assert "Tuned on" not in app.settle().text()
     assert slider.bounding_box()["y"] == top
+
+
+def test_the_log_link_that_tuning_chose_can_be_taken_away(app, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.random((2000, 4)), columns=list("abcd"))
+    table["price"] = np.exp(1.5 * table.sum(axis=1)) + random.random(len(table))
+    table.to_csv(tmp_path / "sales.csv", index=False)
+    app.open("data").upload(tmp_path / "sales.csv").go("Explore")
+    assert "whose effects multiply" in app.text()
+    app.click("Settings").click("Make effects add up")
+    assert app.page.get_by_text("one that would be lower is raised to zero").is_visible()
+    assert "multiply" not in app.text()
