@@ -40,7 +40,7 @@ def _measure(name, homes, signs, model) -> None:
         for each in (signs, None) if model is None else (signs,):
             BoostedRegressor(**chosen, monotonic_cst=each).fit(train.X, train.y)
 
-    whole, inner = best_times(lambda: review(homes, "price", signs, model=model), bare, repeats=2, budget=8)
+    whole, inner = best_times(lambda: review(homes, "price", signs, model=model), bare, repeats=7, budget=8)
     with TemporaryDirectory() as folder:
         later = map(_once, (found.__repr__, found.plot, lambda: found.report(Path(folder, "report.html"))))
         row(name, duration(whole), duration(inner), f"{whole / inner:.2f}×", *later)
