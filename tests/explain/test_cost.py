@@ -6,6 +6,7 @@ from scipy.stats import bootstrap
 from upslope.explain import cost
 from upslope.explain.cost import compare
 from upslope.explain.metrics import AUC, RMSE
+from upslope.explain.pricing import Cost
 
 
 def predictions(n, seed=0, extra=0.3):
@@ -37,6 +38,22 @@ def test_identical_models_cost_exactly_nothing():
     found = compare(RMSE, y, baseline, baseline)
     assert (found.cost, found.low, found.high) == (0, 0, 0)
     assert not found.is_cost and not found.is_gain
+
+
+def test_rounding_makes_no_interval_between_two_perfect_rankings():
+    y = np.arange(9) % 2
+    first, second, weights = y + np.random.default_rng(0).random((3, 9))
+    found = compare(AUC, y, first, second, weights)
+    assert (found.cost, found.low, found.high) == (0, 0, 0)
+
+
+def test_a_large_cost_that_few_rows_cannot_confirm_is_unclear_rather_than_none():
+    y, misses = np.zeros(8), np.array([1, 1, 1, 1, 1, 1, 0.5, 30])
+    found = compare(RMSE, y, misses, np.ones(8))
+    assert found.low < 0 and found.cost > 9
+    assert Cost("Boosting", found).headline == "The cost is unclear, and could be large"
+    assert Cost("Boosting", compare(RMSE, y, np.ones(8), misses)).headline == "No measurable cost"
+    assert Cost("Boosting", compare(RMSE, *predictions(800, extra=0.02))).headline == "No measurable cost"
 
 
 def test_lower_auc_is_a_positive_cost_even_with_a_rare_class():

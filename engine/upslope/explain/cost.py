@@ -16,6 +16,8 @@ from upslope.model.frames import as_column
 LEVEL = 0.95
 BATCHES, BATCH_RESAMPLES = 25, 40
 BATCH_ROWS = 20_000  # A batch resamples about this many rows at most, so that time stops growing there.
+ROUNDING = 1e-12  # Of a score: equal ones that were summed in another order differ by less.
+LARGE = 0.2  # Of the baseline's score.
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,15 @@ class Difference:
     @property
     def is_gain(self) -> bool:
         return self.high < 0
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether there seems to be a cost, which could be anything from nothing to a large one."""
+        return self.low <= 0 < self.cost and self.share(self.high) > LARGE
+
+    def share(self, cost: float) -> float:
+        """A cost, or an end of its interval, as a share of the baseline's score."""
+        return cost if self.relative else cost / (self.baseline or cost)
 
 
 def compare(
@@ -85,6 +96,7 @@ def compare(
     scores = metric(y, baseline, weights), metric(y, constrained, weights)
     relative = not metric.higher_is_better and scores[0] > 0
     costs = worse * (scores[1] - scores[0]) + np.append(0, ends * widening)
+    costs[np.abs(costs) < ROUNDING * scores[0]] = 0
     cost, low, high = np.maximum(costs / scores[0], -1) if relative else costs
     return Difference(
         metric.name, *scores, float(cost), float(low), float(high), relative, metric.higher_is_better

@@ -24,10 +24,11 @@ from upslope.model.estimator import Model
 BOOSTED = "Tuned boosting"
 SMALL = 0.01
 
-Finding = Literal["cost", "small cost", "method's cost", "kept anyway", "none", "gain"]
+Finding = Literal["cost", "small cost", "unclear", "method's cost", "kept anyway", "none", "gain"]
 HEADLINES: dict[Finding, str] = {
     "cost": "A measurable cost",
     "small cost": f"A measurable cost, but under {SMALL:.0%}",
+    "unclear": "The cost is unclear, and could be large",
     "method's cost": "No measurable cost",
     "kept anyway": "No measurable cost",
     "none": "No measurable cost",
@@ -67,8 +68,9 @@ class Cost:
         if found.is_cost and self.kept_anyway:
             return "kept anyway"
         if found.is_cost:
-            share = found.cost if found.relative else found.cost / (found.baseline or found.cost)
-            return "small cost" if share < SMALL else "cost"
+            return "small cost" if found.share(found.cost) < SMALL else "cost"
+        if found.is_unclear:
+            return "unclear"
         return "method's cost" if self.own.is_cost else "gain" if found.is_gain else "none"
 
     @property

@@ -28,6 +28,7 @@ NOT_A_COST = (
     "settings, and perhaps in their training rows."
 )
 NO_SIGNS = "No feature has a sign, so the constrained model is under no rule yet."
+_UNCLEAR = "The gap between the two models is unclear, and could be large"
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,11 @@ def gap(pair: Pair, call: Call = directly) -> Gap:
     elif found.is_gain:
         headline = f"The constrained model is more accurate than {other.phrase}"
     else:
-        headline = "No measurable gap between the two models"
-        sentences.append(f"These rows cannot rule out a gap of {amount(found, found.high)} in its favour.")
+        headline = _UNCLEAR if found.is_unclear else "No measurable gap between the two models"
+        if found.high:
+            sentences.append(
+                f"These rows cannot rule out a gap of {amount(found, found.high)} in its favour."
+            )
     return Gap(found, headline, [*sentences, NOT_A_COST if pair.signs else NO_SIGNS])
 
 

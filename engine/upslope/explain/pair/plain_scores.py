@@ -55,7 +55,7 @@ def _by_rank(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str
             f"{named(dataset.quantity(dataset.roles.target))} turned out to be “{dataset.classes[1]}” for"
         )
     else:
-        outcome = f"{named(dataset.target)} turned out to be"
+        outcome = f"{named(dataset.target)} turned out to average"
     return (
         f"In the {top} of {rows} that the model rates highest, {outcome} {high}. "
         f"In the lowest {bottom}, {low}.",

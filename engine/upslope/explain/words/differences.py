@@ -30,4 +30,6 @@ def interval_text(difference: Difference) -> str:
 
 def brief_text(difference: Difference) -> str:
     """The change and its interval, for a reader who knows no statistics."""
+    if difference.low == difference.high:
+        return change_text(difference)
     return f"{change_text(difference)} (allowing for chance, from {range_text(difference)})"
