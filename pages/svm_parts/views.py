@@ -74,13 +74,13 @@ def solver(pair: Pair) -> None:
         "duality gap proves how near it is to the least possible."
     )
     facts = {
-        name: {
+        label.name: {
             "Objective": f"{model.objective_:,.7g}",
             "Duality gap, as a share of the objective": f"{model.duality_gap_ / model.objective_:.0e}",
             "Converged": "Yes" if model.converged_ else "No",
-            f"Accuracy if trained and scored on all {len(pair.dataset):,} rows": f"{accuracies[name]:.3f}",
+            f"Accuracy if trained and scored on all {len(pair.dataset):,} rows": f"{accuracies[label]:.3f}",
         }
-        for name, model in svm.svms(pair).items()
+        for label, model in svm.svms(pair).items()
     }
     st.table(pd.DataFrame(facts), border="horizontal", width="content")
 

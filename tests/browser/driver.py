@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -28,6 +29,7 @@ _IDLE = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScri
     && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
     && [...document.querySelectorAll('[data-testid=stPlotlyChart]')].every(
         chart => chart.querySelector('.js-plotly-plot')?._fullData)"""
+_PYTHON_OBJECT = re.compile(r"(ModelLabel|Quantity|Sign|Column\w*)\(\w+=|np\.\w+(\d|_)\(| object at 0x")
 _TRACES = """chart => chart._fullData.map(trace => ({
     name: trace.name, meta: trace.meta, x: Array.from(trace.x ?? []), y: Array.from(trace.y ?? [])}))"""
 
@@ -141,6 +143,7 @@ class Dashboard:
             self.page.wait_for_timeout(300)
             if self.page.evaluate(f"() => Boolean(({_IDLE})())"):
                 expect(self.page.get_by_test_id("stException")).to_have_count(0)
+                assert not _PYTHON_OBJECT.findall(self.page.locator("body").inner_text())
                 return self
 
     def go(self, title):

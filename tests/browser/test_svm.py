@@ -21,6 +21,10 @@ def test_an_order_can_be_chosen_and_rearranged(app):
     weights = bars(app)["Constrained"]
     assert weights == sorted(weights, reverse=True) and weights[0] == weights[1]
     app.click("Solver")
+    assert app.page.get_by_test_id("stTable").get_by_role("columnheader").all_inner_texts()[-2:] == [
+        "Constrained",
+        "Unconstrained",
+    ]
     assert "0.732" in app.text() and "0.887" in app.text()
     app.click("Weights over C")
     assert len(app.traces("svm-paths")) == 10
