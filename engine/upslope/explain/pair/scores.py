@@ -30,6 +30,7 @@ class ScoreLine(NamedTuple):
     constrained: str
     reference: str
     difference: str = ""
+    heading: str = ""  # above a line from which other rows are meant than the held-out ones
 
 
 def score_lines(pair: Pair, call: Call = directly) -> list[ScoreLine]:
@@ -98,7 +99,8 @@ def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
         "Of the sampled rows' curves for all signed features, those that break their sign at all.",
         *(percent(wrong_way_share(curves, signs) or 0.0) for curves in both),
     )
-    return [*sizes, strict] if any(each.worst for each in found) else [strict]
+    first, *rest = [*sizes, strict] if any(each.worst for each in found) else [strict]
+    return [first._replace(heading=f"Against any sign, on {found[0].n_rows:,} sampled rows"), *rest]
 
 
 def _score_line(pair: Pair, metric: Metric, constrained: float, reference: float) -> ScoreLine:
