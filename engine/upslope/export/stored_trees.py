@@ -43,7 +43,7 @@ def read_trees(contents: Contents, schema: Schema) -> Ensemble:
     trees = Trees(joined, starts)
     _check_tests(trees, bins.categorical, np.array([bool(column.codes) for column in schema.columns]))
     _check_steps(trees)
-    stack = np.empty(np.diff(starts[:, 0]).max() + 2, np.int64)
+    stack = np.empty(trees.most_splits + 2, np.int64)
     require(_in_preorder(trees, stack), "a tree's branches do not join up")
     _check_values(trees)
     return Ensemble(bins, trees, float(contents.finite("base", 1)[0]))

@@ -36,7 +36,7 @@ def fold(trees: Trees, origins: ColumnOrigins, most_jumps: int) -> Trees:
     n_splits, n_steps, n_sets = trees.starts[-1].tolist()
     blank = blank_tree(n_splits, n_steps * most_jumps, n_sets + n_splits, len(trees.starts) - 1)
     folded = Trees(blank, np.zeros_like(trees.starts))
-    lifts = np.empty(np.diff(trees.starts[:, 0]).max())
+    lifts = np.empty(trees.most_splits)
     _fold(trees, origins, folded, lifts, np.empty(MISSING + 1), np.empty(MISSING + 1, bool))
     filled = filled_part(blank, folded.starts)
     return Trees(Tree._make(array.copy() for array in filled.joined), filled.starts)

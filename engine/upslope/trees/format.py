@@ -53,6 +53,11 @@ class Trees(NamedTuple):
     joined: Tree
     starts: Ints  # (trees + 1, 3) int64: each tree's first split, first step and first level set
 
+    @property
+    def most_splits(self) -> int:
+        """In any one tree, which scratch space must allow for."""
+        return int(np.diff(self.starts[:, 0]).max(initial=0))
+
 
 @helper
 def tree_at(trees: Trees, index: int) -> Tree:

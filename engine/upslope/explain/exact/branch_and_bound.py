@@ -96,7 +96,7 @@ def _scratch(ensemble: Ensemble, feature: int, inputs: Inputs) -> _Scratch:
     layout, firsts = Layout.of(ensemble), ensemble.trees.starts[:, 0]
     own = np.flatnonzero(ensemble.trees.joined.splits["feature"] == feature)
     cuts = min(int((inputs.counts + 1).sum()), _MOST_CUTS, _MOST_WORDS // layout.starts[-1]) + 2
-    stacks = (2, np.diff(firsts).max() + 2, 2)
+    stacks = (2, ensemble.trees.most_splits + 2, 2)
     return _Scratch(
         whole_cell(layout, *inputs),
         own,

@@ -20,17 +20,15 @@ _SPLITS_A_TASK = 100_000
 
 def doubts(ensemble: Ensemble, feature: int, sign: int) -> Floats:
     """For each boundary between the feature's bins, a bound on how far the sum can go the wrong way there."""
-    firsts, n_boundaries = ensemble.trees.starts[:, 0], ensemble.bins.counts[feature] - 1
-    most_splits = np.diff(firsts).max(initial=0)
+    n_boundaries, most_splits = ensemble.bins.counts[feature] - 1, ensemble.trees.most_splits
 
     def of_trees(span: slice) -> Floats:
         found, ranges = np.zeros(n_boundaries), np.empty((most_splits, 2))
         _add_doubts(ensemble.trees, (span.start, span.stop), feature, float(sign), ranges, found)
         return found
 
-    return np.sum(
-        run_tasks(of_trees, spans(ensemble.n_trees, 1 + _SPLITS_A_TASK // (1 + most_splits))), axis=0
-    )
+    trees_a_task = 1 + _SPLITS_A_TASK // (1 + most_splits)
+    return np.sum(run_tasks(of_trees, spans(ensemble.n_trees, trees_a_task)), axis=0)
 
 
 @helper

@@ -84,12 +84,11 @@ def _sum(
 ) -> Floats:
     """The (columns, rows) sums of one block, with the trees shared out among cores that would be idle."""
     trees, block = ensemble.trees, Block(binned.T.copy(), make_batch(binned, plan.counts, WIDTH))
-    most_splits = np.diff(trees.starts[:, 0]).max(initial=0)
 
     def work(span: slice) -> Floats:
         # The padding keeps one row's bins from sharing a set of the CPU's cache.
         sums = np.zeros((n_columns, len(binned) + WIDTH))
-        scratch = Scratch.allocate(most_splits, binned.dtype, trees.joined.level_sets.shape[1])
+        scratch = Scratch.allocate(trees.most_splits, binned.dtype, trees.joined.level_sets.shape[1])
         sum_regions(
             trees, (stretch.start + span.start, stretch.start + span.stop), block, plan, sums, scratch
         )
