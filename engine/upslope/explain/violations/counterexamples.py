@@ -49,12 +49,13 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most:
     own = matrix[:, feature]
     usual = Spread.of_column(claim.column, own).within()[0]
     affected, sizes, moves = np.empty(len(own), bool), np.zeros(len(own)), np.empty((len(own), 2))
-    from_own = np.empty(len(own), bool)
+    from_own = np.zeros(len(own), bool)
 
     def inspect(span: slice) -> None:
         curves = trace(model, matrix[span], feature)
         affected[span] = curves.breaking(claim)
-        wrong = np.flatnonzero(affected[span])
+        if not len(wrong := np.flatnonzero(affected[span])):
+            return
         sizes[span][wrong], moves[span][wrong] = _from_own_value(model, curves, wrong, feature, usual, claim)
         from_own[span] = sizes[span] > noise_of(model)
         elsewhere = np.flatnonzero(affected[span] & ~from_own[span])
@@ -79,10 +80,11 @@ def _from_own_value(
     model: Model, curves: Curves, rows: Ints, feature: int, usual: Floats, claim: Claim
 ) -> tuple[Floats, Floats]:
     """These rows' worst move between their own value and a usual one, the nearest of equals, and its ends."""
-    own = curves.rows[rows, feature]
+    matrix = curves.rows[rows]
+    own = matrix[:, feature]
     if curves.edges is None:
         stops = curves.points if isinstance(model, GridModel) else usual[[0, -1]]
-        current = model.response(curves.rows)[rows]
+        current = model.response(matrix)
     else:
         _, firsts, counts = np.unique(curves.edges.searchsorted(usual), return_index=True, return_counts=True)
         stops = usual[firsts + counts // 2]
@@ -90,7 +92,7 @@ def _from_own_value(
     heights, ranked = curves.at(stops, curves.individual[rows]), list(claim.sign.ranked)
     if ranked:
         stops, heights = np.append(stops, ranked), np.hstack([heights, curves.apart(ranked)[rows]])
-        current = np.where(np.isin(own, ranked), model.response(curves.rows)[rows], current)
+        current = np.where(np.isin(own, ranked), model.response(matrix), current)
     wrong = (current[:, None] - heights) * claim.directions(own[:, None], stops)
     sizes, distances = wrong.max(axis=1), np.abs(stops - np.nan_to_num(own)[:, None])
     chosen = np.where(wrong == sizes[:, None], distances, np.inf).argmin(axis=1)
