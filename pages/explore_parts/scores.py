@@ -87,8 +87,9 @@ def _radio_key(number: int) -> str:
 def _row(line: ScoreLine) -> str:
     name, description, constrained, reference, difference, heading = map(escape, line)
     label = "difference" if difference else ""
-    return f'<tr><th scope="rowgroup" colspan="3">{heading}</th></tr>' * bool(heading) + (
-        f'<tr><th scope="row" title="{description}">{name}<small>{label}</small></th>'
+    above = f'<tr><th scope="rowgroup" colspan="3">{heading}</th></tr>' if heading else ""
+    return (
+        f'{above}<tr><th scope="row" title="{description}">{name}<small>{label}</small></th>'
         f"<td>{constrained}<small>{difference}</small></td><td>{reference}</td></tr>"
     )
 

@@ -2,7 +2,6 @@
 
 from upslope.charts.audit import cost_figure
 from upslope.explain import pricing
-from upslope.explain.cost import Difference
 from upslope.explain.metrics import RMSE
 from upslope.explain.words.differences import brief_text
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
@@ -24,17 +23,13 @@ def section(subject: Subject) -> Section | None:
 
 def _in_brief(cost: pricing.Cost) -> list[str]:
     """Each difference and its interval, for a reader who knows no metric by name."""
-
-    def stated(difference: Difference) -> str:
-        return "is unchanged" if difference.low == difference.high == 0 else f"is {brief_text(difference)}"
-
     if cost.kept_anyway:
         return ["The best model that we could train without the rules is proved to keep them anyway."]
     miss = "the typical miss" if cost.own.metric == RMSE.name else "the error"
     measure = miss if cost.own.relative else "its mark for ranking, out of 1,"
     if cost.boosted is None:
-        return [f"With the rules, {measure} {stated(cost.own)}."]
+        return [f"With the rules, {measure} is {brief_text(cost.own)}."]
     return [
-        f"With the rules, for the best model that we could train, {measure} {stated(cost.boosted)}.",
-        f"For the model in this report, it {stated(cost.own)}.",
+        f"With the rules, for the best model that we could train, {measure} is {brief_text(cost.boosted)}.",
+        f"For the model in this report, it is {brief_text(cost.own)}.",
     ]
