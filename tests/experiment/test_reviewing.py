@@ -98,6 +98,16 @@ def test_both_models_are_scored_by_the_models_own_loss_and_the_gap_is_no_cost():
     assert found.sentences[-1] == gap.NOT_A_COST
 
 
+def test_a_large_gap_that_rests_on_one_row_is_unclear():
+    frame = homes(50)
+    outlier = fit_pair(*reviewed(frame, lightgbm_of(frame))).test.X.index[0]
+    frame.loc[outlier, "price"] *= 10
+    source = lightgbm_of(frame, monotone_constraints=[0, 0, 0], min_data_in_leaf=1, min_data_in_bin=1)
+    found = gap.gap(fit_pair(*reviewed(frame, source)))
+    assert found.difference.cost > 1
+    assert found.headline == "The gap between the two models is unclear, and could be large"
+
+
 def test_the_worst_stability_finding_is_about_the_model_under_review():
     source = lightgbm_of(HOMES, y=HOMES.price * np.where(HOMES.town == "Birch", 1.5, 1))
     found = worst_finding(fit_pair(*reviewed(homes(2000, seed=1), source)))
