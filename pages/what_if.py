@@ -8,12 +8,11 @@ from pages.controls.boxes import number_box
 from pages.controls.decision import decision_controls, prediction_input
 from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
+from pages.shell import open_row as what_if
 from pages.shell import state
 from pages.shell.work import cached, labelled
-from pages.what_if_parts import state as what_if
 from pages.what_if_parts.editor import audits_move, editor, feature_picker
-from upslope.charts.row import row_figure
-from upslope.charts.waterfall import waterfall_figure
+from upslope.charts.row import row_figure, waterfall_figure
 from upslope.errors import listed
 from upslope.experiment.case import Case, ValueInputs, dials_of
 from upslope.experiment.decision import cutoff

@@ -10,8 +10,8 @@ from pages.audit_parts.severity import how_badly
 from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
 from pages.shell import state
+from pages.shell.open_row import open_move
 from pages.shell.work import labelled
-from pages.what_if_parts.state import open_move
 from upslope.charts.audit import counterexample_figure, signed_label
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair

@@ -12,7 +12,7 @@ from pages.controls.widgets import bound, chart
 from pages.shell import state
 from pages.shell.work import labelled
 from upslope.charts.stability import stability_figure
-from upslope.charts.text_table import table_html
+from upslope.charts.text import table_html
 from upslope.errors import InputError
 from upslope.experiment.pair import Pair
 from upslope.explain.stability import tables

@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.shell.viewer import Binding, Viewer, viewer
 from pages.shell.work import Cancelled
-from upslope.charts.parts.style import CONFIG, least_width
+from upslope.charts.style import CONFIG, least_width
 from upslope.errors import InputError
 
 _Item = TypeVar("_Item")

@@ -11,7 +11,7 @@ from pages.shell import state
 from pages.shell.viewer import viewer
 from pages.shell.work import cached, labelled
 from upslope.charts.curves import Look, averaging_note, curves_figure
-from upslope.charts.parts.style import with_type_size
+from upslope.charts.style import with_type_size
 from upslope.experiment.pair import Pair
 from upslope.explain.curves import Curves
 from upslope.explain.pair.comparison import both_effects, rule, spread_of

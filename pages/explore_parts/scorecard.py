@@ -7,7 +7,7 @@ from pages.controls.widgets import bound
 from pages.share_parts.common import download
 from pages.shell import state
 from pages.shell.work import cached, labelled
-from upslope.charts.text_table import table_html
+from upslope.charts.text import table_html
 from upslope.experiment.pair import Pair
 from upslope.explain.effects.bands import card_of
 from upslope.explain.pair.scorecard import bands_table, how_to_read, summary_table, whole_table

@@ -9,9 +9,9 @@ from pages.controls.text import model_name, text, tinted
 from pages.controls.widgets import bound, chart, paged
 from pages.shell import state
 from pages.shell.work import cached, labelled
+from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.heat import heat_figures
 from upslope.charts.multiples import chosen, multiples_figure
-from upslope.charts.parts.feature_axis import FeatureAxis
 from upslope.charts.quality import MOST_FEATURES, calibration_figure, importance_figure, rates_figure
 from upslope.experiment.pair import Pair
 from upslope.explain.pair import diagnostics

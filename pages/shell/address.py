@@ -4,9 +4,9 @@ import streamlit as st
 
 from pages.learn_parts import state as learn
 from pages.server.internals import went_back
+from pages.shell import open_row as what_if
 from pages.shell import state
 from pages.shell.viewer import viewer
-from pages.what_if_parts import state as what_if
 from upslope.experiment.link import MAX_LENGTH, to_link
 
 

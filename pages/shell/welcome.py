@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from upslope.charts.parts.style import CONSTRAINED, REFERENCE, axis, figure
+from upslope.charts.style import CONSTRAINED, REFERENCE, axis, figure
 
 _FREE = [1.0, 1.9, 2.6, 2.1, 1.8, 3.0, 4.1, 4.6, 4.0, 4.9, 5.6]
 _SIGNED = [1.0, 1.8, 2.2, 2.2, 2.2, 3.0, 4.1, 4.3, 4.3, 4.9, 5.6]

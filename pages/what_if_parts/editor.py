@@ -12,8 +12,8 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import action, bound
 from pages.shell import state
+from pages.shell.open_row import move, set_value, undo_edits
 from pages.shell.work import cached
-from pages.what_if_parts.state import move, set_value, undo_edits
 from upslope.data.describe.value_input import ValueInput, as_typed, decimals_of, typed_moment
 from upslope.experiment.case import Case, ValueInputs
 from upslope.experiment.labels import CONSTRAINED

@@ -6,11 +6,11 @@ import plotly.graph_objects as go
 import pytest
 
 from upslope import BoostedRegressor, ice
+from upslope.charts import panels
 from upslope.charts.curves import Look, averaging_note, curves_figure
+from upslope.charts.feature_axis import MOST_LEVELS, FeatureAxis
 from upslope.charts.heat import heat_figures
 from upslope.charts.multiples import chosen, multiples_figure
-from upslope.charts.parts import lines
-from upslope.charts.parts.feature_axis import MOST_LEVELS, FeatureAxis
 from upslope.charts.quality import calibration_figure, importance_figure, rates_figure
 from upslope.charts.row import row_figure
 from upslope.data.describe.spread import spreads
@@ -164,11 +164,11 @@ def test_quality_charts_show_both_models_in_real_units(fitted):
 
 
 def test_wrong_way_stretches_are_lifted_apart():
-    path = lines.wrong_way(np.arange(6.0), np.array([[0.0, 3, 2, 1, 5, 4], [1, 1, 1, 2, 2, 2]]), 1)
+    path = panels.wrong_way(np.arange(6.0), np.array([[0.0, 3, 2, 1, 5, 4], [1, 1, 1, 2, 2, 2]]), 1)
     np.testing.assert_array_equal(path.y, [3, 2, 1, np.nan, 5, 4, np.nan])
     np.testing.assert_array_equal(path.x[~np.isnan(path.y)], [1, 2, 3, 4, 5])
 
 
 def test_small_changes_on_a_large_level_keep_their_precision():
     values = 1e9 + np.arange(20.0)
-    np.testing.assert_array_equal(lines.light(values), values)
+    np.testing.assert_array_equal(panels.light(values), values)

@@ -1,7 +1,7 @@
 import plotly.graph_objects as go
 import pytest
 
-from upslope.charts.parts import style
+from upslope.charts import style
 
 
 def test_plotly_still_lets_a_figure_skip_validation():

@@ -4,7 +4,7 @@ import pytest
 
 import upslope
 from tests.explain.shapley_reference import KINDS, fitted, houses
-from upslope.charts.waterfall import LIMIT, MOST_BARS, waterfall_figure
+from upslope.charts.row import LIMIT, MOST_BARS, waterfall_figure
 from upslope.data.describe.output_scale import Scale
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED

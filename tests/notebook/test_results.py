@@ -10,7 +10,7 @@ from upslope import (
     ice,
     verify,
 )
-from upslope.charts.parts.style import WRONG_WAY
+from upslope.charts.style import WRONG_WAY
 from upslope.explain.advice import advise
 
 HOMES = homes()

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.charts.parts import lines, style
-from upslope.charts.parts.feature_axis import FeatureAxis
-from upslope.charts.parts.panels import DODGE, Panel, Trace
+from upslope.charts import panels, style
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.panels import DODGE, Panel, Trace
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
 from upslope.experiment.labels import CONSTRAINED
@@ -105,7 +105,7 @@ def interval_figure(
         _intervals(name, differences, (place - (len(series) - 1) / 2) * 0.3, second=place > 0)
         for place, (name, differences) in enumerate(series.items())
     ]
-    reach = lines.padded(
+    reach = panels.padded(
         np.nan_to_num([0.0, *(end for each in every for end in (each.low, each.high))]), 0.08
     )
     room = 0.2 * (reach[1] - reach[0])

@@ -3,10 +3,10 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from upslope.charts import panels, style
 from upslope.charts.audit import interval_figure
-from upslope.charts.parts import lines, style
-from upslope.charts.parts.feature_axis import FeatureAxis
-from upslope.charts.parts.panels import Panel, frame
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.panels import Panel, frame
 from upslope.data.dataset import Dataset
 from upslope.explain.advice import Evidence
 from upslope.explain.effects.contrast import Contrast
@@ -23,8 +23,8 @@ def contrast_figure(train: Dataset, feature: str, contrast: Contrast) -> go.Figu
     """The feature's effect with the others held fixed, over the plain averages that a scatter plot shows."""
     axis = FeatureAxis(train.quantities[feature], contrast.spread)
     panel, values = Panel(axis, has_slots=False), axis.vertices(contrast.effect)
-    held = lines.Path(values, train.target.real(contrast.effect.at(values)))
-    alone = lines.Path(contrast.values, train.target.real(contrast.means))
+    held = panels.Path(values, train.target.real(contrast.effect.at(values)))
+    alone = panels.Path(contrast.values, train.target.real(contrast.means))
     shown = {"showlegend": True, "hoverinfo": "x+y+name"}
     traces = [
         *panel.histogram(),
@@ -45,5 +45,5 @@ def contrast_figure(train: Dataset, feature: str, contrast: Contrast) -> go.Figu
             **shown,
         ),
     ]
-    y_axis = style.axis(train.target, range=lines.padded(np.append(held.y, alone.y), 0.08))
+    y_axis = style.axis(train.target, range=panels.padded(np.append(held.y, alone.y), 0.08))
     return style.figure(traces, 320, **frame([panel], y_axis))

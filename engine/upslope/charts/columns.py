@@ -4,8 +4,8 @@ import html
 
 import plotly.graph_objects as go
 
-from upslope.charts.parts.style import NEUTRAL, axis, figure, plain
-from upslope.charts.parts.text import shortened
+from upslope.charts.style import NEUTRAL, axis, figure, plain
+from upslope.charts.text import shortened
 from upslope.data.describe.profile import Profile
 
 

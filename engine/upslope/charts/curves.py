@@ -8,15 +8,49 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Flags, Floats, Ints
-from upslope.charts.parts import lines, style
-from upslope.charts.parts.feature_axis import FeatureAxis
-from upslope.charts.parts.groups import Group, colour_groups
-from upslope.charts.parts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
+from upslope.charts import style
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.panels import CASING, DODGE, Panel, Path, Trace, frame, padded, value_axis, whole
+from upslope.charts.text import shortened
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves, Effect
+from upslope.explain.effects.row_groups import row_groups
 from upslope.model.signs import FREE, Sign, SignLike
+
+# From dark to light, so that the order survives colour blindness, and apart from the two models' colours.
+RAMP = ("#9560e0", "#4a86a8", "#1fa88c", "#6cbf45", "#c2bd1c")
+
+
+class Group(NamedTuple):
+    name: str  # escaped for plotly
+    colour: str
+    members: Flags  # (rows,)
+
+
+def colour_groups(values: Floats, quantity: Quantity) -> list[Group]:
+    """Rows that are in no group are grey."""
+    members = row_groups(values, len(RAMP), quantity.kind == "category")
+    shades = np.linspace(0, len(RAMP) - 1, len(members)).round().astype(int)
+    groups = [
+        (_span(values[rows], quantity), RAMP[shade], rows)
+        for rows, shade in zip(members, shades, strict=True)
+    ]
+    rest = ~np.any([*members, np.zeros(len(values), bool)], axis=0)
+    if rest.any():
+        groups.append(("missing" if np.isnan(values[rest]).all() else "other", style.NEUTRAL, rest))
+    label = shortened(quantity.label, 24)
+    return [
+        Group(style.plain(f"{label}: {name}" if index == 0 else name), colour, rows)
+        for index, (name, colour, rows) in enumerate(groups)
+    ]
+
+
+def _span(values: Floats, quantity: Quantity) -> str:
+    low, high = (shortened(quantity.show(end), 24) for end in (values.min(), values.max()))
+    return low if low == high else f"{low.removesuffix(f' {quantity.unit}')} to {high}"
+
 
 SIDE_BY_SIDE = 560  # The least width of two panels.
 
@@ -144,12 +178,10 @@ def _individuals(
         marker = {"color": style.faded(group.colour, 0.75 if groups else 0.4), "size": 4}
         options: Trace = {"legendgroup": group.name or model.label.role, "marker": marker}
         if panel.axis.unordered:
-            dots = lines.Path((offsets[members, None] + x).ravel(), curves[:, : len(x)].ravel())
+            dots = Path((offsets[members, None] + x).ravel(), curves[:, : len(x)].ravel())
             yield panel.scatter(dots, mode="markers", **options)
         else:
-            yield panel.scatter(
-                lines.whole(x, curves[:, : len(x)]), line={"color": colour, "width": 1}, **options
-            )
+            yield panel.scatter(whole(x, curves[:, : len(x)]), line={"color": colour, "width": 1}, **options)
         if panel.apart:
             yield panel.slots(offsets[members], curves[:, len(x) :], **options)
     yield from panel.wrong_way(x, model.individual[:, : len(x)], directions, 1.2, opacity=0.75)
@@ -166,7 +198,7 @@ def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterat
     mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
     line: Trace = style.marks(model.label, 2.5)["line"] if panel.count == 1 else {"color": colour, "width": 3}
     yield from panel.wrong_way(x, model.average[None, : len(x)], directions, line["width"] + CASING)
-    path = lines.Path(x + unordered * _dodge(model, panel), model.average[: len(x)])
+    path = Path(x + unordered * _dodge(model, panel), model.average[: len(x)])
     trace = panel.scatter(path, mode=mode, line=line, **options)
     yield trace | ({"text": _level_names(panel.axis), "hovertemplate": "%{text}: %{y}"} if unordered else {})
     if panel.apart:
@@ -216,4 +248,4 @@ def _y_range(models: list[_Drawn], trimmed: bool) -> list[float]:
         low, high = np.quantile(lowest, tail), np.quantile(highest, 1 - tail)
         slack = (high - low) / 4
         ends.append(np.array([lowest[lowest >= low - slack].min(), highest[highest <= high + slack].max()]))
-    return lines.padded(np.concatenate(ends))
+    return padded(np.concatenate(ends))

@@ -7,9 +7,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats
-from upslope.charts.parts import style
-from upslope.charts.parts.feature_axis import FeatureAxis
-from upslope.charts.parts.text import plain, rewrapped
+from upslope.charts import style
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.text import plain, rewrapped
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.surface import Surface

@@ -11,9 +11,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats, Ints
-from upslope.charts.parts import lines, style
-from upslope.charts.parts.feature_axis import FeatureAxis
-from upslope.charts.parts.text import shortened, width, wrapped
+from upslope.charts import panels, style
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.text import shortened, width, wrapped
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Dependence
@@ -126,8 +126,8 @@ def _curves(cards: list[_Card], corners: Floats) -> list[dict[str, Any]]:
     ends = np.array([card.ends for card in cards])
     ranges = ends[:, 1] - ends[:, 0]
     ranges = np.maximum(ranges, LEAST_RANGE * ranges.max() or 1.0)
-    strokes: tuple[list[lines.Path], ...] = ([], [])
-    dots: tuple[list[lines.Path], ...] = ([], [])
+    strokes: tuple[list[panels.Path], ...] = ([], [])
+    dots: tuple[list[panels.Path], ...] = ([], [])
     wrong = []
     for card, (left, bottom), middle, span in zip(cards, corners, ends.mean(axis=1), ranges, strict=True):
         slots = np.linspace(0.98, 0.98 - _slots_width(card.axis), card.apart.shape[1], endpoint=False)[::-1]
@@ -135,11 +135,11 @@ def _curves(cards: list[_Card], corners: Floats) -> list[dict[str, Any]]:
         y = bottom + BOTTOM + (TOP - BOTTOM) * (0.5 + (np.hstack([card.heights, card.apart]) - middle) / span)
         joined = 0 if card.axis.unordered or len(card.x) == 1 else len(card.x)
         for model in range(2):
-            dots[model].append(lines.Path(x[joined : y.shape[1]], y[model, joined:]))
+            dots[model].append(panels.Path(x[joined : y.shape[1]], y[model, joined:]))
             if joined:
-                strokes[model].append(lines.whole(x[:joined], y[model, None, :joined]))
+                strokes[model].append(panels.whole(x[:joined], y[model, None, :joined]))
         if joined:
-            wrong.append(lines.wrong_way(x[:joined], y[:, :joined], card.directions))
+            wrong.append(panels.wrong_way(x[:joined], y[:, :joined], card.directions))
     return [
         _stroke(strokes[0], style.REFERENCE, 4.5),
         _stroke(wrong, style.WRONG_WAY, 4.5),
@@ -149,8 +149,8 @@ def _curves(cards: list[_Card], corners: Floats) -> list[dict[str, Any]]:
     ]
 
 
-def _stroke(paths: list[lines.Path], colour: str, size: float, mode: str = "lines") -> dict[str, Any]:
-    x, y = (lines.light(part) for part in lines.joined(paths))
+def _stroke(paths: list[panels.Path], colour: str, size: float, mode: str = "lines") -> dict[str, Any]:
+    x, y = (panels.light(part) for part in panels.joined(paths))
     look = {"line": {"color": colour, "width": size}, "marker": {"color": colour, "size": size}}
     return _INERT | look | {"mode": mode, "x": x, "y": y}
 

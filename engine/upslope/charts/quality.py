@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.charts.parts import lines, style
-from upslope.charts.parts.panels import value_axis
+from upslope.charts import panels, style
+from upslope.charts.panels import value_axis
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 from upslope.explain.importance import Importance
@@ -60,7 +60,7 @@ def calibration_figure(
 ) -> go.Figure:
     """`found` by model. A well-calibrated model follows the diagonal."""
     real = {model: target.real(np.array(each[:2])) for model, each in found.items()}
-    ends = lines.padded(np.hstack(list(real.values())))
+    ends = panels.padded(np.hstack(list(real.values())))
     diagonal = {"type": "scatter", "mode": "lines", "name": "Perfect", "x": ends, "y": ends}
     traces = [diagonal | {"line": style.GUIDE, "hoverinfo": "skip"}]
     for model in reversed(real):

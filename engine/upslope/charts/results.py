@@ -6,8 +6,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats
+from upslope.charts import style
 from upslope.charts.audit import ROW_HEIGHT, interval_figure
-from upslope.charts.parts import style
 from upslope.explain.advice import Advice
 from upslope.model.estimator import Link
 from upslope.model.signs import ARROWS

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from upslope.charts.parts import lines, style
+from upslope.charts import panels, style
 from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.stability.measures import Measure
 from upslope.explain.stability.study import Study
@@ -67,7 +67,7 @@ def stability_figure(study: Study, measure: Measure) -> go.Figure:
     layout: dict[str, Any] = {
         f"{group_axis}axis": style.axis(showgrid=False, fixedrange=True, **groups),
         f"{measure_axis}axis": style.axis(
-            replace(unit, label=title), range=lines.padded(ends[np.isfinite(ends)], 0.08), fixedrange=True
+            replace(unit, label=title), range=panels.padded(ends[np.isfinite(ends)], 0.08), fixedrange=True
         ),
     }
     line: dict[str, Any] = {

@@ -8,8 +8,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats
-from upslope.charts.parts import style
-from upslope.charts.parts.text import rewrapped, shortened
+from upslope.charts import style
+from upslope.charts.text import rewrapped, shortened
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
 from upslope.explain.effects.svm_weights import Weight
 from upslope.explain.pair.svm import ScoreHistograms

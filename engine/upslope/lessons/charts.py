@@ -7,10 +7,10 @@ import numpy as np
 import plotly.graph_objects as go
 
 from upslope.arrays import Floats
+from upslope.charts import panels, style
 from upslope.charts.curves import Look, curves_figure
-from upslope.charts.parts import lines, style
-from upslope.charts.parts.feature_axis import FeatureAxis
-from upslope.charts.parts.panels import Panel, Trace, frame
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.panels import Panel, Trace, frame
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
@@ -47,7 +47,7 @@ def houses_figure(
     panel = Panel(FeatureAxis(feature, spread), has_slots=False)
     x, own = panel.axis.vertices(curves), curves.values_of(feature.name)[:count]
     heights = curves.at(x, curves.individual)
-    dots = lines.Path(own, target.real(curves.at(own, curves.individual[:count]).diagonal()))
+    dots = panels.Path(own, target.real(curves.at(own, curves.individual[:count]).diagonal()))
     boldness, hue = count**-0.27, style.REFERENCE if count == 1 else style.NEUTRAL
     colour = style.faded(hue, boldness)
     marker = {"color": style.faded(hue, boldness**0.3), "size": 1 + 17 * boldness}
@@ -55,7 +55,7 @@ def houses_figure(
     traces = [
         *panel.histogram(),
         panel.scatter(
-            lines.whole(x, target.real(heights[:count])),
+            panels.whole(x, target.real(heights[:count])),
             line={"color": colour, "width": 4 * boldness},
             name=f"{name} (ICE)",
             showlegend=True,
@@ -65,16 +65,16 @@ def houses_figure(
         ),
     ]
     if count > 1:
-        average = lines.Path(x, target.real(mean_curve(heights[:count], None)))
+        average = panels.Path(x, target.real(mean_curve(heights[:count], None)))
         options: Trace = {"name": "Their average (PDP)", "showlegend": True, "hoverinfo": "x+y"}
         traces.append(panel.scatter(average, line={"color": style.REFERENCE, "width": 6}, **options))
     shown = target.real(heights[:count])
     top = np.quantile(shown.max(axis=1), 1 if count < 10 else 0.95)
-    y_axis = style.axis(target, range=lines.padded(np.array([shown.min(), top])))
+    y_axis = style.axis(target, range=panels.padded(np.array([shown.min(), top])))
     return style.figure(traces, **frame([panel], y_axis))
 
 
-def over_truth(figure: go.Figure, points: lines.Path, truth: lines.Path) -> go.Figure:
+def over_truth(figure: go.Figure, points: panels.Path, truth: panels.Path) -> go.Figure:
     """Put the training rows and the curve that they were drawn from under a `pair_figure`."""
     quiet: Trace = {"type": "scatter", "hoverinfo": "skip", "zorder": -1}
     opacity = min(0.7, 5 / len(points.x) ** 0.5)
@@ -83,7 +83,7 @@ def over_truth(figure: go.Figure, points: lines.Path, truth: lines.Path) -> go.F
     figure.add_trace(quiet | dots | points._asdict() | {"name": "Rows", "showlegend": False})
     figure.add_trace(quiet | dashes | truth._asdict() | {"name": "The truth"})
     shown = np.append(np.quantile(points.y, [0.02, 0.98]), [*figure.layout.yaxis.range, *truth.y])
-    return figure.update_layout(yaxis={"range": lines.padded(shown, 0.02)})
+    return figure.update_layout(yaxis={"range": panels.padded(shown, 0.02)})
 
 
 def misses_figure(sizes: Sequence[int], misses: Mapping[ModelLabel, Floats], chosen: int) -> go.Figure:

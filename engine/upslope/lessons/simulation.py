@@ -5,7 +5,7 @@ import numpy as np
 from upslope import progress
 from upslope.arrays import Floats
 from upslope.charts.curves import Look
-from upslope.charts.parts.lines import Path
+from upslope.charts.panels import Path
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.experiment.recipe import Recipe

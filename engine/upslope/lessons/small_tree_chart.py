@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
-from upslope.charts.parts import style
-from upslope.charts.parts.panels import Trace
+from upslope.charts import style
+from upslope.charts.panels import Trace
 from upslope.lessons.scene import dollars
 from upslope.lessons.small_tree import LEVELS, PLACE, PRICES, SIZE, Node, SmallTree
 

@@ -8,8 +8,7 @@ import plotly.graph_objects as go
 
 from upslope.charts.curves import curves_figure
 from upslope.charts.results import advice_figure, mean_contributions_figure, titled
-from upslope.charts.row import row_figure
-from upslope.charts.waterfall import waterfall_figure
+from upslope.charts.row import row_figure, waterfall_figure
 from upslope.data.describe.output_scale import Scale
 from upslope.data.describe.sampling import sample_rows
 from upslope.data.describe.spread import Spread

@@ -7,7 +7,7 @@ import pandas as pd
 
 from upslope.charts import STYLESHEET
 from upslope.charts.audit import signed_label
-from upslope.charts.text_table import table_html
+from upslope.charts.text import table_html
 from upslope.experiment.pair import Call, Pair
 from upslope.explain import rules
 from upslope.explain.links.moving import open_links

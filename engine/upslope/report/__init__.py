@@ -10,8 +10,8 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from upslope.charts import STYLESHEET
-from upslope.charts.parts.style import CONFIG, least_width
-from upslope.charts.text_table import table_html
+from upslope.charts.style import CONFIG, least_width
+from upslope.charts.text import table_html
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.pair import Call, Pair
 from upslope.report.blocks import Subject

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from upslope.arrays import Flags, Floats
-from upslope.charts.parts import style
-from upslope.charts.parts.text import shortened
+from upslope.charts import style
+from upslope.charts.text import shortened
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Effect

@@ -1,20 +1,79 @@
 """The frame that curves are drawn in: a plot over a histogram, beside slots for codes and "missing"."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from upslope.arrays import Floats, Ints
-from upslope.charts.parts import lines, style
-from upslope.charts.parts.feature_axis import FeatureAxis
-from upslope.charts.parts.text import shortened
+from upslope.arrays import Flags, Floats, Ints
+from upslope.charts import style
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.text import shortened
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 from upslope.explain.words.signs import turn_text
 from upslope.model.codes import code_text
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
+
+# Relative to a curve's height: a smaller move is rounding in the change of units, and could not be drawn.
+ROUNDING = 1e-14
+
+
+class Path(NamedTuple):
+    """Points to join. Where y is NaN, the pen lifts."""
+
+    x: Floats
+    y: Floats
+
+
+def whole(x: Floats, curves: Floats) -> Path:
+    """Every (rows, k) curve, without the points inside flat stretches."""
+    moves = curves[:, 1:] != curves[:, :-1]
+    kept = np.ones(curves.shape, bool)
+    kept[:, 1:-1] = moves[:, :-1] | moves[:, 1:]
+    lifts = np.zeros(curves.shape, bool)
+    lifts[:, -1] = True
+    return _path(x, curves, kept, lifts)
+
+
+def wrong_way(x: Floats, curves: Floats, directions: Ints) -> Path:
+    """The stretches of (rows, k) curves that go against their (k - 1,) directions."""
+    wrong = directions * np.diff(curves) < -ROUNDING * np.abs(curves[:, 1:])
+    starts, ends = np.pad(wrong, ((0, 0), (0, 1))), np.pad(wrong, ((0, 0), (1, 0)))
+    return _path(x, curves, starts | ends, ends & ~starts)
+
+
+def joined(paths: list[Path]) -> Path:
+    return Path(*(np.concatenate(parts) for parts in zip(*paths, strict=True))) if paths else _NOTHING
+
+
+def light(values: Floats) -> Floats:
+    """Half the bytes to send, where single precision still resolves far more than a screen does."""
+    finite = values[np.isfinite(values)]
+    if values.dtype != np.float64 or not len(finite):
+        return values
+    size = np.abs(finite).max()
+    return values.astype(np.float32) if 1e-30 < size < min(100 * np.ptp(finite), 1e30) else values
+
+
+def padded(values: Floats, margin: float = 0.05) -> list[float]:
+    """An axis range that holds the values, even if all are equal."""
+    low, high = float(values.min()), float(values.max())
+    room = margin * ((high - low) or abs(low) or 1.0)
+    return [low - room, high + room]
+
+
+def _path(x: Floats, curves: Floats, kept: Flags, lifts: Flags) -> Path:
+    rows, columns = np.nonzero(kept)
+    copies = 1 + lifts[rows, columns]
+    y = np.repeat(curves[rows, columns], copies)
+    y[copies.cumsum()[copies > 1] - 1] = np.nan
+    return Path(np.repeat(x[columns], copies), y)
+
+
+_NOTHING = Path(np.zeros(0), np.zeros(0))
+
 
 Trace = dict[str, Any]
 
@@ -41,10 +100,10 @@ class Panel:
         width = (1 + GAP) / self.count
         return self.index * width, min(1.0, (self.index + 1) * width - GAP)
 
-    def scatter(self, path: lines.Path, **options: Any) -> Trace:
+    def scatter(self, path: Path, **options: Any) -> Trace:
         """A line that takes no part in hovering or the legend, unless the options say so."""
-        x = lines.light(self.axis.place(path.x))
-        return _QUIET | {"x": x, "y": lines.light(path.y), "xaxis": self._name("x", 0)} | options
+        x = light(self.axis.place(path.x))
+        return _QUIET | {"x": x, "y": light(path.y), "xaxis": self._name("x", 0)} | options
 
     @property
     def apart(self) -> list[float]:
@@ -60,7 +119,7 @@ class Panel:
         if np.isnan(value) or value in self.apart:
             return self._in_slots([np.searchsorted(self.apart, value) + offset], [height]) | options
         x = self.axis.along(np.array([value])) + self.axis.unordered * offset
-        return self.scatter(lines.Path(x, np.array([height])), mode="markers") | options
+        return self.scatter(Path(x, np.array([height])), mode="markers") | options
 
     def _in_slots(self, x: Any, y: Any) -> Trace:
         return _QUIET | {"x": x, "y": y, "xaxis": self._name("x", 1), "mode": "markers"}
@@ -94,7 +153,7 @@ class Panel:
         self, x: Floats, curves: Floats, directions: Ints, width: float, **options: Any
     ) -> list[Trace]:
         """A highlight over the stretches of (rows, k) curves that go against the sign, if there are any."""
-        path, name = lines.wrong_way(x, curves, directions), "Goes the wrong way"
+        path, name = wrong_way(x, curves, directions), "Goes the wrong way"
         options |= {"name": name, "legendgroup": name, "legendrank": 3}
         return (
             [self.scatter(path, line={"color": style.WRONG_WAY, "width": width}, **options)]
@@ -110,7 +169,7 @@ class Panel:
             "fillcolor": style.faded(style.NEUTRAL, 0.45),
         }
         outline, shares = self.axis.bars()
-        traces = [self.scatter(lines.Path(outline, shares), **fill)]
+        traces = [self.scatter(Path(outline, shares), **fill)]
         if self.apart:
             corners = np.add.outer(np.arange(len(self.apart)), [-0.2, -0.2, 0.2, 0.2])
             heights = np.outer(list(self.axis.apart.values()), [0, 1, 1, 0])

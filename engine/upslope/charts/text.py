@@ -1,4 +1,4 @@
-"""Users' text in a chart: escaped, and cut or wrapped to its place.
+"""Users' text in a chart or a table: escaped, and cut or wrapped to its place.
 
 Widths are in average letters, each about half as wide as the type is high.
 """
@@ -6,7 +6,10 @@ Widths are in average letters, each about half as wide as the type is high.
 import html
 import re
 import unicodedata
+from html import escape
 from itertools import accumulate
+
+from upslope.explain.words.text_table import Cell, TextTable
 
 _BREAK = re.compile(r"(?<=[ _/-])(?=\w)|(?<=[a-z])(?=[A-Z])|(?<= )(?=[(“$€£])")
 
@@ -63,3 +66,23 @@ def _letter_width(letter: str) -> float:
 def _fitting(text: str, most: float) -> int:
     """How many of the first letters fit."""
     return sum(reach <= most for reach in accumulate(map(_letter_width, text)))
+
+
+def table_html(table: TextTable) -> str:
+    """It needs `charts.css`. A table too wide for its place scrolls sideways, under its lines' names."""
+
+    def line(cells: list[Cell], is_header: bool) -> str:
+        tags = ["th scope=col"] * len(cells) if is_header else ["th scope=row", *["td"] * (len(cells) - 1)]
+        kinds = ("words" if place < table.text_columns else "figure" for place in range(len(cells)))
+        return f"<tr>{''.join(map(_cell, cells, tags, kinds))}</tr>"
+
+    body = "".join(line(cells, False) for cells in table.lines)
+    return (
+        f'<div class="text-table" tabindex="0"><table><thead>{line(table.header, True)}</thead>'
+        f"<tbody>{body}</tbody></table></div>"
+    )
+
+
+def _cell(cell: Cell, tag: str, kind: str) -> str:
+    small = f" <small>{escape(cell.small)}</small>" if cell.small else ""
+    return f'<{tag} class="{kind} {cell.tone}">{escape(cell.text)}{small}</{tag[:2]}>'
