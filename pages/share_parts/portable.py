@@ -11,8 +11,7 @@ from pages.share_parts.common import download, file_name
 from pages.shell import state
 from upslope.errors import InputError
 from upslope.experiment.pair import Pair
-from upslope.export.portable.exporting import FORMATS, require_exportable, zipped
-from upslope.export.portable.instructions import floor_note
+from upslope.export.portable.exporting import FORMATS, floor_note, require_exportable, zipped
 from upslope.export.portable.sql_text import DIALECTS
 from upslope.export.table_model import TableModel
 

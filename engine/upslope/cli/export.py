@@ -15,8 +15,7 @@ def main(argv: list[str]) -> None:
     require_writable(output, arguments.model)
 
     from upslope.export.model_file import open_model
-    from upslope.export.portable.exporting import exported, rows_file_name
-    from upslope.export.portable.instructions import check_note
+    from upslope.export.portable.exporting import check_note, exported, rows_file_name
 
     model = open_model(model_file_bytes(arguments.model), arguments.model.name)
     result = exported(model, output.suffix, arguments.dialect, arguments.source_columns)

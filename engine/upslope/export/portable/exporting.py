@@ -3,9 +3,10 @@
 import io
 import warnings
 import zipfile
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from upslope.arrays import Floats
 from upslope.data.presets import Formula
-from upslope.errors import InputError
+from upslope.errors import InputError, listed
 from upslope.export.output import require_writable, save
-from upslope.export.portable import instructions, lightgbm_file
+from upslope.export.portable import lightgbm_file
 from upslope.export.portable.example_rows import encoded, example_rows, responses
 from upslope.export.portable.inputs import Input, features_of, free_name, inputs_of, result_name
 from upslope.export.portable.sql import sql_check, sql_query
 from upslope.export.portable.sql_text import known_dialect
 from upslope.export.table_model import TableModel
-from upslope.interchange.step_trees import count_splits
+from upslope.interchange.from_ensemble import View
+from upslope.interchange.nodes import LEAF
+from upslope.interchange.step_trees import count_splits, plain_trees
 from upslope.model.estimator import Model
 from upslope.trees.ensemble import Ensemble
 
@@ -116,9 +119,7 @@ def zipped(model: Model, name: str, dialect: str | None = None, source_columns: 
     tests = rows_file_name(name, result)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(
-            "README.txt", "\n".join([*result.notes, "", instructions.check_note(name, tests), ""])
-        )
+        archive.writestr("README.txt", "\n".join([*result.notes, "", check_note(name, tests), ""]))
         archive.writestr(name, result.content)
         archive.writestr(tests, result.test_rows)
     return content.getvalue()
@@ -126,7 +127,7 @@ def zipped(model: Model, name: str, dialect: str | None = None, source_columns: 
 
 def _sql(model: Model, features: list[Input | Formula], rows: pd.DataFrame, dialect: str | None) -> Export:
     inputs, query = inputs_of(features), sql_query(model, features, dialect)
-    notes = list(instructions.sql_notes(model, inputs, dialect))
+    notes = list(sql_notes(model, inputs, dialect))
     check = sql_check(query, result_name(inputs), _with_expected(rows, responses(model, rows)), dialect)
     return Export(("".join(f"-- {line}\n" for line in notes) + query).encode(), check.encode(), ".sql", notes)
 
@@ -135,7 +136,7 @@ def _onnx(model: Model, features: list[Input | Formula], rows: pd.DataFrame) -> 
     from upslope.export.portable.onnx_model import onnx_bytes
 
     inputs = inputs_of(features)
-    notes = list(instructions.onnx_notes(model, inputs))
+    notes = list(onnx_notes(model, inputs))
     filled = rows.fillna({column.name: "" for column in inputs if column.is_text})
     table = _with_expected(filled, responses(model, rows)).to_parquet(index=False)
     return Export(onnx_bytes(model, features, "\n".join(notes)), table, ".parquet", notes)
@@ -145,14 +146,94 @@ def _lightgbm(model: Model, features: list[Input | Formula], rows: pd.DataFrame)
     """The test rows are encoded, and leave out those that the model's floor applies to."""
     flat, matrix = lightgbm_file.flat_trees(model), encoded(model, rows)
     names = lightgbm_file.feature_names(model, flat.views)
-    notes = list(instructions.lightgbm_notes(model, inputs_of(features), flat.views, names))
+    notes = list(lightgbm_notes(model, inputs_of(features), flat.views, names))
     floored = model.structure().raw(matrix) < model.raw_range[0]
     matrix = matrix[~floored]
     columns = {name: view.of(matrix[:, view.feature]) for name, view in zip(names, flat.views, strict=True)}
     table = _with_expected(pd.DataFrame(columns), model.response(matrix)).to_parquet(index=False)
-    warning = instructions.floor_note(model)
+    warning = floor_note(model)
     return Export(lightgbm_file.lightgbm_text(model, flat).encode(), table, ".parquet", notes, warning)
 
 
 def _with_expected(rows: pd.DataFrame, expected: Floats) -> pd.DataFrame:
     return rows.assign(**{free_name("expected", rows.columns): np.asarray(expected, np.float64)})
+
+
+def meaning(model: Model) -> str:
+    handling = model.handling if isinstance(model, TableModel) else None
+    if hasattr(model, "classes_"):
+        positive = model.classes_.tolist()[1]
+        if hasattr(model, "predict_proba"):
+            return f"The prediction is the probability of {positive!r}."
+        return f"The prediction is the SVM's score: above 0 means {positive!r}."
+    if handling is None:
+        return "The prediction is what the model's predict gives."
+    rate = f", for one unit of {handling.roles.exposure!r}" if handling.roles.exposure else ""
+    return f"The prediction is {handling.roles.target!r} in real units{rate}."
+
+
+def sql_notes(model: Model, inputs: list[Input], dialect: str | None) -> Iterator[str]:
+    yield f"{meaning(model)} The query reads a table or a view named input."
+    yield from _columns(inputs, "date or timestamp, or text such as 2024-12-31", "levels")
+    yield f"It returns the column {result_name(inputs)}, then all the columns of input, then working columns."
+    if dialect is None:
+        yield "In PostgreSQL, first run SET jit = off, since compiling takes longer than the query itself."
+    else:
+        yield "Upslope's tests do not run this database, so check the query on its test rows first."
+
+
+def onnx_notes(model: Model, inputs: list[Input]) -> Iterator[str]:
+    yield f"{meaning(model)} Each input has the shape (rows, 1), and so has the output."
+    yield from _columns(inputs, "text such as 2024-12-31", "text")
+    yield "Numbers are float64, with NaN for a missing one. Missing text is the empty string."
+
+
+def lightgbm_notes(model: Model, inputs: list[Input], views: list[View], names: list[str]) -> Iterator[str]:
+    yield f"{meaning(model)} The file takes these columns, in this order, with NaN for a missing value:"
+    for name, view in zip(names, views, strict=True):
+        yield f"  {name!r}: {_lightgbm_column(model, inputs[view.feature], view)}"
+    yield "upslope.export.portable.lightgbm_file.lightgbm_input(model, table) makes them from a table."
+    if floor := floor_note(model):
+        yield floor
+
+
+def check_note(name: str, tests: str) -> str:
+    if tests.endswith(".sql"):
+        return f"{tests} runs the same query on made-up rows that it holds. Its column wrong must be 0."
+    array = " Pass the other columns to LightGBM as an array." * name.lower().endswith(".txt")
+    return f"{tests} has made-up rows. On them, {name} must give the last column, to 1e-9.{array}"
+
+
+def floor_note(model: Model) -> str:
+    """Empty if the trees cannot go below the model's floor, even with every tree at its lowest leaf."""
+    low, ensemble = model.raw_range[0], cast(Ensemble, model.structure())
+    branches = plain_trees(ensemble.trees)
+    leaves = np.where(branches.test == LEAF, branches.value, np.inf)
+    if ensemble.base + np.minimum.reduceat(leaves, branches.sizes.cumsum() - branches.sizes).sum() >= low:
+        return ""
+    floor = float(model.respond(np.array([low]))[0])
+    return (
+        f"Upslope never predicts below {floor:g}, and a LightGBM file cannot say that. "
+        f"Take the larger of its prediction and {floor:g}."
+    )
+
+
+def _columns(inputs: list[Input], date: str, levels: str) -> Iterator[str]:
+    for column in inputs:
+        kind = date if column.kind == "date" else levels if column.is_text else "number"
+        yield f"  {column.name!r}: {kind}"
+
+
+def _lightgbm_column(model: Model, column: Input, view: View) -> str:
+    if column.kind == "levels":
+        levels = list(model.schema_.columns[view.feature].levels)
+        return f"{column.name!r} as a pandas category, or as its position, from 0, in {levels!r}"
+    parts = [repr(column.name) + " in days since 1970" * (column.kind == "date")]
+    if column.absent_values:
+        parts.append(f"NaN in place of {listed(column.absent_values, len(column.absent_values))}")
+    for move in view.moves:
+        which = repr(move.high) if move.is_point else f"values in ({move.low!r}, {move.high!r}]"
+        parts.append(f"{'NaN' if move.to is None else move.to} in place of {which}")
+    if view.rest is not None:
+        parts.append(f"{view.rest} in place of any other number")
+    return ", with ".join(parts)
