@@ -22,9 +22,8 @@ from upslope.export.portable.inputs import Input, features_of, free_name, inputs
 from upslope.export.portable.sql import sql_check, sql_query
 from upslope.export.portable.sql_text import known_dialect
 from upslope.export.table_model import TableModel
-from upslope.interchange.from_ensemble import View
+from upslope.interchange.from_ensemble import View, count_splits, plain_trees
 from upslope.interchange.nodes import LEAF
-from upslope.interchange.step_trees import count_splits, plain_trees
 from upslope.model.estimator import Model
 from upslope.trees.ensemble import Ensemble
 

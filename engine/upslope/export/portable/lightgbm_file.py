@@ -12,9 +12,8 @@ import pandas as pd
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError
 from upslope.export.table_model import TableModel
-from upslope.interchange.from_ensemble import FAR, Flat, View, flatten
+from upslope.interchange.from_ensemble import FAR, Flat, View, flatten, without_views
 from upslope.interchange.nodes import LEAF, Nodes
-from upslope.interchange.unviewing import without_views
 from upslope.model.background import made_up
 from upslope.model.estimator import Model
 from upslope.model.schema import Column, Rows
