@@ -17,8 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from upslope.arrays import Flags, Floats, Ints
 from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unsupported, require, within_limit
 from upslope.interchange.model import ImportedModel, Origin, imported
-from upslope.interchange.nodes import LEAF
-from upslope.interchange.readers.gathering import Gathering, SourceTree
+from upslope.interchange.nodes import LEAF, Gathering, SourceTree
 from upslope.interchange.readers.lightgbm_columns import read_columns
 from upslope.model.estimator import Link
 

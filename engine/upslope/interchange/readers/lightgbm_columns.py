@@ -12,8 +12,7 @@ import numpy as np
 from upslope.arrays import Floats, Ints
 from upslope.errors import listed
 from upslope.interchange.limits import require, within_limit
-from upslope.interchange.nodes import Nodes
-from upslope.interchange.readers.gathering import codes_by_feature, column_names, number_codes
+from upslope.interchange.nodes import Nodes, codes_by_feature, column_names, number_codes
 from upslope.interchange.source_schema import Conventions, SourceSchema
 from upslope.model.schema import Column, Level
 

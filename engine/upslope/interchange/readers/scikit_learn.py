@@ -17,8 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unsupported
 from upslope.interchange.model import ImportedModel, Origin, imported
-from upslope.interchange.nodes import LEAF, Nodes, float32_bound
-from upslope.interchange.readers.gathering import Gathering, SourceTree, column_names
+from upslope.interchange.nodes import LEAF, Gathering, Nodes, SourceTree, column_names, float32_bound
 from upslope.interchange.source_schema import SourceSchema
 from upslope.model.estimator import Link
 from upslope.model.schema import Column

@@ -18,15 +18,17 @@ from upslope.arrays import Floats, Ints
 from upslope.errors import InputError
 from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unsupported, require, within_limit
 from upslope.interchange.model import ImportedModel, Origin, imported
-from upslope.interchange.nodes import LEAF, Nodes, float32_bound
-from upslope.interchange.readers.documents import numbers, read_ubjson, whole_numbers
-from upslope.interchange.readers.gathering import (
+from upslope.interchange.nodes import (
+    LEAF,
     Gathering,
+    Nodes,
     SourceTree,
     codes_by_feature,
     column_names,
+    float32_bound,
     number_codes,
 )
+from upslope.interchange.readers.documents import numbers, read_ubjson, whole_numbers
 from upslope.interchange.source_schema import Conventions, SourceSchema
 from upslope.model.estimator import Link
 from upslope.model.schema import Column, Level
