@@ -12,9 +12,8 @@ from upslope.errors import InputError
 from upslope.files import model_file_bytes
 from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsupported, within_size
 from upslope.interchange.model import ImportedModel
-from upslope.interchange.readers.documents import read_json, read_ubjson
 from upslope.interchange.readers.lightgbm import from_lightgbm, read_lightgbm
-from upslope.interchange.readers.xgboost import from_xgboost, read_xgboost
+from upslope.interchange.readers.xgboost import from_xgboost, read_json, read_ubjson, read_xgboost
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _PICKLES = (b"\x80", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")  # plain, and as joblib packs them
