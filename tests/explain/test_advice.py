@@ -12,10 +12,9 @@ from upslope.experiment.pair import fit_pair
 from upslope.explain import advice as module
 from upslope.explain import advising
 from upslope.explain.advice import advise
-from upslope.explain.evidence import ramps as ramps_module
 from upslope.explain.evidence import regression
-from upslope.explain.evidence.ramps import Ramps
-from upslope.explain.evidence.regression import regress
+from upslope.explain.evidence import regression as ramps_module
+from upslope.explain.evidence.regression import Ramps, regress
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.shapes import best_shape
 

@@ -12,8 +12,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.data.describe.sampling import sample_rows
 from upslope.explain.curves import Effect
-from upslope.explain.evidence.ramps import Ramps
-from upslope.explain.evidence.regression import Regression, regress
+from upslope.explain.evidence.regression import Ramps, Regression, regress
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.shapes import Finding, best_shape
 from upslope.explain.evidence.signed_fits import dealt_folds, small_trees
