@@ -16,7 +16,7 @@ from upslope.explain.evidence import regression
 from upslope.explain.evidence import regression as ramps_module
 from upslope.explain.evidence.regression import Ramps, regress
 from upslope.explain.evidence.sample import Sample
-from upslope.explain.evidence.shapes import best_shape
+from upslope.explain.evidence.trends import best_shape
 
 
 def suggestions(*arguments, **options):
