@@ -8,7 +8,7 @@ from pages.controls.text import text
 from pages.controls.widgets import bound
 from pages.shell import state
 from upslope.experiment.settings import LONGEST_REASON
-from upslope.explain.words.reason_wording import VALUE
+from upslope.explain.reasons import VALUE
 
 _SHOWN_AT_ONCE = 30
 

@@ -14,13 +14,27 @@ from upslope.data.describe.spread import Spread
 from upslope.data.describe.value_input import ValueInput
 from upslope.data.units import Quantity
 from upslope.errors import InputError
+from upslope.experiment.settings import LONGEST_REASON
 from upslope.explain.shapley import Contributions, explain_rows
-from upslope.explain.words.reason_wording import VALUE, checked_wording
 from upslope.interchange.any_model import as_model
 from upslope.kernels.parallel import spans
 from upslope.model.codes import Code
 from upslope.model.estimator import Model
 from upslope.model.schema import Rows
+
+VALUE = "{value}"  # Stands for the row's value.
+
+
+def checked_wording(model: Model, wording: Mapping[str, str] | None) -> dict[str, str]:
+    """The wording by feature name. If none is given, the model's own."""
+    checked = {}
+    for feature, text in (model.reason_wording_ if wording is None else wording).items():
+        name = model.schema_.names[model.schema_.index(feature)]
+        if not isinstance(text, str) or len(text) > LONGEST_REASON:
+            raise InputError(f"The wording for {name!r} must be text of up to {LONGEST_REASON} characters.")
+        checked[name] = text.strip()
+    return {name: text for name, text in checked.items() if text}
+
 
 MOST_REASONS = 4
 CELLS_AT_ONCE = 1_000_000  # Bounds the memory that a large table's contributions take.

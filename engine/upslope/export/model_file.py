@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from upslope.errors import InputError, listed
 from upslope.estimators import ESTIMATORS, new_estimator
-from upslope.explain.words.reason_wording import checked_wording
+from upslope.explain.reasons import checked_wording
 from upslope.export.container import SIGNATURE, Arrays, Contents, Damaged, pack, require, unpack
 from upslope.export.output import save
 from upslope.export.table_model import Handling, TableModel, describes
