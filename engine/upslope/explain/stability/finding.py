@@ -8,11 +8,10 @@ import numpy as np
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.pair.comparison import responses
-from upslope.explain.stability.drift import MUCH
 from upslope.explain.stability.groups import Grouping
 from upslope.explain.stability.measures import Figures, Measure, Measures
 from upslope.explain.stability.search import Weakness, worst_weakness
-from upslope.explain.stability.study import Study, drift_of, study_by, time_column
+from upslope.explain.stability.study import MUCH, Study, drift_of, study_by, time_column
 from upslope.explain.words.phrases import named, percent
 
 
