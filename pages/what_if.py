@@ -15,8 +15,8 @@ from pages.what_if_parts.editor import audits_move, editor, feature_picker
 from upslope.charts.row import row_figure, waterfall_figure
 from upslope.errors import listed
 from upslope.experiment.case import Case, ValueInputs, dials_of
-from upslope.experiment.decision import cutoff
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
+from upslope.experiment.opening import cutoff
 from upslope.explain.changes import Change, Goal
 from upslope.explain.pair import interval
 from upslope.explain.pair import what_if as cases

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.controls.decision import cutoff_input, prediction_input
 from pages.controls.text import text
 from pages.shell import state
-from upslope.experiment.decision import with_tolerance
+from upslope.experiment.opening import with_tolerance
 from upslope.experiment.pair import Pair
 from upslope.explain.rules import Rule
 from upslope.explain.violations.fall_words import move_word, size_text

@@ -11,7 +11,7 @@ from pages.controls.widgets import bound
 from pages.shell import state
 from upslope.data.describe.value_input import as_typed, decimals_of, power_of_ten
 from upslope.data.units import Quantity
-from upslope.experiment.decision import cutoff, with_cutoff
+from upslope.experiment.opening import cutoff, with_cutoff
 from upslope.experiment.pair import Pair
 
 

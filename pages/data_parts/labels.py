@@ -9,8 +9,8 @@ from pages.controls.text import text
 from pages.controls.widgets import bound, paged
 from pages.shell import state
 from upslope.data.columns.labels import LONGEST_LABEL, LONGEST_UNIT, ColumnLabel
-from upslope.data.columns.values import is_text
 from upslope.data.roles import ColumnRole
+from upslope.data.values import is_text
 
 _A_PAGE = 25
 

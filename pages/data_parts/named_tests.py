@@ -15,7 +15,7 @@ from upslope.data.named_tests import MOST_MARKS, marks_of
 from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.errors import InputError
 from upslope.experiment import uploads
-from upslope.experiment.named_tests import with_marked_rows, with_test_file
+from upslope.experiment.uploads import with_marked_rows, with_test_file
 
 
 def mark_choice(column: str | None) -> None:

@@ -7,7 +7,7 @@ from pages.share_parts.common import download_after_run
 from pages.shell import state
 from pages.shell.uploads import table_box
 from upslope.errors import InputError
-from upslope.experiment.policy.applying import apply_policy
+from upslope.experiment.policy import apply_policy
 from upslope.experiment.policy.reading import MAX_BYTES, read_policy
 from upslope.experiment.policy.writing import policy_table
 from upslope.export.spreadsheet import to_csv

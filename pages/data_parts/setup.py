@@ -13,12 +13,12 @@ from pages.data_parts.named_tests import mark_choice, test_file_box
 from pages.shell import state
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of, possible_roles, with_role
-from upslope.data.columns.values import is_text
 from upslope.data.dataset import Dataset
-from upslope.data.describe.leakage import find_giveaways
-from upslope.data.holdout_columns import guess_date_column, guess_group_column, repeats
+from upslope.data.kinds import guess_date_column, guess_group_column, repeats
+from upslope.data.leakage import find_giveaways
 from upslope.data.roles import Role, Roles
 from upslope.data.split import LARGEST_SEED, LARGEST_SHARE, SMALLEST_SHARE, Holdout
+from upslope.data.values import is_text
 from upslope.experiment.pair import Parts
 from upslope.experiment.remembered import outcome_name, with_rules_of
 from upslope.explain.pair.gap import overlap_caution

@@ -19,7 +19,7 @@ from upslope.errors import InputError
 from upslope.experiment import opening, uploads
 from upslope.experiment.review.model_cells import options_for
 from upslope.experiment.settings import Experiment
-from upslope.experiment.transfer import lacking_columns, transferred, with_text_as_levels
+from upslope.experiment.uploads import lacking_columns, transferred, with_text_as_levels
 from upslope.serving.quotas import Full
 
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {

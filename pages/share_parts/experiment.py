@@ -18,7 +18,7 @@ from upslope.errors import InputError
 from upslope.experiment import opening, uploads
 from upslope.experiment.file import MAX_BYTES, SUFFIX, experiment_from_text, experiment_to_text
 from upslope.experiment.settings import LONGEST_REASON, Experiment, Source
-from upslope.experiment.transfer import lacking_columns, transferred
+from upslope.experiment.uploads import lacking_columns, transferred
 from upslope.explain.words.signs import why_question
 from upslope.report.reasons import reason_for
 

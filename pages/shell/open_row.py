@@ -9,9 +9,9 @@ from pages.shell import state
 from pages.shell.viewer import viewer
 from upslope.errors import InputError
 from upslope.experiment.case import Case, require_row, require_value
-from upslope.experiment.decision import require_possible
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.link import seal, unseal
+from upslope.experiment.opening import require_possible
 from upslope.experiment.pair import Pair
 from upslope.explain.violations.counterexamples import Counterexample
 

@@ -1,6 +1,6 @@
 import pytest
 
-from upslope.data.columns.codes import split_codes, with_code_label, with_codes
+from upslope.data.assigning import split_codes, with_code_label, with_codes
 from upslope.data.roles import ColumnRole, Roles
 from upslope.errors import InputError
 from upslope.model.codes import Code

@@ -4,11 +4,11 @@ import pytest
 
 from tests.data.tables import table_of
 from upslope import InputError
-from upslope.data.columns.kinds import guess_column
-from upslope.data.columns.orders import first_order, has_plain_order
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
+from upslope.data.kinds import guess_column
 from upslope.data.roles import ColumnRole
+from upslope.data.values import first_order, has_plain_order
 
 ROWS = 120
 NOISE = np.random.default_rng(0).normal(size=ROWS)

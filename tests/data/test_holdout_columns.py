@@ -4,7 +4,7 @@ import pandas as pd
 from tests.data.tables import table_of
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
-from upslope.data.holdout_columns import guess_date_column, guess_group_column
+from upslope.data.kinds import guess_date_column, guess_group_column
 from upslope.data.split import Holdout
 
 ROWS = np.arange(200)

@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.data.tables import dataset_of
 from upslope import load_dataset
-from upslope.data.describe.leakage import find_giveaways
+from upslope.data.leakage import find_giveaways
 from upslope.data.roles import ColumnRole
 
 

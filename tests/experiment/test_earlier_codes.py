@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from upslope import load_model
-from upslope.data.columns.codes import with_codes
+from upslope.data.assigning import with_codes
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import table_for

@@ -9,7 +9,7 @@ import pytest
 
 from upslope.data.roles import ColumnRole
 from upslope.errors import InputError
-from upslope.experiment import migration
+from upslope.experiment import file
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.link import from_link, read_linked, to_link
 from upslope.experiment.opening import open_file, open_named, table_for
@@ -108,7 +108,7 @@ def test_a_migration_changes_fields_and_leaves_a_note_that_is_not_saved(monkeypa
         experiment["holdout"]["seed"] += 5
         return ["The seed moved."]
 
-    monkeypatch.setattr(migration, "_STEPS", (step,))
+    monkeypatch.setattr(file, "_STEPS", (step,))
     text = (SAMPLES / "version-1.upslope.json").read_text()
     opened = experiment_from_text(text)
     assert opened.holdout.seed == json.loads(text)["experiment"]["holdout"]["seed"] + 5

@@ -12,8 +12,7 @@ from upslope import export_model, review
 from upslope.data.columns.labels import ColumnLabel
 from upslope.errors import InputError
 from upslope.experiment.opening import open_file, open_named
-from upslope.experiment.policy import cells
-from upslope.experiment.policy.applying import apply_policy
+from upslope.experiment.policy import apply_policy, cells
 from upslope.experiment.policy.reading import read_policy
 from upslope.experiment.policy.writing import policy_table
 from upslope.export.spreadsheet import to_csv

@@ -20,7 +20,7 @@ from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.link import from_link, read_linked, to_link
 from upslope.experiment.opening import open_file, table_for
 from upslope.experiment.pair import prepare
-from upslope.experiment.transfer import transferred
+from upslope.experiment.uploads import transferred
 
 
 def sales(days=28, grades=("C", "B", "A")):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from upslope.charts.audit import counterexample_figure
-from upslope.data.columns.codes import with_codes
+from upslope.data.assigning import with_codes
 from upslope.experiment.case import dials_of
 from upslope.experiment.opening import describe_features, open_file
 from upslope.experiment.pair import fit_pair

@@ -6,8 +6,7 @@ from upslope import InputError
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.units import Quantity
 from upslope.experiment.case import Case, require_row, require_value
-from upslope.experiment.decision import cutoff, guess_high_is_good, with_cutoff
-from upslope.experiment.opening import open_file
+from upslope.experiment.opening import cutoff, guess_high_is_good, open_file, with_cutoff
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.pair import what_if as cases

@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from tests.export.loans import KINDS, SIGNS, loans, loans_csv, pair_of
-from upslope.data.columns.codes import with_codes
+from upslope.data.assigning import with_codes
 from upslope.data.loading import SHIPPED
 from upslope.data.reading import ReadOptions
 from upslope.experiment.opening import open_file, open_named

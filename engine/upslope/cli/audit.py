@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from upslope.data.columns.values import loose_name
 from upslope.data.reading import Reading
 from upslope.data.units import Quantity
+from upslope.data.values import loose_name
 from upslope.errors import InputError, listed
-from upslope.experiment.policy.claims import check_outcome, claims_of
+from upslope.experiment.policy import check_outcome, claims_of
 from upslope.experiment.policy.reading import Policy
 from upslope.experiment.review.guesses import class_aucs
 from upslope.explain.proof import BUDGET, Verdict, verify

@@ -9,12 +9,11 @@ from upslope.errors import InputError
 from upslope.experiment import opening, uploads
 from upslope.experiment.file import experiment_from_text
 from upslope.experiment.given_files import needed_files, with_files
-from upslope.experiment.named_tests import with_test_file
 from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.model_cells import options_for
 from upslope.experiment.review.reviewing import with_model_file
 from upslope.experiment.settings import Experiment
-from upslope.experiment.transfer import transferred
+from upslope.experiment.uploads import transferred, with_test_file
 from upslope.export.own_model_file import open_own_model
 from upslope.files import model_file_bytes
 

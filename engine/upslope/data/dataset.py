@@ -9,11 +9,11 @@ import pandas as pd
 
 from upslope.arrays import Floats, Ints
 from upslope.data.columns.labels import Labels, labelled
-from upslope.data.columns.values import as_levels, folded
 from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, SINGLE_ROLES, Roles, require_columns
 from upslope.data.table import Table
 from upslope.data.target import amount_of, chance_of, cut_at, read_outcome
 from upslope.data.units import Quantity
+from upslope.data.values import as_levels, folded
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.background import drawn_rows, made_up
 from upslope.model.codes import without_codes

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upslope.data.columns.kinds import counts_rows, guess_column, words_of
-from upslope.data.columns.values import (
+from upslope.data.kinds import counts_rows, guess_column, words_of
+from upslope.data.roles import FEATURE_ROLES, ColumnRole, Roles
+from upslope.data.table import Table
+from upslope.data.target import require_rows
+from upslope.data.values import (
     NO_WORDS,
     YES_WORDS,
     as_levels,
@@ -16,9 +19,6 @@ from upslope.data.columns.values import (
     is_text,
     parse_numbers,
 )
-from upslope.data.roles import FEATURE_ROLES, ColumnRole, Roles
-from upslope.data.table import Table
-from upslope.data.target import require_rows
 from upslope.errors import InputError, listed
 
 MOST_CLASSES = 100

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from upslope.data import openml_cache
+from upslope.data import openml_download
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.openml_download import TIMEOUT, download
@@ -39,7 +39,7 @@ def load_table(source: str | int, *, refresh: bool = False, timeout: float = TIM
     frame = download(openml_id, refresh, timeout)
     table = _table(known, frame)
     try:
-        openml_cache.write(openml_id, frame)
+        openml_download.write(openml_id, frame)
     except OSError as error:
         note = f"The download could not be kept for next time: {str(error.strerror).lower()}."
         return replace(table, notes=(*table.notes, note))
@@ -50,7 +50,7 @@ def is_offline(source: str | int) -> bool:
     """Whether a table opens without the network."""
     known = resolve(source)
     openml_id = _openml_id(known)
-    return known is KING_COUNTY or openml_id is None or openml_cache.location(openml_id).is_file()
+    return known is KING_COUNTY or openml_id is None or openml_download.location(openml_id).is_file()
 
 
 def resolve(source: str | int) -> Preset | int:
@@ -71,7 +71,7 @@ def _openml_id(known: Preset | int) -> int | None:
 
 
 def _kept(known: Preset | int, openml_id: int) -> Table | None:
-    if (frame := openml_cache.read(openml_id)) is not None:
+    if (frame := openml_download.read(openml_id)) is not None:
         with suppress(InputError):
             return _table(known, frame)
     return KING_COUNTY.table(pd.read_parquet(SHIPPED)) if known is KING_COUNTY else None

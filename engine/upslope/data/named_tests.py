@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Flags
-from upslope.data.columns.kinds import words_of
-from upslope.data.columns.values import YES_WORDS, as_levels, as_text, folded, is_text
+from upslope.data.kinds import words_of
 from upslope.data.limits import MAX_ROWS
 from upslope.data.split import Holdout
 from upslope.data.table import Table
+from upslope.data.values import YES_WORDS, as_levels, as_text, folded, is_text
 from upslope.errors import InputError, listed
 
 MOST_MARKS = 50

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.data.columns.values import as_dates, as_numbers, loose_name
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.split import Holdout
 from upslope.data.table import Table
 from upslope.data.units import Quantity
+from upslope.data.values import as_dates, as_numbers, loose_name
 
 
 class Formula(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 
-from upslope.data.columns.values import as_dates, as_levels, as_numbers, folded, matched
+from upslope.data.values import as_dates, as_levels, as_numbers, folded, matched
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.codes import Code, plain_codes
 from upslope.model.schema import Column, Schema

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Flags, Ints
-from upslope.data.columns.values import as_dates, as_levels, as_numbers, folded
 from upslope.data.dataset import Dataset
 from upslope.data.roles import require_columns
+from upslope.data.values import as_dates, as_levels, as_numbers, folded
 from upslope.errors import InputError, suggestion
 
 SMALLEST_SHARE, LARGEST_SHARE = 0.05, 0.5

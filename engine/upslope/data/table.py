@@ -13,9 +13,9 @@ import pandas as pd
 from pandas.api import types
 
 from upslope.arrays import Flags
-from upslope.data.columns.values import as_text, without_zone
 from upslope.data.reading.options import ReadOptions
 from upslope.data.units import Quantity
+from upslope.data.values import as_text, without_zone
 
 SAMPLE_ROWS = 25_000
 

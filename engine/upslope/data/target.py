@@ -7,10 +7,10 @@ from typing import Literal, Self
 import numpy as np
 
 from upslope.arrays import Flags, Floats
-from upslope.data.columns.values import as_levels, as_numbers, folded
 from upslope.data.roles import Roles
 from upslope.data.table import Table
 from upslope.data.units import Quantity
+from upslope.data.values import as_levels, as_numbers, folded
 from upslope.errors import InputError, listed, suggestion
 
 FEWEST_ROWS = 20

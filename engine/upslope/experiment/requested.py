@@ -4,19 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from upslope.data.assigning import as_feature, with_role
-from upslope.data.columns.codes import with_codes
+from upslope.data.assigning import as_feature, with_codes, with_role
 from upslope.data.named_tests import MOST_MARKS, evident_holdout, marks_of
 from upslope.data.roles import require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError, listed
-from upslope.experiment.named_tests import with_marked_rows
-from upslope.experiment.policy.applying import apply_policy, roles_meant
+from upslope.experiment.policy import apply_policy, roles_meant
 from upslope.experiment.policy.reading import Policy
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review.reviewing import Answers, assuming
 from upslope.experiment.settings import Experiment
+from upslope.experiment.uploads import with_marked_rows
 from upslope.model.signs import SignLike
 
 

@@ -4,16 +4,96 @@ The key is the file's bytes with its reading options. Another file with the same
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
 
+import pandas as pd
+
 from upslope.data.reading import AmbiguousFile, ReadOptions, read_file
+from upslope.data.roles import ColumnRole, Roles
 from upslope.data.table import FileKey, Table
-from upslope.errors import InputError
-from upslope.experiment.earlier_readings import earlier_frames
+from upslope.data.values import as_levels, folded, is_text
+from upslope.errors import InputError, listed
 from upslope.experiment.settings import Experiment, Source
-from upslope.experiment.transfer import transferred
+
+
+def lacking_columns(experiment: Experiment, table: Table) -> list[str]:
+    """Those that the experiment uses and the table does not have."""
+    used = *experiment.features, *experiment.roles.named("target", "weight", "exposure")
+    names = dict.fromkeys([*used, experiment.holdout.column])
+    return [name for name in names if name is not None and name not in table.frame.columns]
+
+
+def transferred(experiment: Experiment, table: Table, source: Source, note: str = "") -> Experiment:
+    """Every setting is kept. The experiment's notes say so, or give `note`, and then what is new."""
+    if absent := lacking_columns(experiment, table):
+        raise InputError(
+            f"The settings made on {experiment.source.name!r} need the column(s) {listed(absent)}, which "
+            f"{table.title!r} lacks. Add or rename them, or start a new experiment on this table."
+        )
+    saved = {column.name: column for column in experiment.roles.columns}
+    columns = {name: saved.get(name, ColumnRole(name, "ignored")) for name in table.frame.columns}
+    note = note or f"The settings made on {experiment.source.name} now apply to {table.title}."
+    notes = [*experiment.notes, note]
+    if lost := [word for word in experiment.source.kept_levels if word not in source.kept_levels]:
+        notes.append(f"{listed(lost)} was kept as a level before, and is now read as missing.")
+    if added := [name for name in columns if name not in saved]:
+        notes.append(f"The new column(s) {listed(added)} are ignored.")
+    for name, column in columns.items():
+        if column.role == "ordered" and (unplaced := _unplaced_levels(table, column)):
+            columns[name] = replace(column, missing=(*column.missing, *unplaced))
+            notes.append(
+                f"The order of {name!r} has no place for {listed(unplaced)}, so that is now one of its "
+                "missing-value codes. You can change this on the Data page."
+            )
+    roles = Roles(tuple(columns.values()), experiment.roles.positive)
+    return experiment.with_roles(roles).edit(source=source, notes=notes)
+
+
+def with_text_as_levels(experiment: Experiment, before: Table, after: Table) -> Experiment:
+    """For the same file read again, with cells such as "36 months" left as text."""
+    names = [
+        name
+        for name in experiment.roles.named("number", "date")
+        if not is_text(before.frame[name]) and is_text(after.frame[name])
+    ]
+    return experiment.with_roles(
+        experiment.roles.replacing(*(ColumnRole(name, "category") for name in names))
+    )
+
+
+def _unplaced_levels(table: Table, column: ColumnRole) -> list[str]:
+    levels = as_levels(table.frame[column.name].drop_duplicates(), column.missing).categories
+    return list(levels[~folded(levels).isin(folded(column.order))])
+
+
+_EXAMINED_BYTES = 20_000
+
+
+def earlier_frames(
+    data: bytes, name: str, options: ReadOptions, today: pd.DataFrame | None
+) -> Iterator[pd.DataFrame]:
+    """What they may have made of a file that now reads as `today`, or not at all."""
+    if today is not None:  # Among padded two-letter codes, 0.1 took NA for missing.
+        texts = today.select_dtypes(["str", "category"])
+        coded = {str(key): cells.mask(cells == "NA") for key, cells in texts.items() if cells.eq("NA").any()}
+        if len(coded) > 1:
+            yield today.assign(**coded)
+        yield from (today.assign(**{column: cells}) for column, cells in coded.items())
+        # With pyarrow before 26, they parted each accent from its letter.
+        words = [name for name in today.columns if today[name].dtype == "str"]
+        yield today.assign(**{name: today[name].str.normalize("NFD") for name in words})
+
+    with suppress(InputError):  # They kept a spreadsheet's guards, and ignored Parquet's annotations.
+        yield read_file(data, name, options, literal=True).frame
+
+    # They could split `Price, EUR;Area, m²` (0.1), or spaced cells such as 1,5, at the commas.
+    if not options.delimiter and b"," in data[:_EXAMINED_BYTES]:
+        with suppress(InputError):
+            yield read_file(data, name, replace(options, delimiter=","), literal=True).frame
+
 
 _MISREAD = (
     "This experiment was saved by a version that misread the file, and the file is read that way again. "
@@ -113,3 +193,16 @@ def read_like(
             answers = replace(answers, **{question.option: answer})
         else:
             return source_of(table, answers), table
+
+
+def with_test_file(experiment: Experiment, test: Table, options: ReadOptions) -> Experiment:
+    holdout = replace(experiment.holdout, by="file", column=None, mark=None)
+    return experiment.edit(holdout=holdout, test_file=source_of(test, options))
+
+
+def with_marked_rows(experiment: Experiment, column: str, mark: str) -> Experiment:
+    """Hold out the rows that have this mark. Its column is then no feature."""
+    if column in experiment.features and len(experiment.features) > 1:
+        experiment = experiment.edit(left_out=(*experiment.left_out, column))
+    holdout = replace(experiment.holdout, by="mark", column=column, mark=mark)
+    return experiment.edit(holdout=holdout, test_file=None)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.data.columns.values import as_levels
+from upslope.data.values import as_levels
 from upslope.errors import InputError, listed
 from upslope.export.table_model import TableModel
 from upslope.model.estimator import Model

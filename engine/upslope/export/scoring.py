@@ -9,7 +9,11 @@ import numpy as np
 import pandas as pd
 
 from upslope import progress
-from upslope.data.columns.values import (
+from upslope.data.reading import Reading, ReadOptions, read_file
+from upslope.data.reading.cells import MISSING
+from upslope.data.reading.options import GUARD
+from upslope.data.roles import ColumnRole, require_columns
+from upslope.data.values import (
     MIDNIGHT,
     are_words,
     as_levels,
@@ -21,10 +25,6 @@ from upslope.data.columns.values import (
     matched,
     parse_numbers,
 )
-from upslope.data.reading import Reading, ReadOptions, read_file
-from upslope.data.reading.cells import MISSING
-from upslope.data.reading.guards import GUARD
-from upslope.data.roles import ColumnRole, require_columns
 from upslope.errors import InputError, listed
 from upslope.export.mismatch import new_levels, unusual_columns
 from upslope.export.spreadsheet import guarded

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from upslope.data.reading.guards import FORMULA, GUARD
+from upslope.data.reading.options import FORMULA, GUARD
 from upslope.kernels.parallel import run_tasks, spans
 
 _CELLS_A_TASK = 500_000

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
 from upslope.arrays import Floats
-from upslope.data.columns.values import folded
 from upslope.data.presets import PRESETS, Preset
 from upslope.data.reading.options import StrayText
 from upslope.data.roles import Roles
 from upslope.data.units import Quantity
+from upslope.data.values import folded
 from upslope.errors import InputError
 from upslope.model.estimator import Link, Model
 from upslope.model.frames import as_pandas

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upslope.data.columns.values import as_text
 from upslope.data.presets import PRESETS
 from upslope.data.reading import ReadOptions
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel
+from upslope.data.values import as_text
 from upslope.errors import InputError
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.given_files import with_files
-from upslope.experiment.named_tests import with_test_file
 from upslope.experiment.opening import first_of_upload, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.policy.reading import read_policy
@@ -24,6 +23,7 @@ from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.model_cells import options_for
 from upslope.experiment.review.own_model import from_object
 from upslope.experiment.review.reviewing import Answers
+from upslope.experiment.uploads import with_test_file
 from upslope.export.own_model_file import open_own_model
 from upslope.files import expanded, model_file_bytes
 from upslope.interchange.model import ImportedModel

@@ -61,12 +61,12 @@ class Scale:
     def _size(self, contribution: float) -> str:
         if self.kind == "logit":
             factor = np.exp(abs(contribution))
-            return _NUMBER.format(factor, 3 if factor >= 1.005 else 5)
+            return _SHOWN_NUMBER.format(factor, 3 if factor >= 1.005 else 5)
         if self.kind == "log":
-            return f"{_NUMBER.format(abs(np.expm1(contribution)) * 100, 2)}%"
+            return f"{_SHOWN_NUMBER.format(abs(np.expm1(contribution)) * 100, 2)}%"
         if self.quantity.kind == "share":
-            return f"{_NUMBER.format(abs(contribution) * 100, 2)} points"
+            return f"{_SHOWN_NUMBER.format(abs(contribution) * 100, 2)} points"
         return self.quantity.format(abs(contribution) * self.quantity.scale, 3)
 
 
-_NUMBER = Quantity("number")
+_SHOWN_NUMBER = Quantity("number")

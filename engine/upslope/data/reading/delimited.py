@@ -11,11 +11,10 @@ import pyarrow.compute as pc
 from upslope.arrays import Ints
 from upslope.data import limits
 from upslope.data.reading.cells import BLANKS, TEXT, excerpt
-from upslope.data.reading.decoding import Dialect
+from upslope.data.reading.decoding import Dialect, Rows, has_padding, records, split
 from upslope.data.reading.header import Header, find_header
 from upslope.data.reading.layout import Grid, drop_surroundings, name_columns
 from upslope.data.reading.options import AmbiguousFile, ReadOptions
-from upslope.data.reading.splitting import Rows, has_padding, records, split
 from upslope.errors import InputError
 
 _TOP_ROWS = 60

@@ -8,9 +8,9 @@ from statistics import median_high
 
 from upslope.data.reading.cells import NO_VALUE, excerpt
 from upslope.data.reading.dates import is_date
+from upslope.data.reading.decoding import Rows
 from upslope.data.reading.numbers import is_number
 from upslope.data.reading.options import AmbiguousFile
-from upslope.data.reading.splitting import Rows
 from upslope.errors import InputError
 
 _UNIT = re.compile(

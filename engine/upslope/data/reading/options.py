@@ -1,5 +1,6 @@
 """The choices that settle what a file leaves open, and the error that asks for one."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -73,3 +74,13 @@ def _is_encoding(name: Any) -> bool:
         return "a\n".encode(name).endswith((b"\n", b"\0")) and "é".encode(name, "replace") != b""
     except (LookupError, TypeError, ValueError):
         return False
+
+
+GUARD = "'"
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one, quoted or not.
+_CELL_START, _RUNS = "(^|;)", r'([\s"]*[=+\-@＝＋－＠]|[\t\r])'
+FORMULA = _CELL_START + _RUNS
+
+
+def unguarded(text: str) -> str:
+    return re.sub(_CELL_START + GUARD + _RUNS, r"\1\2", text)

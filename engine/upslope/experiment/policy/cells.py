@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from upslope.data.columns.codes import split_codes
-from upslope.data.columns.values import folded, parse_dates, parse_numbers
+from upslope.data.assigning import split_codes
 from upslope.data.describe.value_input import as_typed
 from upslope.data.units import Quantity
+from upslope.data.values import folded, parse_dates, parse_numbers
 from upslope.errors import InputError
 from upslope.model.codes import Code, code_text
 from upslope.model.signs import Shape, Turn

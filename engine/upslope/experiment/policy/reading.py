@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from upslope.data.columns.labels import ColumnLabel
-from upslope.data.columns.values import as_text, loose_name
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.reading import AmbiguousFile, Reading, ReadOptions, read_bytes, read_file
-from upslope.data.reading.guards import unguarded
+from upslope.data.reading.options import unguarded
 from upslope.data.units import Quantity
+from upslope.data.values import as_text, loose_name
 from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.policy import cells
 from upslope.experiment.settings import LONGEST_REASON

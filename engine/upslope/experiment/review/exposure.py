@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from upslope.data.columns.values import as_numbers
 from upslope.data.dataset import Dataset
 from upslope.data.roles import Roles
+from upslope.data.values import as_numbers
 from upslope.interchange.model import ImportedModel
 from upslope.model.estimator import Model
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.data.columns.values import as_levels
-from upslope.data.describe.ranking import auc_of, ranks_of
+from upslope.data.leakage import auc_of, ranks_of
+from upslope.data.values import as_levels
 
 MOST_CLASSES = 20
 # A model that ranks one class this well is taken to predict that class's chance.

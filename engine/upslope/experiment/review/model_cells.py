@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upslope.data.columns.kinds import guess_column
-from upslope.data.columns.values import are_words, as_levels, as_text, folded, is_text
+from upslope.data.kinds import guess_column
 from upslope.data.reading import ReadOptions
 from upslope.data.reading.cells import MISSING
 from upslope.data.roles import FEATURE_ROLES, MOST_ORDERED_LEVELS, ColumnRole, Role, Roles
 from upslope.data.table import OwnModel, Table
+from upslope.data.values import are_words, as_levels, as_text, folded, is_text
 from upslope.errors import InputError, listed
 from upslope.interchange.model import ImportedModel
 from upslope.interchange.source_schema import positions

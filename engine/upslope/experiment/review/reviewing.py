@@ -11,14 +11,13 @@ import pandas as pd
 from upslope.arrays import Floats
 from upslope.data.assigning import with_role
 from upslope.data.columns.labels import LONGEST_LABEL
-from upslope.data.columns.values import as_numbers, as_text, folded
 from upslope.data.named_tests import evident_holdout
 from upslope.data.roles import FEATURE_ROLES, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
+from upslope.data.values import as_numbers, as_text, folded
 from upslope.errors import InputError, listed
 from upslope.experiment.given_files import with_files
-from upslope.experiment.named_tests import with_marked_rows
 from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review import guesses
@@ -26,6 +25,7 @@ from upslope.experiment.review.exposure import predicts_totals
 from upslope.experiment.review.model_cells import feature_role
 from upslope.experiment.review.own_model import adapted
 from upslope.experiment.settings import BoostingSettings, Experiment, Reference
+from upslope.experiment.uploads import with_marked_rows
 from upslope.interchange.matching import guess_columns
 from upslope.interchange.model import ImportedModel
 from upslope.interchange.predictor import column_names

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from upslope.arrays import Floats, Ints
-from upslope.data.columns.codes import likely_codes
+from upslope.data.assigning import likely_codes
 from upslope.data.describe.sampling import CURVE_ROWS, sample_rows
 from upslope.errors import InputError, listed
 from upslope.explain.cost import numbered

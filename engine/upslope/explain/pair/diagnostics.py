@@ -11,8 +11,8 @@ from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
 from upslope.data.describe.spread import Spread
 from upslope.data.units import Quantity
-from upslope.experiment.decision import cutoff
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
+from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.importance import Importance, importance
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of

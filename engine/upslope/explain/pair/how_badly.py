@@ -7,7 +7,7 @@ import numpy as np
 from upslope.data.dataset import Dataset
 from upslope.data.describe.sampling import sample_rows
 from upslope.data.units import Quantity
-from upslope.experiment.decision import chosen_tolerance, cutoff
+from upslope.experiment.opening import chosen_tolerance, cutoff
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.violations.falls import Falls, Severity, falls_of, usual_tolerance
 from upslope.model.estimator import Model

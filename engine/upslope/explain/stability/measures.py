@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from upslope.data.units import Quantity
-from upslope.experiment.decision import cutoff
+from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Pair
 from upslope.explain.metrics import output_of
 from upslope.explain.stability import estimates

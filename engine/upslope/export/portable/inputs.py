@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from upslope.data.columns.values import MIDNIGHT, TRUTHS, as_text, folded, parse_dates, parse_numbers
 from upslope.data.presets import Formula
+from upslope.data.values import MIDNIGHT, TRUTHS, as_text, folded, parse_dates, parse_numbers
 from upslope.errors import InputError
 from upslope.export.table_model import TableModel
 from upslope.interchange.source_schema import SourceSchema

@@ -1,7 +1,7 @@
 """Both models' scores, their calibration and, for a yes/no target, what the cut-off decides."""
 
 from upslope.charts.quality import calibration_figure, rates_figure
-from upslope.experiment.decision import cutoff
+from upslope.experiment.opening import cutoff
 from upslope.explain.pair import comparison, diagnostics, interval, svm
 from upslope.explain.pair.output_words import never_negative, quantile_note
 from upslope.explain.pair.plain_scores import accuracy_in_words

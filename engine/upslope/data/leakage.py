@@ -6,9 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upslope.arrays import Floats, Ints
+from upslope.arrays import Flags, Floats, Ints
 from upslope.data.dataset import Dataset
-from upslope.data.describe.ranking import auc_of, ranks_of
+
+
+def ranks_of(values: Floats) -> Floats:
+    """From 1. Equal values share their mean rank."""
+    return np.asarray(pd.Series(values).rank(), np.float64)
+
+
+def auc_of(ranks: Floats, members: Flags) -> float:
+    """The chance that a member outranks another row (the Mann-Whitney statistic). Rows have no weights."""
+    others = len(ranks) - members.sum()
+    return float((ranks[members].mean() - (members.sum() + 1) / 2) / others) if others else 0.5
+
 
 _ROWS = 4000
 _SUSPICIOUS = 0.98

@@ -1,30 +1,37 @@
-"""A policy on an experiment: all that suits its table, and a sentence for each thing that does not."""
+"""A policy's rules as claims about a fitted model, where there is no experiment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
+
+import pandas as pd
 
 from upslope.data.assigning import (
     as_feature,
     classes_of,
     known_order,
     levels_to_order,
+    with_codes,
     with_missing,
     with_order,
     with_role,
 )
-from upslope.data.columns.codes import with_codes
 from upslope.data.columns.labels import ColumnLabel
-from upslope.data.columns.values import folded
 from upslope.data.roles import FEATURE_ROLES, Roles
 from upslope.data.table import Table
+from upslope.data.units import Quantity
+from upslope.data.values import as_text, folded, loose_name, matched
 from upslope.errors import InputError, listed
 from upslope.experiment.policy import cells
+from upslope.experiment.policy.cells import TARGET, read_list
 from upslope.experiment.policy.reading import Line, Policy, hint
 from upslope.experiment.remembered import Remembered, outcome_name
+from upslope.experiment.review.guesses import CLEAR_AUC
 from upslope.experiment.settings import Experiment
+from upslope.model.estimator import Model
+from upslope.model.schema import Schema
 from upslope.model.signs import MARKS, Sign
 
 
@@ -194,3 +201,81 @@ def _with_words(experiment: Experiment, lines: Mapping[str, Line], signs: Mappin
     left_out = [name for name in experiment.left_out if not signs.get(name)]
     reasons = {name: reason for name, reason in reasons.items() if reason}
     return experiment.edit(labels=labels, reasons=reasons, reason_wording=wording, left_out=left_out)
+
+
+Evidence = Callable[[str], dict[str, float]]  # how well the model ranks each class of a column
+
+
+class Claims(NamedTuple):
+    signs: dict[str, Sign]
+    codes: dict[str, list[float]]  # of the signed features
+    unchecked: list[str]  # a sentence for each rule that does not suit the model
+
+
+def claims_of(
+    policy: Policy, schema: Schema, quantities: Mapping[str, Quantity], high_is_good: bool | None
+) -> Claims:
+    lines, strays = policy.matched({name: each.label for name, each in quantities.items()})
+    claims = Claims({}, {}, [])
+    claims.unchecked.extend(
+        f"The model has no column {line.column!r}.{hint(line.column, schema.names)}"
+        for line in strays
+        if line.is_signed
+    )
+    for name, line in lines.items():
+        if not line.is_signed:
+            continue
+        column = schema.columns[schema.index(name)]
+        codes = [*{*column.codes, *policy.shared.codes, *line.codes}] if column.kind == "number" else []
+        try:
+            sign = line.sign(quantities[name], high_is_good)
+            Schema((column,)).with_codes(codes).rules([sign])
+            _require_order(line.order, quantities[name])
+        except InputError as error:
+            claims.unchecked.append(f"The rule for {name!r} cannot be checked. {error}")
+        else:
+            claims.signs[name], claims.codes[name] = sign, codes
+    return claims
+
+
+def check_outcome(policy: Policy, model: Model, names: Sequence[str], evidence: Evidence) -> list[str]:
+    """Notes on what the rules are about. Raises if it is the other class, for which they mean the opposite.
+
+    `names` are those of the model's target, if it knows one.
+    """
+    line = next((line for line in policy.lines if line.rule == TARGET), None)
+    if line is None:
+        return []
+    if names and loose_name(line.column) not in map(loose_name, names):
+        return [f"The policy is about {line.column}, but {names[0]} is predicted. Check that it applies."]
+    if not line.turn or not hasattr(model, "classes_"):
+        return []
+    about, classes = f"“{line.column} is {line.turn}”", as_text(pd.Index(model.classes_)).tolist()
+    place, cause = _place(line.turn, classes), f"the model predicts the class {classes[1]!r}"
+    if not names and (place < 0 or classes == ["0", "1"]):  # A file has only those, whatever they stood for.
+        aucs = evidence(line.column)
+        auc = [*aucs.values(), 0.5][_place(line.turn, list(aucs))]
+        if max(auc, 1 - auc) >= CLEAR_AUC:
+            place, cause = int(auc > 0.5), f"the model's predictions are lowest there (AUC {auc:.2f})"
+        elif place < 0:
+            return [f"The model does not name that class, so it is taken to predict the chance that {about}."]
+    if place == 1:
+        return []
+    raise InputError(
+        f"The policy's rules are about {about}, but {cause}. "
+        "They could mean the opposite. Change one of the two."
+    )
+
+
+def _place(name: str, classes: list[str]) -> int:
+    """-1 if it is none of them."""
+    return int(matched(pd.Categorical([name]), classes, ordered=False).codes[0]) if classes else -1
+
+
+def _require_order(order: str, quantity: Quantity) -> None:
+    """Under another order of the levels, the rule would be another rule."""
+    if not order:
+        return
+    known, wanted = folded(quantity.levels), folded(read_list(order, quantity.levels))
+    if not len(known) or list(wanted[wanted.isin(known)]) != list(known):
+        raise InputError("The model does not have its levels in the policy's order.")
