@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 from benchmarks.harness import best_times, duration, heading, ratio, row
 from benchmarks.tables import Case, king_county, public_tables, simulated
 from upslope import BoostedRegressor, ForestRegressor, ice
-from upslope.data.describe.sampling import CURVE_ROWS
+from upslope.data.spread import CURVE_ROWS
 from upslope.explain.curves import dependences
 from upslope.kernels.parallel import CORES
 

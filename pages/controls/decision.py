@@ -9,7 +9,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import bound
 from pages.shell import state
-from upslope.data.describe.value_input import as_typed, decimals_of, power_of_ten
+from upslope.data.spread import as_typed, decimals_of, power_of_ten
 from upslope.data.units import Quantity
 from upslope.experiment.opening import cutoff, with_cutoff
 from upslope.experiment.pair import Pair

@@ -10,7 +10,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import action, bound
 from pages.shell import state
-from upslope.data.describe.value_input import as_typed, power_of_ten
+from upslope.data.spread import as_typed, power_of_ten
 from upslope.errors import InputError
 from upslope.experiment.settings import Experiment
 from upslope.explain.pair.output_words import never_negative

@@ -11,7 +11,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import bound
 from pages.shell import state
-from upslope.data.describe.value_input import as_typed
+from upslope.data.spread import as_typed
 from upslope.data.units import Quantity
 from upslope.experiment.settings import Rank
 from upslope.model.signs import MARKS, Shape, Sign

@@ -14,7 +14,7 @@ from pages.controls.widgets import action, bound
 from pages.shell import state
 from pages.shell.open_row import move, set_value, undo_edits
 from pages.shell.work import cached
-from upslope.data.describe.value_input import ValueInput, as_typed, decimals_of, typed_moment
+from upslope.data.spread import ValueInput, as_typed, decimals_of, typed_moment
 from upslope.experiment.case import Case, ValueInputs
 from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.pair.what_if import influential, shares

@@ -13,7 +13,7 @@ from upslope.charts.heat import heat_figures
 from upslope.charts.multiples import chosen, multiples_figure
 from upslope.charts.quality import calibration_figure, importance_figure, rates_figure
 from upslope.charts.row import row_figure
-from upslope.data.describe.spread import spreads
+from upslope.data.spread import spreads
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.explain.ale import ale

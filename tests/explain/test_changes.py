@@ -6,8 +6,7 @@ import pytest
 
 import upslope
 from tests.explain.shapley_reference import KINDS, fitted, houses
-from upslope.data.describe.spread import Spread, spreads
-from upslope.data.describe.value_input import ValueInput
+from upslope.data.spread import Spread, ValueInput, spreads
 from upslope.data.units import Quantity
 from upslope.explain.changes import Goal, smallest_changes
 from upslope.svm.pipeline import StandardisedSVC

@@ -5,7 +5,7 @@ from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 
 from upslope import BoostedClassifier, BoostedRegressor, ForestClassifier, ForestRegressor, InputError, ice
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.explain import curves as module
 from upslope.explain.ale import ale
 from upslope.explain.curves import dependences, wrong_way_share

@@ -12,7 +12,7 @@ from upslope.charts import style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import CASING, DODGE, Panel, Path, Trace, frame, padded, value_axis, whole
 from upslope.charts.text import shortened
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves, Effect

@@ -9,7 +9,7 @@ import numpy as np
 from upslope.arrays import Flags, Floats
 from upslope.charts import style
 from upslope.charts.text import shortened
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Effect
 

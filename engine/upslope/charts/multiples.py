@@ -14,7 +14,7 @@ from upslope.arrays import Floats, Ints
 from upslope.charts import panels, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.text import shortened, width, wrapped
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.explain.curves import Dependence
 from upslope.explain.words.phrases import apart

@@ -12,8 +12,7 @@ from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.charts.style import NEUTRAL, axis, colour, faded, figure, plain
 from upslope.data.describe.output_scale import Scale
-from upslope.data.describe.spread import Spread
-from upslope.data.describe.value_input import power_of_ten
+from upslope.data.spread import Spread, power_of_ten
 from upslope.data.units import Quantity
 from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves

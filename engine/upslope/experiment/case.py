@@ -10,8 +10,7 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
 from upslope.data.describe.output_scale import Scale
-from upslope.data.describe.spread import spreads
-from upslope.data.describe.value_input import ValueInput
+from upslope.data.spread import ValueInput, spreads
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.experiment.labels import CONSTRAINED, ModelLabel

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from upslope.arrays import Floats
-from upslope.data.describe.sampling import sample_rows
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread, sample_rows
 from upslope.explain.curves import Effect, encoded_rows
 from upslope.model.estimator import Model
 from upslope.model.schema import Feature, Rows

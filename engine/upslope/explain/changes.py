@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from upslope.arrays import Flags, Floats
-from upslope.data.describe.value_input import ValueInput
+from upslope.data.spread import ValueInput
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves, trace
 from upslope.kernels.parallel import run_tasks

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from upslope import progress
 from upslope.arrays import Floats
-from upslope.data.describe.sampling import sample_rows
+from upslope.data.spread import sample_rows
 from upslope.errors import InputError, listed
 from upslope.explain.curves import encoded_rows
 from upslope.explain.metrics import Metric, metrics_for

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from upslope import progress
 from upslope.arrays import Floats, Ints
-from upslope.data.describe.spread import Spread
-from upslope.data.describe.value_input import ValueInput
+from upslope.data.spread import Spread, ValueInput
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.experiment.settings import LONGEST_REASON

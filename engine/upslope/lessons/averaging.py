@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from upslope.data.describe.sampling import CURVE_ROWS
 from upslope.data.presets import KING_COUNTY
+from upslope.data.spread import CURVE_ROWS
 from upslope.experiment.labels import UNCONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, directly, fit_pair

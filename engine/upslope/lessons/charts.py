@@ -11,7 +11,7 @@ from upslope.charts import panels, style
 from upslope.charts.curves import Look, curves_figure
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Panel, Trace, frame
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Call, Pair

@@ -10,8 +10,7 @@ from upslope.charts.curves import curves_figure
 from upslope.charts.results import advice_figure, mean_contributions_figure, titled
 from upslope.charts.row import row_figure, waterfall_figure
 from upslope.data.describe.output_scale import Scale
-from upslope.data.describe.sampling import sample_rows
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread, sample_rows
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.experiment.labels import CONSTRAINED, ModelLabel

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from upslope.data.dataset import Dataset
-from upslope.data.describe.spread import Spread
-from upslope.data.describe.value_input import power_of_ten
+from upslope.data.spread import Spread, power_of_ten
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Pair
 from upslope.explain.effects.svm_weights import Weight

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.data.assigning import split_codes
-from upslope.data.describe.value_input import as_typed
+from upslope.data.spread import as_typed
 from upslope.data.units import Quantity
 from upslope.data.values import folded, parse_dates, parse_numbers
 from upslope.errors import InputError

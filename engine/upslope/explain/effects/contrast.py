@@ -6,7 +6,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.explain.curves import Effect
 
 GROUPS = 12

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from upslope.arrays import Floats, Ints
 from upslope.data.assigning import likely_codes
-from upslope.data.describe.sampling import CURVE_ROWS, sample_rows
+from upslope.data.spread import CURVE_ROWS, sample_rows
 from upslope.errors import InputError, listed
 from upslope.explain.cost import numbered
 from upslope.explain.curves import dependences

@@ -15,7 +15,7 @@ from scipy.special import fdtrc, ndtri
 
 from upslope import progress
 from upslope.arrays import Floats
-from upslope.data.describe.sampling import sample_rows
+from upslope.data.spread import sample_rows
 from upslope.explain.curves import Effect
 from upslope.explain.evidence.regression import Ramps, Regression, regress
 from upslope.explain.evidence.sample import Sample

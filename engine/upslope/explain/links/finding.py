@@ -9,7 +9,7 @@ import pandas as pd
 
 from upslope.arrays import Flags, Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.sampling import sample_rows
+from upslope.data.spread import sample_rows
 from upslope.model.schema import Schema
 
 ROWS, FEWEST_ROWS, MOST_TERMS = 2000, 30, 12

@@ -6,8 +6,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.spread import Spread
-from upslope.data.describe.value_input import ValueInput, power_of_ten
+from upslope.data.spread import Spread, ValueInput, power_of_ten
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment

@@ -10,8 +10,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.sampling import sample_rows
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread, sample_rows
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.ale import ale

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.experiment.pair import Pair
 from upslope.explain.curves import Curves, trace
 from upslope.explain.pair.comparison import spread_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.opening import cutoff

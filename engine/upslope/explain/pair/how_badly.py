@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from upslope.data.dataset import Dataset
-from upslope.data.describe.sampling import sample_rows
+from upslope.data.spread import sample_rows
 from upslope.data.units import Quantity
 from upslope.experiment.opening import chosen_tolerance, cutoff
 from upslope.experiment.pair import Call, Pair, directly

@@ -7,8 +7,8 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.value_input import power_of_ten
 from upslope.data.split import Holdout
+from upslope.data.spread import power_of_ten
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.words.phrases import percent
 from upslope.model.estimator import Model

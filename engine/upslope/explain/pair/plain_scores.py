@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from upslope.arrays import Floats
-from upslope.data.describe.value_input import as_typed, power_of_ten
+from upslope.data.spread import as_typed, power_of_ten
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.pair.comparison import held_out_responses
 from upslope.explain.quality import calibration

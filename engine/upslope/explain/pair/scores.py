@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.data.dataset import Dataset
-from upslope.data.describe.sampling import CURVE_ROWS
+from upslope.data.spread import CURVE_ROWS
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import wrong_way_share

@@ -9,8 +9,8 @@ import pandas as pd
 
 from upslope.arrays import Floats, Ints
 from upslope.data.dataset import Dataset
-from upslope.data.describe.value_input import as_typed, power_of_ten
 from upslope.data.roles import MOST_LEVELS
+from upslope.data.spread import as_typed, power_of_ten
 from upslope.data.units import Quantity
 from upslope.data.values import as_dates, as_levels, as_numbers, is_text
 from upslope.errors import InputError

@@ -12,8 +12,8 @@ from scipy.special import chdtrc, xlogy
 
 from upslope.arrays import Floats, Ints
 from upslope.data.dataset import Dataset
-from upslope.data.describe.sampling import sample_rows
 from upslope.data.split import Holdout
+from upslope.data.spread import sample_rows
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.pair.comparison import Responses, responses

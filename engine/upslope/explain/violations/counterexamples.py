@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.explain.curves import Curves, row_spans, trace
 from upslope.explain.violations.rounding import noise_of, source_confirms
 from upslope.explain.violations.wrong_moves import largest_moves

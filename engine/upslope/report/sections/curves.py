@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.multiples import multiples_figure
 from upslope.charts.svm import MOST_BARS, weights_figure
-from upslope.data.describe.spread import Spread
+from upslope.data.spread import Spread
 from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.effects.svm_weights import prominent
 from upslope.explain.pair import comparison, svm
