@@ -10,7 +10,7 @@ from pages.data_parts.setup import set_roles
 from pages.shell import state
 from pages.shell.work import cached
 from upslope.data.assigning import spotted_codes, with_code_label, with_codes, with_spotted
-from upslope.data.describe.profile import Profile
+from upslope.data.profile import Profile
 from upslope.data.roles import ColumnRole
 from upslope.explain.words.phrases import counted, joined
 from upslope.model.codes import LONGEST_LABEL, code_text

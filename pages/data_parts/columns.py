@@ -15,7 +15,7 @@ from pages.shell import state
 from pages.shell.work import cached
 from upslope.charts.columns import distribution_chart, distribution_strip
 from upslope.data.assigning import possible_roles, with_missing
-from upslope.data.describe.profile import Profile, profile_column
+from upslope.data.profile import Profile, profile_column
 from upslope.data.roles import ColumnRole, Role
 from upslope.data.table import SAMPLE_ROWS
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.data.tables import table_of
-from upslope.data.describe.profile import profile_column
+from upslope.data.profile import profile_column
 from upslope.data.roles import ColumnRole
 
 

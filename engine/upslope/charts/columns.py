@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from upslope.charts.style import NEUTRAL, axis, figure, plain
 from upslope.charts.text import shortened
-from upslope.data.describe.profile import Profile
+from upslope.data.profile import Profile
 
 
 def distribution_strip(profile: Profile) -> str:
