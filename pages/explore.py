@@ -3,13 +3,13 @@
 import streamlit as st
 
 from pages.audit_parts.links import link_warnings
+from pages.controls.scores import history, scores
 from pages.controls.tabs import tabs
 from pages.controls.text import text
 from pages.explore_parts import views
 from pages.explore_parts.caution import caution
 from pages.explore_parts.chart import chart_controls, main_chart
 from pages.explore_parts.scorecard import scorecard
-from pages.explore_parts.scores import history, scores
 from pages.shell import state
 from pages.shell.work import labelled
 from upslope.explain.links.moving import open_links

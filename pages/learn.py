@@ -8,7 +8,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import action
 from pages.learn_parts.lessons import LESSONS
-from pages.learn_parts.state import choose, set_choice, way_back
+from pages.shell.lessons import choose, set_choice, way_back
 
 st.html(Path(__file__).parent / "learn_parts" / "learn.css")
 

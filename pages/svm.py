@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from pages.controls.scores import keep_svm_trial, scores
 from pages.controls.tabs import tabs
 from pages.controls.text import text
-from pages.explore_parts.scores import keep_svm_trial, scores
 from pages.shell import state
 from pages.shell.sidebar_model import svm_settings
 from pages.shell.work import cached

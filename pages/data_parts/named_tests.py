@@ -7,7 +7,8 @@ import streamlit as st
 
 from pages.controls.text import show_error, text
 from pages.controls.widgets import bound
-from pages.shell import given_files, state
+from pages.shell import state
+from pages.shell import uploads as given_files
 from pages.shell.uploads import table_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached

@@ -10,9 +10,8 @@ from pages.controls.text import show_error, text
 from pages.controls.widgets import action, bound
 from pages.data_parts.upload import read_for_model
 from pages.server.shared import is_served
-from pages.shell import given_files, state
-from pages.shell.given_files import Offer
-from pages.shell.uploads import model_box
+from pages.shell import state, uploads
+from pages.shell.uploads import Offer, model_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of
@@ -30,7 +29,7 @@ _FORMS = "XGBoost's .json or .ubj, LightGBM's .txt, or an imported model that up
 
 def own_model() -> None:
     reference = state.experiment().reference
-    if offer := given_files.offered():
+    if offer := uploads.offered():
         _questions(offer)
     elif reference:
         _under_review(reference)
@@ -60,7 +59,7 @@ def _invitation() -> None:
     if file is None:
         return
     try:
-        _offer(given_files.read_model_file(file))
+        _offer(uploads.read_model_file(file))
     except InputError as error:
         show_error(error)
         return
@@ -70,7 +69,7 @@ def _invitation() -> None:
 
 def _offer(own: OwnModel) -> None:
     read_for_model(own)
-    given_files.offer(Offer(own, Answers()))
+    uploads.offer(Offer(own, Answers()))
 
 
 def _open_example() -> None:
@@ -84,7 +83,7 @@ def _questions(offer: Offer) -> None:
         _all_answers(offer)
         return
     try:
-        given_files.review(offer)
+        uploads.review(offer)
     except ModelQuestion as question:
         st.info(text(question), icon=":material/help:")
         with st.container(horizontal=True):
@@ -101,7 +100,7 @@ def _questions(offer: Offer) -> None:
         show_error(error)
         with st.container(horizontal=True):
             if offer.answers != Answers():
-                again = partial(given_files.offer, Offer(offer.own, Answers()))
+                again = partial(uploads.offer, Offer(offer.own, Answers()))
                 action("Start again", again, key="model-restart")
             _never_mind()
     else:
@@ -150,7 +149,7 @@ def _all_answers(offer: Offer) -> None:
             place = classes.index(answers.positive) if answers.positive in classes else 0
             positive = st.selectbox("The chance of", classes, place, key=_key(offer, target), width=200)
         changed = Offer(offer.own, Answers(tuple(columns), target, logged, positive))
-        done = partial(given_files.offer, changed)
+        done = partial(uploads.offer, changed)
         action("Apply", done, key="model-apply", type="primary", disabled=len(columns) != count)
         _never_mind()
 
@@ -172,20 +171,20 @@ def _under_review(reference: Reference) -> None:
             max_chars=LONGEST_LABEL,
             width=200,
         )
-        change = partial(given_files.offer, Offer(own, Answers.of(reference), editing=True))
+        change = partial(uploads.offer, Offer(own, Answers.of(reference), editing=True))
         action("Change", change, key="model-change")
-        action("Remove", given_files.remove_model, key="model-remove")
+        action("Remove", uploads.remove_model, key="model-remove")
         action("Audit it", lambda: state.go_to("audit"), key="model-audit", type="primary")
     for note in cached(matching_notes, own, reference.columns, state.parts().dataset.unlabelled):
         st.warning(text(note), icon=":material/warning:")
 
 
 def _answer(offer: Offer, **answer: Any) -> None:
-    given_files.offer(Offer(offer.own, replace(offer.answers, **answer)))
+    uploads.offer(Offer(offer.own, replace(offer.answers, **answer)))
 
 
 def _never_mind() -> None:
-    action("Never mind", partial(given_files.offer, None), key="model-dismiss", type="tertiary")
+    action("Never mind", partial(uploads.offer, None), key="model-dismiss", type="tertiary")
 
 
 def _key(offer: Offer, part: object) -> str:

@@ -7,7 +7,7 @@ import streamlit as st
 from pages.controls.text import text
 from pages.controls.widgets import action
 from pages.learn_parts.scene import show_aside, show_scene
-from pages.learn_parts.state import choose
+from pages.shell.lessons import choose
 from pages.shell.work import labelled
 from upslope.data.loading import is_offline
 from upslope.data.openml_download import Unreachable

@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.controls.text import text
 from pages.controls.widgets import action, chart
-from pages.learn_parts.state import Work, open_in_explore
+from pages.shell.lessons import Work, open_in_explore
 from upslope.charts.style import colour
 from upslope.lessons.charts import enlarged
 from upslope.lessons.scene import Aside, Fact, Lesson, Scene

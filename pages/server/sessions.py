@@ -5,14 +5,14 @@ import gc
 import secrets
 from collections.abc import Callable
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from pages.server import internals
+from streamlit import runtime
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 if TYPE_CHECKING:
     from upslope.serving.quotas import Quotas, TabUsage
@@ -42,9 +42,9 @@ def marking_browsers(app: ASGIApp) -> ASGIApp:
 
 def register_tab(quotas: "Quotas") -> "TabUsage":
     """For a new tab. Its person is their account if they have signed in, or else their browser."""
-    session = internals.session_id()
+    session = session_id()
     usage = quotas.enter(session, st.user.get("sub") or st.context.cookies.get(_COOKIE) or session)
-    _closers[session] = internals.session_closer()
+    _closers[session] = session_closer()
     return usage
 
 
@@ -55,7 +55,7 @@ async def close_abandoned(quotas: "Quotas") -> None:
         await asyncio.sleep(_SWEEP)
         gone = {}
         for session, usage in quotas.usages().items():
-            usage.closed = None if internals.is_connected(session) else usage.closed or monotonic()
+            usage.closed = None if is_connected(session) else usage.closed or monotonic()
             if usage.closed is not None:
                 gone[session] = monotonic() - usage.closed
         crowded = bool(gone) and quotas.is_crowded()
@@ -70,9 +70,50 @@ async def drop_old_downloads() -> None:
     """Streamlit drops generated files only as runs end, so an idle server would keep them for ever."""
     while True:
         await asyncio.sleep(_session_lifetime() / 3)
-        internals.expire_downloads()
+        expire_downloads()
 
 
 def _session_lifetime() -> float:
     """Seconds for which a disconnected tab can come back."""
     return st.get_option("server.disconnectedSessionTTL")
+
+
+def session_id() -> str:
+    return _this_run().session_id
+
+
+def went_back() -> bool:
+    """Whether this run is for the browser's Back or Forward button."""
+    return _this_run().is_history_navigation
+
+
+def drop_upload(file_id: str) -> None:
+    run = _this_run()
+    run.uploaded_file_mgr.remove_file(run.session_id, file_id)
+
+
+def is_connected(session: str) -> bool:
+    return runtime.get_instance().is_active_session(session)
+
+
+def session_closer() -> Callable[[], None]:
+    """What closes this run's session, later and from the server's own thread."""
+    session, state = session_id(), _this_run().session_state
+
+    def close() -> None:
+        runtime.get_instance().close_session(session)
+        # Streamlit's loop holds the session that it served last, whose widgets' callbacks hold its tables.
+        state._state.__init__()
+
+    return close
+
+
+def expire_downloads() -> None:
+    """A file that was generated for a download button is gone after two calls."""
+    runtime.get_instance().media_file_mgr.remove_orphaned_files()
+
+
+def _this_run() -> Any:
+    context = get_script_run_ctx()
+    assert context is not None, "Only a page's run has a session."
+    return context

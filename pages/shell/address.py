@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from pages.learn_parts import state as learn
-from pages.server.internals import went_back
+from pages.server.sessions import went_back
+from pages.shell import lessons as learn
 from pages.shell import open_row as what_if
 from pages.shell import state
 from pages.shell.viewer import viewer

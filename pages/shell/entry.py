@@ -6,12 +6,11 @@ import streamlit as st
 
 from pages.controls.text import show_error, text
 from pages.controls.widgets import action
-from pages.learn_parts.state import known_table
-from pages.server.internals import went_back
+from pages.server.sessions import went_back
 from pages.server.shared import SERVED, SERVED_FILE, open_served
 from pages.shell import address, state
-from pages.shell.given_files import ask_for_lacking
-from pages.shell.uploads import table_box
+from pages.shell.lessons import known_table
+from pages.shell.uploads import ask_for_lacking, table_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.presets import KING_COUNTY

@@ -7,8 +7,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.server.internals import session_id
-from pages.server.sessions import register_tab
+from pages.server.sessions import register_tab, session_id
 from pages.server.shared import QUOTAS
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
