@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from upslope.data.dataset import require_rows
 from upslope.data.kinds import counts_rows, guess_column, words_of
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Roles
 from upslope.data.table import Table
-from upslope.data.target import require_rows
 from upslope.data.values import (
     NO_WORDS,
     YES_WORDS,
