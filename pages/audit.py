@@ -8,7 +8,7 @@ from pages.audit_parts.cost import cost_view
 from pages.audit_parts.gap import gap_view
 from pages.audit_parts.rules import rules_view
 from pages.audit_parts.stability import stability_view
-from pages.controls.tabs import tabs
+from pages.controls.widgets import tabs
 from pages.shell import state
 
 GAP = "Would a monotone model do as well?", gap_view

@@ -2,17 +2,20 @@
 
 import streamlit as st
 
-from pages.controls.tabs import tabs
 from pages.controls.text import text
-from pages.controls.widgets import action
-from pages.data_parts.codes import spotted_offer
-from pages.data_parts.columns import column_list, first_rows
-from pages.data_parts.labels import label_list
-from pages.data_parts.openml import openml_form, refresh_button
+from pages.controls.widgets import action, tabs
+from pages.data_parts.columns import column_list, first_rows, spotted_offer
 from pages.data_parts.own_model import own_model
-from pages.data_parts.policy import policy_view
+from pages.data_parts.policy import label_list, policy_view
 from pages.data_parts.setup import giveaways, holdout_settings, target_settings
-from pages.data_parts.upload import reading_settings, settings_offer, upload_box, upload_problem
+from pages.data_parts.upload import (
+    openml_form,
+    reading_settings,
+    refresh_button,
+    settings_offer,
+    upload_box,
+    upload_problem,
+)
 from pages.server.shared import is_shared
 from pages.shell import state
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.controls.tabs import tabs
+from pages.controls.widgets import tabs
 from pages.share_parts.downloads import code_view, model_view, report_view, tables_view
 from pages.share_parts.experiment import experiment_view
 

@@ -7,7 +7,7 @@ import streamlit as st
 from pages.audit_parts.common import feature_list
 from pages.controls.text import text
 from pages.controls.widgets import action, chart
-from pages.data_parts.codes import spotted_offer
+from pages.data_parts.columns import spotted_offer
 from pages.shell import state
 from pages.shell.work import cached, labelled
 from upslope.charts.audit import signed_label

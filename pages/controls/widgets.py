@@ -1,6 +1,7 @@
 """Widgets that show part of the viewer's state and edit it, and the one way to draw a chart."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import plotly.graph_objects as go
@@ -121,3 +122,26 @@ def _attempt(function: Callable[..., object], *arguments: Any) -> None:
         viewer().notice = error
     except Cancelled:
         viewer().cancelled = None
+
+
+def number_box(*arguments: Any, value: float, **options: Any) -> None:
+    """A `bound` number input that goes back to its value when it is emptied, and not to 0."""
+    bound(partial(st.number_input, value=value), *arguments, value=value, **options)
+
+
+def tabs(views: Mapping[str, tuple[str, Callable[..., None]]], *arguments: Any) -> None:
+    """`views` has each tab's label and what draws it, under the name that links know it by."""
+    me, page, first = viewer(), viewer().page, next(iter(views))
+    names = {label: name for name, (label, _) in views.items()}
+    if me.tabs.get(page) not in views.keys() - {first}:
+        me.tabs.pop(page, None)
+    label, view = views[me.tabs.get(page, first)]
+    drawn: dict[str, Any] = {}
+
+    def strip(key: str) -> str:
+        drawn.update(zip(names, st.tabs(list(names), key=key, on_change="rerun"), strict=True))
+        return label
+
+    bound(strip, key=f"tabs-{page}", value=label, change=lambda new: me.tabs.update({page: names[new]}))
+    with drawn[label]:
+        view(*arguments)

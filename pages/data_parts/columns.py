@@ -1,6 +1,7 @@
 """The list of columns: what each holds, what it is for, its missing-value codes and its order."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -8,16 +9,27 @@ import streamlit as st
 
 from pages.controls.text import text
 from pages.controls.widgets import action, bound, chart, paged
-from pages.data_parts.codes import code_settings
-from pages.data_parts.order import ask_for_order, is_being_ordered, make_ordered, order_panel, stop_ordering
 from pages.data_parts.setup import set_role, set_roles
 from pages.shell import state
 from pages.shell.work import cached
 from upslope.charts.columns import distribution_chart, distribution_strip
-from upslope.data.assigning import possible_roles, with_missing
+from upslope.data.assigning import (
+    known_order,
+    levels_to_order,
+    orderable_alike,
+    possible_roles,
+    spotted_codes,
+    with_code_label,
+    with_codes,
+    with_missing,
+    with_order,
+    with_spotted,
+)
 from upslope.data.profile import Profile, profile_column
-from upslope.data.roles import ColumnRole, Role
+from upslope.data.roles import ColumnRole, Role, Roles
 from upslope.data.table import SAMPLE_ROWS
+from upslope.explain.words.phrases import counted, joined
+from upslope.model.codes import LONGEST_LABEL, code_text
 
 _A_PAGE, _FIRST_ROWS = 25, 200
 _WIDTHS = (4.6, 2.4, 1.2, 3.2, 1.6)
@@ -164,3 +176,142 @@ def _details(place: int, column: ColumnRole, profile: Profile) -> None:
         placeholder="Type values to read as empty cells",
     )
     chart(distribution_chart(profile), key=f"distribution-{place}", alt=f"{name}: {profile.summary}")
+
+
+def spotted_offer() -> None:
+    spotted = cached(spotted_codes, state.table(), state.experiment().roles, label="Looking for codes")
+    if not spotted:
+        return
+    codes = [code_text(code) for code in sorted({code for found in spotted.values() for code in found})]
+    where = next(iter(spotted)) if len(spotted) == 1 else counted(len(spotted), "column")
+    look = "looks like a special code" if len(codes) == 1 else "look like special codes"
+    offer = (
+        f"In {where}, {joined(codes)} {look}, such as “no record”. A declared code has an effect of its own, "
+        "and is not taken as an amount."
+    )
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.info(text(offer), icon=":material/tag:")
+        action(
+            "Declare it" if len(codes) == 1 else "Declare them",
+            lambda: set_roles(with_spotted(state.experiment().roles, spotted)),
+            key="declare-codes",
+        )
+
+
+def code_settings(place: int, column: ColumnRole, profile: Profile) -> None:
+    name, declared = column.name, [code_text(code.value) for code in column.codes]
+    bound(
+        st.multiselect,
+        f"Special codes of {text(name)}",
+        list(dict.fromkeys((*declared, *profile.likely_codes))),
+        key=f"codes-{place}",
+        value=declared,
+        change=lambda codes: set_roles(with_codes(state.experiment().roles, {name: codes})),
+        accept_new_options=True,
+        select_all=False,
+        placeholder="Type codes, such as -7, -8, -9",
+        help="Each code keeps an effect of its own. To rank one as best or worst, open More beside Signs.",
+    )
+    for code in column.codes:
+        bound(
+            st.text_input,
+            f"What {text(code_text(code.value))} means",
+            key=f"code-label-{place}-{code_text(code.value)}",
+            value=code.label,
+            change=partial(_set_label, name, code.value),
+            max_chars=LONGEST_LABEL,
+            placeholder="Such as: no record",
+        )
+    if column.codes:
+        st.caption("A meaning also goes to the other columns with this code, unless they have their own.")
+
+
+def _set_label(name: str, code: float, label: str) -> None:
+    set_roles(with_code_label(state.experiment().roles, name, code, label))
+
+
+@dataclass
+class _Draft:
+    """An order that is not saved yet, and the missing-value codes that leave these levels."""
+
+    levels: tuple[str, ...]
+    missing: tuple[str, ...]
+    picked: list[str] = field(default_factory=list)
+    for_others: bool = True
+
+    @property
+    def order(self) -> list[str]:
+        """The last level needs no click."""
+        left = [level for level in self.levels if level not in self.picked]
+        return self.picked + left * (len(left) == 1)
+
+
+def make_ordered(name: str) -> None:
+    """Order the column at once if its order is known, and otherwise ask."""
+    roles, earlier = state.experiment().roles, state.work().remembered.orders.get(name, ())
+    if order := known_order(state.table(), roles, name, earlier):
+        set_roles(with_order(roles, name, order))
+    else:
+        ask_for_order(roles, name)
+
+
+def ask_for_order(roles: Roles, name: str) -> None:
+    _drafts()[name] = _Draft(levels_to_order(state.table(), roles[name]), roles[name].missing)
+
+
+def is_being_ordered(name: str) -> bool:
+    return name in _drafts()
+
+
+def stop_ordering(name: str) -> None:
+    _drafts().pop(name, None)
+
+
+def order_panel(place: int, name: str) -> None:
+    draft = _drafts()[name]
+    order, complete = draft.order, len(draft.order) == len(draft.levels)
+    alike = cached(orderable_alike, state.table(), state.experiment().roles, name, draft.levels)
+    with st.container(border=True, key=f"order-panel-{place}"):
+        bound(
+            st.pills,
+            f"Click the levels of **{text(name)}** from lowest to highest. A second click takes one back.",
+            range(len(draft.levels)),
+            key=f"order-{place}-{hash(draft.levels)}",
+            value=[draft.levels.index(level) for level in draft.picked],
+            change=lambda places: setattr(draft, "picked", [draft.levels[each] for each in places]),
+            format_func=lambda each: text(draft.levels[each]),
+            selection_mode="multi",
+        )
+        st.markdown(" → ".join([f"**{text(level)}**" for level in order] + ["…"] * (not complete)))
+        if alike:
+            bound(
+                st.checkbox,
+                text(f"Use this order for {joined(list(alike))} too"),
+                key=f"order-others-{place}",
+                value=draft.for_others,
+                change=partial(setattr, draft, "for_others"),
+            )
+        with st.container(horizontal=True):
+            save, fill = partial(_save, name, draft), partial(setattr, draft, "picked")
+            action("Save order", save, key=f"save-{place}", type="primary", disabled=not complete)
+            listed = list(dict.fromkeys((*draft.picked, *draft.levels)))
+            action("Take the rest as listed", partial(fill, listed), key=f"rest-{place}", disabled=complete)
+            reverse = partial(fill, order[::-1])
+            action("Reverse", reverse, key=f"reverse-{place}-{hash(tuple(order))}", disabled=not complete)
+            action("Cancel", partial(stop_ordering, name), key=f"no-order-{place}", type="tertiary")
+
+
+def _save(name: str, draft: _Draft) -> None:
+    roles = state.experiment().roles
+    others = orderable_alike(state.table(), roles, name, draft.order) if draft.for_others else {}
+    roles = roles.replacing(replace(roles[name], missing=draft.missing))
+    orders: dict[str, Sequence[str]] = {name: draft.order, **others}
+    for column, order in orders.items():
+        roles = with_order(roles, column, order)
+    set_roles(roles)
+    for column in orders:
+        stop_ordering(column)
+
+
+def _drafts() -> dict[str, _Draft]:
+    return st.session_state.setdefault(f"order-drafts-{state.table().digest}", {})

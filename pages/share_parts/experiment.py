@@ -8,7 +8,7 @@ import streamlit as st
 from pages.controls.text import show_error, text
 from pages.controls.widgets import bound
 from pages.share_parts.common import copy_button, download_after_run
-from pages.shell import address, state
+from pages.shell import entry, state
 from pages.shell.uploads import table_box
 from pages.shell.work import cached
 from upslope.charts.audit import signed_label
@@ -68,7 +68,7 @@ def _give_reason(name: str, reason: str) -> None:
 
 def _link() -> None:
     st.subheader("Link", anchor=False)
-    if not address.parameters():
+    if not entry.parameters():
         st.caption("This experiment is too large for a link. Save it as a file instead.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -76,7 +76,7 @@ def _link() -> None:
             "It opens at", list(_PAGES), default="Explore", required=True, key="link-page"
         )
         here, name = st.context.url or "", _PAGES[page]
-        link = f"{urljoin(here, './' if name == 'explore' else name)}?{urlencode(address.parameters(name))}"
+        link = f"{urljoin(here, './' if name == 'explore' else name)}?{urlencode(entry.parameters(name))}"
         copy_button("Copy", link, "link")
     with st.container(key="link"):
         st.code(link, language=None)

@@ -8,7 +8,9 @@ from pages.controls.text import show_error, text
 from pages.controls.widgets import action
 from pages.server.sessions import went_back
 from pages.server.shared import SERVED, SERVED_FILE, open_served
-from pages.shell import address, state
+from pages.shell import lessons as learn
+from pages.shell import open_row as what_if
+from pages.shell import state
 from pages.shell.lessons import known_table
 from pages.shell.uploads import ask_for_lacking, table_box
 from pages.shell.viewer import viewer
@@ -18,7 +20,7 @@ from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment import opening
-from upslope.experiment.link import Sealed, from_link, read_linked
+from upslope.experiment.link import MAX_LENGTH, Sealed, from_link, read_linked, to_link
 
 
 def enter() -> bool:
@@ -38,7 +40,7 @@ def enter() -> bool:
         me.link.pop("e", None)  # The experiment is open, and only the place on the page still waits.
         return False
     if me.link:
-        address.restore_place(me.link)
+        restore_place(me.link)
         me.link = {}
     return True
 
@@ -138,3 +140,32 @@ def _ask_how_to_read(question: AmbiguousFile, options: ReadOptions) -> None:
     for index, (value, label) in enumerate(question.choices.items()):
         answer = {"served-options": replace(options, **{question.option: value})}
         st.button(text(label), key=f"answer-{index}", on_click=st.session_state.update, args=(answer,))
+
+
+def parameters(page: str | None = None) -> dict[str, str]:
+    """The query of a link to what the viewer sees, or would on another page. Empty if it is too long."""
+    me, query = viewer(), {"feature": state.feature()}
+    if tab := me.tabs.get(page or me.page):
+        query["tab"] = tab
+    if state.row() is not None:
+        query["row"] = str(state.row())
+    if edits := what_if.edits_for_link():
+        query["edits"] = edits
+    query |= learn.choices_for_link()
+    link = to_link(state.experiment())
+    return query | {"e": link} if len(link) <= MAX_LENGTH else {}
+
+
+def write() -> None:
+    # Writing would add an entry to the browser's history, and so undo a press of Back.
+    if not went_back() and (query := parameters()) != st.query_params.to_dict():
+        st.query_params.from_dict(query)
+
+
+def restore_place(query: dict[str, str]) -> None:
+    me, number = viewer(), query.get("row", "")
+    state.work().feature, me.tabs[me.page] = query.get("feature"), query.get("tab", "")
+    known = number.isdecimal() and len(number) < 10 and int(number) < len(state.parts().dataset.table.frame)
+    state.select_row(int(number) if known else None)
+    what_if.restore_edits(query.get("edits", ""))
+    learn.restore_choices(query)

@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.controls.text import show_error, text
 from pages.controls.widgets import action, apply_changes
-from pages.shell import address, state
+from pages.shell import entry, state
 from pages.shell.entry import enter
 from pages.shell.sidebar import sidebar
 from pages.shell.uploads import drop_unseen_files
@@ -43,10 +43,10 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
         elif me.notes:
             notice.info(text(" ".join(me.notes)), icon=":material/info:")
         if entered:
-            address.write()
+            entry.write()
             _draw(name, pages[name])
             _switch(name, pages)
-            address.write()
+            entry.write()
             drop_unseen_files(me)
             state.await_full_fit()
             while me.afterwards:
@@ -91,7 +91,7 @@ def _switch(name: str, pages: Mapping[str, Any]) -> None:
         st.rerun()
     if destination is not None and destination in pages:
         me.page = destination
-        st.switch_page(pages[destination], query_params=address.parameters())
+        st.switch_page(pages[destination], query_params=entry.parameters())
 
 
 def _resume() -> None:

@@ -16,7 +16,7 @@ from upslope.data.table import Table
 from upslope.experiment.link import Sealed
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.words.phrases import counted
-from upslope.lessons.harvests import open_world, world_named
+from upslope.lessons.noise import open_world, world_named
 
 Option = TypeVar("Option")
 

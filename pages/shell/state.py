@@ -30,6 +30,11 @@ def experiment() -> Experiment:
     return _opened()[0]
 
 
+def svm_experiment() -> Experiment:
+    """The experiment as the SVM page trains it, whichever model the other pages use."""
+    return experiment().edit(model="svm", reference=None)
+
+
 def table() -> Table:
     """With the viewer's model and test file, if the experiment names them."""
     return _opened()[1]

@@ -11,7 +11,7 @@ from upslope.experiment.opening import first_experiment, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import Source
 from upslope.explain.pair.comparison import both_curves
-from upslope.lessons import averaging, bedrooms, income, lot_size, order, rules
+from upslope.lessons import constraints, houses, noise
 from upslope.lessons.scene import dollars
 
 
@@ -37,26 +37,26 @@ def drawn(scene, name):
 
 
 def test_the_average_is_of_the_houses_drawn(call):
-    for count in averaging.COUNTS[1:]:
-        scene = averaging.scene(count, call)
+    for count in houses.COUNTS[1:]:
+        scene = houses.averaging_scene(count, call)
         pair = fit_pair(scene.experiment, scene.table, call)
-        houses = pd.DataFrame(
+        sampled = pd.DataFrame(
             both_curves(pair, scene.feature, call)[1].rows[:count], columns=pair.train.features
         )
         (average,), (dots,) = drawn(scene, "Their average (PDP)"), drawn(scene, "At its real size")
-        assert dots.y == pytest.approx(np.exp(pair.reference.predict(houses)), rel=1e-6)
-        smallest = pair.reference.predict(houses.assign(sqft_living=float(average.x[0])))
+        assert dots.y == pytest.approx(np.exp(pair.reference.predict(sampled)), rel=1e-6)
+        smallest = pair.reference.predict(sampled.assign(sqft_living=float(average.x[0])))
         assert average.y[0] == pytest.approx(np.exp(smallest.mean()), rel=1e-6)
 
 
 def test_one_house_has_no_average_and_its_own_price_is_stated(call):
-    scene = averaging.scene(1, call)
+    scene = houses.averaging_scene(1, call)
     assert not drawn(scene, "Their average (PDP)")
     assert dollars(float(drawn(scene, "At its real size")[0].y[0])) in scene.finding
 
 
 def test_the_sign_on_the_lot_removes_every_drop(call):
-    free, signed = lot_size.scene(False, call), lot_size.scene(True, call)
+    free, signed = houses.lot_size_scene(False, call), houses.lot_size_scene(True, call)
     assert (free.experiment.signs, signed.experiment.signs) == ({}, {"log_sqft_lot": 1})
     assert "drops to" in free.finding and drawn(free, "Goes the wrong way") and not drawn(free, "Constrained")
     assert [fact.value == "0%" for fact in signed.facts] == [False, True]
@@ -72,7 +72,7 @@ def test_dips_are_called_noise_only_if_the_sign_costs_nothing(call, valley, said
     blocks = pd.DataFrame({"median_income": earned, "median_house_value": 1e5 * value})
     table = CALIFORNIA.table(blocks.assign(**dict.fromkeys([*others, "latitude", "longitude"], 1)))
     opened = first_experiment(table, Source(kind="preset", name=CALIFORNIA.name, digest=table.digest)), table
-    scene = income.scene(
+    scene = noise.income_scene(
         lambda function, *given: opened if function is open_named else call(function, *given)
     )
     assert said in scene.finding and "no dip" in scene.finding
@@ -81,7 +81,7 @@ def test_dips_are_called_noise_only_if_the_sign_costs_nothing(call, valley, said
 
 
 def test_bedrooms_turn_round_once_the_living_area_is_fixed(call):
-    alone, fixed = bedrooms.scene("alone", call), bedrooms.scene("area", call)
+    alone, fixed = houses.bedrooms_scene("alone", call), houses.bedrooms_scene("area", call)
     assert alone.facts[0].value.startswith("+") and "rises with" in alone.finding
     assert fixed.facts[0].value.startswith("−") and "falls as" in fixed.finding
     assert "has a measurable cost" in fixed.finding and "has a measurable cost" not in alone.finding
@@ -89,7 +89,7 @@ def test_bedrooms_turn_round_once_the_living_area_is_fixed(call):
 
 
 def test_rejecting_is_broken_and_bounds_cost_a_forest_most(call):
-    scenes = {rule: rules.scene(rule, call) for rule in rules.RULES}
+    scenes = {rule: constraints.tree_scene(rule, call) for rule in constraints.RULES}
     assert [scene.facts[0].value == "0%" for scene in scenes.values()] == [False, True, True]
     rejecting, bounds, steps = scenes["steps"].aside.figure.data[0].x
     assert bounds > 0.2 and max(rejecting, steps) < 0.03
@@ -101,9 +101,9 @@ def test_rejecting_is_broken_and_bounds_cost_a_forest_most(call):
     assert [bool(scene.opens) for scene in scenes.values()] == [True, False, False]
 
 
-@pytest.mark.parametrize("constraint", order.CONSTRAINTS)
+@pytest.mark.parametrize("constraint", constraints.CONSTRAINTS)
 def test_only_signs_keep_the_score_from_falling(call, constraint):
-    scene = order.scene(constraint, call)
+    scene = constraints.svm_scene(constraint, call)
     weights = drawn(scene, "Constrained")[0].x
     assert (weights < 0).any() == ("still falls" in scene.finding) == (constraint == "order")
     assert (np.diff(weights) <= 0).all() == (constraint != "signs")

@@ -8,12 +8,21 @@ import pytest
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import table_for
-from upslope.lessons import simulation
-from upslope.lessons.harvests import FIRST_WORLD, GRID, NOISES, SIZES, World, open_world, world_named
+from upslope.lessons.noise import (
+    FIRST_WORLD,
+    GRID,
+    NOISES,
+    SIZES,
+    World,
+    by_size,
+    open_world,
+    simulation_scene,
+    world_named,
+)
 
 
 def gains(world):
-    figure = simulation.by_size(world, open_world(world)[0]).figure
+    figure = by_size(world, open_world(world)[0]).figure
     misses = {trace.name: trace.y for trace in figure.data}
     return misses[UNCONSTRAINED.name] - misses[CONSTRAINED.name]
 
@@ -33,7 +42,7 @@ def test_a_true_sign_helps_most_with_few_noisy_rows_and_a_false_one_stays_wrong(
     "settings", list(product([SIZES[0], SIZES[-1]], [NOISES[0], NOISES[-1]], [False, True]))
 )
 def test_the_sentence_follows_the_two_misses(settings):
-    scene = simulation.scene(World(*settings))
+    scene = simulation_scene(World(*settings))
     misses = {fact.model: float(fact.value) for fact in scene.facts}
     assert ("closer to" in scene.finding) == (misses[CONSTRAINED] < misses[UNCONSTRAINED])
 
@@ -49,5 +58,5 @@ def test_a_link_finds_its_sample_again_and_so_does_the_downloaded_file():
 
 
 def test_the_first_sample_bears_out_the_lesson_either_way():
-    assert "closer to" in simulation.scene(FIRST_WORLD).finding
-    assert "further from" in simulation.scene(FIRST_WORLD._replace(turns_down=True)).finding
+    assert "closer to" in simulation_scene(FIRST_WORLD).finding
+    assert "further from" in simulation_scene(FIRST_WORLD._replace(turns_down=True)).finding

@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
+from upslope.lessons.constraints import RULES, explained
 from upslope.lessons.rejecting import RejectingForest
-from upslope.lessons.rules import RULES, explained
 from upslope.lessons.scene import dollars
-from upslope.lessons.small_tree import COUNTS, PLACE, PRICES, SIZE, grow
-from upslope.lessons.small_tree_chart import tree_figure
+from upslope.lessons.small_tree import COUNTS, PLACE, PRICES, SIZE, grow, tree_figure
 from upslope.trees.bagged.forest import ForestRegressor
 
 

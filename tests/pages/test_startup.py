@@ -4,10 +4,11 @@ import sys
 from tests.browser.driver import ROOT
 
 FIRST_SCREEN = """
-import sys
+import ast, pathlib, sys
 from pages.server import startup
 startup._import_engine()
-from pages.explore_parts import chart, scores, views
+script = ast.parse(pathlib.Path("pages/explore.py").read_text())
+exec("; ".join(ast.unparse(node) for node in script.body if isinstance(node, ast.Import | ast.ImportFrom)))
 from pages.server import warm_up
 warm_up.compute_first_screen()
 print([name for name in ("sklearn.metrics", "chardet", "jinja2") if name in sys.modules])

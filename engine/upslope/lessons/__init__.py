@@ -1,1 +1,1 @@
-"""What the Learn page's lessons say and compute. Each module has a `LESSON` and makes its `Scene`s."""
+"""What the Learn page's lessons say and compute. Each is a `Lesson` and a function that makes its `Scene`."""

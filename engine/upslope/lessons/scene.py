@@ -1,15 +1,26 @@
 """The parts of a lesson. All text is plain."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import plotly.graph_objects as go
 
+from upslope.arrays import Floats
+from upslope.charts import style
+from upslope.charts.curves import Look, curves_figure
+from upslope.charts.feature_axis import FeatureAxis
+from upslope.charts.panels import Panel, Path, Trace, frame, padded, whole
 from upslope.data.presets import KING_COUNTY
+from upslope.data.spread import Spread
 from upslope.data.table import Table
+from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Call, Pair
 from upslope.experiment.settings import Experiment
 from upslope.explain.cost import Difference
+from upslope.explain.curves import Curves, mean_curve
+from upslope.explain.pair.comparison import both_curves, spread_of
 from upslope.explain.pricing import held_out_difference
 from upslope.explain.words.differences import change_text, interval_text
 
@@ -17,7 +28,7 @@ USUAL = (0.05, 0.95)  # The quantiles of a feature that sentences compare.
 
 
 class Lesson(NamedTuple):
-    """What holds whatever the student clicks, so it states no result."""
+    """A lesson's fixed text. It is shown whatever the student clicks, so it states no result."""
 
     name: str
     title: str
@@ -51,7 +62,7 @@ class Scene(NamedTuple):
     facts: list[Fact]
     finding: str
     aside: Aside | None = None
-    opens: str = ""  # said only if Explore cannot open what the figure shows
+    opens: str = ""  # A note for when Explore cannot open exactly what the figure shows.
 
 
 def dollars(amount: float) -> str:
@@ -77,3 +88,91 @@ def cost_sentence(cost: Difference) -> str:
         return "The sign changes no held-out prediction, so it costs nothing."
     verdict = "a measurable cost" if cost.is_cost else "a measurable gain" if cost.is_gain else ""
     return f"The sign has {verdict or 'no measurable cost'} ({interval_text(cost)})."
+
+
+TYPE_SIZE, THINNEST_LINE = 17, 1.5
+
+
+def enlarged(figure: go.Figure) -> go.Figure:
+    for trace in figure.select_traces({"type": "scatter"}):
+        if trace.line.width:
+            trace.line.width = max(trace.line.width, THINNEST_LINE)
+    return style.with_type_size(figure, TYPE_SIZE)
+
+
+def pair_figure(pair: Pair, feature: str, look: Look, call: Call) -> go.Figure:
+    """Explore's main chart."""
+    spread, quantity = call(spread_of, pair.train, feature), pair.dataset.quantities[feature]
+    curves = both_curves(pair, feature, call)
+    return curves_figure(*curves, spread, quantity, pair.response, pair.signs[feature], look)
+
+
+def without_constrained(figure: go.Figure) -> go.Figure:
+    figure.data = [trace for trace in figure.data if trace.legendgroup != CONSTRAINED.role]
+    return figure
+
+
+def houses_figure(
+    curves: Curves, count: int, spread: Spread, feature: Quantity, target: Quantity
+) -> go.Figure:
+    """The first `count` rows' curves, each with a dot at its own value, and the average of several."""
+    panel = Panel(FeatureAxis(feature, spread), has_slots=False)
+    x, own = panel.axis.vertices(curves), curves.values_of(feature.name)[:count]
+    heights = curves.at(x, curves.individual)
+    dots = Path(own, target.real(curves.at(own, curves.individual[:count]).diagonal()))
+    boldness, hue = count**-0.27, style.REFERENCE if count == 1 else style.NEUTRAL
+    colour = style.faded(hue, boldness)
+    marker = {"color": style.faded(hue, boldness**0.3), "size": 1 + 17 * boldness}
+    name = "One house" if count == 1 else "Each house"
+    traces = [
+        *panel.histogram(),
+        panel.scatter(
+            whole(x, target.real(heights[:count])),
+            line={"color": colour, "width": 4 * boldness},
+            name=f"{name} (ICE)",
+            showlegend=True,
+        ),
+        panel.scatter(
+            dots, mode="markers", marker=marker, hoverinfo="x+y", name="At its real size", showlegend=True
+        ),
+    ]
+    if count > 1:
+        average = Path(x, target.real(mean_curve(heights[:count], None)))
+        options: Trace = {"name": "Their average (PDP)", "showlegend": True, "hoverinfo": "x+y"}
+        traces.append(panel.scatter(average, line={"color": style.REFERENCE, "width": 6}, **options))
+    shown = target.real(heights[:count])
+    top = np.quantile(shown.max(axis=1), 1 if count < 10 else 0.95)
+    y_axis = style.axis(target, range=padded(np.array([shown.min(), top])))
+    return style.figure(traces, **frame([panel], y_axis))
+
+
+def over_truth(figure: go.Figure, points: Path, truth: Path) -> go.Figure:
+    """Put the training rows and the curve that they were drawn from under a `pair_figure`."""
+    quiet: Trace = {"type": "scatter", "hoverinfo": "skip", "zorder": -1}
+    opacity = min(0.7, 5 / len(points.x) ** 0.5)
+    dots = {"mode": "markers", "marker": {"color": style.faded(style.NEUTRAL, opacity), "size": 7}}
+    dashes = {"mode": "lines", "line": {"color": style.NEUTRAL, "width": 3.5, "dash": "dash"}}
+    figure.add_trace(quiet | dots | points._asdict() | {"name": "Rows", "showlegend": False})
+    figure.add_trace(quiet | dashes | truth._asdict() | {"name": "The truth"})
+    shown = np.append(np.quantile(points.y, [0.02, 0.98]), [*figure.layout.yaxis.range, *truth.y])
+    return figure.update_layout(yaxis={"range": padded(shown, 0.02)})
+
+
+def misses_figure(sizes: Sequence[int], misses: Mapping[ModelLabel, Floats], chosen: int) -> go.Figure:
+    """Each model's distance from the truth by the size of the sample, with the `chosen` size marked."""
+    traces: list[dict[str, Any]] = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers",
+            **style.legend(model),
+            "x": list(sizes),
+            "y": found,
+            "line": style.marks(model, 3)["line"],
+            "marker": {"size": [16 if size == chosen else 8 for size in sizes], "opacity": 1},
+            "hovertemplate": "%{y:.2f}",
+        }
+        for model, found in sorted(misses.items(), key=lambda each: each[0].is_constrained)
+    ]
+    across = style.axis("Rows in the sample", type="log", tickvals=list(sizes), tickformat=",")
+    down = style.axis("Miss of the truth (RMSE)", rangemode="tozero")
+    return style.figure(traces, 340, xaxis=across, yaxis=down, hovermode="x unified")

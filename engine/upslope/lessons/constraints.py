@@ -1,28 +1,31 @@
-"""How a tree is made monotone: three rules on one small tree, and what each costs a forest."""
+"""Signs against an order, on the SVM's simulated example."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from upslope.charts.audit import interval_figure
+from upslope.charts.svm import weights_figure
 from upslope.data.dataset import Dataset
-from upslope.data.presets import KING_COUNTY
+from upslope.data.presets import KING_COUNTY, SIMULATED
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, Pair, directly, fit_pair
 from upslope.experiment.recipe import Recipe
 from upslope.explain.cost import Difference
 from upslope.explain.curves import wrong_way_share
-from upslope.explain.pair.comparison import both_dependences
+from upslope.explain.metrics import SCORE_ACCURACY
+from upslope.explain.pair import svm
+from upslope.explain.pair.comparison import both_dependences, held_out_responses
 from upslope.explain.words.differences import change_text
-from upslope.explain.words.phrases import counted, percent
-from upslope.lessons import small_tree
+from upslope.explain.words.phrases import counted, joined, percent
 from upslope.lessons.rejecting import RejectingForest
 from upslope.lessons.scene import Aside, Fact, Lesson, Scene, difference, dollars
-from upslope.lessons.small_tree import PRICES, SmallTree
-from upslope.lessons.small_tree_chart import tree_figure
+from upslope.lessons.small_tree import PRICES, SmallTree, grow, tree_figure
 from upslope.model.estimator import Model
 
-LESSON = Lesson(
+MONOTONE_TREE = Lesson(
     "Making a tree monotone",
     "How a tree is made monotone",
     "A larger house must never be worth less. In these made-up sales, the few large houses by the lake "
@@ -38,7 +41,7 @@ class Measured(NamedTuple):
     wrong_way: float  # the share of the signed features' curves
 
 
-def scene(rule: str, call: Call = directly) -> Scene:
+def tree_scene(rule: str, call: Call = directly) -> Scene:
     opening, table = call(open_named, KING_COUNTY.name)
     pairs = {
         name: fit_pair(opening.edit(forest={"monotone_rule": name}), table, call)
@@ -48,7 +51,7 @@ def scene(rule: str, call: Call = directly) -> Scene:
     rejecting = call(_rejecting_forest, Recipe.of(opening), steps.train)
     forests = {"reject": replace(steps, constrained=rejecting), **pairs}
     measured = {name: _measured(pair, call) for name, pair in forests.items()}
-    tree, (cost, wrong_way) = call(small_tree.grow, rule), measured[rule]
+    tree, (cost, wrong_way) = call(grow, rule), measured[rule]
     facts = [
         Fact(
             percent(wrong_way),
@@ -62,7 +65,7 @@ def scene(rule: str, call: Call = directly) -> Scene:
         f"{counted(len(steps.signs), 'sign')}. Steps also smooth a forest, so a gain would not show that the "
         "signs are right."
     )
-    labels = [f"{RULES[name]}{' (broken)' * bool(found.wrong_way)}" for name, found in measured.items()]
+    labels = [f"{RULES[name]} (broken)" if each.wrong_way else RULES[name] for name, each in measured.items()]
     costs = interval_figure(labels, {"": [found.cost for found in measured.values()]}, spacing=1.5)
     return Scene(
         pairs.get(rule, steps).experiment,
@@ -105,4 +108,44 @@ def _rejecting_forest(recipe: Recipe, train: Dataset) -> Model:
 def _measured(pair: Pair, call: Call) -> Measured:
     return Measured(
         difference(pair, call), wrong_way_share(both_dependences(pair, call)[0], pair.signs) or 0.0
+    )
+
+
+SIGNS_AGAINST_ORDER = Lesson(
+    "Signs against order",
+    "A sign is not an order",
+    "A linear SVM adds up its features, each times a weight. “Monotonic” can mean two things here: that no "
+    "weight is negative, or that the weights fall in a given order.",
+    "Only a sign promises that more of a feature never lowers the score. An order ranks the weights and says "
+    "nothing about direction, and a wrong one drags useful and useless features together.",
+)
+CONSTRAINTS = {"signs": "Signs: every weight ↑", "order": "Order: decreasing", "both": "Both"}
+
+
+def svm_scene(constraint: str, call: Call = directly) -> Scene:
+    opening, table = call(open_named, SIMULATED.name)
+    features = opening.features
+    experiment = opening.edit(
+        model="svm",
+        signs={} if constraint == "order" else dict.fromkeys(features, 1),
+        svm=opening.svm.edit(order=() if constraint == "signs" else features[::-1]),
+    )
+    pair = fit_pair(experiment, table, call)
+    weights, y = svm.both_weights(pair), np.asarray(pair.test.y)
+    facts = [
+        Fact(f"{SCORE_ACCURACY(y, scores):.1%}", f"held-out accuracy, {model.word}", model)
+        for model, scores in reversed(held_out_responses(pair, call).items())
+    ]
+    negative = [weight.label for weight in weights[CONSTRAINED] if weight.standardised < 0]
+    finding = (
+        f"The constrained score still falls as {joined(negative)} {'rise' if negative[1:] else 'rises'}."
+        if negative
+        else "No constrained weight is negative, so the score never falls as a feature rises."
+    )
+    caption = "A bar to the right raises the score. A constraint binds (◆) when the data push against it."
+    if experiment.active_order:
+        caption += f" The order is {svm.order_in_words(pair)}."
+    feature = negative[0] if negative else SIMULATED.feature
+    return Scene(
+        experiment, table, feature, weights_figure(weights), caption, facts, f"{svm.verdict(pair)} {finding}"
     )

@@ -1,0 +1,170 @@
+"""When a sign is wrong: bedrooms, with and without the living area held fixed."""
+
+import numpy as np
+
+from upslope.charts.curves import Look
+from upslope.data.presets import KING_COUNTY
+from upslope.data.spread import CURVE_ROWS
+from upslope.experiment.labels import UNCONSTRAINED
+from upslope.experiment.opening import open_named
+from upslope.experiment.pair import Call, Pair, directly, fit_pair
+from upslope.explain.advising import advice_for, evidence_text
+from upslope.explain.curves import mean_curve
+from upslope.explain.pair.comparison import both_curves, spread_of
+from upslope.explain.pricing import total_cost
+from upslope.explain.rules import check_sign
+from upslope.explain.words.differences import change_text
+from upslope.explain.words.phrases import apart, counted, percent
+from upslope.lessons.scene import (
+    USUAL,
+    Fact,
+    Lesson,
+    Scene,
+    cost_fact,
+    cost_sentence,
+    difference,
+    dollars,
+    houses_figure,
+    only,
+    pair_figure,
+    without_constrained,
+)
+
+AVERAGING = Lesson(
+    "Reading the curves",
+    "From one house to the average house",
+    "What does a random forest make of living area? Take one house, change nothing but its size, and "
+    "ask for a price again and again. Then add more houses.",
+    "One house's answers make its ICE curve, and the average of many is the partial dependence plot (PDP). "
+    "An average can look smooth while single houses do not.",
+)
+_AREA = "sqft_living"
+COUNTS = (1, 2, 5, 30, CURVE_ROWS)
+
+
+def averaging_scene(count: int, call: Call = directly) -> Scene:
+    opening, table = call(open_named, KING_COUNTY.name)
+    pair = fit_pair(opening.edit(signs={}), table, call)
+    curves, spread = both_curves(pair, _AREA, call)[1], call(spread_of, pair.train, _AREA)
+    area, price, individual = pair.dataset.quantities[_AREA], pair.response, curves.individual[:count]
+    ends = np.quantile(pair.train.X[_AREA], USUAL).round(-2)
+    average = curves.at(ends, mean_curve(individual, None))
+    whose = "this house" if count == 1 else f"the average of {count:,} houses"
+    facts = [
+        Fact(dollars(price.real(value)), f"for {whose} at {area.show(end)}", UNCONSTRAINED)
+        for end, value in zip(ends, average, strict=True)
+    ]
+    if count == 1:
+        own = curves.values_of(_AREA)[:1]
+        finding = (
+            f"The house really has {area.show(own[0])}, and the forest values it at "
+            f"{dollars(price.real(curves.at(own, individual[0])[0]))}. Every other point is a "
+            "what-if: the same place, age and lot, but another size."
+        )
+        caption = (
+            "The line is the house's individual conditional expectation (ICE). The dot is its real size."
+        )
+    else:
+        falls = curves.falls[:count]
+        falling = "every one" if falls.all() else f"{falls.sum():,}"
+        finding = (
+            "Each house has a curve of its own, since houses differ in place, age and build. For "
+            f"{falling} of these, more space lowers the price somewhere."
+        )
+        caption = (
+            "Thin lines are houses (ICE), with a dot at their real size. The thick line is their geometric "
+            "mean (PDP), as the model works in logs."
+        )
+    figure = houses_figure(curves, count, spread, area, price)
+    return Scene(pair.experiment, table, _AREA, figure, caption, facts, finding)
+
+
+LOT_SIZE = Lesson(
+    "A bigger lot, a lower price?",
+    "A bigger lot, a lower price?",
+    "No appraiser would lower a price because the same house sits on more land. A random forest trained on "
+    "King County's sales has no such scruples, until you give it a sign.",
+    "A flexible model also learns the accidents of its data. A sign turns what you know into a guarantee for "
+    "every house, and held-out sales tell you what it costs.",
+)
+_LOT = "log_sqft_lot"
+
+
+def lot_size_scene(signed: bool, call: Call = directly) -> Scene:
+    opening, table = call(open_named, KING_COUNTY.name)
+    # Both models set the price axis either way, so that it stays still when the sign comes and goes.
+    pair = fit_pair(opening.edit(signs={_LOT: 1}), table, call)
+    figure = pair_figure(pair, _LOT, Look(side_by_side=signed, centred=True), call)
+    both = both_curves(pair, _LOT, call)
+    constrained, unconstrained = (
+        Fact(percent(curves.wrong_way_share(1)), f"of houses lose value somewhere, {model.word}", model)
+        for model, curves in zip(pair.models, both, strict=True)
+    )
+    caption = (
+        "Each thin line is one house as only its lot grows, shifted to start at zero. A thick line averages "
+        f"{len(both[0].individual):,} houses. Red is where more land lowers the price."
+    )
+    if signed:
+        facts, finding = [unconstrained, constrained], _with_sign(pair, call)
+        return Scene(pair.experiment, table, _LOT, figure, caption, facts, finding)
+    free, finding = opening.edit(signs={}), _without_sign(pair, call)
+    return Scene(free, table, _LOT, without_constrained(figure), caption, [unconstrained], finding)
+
+
+def _without_sign(pair: Pair, call: Call) -> str:
+    verdict = call(check_sign, pair.reference, pair.test, _LOT, 1)
+    if not verdict.worst:
+        return "The search found no house that this forest values less on a bigger lot."
+    case = verdict.worst[0]
+    smaller, larger = apart(pair.dataset.quantities[_LOT], case.inputs[:, pair.dataset.features.index(_LOT)])
+    before, after = map(dollars, pair.real(case.responses))
+    return (
+        f"The forest values one held-out house at {before} on a lot of {smaller}. Give the same house "
+        f"{larger}, and it drops to {after}. Try explaining that to the owner."
+    )
+
+
+def _with_sign(pair: Pair, call: Call) -> str:
+    proved = call(check_sign, pair.constrained, pair.test, _LOT, 1).status == "proved"
+    cost = total_cost(pair, call)
+    return (
+        f"The rule {'is' if proved else 'could not be'} proved for every possible house. {cost.headline}: "
+        f"held-out {cost.own.metric} is {change_text(cost.own)} in this forest, and "
+        f"{change_text(cost.of_rules)} in tuned boosting."
+    )
+
+
+WRONG_SIGN = Lesson(
+    "When a sign is wrong",
+    "More bedrooms, a higher price?",
+    "It sounds obvious, so we give bedrooms the sign ↑. But let the model see the living area too, and an "
+    "extra bedroom means smaller rooms, not a bigger house.",
+    "A sign is a claim about one feature with all the others held fixed, not about a correlation. The model "
+    "obeys a wrong sign as faithfully as a right one, so check it on Audit first.",
+)
+_BEDROOMS = "bedrooms"
+SEEN = {"alone": "Bedrooms alone", "area": "With living area", "all": "With every feature"}
+_OTHERS = {"alone": (), "area": ("sqft_living",), "all": KING_COUNTY.roles.features}
+
+
+def bedrooms_scene(seen: str, call: Call = directly) -> Scene:
+    opening, table = call(open_named, KING_COUNTY.name)
+    boosted = opening.edit(model="boosting", boosting={"cross_validate": True}, signs={_BEDROOMS: 1})
+    experiment = only(boosted, _BEDROOMS, *_OTHERS[seen])
+    pair, alone = fit_pair(experiment, table, call), fit_pair(only(boosted, _BEDROOMS), table, call)
+    ends = np.quantile(pair.train.X[_BEDROOMS], USUAL, method="nearest")
+    fewer, more = pair.real(both_curves(pair, _BEDROOMS, call)[1].at(ends))
+    change, cost = f"{more / fewer - 1:+.0%}".replace("-", "−"), difference(pair, call)
+    facts = [
+        Fact(change, f"in price from {ends[0]:g} to {ends[1]:g} bedrooms, unconstrained", UNCONSTRAINED),
+        cost_fact(cost),
+    ]
+    advice = advice_for(experiment, pair.train, call)
+    finding = f"Audit says: “{evidence_text(pair.train, advice, _BEDROOMS)[0]}” {cost_sentence(cost)}"
+    caption = (
+        f"Boosting on {counted(len(experiment.features), 'feature')}, averaged over sampled houses (PDP). "
+        "Red marks any place where one more bedroom lowers the price."
+    )
+    figure, widest = (pair_figure(each, _BEDROOMS, Look(individual=False), call) for each in (pair, alone))
+    figure.layout.yaxis.range = widest.layout.yaxis.range  # On one scale, a small effect looks small.
+    return Scene(experiment, table, _BEDROOMS, figure, caption, facts, finding)
