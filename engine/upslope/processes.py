@@ -1,6 +1,9 @@
-"""For a process that works for another one."""
+"""For the server, the commands and their workers, which each own a process."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Thread
 
 import psutil
@@ -18,3 +21,14 @@ def end_with(parent_id: int) -> None:
         os._exit(0)
 
     Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Import without the garbage collector: modules live for ever, so scanning them is wasted time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

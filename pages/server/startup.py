@@ -10,7 +10,7 @@ from threading import Event, Thread
 import streamlit as st
 
 from pages.server.sessions import close_abandoned, drop_old_downloads
-from upslope.importing import uncollected
+from upslope.processes import uncollected
 
 # The stages of a start. A page waits for its stage, as two threads that import the same large packages at
 # once can see them half made. Without the lifespan, as under AppTest, there is nothing to wait for.

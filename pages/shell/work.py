@@ -13,7 +13,7 @@ from pages.server.shared import JOBS, QUOTAS, computed, is_shared, request_for
 from pages.shell.viewer import Viewer, viewer
 from upslope.data.limits import MEGABYTE
 from upslope.data.table import Table
-from upslope.kernels.compile_timer import COMPILING
+from upslope.kernels.jit import COMPILING
 from upslope.serving.cache import Sized
 from upslope.serving.jobs import Abandoned, Job, Request
 

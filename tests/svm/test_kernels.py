@@ -5,12 +5,10 @@ import pytest
 from scipy.optimize import nnls
 
 from tests.svm.reference import Problem
-from upslope.svm.active_set import ActiveSet
 from upslope.svm.cone import Cone, implied_signs
-from upslope.svm.examples import Examples
+from upslope.svm.examples import Examples, Sieve, screen
 from upslope.svm.narrowing import narrow, new_course
-from upslope.svm.newton import Model
-from upslope.svm.screening import Sieve, screen
+from upslope.svm.newton import ActiveSet, Model
 from upslope.svm.systems import Stack, TallSystem, WideSystem
 
 SHAPES = [(1, 1), (7, 3), (513, 7), (300, 8), (1000, 37)]

@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 from tests.svm.reference import KINDS, Problem, random_problem
 from upslope import MonotoneSVC, progress
 from upslope.svm import interior, solver
-from upslope.svm.solution import Solution
+from upslope.svm.cone import Solution
 
 CS = (1e-4, 1e-2, 1, 1e2, 1e4)
 

@@ -11,11 +11,9 @@ from tests.trees.reference import REGRESSORS, least_stump_error, messy_table, wa
 from upslope import BoostedRegressor, ForestRegressor
 from upslope.kernels.jit import kernel
 from upslope.trees import prediction
-from upslope.trees.assembly import TreeBuffer
-from upslope.trees.bagged.bootstrap import _pair_aliases
-from upslope.trees.binning import Bins
-from upslope.trees.edges import number_edges
-from upslope.trees.format import MISSING
+from upslope.trees.bagged.depth_first import _pair_aliases
+from upslope.trees.binning import Bins, number_edges
+from upslope.trees.format import MISSING, TreeBuffer
 from upslope.trees.histogram import N_CELLS, fill, new_sample
 from upslope.trees.prediction import staged_sums, sum_trees
 

@@ -9,7 +9,7 @@ from upslope.cli.terminal import showing_progress
 from upslope.errors import InputError
 from upslope.export.output import require_writable, save
 from upslope.files import model_file_bytes
-from upslope.importing import uncollected
+from upslope.processes import uncollected
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
 _REASONS = 4

@@ -12,7 +12,7 @@ from upslope.cli.terminal import showing_progress
 from upslope.errors import InputError, listed
 from upslope.export.output import require_writable, save
 from upslope.files import expanded
-from upslope.importing import uncollected
+from upslope.processes import uncollected
 
 if TYPE_CHECKING:
     from upslope.data.table import Table

@@ -10,7 +10,7 @@ from upslope.cli.tables import add_reading_options, read_rows
 from upslope.cli.terminal import showing_progress
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
-from upslope.importing import uncollected
+from upslope.processes import uncollected
 
 # 1 is bad input and 2 a bad command line, as for every command.
 EXIT_CODES = {"proved": 0, "violated": 3, "unknown": 4}

@@ -22,7 +22,7 @@ from upslope.experiment.recipe import Recipe
 from upslope.experiment.review.own_model import as_reference
 from upslope.experiment.settings import Experiment
 from upslope.experiment.tuning import is_tuned, quickly, tuned
-from upslope.kernels.compile_timer import COMPILING_OR_LOADING
+from upslope.kernels.jit import COMPILING_OR_LOADING
 from upslope.model.estimator import Model
 from upslope.model.signs import FREE, Sign, with_turns
 from upslope.trees.boosted.losses import LOSSES, Loss

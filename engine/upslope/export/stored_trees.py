@@ -9,10 +9,19 @@ from upslope.arrays import Flags, Floats, Ints
 from upslope.export.container import Arrays, Contents, require
 from upslope.kernels.jit import kernel
 from upslope.model.schema import Schema
-from upslope.trees.assembly import value_bound
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, SPLIT, STEP, Tree, Trees, tree_at
+from upslope.trees.format import (
+    LEVEL_SET,
+    MISSING,
+    MISSING_LEFT,
+    SPLIT,
+    STEP,
+    Tree,
+    Trees,
+    tree_at,
+    value_bound,
+)
 
 _LARGEST_SUM = np.finfo(np.float64).max / 8
 

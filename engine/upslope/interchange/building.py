@@ -12,10 +12,18 @@ from upslope.interchange.limits import LIMITS, require, within_limit
 from upslope.interchange.nodes import LEAF, Nodes
 from upslope.kernels.jit import kernel
 from upslope.model.schema import Column, Schema
-from upslope.trees.assembly import round_values, value_bound
+from upslope.trees.binning import WideBins
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.format import LEVEL_SET, MISSING_LEFT, STEP, WIDE_SPLIT, Tree, Trees
-from upslope.trees.wide_bins import WideBins
+from upslope.trees.format import (
+    LEVEL_SET,
+    MISSING_LEFT,
+    STEP,
+    WIDE_SPLIT,
+    Tree,
+    Trees,
+    round_values,
+    value_bound,
+)
 
 _LARGEST = 1e290  # Sums of such values stay finite.
 

@@ -1,22 +1,28 @@
-"""How kernels are compiled and cached.
+"""How kernels are compiled and cached, and how long that takes.
 
 Kernels run without numba's reference counting. They compile faster and pass arrays around for free, but
 cannot allocate or return arrays: the Python caller supplies outputs and scratch space. They release the GIL
 and run on the pool in `parallel.py`; `parallel=True` would abort the server when two requests overlap.
 """
 
-from collections.abc import Callable
+import ast
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit, types
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
-
-from upslope.kernels.source_stamp import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,8 +46,9 @@ def helper(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """Compile a large function that only kernels call, from several places."""
-    return cast(Function, _Callee(function))
+    """Compile a large function that only kernels call, once for all the places that call it."""
+    # Left unsaid, the option is inherited from the calling helper, and compiling takes twice as long.
+    return cast(Function, _Callee(function, forceinline=False))
 
 
 class _CalleeLibrary(JITCodeLibrary):
@@ -108,3 +115,75 @@ class _KernelCache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):
             super().save_overload(sig, data)
+
+
+@cache
+def source_digest(name: str) -> str:
+    """Digest a loaded module, and every module of its package that it imports, directly or not.
+
+    numba stamps cached code with the kernel's own file alone, but a kernel also holds the functions and
+    constants that it takes from other modules.
+    """
+    reached, waiting = set(), [name]
+    while waiting:
+        if (module := waiting.pop()) not in reached:
+            reached.add(module)
+            waiting += _imported(module)
+    return hashlib.sha256(b"\0".join(_source(module) for module in sorted(reached))).hexdigest()
+
+
+@cache
+def _source(name: str) -> bytes:
+    return Path(sys.modules[name].__file__ or "").read_bytes()
+
+
+@cache
+def _imported(name: str) -> list[str]:
+    package = name.partition(".")[0]
+    named = (found for statement in ast.parse(_source(name)).body for found in _names(statement))
+    return [found for found in named if found.startswith(f"{package}.") and found in sys.modules]
+
+
+def _names(statement: ast.stmt) -> Iterator[str]:
+    """The modules that a statement may import."""
+    if isinstance(statement, ast.Import):
+        yield from (alias.name for alias in statement.names)
+    elif isinstance(statement, ast.ImportFrom) and statement.module:
+        yield statement.module
+        yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
+
+
+class Stopwatch(event.Listener):
+    """Runs while any thread is inside one kind of numba event."""
+
+    def __init__(self, kind: str) -> None:
+        self._depth = 0
+        self._total = self._since = 0.0
+        self._lock = Lock()
+        event.register(kind, self)
+
+    @property
+    def running(self) -> bool:
+        return self._depth > 0
+
+    @property
+    def seconds(self) -> float:
+        with self._lock:
+            return self._total + self.running * (perf_counter() - self._since)
+
+    def on_start(self, _: object) -> None:
+        self._count(1)
+
+    def on_end(self, _: object) -> None:
+        self._count(-1)
+
+    def _count(self, change: int) -> None:
+        with self._lock:
+            now = perf_counter()
+            self._total += self.running * (now - self._since)
+            self._since, self._depth = now, max(0, self._depth + change)
+
+
+# A page can then say when kernels are compiling, and a fit's time can leave that out.
+COMPILING = Stopwatch("numba:compile")
+COMPILING_OR_LOADING = Stopwatch("numba:compiler_lock")

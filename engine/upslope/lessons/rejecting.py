@@ -11,10 +11,18 @@ from upslope.kernels.jit import helper, kernel
 from upslope.kernels.parallel import run_tasks
 from upslope.kernels.random_bits import random_bits
 from upslope.model.schema import Rows
-from upslope.trees.assembly import TreeBuffer, blank_tree, filled_part, round_values
 from upslope.trees.bagged.forest import ForestRegressor
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees
+from upslope.trees.format import (
+    MISSING,
+    MISSING_RIGHT,
+    Tree,
+    TreeBuffer,
+    Trees,
+    blank_tree,
+    filled_part,
+    round_values,
+)
 from upslope.trees.splitting import attach
 
 

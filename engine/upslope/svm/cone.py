@@ -100,3 +100,30 @@ def _project(
         while rank <= table[block, _END]:
             weights[chain[rank]] = table[block, _VALUE]
             rank += 1
+
+
+TOLERANCE = 1e-7  # The largest relative gap that counts as converged.
+
+
+class Solution(NamedTuple):
+    weights: Floats  # the coefficients, then the intercept; every constraint holds exactly
+    objective: float
+    bound: float  # the optimum is no lower
+    n_steps: int
+
+    @property
+    def gap(self) -> float:
+        return max(self.objective - self.bound, 0.0)
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.gap <= TOLERANCE * self.objective < np.inf)
+
+
+def half_square(vector: Floats) -> float:
+    return 0.5 * float(np.add.reduce(vector * vector))
+
+
+def lower_bound(cone: Cone, total: float, pull: Floats) -> float:
+    """From Σα and Aᵀ·α."""
+    return total - half_square(cone.project(pull))

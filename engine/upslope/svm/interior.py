@@ -12,11 +12,9 @@ import numpy as np
 
 from upslope import progress
 from upslope.arrays import Floats
-from upslope.svm.cone import Cone
+from upslope.svm.cone import TOLERANCE, Cone, Solution, half_square, lower_bound
 from upslope.svm.examples import ROUNDING, Examples
-from upslope.svm.orthogonal import combination, times
-from upslope.svm.solution import TOLERANCE, Solution, half_square, lower_bound
-from upslope.svm.systems import Stack, system_for
+from upslope.svm.systems import Stack, combination, system_for, times
 
 _MAX_STEPS = 200
 _REFINEMENTS = 4

@@ -12,12 +12,10 @@ import numpy as np
 from upslope.arrays import Flags, Floats, Records
 from upslope.kernels.jit import kernel, routine
 from upslope.kernels.lanes import WIDTH, clip, load, store
-from upslope.svm.active_set import ActiveSet, bring_forward, review, set_shortfalls
 from upslope.svm.cone import Cone
-from upslope.svm.dense import copy_scaled, dot
+from upslope.svm.dense import copy_scaled, dot, list_nonzero, sum_of, zeros
 from upslope.svm.examples import Examples, accumulate
-from upslope.svm.newton import MOST_STEPS, Model, settle
-from upslope.svm.sums import list_nonzero, sum_of, zeros
+from upslope.svm.newton import MOST_STEPS, ActiveSet, Model, bring_forward, review, set_shortfalls, settle
 
 GOING, DONE, STRAYED = range(3)
 

@@ -10,14 +10,11 @@ import numpy as np
 
 from upslope import progress
 from upslope.arrays import Ints, Records
-from upslope.svm.active_set import ActiveSet
-from upslope.svm.cone import Cone, implied_signs
-from upslope.svm.examples import Examples
+from upslope.svm.cone import Cone, Solution, half_square, implied_signs, lower_bound
+from upslope.svm.examples import Examples, Screened, Sieve, screen
 from upslope.svm.interior import solve_by_interior_point
 from upslope.svm.narrowing import GOING, STRAYED, conclude, narrow, new_course
-from upslope.svm.newton import Model
-from upslope.svm.screening import Screened, Sieve, screen
-from upslope.svm.solution import Solution, half_square, lower_bound
+from upslope.svm.newton import ActiveSet, Model
 
 _FIRST_WIDTH = 4.0  # At w = 0 every shortfall is 1, which is on a curve this wide.
 _MOST_ROUNDS = 64

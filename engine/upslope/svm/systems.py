@@ -13,10 +13,10 @@ from scipy.linalg import solve_triangular
 
 from upslope.arrays import Floats, Ints
 from upslope.kernels.jit import kernel
+from upslope.kernels.lanes import WIDTH, lane_numbers
 from upslope.svm.cone import Cone
-from upslope.svm.dense import Factor, factorise, padded
+from upslope.svm.dense import Factor, add_product, factorise, load_where, padded, sum_of, zeros
 from upslope.svm.examples import BATCH_ROWS, Examples, add_gram
-from upslope.svm.orthogonal import StackedQR, combination, times
 
 _TRUSTED_PIVOT = 1e-11
 _WIDE_FROM = 200
@@ -164,3 +164,61 @@ def _carry(chain: Ints, carries: Floats, vectors: Floats) -> None:
     for row in range(len(vectors)):
         for step in range(len(carries)):
             vectors[row, chain[step + 1]] += carries[step] * vectors[row, chain[step]]
+
+
+class StackedQR(NamedTuple):
+    """[V I] = L·Qᵀ, so that L·Lᵀ = I + V·Vᵀ, without rounding the I away as that sum would."""
+
+    lower: Floats  # L
+    basis: Floats  # Qᵀ, whose rows are orthonormal
+
+    @classmethod
+    def of(cls, vectors: Floats) -> Self:
+        """Gram-Schmidt, repeated on a row for as long as most of it cancels."""
+        count, length = vectors.shape
+        lower, basis = np.zeros((count, count)), np.zeros((count, length + count))
+        basis[:, :length], basis[:, length:] = vectors, np.eye(count)
+        for index, row in enumerate(basis):
+            before, size = np.inf, np.sqrt(np.square(row).sum())
+            while size < 0.5 * before:
+                overlaps = times(basis[:index], row)
+                row -= combination(basis[:index], overlaps)
+                lower[index, :index] += overlaps
+                before, size = size, np.sqrt(np.square(row).sum())
+            lower[index, index] = size
+            row /= size
+        return cls(lower, basis)
+
+
+def times(rows: Floats, vector: Floats) -> Floats:
+    """rows·vector, without BLAS."""
+    found = np.empty(len(rows))
+    _times(rows, vector, found)
+    return found
+
+
+def combination(rows: Floats, amounts: Floats) -> Floats:
+    """rowsᵀ·amounts, without BLAS."""
+    total = np.zeros(rows.shape[1])
+    _combine(rows, amounts, total)
+    return total
+
+
+@kernel
+def _times(rows: Floats, vector: Floats, out: Floats) -> None:
+    size = len(vector)
+    for row in range(len(rows)):
+        total = zeros()
+        for column in range(0, size, WIDTH):
+            inside = lane_numbers() < size - column
+            entries = load_where(rows, row * size + column, inside, zeros())
+            total = add_product(total, entries, load_where(vector, column, inside, zeros()))
+        out[row] = sum_of(total)
+
+
+@kernel
+def _combine(rows: Floats, amounts: Floats, total: Floats) -> None:
+    for row in range(len(rows)):
+        amount = amounts[row]
+        for column in range(len(total)):
+            total[column] += amount * rows[row, column]

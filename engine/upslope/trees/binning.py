@@ -7,12 +7,87 @@ from typing import Self
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
-from upslope.kernels.jit import as_int, kernel
+from upslope.kernels.jit import as_int, helper, kernel
 from upslope.kernels.lanes import WIDTH, count_true, load
 from upslope.kernels.parallel import run_tasks, spans
 from upslope.model.column_blocks import ColumnBlocks, transposed
-from upslope.trees.edges import MOST_CUTS, common_levels, number_edges
-from upslope.trees.format import MISSING
+from upslope.trees.format import MISSING, WIDE_MISSING
+
+# The share of edges placed by value and not by rank, so that a long thin tail is not one bin.
+SPAN_SHARE = 0.15
+MOST_CUTS = MISSING - 1
+
+
+def common_levels(codes: Floats) -> Floats:
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
+    common = np.argsort(-counts, kind="stable")[:MISSING]
+    return np.sort(common[counts[common] > 0]).astype(np.float64)
+
+
+def number_edges(sample: Floats) -> Floats:
+    values, edges = np.sort(sample), np.empty(MOST_CUTS)
+    return edges[: _cut(values, np.empty(len(values)), edges)]
+
+
+@helper
+def _keep_distinct(values: Floats, counts: Floats) -> int:
+    """Move the distinct finite values to the front, count the rows of each, and return their number."""
+    found, previous = 0, np.nan
+    for value in values:
+        if np.isfinite(value):
+            if value != previous:
+                values[found], counts[found], previous = value, 0, value
+                found += 1
+            counts[found - 1] += 1
+    return found
+
+
+@helper
+def _measure_gaps(values: Floats, widths: Floats) -> None:
+    """Turn each value's count into the width of the gap after it, by rank and by value."""
+    n_rows = 0.0
+    for count in widths:
+        n_rows += count
+    span = values[-1] / 2 - values[0] / 2
+    for gap in range(len(values) - 1):
+        by_value = (values[gap + 1] / 2 - values[gap] / 2) / span if span else 0.0
+        widths[gap] = (widths[gap] + widths[gap + 1]) * (
+            (1 - SPAN_SHARE) / (2 * n_rows)
+        ) + SPAN_SHARE * by_value
+
+
+@helper
+def _spacing(widths: Floats) -> float:
+    """The width between two cuts, when no gap counts for more. So a value of many rows costs one bin only."""
+    spacing = np.inf
+    while True:
+        n_wide, rest = 0, 0.0
+        for width in widths:
+            n_wide += width > spacing
+            rest += 0.0 if width > spacing else width
+        if n_wide >= MOST_CUTS or rest / (MOST_CUTS - n_wide) >= spacing:
+            return spacing
+        spacing = rest / (MOST_CUTS - n_wide)
+
+
+@kernel
+def _cut(values: Floats, scratch: Floats, edges: Floats) -> int:
+    """Place edges in evenly spaced gaps between ascending values, or in all. Return their number."""
+    n_gaps = _keep_distinct(values, scratch) - 1
+    spacing = 0.0
+    if n_gaps > MOST_CUTS:
+        _measure_gaps(values[: n_gaps + 1], scratch[: n_gaps + 1])
+        spacing = _spacing(scratch[:n_gaps])
+    found, reach = 0, 0.0
+    for gap in range(n_gaps):
+        reach += min(scratch[gap], spacing)
+        if found < MOST_CUTS and reach >= (found + 0.5) * spacing:
+            below, beyond = values[gap], values[gap + 1]
+            middle = below / 2 + beyond / 2
+            edges[found] = middle if below <= middle < beyond else below
+            found += 1
+    return found
+
 
 SAMPLE_ROWS = 100_000  # Edges come from at most this many rows.
 THREADED_ROWS = 4000  # On fewer, threads would only wait for each other in Python.
@@ -128,3 +203,28 @@ def _find_bins(
                 found += count_true(load(own_edges, found) < value)
                 absent = np.isnan(value) or (is_category and own_edges[found] != value)
                 bins[row] = MISSING if absent else found
+
+
+@dataclass(frozen=True, eq=False)
+class WideBins:
+    """As `Bins`, with uint32 bins and any number of them. A category's level has the bin of its position."""
+
+    edges: Sequence[Floats]  # ascending, and then +inf
+    counts: Ints
+    categorical: Flags
+
+    def apply(self, table: ColumnBlocks | Floats, n_jobs: int | None = None) -> Ints:
+        """The (rows, features) bins."""
+        return transposed(self.apply_by_column(table, n_jobs))
+
+    def apply_by_column(self, table: ColumnBlocks | Floats, n_jobs: int | None = None) -> Ints:
+        """The (features, rows) bins."""
+        columns = ColumnBlocks.of(table).columns()
+        bins = np.empty((len(columns), len(table)), np.uint32)
+
+        def find(feature: int) -> None:
+            found = self.edges[feature].searchsorted(columns[feature])  # NaN sorts last.
+            bins[feature] = np.where(found < self.counts[feature], found, WIDE_MISSING)
+
+        run_tasks(find, range(len(columns)), n_jobs if len(table) > THREADED_ROWS else 1)
+        return bins

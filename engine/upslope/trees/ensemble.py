@@ -8,10 +8,9 @@ import numpy as np
 from upslope import progress
 from upslope.arrays import Flags, Floats
 from upslope.model.column_blocks import ColumnBlocks
-from upslope.trees.binning import Bins
+from upslope.trees.binning import Bins, WideBins
 from upslope.trees.format import LEVEL_SET, Trees
 from upslope.trees.prediction import sum_trees
-from upslope.trees.wide_bins import WideBins
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,3 +41,25 @@ class Ensemble:
         with progress.unreported():
             columns = self.bins.apply_by_column(table, n_jobs)
         return self.base + sum_trees(self.trees, columns.T, n_jobs)
+
+
+_SHIFTS = 20
+
+
+def total_effects(ensemble: Ensemble, background: Floats) -> Floats:
+    """Sobol's total effects on the raw output (by Jansen's estimator), scaled to add up to 1.
+
+    That is the mean squared change when a row takes one feature's value from another row.
+    """
+    n_rows, joined = len(background), ensemble.trees.joined
+    shifts = np.unique(np.linspace(1, max(n_rows - 1, 1), min(_SHIFTS, n_rows)).astype(np.intp))
+    donors = (shifts[:, None] + np.arange(n_rows)).ravel() % n_rows
+    binned = ensemble.bins.apply(background)
+    rows = np.asfortranarray(np.tile(binned, (len(shifts), 1)))
+    usual, effects = sum_trees(ensemble.trees, rows, None), np.zeros(background.shape[1])
+    for feature in np.union1d(joined.splits["feature"], joined.steps["feature"]):
+        own = rows[:, feature].copy()
+        rows[:, feature] = binned[donors, feature]
+        effects[feature] = np.mean((sum_trees(ensemble.trees, rows, None) - usual) ** 2)
+        rows[:, feature] = own
+    return effects / (effects.sum() or 1)

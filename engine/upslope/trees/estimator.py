@@ -19,10 +19,9 @@ from upslope.model.estimator import BinaryClassifier, Model
 from upslope.model.schema import Rows
 from upslope.model.signs import Sign, Turn
 from upslope.trees.binning import Bins
-from upslope.trees.ensemble import Ensemble
+from upslope.trees.ensemble import Ensemble, total_effects
 from upslope.trees.format import SPLIT
 from upslope.trees.histogram import MAX_ROWS
-from upslope.trees.importances import total_effects
 
 COUNT = Interval(Integral, 1, None, closed="left")
 MAX_FEATURES = int(np.iinfo(SPLIT["feature"]).max)

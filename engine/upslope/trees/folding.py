@@ -6,7 +6,6 @@ import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints
 from upslope.kernels.jit import as_int, helper, kernel
-from upslope.trees.assembly import blank_tree, filled_part
 from upslope.trees.format import (
     LEVEL_SET,
     MISSING,
@@ -14,8 +13,10 @@ from upslope.trees.format import (
     MISSING_RIGHT,
     Tree,
     Trees,
+    blank_tree,
     close_tree,
     exceeds,
+    filled_part,
     goes_right,
     space_at,
     steps_start,

@@ -19,7 +19,7 @@ from upslope.trees.boosted.booster import Booster, BoostSettings, boost
 from upslope.trees.boosted.folds import Fold as Split
 from upslope.trees.boosted.folds import deal_folds
 from upslope.trees.boosted.losses import LOSSES, LossName
-from upslope.trees.boosted.stopping import validation_curve
+from upslope.trees.boosted.tuning import validation_curve
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.prediction import sum_trees

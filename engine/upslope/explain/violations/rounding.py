@@ -5,8 +5,8 @@ import numpy as np
 from upslope.arrays import Flags, Floats, Ints
 from upslope.interchange.any_model import GridModel
 from upslope.model.estimator import Model, inverse_link
-from upslope.trees.assembly import value_bound
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.format import value_bound
 from upslope.trees.prediction import staged_sums
 
 

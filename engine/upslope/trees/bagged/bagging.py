@@ -9,15 +9,13 @@ import numpy as np
 from upslope.arrays import Flags, Floats, Ints
 from upslope.kernels.lanes import aligned_zeros
 from upslope.kernels.parallel import feed_results, spans
-from upslope.trees.assembly import TreeBuffer, blank_tree, filled_part, round_values
-from upslope.trees.bagged.bootstrap import Bootstrap
-from upslope.trees.bagged.depth_first import WAITING, Plan, Workspace, grow_trees
+from upslope.trees.bagged.depth_first import WAITING, Bootstrap, Plan, Workspace, grow_trees
 from upslope.trees.bagged.refinement import Refinement, refine
 from upslope.trees.bagged.steps import Stepper, most_rounds
 from upslope.trees.boosted.losses import Loss, SquaredError
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
-from upslope.trees.format import MISSING, Tree, Trees
+from upslope.trees.format import MISSING, Tree, TreeBuffer, Trees, blank_tree, filled_part, round_values
 from upslope.trees.histogram import N_CELLS, TOTAL_RANGE, new_sample
 from upslope.trees.prediction import sum_trees
 from upslope.trees.splitting import SCRATCH_SHAPE

@@ -1,14 +1,13 @@
 """Grows the trees of a forest, depth first, with a fresh draw of features at every node."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from upslope.arrays import Bytes, Flags, Floats, Ints, Records
 from upslope.kernels.jit import as_int, helper, kernel
+from upslope.kernels.lanes import WIDTH, greatest, lane_numbers, least, load, repeat, where
 from upslope.kernels.random_bits import random_below
-from upslope.trees.bagged.bootstrap import Bootstrap, draw_rows
-from upslope.trees.bagged.small_nodes import GROUP, SMALL_ROWS, improve_by_rows
 from upslope.trees.bagged.steps import (
     ISOTONIC_ROWS,
     STEP_ROWS,
@@ -16,35 +15,101 @@ from upslope.trees.bagged.steps import (
     take_isotonic_steps,
     take_single_step,
 )
-from upslope.trees.format import MISSING, Tree, Trees, close_tree, space_at
+from upslope.trees.format import MISSING, MISSING_LEFT, MISSING_RIGHT, Tree, Trees, close_tree, space_at
 from upslope.trees.histogram import (
     COUNT_BITS,
+    WEIGHT_RANGE,
     Cell,
     Sample,
     clear,
     count_of,
     fill,
+    minus,
     partition,
     twin,
 )
 from upslope.trees.splitting import (
     CHOSEN_SET,
+    KEY,
+    MASS,
+    OWN_MASS,
+    OWN_TOTAL,
+    STRIDE,
+    TOTAL,
     Caution,
     Node,
     Split,
     attach,
     children,
+    cumulate,
+    heavier_side,
     improve_by_bins,
     improve_by_levels,
     make_node,
     no_split,
+    rate,
     record,
 )
+
+SMALL_ROWS = 32
+GROUP = 4  # Features scored together. Each has two segments of candidates: missing values last, and first.
+
 
 # A right child that waits for its turn.
 WAITING = np.dtype(
     [(name, "i8") for name in ("start", "depth", "parent", "total", "mass")] + [("low", "f8"), ("high", "f8")]
 )
+
+
+class Bootstrap(NamedTuple):
+    """Draws with replacement, by Walker's alias method if rows have weights. Without draws, all count."""
+
+    n_draws: int
+    keep: Floats  # (rows,) the chance that a drawn row is kept, or empty
+    alias: Ints  # (rows,) the row that otherwise takes its place
+    weights: Ints  # (rows,) in fixed point, for when there are no draws
+
+    @classmethod
+    def of(cls, n_rows: int, weights: Floats | None, n_draws: int) -> Self:
+        keep, alias, fixed = np.empty(0), np.empty(0, np.int64), np.ones(n_rows, np.int64)
+        if weights is not None:
+            shares = weights / weights.max()
+            shares /= shares.sum()
+            if n_draws:
+                keep, alias = shares * n_rows, np.arange(n_rows)
+                _pair_aliases(keep, alias, np.argsort(keep, kind="stable"))
+            else:
+                fixed = np.ceil(shares * WEIGHT_RANGE).astype(np.int64)
+        return cls(n_draws, keep, alias, fixed)
+
+
+@helper
+def draw_rows(bootstrap: Bootstrap, state: Ints, weights: Ints) -> None:
+    """Give each row its weight in one tree."""
+    n_draws, keep, alias, fixed = bootstrap
+    for row in range(len(weights)):
+        weights[row] = 0 if n_draws else fixed[row]
+    for _ in range(n_draws):
+        drawn = np.uint64(random_below(state, len(weights)))
+        if len(keep) and random_below(state, 1 << 31) >= keep[drawn] * (1 << 31):
+            drawn = np.uint64(alias[drawn])
+        weights[drawn] += 1
+
+
+@kernel
+def _pair_aliases(keep: Floats, alias: Ints, ascending: Ints) -> None:
+    """Top up each row whose chance `keep` is below 1 from the heaviest row that has some to spare."""
+    light, heavy = 0, len(keep) - 1
+    while light < heavy:
+        donor = ascending[heavy]
+        if keep[donor] < 1:
+            heavy -= 1
+            needy = donor
+        else:
+            needy = ascending[light]
+            light += 1
+        alias[needy] = ascending[heavy]
+        keep[ascending[heavy]] -= 1 - keep[needy]
 
 
 class Plan(NamedTuple):
@@ -99,6 +164,70 @@ def _is_pure(targets: Floats, rows: Ints) -> bool:
         if targets[row] != targets[rows[0]]:
             return False
     return True
+
+
+@helper
+def _next_key(key: int, segment: int, count: int, scratch: Ints) -> int:
+    """The node's next bin, or MISSING. Thresholds go half-way to it."""
+    following = repeat(MISSING)
+    for first in range(0, count, WIDTH):
+        keys = load(scratch, KEY * STRIDE + segment + first)
+        closer = (lane_numbers() < count - first) & (keys > key) & (keys < following)
+        following = where(closer, keys, following)
+    return least(following)
+
+
+@helper
+def improve_by_rows(
+    best: Split,
+    node: Node,
+    sample: Sample,
+    start: int,
+    features: Ints,
+    signs: Ints,
+    categorical: Flags,
+    scratch: Ints,
+) -> Split:
+    """The better of `best` and any split on up to GROUP features. Categories are passed over.
+
+    This is for nodes of a few rows, which are most of a forest's. Each row is a candidate, so no histogram is
+    needed. Features are scored together because a mispredicted branch costs as much as the arithmetic here.
+    """
+    count, have_missing = count_of(node.cell[1]), 0
+    for place in range(np.uint64(count)):
+        row = sample.order[np.uint64(start) + place]
+        scratch[OWN_TOTAL, place], scratch[OWN_MASS, place] = sample.cells[row, 0], sample.cells[row, 1]
+        for member in range(GROUP):
+            bin_ = sample.binned[row, np.uint64(features[min(member, len(features) - 1)])]
+            scratch[KEY, np.uint64(member * SMALL_ROWS) + place] = bin_
+            have_missing |= (bin_ == MISSING) << member
+
+    scores = repeat(0)
+    for member in range(len(features)):
+        if categorical[features[member]]:
+            continue
+        for side in range(1 + (have_missing >> member & 1)):
+            segment = (side * GROUP + member) * SMALL_ROWS
+            for offset in range(count * side):
+                key = scratch[KEY, member * SMALL_ROWS + offset]
+                scratch[KEY, segment + offset] = -1 if key == MISSING else key
+            cumulate(segment, count, scratch)
+            scores = rate(scores, node, signs[features[member]], segment, count, (0, 0), scratch)
+    winner = greatest(scores)
+    score, index = winner & ~MISSING, winner & MISSING
+    if score <= best.score:
+        return best
+
+    segment_number = index // SMALL_ROWS
+    feature, key = features[segment_number % GROUP], scratch[KEY, index]
+    left = scratch[TOTAL, index], scratch[MASS, index]
+    beyond = _next_key(key, segment_number * SMALL_ROWS, count, scratch)
+    if key < 0 or beyond == MISSING:  # The missing values against all others.
+        return Split(score, feature, MISSING - 1, MISSING_RIGHT, minus(node.cell, left) if key < 0 else left)
+    kind = heavier_side(node, left)
+    if have_missing >> segment_number % GROUP & 1:
+        kind = MISSING_LEFT if segment_number >= GROUP else MISSING_RIGHT
+    return Split(score, feature, (key + beyond - 1) >> 1, kind, left)
 
 
 @helper

@@ -7,11 +7,12 @@ out-of-bag sums and fade the forest as they go, and rows that they never saw dec
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.model.estimator import inverse_link
-from upslope.trees.bagged.calibration import fit_log_odds
 from upslope.trees.boosted.booster import Booster, BoostSettings
 from upslope.trees.boosted.losses import Loss
 from upslope.trees.estimator import Training
@@ -69,3 +70,29 @@ def _best_share(loss: Loss, y: Floats, weights: Floats, before: Floats, after: F
     errors = loss.errors(y, inverse_link(loss.link, before + SHARES[:, None] * (after - before)))
     changes = (errors - errors[0]) * (weights / weights.mean())
     return float(SHARES[np.argmin(changes.mean(axis=1) + changes.std(axis=1) / np.sqrt(len(y)))])
+
+
+EVEN_SLOPE = 4.0  # of the log-odds against the probability, at one half
+LEAST_SLOPE = 0.1
+
+
+def fit_log_odds(sums: Floats, y: Floats, weights: Floats | None, out_of_bag: bool) -> tuple[float, float]:
+    """The positive slope and the intercept of a logistic fit.
+
+    A weak prior and half a row of each class keep both finite where the rows are few or cleanly split. Sums
+    of trees that saw the rows would give far too steep a slope, so with those only the intercept is fitted.
+    """
+    weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+    rate = (np.sum(weights * y) + 0.5) / (len(y) + 1)
+    centre, prior_width = np.average(sums, weights=weights), 1 / (rate * (1 - rate))
+    centred, y, weights = np.append(sums - centre, 0.0), np.append(y, 0.5), np.append(weights, 1.0)
+
+    def loss_and_slopes(line: Floats) -> tuple[float, Floats]:
+        raw, doubt = line[0] * centred + line[1], (line[0] - EVEN_SLOPE) / prior_width
+        pulls = weights * (expit(raw) - y)
+        loss = np.sum(weights * (np.logaddexp(0, raw) - y * raw)) + doubt**2 / 2
+        return loss, np.array([np.sum(pulls * centred) + doubt / prior_width, pulls.sum()])
+
+    bounds = [(LEAST_SLOPE, None) if out_of_bag else (EVEN_SLOPE, EVEN_SLOPE), (None, None)]
+    slope, height = minimize(loss_and_slopes, [EVEN_SLOPE, logit(rate)], jac=True, bounds=bounds).x
+    return float(slope), float(height - slope * centre)

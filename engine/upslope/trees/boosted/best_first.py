@@ -7,20 +7,20 @@ from upslope.kernels import shared_jobs
 from upslope.kernels.jit import as_int, helper, kernel, routine
 from upslope.kernels.random_bits import random_below, random_bits
 from upslope.kernels.shared_jobs import DISMISSED
-from upslope.trees.boosted.interactions import list_allowed
-from upslope.trees.boosted.losses import QUANTILE
-from upslope.trees.boosted.node_jobs import (
+from upslope.trees.boosted.jobs import (
     ADD,
     GRADIENTS,
+    MISS_SCALE,
     PART,
     PLANT,
     SEARCH,
+    SQUARE_SCALE,
     do_part,
     node_of,
     shared_by_feature,
 )
-from upslope.trees.boosted.row_jobs import MISS_SCALE, SQUARE_SCALE
-from upslope.trees.boosted.work import ALL_DRAWN, Problem, Work
+from upslope.trees.boosted.losses import QUANTILE
+from upslope.trees.boosted.work import ALL_DRAWN, Problem, Work, list_allowed
 from upslope.trees.format import MISSING, MISSING_RIGHT, Tree, Trees, close_tree, space_at
 from upslope.trees.histogram import TOTAL_RANGE, WEIGHT_RANGE, count_of, weight_of
 from upslope.trees.splitting import Node, Split, attach, children, record

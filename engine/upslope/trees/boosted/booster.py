@@ -19,14 +19,12 @@ from upslope.arrays import Floats, Ints
 from upslope.kernels.parallel import spans, thread_count
 from upslope.kernels.shared_jobs import run_together
 from upslope.model.column_blocks import transposed
-from upslope.trees.assembly import TreeBuffer, blank_tree, filled_part, round_values
 from upslope.trees.boosted.best_first import LEAST_MISS, grow_trees
-from upslope.trees.boosted.interactions import Interactions
 from upslope.trees.boosted.losses import LARGEST_LOG, MAX_LOG_STEP, Loss, Poisson, SquaredError
-from upslope.trees.boosted.work import ALL_DRAWN, Problem, Work
+from upslope.trees.boosted.work import ALL_DRAWN, Interactions, Problem, Work
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
-from upslope.trees.format import MISSING, Trees
+from upslope.trees.format import MISSING, TreeBuffer, Trees, blank_tree, filled_part, round_values
 from upslope.trees.splitting import Caution
 
 VALUES_A_THREAD = 25_000  # A smaller share of the table does not repay a thread.

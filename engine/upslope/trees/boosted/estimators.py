@@ -18,7 +18,6 @@ from upslope.model.estimator import Link, check_weights
 from upslope.model.schema import Rows, Signs
 from upslope.trees.boosted.booster import BoostSettings, boost
 from upslope.trees.boosted.folds import FOLDS, RowOrigins
-from upslope.trees.boosted.interactions import InteractionLimits, Interactions
 from upslope.trees.boosted.losses import (
     LOSSES,
     LogLinkSquaredError,
@@ -27,8 +26,8 @@ from upslope.trees.boosted.losses import (
     SquaredError,
     loss_of,
 )
-from upslope.trees.boosted.stopping import validation_curve
-from upslope.trees.boosted.tuning import choose_settings
+from upslope.trees.boosted.tuning import choose_settings, validation_curve
+from upslope.trees.boosted.work import InteractionLimits, Interactions
 from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
 from upslope.trees.expansion import Expansion
 
