@@ -8,8 +8,6 @@ from upslope.experiment.settings import Experiment
 from upslope.model.estimator import Model
 from upslope.model.signs import Sign
 
-SEED = 0
-
 # A forest's size grows as trees × rows / leaf size. Past this, each tree draws fewer rows than there are.
 _MOST_FOREST_CELLS = 10_000_000
 
@@ -28,17 +26,10 @@ class Recipe:
     def of(cls, experiment: Experiment, constrained: bool = True) -> Self:
         signs = tuple(experiment.active_signs.items()) if constrained else ()
         codes = tuple(item for item in experiment.roles.codes.items() if item[0] not in experiment.left_out)
-        if experiment.model == "svm":
-            order = experiment.active_order if constrained else ()
-            return cls("StandardisedSVC", (("C", experiment.svm.C),), signs, order, codes)
-        task = "Regressor" if experiment.roles.positive is None else "Classifier"
-        if experiment.model == "forest":
-            name, parameters = f"Forest{task}", dict(experiment.forest)
-            if not signs:
-                del parameters["monotone_rule"]
-        else:
-            name, parameters = f"Boosted{task}", _boosting_parameters(experiment)
-        return cls(name, (*parameters.items(), ("random_state", SEED)), signs, codes=codes)
+        kind, task = experiment.kind, "Regressor" if experiment.roles.positive is None else "Classifier"
+        parameters = tuple(kind.parameters(experiment, bool(signs)).items())
+        order = experiment.active_order if constrained else ()
+        return cls(kind.estimator.format(task=task), parameters, signs, order, codes)
 
     def arguments(self, n_rows: int) -> dict[str, Any]:
         """The estimator's keyword arguments, for training on this many rows."""
@@ -57,21 +48,3 @@ class Recipe:
 
     def estimator(self, n_rows: int) -> Model:
         return new_estimator(self.name, self.arguments(n_rows))
-
-
-def _boosting_parameters(experiment: Experiment) -> dict[str, Any]:
-    parameters, numeric = experiment.boosting.model_dump(exclude={"tune"}), experiment.roles.positive is None
-    parameters["early_stopping"] = "cv" if parameters.pop("cross_validate") else False
-    if not parameters.pop("interactions"):
-        parameters["interaction_cst"] = "no_interactions"
-    if experiment.logs_target:
-        parameters["log_link"] = False  # Said outright, so that no search takes a second logarithm.
-    applies = {
-        "loss": numeric,
-        "power": experiment.loss == "tweedie",
-        "quantile": experiment.loss == "quantile",
-        "log_link": numeric
-        and experiment.loss == "squared_error"
-        and (parameters["log_link"] or experiment.logs_target),
-    }
-    return {name: value for name, value in parameters.items() if applies.get(name, True)}

@@ -25,14 +25,14 @@ from upslope.data.split import Holdout
 from upslope.data.table import FileKey, Table
 from upslope.data.units import Quantity
 from upslope.errors import InputError, listed, suggestion
+from upslope.experiment.kinds import KINDS, Kind, ModelName
 from upslope.experiment.labels import ModelLabel
 from upslope.model.signs import FREE, Sign, SignLike
 from upslope.trees.boosted.losses import LOSSES, NumericLossName
 
-ModelName = Literal["forest", "boosting", "svm"]
 Rank = Literal["best", "worst"]
 
-MODEL_NAMES: dict[ModelName, str] = {"forest": "Random forest", "boosting": "Boosting", "svm": "Linear SVM"}
+MODEL_NAMES = {name: kind.title for name, kind in KINDS.items()}
 LONGEST_REASON, LONGEST_TITLE = 500, 150
 
 
@@ -126,7 +126,7 @@ class Reference(Settings):
                 self.target if self.positive is None else f"the chance that {self.target} is {self.positive}"
             )
             raise InputError(f"{subject} predicts {what}, and its challenger must too. {remedy}")
-        if experiment.model == "svm":
+        if experiment.kind.gives_score:
             raise InputError(
                 f"{subject} cannot be set beside an SVM, whose score has no units. To use the SVM, remove "
                 "your model on the Data page."
@@ -286,6 +286,10 @@ class Experiment(Settings):
         return labelled(table.quantity(name), self.labels)
 
     @property
+    def kind(self) -> Kind:
+        return KINDS[self.model]
+
+    @property
     def rows_called(self) -> str:
         return self.row_name.strip() or (
             PRESETS[self.source.name].row_name if self.source.kind == "preset" else "rows"
@@ -300,24 +304,24 @@ class Experiment(Settings):
     def active_signs(self) -> dict[str, Sign]:
         """The signs of the features in use, in the table's order. The SVM takes no peak or valley."""
         signs = {name: self.signs[name] for name in self.features if name in self.signs}
-        return {name: sign for name, sign in signs.items() if not (sign.turns and self.model == "svm")}
+        return {name: sign for name, sign in signs.items() if self.kind.takes_turns or not sign.turns}
 
     @property
     def active_order(self) -> tuple[str, ...]:
         """The order that the model is under: none unless it is the SVM with two ordered features in use."""
         order = tuple(name for name in self.svm.order if name not in self.left_out)
-        return order if self.model == "svm" and len(order) > 1 else ()
+        return order if self.kind.takes_order and len(order) > 1 else ()
 
     @property
     def loss(self) -> NumericLossName:
         """The loss in effect: only boosting on a numeric target has a choice."""
-        chosen = self.model == "boosting" and self.roles.positive is None
+        chosen = self.kind.has_loss and self.roles.positive is None
         return self.boosting.loss if chosen else "squared_error"
 
     @property
     def logs_target(self) -> bool:
         """Whether `log_target` is in effect. A log link already works in logs."""
-        numeric = self.roles.positive is None and self.model != "svm"
+        numeric = self.roles.positive is None and not self.kind.gives_score
         return self.log_target and numeric and LOSSES[self.loss].link == "identity"
 
     def sign(self, feature: str) -> Sign:

@@ -15,7 +15,7 @@ _QUICK_TREES = 100
 
 
 def is_tuned(experiment: Experiment) -> bool:
-    return experiment.model == "boosting" and experiment.boosting.tune
+    return experiment.kind.boosts and experiment.boosting.tune
 
 
 def tuned(experiment: Experiment, train: Dataset, call: Callable[..., Any]) -> Experiment:
@@ -34,7 +34,7 @@ def quickly(experiment: Experiment) -> Experiment:
 
 def as_tuned_boosting(experiment: Experiment) -> Experiment:
     """The same question, put to tuned boosting. Only boosting has a choice of loss to keep."""
-    settings = experiment.boosting if experiment.model == "boosting" else BoostingSettings()
+    settings = experiment.boosting if experiment.kind.boosts else BoostingSettings()
     return experiment.edit(model="boosting", boosting=settings.edit(tune=True))
 
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from upslope.data.dataset import Dataset
 from upslope.data.presets import PRESETS
 from upslope.errors import listed
-from upslope.experiment.recipe import SEED, Recipe
+from upslope.experiment.kinds import SEED
+from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment, Source
 from upslope.model.codes import code_text
 from upslope.model.signs import Sign

@@ -13,10 +13,12 @@ from upslope.arrays import Floats
 from upslope.data.presets import PRESETS, Preset
 from upslope.data.reading.options import StrayText
 from upslope.data.roles import Roles
+from upslope.data.table_columns import TableColumns
 from upslope.data.units import Quantity
 from upslope.data.values import folded
 from upslope.errors import InputError
 from upslope.model.estimator import Link, Model
+from upslope.model.form import Form
 from upslope.model.frames import as_pandas
 from upslope.model.schema import Rows, Schema
 
@@ -103,6 +105,19 @@ class TableModel(Model):
     @property
     def feature_importances_(self) -> Floats:
         return self.estimator.feature_importances_
+
+    @property
+    def form_(self) -> Form:
+        own, form = self.handling, self.estimator.form_
+        table = TableColumns(own.roles, own.quantities, own.stray_text)
+        return form.with_inputs(
+            table=table, wording=self.reason_wording_, background=self.background_
+        ).with_output(
+            classes=getattr(self, "classes_", None),
+            unit=own.response,
+            cutoff=own.cutoff,
+            high_is_good=own.high_is_good,
+        )
 
     def structure(self) -> "Ensemble | Linear":
         return self.estimator.structure()

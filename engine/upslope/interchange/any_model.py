@@ -17,7 +17,9 @@ from upslope.interchange.model import ImportedModel
 from upslope.interchange.source_schema import SourceSchema
 from upslope.model.codes import Codes
 from upslope.model.estimator import Model
+from upslope.model.form import Form, Inputs
 from upslope.model.frames import as_pandas
+from upslope.model.output import Output
 from upslope.model.schema import Column, Rows, Schema
 
 GRID_POINTS = 100
@@ -92,6 +94,12 @@ class GridModel(Model):
 
     def fit(self) -> NoReturn:
         raise InputError("This model cannot be trained here.")
+
+    @property
+    def form_(self) -> Form:
+        background = getattr(self, "background_", np.empty((0, len(self.grids))))
+        output = Output(classes=getattr(self, "classes_", None), loss=getattr(self, "loss_function", None))
+        return Form(Inputs(self.schema_, background), None, output)
 
     def structure(self) -> NoReturn:
         raise InputError(

@@ -1,6 +1,6 @@
 """Another library's trees as an Upslope model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NoReturn
 
@@ -11,6 +11,7 @@ from upslope.errors import InputError
 from upslope.interchange.building import build, check
 from upslope.interchange.nodes import Nodes
 from upslope.model.estimator import Link
+from upslope.model.form import Form
 from upslope.model.schema import Schema
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import TreeClassifier, TreeModel, TreeRegressor
@@ -24,6 +25,14 @@ class Origin:
     label: str = ""  # the file's name, or the fitted object's class
     digest: str = ""  # the SHA-256 of the file, if there was one
     quantile: float | None = None  # that it predicts, if it does not predict the mean
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Another library's trees as they were read, and where they came from."""
+
+    nodes: Nodes
+    origin: Origin
 
 
 class ImportedModel(TreeModel):
@@ -46,6 +55,10 @@ class ImportedModel(TreeModel):
     @property
     def link(self) -> Link:
         return self.origin.link
+
+    @property
+    def form_(self) -> Form:
+        return replace(super().form_, source=Source(self.nodes, self.origin), notes=self.notes)
 
     @property
     def recorded_signs(self) -> dict[str, int]:

@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -20,7 +19,11 @@ from upslope.model.atomic_fit import atomic
 from upslope.model.background import background_of
 from upslope.model.codes import Codes
 from upslope.model.column_blocks import ColumnBlocks
+from upslope.model.form import Form, Inputs
 from upslope.model.frames import as_column, as_pandas
+from upslope.model.output import Link as Link
+from upslope.model.output import Output
+from upslope.model.output import inverse_link as inverse_link
 from upslope.model.schema import Rows, Schema, Signs
 from upslope.model.signs import Sign, with_turns
 
@@ -29,7 +32,6 @@ if TYPE_CHECKING:
     from upslope.trees.ensemble import Ensemble
 
 LARGEST_WEIGHT = 1e200  # Sums of weighted losses stay finite.
-Link = Literal["identity", "log", "logit"]
 
 
 class Model(BaseEstimator, ABC):
@@ -65,6 +67,20 @@ class Model(BaseEstimator, ABC):
     def raw_range(self) -> tuple[float, float]:
         """The raw outputs that the response follows. Beyond them it stays level."""
         return -np.inf, np.inf
+
+    @property
+    def form_(self) -> Form:
+        inputs = Inputs(
+            self.schema_,
+            self.background_,
+            takes_missing=self.__sklearn_tags__().input_tags.allow_nan,
+            wording=dict(self.reason_wording_),
+            ordinary_spans=dict(self.ordinary_spans_),
+        )
+        classes, loss = getattr(self, "classes_", None), getattr(self, "loss_function", None)
+        is_score = classes is not None and not hasattr(self, "predict_proba")
+        output = Output(self.link, self.raw_range, classes, is_score, loss)
+        return Form(inputs, self.structure(), output, self.signs_)
 
     def respond(self, raw: Floats) -> Floats:
         return inverse_link(self.link, np.clip(raw, *self.raw_range))
@@ -145,10 +161,6 @@ class BinaryClassifier(ClassifierMixin, Model):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-def inverse_link(link: Link, raw: Floats) -> Floats:
-    return raw if link == "identity" else np.exp(raw) if link == "log" else expit(raw)
 
 
 def _classes(y: NDArray[Any]) -> NDArray[Any]:

@@ -1,0 +1,71 @@
+"""The kinds of model that an experiment can fit, and all that the rest of the product asks about them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from upslope.experiment.settings import Experiment
+
+ModelName = Literal["forest", "boosting", "svm"]
+Parameters = dict[str, Any]
+
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    estimator: str  # Its name in `upslope.estimators`, where {task} is "Regressor" or "Classifier".
+    parameters: Callable[["Experiment", bool], Parameters]  # given whether the fit has signs
+    boosts: bool = False  # It has `experiment.boosting`: tuning, early stopping and interactions.
+    has_loss: bool = False  # The user chooses one for a numeric target.
+    takes_turns: bool = True  # peaks and valleys
+    takes_order: bool = False  # of its weights
+    gives_score: bool = False  # It has no unit, and a numeric target is cut into yes and no.
+    is_optimal: bool = False  # It is solved to the optimum, so no seed changes it.
+    is_bagged: bool = False  # It averages deep trees, so it is large, and signs can act as regularisation.
+
+
+def _forest(experiment: "Experiment", signed: bool) -> Parameters:
+    return experiment.forest.model_dump(exclude=None if signed else {"monotone_rule"}) | {
+        "random_state": SEED
+    }
+
+
+def _boosting(experiment: "Experiment", signed: bool) -> Parameters:
+    parameters, numeric = experiment.boosting.model_dump(exclude={"tune"}), experiment.roles.positive is None
+    parameters["early_stopping"] = "cv" if parameters.pop("cross_validate") else False
+    if not parameters.pop("interactions"):
+        parameters["interaction_cst"] = "no_interactions"
+    if experiment.logs_target:
+        parameters["log_link"] = False  # Said outright, so that no search takes a second logarithm.
+    applies = {
+        "loss": numeric,
+        "power": experiment.loss == "tweedie",
+        "quantile": experiment.loss == "quantile",
+        "log_link": numeric
+        and experiment.loss == "squared_error"
+        and (parameters["log_link"] or experiment.logs_target),
+    }
+    in_effect = {name: value for name, value in parameters.items() if applies.get(name, True)}
+    return in_effect | {"random_state": SEED}
+
+
+def _svm(experiment: "Experiment", signed: bool) -> Parameters:
+    return {"C": experiment.svm.C}
+
+
+KINDS: dict[ModelName, Kind] = {
+    "forest": Kind("Random forest", "Forest{task}", _forest, is_bagged=True),
+    "boosting": Kind("Boosting", "Boosted{task}", _boosting, boosts=True, has_loss=True),
+    "svm": Kind(
+        "Linear SVM",
+        "StandardisedSVC",
+        _svm,
+        takes_turns=False,
+        takes_order=True,
+        gives_score=True,
+        is_optimal=True,
+    ),
+}

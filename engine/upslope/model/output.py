@@ -1,0 +1,61 @@
+"""From a model's raw output to what it predicts."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from upslope.arrays import Floats
+
+if TYPE_CHECKING:
+    from upslope.data.units import Quantity
+    from upslope.trees.boosted.losses import Loss
+
+Link = Literal["identity", "log", "logit"]
+
+
+def inverse_link(link: Link, raw: Floats) -> Floats:
+    return raw if link == "identity" else np.exp(raw) if link == "log" else expit(raw)
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """The raw output is clipped to `raw_range`, put through the inverse of `link`, and given its `unit`.
+
+    The result is the *response*, which curves show: a number, the chance of the second class, or a score.
+    It never decreases with the raw output, so a monotone function makes a monotone model.
+    """
+
+    link: Link = "identity"
+    raw_range: tuple[float, float] = (-np.inf, np.inf)
+    classes: NDArray[Any] | None = None  # no and yes
+    is_score: bool = False  # The response has no unit, and above 0 it says yes.
+    loss: "Loss | None" = None  # None stands for squared error or, with classes, log loss.
+    # Only a model that leaves an experiment knows the rest.
+    unit: "Quantity | None" = None  # It undoes a logged or scaled target.
+    cutoff: float | None = None  # in real units, if the user has set one
+    high_is_good: bool | None = None
+
+    @property
+    def is_chance(self) -> bool:
+        return self.classes is not None and not self.is_score
+
+    @property
+    def boundary(self) -> float | None:
+        """The response above which the second class is predicted, or None if there are no classes."""
+        return None if self.classes is None else 0.0 if self.is_score else 0.5
+
+    @property
+    def real_link(self) -> Link:
+        """What the raw output is of the response. A logged target makes it the logarithm."""
+        return "log" if self.unit and self.unit.logged else self.link
+
+    def respond(self, raw: Floats) -> Floats:
+        response = inverse_link(self.link, np.clip(raw, *self.raw_range))
+        return self.unit.real(response) if self.unit else response
+
+    def predict(self, response: Floats) -> NDArray[Any]:
+        """Numbers as they are, or the classes that chances or scores point to."""
+        return response if self.classes is None else self.classes[(response > self.boundary).astype(np.intp)]
