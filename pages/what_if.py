@@ -25,7 +25,7 @@ from upslope.experiment.opening import cutoff
 from upslope.explain.changes import Change, Goal
 from upslope.explain.pair import interval
 from upslope.explain.pair import what_if as cases
-from upslope.explain.pair.output_words import quantile_note
+from upslope.explain.pair.diagnostics import quantile_note
 from upslope.explain.pair.what_if import influential, shares
 
 _MOST_CHANGES = 6

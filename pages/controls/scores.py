@@ -12,9 +12,9 @@ from pages.shell.viewer import viewer
 from pages.shell.work import labelled
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import MODEL_NAMES
+from upslope.explain.pair.diagnostics import what_was_tuned
 from upslope.explain.pair.gap import cautions
 from upslope.explain.pair.history import History, Trial, returning
-from upslope.explain.pair.output_words import what_was_tuned
 from upslope.explain.pair.scores import ScoreLine, score_lines
 from upslope.explain.words.phrases import counted
 

@@ -13,7 +13,7 @@ from pages.shell import state
 from upslope.data.spread import as_typed, power_of_ten
 from upslope.errors import InputError
 from upslope.experiment.settings import Experiment
-from upslope.explain.pair.output_words import never_negative
+from upslope.explain.pair.diagnostics import never_negative
 from upslope.trees.boosted.losses import LOSSES
 
 _LOSSES = {name: f"{loss.title} ({loss.suits})" for name, loss in LOSSES.items() if name != "log_loss"}

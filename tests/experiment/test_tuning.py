@@ -12,7 +12,7 @@ from upslope.experiment.recipe import Recipe
 from upslope.experiment.tuning import search
 from upslope.explain import pricing
 from upslope.explain.cost import Difference
-from upslope.explain.pair.output_words import what_was_tuned
+from upslope.explain.pair.diagnostics import what_was_tuned
 
 
 def opened(n_rows=600, proxy_effect=0.0, seed=0):

@@ -14,13 +14,44 @@ from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Call, Pair, directly
+from upslope.experiment.settings import Experiment
+from upslope.experiment.tuning import is_tuned
 from upslope.explain.importance import Importance, importance
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
-from upslope.explain.pair.output_words import quantile_note
 from upslope.explain.quality import Calibration, Rates, calibration, rates
 from upslope.explain.surface import Surface, surface
 from upslope.explain.words.phrases import joined, named
 from upslope.model.estimator import Model
+from upslope.trees.boosted.losses import LOSSES
+
+
+def never_negative(experiment: Experiment, train: Dataset) -> str:
+    """How boosting keeps a target that is never negative so. Empty for other models and targets."""
+    if experiment.model != "boosting" or train.classes or experiment.logs_target or train.y.min() < 0:
+        return ""
+    chosen = experiment.loss == "squared_error" and experiment.boosting.log_link
+    multiplies = chosen or LOSSES[experiment.loss].link == "log"
+    how = "effects multiply (a log link)" if multiplies else "one that would be lower is raised to zero"
+    return f"The target is never negative, so no prediction is: {how}."
+
+
+def quantile_note(experiment: Experiment) -> str:
+    if experiment.loss != "quantile":
+        return ""
+    return (
+        f"The prediction is no average, but the value that {100 * experiment.boosting.quantile:g}% of "
+        f"such {experiment.rows_called} stay at or below."
+    )
+
+
+def what_was_tuned(experiment: Experiment) -> str:
+    """`experiment` holds the chosen settings. Empty if nothing was chosen."""
+    if not is_tuned(experiment):
+        return ""
+    chosen = experiment.boosting
+    trees = f"{chosen.n_estimators:,} trees of up to {chosen.max_leaf_nodes} leaves"
+    return f"Tuned on the training rows: {trees}{', whose effects multiply' * chosen.log_link}."
+
 
 _SHARE = Quantity("share", kind="share")
 # The bad rate of the first few approvals is mostly chance, so a sweep starts after them.

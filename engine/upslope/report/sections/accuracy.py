@@ -3,7 +3,7 @@
 from upslope.charts.quality import calibration_figure, rates_figure
 from upslope.experiment.opening import cutoff
 from upslope.explain.pair import comparison, diagnostics, interval, svm
-from upslope.explain.pair.output_words import never_negative, quantile_note
+from upslope.explain.pair.diagnostics import never_negative, quantile_note
 from upslope.explain.pair.plain_scores import accuracy_in_words
 from upslope.explain.pair.scores import metric_lines
 from upslope.explain.words.phrases import counted
