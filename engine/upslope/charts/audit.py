@@ -13,9 +13,8 @@ from upslope.data.dataset import Dataset
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain.cost import Difference
-from upslope.explain.pair.counterexample_curves import counterexample_curves
 from upslope.explain.pricing import Cost
-from upslope.explain.rules import move_of
+from upslope.explain.rules import counterexample_curves, move_of
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.words.differences import change_text, interval_text
 from upslope.model.signs import Sign

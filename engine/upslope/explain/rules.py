@@ -8,10 +8,12 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
+from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
+from upslope.explain.curves import Curves, trace
+from upslope.explain.pair.comparison import spread_of
 from upslope.explain.pair.how_badly import sample_of, severity_of
-from upslope.explain.pair.typeable import typeable
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.fall_words import move_word, size_text
@@ -203,3 +205,46 @@ def _response_change(quantity: Quantity, ends: Floats) -> tuple[str, str]:
     """The size of a change to three figures and, where the model works in ratios, as a share."""
     start, end = quantity.real(ends)
     return size_text(quantity, abs(end - start)), percent(abs(end / start - 1)) if quantity.logged else ""
+
+
+_DIGITS = range(6, 18)
+
+
+def typeable(pair: Pair, feature: str, inputs: Floats) -> tuple[str, str]:
+    """A feature's value in two encoded rows, with enough digits for both models to predict as they do."""
+    quantity, place = pair.dataset.quantities[feature], pair.dataset.features.index(feature)
+    if quantity.kind != "number":
+        return apart(quantity, inputs[:, place])
+
+    def predictions(rows: Floats) -> list[tuple[str, str]]:
+        return [apart(pair.response, model.response(rows)) for model in pair.models.values()]
+
+    typed = np.array(inputs, order="C")
+    wanted = predictions(typed)
+    for digits in _DIGITS:
+        # Quantities are shown with every whole digit.
+        real = [
+            round(value) if abs(value) >= 10**digits else float(f"{value:.{digits}g}")
+            for value in quantity.real(inputs[:, place])
+        ]
+        typed[:, place] = quantity.encoded(real)
+        if predictions(typed) == wanted:
+            break
+    first, second = (
+        str(quantity.code(value) or quantity.format(shown, digits))
+        for value, shown in zip(inputs[:, place], real, strict=True)
+    )
+    return first, second
+
+
+class CounterexampleCurves(NamedTuple):
+    constrained: Curves
+    reference: Curves
+    spread: Spread  # the training rows', with both ends of the move in view
+
+
+def counterexample_curves(pair: Pair, feature: str, case: Counterexample) -> CounterexampleCurves:
+    index, inputs = pair.dataset.features.index(feature), case.from_start[0]
+    first, second = (trace(model, inputs[:1], index) for model in pair.models.values())
+    spread = spread_of(pair.train, feature).reaching(first.column, inputs[:, index])
+    return CounterexampleCurves(first, second, spread)
