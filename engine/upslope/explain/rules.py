@@ -12,8 +12,7 @@ from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Curves, trace
-from upslope.explain.pair.comparison import spread_of
-from upslope.explain.pair.how_badly import sample_of, severity_of
+from upslope.explain.pair.comparison import sample_of, severity_of, spread_of
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.fall_words import move_word, size_text

@@ -11,7 +11,7 @@ from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
 from upslope.explain.links.finding import Link, Sample, links_of
-from upslope.explain.pair.how_badly import sample_of
+from upslope.explain.pair.comparison import sample_of
 from upslope.explain.rules import rows_to_check
 from upslope.model.claim import Claim
 from upslope.model.estimator import Model
