@@ -8,8 +8,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from upslope.explain.stability import estimates
-from upslope.explain.stability.estimates import Outcomes
-from upslope.explain.stability.ratios import ratio_study
+from upslope.explain.stability.estimates import Outcomes, ratio_study
 from upslope.explain.stability.study import shift_of
 
 

@@ -10,8 +10,7 @@ from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Pair
 from upslope.explain.metrics import output_of
 from upslope.explain.stability import estimates
-from upslope.explain.stability.estimates import Estimate, Outcomes
-from upslope.explain.stability.ratios import ratio_study
+from upslope.explain.stability.estimates import Estimate, Outcomes, ratio_study
 
 Measure = Literal["gap", "error", "auc", "approval", "median", "cod", "prd"]
 # An amount is always above zero; a count, like a claim cost, can be zero; a score is no chance.
