@@ -27,7 +27,7 @@ from upslope.experiment.pair import Call, Pair
 from upslope.explain import advising
 from upslope.explain.curves import Curves
 from upslope.explain.effects.bands import card_of
-from upslope.explain.links.moving import open_links
+from upslope.explain.links.finding import open_links
 from upslope.explain.pair import diagnostics
 from upslope.explain.pair.comparison import (
     both_curves,

@@ -10,7 +10,7 @@ from pages.controls.widgets import action
 from pages.shell import state
 from upslope.experiment.pair import Pair
 from upslope.explain.links import words
-from upslope.explain.links.moving import OpenLink
+from upslope.explain.links.finding import OpenLink
 
 
 def link_warnings(pair: Pair, found: Sequence[OpenLink]) -> None:

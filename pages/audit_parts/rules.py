@@ -16,7 +16,7 @@ from upslope.charts.audit import counterexample_figure, signed_label
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
-from upslope.explain.links.moving import open_links
+from upslope.explain.links.finding import open_links
 from upslope.explain.links.words import with_caveat
 from upslope.explain.words.phrases import uncapitalised
 from upslope.explain.words.signs import outside_text

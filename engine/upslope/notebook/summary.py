@@ -10,7 +10,7 @@ from upslope.charts.audit import signed_label
 from upslope.charts.text import table_html
 from upslope.experiment.pair import Call, Pair
 from upslope.explain import rules
-from upslope.explain.links.moving import open_links
+from upslope.explain.links.finding import open_links
 from upslope.explain.links.words import with_caveat
 from upslope.explain.pair import gap
 from upslope.explain.pair.scores import metric_lines

@@ -9,8 +9,16 @@ import pandas as pd
 
 from upslope.arrays import Flags, Floats
 from upslope.data.dataset import Dataset
-from upslope.data.spread import sample_rows
-from upslope.model.schema import Schema
+from upslope.data.spread import Spread, ValueInput, power_of_ten, sample_rows
+from upslope.data.units import Quantity
+from upslope.experiment.pair import Call, Pair, directly
+from upslope.experiment.settings import Experiment
+from upslope.explain.pair.comparison import sample_of
+from upslope.explain.rules import rows_to_check
+from upslope.model.claim import Claim
+from upslope.model.estimator import Model
+from upslope.model.schema import Column, Schema
+from upslope.model.signs import Sign
 
 ROWS, FEWEST_ROWS, MOST_TERMS = 2000, 30, 12
 NEAR_COPY = 0.95  # the least rank correlation
@@ -147,3 +155,120 @@ def _equation(values: Floats, place: int, others: list[int], kept: float) -> Flo
         return None
     factors = found[:-1] * scales[-1] / scales[:-1]
     return np.append(factors, means[-1] + found[-1] * scales[-1] - factors @ means[:-1])
+
+
+class JointMove(NamedTuple):
+    """The feature rises by `step` (encoded), and these partners move with it."""
+
+    partners: tuple[str, ...]
+    step: float
+    n_rows: int
+    n_wrong: int
+    worst: float  # in real units
+
+
+class OpenLink(NamedTuple):
+    link: Link
+    sign: Sign  # the feature's
+    needed: dict[str, int]  # for each partner that is open, the direction that closes it; 0 if none does
+    move: JointMove  # the one that goes wrong for the most rows
+
+    def signable(self, experiment: Experiment) -> dict[str, int]:
+        """The signs that close it, unless one would replace a sign that the user has chosen."""
+        possible = all(way and not experiment.sign(name) for name, way in self.needed.items())
+        return self.needed if possible else {}
+
+    def removable(self, experiment: Experiment) -> bool:
+        return not (experiment.reference and self.needed.keys() & set(experiment.reference.columns))
+
+
+def open_links(pair: Pair, call: Call = directly, feature: str | None = None) -> list[OpenLink]:
+    """Of one signed feature or of all: the links whose partners' signs do not carry its rule, worst first."""
+    found, signs = [], pair.signs
+    for name in signs if feature is None else signs.keys() & {feature}:
+        sample = call(Sample.of, pair.train.unlabelled)
+        for link in call(links_of, sample, name):
+            ways = {
+                other: signs[name].direction * int(np.sign(factor)) for other, factor in _movers(link).items()
+            }
+            needed = {
+                other: way for other, way in ways.items() if not way or pair.sign(other).direction != way
+            }
+            if needed:
+                groups = [(other,) for other in needed] if link.kind == "sum" else [tuple(ways)]
+                moves = (
+                    call(
+                        _joint_move,
+                        pair.constrained,
+                        pair.test.unlabelled,
+                        sample,
+                        name,
+                        signs[name],
+                        link.kind,
+                        group,
+                        pair.response,
+                    )
+                    for group in groups
+                )
+                found.append(OpenLink(link, signs[name], needed, max(moves, key=lambda move: move.n_wrong)))
+    return sorted(found, key=lambda each: -each.move.n_wrong)
+
+
+def _movers(link: Link) -> dict[str, float]:
+    """A part grows with its total. That another part might shrink instead is a different question."""
+    growing = {name: factor for name, factor in link.factors.items() if factor > 0}
+    return growing if link.kind == "sum" and growing else link.factors
+
+
+def _joint_move(
+    model: Model,
+    test: Dataset,
+    sample: Sample,
+    feature: str,
+    sign: Sign,
+    kind: str,
+    partners: tuple[str, ...],
+    response: Quantity,
+) -> JointMove:
+    schema, (link,) = model.schema_, (each for each in links_of(sample, feature) if each.kind == kind)
+    before = model.encode(sample_of(test, rows_to_check(test)).X)
+    place, own = schema.index(feature), sample.values[:, sample.names.index(feature)]
+    step, after = _step(test, feature, own), before.copy()
+    after[:, place] = _shifted(schema.columns[place], before[:, place], step)
+    for name in partners:
+        other, factor = schema.index(name), link.factors[name]
+        if kind == "sum":
+            shift = np.full(len(before), step / factor)
+        else:
+            theirs = sample.values[:, sample.names.index(name)]
+            start, end = (_matching(own, theirs, rows[:, place], factor > 0) for rows in (before, after))
+            shift = end - start
+        after[:, other] = _shifted(schema.columns[other], before[:, other], shift)
+    ways = Claim.of(schema.columns[place], sign).directions(before[:, place], after[:, place])
+    wrong = ways * (response.real(model.response(before)) - response.real(model.response(after)))
+    return JointMove(partners, step, len(before), int((wrong > 0).sum()), float(wrong.max(initial=0)))
+
+
+def _step(test: Dataset, feature: str, values: Floats) -> float:
+    """A round tenth or so of the standard deviation, and at least the step between the values."""
+    quantity, tenth = test.quantities[feature], float(np.nanstd(values)) / 10
+    nearest = min(
+        (factor * power_of_ten(tenth) for factor in (1, 2, 5, 10)), key=lambda size: abs(size - tenth)
+    )
+    if quantity.logged:
+        return nearest
+    return max(nearest, ValueInput.of(quantity, Spread.of(values)).step / quantity.scale)
+
+
+def _matching(own: Floats, theirs: Floats, values: Floats, rising: bool) -> Floats:
+    """The partner's value at the same rank as each of these."""
+    both = ~np.isnan(own) & ~np.isnan(theirs)
+    own, theirs = np.sort(own[both]), np.sort(theirs[both])[:: 1 if rising else -1]
+    middles = (own.searchsorted(values) + own.searchsorted(values, "right")) // 2
+    return theirs[middles.clip(max=len(own) - 1)]
+
+
+def _shifted(column: Column, values: Floats, shift: Floats | float) -> Floats:
+    """A special code stays as it is, and nothing turns into one or into a level that does not exist."""
+    moved = np.clip(values + shift, 0, len(column.levels) - 1) if column.has_levels else values + shift
+    return np.where(np.isin(values, column.codes) | np.isin(moved, column.codes), values, moved)

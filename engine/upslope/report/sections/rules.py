@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
-from upslope.explain.links.moving import open_links
+from upslope.explain.links.finding import open_links
 from upslope.explain.links.words import link_text, with_caveat
 from upslope.explain.pair import svm
 from upslope.explain.words.phrases import joined, named
