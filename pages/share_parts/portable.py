@@ -11,8 +11,8 @@ from pages.share_parts.common import download, file_name
 from pages.shell import state
 from upslope.errors import InputError
 from upslope.experiment.pair import Pair
-from upslope.export.portable.exporting import FORMATS, floor_note, require_exportable, zipped
-from upslope.export.portable.sql_text import DIALECTS
+from upslope.export.portable import DIALECTS, FORMATS
+from upslope.export.portable.exporting import floor_note, require_exportable, zipped
 from upslope.export.table_model import TableModel
 
 _ABOUT = {

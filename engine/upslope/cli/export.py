@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from upslope.export.output import require_writable, save
-from upslope.export.portable.sql_text import DIALECTS
+from upslope.export.portable import DIALECTS
 from upslope.files import model_file_bytes
 
 

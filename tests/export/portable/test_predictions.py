@@ -14,11 +14,10 @@ from tests.export.portable.engines import run_lightgbm, run_onnx
 from tests.export.portable.models import BOOSTED, NAMES, assert_equal, expected, king_county, model_and_rows
 from upslope import BoostedRegressor
 from upslope.data.loading import SHIPPED
-from upslope.export.portable import onnx_model
+from upslope.export.portable import DIALECTS, onnx_model
 from upslope.export.portable.example_rows import N_ROWS, encoded
 from upslope.export.portable.exporting import exported
 from upslope.export.portable.lightgbm_file import lightgbm_input
-from upslope.export.portable.sql_text import DIALECTS
 
 
 @cache

@@ -1,4 +1,7 @@
-"""`export_model`: a fitted model as SQL, ONNX or a LightGBM file, with rows to check it on."""
+"""`export_model`: a fitted model as SQL, ONNX or a LightGBM file, with notes and rows to check it on.
+
+Users' names enter the notes only through `repr`, so that none can end a comment in SQL.
+"""
 
 import io
 import warnings
@@ -16,7 +19,7 @@ from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.errors import InputError, listed
 from upslope.export.output import require_writable, save
-from upslope.export.portable import lightgbm_file
+from upslope.export.portable import FORMATS, lightgbm_file
 from upslope.export.portable.example_rows import encoded, example_rows, responses
 from upslope.export.portable.inputs import Input, features_of, free_name, inputs_of, result_name
 from upslope.export.portable.sql import sql_check, sql_query
@@ -27,7 +30,6 @@ from upslope.interchange.nodes import LEAF
 from upslope.model.estimator import Model
 from upslope.trees.ensemble import Ensemble
 
-FORMATS = {".sql": "SQL", ".onnx": "ONNX", ".txt": "LightGBM"}
 MOST_SPLITS = {".sql": 200_000, ".onnx": 2_000_000, ".txt": 2_000_000}
 MOST_SQL_COLUMNS = 500  # The query adds up to two for each, and PostgreSQL takes 1,664.
 
@@ -48,11 +50,32 @@ def export_model(
     source_columns: bool = False,
     test_rows: str | PathLike[str] | None = None,
 ) -> None:
-    """Write the model so that it runs without Upslope: by suffix as .sql, .onnx or LightGBM's .txt.
+    """Write a model so that it runs without Upslope.
 
-    SQL runs in SQLite, DuckDB and PostgreSQL unless `dialect` names another. With `source_columns`, a
-    preset's model works its derived columns out itself. `test_rows` is where to write made-up rows with their
-    expected predictions: a query for SQL, and Parquet otherwise.
+    Parameters
+    ----------
+    model : fitted model
+        An Upslope estimator, or a model from `load_model` or `import_model`.
+    path : str or path
+        Its suffix chooses the format: .sql, .onnx, or .txt for LightGBM.
+    dialect : str, optional
+        "spark", "databricks", "snowflake", "bigquery", "redshift" or "trino". By default the query runs in
+        SQLite, DuckDB and PostgreSQL.
+    source_columns : bool, default False
+        For a preset's model: take the columns of the original file, and work the derived ones out.
+    test_rows : str or path, optional
+        Where to write made-up rows with their expected predictions: a query for SQL, and Parquet otherwise.
+
+    Returns
+    -------
+    None
+        A warning says so if the file can predict differently from the model.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor, export_model
+    >>> model = BoostedRegressor(10).fit([[area] for area in range(100)], range(100))
+    >>> export_model(model, "price.sql", test_rows="price.test.sql")  # doctest: +SKIP
     """
     real = require_writable(path)
     if test_rows is not None and require_writable(test_rows) == real:
@@ -66,7 +89,7 @@ def export_model(
 
 
 def require_exportable(model: Model, suffix: str) -> None:
-    """Quick, whatever the model's size."""
+    """Refuse a model that the format cannot hold, without writing it."""
     if suffix not in FORMATS:
         raise InputError(f"Cannot export to {suffix!r}. End the name in .sql, .onnx, or .txt for LightGBM.")
     if not isinstance(model, Model):
@@ -84,10 +107,10 @@ def require_exportable(model: Model, suffix: str) -> None:
     if isinstance(structure, Ensemble) and (size := count_splits(structure.trees)) > MOST_SPLITS[suffix]:
         name = type(model.estimator if isinstance(model, TableModel) else model).__name__
         what = "forest" if name.startswith("Forest") else "model"
-        remedies = ["choose boosting, which is far smaller"] * (what == "forest") + [
-            "use fewer or smaller trees"
-        ]
-        remedies += ["export it as ONNX"] * (size <= MOST_SPLITS[".onnx"])
+        remedies = ["choose boosting, which is far smaller"] if what == "forest" else []
+        remedies.append("use fewer or smaller trees")
+        if size <= MOST_SPLITS[".onnx"]:
+            remedies.append("export it as ONNX")
         raise InputError(
             f"This {what} is too large for {FORMATS[suffix]}: it would have {size:,} splits, and the limit "
             f"is {MOST_SPLITS[suffix]:,}. Instead, {', or '.join(remedies)}."
@@ -199,7 +222,7 @@ def lightgbm_notes(model: Model, inputs: list[Input], views: list[View], names: 
 def check_note(name: str, tests: str) -> str:
     if tests.endswith(".sql"):
         return f"{tests} runs the same query on made-up rows that it holds. Its column wrong must be 0."
-    array = " Pass the other columns to LightGBM as an array." * name.lower().endswith(".txt")
+    array = " Pass the other columns to LightGBM as an array." if name.lower().endswith(".txt") else ""
     return f"{tests} has made-up rows. On them, {name} must give the last column, to 1e-9.{array}"
 
 
@@ -227,7 +250,7 @@ def _lightgbm_column(model: Model, column: Input, view: View) -> str:
     if column.kind == "levels":
         levels = list(model.schema_.columns[view.feature].levels)
         return f"{column.name!r} as a pandas category, or as its position, from 0, in {levels!r}"
-    parts = [repr(column.name) + " in days since 1970" * (column.kind == "date")]
+    parts = [f"{column.name!r} in days since 1970" if column.kind == "date" else repr(column.name)]
     if column.absent_values:
         parts.append(f"NaN in place of {listed(column.absent_values, len(column.absent_values))}")
     for move in view.moves:

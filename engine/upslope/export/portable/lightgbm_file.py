@@ -47,13 +47,29 @@ def flat_trees(model: Model) -> Flat:
 
 
 def lightgbm_input(model: Model, X: Rows) -> pd.DataFrame:
-    """The rows as the model's LightGBM file takes them."""
+    """The rows as the model's LightGBM file takes them.
+
+    Parameters
+    ----------
+    model : fitted model
+        The boosted model that was exported.
+    X : DataFrame or array
+        Rows as the model itself takes them.
+
+    Returns
+    -------
+    DataFrame
+        The file's columns in order. Dates are days since 1970, and levels are pandas categories.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor
+    >>> X = pd.DataFrame({"living area": range(100)})
+    >>> list(lightgbm_input(BoostedRegressor(10).fit(X, range(100)), X))
+    ['living_area']
+    """
     require_representable(model)
-    return viewed(model, flat_trees(model).views, model.encode(X))
-
-
-def viewed(model: Model, views: list[View], matrix: Floats) -> pd.DataFrame:
-    """Levels are pandas categories, which LightGBM turns into the positions that its file lists."""
+    views, matrix = flat_trees(model).views, model.encode(X)
     columns, names = model.schema_.columns, feature_names(model, views)
     values = (view.of(matrix[:, view.feature]) for view in views)
     return pd.DataFrame(
@@ -65,7 +81,7 @@ def viewed(model: Model, views: list[View], matrix: Floats) -> pd.DataFrame:
 
 
 def feature_names(model: Model, views: list[View]) -> list[str]:
-    """Without the spaces and the marks that LightGBM refuses, loses, or would leave unescaped for shap."""
+    """Distinct names, without the spaces and marks that LightGBM refuses, loses or fails to escape."""
     names: dict[str, None] = {}
     for view in views:
         stem = name = re.sub(r'[\s\x00-\x1f=",:\\\[\]{}]', "_", model.schema_.names[view.feature])
@@ -157,7 +173,7 @@ def _tree(nodes: Nodes, index: int, values: Floats, rows: Floats) -> str:
 
 
 def _counts(nodes: Nodes, index: int, rows: Floats) -> Ints:
-    """How common each node is, which shap divides by: ten for each made-up row, and one for each leaf."""
+    """Each node's count of rows: ten for each made-up row, and one more a leaf, since shap divides by it."""
     root, size = nodes.starts[index], nodes.starts[index + 1] - nodes.starts[index]
     reaching, counts = {0: rows}, np.zeros(size, np.int64)
     splits = np.flatnonzero(nodes.feature[root : root + size] != LEAF).tolist()

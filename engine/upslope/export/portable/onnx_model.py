@@ -20,12 +20,12 @@ from upslope.model.estimator import Model
 
 ML = "ai.onnx.ml"
 
-_OPSETS = {"": 20, ML: 5}  # The first with operators on text, and with trees in float64.
+_OPSETS = {"": 20, ML: 5}  # The first versions with operators on text, and with trees in float64.
 _IR_VERSION = 10
 
 
-class Graph:
-    """Values are known by their names. Unless said otherwise, each is (rows, 1)."""
+class _Graph:
+    """A graph under construction. A value is a name, and has the shape (rows, 1) unless said otherwise."""
 
     def __init__(self, inputs: list[Input]) -> None:
         self.inputs, self.prefix = inputs, "_"
@@ -91,7 +91,7 @@ _DATE = (
 )
 
 
-def level(graph: Graph, column: Input) -> str:
+def _level(graph: _Graph, column: Input) -> str:
     if not column.is_text:
         position = _encoded(graph, column.name, column.numbers, np.float64, column.other)
         return graph.add("Where", graph.add("IsNaN", column.name), np.nan, position)
@@ -108,9 +108,9 @@ def level(graph: Graph, column: Input) -> str:
     return graph.add("Gather", graph.add("Where", graph.add("Less", total, 0.0), np.nan, total), places)
 
 
-def moment(graph: Graph, column: Input) -> Moment[str]:
+def _moment(graph: _Graph, column: Input) -> Moment[str]:
     def pieces(text: str, mark: str, count: int = 2, filler: str = "") -> list[str]:
-        """Fillers make up for the pieces that a cell lacks."""
+        """The first `count` pieces between marks, with `filler` for those that a cell lacks."""
         padded = graph.add("StringConcat", text, graph.constant((mark + filler) * (count - 1) + mark + "."))
         split, _ = graph.add_several(2, "StringSplit", padded, delimiter=mark, maxsplit=count)
         return [graph.add("Gather", split, place, axis=1) for place in range(count)]
@@ -150,13 +150,15 @@ def moment(graph: Graph, column: Input) -> Moment[str]:
     )
 
 
-def _distinct(graph: Graph, column: str) -> tuple[str, str]:
+def _distinct(graph: _Graph, column: str) -> tuple[str, str]:
     """The (n,) distinct cells, and each row's place among them."""
     distinct, _, places, _ = graph.add_several(4, "Unique", column)
     return distinct, graph.add("Unsqueeze", places, [1])
 
 
-def _encoded(graph: Graph, column: str, places: Mapping[Any, int], dtype: type, other: float = np.nan) -> str:
+def _encoded(
+    graph: _Graph, column: str, places: Mapping[Any, int], dtype: type, other: float = np.nan
+) -> str:
     keys: Any = np.array(list(places) or [dtype() if dtype is np.float64 else ""], dtype)
     found = graph.add(
         "LabelEncoder",
@@ -169,20 +171,20 @@ def _encoded(graph: Graph, column: str, places: Mapping[Any, int], dtype: type, 
     return graph.add("Gather", np.array([*places.values(), other], np.float64), found)
 
 
-def _matches(graph: Graph, text: str, patterns: Iterable[str]) -> str:
+def _matches(graph: _Graph, text: str, patterns: Iterable[str]) -> str:
     return graph.add("RegexFullMatch", text, pattern=f"(?i){_SPACE}(?:{'|'.join(patterns)}){_SPACE}")
 
 
 def _loose(word: str) -> str:
-    """Letters go by their code points, so that none has a meaning in the pattern."""
+    """A pattern for the word in any spacing. Letters are written as code points, which need no escaping."""
     return _SPACE.join(rf"\x{{{ord(letter):x}}}" for letter in word if not letter.isspace())
 
 
 def _any_spelling(value: float) -> str:
-    """With zeros before the number or after its decimals."""
+    """A pattern for the number, with any zeros before it or after its decimals."""
     whole, _, decimals = np.format_float_positional(abs(value), trim="-").partition(".")
     after = re.escape(f".{decimals}") + "0*" if decimals else r"(\.0*)?"
-    return f"{'-' * (value < 0)}0*{whole}{after}"
+    return f"{'-' if value < 0 else ''}0*{whole}{after}"
 
 
 _SETS_AT_ONCE = 32  # Bounds the memory that a large batch's tests of levels take.
@@ -190,7 +192,7 @@ _NODES_AT_ONCE = 20_000  # ONNX Runtime takes 30 times as long to load a whole f
 
 
 class _Operators(Language[str]):
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: _Graph) -> None:
         self.graph = graph
 
     def __call__(self, operation: Operation, *arguments: str | float) -> str:
@@ -202,10 +204,10 @@ class _Operators(Language[str]):
         return column.name
 
     def level(self, column: Input) -> str:
-        return level(self.graph, column)
+        return _level(self.graph, column)
 
     def moment(self, column: Input) -> Moment[str]:
-        return moment(self.graph, column)
+        return _moment(self.graph, column)
 
     def lookup(self, position: str, table: Floats, missing: float) -> str:
         return self.graph.add("Gather", np.append(table, missing), self._index(position, len(table)))
@@ -270,12 +272,12 @@ class _Operators(Language[str]):
         return seen
 
     def _index(self, position: str, count: int) -> str:
-        """`count` for a missing value, and for any position from there on."""
+        """The position as an integer. A missing one, or one past the end, becomes `count`."""
         return self.graph.cast(self("Where", self("Less", position, count), position, count), np.int64)
 
 
 def _groups(nodes: Nodes) -> Iterator[tuple[slice, list[int]]]:
-    """Runs of trees, and their splits on levels."""
+    """The runs of trees that share an operator, each with its splits on levels."""
     on_levels, first = sorted(nodes.levels), 0
     before = np.searchsorted(on_levels, nodes.starts)
     for end in range(1, nodes.n_trees + 1):
@@ -286,5 +288,5 @@ def _groups(nodes: Nodes) -> Iterator[tuple[slice, list[int]]]:
 
 
 def onnx_bytes(model: Model, features: list[Input | Formula], description: str) -> bytes:
-    graph = Graph(inputs_of(features))
+    graph = _Graph(inputs_of(features))
     return graph.serialised(prediction(_Operators(graph), model, features), description)

@@ -33,7 +33,8 @@ def prediction(do: Language[Value], model: Model, features: list[Input | Formula
             return do.level(feature)
         value = _days(do, moment(feature)) if feature.kind == "date" else do.number(feature)
         absent = [do("Equal", value, code) for code in feature.absent_values]
-        absent += [do("Less", FAR, do("Abs", value))] * (feature.finite and feature.kind == "number")
+        if feature.finite and feature.kind == "number":
+            absent.append(do("Less", FAR, do("Abs", value)))
         return do("Where", do.any_of(absent), np.nan, value) if absent else value
 
     values, structure = [do.kept(encoded(feature)) for feature in features], model.structure()
@@ -44,6 +45,7 @@ def prediction(do: Language[Value], model: Model, features: list[Input | Formula
         raw = do.total([structure.base, *do.sum_trees(flatten(structure, model.schema_), values)])
     result = _response(do, model, raw)
 
+    # A month outside 1 to 12 marks text that is no date.
     refused = [do("Less", 5.5, do("Abs", do("Sub", each.month, 6.5))) for each in moments.values()]
     if needs_every_value(model):
         refused += [do("IsNaN", value) for value in values]

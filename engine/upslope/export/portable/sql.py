@@ -9,10 +9,11 @@ import pandas as pd
 from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.errors import InputError
-from upslope.export.portable import sql_cells, sql_text
 from upslope.export.portable.inputs import Input, inputs_of, result_name
 from upslope.export.portable.language import Language, Moment, Operation
 from upslope.export.portable.prediction import prediction
+from upslope.export.portable.sql_cells import read_date_text, read_level, read_moment, read_number
+from upslope.export.portable.sql_text import DOUBLE, identifier, literal, quoted, translated
 from upslope.export.portable.sql_trees import tree_cases
 from upslope.interchange.from_ensemble import Flat
 from upslope.model.estimator import Model
@@ -40,11 +41,11 @@ _FENCE = f"LIMIT {2**62 - 1} OFFSET 0"
 
 class _Expression(NamedTuple):
     text: str
-    depth: int = 0  # the number of subqueries that must lie below it
+    depth: int = 0  # How many nested subqueries define the working columns that it reads.
 
 
 class _Query(Language[_Expression]):
-    """Its own forms are standard SQL, so only the reading of cells goes through the translator."""
+    """The operations are standard SQL, so only the reading of cells is translated to a dialect."""
 
     def __init__(self, dialect: str | None, taken: Sequence[str]) -> None:
         self.dialect, self.prefix = dialect, "upslope_"
@@ -53,27 +54,24 @@ class _Query(Language[_Expression]):
         self.columns: list[_Expression] = []
 
     def __call__(self, operation: Operation, *arguments: _Expression | float) -> _Expression:
-        given = [
-            each if isinstance(each, _Expression) else _Expression(sql_text.number(each))
-            for each in arguments
-        ]
+        given = [each if isinstance(each, _Expression) else _Expression(literal(each)) for each in arguments]
         return _Expression(
             _FORMS[operation].format(*(each.text for each in given)), max(each.depth for each in given)
         )
 
     def number(self, column: Input) -> _Expression:
-        return self._translated(sql_cells.number(column, self.dialect is None))
+        return self._translated(read_number(column, self.dialect is None))
 
     def level(self, column: Input) -> _Expression:
-        return self._translated(sql_cells.level(column))
+        return self._translated(read_level(column))
 
     def moment(self, column: Input) -> Moment[_Expression]:
-        iso = self.kept(self._translated(sql_cells.date_text(column)))
-        return Moment._make(self._translated(part, iso.depth) for part in sql_cells.moment(iso.text))
+        iso = self.kept(self._translated(read_date_text(column)))
+        return Moment._make(self._translated(part, iso.depth) for part in read_moment(iso.text))
 
     def lookup(self, position: _Expression, table: Floats, missing: float) -> _Expression:
-        whens = "".join(f"WHEN {place} THEN {sql_text.number(value)} " for place, value in enumerate(table))
-        otherwise = sql_text.number(missing)
+        whens = "".join(f"WHEN {place} THEN {literal(value)} " for place, value in enumerate(table))
+        otherwise = literal(missing)
         return position._replace(
             text=f"CASE {position.text} {whens}ELSE {otherwise} END" if whens else otherwise
         )
@@ -88,20 +86,18 @@ class _Query(Language[_Expression]):
         return _Expression(f"{self.prefix}{len(self.columns)}", value.depth + 1)
 
     def select(self, result: _Expression, name: str) -> str:
-        source = "input"
+        source, fence = "input", f" {_FENCE}" if self.dialect is None else ""
         for depth in range(max(column.depth for column in self.columns) + 1):
             added = "".join(
                 f",\n  {column.text} AS {self.prefix}{place}"
                 for place, column in enumerate(self.columns, 1)
                 if column.depth == depth
             )
-            source = (
-                f"(\nSELECT input.*{added}\nFROM {source}{f' {_FENCE}' * (self.dialect is None)}\n) AS input"
-            )
+            source = f"(\nSELECT input.*{added}\nFROM {source}{fence}\n) AS input"
         return f"SELECT {result.text} AS {name}, input.*\nFROM {source}\n"
 
     def _translated(self, text: str, depth: int = 0) -> _Expression:
-        result = sql_text.translated(text, self.dialect)
+        result = translated(text, self.dialect)
         return _Expression(result if self.dialect is None else f"({result})", depth)
 
 
@@ -125,17 +121,17 @@ def sql_check(query: str, result: str, rows: pd.DataFrame, dialect: str | None) 
     are_numbers = [dtype == np.float64 for dtype in rows.dtypes]
 
     def cell(value: Any, is_number: bool) -> str:
-        return "NULL" if pd.isna(value) else sql_text.number(value) if is_number else sql_text.text(value)
+        return "NULL" if pd.isna(value) else literal(value) if is_number else quoted(value)
 
     first, *rest = (list(map(cell, row, are_numbers)) for row in rows.to_numpy(object))
-    kinds = (sql_text.DOUBLE if is_number else "TEXT" for is_number in are_numbers)
+    kinds = (DOUBLE if is_number else "TEXT" for is_number in are_numbers)
     typed = [f"CAST({value} AS {kind})" for value, kind in zip(first, kinds, strict=True)]
     values = "VALUES\n" + ",\n".join(f"({', '.join(row)})" for row in (typed, *rest))
-    names, expected = ", ".join(map(sql_text.name, rows.columns)), rows.columns[-1]
+    names, expected = ", ".join(map(identifier, rows.columns)), rows.columns[-1]
     if dialect is None:
         table = f"input ({names}) AS ({values})"
     else:
-        table = f"input AS ({sql_text.translated(f'SELECT * FROM ({values}) AS made_up ({names})', dialect)})"
+        table = f"input AS ({translated(f'SELECT * FROM ({values}) AS made_up ({names})', dialect)})"
     is_right = f"ABS({result} - {expected}) <= 1e-9 + 1e-12 * ABS({expected})"
     return (
         f"WITH {table}\n"

@@ -1,24 +1,23 @@
-"""SQL that reads a cell of the table `input`, whichever type the database stores it in."""
+"""Values as SQL: literals, and the cells of the table `input` in whichever type the database stores them."""
 
 import string
-from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
-from upslope.export.portable import sql_text as sql
 from upslope.export.portable.inputs import Input
 from upslope.export.portable.language import Moment
+from upslope.export.portable.sql_text import double, identifier, literal, quoted
 from upslope.interchange.from_ensemble import FAR
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-def number(column: Input, common: bool) -> str:
-    """`common` is for the one text that SQLite, DuckDB and PostgreSQL share."""
-    # PostgreSQL turns no truth into a number, and SQLite turns any word into zero.
-    value = sql.double(_every_digit(column) if column.is_flag and common else _cell(column))
-    cases = [(_is_among(column, ("", *column.absent_words)), "NULL")] * bool(column.absent_words)
+def read_number(column: Input, common: bool) -> str:
+    """`common` is true for the query that SQLite, DuckDB and PostgreSQL share."""
+    # PostgreSQL cannot cast a boolean to a number, and SQLite casts any word to zero.
+    value = double(_every_digit(column) if column.is_flag and common else _cell(column))
+    cases = [(_is_among(column, ("", *column.absent_words)), "NULL")] if column.absent_words else []
     if column.is_flag:
         cases += [(f"{_cell(column)} IS NULL", "NULL")]
         cases += [(_is_among(column, ["true"]), "1e0"), (_is_among(column, ["false"]), "0e0")]
@@ -26,29 +25,28 @@ def number(column: Input, common: bool) -> str:
         (f"{value} = 0 AND {_as_text(column)} NOT LIKE '%0%' AND {_as_text(column)} <> 'false'", "NULL")
     )
     # DuckDB and PostgreSQL rank NaN above infinity.
-    cases.append((f"{value} <= {sql.number(FAR)}", value))
-    cases += [(f"1 / {value} < 1", value)] * (not column.finite)
+    cases.append((f"{value} <= {literal(FAR)}", value))
+    if not column.finite:
+        cases.append((f"1 / {value} < 1", value))
     return _case(cases)
 
 
-def level(column: Input) -> str:
-    by_number = ""
-    if column.numbers and len(column.words) <= len(column.numbers):  # More words are those of yes and no.
+def read_level(column: Input) -> str:
+    """The position of the cell's level, or NULL. Levels that are numbers match by value."""
+    # The levels 0 and 1 also match words such as yes and no, so they are compared as text.
+    if column.numbers and len(column.words) <= len(column.numbers):
         cell = _as_text(column)
         is_number = f"LTRIM({cell}, '0123456789.+-e ') = '' AND LTRIM({cell}, '.+-e ') <> ''"
-        known = [(sql.number(value), str(place)) for value, place in column.numbers.items()]
-        by_number = _case([(is_number, _case(known, sql.double(_cell(column)), column.other))])
+        known = [(literal(value), str(place)) for value, place in column.numbers.items()]
+        return _case([(is_number, _case(known, double(_cell(column)), column.other))])
     places: dict[str, int] = {}
     for word, place in column.words.items():
         places |= dict.fromkeys(_spellings([word]) if column.loose else [word], place)
-    by_place = defaultdict(list)
-    for word, place in places.items():
-        by_place[place].append(sql.text(word))
-    cases = [(word, str(place)) for place, words in by_place.items() for word in words]
-    return by_number or _case(cases, _folded(column) if column.loose else _as_text(column))
+    cases = [(quoted(word), str(place)) for word, place in places.items()]
+    return _case(cases, _folded(column) if column.loose else _as_text(column))
 
 
-def date_text(column: Input) -> str:
+def read_date_text(column: Input) -> str:
     """A date or a timestamp in ISO 8601, NULL for an empty cell, and the month 0 for any other text."""
     absent, iso = _is_among(column, ("", "NaT", *column.absent_words)), f"TRIM({_as_text(column)})"
     digits = f"LENGTH({_day(iso)}) - LENGTH(LTRIM({_day(iso)}, '0123456789'))"
@@ -56,11 +54,11 @@ def date_text(column: Input) -> str:
     return f"CASE WHEN {absent} THEN NULL WHEN {is_other} THEN '00000000' ELSE {iso} END"
 
 
-def moment(iso: str) -> Moment[str]:
-    """Of text such as 2024-12-31, 2024-12-31 23:59:59.5+01:00 or 20241231T235959."""
+def read_moment(iso: str) -> Moment[str]:
+    """The parts of a date such as 2024-12-31, 2024-12-31 23:59:59.5+01:00 or 20241231T235959."""
 
     def part(digits: str, start: int, length: str = ", 2") -> str:
-        return sql.double(f"'0' || SUBSTR({digits}, {start}{length})")
+        return double(f"'0' || SUBSTR({digits}, {start}{length})")
 
     day = _day(iso)
     rest = f"REPLACE(SUBSTR({iso}, CASE WHEN SUBSTR({iso}, 5, 1) = '-' THEN 12 ELSE 10 END), ':', '')"
@@ -82,8 +80,8 @@ def _day(iso: str) -> str:
 
 
 def _cell(column: Input) -> str:
-    """Qualified, since SQLite takes a lone quoted name that it cannot find for text."""
-    return f"input.{sql.name(column.name)}"
+    """The table is named too, since SQLite would read an unknown quoted name alone as a string."""
+    return f"input.{identifier(column.name)}"
 
 
 def _as_text(column: Input) -> str:
@@ -91,7 +89,7 @@ def _as_text(column: Input) -> str:
 
 
 def _every_digit(column: Input) -> str:
-    """As text. Only SQLite's cast drops digits, and only its LIKE ignores letter case."""
+    """The cell as text. SQLite's cast drops digits, so SQLite is recognised by its case-blind LIKE."""
     return f"CASE WHEN 'a' LIKE 'A' THEN FORMAT('%!.20g', {_cell(column)}) ELSE {_as_text(column)} END"
 
 
@@ -100,7 +98,7 @@ def _folded(column: Input) -> str:
 
 
 def _is_among(column: Input, words: Iterable[str]) -> str:
-    return f"{_folded(column)} IN ({', '.join(map(sql.text, _spellings(words)))})"
+    return f"{_folded(column)} IN ({', '.join(map(quoted, _spellings(words)))})"
 
 
 def _spellings(words: Iterable[str]) -> list[str]:
@@ -111,6 +109,7 @@ def _spellings(words: Iterable[str]) -> list[str]:
 
 def _case(cases: list[tuple[str, str]], subject: str = "", other: float = np.nan) -> str:
     if not cases:
-        return sql.double("NULL")
+        return double("NULL")
     whens = " ".join(f"WHEN {test} THEN {result}" for test, result in cases)
-    return f"CASE {subject + ' ' * bool(subject)}{whens}{'' if np.isnan(other) else f' ELSE {other:.0f}'} END"
+    otherwise = "" if np.isnan(other) else f"ELSE {other:.0f}"
+    return " ".join(filter(None, ("CASE", subject, whens, otherwise, "END")))

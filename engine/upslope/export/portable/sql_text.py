@@ -1,23 +1,13 @@
 """Numbers, names and text as SQL, and the dialects that a query can be written in."""
 
 import math
-from collections.abc import Iterable
 from decimal import Decimal
 
 from upslope.errors import InputError, suggestion
+from upslope.export.portable import DIALECTS
 
 DOUBLE = "DOUBLE PRECISION"
 
-# None is one text for the three databases that the tests run. The others are SQLGlot's names.
-DIALECTS = {
-    None: "SQLite, DuckDB or PostgreSQL",
-    "spark": "Spark",
-    "databricks": "Databricks",
-    "snowflake": "Snowflake",
-    "bigquery": "BigQuery",
-    "redshift": "Redshift",
-    "trino": "Trino",
-}
 _COMMON = ("sqlite", "duckdb", "postgres", "postgresql")
 
 
@@ -32,7 +22,7 @@ def known_dialect(dialect: str | None) -> str | None:
 
 
 def translated(sql: str, dialect: str | None) -> str:
-    """An expression or a statement."""
+    """An expression or a statement, from DuckDB's SQL into the dialect."""
     if dialect is None:
         return sql
     if dialect in ("spark", "databricks") and "${" in sql:
@@ -45,7 +35,7 @@ def translated(sql: str, dialect: str | None) -> str:
     return sqlglot.transpile(sql, "duckdb", dialect, unsupported_level=sqlglot.ErrorLevel.RAISE)[0]
 
 
-def number(value: float) -> str:
+def literal(value: float) -> str:
     """A literal that every database reads as this very float64.
 
     Without an exponent it would be a decimal, which DuckDB converts inexactly. SQLite may misread digits that
@@ -59,17 +49,13 @@ def number(value: float) -> str:
     return text if "e" in text else text.removesuffix(".0") + "e0"
 
 
-def numbers(values: Iterable[float]) -> str:
-    return ", ".join(map(number, values))
-
-
-def text(value: str) -> str:
+def quoted(value: str) -> str:
     if "\0" in value:
         raise InputError(f"SQL cannot hold the level {value!r}. Remove its NUL character, and refit.")
     return "'" + value.replace("'", "''") + "'"
 
 
-def name(value: str) -> str:
+def identifier(value: str) -> str:
     return '"' + value.replace('"', '""') + '"'
 
 

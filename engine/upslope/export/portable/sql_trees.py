@@ -5,11 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from upslope.export.portable import sql_text as sql
+from upslope.export.portable.sql_text import double, literal
 from upslope.interchange.from_ensemble import Flat, Move, View
 from upslope.interchange.nodes import LEAF
-
-_NEVER = "1 = 0"
 
 
 def tree_cases(flat: Flat, features: Sequence[str], typed: bool) -> Iterator[str]:
@@ -42,10 +40,10 @@ def tree_cases(flat: Flat, features: Sequence[str], typed: bool) -> Iterator[str
             nested, rest = (right[node], left[node]) if rightward else (left[node], right[node])
             whens.append(f"WHEN {test(node, rightward)} THEN {case(nested)}")
             node, is_innermost = rest, is_innermost and feature[nested] == LEAF
-        leaf = sql.number(value[node])
+        leaf = literal(value[node])
         if not whens:
             return leaf
-        return f"CASE {' '.join(whens)} ELSE {sql.double(leaf) if typed and is_innermost else leaf} END"
+        return f"CASE {' '.join(whens)} ELSE {double(leaf) if typed and is_innermost else leaf} END"
 
     return map(case, nodes.starts[:-1].tolist())
 
@@ -57,23 +55,22 @@ def _threshold_test(column: str, view: View, threshold: float, missing_left: boo
         return (not missing_left if value is None else value > threshold) == rightward
 
     if view.rest is None and threshold < np.inf:
-        numbers = f"{column} {'>' if rightward else '<='} {sql.number(threshold)}"
+        numbers = f"{column} {'>' if rightward else '<='} {literal(threshold)}"
     else:
         numbers = f"{column} IS NOT NULL" if goes(view.rest or 0.0) else ""
     if numbers and (leaving := _within(column, [move for move in view.moves if not goes(move.to)])):
         numbers = f"({numbers} AND NOT ({leaving}))"
     joining = _within(column, [move for move in view.moves if goes(move.to)])
-    return " OR ".join(filter(None, (numbers, joining, f"{column} IS NULL" * goes(None)))) or _NEVER
+    missing = f"{column} IS NULL" if goes(None) else ""
+    return " OR ".join(filter(None, (numbers, joining, missing))) or "1 = 0"
 
 
 def _within(column: str, moves: list[Move]) -> str:
     points = [move.high for move in moves if move.is_point]
-    tests = [f"{column} IN ({sql.numbers(points)})"] * bool(points)
+    tests = [f"{column} IN ({', '.join(map(literal, points))})"] if points else []
     for low, high, _ in (move for move in moves if not move.is_point):
         ends = (
-            f"{column} {test} {sql.number(end)}"
-            for test, end in ((">", low), ("<=", high))
-            if np.isfinite(end)
+            f"{column} {test} {literal(end)}" for test, end in ((">", low), ("<=", high)) if np.isfinite(end)
         )
         tests.append(f"({' AND '.join(ends)})")
     return " OR ".join(tests)
