@@ -12,8 +12,17 @@ from upslope.errors import InputError
 from upslope.export.portable.inputs import Input, inputs_of, result_name
 from upslope.export.portable.language import Language, Moment, Operation
 from upslope.export.portable.prediction import prediction
-from upslope.export.portable.sql_cells import read_date_text, read_level, read_moment, read_number
-from upslope.export.portable.sql_text import DOUBLE, identifier, literal, quoted, translated
+from upslope.export.portable.sql_cells import (
+    DOUBLE,
+    identifier,
+    literal,
+    quoted,
+    read_date_text,
+    read_level,
+    read_moment,
+    read_number,
+    translated,
+)
 from upslope.export.portable.sql_trees import tree_cases
 from upslope.interchange.from_ensemble import Flat
 from upslope.model.estimator import Model

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from upslope.export.portable.sql_text import double, literal
+from upslope.export.portable.sql_cells import double, literal
 from upslope.interchange.from_ensemble import Flat, Move, View
 from upslope.interchange.nodes import LEAF
 
