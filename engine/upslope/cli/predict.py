@@ -4,8 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from upslope.cli.tables import add_reading_options, read_rows
-from upslope.cli.terminal import showing_progress
+from upslope.cli.terminal import add_reading_options, read_rows, showing_progress
 from upslope.errors import InputError
 from upslope.export.output import require_writable, save
 from upslope.files import model_file_bytes

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from upslope import progress
 from upslope.cli.rules import add_rule_options
-from upslope.cli.tables import add_reading_options, reading_options
-from upslope.cli.terminal import showing_progress
+from upslope.cli.terminal import add_reading_options, reading_options, showing_progress
 from upslope.errors import InputError, listed
 from upslope.export.output import require_writable, save
 from upslope.files import expanded

@@ -1,10 +1,16 @@
 """What commands print beside their results."""
 
+import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
+from typing import TYPE_CHECKING, get_args
 
 from upslope import progress
+from upslope.data.reading import AmbiguousFile, Reading, ReadOptions, read_bytes
+from upslope.data.reading import options as reading
+from upslope.errors import InputError
 
 
 @contextmanager
@@ -20,3 +26,42 @@ def showing_progress() -> Iterator[None]:
 def _show(done: float, label: str) -> None:
     if sys.stderr.isatty():
         print(f"\r{f'{done:4.0%} {label}' if label else '':<60}\r", end="", file=sys.stderr, flush=True)
+
+
+if TYPE_CHECKING:
+    from upslope.model.estimator import Model
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("only needed where TABLE is ambiguous")
+    group.add_argument("--sheet", metavar="NAME")
+    group.add_argument("--encoding", metavar="NAME")
+    group.add_argument("--delimiter", type=lambda text: text.replace("\\t", "\t"), metavar="CHARACTER")
+    group.add_argument("--header-row", type=int, metavar="N", help="counted from 1; 0 for none")
+    group.add_argument("--decimal", choices=get_args(reading.Decimal), metavar="MARK", help=". or ,")
+    group.add_argument("--date-order", choices=get_args(reading.DateOrder))
+    group.add_argument("--stray-text", choices=get_args(reading.StrayText), help="words among numbers")
+    group.add_argument("--uneven-rows", choices=get_args(reading.UnevenRows), help="rows with too few cells")
+
+
+def read_rows(model: "Model", arguments: argparse.Namespace) -> Reading:
+    """Read `arguments.table`."""
+    from upslope.export.scoring import read_for
+
+    with reading_options(arguments) as options:
+        return read_for(model, read_bytes(arguments.table), arguments.table.name, options)
+
+
+@contextmanager
+def reading_options(arguments: argparse.Namespace) -> Iterator[ReadOptions]:
+    """Within it, an ambiguous file's refusal names the options that would settle it."""
+    given = vars(arguments)
+    options = ReadOptions(
+        **{field.name: given[field.name] for field in fields(ReadOptions) if field.name in given}
+    )
+    try:
+        yield options
+    except AmbiguousFile as question:
+        flag = f"--{question.option.replace('_', '-')}"
+        offers = (f"{flag} {value!r} ({label})" for value, label in question.choices.items())
+        raise InputError(f"{question.cause} Add {' or '.join(offers)}.") from question

@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from upslope.cli.rules import add_rule_options
-from upslope.cli.tables import add_reading_options, read_rows
-from upslope.cli.terminal import showing_progress
+from upslope.cli.terminal import add_reading_options, read_rows, showing_progress
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
 from upslope.processes import uncollected
