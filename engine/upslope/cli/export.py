@@ -4,9 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from upslope.export.output import require_writable, save
 from upslope.export.portable import DIALECTS
-from upslope.files import model_file_bytes
+from upslope.files import model_file_bytes, require_writable, save
 
 
 def main(argv: list[str]) -> None:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from upslope.cli.terminal import add_reading_options, read_rows, showing_progress
 from upslope.errors import InputError
-from upslope.export.output import require_writable, save
-from upslope.files import model_file_bytes
+from upslope.files import model_file_bytes, require_writable, save
 from upslope.processes import uncollected
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}

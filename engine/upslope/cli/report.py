@@ -9,8 +9,7 @@ from upslope import progress
 from upslope.cli.rules import add_rule_options
 from upslope.cli.terminal import add_reading_options, reading_options, showing_progress
 from upslope.errors import InputError, listed
-from upslope.export.output import require_writable, save
-from upslope.files import expanded
+from upslope.files import expanded, require_writable, save
 from upslope.processes import uncollected
 
 if TYPE_CHECKING:

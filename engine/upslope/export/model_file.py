@@ -14,9 +14,8 @@ from upslope.errors import InputError, listed
 from upslope.estimators import ESTIMATORS, new_estimator
 from upslope.explain.reasons import checked_wording
 from upslope.export.container import SIGNATURE, Arrays, Contents, Damaged, pack, require, unpack
-from upslope.export.output import save
 from upslope.export.table_model import Handling, TableModel, describes
-from upslope.files import model_file_bytes
+from upslope.files import model_file_bytes, save
 from upslope.interchange.limits import TooLarge
 from upslope.model.background import is_made_up, made_up
 from upslope.model.codes import plain_codes

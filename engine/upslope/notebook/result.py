@@ -15,8 +15,8 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.pair import comparison
 from upslope.explain.rules import check_rules
 from upslope.export import tables
-from upslope.export.output import require_writable, save
 from upslope.export.table_model import TableModel
+from upslope.files import require_writable, save
 from upslope.interchange.any_model import GridModel
 from upslope.interchange.predictor import Predictor
 from upslope.notebook.dashboard import Dashboard

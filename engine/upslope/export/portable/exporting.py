@@ -18,13 +18,13 @@ from sklearn.utils.validation import check_is_fitted
 from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.errors import InputError, listed
-from upslope.export.output import require_writable, save
 from upslope.export.portable import FORMATS, lightgbm_file
 from upslope.export.portable.example_rows import encoded, example_rows, responses
 from upslope.export.portable.inputs import Input, features_of, free_name, inputs_of, result_name
 from upslope.export.portable.sql import sql_check, sql_query
 from upslope.export.portable.sql_cells import known_dialect
 from upslope.export.table_model import TableModel
+from upslope.files import require_writable, save
 from upslope.interchange.from_ensemble import View, count_splits, plain_trees
 from upslope.interchange.nodes import LEAF
 from upslope.model.estimator import Model
