@@ -44,7 +44,7 @@ def portable_view(pair: Pair, later: Callable[[], Pair]) -> None:
     st.caption(
         f"{_ABOUT[suffix]} The download has made-up rows with their expected predictions, to check it on."
     )
-    if suffix == ".txt" and (floor := floor_note(model)):
+    if suffix == ".txt" and (floor := floor_note(model.form_)):
         st.caption(floor)
     source_columns = bool(suffix != ".txt" and model.preset and model.preset.formulas) and st.toggle(
         "Take the columns of the original file",

@@ -26,10 +26,9 @@ def main(argv: list[str]) -> None:
         from upslope.export.model_file import open_model
         from upslope.export.scoring import score
         from upslope.export.spreadsheet import to_csv
-        from upslope.export.table_model import TableModel
 
         model = open_model(model_file_bytes(arguments.model), arguments.model.name)
-    if arguments.reasons and not arguments.high_is and not isinstance(model, TableModel):
+    if arguments.reasons and not arguments.high_is and model.form_.output.high_is_good is None:
         raise InputError(
             "Reasons say what hurts a row, and this model does not record whether a high prediction is good "
             "news. Add --high-is good or --high-is bad."
@@ -37,15 +36,15 @@ def main(argv: list[str]) -> None:
     high_is_good = None if arguments.high_is is None else arguments.high_is == "good"
     with showing_progress():
         table = read_rows(model, arguments)
-        reasons = arguments.reasons * arguments.most_reasons
+        reasons = arguments.most_reasons if arguments.reasons else 0
         scored = score(model, table.frame, reasons, high_is_good, arguments.any_scale)
     frame = scored.frame
     save(
         output, frame.to_parquet(index=False) if suffix == ".parquet" else to_csv(frame, _DELIMITERS[suffix])
     )
-    for note in (*getattr(model, "notes", ()), *table.notes, *scored.notes):
+    for note in (*model.form_.notes, *table.notes, *scored.notes):
         print(note, file=sys.stderr)
-    print(f"Scored {len(frame):,} row{'s' * (len(frame) != 1)} into {output}.")
+    print(f"Scored {len(frame):,} {'row' if len(frame) == 1 else 'rows'} into {output}.")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -29,11 +29,11 @@ from upslope.data.values import (
 )
 from upslope.errors import InputError, listed
 from upslope.export.spreadsheet import guarded
-from upslope.export.table_model import TableModel
 from upslope.interchange.source_schema import SourceSchema
 from upslope.model.background import background_of
 from upslope.model.estimator import Model
-from upslope.model.schema import Column
+from upslope.model.form import Form
+from upslope.model.schema import Column, Schema
 
 
 class Scored(NamedTuple):
@@ -45,28 +45,32 @@ class Scored(NamedTuple):
 
 def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Reading:
     """Read a file as the model needs it. Columns that it does not use raise no question."""
-    worded = [column for column in model.schema_.columns if are_words(column.levels)]
-    typed = {_key(name) for name in _needed(model)} - {_key(column.name) for column in worded}
+    form = model.form_
+    known = form.inputs.table
+    worded = [column for column in form.inputs.schema.columns if are_words(column.levels)]
+    typed = {_key(name) for name in _needed(form)} - {_key(column.name) for column in worded}
     # Among words, "1.0" and "01" are not the number 1, even in a file that happens to hold none of the words.
     mixed = [column.name for column in worded if not np.isnan(parse_numbers(pd.Index(column.levels))).all()]
     levels = {_key(column.name): {str(level).strip() for level in column.levels} for column in worded}
     options = replace(options, text_columns=tuple(mixed), kept_levels=tuple(set().union(*levels.values())))
-    if isinstance(model, TableModel):
-        options = replace(options, stray_text=options.stray_text or model.handling.stray_text)
+    if known:
+        options = replace(options, stray_text=options.stray_text or known.stray_text)
 
     def read(keys: set[str]) -> Reading:
-        found = read_file(data, name, options, lambda column: not model.schema_.named or _key(column) in keys)
+        found = read_file(
+            data, name, options, lambda column: not form.inputs.schema.named or _key(column) in keys
+        )
         for column, cells in found.frame.items():  # NA may be a level of one column, and a gap in another.
             if gaps := MISSING.intersection(options.kept_levels) - levels.get(_key(str(column)), MISSING):
                 found.frame[column] = cells.mask(cells.isin(gaps))
         return found
 
     reading = read(typed)
-    if not (isinstance(model, TableModel) and model.preset):
+    if not (known and known.preset):
         return reading
     # A file in the form of a preset's source has the inputs of a formula in place of its result.
     absent = typed - set(map(_key, reading.frame.columns))
-    formulas = (formula for result, formula in model.preset.formulas.items() if _key(result) in absent)
+    formulas = (formula for result, formula in known.preset.formulas.items() if _key(result) in absent)
     inputs = {_key(column) for formula in formulas for column in formula.inputs}
     return read(typed | inputs) if inputs else reading
 
@@ -79,44 +83,47 @@ def score(
     any_scale: bool = False,
 ) -> Scored:
     """Predictions for every row and, if asked, that many reason codes."""
-    handling = model.handling if isinstance(model, TableModel) else None
-    if handling and high_is_good is None:
-        high_is_good = handling.high_is_good
-    found, X = _features(model, table)
-    estimator = model.estimator if isinstance(model, TableModel) else model
-    notes = [*new_levels(model, found, X), *unusual_columns(model, X, any_scale)]
+    form, output = model.form_, model.form_.output
+    high_is_good = output.high_is_good if high_is_good is None else high_is_good
+    found, X = _features(form, table)
+    rows = found if form.inputs.table else X
+    notes = [*_new_levels(form, found, X), *_unusual_columns(form, X, any_scale)]
 
     with progress.stage(0, 0.05 if reasons else 1, "Predicting"):
-        results = _predictions(model, estimator, X)
-    if handling and not handling.classes and (exposure := handling.roles.exposure) in found.columns:
-        amounts = as_numbers(found[exposure], handling.roles[str(exposure)].missing)
-        results["expected_total"] = results["prediction"] * amounts
-    if handling and handling.cutoff is not None:
-        high = results.get("probability", results.get("score", results["prediction"])) >= handling.cutoff
-        results["decision"] = pd.Categorical.from_codes((high == high_is_good) * 1, pd.Index(["bad", "good"]))
+        # The SVM's own method also refuses the values that it cannot take.
+        matrix = form.inputs.schema.encode(X)
+        response = model.decision_function(rows) if output.is_score else form.response(matrix)
+    results: dict[Any, Any] = {"prediction": output.predict(response)}
+    if output.classes is not None:
+        results["score" if output.is_score else "probability"] = response
+    if (exposure := _exposure(form)) and exposure.name in found.columns:
+        results["expected_total"] = response * as_numbers(found[exposure.name], exposure.missing)
+    if output.cutoff is not None:
+        is_good = (response >= output.cutoff) == high_is_good
+        results["decision"] = pd.Categorical.from_codes(is_good.astype(int), pd.Index(["bad", "good"]))
     if reasons:
         from upslope.explain.reasons import reason_codes
 
         assert high_is_good is not None, "Reasons need to know which way hurts."
-        if not len(estimator.background_):
-            estimator = _with_background_of(estimator, X)
+        if not len(form.inputs.background):
+            model = _with_background_of(model, matrix)
             notes.append("The model's file holds no rows, so the reasons compare each row with this table's.")
-        quantities = model.quantities if isinstance(model, TableModel) else None
         with progress.stage(0.05, 1, "Finding the reasons"):
-            results |= reason_codes(estimator, X, high_is_good, quantities, reasons).items()
+            results |= reason_codes(model, rows, high_is_good, most=reasons).items()
     return Scored(with_results(table, results), notes)
 
 
 def rows_for(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     """A table from `read_for`, as the model's own methods take it."""
-    found, typed = _features(model, table)
-    return found if isinstance(model, TableModel) else typed
+    found, typed = _features(model.form_, table)
+    return found if model.form_.inputs.table else typed
 
 
-def _features(model: Model, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _features(form: Form, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The model's columns under its names, as read and as typed."""
-    found = _unguarded(model, _found_columns(model, table))
-    return found, model.typed(found) if isinstance(model, TableModel) else _typed(model, found)
+    schema, known = form.inputs.schema, form.inputs.table
+    found = _unguarded(schema, _found_columns(form, table))
+    return found, known.typed(found, schema) if known else _typed(schema, found)
 
 
 def with_results(table: pd.DataFrame, results: dict[Any, Any]) -> pd.DataFrame:
@@ -128,40 +135,38 @@ def with_results(table: pd.DataFrame, results: dict[Any, Any]) -> pd.DataFrame:
     return pd.concat([table, added], axis=1)
 
 
-def _predictions(model: Model, estimator: Model, X: pd.DataFrame) -> dict[Any, Any]:
-    if not hasattr(model, "classes_"):
-        return {"prediction": model.response(estimator.encode(X))}
-    if hasattr(model, "predict_proba"):
-        name, values, boundary = "probability", estimator.predict_proba(X)[:, 1], 0.5
-    else:
-        name, values, boundary = "score", estimator.decision_function(X), 0.0
-    return {"prediction": model.classes_[(values > boundary).astype(np.intp)], name: values}
-
-
-def _with_background_of(model: Model, X: pd.DataFrame) -> Model:
-    if len(X) < 2:
+def _with_background_of(model: Model, matrix: Floats) -> Model:
+    if len(matrix) < 2:
         raise InputError(
             "Reasons compare a row with usual ones, and the model's file holds none. "
             "Score it among other rows."
         )
     model = copy(model)
-    model.background_ = background_of(model.encode(X))
+    model.background_ = background_of(matrix)
     return model
 
 
-def _needed(model: Model) -> list[str]:
-    is_rate = isinstance(model, TableModel) and not model.handling.classes
-    return [*model.schema_.names, *(model.handling.roles.named("exposure") if is_rate else ())]
+def _exposure(form: Form) -> ColumnRole | None:
+    """The column by which a predicted rate is multiplied, if there is one."""
+    table = form.inputs.table
+    if table and table.roles.exposure and form.output.classes is None:
+        return table.roles[table.roles.exposure]
+    return None
+
+
+def _needed(form: Form) -> list[str]:
+    names, exposure = form.inputs.schema.names, _exposure(form)
+    return [*names, exposure.name] if exposure else names
 
 
 def _key(name: str) -> str:
     return loose_name(name.removeprefix(GUARD))
 
 
-def _found_columns(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+def _found_columns(form: Form, table: pd.DataFrame) -> pd.DataFrame:
     """The model's columns under its own names. An exact name wins over one in another case or spacing."""
-    names, needed = model.schema_.names, _needed(model)
-    if not model.schema_.named and not set(names) <= set(table.columns):
+    names, needed = form.inputs.schema.names, _needed(form)
+    if not form.inputs.schema.named and not set(names) <= set(table.columns):
         if table.shape[1] != len(names):
             raise InputError(
                 f"The model was fitted on {len(names)} columns without names, and the table has "
@@ -180,16 +185,16 @@ def _found_columns(model: Model, table: pd.DataFrame) -> pd.DataFrame:
             )
         renamed |= dict.fromkeys(candidates, name)
     table = table.rename(columns=renamed)
-    if isinstance(model, TableModel) and model.preset:
-        table = model.preset.completed(table, names)
+    if form.inputs.table and (preset := form.inputs.table.preset):
+        table = preset.completed(table, names)
     require_columns(table, names)
     return table
 
 
-def _unguarded(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+def _unguarded(schema: Schema, table: pd.DataFrame) -> pd.DataFrame:
     """A file that Upslope wrote has an apostrophe before levels that look like formulas."""
     table = table.copy(deep=False)
-    for column in (column for column in model.schema_.columns if are_words(column.levels)):
+    for column in (column for column in schema.columns if are_words(column.levels)):
         spellings, known = zip(guarded(column.levels), column.levels, strict=True), set(column.levels)
         if restored := {written: level for written, level in spellings if written not in known}:
             cells = table[column.name].astype("str")
@@ -197,11 +202,11 @@ def _unguarded(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+def _typed(schema: Schema, table: pd.DataFrame) -> pd.DataFrame:
     """For an estimator that was fitted in Python, whose levels can be numbers and can differ only in case."""
 
     def typed(index: int, column: Column) -> Any:
-        if isinstance(model.schema_, SourceSchema) and not model.schema_.has_names(index):
+        if isinstance(schema, SourceSchema) and not schema.has_names(index):
             return table[column.name].astype("str") if is_text(table[column.name]) else table[column.name]
         if not column.has_levels:
             return ColumnRole(column.name, column.kind).typed(table[column.name])
@@ -213,12 +218,12 @@ def _typed(model: Model, table: pd.DataFrame) -> pd.DataFrame:
             codes = matched(as_levels(table[column.name]), list(known), ordered=False).codes
         else:
             codes = known.get_indexer(pd.Index(table[column.name].astype("str")))
-        if "" in known and isinstance(model.schema_, SourceSchema):  # A file has no other way to write it.
+        if "" in known and isinstance(schema, SourceSchema):  # A file has no other way to write it.
             codes = np.where(table[column.name].isna(), list(known).index(""), codes)
         return pd.Categorical.from_codes(codes, levels)
 
     return pd.DataFrame(
-        {column.name: typed(i, column) for i, column in enumerate(model.schema_.columns)}, table.index
+        {column.name: typed(i, column) for i, column in enumerate(schema.columns)}, table.index
     )
 
 
@@ -227,9 +232,9 @@ _LEAST_UNIT = 1.5  # Miles against kilometres. Less is a shift in the data, such
 _FEWEST_ROWS = 5  # Fewer could all be extreme cases.
 
 
-def new_levels(model: Model, table: pd.DataFrame, X: pd.DataFrame) -> Iterator[str]:
-    for name in (column.name for column in model.schema_.columns if column.has_levels):
-        codes = model.handling.roles[name].missing if isinstance(model, TableModel) else ()
+def _new_levels(form: Form, table: pd.DataFrame, X: pd.DataFrame) -> Iterator[str]:
+    for name in (column.name for column in form.inputs.schema.columns if column.has_levels):
+        codes = form.inputs.table.roles[name].missing if form.inputs.table else ()
         new = as_levels(table[name][X[name].isna()], codes)
         if len(new.categories):
             yield (
@@ -238,9 +243,9 @@ def new_levels(model: Model, table: pd.DataFrame, X: pd.DataFrame) -> Iterator[s
             )
 
 
-def unusual_columns(model: Model, X: pd.DataFrame, any_scale: bool) -> Iterator[str]:
+def _unusual_columns(form: Form, X: pd.DataFrame, any_scale: bool) -> Iterator[str]:
     """Notes on columns that are empty or unlike the model's background. One in another unit is refused."""
-    for column, background in zip(model.schema_.columns, model.background_.T, strict=True):
+    for column, background in zip(form.inputs.schema.columns, form.inputs.background.T, strict=True):
         name = column.name
         if X[name].isna().all():
             yield f"{name!r} has no value that the model can use, so it counts as missing in every row."
@@ -261,6 +266,6 @@ def unusual_columns(model: Model, X: pd.DataFrame, any_scale: bool) -> Iterator[
 
 
 def _sizes(values: Floats) -> Floats:
-    """Zero is the same in every unit."""
+    """The absolute values, without zeros, which are the same in every unit."""
     sizes = np.abs(values)
     return sizes[sizes > 0]

@@ -1,4 +1,7 @@
-"""An experiment as a Python script that loads its table, fits and prints a score."""
+"""An experiment as a Python script that loads its table, fits in Upslope or a peer, and prints a score.
+
+Users' text enters the script only through `repr`, so it stays text.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,7 +27,8 @@ def signs_source(signs: Mapping[str, Sign], reasons: Mapping[str, str]) -> Itera
     yield "signs = {" if signs else "signs = {}"
     for name, sign in signs.items():
         yield f"    {name!r}: {sign.plain!r}," + (f"  # {reasons[name]!r}" if name in reasons else "")
-    yield from ["}"] * bool(signs)
+    if signs:
+        yield "}"
 
 
 def changed(value: Any, positional: int = 0) -> list[str]:
@@ -59,6 +63,7 @@ class _Peer(NamedTuple):
     no_interactions: str = "interaction_constraints=[[place] for place in range(len(features))]"
 
 
+_SCIKIT_LEARN_NAMES = ("max_leaf_nodes", "min_samples_leaf", "max_features", "l2_regularization", "quantile")
 PEERS = {
     "XGBoost": _Peer(
         "xgboost",
@@ -95,16 +100,7 @@ PEERS = {
         "sklearn.ensemble",
         "HistGradientBoosting",
         {"n_estimators": "max_iter", "cross_validate": "early_stopping"}
-        | {
-            name: name
-            for name in (
-                "max_leaf_nodes",
-                "min_samples_leaf",
-                "max_features",
-                "l2_regularization",
-                "quantile",
-            )
-        },
+        | {name: name for name in _SCIKIT_LEARN_NAMES},
         {},
         "monotonic_cst=[{}]",
         "interaction_cst='no_interactions'",
@@ -118,7 +114,7 @@ _AS_USUAL = {"subsample": 1, "max_features": 1, "l2_regularization": 0}
 
 
 def peer_lines(library: str, experiment: Experiment, train: Dataset, scoring: str) -> Iterator[str]:
-    """Follows lines that define `train` and `test`."""
+    """The experiment's signs in another library's boosting. `train` and `test` are already defined."""
     peer, own = PEERS[library], experiment.active_signs
     name = peer.prefix + ("Classifier" if train.classes else "Regressor")
     signs = {feature: sign.unranked for feature, sign in own.items() if not sign.turns}
@@ -140,10 +136,10 @@ def peer_lines(library: str, experiment: Experiment, train: Dataset, scoring: st
         loss = "poisson"
         yield "# This library's boosting has no Tweedie loss. The Poisson loss is the nearest."
     settings = keywords(_settings(library, experiment, loss))
-    settings += [peer.no_interactions] * (
-        experiment.model == "boosting" and not experiment.boosting.interactions
-    )
-    settings += [peer.signs.format("signs.get(name, 0) for name in features")] * (loss != "quantile")
+    if experiment.kind.boosts and not experiment.boosting.interactions:
+        settings.append(peer.no_interactions)
+    if loss != "quantile":
+        settings.append(peer.signs.format("signs.get(name, 0) for name in features"))
     yield call(f"model = {name}", settings)
     yield "model.fit(prepare(train.X), train.y, sample_weight=train.weights)"
     yield scoring
@@ -163,7 +159,7 @@ def _settings(library: str, experiment: Experiment, loss: NumericLossName) -> di
 
 
 def _prepare(experiment: Experiment, train: Dataset) -> Iterator[str]:
-    """Only the kinds of column that the table has get their list and their loop."""
+    """Defines `prepare`, which types the columns for the peer. It handles only the kinds that occur."""
     roles, source = [experiment.roles[name] for name in experiment.features], experiment.source
 
     def spelled(levels: Iterable[str]) -> list[str]:
@@ -247,9 +243,9 @@ def _loading(experiment: Experiment) -> Iterator[str]:
         yield from _table("test_file", experiment.test_file)
         yield "from upslope.data.named_tests import joined_with_test_file"
         yield "table = joined_with_test_file(table.having(test_file=test_file), (roles.target,))"
-    is_cut = experiment.model == "svm" and roles.positive is None
-    building = ["log_target=True"] * experiment.logs_target
-    building += [f"threshold={experiment.svm.threshold!r}"] * is_cut
+    building = ["log_target=True"] if experiment.logs_target else []
+    if experiment.kind.gives_score and roles.positive is None:
+        building.append(f"threshold={experiment.svm.threshold!r}")
     yield "from upslope.data.dataset import Dataset"
     yield call("dataset = Dataset.build", ["table", "roles", *building])
     if experiment.left_out:
@@ -288,7 +284,7 @@ def _roles(experiment: Experiment) -> Iterator[str]:
 def _upslope(experiment: Experiment, train: Dataset, scoring: str) -> Iterator[str]:
     """Gives the dashboard's two models, bit for bit."""
     recipe = Recipe.of(experiment)
-    yield f"from upslope{'.svm.pipeline' * (experiment.model == 'svm')} import {recipe.name}"
+    yield f"from {'upslope.svm.pipeline' if experiment.kind.gives_score else 'upslope'} import {recipe.name}"
     yield "from upslope import verify"
     yield from signs_source(experiment.active_signs, experiment.reasons)
     settings = recipe.arguments(len(train))

@@ -59,7 +59,7 @@ def test_the_rows_that_come_with_an_onnx_file_pass_and_are_made_up(name):
     assert given["expected"].nunique() > 20
     if name != "plain svm":  # Its three columns have so few values that rows can meet by chance.
         real = {row.tobytes() for row in model.encode(rows)}
-        assert sum(row.tobytes() in real for row in encoded(model, given)) == 0
+        assert sum(row.tobytes() in real for row in encoded(model.form_, given)) == 0
 
 
 @pytest.mark.parametrize("dialect", [name for name in DIALECTS if name])

@@ -9,9 +9,8 @@ import pandas as pd
 from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.export.portable.inputs import Input, formula_inputs
-from upslope.export.portable.prediction import needs_every_value
 from upslope.model.background import ROWS, is_made_up, made_up
-from upslope.model.estimator import Model
+from upslope.model.form import Form
 from upslope.trees.ensemble import Ensemble
 
 N_ROWS = 2 * ROWS
@@ -21,13 +20,13 @@ _TINY = 1e-30  # LightGBM takes smaller numbers for zero.
 _DIVISOR = 500.0
 
 
-def example_rows(model: Model, features: list[Input | Formula]) -> pd.DataFrame:
-    """Columns of float64 and of text, as `Input.is_text` says."""
+def example_rows(form: Form, features: list[Input | Formula]) -> pd.DataFrame:
+    """Usual values, thresholds, gaps, codes and new levels, as float64 or, if `Input.is_text`, as text."""
     cells: dict[str, Any] = {}
-    rng, background = np.random.default_rng(0), model.background_
+    rng, background = np.random.default_rng(0), form.inputs.background
     usual = background if not len(background) or is_made_up(background) else made_up(background)
     for index, feature in enumerate(features):
-        odd = _telling_values(model, index)
+        odd = _edge_values(form, index)
         values = np.resize(usual[:, index], N_ROWS) if len(usual) else rng.choice(odd, N_ROWS)
         values = np.where(np.isinf(values), 0.0, values)
         if isinstance(feature, Formula):
@@ -37,35 +36,34 @@ def example_rows(model: Model, features: list[Input | Formula]) -> pd.DataFrame:
             np.arange(N_ROWS) >= ROWS // 2
         )
         values[is_odd[0]] = rng.choice(odd, is_odd[0].sum())
-        cells[feature.name] = own = _cells(model, index, feature, values)
-        if not needs_every_value(model):
+        cells[feature.name] = own = _cells(form, index, feature, values)
+        if form.inputs.takes_missing:
             own[is_odd[1]] = rng.choice(np.array(_unknown_cells(feature), own.dtype), is_odd[1].sum())
     return pd.DataFrame(cells)
 
 
-def responses(model: Model, rows: pd.DataFrame) -> Floats:
-    return model.response(encoded(model, rows))
-
-
-def encoded(model: Model, rows: pd.DataFrame) -> Floats:
-    """An estimator from Python knows a level by its value, and not by its text."""
+def encoded(form: Form, rows: pd.DataFrame) -> Floats:
+    """The matrix of made-up rows. Their text first becomes the levels and dates that the model takes."""
     typed = {}
-    for column in model.schema_.columns:
+    for column in form.inputs.schema.columns:
         if column.has_levels and column.name in rows and rows[column.name].dtype != np.float64:
             levels = {str(level): level for level in column.levels}
             typed[column.name] = pd.Series(
                 [levels.get(cell, cell) for cell in rows[column.name]], dtype=object
             )
-        elif column.kind == "date" and not hasattr(model, "handling"):
+        elif column.kind == "date" and not form.inputs.table:
             typed[column.name] = pd.to_datetime(rows[column.name], format="ISO8601")
-    return model.encode(pd.DataFrame(dict(rows.items()) | typed))
+    return form.inputs.encode(pd.DataFrame(dict(rows.items()) | typed))
 
 
-def _telling_values(model: Model, index: int) -> Floats:
-    column, structure = model.schema_.columns[index], model.structure()
+def _edge_values(form: Form, index: int) -> Floats:
+    """Those most likely to expose a faulty export: levels, codes, and thresholds with their neighbours."""
+    column, structure = form.inputs.schema.columns[index], form.function
     if column.has_levels:
         return np.arange(len(column.levels), dtype=np.float64) if column.levels else np.array([np.nan])
-    edges = structure.bins.edges[index] if isinstance(structure, Ensemble) else model.background_[:, index]
+    edges = (
+        structure.bins.edges[index] if isinstance(structure, Ensemble) else form.inputs.background[:, index]
+    )
     edges = edges[np.abs(edges) < 1e300]
     near = np.concatenate([np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)])
     near = near[(near == 0) | (np.abs(near) > _TINY)]
@@ -73,8 +71,8 @@ def _telling_values(model: Model, index: int) -> Floats:
     return np.concatenate([near, codes]) if len(near) else np.zeros(1)
 
 
-def _cells(model: Model, index: int, feature: Input, values: Floats) -> Any:
-    decoded = pd.Series(model.schema_.columns[index].decode(values)).astype(object)
+def _cells(form: Form, index: int, feature: Input, values: Floats) -> Any:
+    decoded = pd.Series(form.inputs.schema.columns[index].decode(values)).astype(object)
     if not feature.is_text:
         return decoded.astype(np.float64).to_numpy(copy=True)
     return np.array([None if pd.isna(cell) else str(cell) for cell in decoded], object)
@@ -88,7 +86,7 @@ def _unknown_cells(feature: Input) -> list[Any]:
 
 
 def _source_cells(formula: Formula, values: Floats, known: dict[str, Any]) -> dict[str, Any]:
-    """Those of the formula's inputs that have no cells yet, such that it gives about these values."""
+    """Cells for the formula's inputs that have none yet, chosen so that it gives about these values."""
     columns = formula_inputs(formula)
     given = [known.get(column.name) for column in columns]
     if columns[0].is_text and given[0] is not None:

@@ -19,15 +19,15 @@ from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.errors import InputError, listed
 from upslope.export.portable import FORMATS, lightgbm_file
-from upslope.export.portable.example_rows import encoded, example_rows, responses
+from upslope.export.portable.example_rows import encoded, example_rows
 from upslope.export.portable.inputs import Input, features_of, free_name, inputs_of, result_name
 from upslope.export.portable.sql import sql_check, sql_query
 from upslope.export.portable.sql_cells import known_dialect
-from upslope.export.table_model import TableModel
 from upslope.files import require_writable, save
 from upslope.interchange.from_ensemble import View, count_splits, plain_trees
 from upslope.interchange.nodes import LEAF
 from upslope.model.estimator import Model
+from upslope.model.form import Form
 from upslope.trees.ensemble import Ensemble
 
 MOST_SPLITS = {".sql": 200_000, ".onnx": 2_000_000, ".txt": 2_000_000}
@@ -97,16 +97,16 @@ def require_exportable(model: Model, suffix: str) -> None:
             f"A {type(model).__name__} cannot be exported. Give an Upslope model, or one from import_model."
         )
     check_is_fitted(model)
+    form = model.form_
     if suffix == ".txt":
         lightgbm_file.require_representable(model)
-    if suffix == ".sql" and (width := len(model.schema_.columns)) > MOST_SQL_COLUMNS:
+    if suffix == ".sql" and (width := len(form.inputs.schema.columns)) > MOST_SQL_COLUMNS:
         raise InputError(
             f"SQL takes up to {MOST_SQL_COLUMNS} features, and this model has {width:,}. Export it as ONNX."
         )
-    structure = model.structure()
+    structure = form.function
     if isinstance(structure, Ensemble) and (size := count_splits(structure.trees)) > MOST_SPLITS[suffix]:
-        name = type(model.estimator if isinstance(model, TableModel) else model).__name__
-        what = "forest" if name.startswith("Forest") else "model"
+        what = "forest" if lightgbm_file.is_forest(model) else "model"
         remedies = ["choose boosting, which is far smaller"] if what == "forest" else []
         remedies.append("use fewer or smaller trees")
         if size <= MOST_SPLITS[".onnx"]:
@@ -120,15 +120,16 @@ def require_exportable(model: Model, suffix: str) -> None:
 def exported(model: Model, suffix: str, dialect: str | None = None, source_columns: bool = False) -> Export:
     suffix = suffix.lower()
     require_exportable(model, suffix)
+    form = model.form_
     if dialect is not None and suffix != ".sql":
         raise InputError("Only SQL has a dialect. Leave it out, or end the name in .sql.")
     if source_columns and suffix == ".txt":
         raise InputError("A LightGBM file cannot work columns out. Export SQL or ONNX for that.")
-    features = features_of(model, source_columns)
-    rows = example_rows(model, features)
+    features = features_of(form, source_columns)
+    rows = example_rows(form, features)
     if suffix == ".sql":
-        return _sql(model, features, rows, known_dialect(dialect))
-    return _onnx(model, features, rows) if suffix == ".onnx" else _lightgbm(model, features, rows)
+        return _sql(form, features, rows, known_dialect(dialect))
+    return _onnx(form, features, rows) if suffix == ".onnx" else _lightgbm(form, features, rows)
 
 
 def rows_file_name(name: str, result: Export) -> str:
@@ -147,55 +148,57 @@ def zipped(model: Model, name: str, dialect: str | None = None, source_columns: 
     return content.getvalue()
 
 
-def _sql(model: Model, features: list[Input | Formula], rows: pd.DataFrame, dialect: str | None) -> Export:
-    inputs, query = inputs_of(features), sql_query(model, features, dialect)
-    notes = list(sql_notes(model, inputs, dialect))
-    check = sql_check(query, result_name(inputs), _with_expected(rows, responses(model, rows)), dialect)
+def _sql(form: Form, features: list[Input | Formula], rows: pd.DataFrame, dialect: str | None) -> Export:
+    inputs, query = inputs_of(features), sql_query(form, features, dialect)
+    notes = list(_sql_notes(form, inputs, dialect))
+    check = sql_check(
+        query, result_name(inputs), _with_expected(rows, form.response(encoded(form, rows))), dialect
+    )
     return Export(("".join(f"-- {line}\n" for line in notes) + query).encode(), check.encode(), ".sql", notes)
 
 
-def _onnx(model: Model, features: list[Input | Formula], rows: pd.DataFrame) -> Export:
+def _onnx(form: Form, features: list[Input | Formula], rows: pd.DataFrame) -> Export:
     from upslope.export.portable.onnx_model import onnx_bytes
 
     inputs = inputs_of(features)
-    notes = list(onnx_notes(model, inputs))
+    notes = list(_onnx_notes(form, inputs))
     filled = rows.fillna({column.name: "" for column in inputs if column.is_text})
-    table = _with_expected(filled, responses(model, rows)).to_parquet(index=False)
-    return Export(onnx_bytes(model, features, "\n".join(notes)), table, ".parquet", notes)
+    table = _with_expected(filled, form.response(encoded(form, rows))).to_parquet(index=False)
+    return Export(onnx_bytes(form, features, "\n".join(notes)), table, ".parquet", notes)
 
 
-def _lightgbm(model: Model, features: list[Input | Formula], rows: pd.DataFrame) -> Export:
+def _lightgbm(form: Form, features: list[Input | Formula], rows: pd.DataFrame) -> Export:
     """The test rows are encoded, and leave out those that the model's floor applies to."""
-    flat, matrix = lightgbm_file.flat_trees(model), encoded(model, rows)
-    names = lightgbm_file.feature_names(model, flat.views)
-    notes = list(lightgbm_notes(model, inputs_of(features), flat.views, names))
-    floored = model.structure().raw(matrix) < model.raw_range[0]
+    flat, matrix = lightgbm_file.flat_trees(form), encoded(form, rows)
+    names = lightgbm_file.feature_names(form, flat.views)
+    notes = list(_lightgbm_notes(form, inputs_of(features), flat.views, names))
+    floored = form.function.raw(matrix) < form.output.raw_range[0]
     matrix = matrix[~floored]
     columns = {name: view.of(matrix[:, view.feature]) for name, view in zip(names, flat.views, strict=True)}
-    table = _with_expected(pd.DataFrame(columns), model.response(matrix)).to_parquet(index=False)
-    warning = floor_note(model)
-    return Export(lightgbm_file.lightgbm_text(model, flat).encode(), table, ".parquet", notes, warning)
+    table = _with_expected(pd.DataFrame(columns), form.response(matrix)).to_parquet(index=False)
+    warning = floor_note(form)
+    return Export(lightgbm_file.lightgbm_text(form, flat).encode(), table, ".parquet", notes, warning)
 
 
 def _with_expected(rows: pd.DataFrame, expected: Floats) -> pd.DataFrame:
     return rows.assign(**{free_name("expected", rows.columns): np.asarray(expected, np.float64)})
 
 
-def meaning(model: Model) -> str:
-    handling = model.handling if isinstance(model, TableModel) else None
-    if hasattr(model, "classes_"):
-        positive = model.classes_.tolist()[1]
-        if hasattr(model, "predict_proba"):
-            return f"The prediction is the probability of {positive!r}."
-        return f"The prediction is the SVM's score: above 0 means {positive!r}."
-    if handling is None:
+def _meaning(form: Form) -> str:
+    output, table = form.output, form.inputs.table
+    if output.classes is not None:
+        positive = output.classes.tolist()[1]
+        if output.is_score:
+            return f"The prediction is the SVM's score: above 0 means {positive!r}."
+        return f"The prediction is the probability of {positive!r}."
+    if table is None:
         return "The prediction is what the model's predict gives."
-    rate = f", for one unit of {handling.roles.exposure!r}" if handling.roles.exposure else ""
-    return f"The prediction is {handling.roles.target!r} in real units{rate}."
+    rate = f", for one unit of {table.roles.exposure!r}" if table.roles.exposure else ""
+    return f"The prediction is {table.roles.target!r} in real units{rate}."
 
 
-def sql_notes(model: Model, inputs: list[Input], dialect: str | None) -> Iterator[str]:
-    yield f"{meaning(model)} The query reads a table or a view named input."
+def _sql_notes(form: Form, inputs: list[Input], dialect: str | None) -> Iterator[str]:
+    yield f"{_meaning(form)} The query reads a table or a view named input."
     yield from _columns(inputs, "date or timestamp, or text such as 2024-12-31", "levels")
     yield f"It returns the column {result_name(inputs)}, then all the columns of input, then working columns."
     if dialect is None:
@@ -204,18 +207,18 @@ def sql_notes(model: Model, inputs: list[Input], dialect: str | None) -> Iterato
         yield "Upslope's tests do not run this database, so check the query on its test rows first."
 
 
-def onnx_notes(model: Model, inputs: list[Input]) -> Iterator[str]:
-    yield f"{meaning(model)} Each input has the shape (rows, 1), and so has the output."
+def _onnx_notes(form: Form, inputs: list[Input]) -> Iterator[str]:
+    yield f"{_meaning(form)} Each input has the shape (rows, 1), and so has the output."
     yield from _columns(inputs, "text such as 2024-12-31", "text")
     yield "Numbers are float64, with NaN for a missing one. Missing text is the empty string."
 
 
-def lightgbm_notes(model: Model, inputs: list[Input], views: list[View], names: list[str]) -> Iterator[str]:
-    yield f"{meaning(model)} The file takes these columns, in this order, with NaN for a missing value:"
+def _lightgbm_notes(form: Form, inputs: list[Input], views: list[View], names: list[str]) -> Iterator[str]:
+    yield f"{_meaning(form)} The file takes these columns, in this order, with NaN for a missing value:"
     for name, view in zip(names, views, strict=True):
-        yield f"  {name!r}: {_lightgbm_column(model, inputs[view.feature], view)}"
+        yield f"  {name!r}: {_lightgbm_column(form, inputs[view.feature], view)}"
     yield "upslope.export.portable.lightgbm_file.lightgbm_input(model, table) makes them from a table."
-    if floor := floor_note(model):
+    if floor := floor_note(form):
         yield floor
 
 
@@ -226,14 +229,14 @@ def check_note(name: str, tests: str) -> str:
     return f"{tests} has made-up rows. On them, {name} must give the last column, to 1e-9.{array}"
 
 
-def floor_note(model: Model) -> str:
+def floor_note(form: Form) -> str:
     """Empty if the trees cannot go below the model's floor, even with every tree at its lowest leaf."""
-    low, ensemble = model.raw_range[0], cast(Ensemble, model.structure())
+    low, ensemble = form.output.raw_range[0], cast(Ensemble, form.function)
     branches = plain_trees(ensemble.trees)
     leaves = np.where(branches.test == LEAF, branches.value, np.inf)
     if ensemble.base + np.minimum.reduceat(leaves, branches.sizes.cumsum() - branches.sizes).sum() >= low:
         return ""
-    floor = float(model.respond(np.array([low]))[0])
+    floor = float(form.output.respond(np.array([low]))[0])
     return (
         f"Upslope never predicts below {floor:g}, and a LightGBM file cannot say that. "
         f"Take the larger of its prediction and {floor:g}."
@@ -246,9 +249,9 @@ def _columns(inputs: list[Input], date: str, levels: str) -> Iterator[str]:
         yield f"  {column.name!r}: {kind}"
 
 
-def _lightgbm_column(model: Model, column: Input, view: View) -> str:
+def _lightgbm_column(form: Form, column: Input, view: View) -> str:
     if column.kind == "levels":
-        levels = list(model.schema_.columns[view.feature].levels)
+        levels = list(form.inputs.schema.columns[view.feature].levels)
         return f"{column.name!r} as a pandas category, or as its position, from 0, in {levels!r}"
     parts = [f"{column.name!r} in days since 1970" if column.kind == "date" else repr(column.name)]
     if column.absent_values:

@@ -1,4 +1,4 @@
-"""The columns that an exported model reads, and which cells stand for which of the model's values."""
+"""The columns that an exported model reads, and made-up rows of them on which to check it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,10 +10,9 @@ import pandas as pd
 from upslope.data.presets import Formula
 from upslope.data.values import MIDNIGHT, TRUTHS, as_text, folded, parse_dates, parse_numbers
 from upslope.errors import InputError
-from upslope.export.table_model import TableModel
 from upslope.interchange.source_schema import SourceSchema
 from upslope.model.dates import to_days
-from upslope.model.estimator import Model
+from upslope.model.form import Form
 from upslope.model.schema import Column
 
 
@@ -31,23 +30,23 @@ class Input:
     numbers: dict[float, int] = field(default_factory=dict)
     loose: bool = False  # Whether words match in any letter case and spacing.
     other: float = np.nan  # the position of a number that is not listed
-    is_text: bool = False  # how the training table held it
+    is_text: bool = False  # Whether the training table held it as text.
 
 
-def features_of(model: Model, source_columns: bool) -> list[Input | Formula]:
-    """How each feature is had: as a column or, for a preset in its source's form, by a formula."""
-    preset = model.preset if isinstance(model, TableModel) else None
+def features_of(form: Form, source_columns: bool) -> list[Input | Formula]:
+    """Where each feature comes from: a column, or with `source_columns` perhaps a preset's formula."""
+    preset = form.inputs.table.preset if form.inputs.table else None
     if source_columns and not (preset and preset.formulas):
         raise InputError(
             "Only the King County and California models work columns out from a source's. "
             "Export this one with its own columns."
         )
     formulas = preset.formulas if preset and source_columns else {}
-    if bad := [name for name in model.schema_.names if not name or "\0" in name]:
+    if bad := [name for name in form.inputs.schema.names if not name or "\0" in name]:
         raise InputError(f"A column called {bad[0]!r} cannot be named outside Python. Rename it, and refit.")
     return [
-        formulas[column.name] if column.name in formulas and not column.has_levels else input_of(model, index)
-        for index, column in enumerate(model.schema_.columns)
+        formulas[column.name] if column.name in formulas and not column.has_levels else _input_of(form, index)
+        for index, column in enumerate(form.inputs.schema.columns)
     ]
 
 
@@ -78,19 +77,19 @@ def formula_inputs(formula: Formula) -> list[Input]:
     ]
 
 
-def input_of(model: Model, index: int) -> Input:
-    column = model.schema_.columns[index]
+def _input_of(form: Form, index: int) -> Input:
+    column, table = form.inputs.schema.columns[index], form.inputs.table
     if column.has_levels:
-        return _table_levels(column) if isinstance(model, TableModel) else _own_levels(model, index)
-    codes = pd.Index(model.handling.roles[column.name].missing if isinstance(model, TableModel) else ())
+        return _table_levels(column) if table else _own_levels(form, index)
+    codes = pd.Index(table.roles[column.name].missing if table else ())
     values = to_days(parse_dates(codes)) if column.kind == "date" else parse_numbers(codes)
-    usual = model.background_[:, index]
+    usual = form.inputs.background[:, index]
     return Input(
         column.name,
         "date" if column.kind == "date" else "number",
         tuple(values[np.isfinite(values)].tolist()),
         tuple(codes[np.isnan(values)]),
-        finite=isinstance(model, TableModel),
+        finite=table is not None,
         is_flag=len(usual) > 0 and bool(np.isin(usual[~np.isnan(usual)], (0, 1)).all()),
         is_text=column.kind == "date",
     )
@@ -110,22 +109,21 @@ def _table_levels(column: Column) -> Input:
     return Input(column.name, "levels", words=words, numbers=numbers, loose=True, is_text=is_text)
 
 
-def _own_levels(model: Model, index: int) -> Input:
-    """An estimator's levels match exactly, but a database may spell a number or a truth in its own way."""
-    column, schema = model.schema_.columns[index], model.schema_
+def _own_levels(form: Form, index: int) -> Input:
+    """An estimator's levels match exactly, but a database may spell a number or a boolean in its own way."""
+    column, schema = form.inputs.schema.columns[index], form.inputs.schema
     words = _with_dates(list(map(str, column.levels)))
     if column.levels and all(isinstance(level, bool) for level in column.levels):
-        words |= {word: column.levels.index(TRUTHS[word] == 1) for word in _truths(column)}
+        truths = {"false": False, "true": True, "0": False, "1": True}
+        words |= {
+            word: column.levels.index(truth) for word, truth in truths.items() if truth in column.levels
+        }
     if not all(type(level) in (int, float) and abs(float(level)) < 2**53 for level in column.levels):
         return Input(column.name, "levels", words=words, is_text=True)
     conventions = schema.conventions if isinstance(schema, SourceSchema) else None
     has_other = conventions and conventions.last_code_is_any_other and index in conventions.coded
     numbers = {float(level): place for place, level in enumerate(column.levels)}
     return Input(column.name, "levels", numbers=numbers, other=len(numbers) - 1 if has_other else np.nan)
-
-
-def _truths(column: Column) -> list[str]:
-    return [word for word in ("false", "true", "0", "1") if (TRUTHS[word] == 1) in column.levels]
 
 
 def _with_dates(levels: list[str]) -> dict[str, int]:

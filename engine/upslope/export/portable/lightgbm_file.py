@@ -11,13 +11,12 @@ import pandas as pd
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError
-from upslope.export.table_model import TableModel
 from upslope.interchange.from_ensemble import FAR, Flat, View, flatten, without_views
 from upslope.interchange.nodes import LEAF, Nodes
 from upslope.model.background import made_up
 from upslope.model.estimator import Model
+from upslope.model.form import Form
 from upslope.model.schema import Column, Rows
-from upslope.model.signs import Sign
 from upslope.trees.ensemble import Ensemble
 
 MOST_PLAIN_SPLITS = 100_000  # With more, special codes get columns of their own in place of branches.
@@ -26,23 +25,27 @@ _OBJECTIVES = {"identity": "regression", "log": "poisson", "logit": "binary sigm
 _CATEGORICAL, _MISSING_LEFT, _NAN_IS_MISSING = 1, 2, 8  # The bits of a split's decision type.
 
 
+def is_forest(model: Model) -> bool:
+    return type(getattr(model, "estimator", model)).__name__.startswith("Forest")
+
+
 def require_representable(model: Model) -> None:
-    estimator = model.estimator if isinstance(model, TableModel) else model
-    if not isinstance(model.structure(), Ensemble):
+    output = model.form_.output
+    if not isinstance(model.form_.function, Ensemble):
         raise InputError("A LightGBM file holds trees, and the SVM has none. Export it as SQL or ONNX.")
-    if type(estimator).__name__.startswith("Forest"):
+    if is_forest(model):
         raise InputError(
             "A LightGBM file is for boosting. Choose boosting, or export the forest as SQL or ONNX."
         )
-    if isinstance(model, TableModel) and model.handling.response.logged and estimator.link != "identity":
+    if output.unit and output.unit.logged and output.link != "identity":
         raise InputError(
             "This model has a log link on a logged target, and LightGBM can undo only one logarithm. "
             "Train it on the target as it is, or export it as SQL or ONNX."
         )
 
 
-def flat_trees(model: Model) -> Flat:
-    flat = flatten(cast(Ensemble, model.structure()), model.schema_)
+def flat_trees(form: Form) -> Flat:
+    flat = flatten(cast(Ensemble, form.function), form.inputs.schema)
     return without_views(flat, MOST_PLAIN_SPLITS) or flat
 
 
@@ -69,8 +72,9 @@ def lightgbm_input(model: Model, X: Rows) -> pd.DataFrame:
     ['living_area']
     """
     require_representable(model)
-    views, matrix = flat_trees(model).views, model.encode(X)
-    columns, names = model.schema_.columns, feature_names(model, views)
+    form = model.form_
+    views, matrix = flat_trees(form).views, form.inputs.encode(X)
+    columns, names = form.inputs.schema.columns, feature_names(form, views)
     values = (view.of(matrix[:, view.feature]) for view in views)
     return pd.DataFrame(
         {
@@ -80,11 +84,11 @@ def lightgbm_input(model: Model, X: Rows) -> pd.DataFrame:
     )
 
 
-def feature_names(model: Model, views: list[View]) -> list[str]:
+def feature_names(form: Form, views: list[View]) -> list[str]:
     """Distinct names, without the spaces and marks that LightGBM refuses, loses or fails to escape."""
     names: dict[str, None] = {}
     for view in views:
-        stem = name = re.sub(r'[\s\x00-\x1f=",:\\\[\]{}]', "_", model.schema_.names[view.feature])
+        stem = name = re.sub(r'[\s\x00-\x1f=",:\\\[\]{}]', "_", form.inputs.schema.names[view.feature])
         count = 1
         while name in names:
             name = f"{stem}_{(count := count + 1)}"
@@ -92,16 +96,16 @@ def feature_names(model: Model, views: list[View]) -> list[str]:
     return list(names)
 
 
-def lightgbm_text(model: Model, flat: Flat) -> str:
-    nodes, views, columns = flat.nodes, flat.views, model.schema_.columns
-    scale = model.handling.response.scale if isinstance(model, TableModel) else 1.0
-    factor, shift = (1.0, math.log(scale)) if model.link == "log" else (scale, 0.0)
+def lightgbm_text(form: Form, flat: Flat) -> str:
+    nodes, views, columns = flat.nodes, flat.views, form.inputs.schema.columns
+    scale = form.output.unit.scale if form.output.unit else 1.0
+    factor, shift = (1.0, math.log(scale)) if form.output.real_link == "log" else (scale, 0.0)
     values = nodes.value * factor
     values[: nodes.starts[1]] += nodes.base * factor + shift
-    usual = made_up(model.background_) if len(model.background_) else model.background_
+    usual = made_up(form.inputs.background) if len(form.inputs.background) else form.inputs.background
     rows = np.column_stack([view.of(usual[:, view.feature]) for view in views])
     trees = [_tree(nodes, tree, values, rows) for tree in range(nodes.n_trees)]
-    signs = {index: _direction(sign) for index, sign in model.schema_.rules(model.monotonic_cst).items()}
+    signs = {name: sign.direction for name, sign in form.signs.items() if not sign.turns}
     on_levels = set(nodes.feature[list(nodes.levels)].tolist())
     header = {
         "version": "v4",
@@ -109,10 +113,10 @@ def lightgbm_text(model: Model, flat: Flat) -> str:
         "num_tree_per_iteration": 1,
         "label_index": 0,
         "max_feature_idx": len(views) - 1,
-        "objective": _OBJECTIVES[model.link],
-        "feature_names": feature_names(model, views),
+        "objective": _OBJECTIVES[form.output.real_link],
+        "feature_names": feature_names(form, views),
         "monotone_constraints": [
-            0 if columns[view.feature].codes else signs.get(view.feature, 0) for view in views
+            0 if columns[view.feature].codes else signs.get(columns[view.feature].name, 0) for view in views
         ],
         "feature_infos": [
             _range(columns[view.feature], index in on_levels) for index, view in enumerate(views)
@@ -128,10 +132,6 @@ def _range(column: Column, has_level_sets: bool) -> str:
     if column.kind == "category" or has_level_sets:
         return ":".join(map(str, range(-1, len(column.levels))))
     return f"[0:{len(column.levels) - 1}]" if column.has_levels else f"[{-FAR}:{FAR}]"
-
-
-def _direction(sign: Sign) -> int:
-    return 0 if sign.turns else sign.direction
 
 
 def _tree(nodes: Nodes, index: int, values: Floats, rows: Floats) -> str:

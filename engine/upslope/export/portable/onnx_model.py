@@ -16,7 +16,7 @@ from upslope.export.portable.language import Language, Moment, Operation
 from upslope.export.portable.prediction import prediction
 from upslope.interchange.from_ensemble import Flat, View
 from upslope.interchange.nodes import LEAF, Nodes
-from upslope.model.estimator import Model
+from upslope.model.form import Form
 
 ML = "ai.onnx.ml"
 
@@ -287,6 +287,6 @@ def _groups(nodes: Nodes) -> Iterator[tuple[slice, list[int]]]:
             first = end
 
 
-def onnx_bytes(model: Model, features: list[Input | Formula], description: str) -> bytes:
+def onnx_bytes(form: Form, features: list[Input | Formula], description: str) -> bytes:
     graph = _Graph(inputs_of(features))
-    return graph.serialised(prediction(_Operators(graph), model, features), description)
+    return graph.serialised(prediction(_Operators(graph), form, features), description)

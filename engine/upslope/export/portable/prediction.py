@@ -5,18 +5,17 @@ import numpy as np
 from upslope.data.presets import Formula
 from upslope.export.portable.inputs import Input, formula_inputs
 from upslope.export.portable.language import Language, Moment, Value
-from upslope.export.table_model import TableModel
 from upslope.interchange.from_ensemble import FAR, flatten
 from upslope.model.dates import MICROSECONDS_A_DAY
-from upslope.model.estimator import Model
-from upslope.svm.estimator import MonotoneSVC
+from upslope.model.form import Form
+from upslope.model.output import Output
 from upslope.svm.linear import Linear
 
 _LARGEST_POWER = 700.0  # Databases refuse an exponential that a float64 cannot hold.
 _DAYS_TO_1970 = 719_469  # from the last day of February in the year 0
 
 
-def prediction(do: Language[Value], model: Model, features: list[Input | Formula]) -> Value:
+def prediction(do: Language[Value], form: Form, features: list[Input | Formula]) -> Value:
     """Missing for a row that the model itself would refuse."""
     moments: dict[str, Moment[Value]] = {}
 
@@ -37,23 +36,19 @@ def prediction(do: Language[Value], model: Model, features: list[Input | Formula
             absent.append(do("Less", FAR, do("Abs", value)))
         return do("Where", do.any_of(absent), np.nan, value) if absent else value
 
-    values, structure = [do.kept(encoded(feature)) for feature in features], model.structure()
+    values, structure = [do.kept(encoded(feature)) for feature in features], form.function
     if isinstance(structure, Linear):
         terms = [_term(do, structure, feature, value) for feature, value in enumerate(values)]
         raw = do.total([structure.intercept, *terms])
     else:
-        raw = do.total([structure.base, *do.sum_trees(flatten(structure, model.schema_), values)])
-    result = _response(do, model, raw)
+        raw = do.total([structure.base, *do.sum_trees(flatten(structure, form.inputs.schema), values)])
+    result = _response(do, form.output, raw)
 
     # A month outside 1 to 12 marks text that is no date.
     refused = [do("Less", 5.5, do("Abs", do("Sub", each.month, 6.5))) for each in moments.values()]
-    if needs_every_value(model):
+    if not form.inputs.takes_missing:
         refused += [do("IsNaN", value) for value in values]
     return do("Where", do.any_of(refused), np.nan, result) if refused else result
-
-
-def needs_every_value(model: Model) -> bool:
-    return isinstance(model.estimator if isinstance(model, TableModel) else model, MonotoneSVC)
 
 
 def _computed(do: Language[Value], formula: Formula, given: list[Value]) -> Value:
@@ -97,18 +92,15 @@ def _term(do: Language[Value], linear: Linear, feature: int, value: Value) -> Va
     return do("Where", do("IsNaN", value), missing, term)
 
 
-def _response(do: Language[Value], model: Model, raw: Value) -> Value:
-    estimator = model.estimator if isinstance(model, TableModel) else model
-    low, high = estimator.raw_range
-    if estimator.link != "identity":
+def _response(do: Language[Value], output: Output, raw: Value) -> Value:
+    low, high = output.raw_range
+    if output.link != "identity":
         low, high = max(low, -_LARGEST_POWER), min(high, _LARGEST_POWER)
     result = do.clip(do.kept(raw), low, high) if np.isfinite([low, high]).any() else raw
-    if estimator.link == "log":
+    if output.link == "log":
         result = do("Exp", result)
-    elif estimator.link == "logit":
+    elif output.link == "logit":
         result = do("Div", 1.0, do("Add", 1.0, do("Exp", do("Sub", 0.0, result))))
-    if isinstance(model, TableModel):
-        response = model.handling.response
-        result = do("Exp", result) if response.logged else result
-        result = result if response.scale == 1 else do("Mul", result, response.scale)
-    return result
+    if output.unit and output.unit.logged:
+        result = do("Exp", result)
+    return do("Mul", result, output.unit.scale) if output.unit and output.unit.scale != 1 else result

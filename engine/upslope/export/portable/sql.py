@@ -27,7 +27,7 @@ from upslope.export.portable.sql_cells import (
 )
 from upslope.interchange.from_ensemble import Flat, Move, View
 from upslope.interchange.nodes import LEAF
-from upslope.model.estimator import Model
+from upslope.model.form import Form
 
 _FORMS: dict[Operation, str] = {
     "Add": "({} + {})",
@@ -112,7 +112,7 @@ class _Query(Language[_Expression]):
         return _Expression(result if self.dialect is None else f"({result})", depth)
 
 
-def sql_query(model: Model, features: list[Input | Formula], dialect: str | None) -> str:
+def sql_query(form: Form, features: list[Input | Formula], dialect: str | None) -> str:
     seen: dict[str, str] = {}
     for name in (column.name for column in inputs_of(features)):
         if (other := seen.setdefault(name.lower(), name)) != name:
@@ -121,7 +121,7 @@ def sql_query(model: Model, features: list[Input | Formula], dialect: str | None
                 "the model as ONNX."
             )
     query = _Query(dialect, list(seen))
-    return query.select(prediction(query, model, features), result_name(inputs_of(features)))
+    return query.select(prediction(query, form, features), result_name(inputs_of(features)))
 
 
 def sql_check(query: str, result: str, rows: pd.DataFrame, dialect: str | None) -> str:
