@@ -5,7 +5,6 @@ from pathlib import Path
 import streamlit as st
 
 from pages.server import startup
-from pages.shell.sign_in import require_sign_in, sign_out_button
 from upslope.charts import STYLESHEET
 
 ASSETS = Path(__file__).parent / "shell"
@@ -19,6 +18,14 @@ PAGES = {
     "share": ("Share", "Links, reports, saved experiments and models to take away."),
 }
 
+# The login provider sends everyone back to the home page, so the tab remembers which link it was opening.
+_REMEMBER = "<script>sessionStorage.upslopeLink = location.href</script>"
+_RETURN = """<script>{
+const link = sessionStorage.upslopeLink;
+delete sessionStorage.upslopeLink;
+if (link && link !== location.href) location.replace(link);
+}</script>"""
+
 # No page has an icon: Streamlit would fetch it from Google as the tab's icon.
 pages = {name: st.Page(f"{name}.py", title=title, help=summary) for name, (title, summary) in PAGES.items()}
 page = st.navigation(list(pages.values()), position="top")
@@ -31,7 +38,14 @@ st.html(STYLESHEET)
 with st.container(key="unseen-listeners"):
     st.html(f"<script>{(ASSETS / 'listeners.js').read_text()}</script>", unsafe_allow_javascript=True)
 
-require_sign_in()
+signed_in = st.user.get("is_logged_in")  # None unless secrets.toml has an [auth] section.
+if signed_in is not None:
+    with st.container(key="unseen-link"):
+        st.html(_RETURN if signed_in else _REMEMBER, unsafe_allow_javascript=True)
+    if not signed_in:
+        st.title("Sign in to Upslope", anchor=False)
+        st.button("Sign in", on_click=st.login, type="primary")
+        st.stop()
 
 introduction = st.empty()
 if not startup.first_screen.is_set():
@@ -47,4 +61,5 @@ from pages.shell.frame import run_page  # noqa: E402
 
 run_page(page.url_path or "explore", pages)
 introduction.empty()
-sign_out_button()
+if signed_in:
+    st.sidebar.button("Sign out", on_click=st.logout, type="tertiary", icon=":material/logout:")

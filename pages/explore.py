@@ -11,7 +11,7 @@ from pages.audit_parts.links import link_warnings
 from pages.controls.decision import decision_controls
 from pages.controls.scores import history, scores
 from pages.controls.text import model_name, text, tinted
-from pages.controls.widgets import action, bound, chart, either, paged, tabs
+from pages.controls.widgets import action, chart, dropdown, either, feature_picker, paged, tabs
 from pages.share_parts.common import download
 from pages.shell import state
 from pages.shell.viewer import viewer
@@ -53,7 +53,7 @@ def page() -> None:
 
     with st.container(key="stage", horizontal=True, gap="medium"):
         with st.container(key="plot", gap="xsmall"):
-            main_chart(pair, feature, curves, chart_controls(pair, feature))
+            main_chart(pair, feature, curves, chart_controls(pair))
             link_warnings(pair, open_links(pair, labelled("Looking for linked columns"), feature))
         with st.container(key="aside", width=290, gap="xsmall"):
             history(scores(pair)[0])
@@ -70,6 +70,7 @@ def page() -> None:
 
 
 def caution(feature: str) -> None:
+    """Warn of a sign that the data oppose. The first check runs after all else is drawn."""
     experiment, train, place = state.experiment(), state.parts().train, st.empty()
 
     def show(call: Call) -> None:
@@ -77,13 +78,8 @@ def caution(feature: str) -> None:
         if warning := advising.caution_text(experiment, train, trends, feature):
             with place.container(horizontal=True, vertical_alignment="center", gap="small"):
                 st.markdown(f":orange[:material/warning:] {text(warning)}", width="content")
-                action(
-                    "See why",
-                    open_advice,
-                    key="caution-why",
-                    type="tertiary",
-                    icon=":material/arrow_forward:",
-                )
+                arrow = ":material/arrow_forward:"
+                action("See why", open_advice, key="caution-why", type="tertiary", icon=arrow)
 
     if feature in experiment.active_signs:
         try:
@@ -105,19 +101,10 @@ class Choices(NamedTuple):
     colour_by: str | None
 
 
-def chart_controls(pair: Pair, feature: str) -> Choices:
+def chart_controls(pair: Pair) -> Choices:
     labels = {name: quantity.label for name, quantity in pair.dataset.quantities.items()}
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="chart-controls"):
-        bound(
-            st.selectbox,
-            "Feature",
-            list(labels),
-            key="feature",
-            value=feature,
-            change=state.select_feature,
-            format_func=labels.get,
-            label_visibility="collapsed",
-        )
+        feature_picker("Feature", pair.dataset.quantities, key="feature", label_visibility="collapsed")
         side_by_side = either("Layout", "Overlaid", "Side by side", key="layout")
         centred = either("Level", "Raw", "Centred", key="level")
         with st.popover("More", type="tertiary", icon=":material/tune:"):
@@ -170,7 +157,7 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
         notes.append("Red stretches go against the sign.")
     st.caption(text(" ".join([*notes, "Grey bars show where the data lie."])))
     if viewer().sign_clicked:
-        # The browser draws all that it has received before it shows any of it, and this is what is awaited.
+        # The browser shows nothing until it has drawn all that it has received, so the chart goes alone.
         sleep(_HEAD_START)
 
 
@@ -217,11 +204,11 @@ def two_features(pair: Pair) -> None:
         return
     wanted = st.session_state.get("second-feature")
     with st.container(horizontal=True):
-        pick = partial(bound, st.selectbox, format_func=lambda name: quantities[name].label, width=240)
-        pick("Across", list(quantities), key="across", value=first, change=state.select_feature)
-        second = pick(
+        feature_picker("Across", quantities, key="across", width=240)
+        second = dropdown(
             "Up",
-            others,
+            {name: quantities[name].label for name in others},
+            width=240,
             key="up",
             value=wanted if wanted in others else next((n for n in others if n in pair.signs), others[0]),
             change=partial(st.session_state.__setitem__, "second-feature"),
@@ -263,7 +250,7 @@ def quality(pair: Pair) -> None:
 
 def _calibration(pair: Pair) -> None:
     st.subheader("Can the predictions be taken at face value?", anchor=False)
-    if pair.experiment.model == "svm":
+    if pair.experiment.kind.gives_score:
         st.markdown("The SVM gives a score, not a chance, so it has no calibration. Use it to rank rows.")
         return
     figure = calibration_figure(diagnostics.calibrations(pair, cached), pair.response)
@@ -302,15 +289,7 @@ def scorecard(pair: Pair) -> None:
     left, right = st.columns(2, gap="large")
     left.html(table_html(summary_table(pair, card)))
     with right:
-        feature = bound(
-            st.selectbox,
-            "The bands of",
-            list(quantities),
-            key="bands-of",
-            value=state.feature(),
-            change=state.select_feature,
-            format_func=lambda name: quantities[name].label,
-        )
+        feature = feature_picker("The bands of", quantities, key="bands-of")
         bands = bands_table(pair, card, feature)
         with st.container(key="bands", height=_HEIGHT if len(bands.lines) > _LINES_SHOWN else "content"):
             st.html(table_html(bands))

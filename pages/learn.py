@@ -133,16 +133,9 @@ def _order() -> None:
     )
 
 
-def _switch(label: str, key: str, options: Mapping[str, str]) -> str:
-    return choose(
-        st.segmented_control,
-        label,
-        list(options),
-        key,
-        format_func=options.get,
-        required=True,
-        label_visibility="collapsed",
-    )
+def _switch(label: str, key: str, names: Mapping[str, str]) -> str:
+    widget = partial(st.segmented_control, format_func=names.get, required=True, label_visibility="collapsed")
+    return choose(widget, label, list(names), key)
 
 
 LESSONS: dict[int, tuple[Lesson, Callable[[], None]]] = {

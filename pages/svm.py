@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.controls.scores import keep_svm_trial, scores
 from pages.controls.text import text
-from pages.controls.widgets import action, bound, chart, either, tabs
+from pages.controls.widgets import action, bound, chart, either, switch, tabs
 from pages.shell import state
 from pages.shell.sidebar_model import svm_settings
 from pages.shell.work import cached, labelled
@@ -61,15 +61,12 @@ def order_controls() -> None:
     experiment = state.svm_experiment()
     too_few = len(rankable(experiment)) < 2
     with st.container(horizontal=True, vertical_alignment="bottom", width="content", gap="xsmall"):
-        bound(
-            st.segmented_control,
+        switch(
             "Order of the weights",
-            list(_KINDS),
+            _KINDS,
             key="svm-order-kind",
             value=order_kind(experiment),
             change=_choose,
-            format_func=_KINDS.get,
-            required=True,
             disabled=too_few,
             help="Increasing and Decreasing run down the features as the sidebar lists them. Custom starts "
             "from the unconstrained model's own ranking. Unordered categories cannot be ranked.",

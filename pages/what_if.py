@@ -11,10 +11,8 @@ import streamlit as st
 
 from pages.controls.decision import decision_controls, prediction_input
 from pages.controls.text import model_name, text
-from pages.controls.widgets import action, bound, chart, number_box
-from pages.shell import open_row as what_if
-from pages.shell import state
-from pages.shell.open_row import move, set_value, undo_edits
+from pages.controls.widgets import action, bound, chart, feature_picker, number_box
+from pages.shell import open_row, state
 from pages.shell.work import cached, labelled
 from upslope.charts.row import row_figure, waterfall_figure
 from upslope.data.spread import ValueInput, as_typed, decimals_of, typed_moment
@@ -34,7 +32,7 @@ _Predictions = dict[ModelLabel, float]
 
 def page() -> None:
     pair = state.pair()
-    case = what_if.current_case(pair)
+    case = open_row.current_case(pair)
     value_inputs = cached(dials_of, pair.reference, pair.train, label="Measuring the features")
     before, now = (cached(cases.predictions, each, label="Predicting") for each in (case.unedited(), case))
 
@@ -42,7 +40,7 @@ def page() -> None:
         st.title("What if?", anchor=False)
         _row_picker(case)
         decision_controls(pair)
-    meaning = f" ({text(pair.response.description)})" if pair.experiment.model == "svm" else ""
+    meaning = f" ({text(pair.response.description)})" if pair.experiment.kind.gives_score else ""
     about = " ".join(filter(None, [quantile_note(pair.experiment), case.description()]))
     st.markdown(f"Predicted: **{text(pair.response.label)}**{meaning}. {text(about)}")
 
@@ -56,7 +54,7 @@ def page() -> None:
         _curves(case, value_inputs)
     _why(case, value_inputs, now)
     _what_would_change_it(case, value_inputs, before, now)
-    with interval_place:  # Last, so that nothing waits for the fits of its ends.
+    with interval_place:  # Drawn last, so that nothing waits for the two fits that it needs.
         _interval(case)
 
 
@@ -65,12 +63,12 @@ def _row_picker(case: Case) -> None:
         "Row",
         key="row",
         value=case.number + 1,
-        change=lambda number: what_if.open_row(number - 1),
+        change=lambda number: open_row.choose_row(number - 1),
         step=1,
         width=150,
         help="Its place in the table, counting from 1 below the column names.",
     )
-    action("Random", what_if.open_random_row, key="random-row", icon=":material/shuffle:")
+    action("Random", open_row.open_random_row, key="random-row", icon=":material/shuffle:")
 
 
 def _predictions(case: Case, before: _Predictions, now: _Predictions) -> None:
@@ -103,7 +101,9 @@ def _interval(case: Case) -> None:
 
 def _curves(case: Case, value_inputs: ValueInputs) -> None:
     pair, feature = case.pair, state.feature()
-    feature_picker("This row's prediction as one feature changes", value_inputs, key="curve-feature")
+    feature_picker(
+        "This row's prediction as one feature changes", pair.dataset.quantities, key="curve-feature"
+    )
     value_input, level = value_inputs[feature], float(pair.response.encoded(cutoff(pair)))
     found = cached(cases.curves, case, feature, label="Tracing the curves")
     figure = row_figure(
@@ -150,7 +150,7 @@ def _why(case: Case, value_inputs: ValueInputs, now: _Predictions) -> None:
 def _what_would_change_it(
     case: Case, value_inputs: ValueInputs, before: _Predictions, now: _Predictions
 ) -> None:
-    pair, target = case.pair, what_if.target(case.pair)
+    pair, target = case.pair, open_row.target(case.pair)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header("What would change it?", anchor=False)
         prediction_input(
@@ -158,7 +158,7 @@ def _what_would_change_it(
             pair.response,
             key="target",
             value=target,
-            change=partial(what_if.set_target, pair),
+            change=partial(open_row.set_target, pair),
             placeholder="Flip the decision",
             help="The prediction to reach. Leave it empty to cross the cut-off.",
             disabled=not pair.signs,
@@ -169,8 +169,8 @@ def _what_would_change_it(
         )
         return
     aim, level = (Goal.flip, cutoff(pair)) if target is None else (Goal.reach, target)
-    # A goal that has been reached must not turn into its opposite.
-    start = (what_if.before_trying(case) or now) if target is None else before
+    # The goal is set by the predictions before a suggestion was tried, or reaching it would reverse it.
+    start = (open_row.before_trying(case) or now) if target is None else before
     goals = {model: aim(pair.response, start[model], level) for model in now}
     found = cached(cases.changes, case, goals, value_inputs, label="Looking for the smallest changes")
     for (model, changes), column in zip(found.items(), st.columns(2), strict=True):
@@ -196,10 +196,10 @@ def _changes(case: Case, model: ModelLabel, changes: list[Change], start: _Predi
     for change in (shown := within[:_MOST_CHANGES] + selected):
         goal = change.goal
         prediction = cases.shown_beside(goal.response, change.prediction, goal.level)
-        wrong = " :red-badge[against its sign]" * change.against(case.pair.signs[change.feature])
+        wrong = " :red-badge[against its sign]" if change.against(case.pair.signs[change.feature]) else ""
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.markdown(f"{text(change)}, which gives **{text(prediction)}**.{wrong}", width="stretch")
-            try_it = partial(what_if.try_value, case, change.feature, change.after, start)
+            try_it = partial(open_row.try_value, case, change.feature, change.after, start)
             key = f"try-{model.role}-{hash((change.feature, change.after))}"
             action("Try it", try_it, key=key, help=f"Set {text(change)}")
     if len(within) > len(shown):
@@ -216,10 +216,10 @@ _MOST_BOXES, _BOXES_WHEN_WIDE, _BOXES_IN_VIEW = 24, 10, 14
 def editor(case: Case, value_inputs: ValueInputs) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("Edit its values", anchor=False)
-        action("Undo edits", undo_edits, key="undo-edits", type="tertiary", disabled=not case.edits)
+        action("Undo edits", open_row.undo_edits, key="undo-edits", type="tertiary", disabled=not case.edits)
     names = list(value_inputs) if len(value_inputs) <= _MOST_BOXES else _short_list(case, value_inputs)
     places = {name: place for place, name in enumerate(case.pair.experiment.roles.features)}
-    # A long list scrolls by itself, so that the predictions stay in view. A row cut in half shows that.
+    # A long list scrolls, so that the predictions stay in view. The height cuts a row in half, as a hint.
     with st.container(key="values", gap="xsmall", height=555 if len(names) > _BOXES_IN_VIEW else "content"):
         for first in range(0, len(names), 2):
             for name, column in zip(names[first : first + 2], st.columns(2, gap="xsmall"), strict=False):
@@ -230,7 +230,7 @@ def editor(case: Case, value_inputs: ValueInputs) -> None:
 
 def audits_move(case: Case, value_inputs: ValueInputs) -> None:
     """A switch between the two values of the counterexample that the viewer came from."""
-    if (sent := move()) is None or sent[0] not in value_inputs:
+    if (sent := open_row.move()) is None or sent[0] not in value_inputs:
         return
     name, values = sent
     value_input = value_inputs[name]
@@ -240,20 +240,8 @@ def audits_move(case: Case, value_inputs: ValueInputs) -> None:
         [0, 1],
         key="audits-move",
         value=next((end for end in (0, 1) if values[end] == case.values[name]), None),
-        change=lambda end: None if end is None else set_value(case, name, values[end]),
+        change=lambda end: None if end is None else open_row.set_value(case, name, values[end]),
         format_func=lambda end: text(value_input.show(values[end], exact=True)),
-    )
-
-
-def feature_picker(label: str, value_inputs: ValueInputs, key: str) -> None:
-    bound(
-        st.selectbox,
-        label,
-        list(value_inputs),
-        key=key,
-        value=state.feature(),
-        change=state.select_feature,
-        format_func=lambda name: value_inputs[name].quantity.label,
     )
 
 
@@ -262,7 +250,7 @@ def _short_list(case: Case, value_inputs: ValueInputs) -> list[str]:
     found = cached(shares, case.unedited(), label="Explaining the prediction")[CONSTRAINED]
     leading = influential(found, _BOXES_WHEN_WIDE)
     st.caption(f"These {len(leading)} of the {len(value_inputs)} features matter most for this row.")
-    feature_picker("Find another to edit", value_inputs, key="find-value")
+    feature_picker("Find another to edit", case.pair.dataset.quantities, key="find-value")
     return list(dict.fromkeys([*leading, *case.edits, state.feature()]))
 
 
@@ -287,7 +275,7 @@ def _box(case: Case, value_input: ValueInput, key: str) -> None:
         widget, shown = st.number_input, None if shown is None else as_typed(shown)
         decimals = max(value_input.decimals, decimals_of(shown or 0) if name in case.edits else 0)
         options = {"step": value_input.step, "format": f"%.{decimals}f", "placeholder": "missing"}
-    # Emptied, a widget goes to its default.
+    # An emptied widget returns its default, so that is None only where a value may be missing.
     empty: dict[str, Any] = {"value": None if optional else shown}
     if quantity.has_levels:
         empty = {"index": None} if optional else {}
@@ -306,7 +294,7 @@ def _edit(case: Case, value_input: ValueInput, typed: Any) -> None:
     quantity = value_input.quantity
     if quantity.kind == "date" and isinstance(typed, str):
         typed = typed_moment(typed)
-    set_value(case, quantity.name, None if typed is None else float(quantity.encoded(typed)))
+    open_row.set_value(case, quantity.name, None if typed is None else float(quantity.encoded(typed)))
 
 
 def _mark(case: Case, value_input: ValueInput) -> None:

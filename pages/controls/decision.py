@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from pages.controls.text import text
-from pages.controls.widgets import bound
+from pages.controls.widgets import bound, switch
 from pages.shell import state
 from upslope.data.spread import as_typed, decimals_of, power_of_ten
 from upslope.data.units import Quantity
@@ -17,15 +17,12 @@ from upslope.experiment.pair import Pair
 
 def decision_controls(pair: Pair) -> None:
     """Two widgets, for a horizontal container."""
-    bound(
-        st.segmented_control,
+    switch(
         "A high prediction is",
-        [True, False],
+        {True: "Good", False: "Bad"},
         key="high-is-good",
         value=pair.experiment.decision.high_is_good,
         change=lambda good: state.edit(decision=state.experiment().decision.edit(high_is_good=good)),
-        format_func={True: "Good", False: "Bad"}.get,
-        required=True,
     )
     cutoff_input(pair)
 

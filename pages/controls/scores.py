@@ -1,4 +1,4 @@
-"""Explore's table of scores, and the history of what has been tried."""
+"""The table of scores, and the history of what has been tried."""
 
 from html import escape
 from uuid import uuid4
@@ -11,7 +11,6 @@ from pages.shell import state
 from pages.shell.viewer import viewer
 from pages.shell.work import labelled
 from upslope.experiment.pair import Pair
-from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.pair.diagnostics import what_was_tuned
 from upslope.explain.pair.gap import cautions
 from upslope.explain.pair.history import History, Trial, returning
@@ -23,7 +22,7 @@ def scores(pair: Pair) -> list[ScoreLine]:
     lines = score_lines(pair, labelled("Scoring the held-out rows"))
     note = f"Differences are constrained minus {text(pair.reference_label.word)}."
     note += " Audit says whether they are more than chance."
-    if pair.experiment.model == "forest":
+    if pair.experiment.kind.is_bagged:
         note += " Signs also smooth a forest, so a lower error here does not show that they fit the data."
     st.subheader(f"On {len(pair.test):,} held-out rows", anchor=False, help=note)
     heads = "".join(f'<th scope="col">{escape(model.name)}</th>' for model in pair.labels)
@@ -32,7 +31,9 @@ def scores(pair: Pair) -> list[ScoreLine]:
         f"<tbody>{''.join(map(_row, lines))}</tbody></table>"
     )
     place = st.empty()  # Always there, or the last run's notes would stay while a full fit is awaited.
-    notes = ["With no constraint yet, the two models are the same."] * (pair.constrained is pair.reference)
+    notes = []
+    if pair.constrained is pair.reference:
+        notes.append("With no constraint yet, the two models are the same.")
     if not pair.preview and (chosen := what_was_tuned(pair.experiment)):
         notes.append(f"{chosen} See Settings.")
     for caution in cautions(pair, labelled("Scoring the held-out rows")):
@@ -65,7 +66,7 @@ def history(score: ScoreLine) -> None:
 
 
 def keep_svm_trial(pair: Pair, score: ScoreLine) -> None:
-    """A return to an earlier SVM replaces the order and the threshold, so the present ones must be listed."""
+    """Add the SVM's order and threshold to the history, since a return to an earlier trial replaces them."""
     chosen = pair.experiment.active_order or pair.experiment.svm.threshold != "median"
     if chosen and not viewer().awaited:
         _tried().record(pair.experiment, state.table(), score)
@@ -76,7 +77,7 @@ def _tried() -> History:
 
 
 def _radio_key(number: int) -> str:
-    """A new widget whenever the server moves the choice, so a late report of the old one does nothing."""
+    """A new key whenever the server moves the choice, so that a late click on the old widget is ignored."""
     key = st.session_state.get("history-key", "history-0")
     if st.session_state.get(key) != number:
         viewer().bindings.pop(key, None)
@@ -95,5 +96,5 @@ def _row(line: ScoreLine) -> str:
 
 
 def _summary(trial: Trial) -> str:
-    signs, model = counted(len(trial.experiment.active_signs), "sign"), MODEL_NAMES[trial.experiment.model]
+    signs, model = counted(len(trial.experiment.active_signs), "sign"), trial.experiment.kind.title
     return f"{trial.score.name} {trial.score.constrained} · {signs} · {model}"

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 import plotly.graph_objects as go
 import streamlit as st
 
+from pages.shell import state
 from pages.shell.viewer import Binding, Viewer, viewer
 from pages.shell.work import Cancelled
 from upslope.charts.style import CONFIG, least_width
+from upslope.data.units import Quantity
 from upslope.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -33,10 +35,35 @@ def bound(
     old = me.bindings.get(key)
     if old is None or old.page != me.page or key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
-    replaced = [] if old is None else old.replaced + [old.shown] * (old.shown != value)
+    replaced = [] if old is None else list(old.replaced)
+    if old is not None and old.shown != value:
+        replaced.append(old.shown)
     me.bindings[key] = binding = Binding(value, change, me.page, replaced)
     binding.shown = widget(*arguments, key=key, **options)
     return binding.shown
+
+
+def switch(label: str, names: Mapping[Any, str], **options: Any) -> Any:
+    """A `bound` row of buttons, of which one is always on. `names` has each value's words."""
+    return bound(st.segmented_control, label, list(names), format_func=names.get, required=True, **options)
+
+
+def dropdown(label: str, names: Mapping[Any, str], **options: Any) -> Any:
+    """A `bound` select box. `names` has each value's words."""
+    return bound(st.selectbox, label, list(names), format_func=names.get, **options)
+
+
+def feature_picker(label: str, quantities: Mapping[str, Quantity], **options: Any) -> str:
+    """A select box for the feature that every page shows."""
+    names = {name: quantity.label for name, quantity in quantities.items()}
+    shown = state.feature() if state.feature() in names else next(iter(names))
+    return dropdown(label, names, value=shown, change=state.select_feature, **options)
+
+
+def search_box(label: str, key: str) -> str:
+    """What the viewer has typed so far, in lower case."""
+    box = partial(st.text_input, type="search", live=True, label_visibility="collapsed")
+    return box(label, key=key, placeholder=label).casefold()
 
 
 def action(label: str, do: Callable[[], object], *, key: str, **options: Any) -> None:
@@ -130,7 +157,10 @@ def number_box(*arguments: Any, value: float, **options: Any) -> None:
 
 
 def tabs(views: Mapping[str, tuple[str, Callable[..., None]]], *arguments: Any) -> None:
-    """`views` has each tab's label and what draws it, under the name that links know it by."""
+    """A page's tabs. Only the open one runs, and it is part of the link.
+
+    `views` maps each tab's name in links to its label and to the function that draws it from `arguments`.
+    """
     me, page, first = viewer(), viewer().page, next(iter(views))
     names = {label: name for name, (label, _) in views.items()}
     if me.tabs.get(page) not in views.keys() - {first}:

@@ -1,4 +1,4 @@
-"""The list of columns: what each holds, what it is for, its missing-value codes and its order."""
+"""The list of columns: what each holds and is for, its special and missing-value codes, and its order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from pages.controls.text import text
-from pages.controls.widgets import action, bound, chart, paged
+from pages.controls.widgets import action, bound, chart, paged, search_box
 from pages.data_parts.setup import set_role, set_roles
 from pages.shell import state
 from pages.shell.work import cached
@@ -75,15 +75,7 @@ def _listed(columns: tuple[ColumnRole, ...]) -> Sequence[tuple[int, ColumnRole]]
     if len(found) <= _A_PAGE:
         return found
     with st.container(horizontal=True, vertical_alignment="center"):
-        label = "Find a column or a role"
-        sought = st.text_input(
-            label,
-            key="find-column",
-            type="search",
-            live=True,
-            placeholder=label,
-            label_visibility="collapsed",
-        ).casefold()
+        sought = search_box("Find a column or a role", "find-column")
         found = [(at, one) for at, one in found if sought in f"{one.name} {_ROLES[one.role]}".casefold()]
         shown = paged(found, _A_PAGE, key="columns-page")
     if not found:
@@ -102,7 +94,9 @@ def _column(place: int, column: ColumnRole) -> None:
     )
     about, bars, missing, role, more = _row()
     title = f":gray[{text(name)}]" if column.role == "ignored" else f"**{text(name)}**"
-    summary = profile.summary[:_LONGEST_SUMMARY] + "…" * (len(profile.summary) > _LONGEST_SUMMARY)
+    summary = profile.summary
+    if len(summary) > _LONGEST_SUMMARY:
+        summary = f"{summary[:_LONGEST_SUMMARY]}…"
     lines = [f":small[:gray[{text(summary)}]]", *(f":small[*{text(line)}*]" for line in profile.remarks)]
     about.markdown("  \n".join([title, *lines]))
     bars.html(distribution_strip(profile))
@@ -243,7 +237,7 @@ class _Draft:
     def order(self) -> list[str]:
         """The last level needs no click."""
         left = [level for level in self.levels if level not in self.picked]
-        return self.picked + left * (len(left) == 1)
+        return [*self.picked, *left] if len(left) == 1 else self.picked
 
 
 def make_ordered(name: str) -> None:
@@ -268,6 +262,7 @@ def stop_ordering(name: str) -> None:
 
 
 def order_panel(place: int, name: str) -> None:
+    """Part of the page and not a menu, so that a stray click loses nothing."""
     draft = _drafts()[name]
     order, complete = draft.order, len(draft.order) == len(draft.levels)
     alike = cached(orderable_alike, state.table(), state.experiment().roles, name, draft.levels)
@@ -282,7 +277,8 @@ def order_panel(place: int, name: str) -> None:
             format_func=lambda each: text(draft.levels[each]),
             selection_mode="multi",
         )
-        st.markdown(" → ".join([f"**{text(level)}**" for level in order] + ["…"] * (not complete)))
+        chain = [f"**{text(level)}**" for level in order]
+        st.markdown(" → ".join(chain if complete else [*chain, "…"]))
         if alike:
             bound(
                 st.checkbox,

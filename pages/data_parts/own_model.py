@@ -160,7 +160,7 @@ def _under_review(reference: Reference) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(gap=None, width="stretch"):
             st.subheader(f"Your model: {text(reference.name)}", anchor=False)
-            private = " Only you can see it." * (not (own.shipped or is_served(own)))
+            private = "" if own.shipped or is_served(own) else " Only you can see it."
             st.caption(text(model_in_words(own, reference) + private))
         bound(
             st.text_input,

@@ -1,4 +1,4 @@
-"""The policy: every rule, reason, code, order, label and unit as one small table, to load, paste or save."""
+"""The columns' labels and units, and the policy table, which holds those and every rule, code and order."""
 
 from dataclasses import replace
 from functools import partial
@@ -114,13 +114,14 @@ def _apply(content: bytes, name: str, count: int) -> None:
 
 
 def _outcome() -> None:
-    """Of the last policy that was applied to this table."""
+    """Say what the last policy that was applied to this table did."""
     digest, summary, unmatched = st.session_state.get("policy-outcome", ("", "", ()))
     with st.container(key="policy-outcome-box"):
         if digest != state.table().digest:
             return
         st.success(text(summary), icon=":material/check:")
         if unmatched:
-            more = [f"And {len(unmatched) - _MOST_LISTED:,} more."] * (len(unmatched) > _MOST_LISTED)
-            listing = "\n".join(f"- {text(each)}" for each in (*unmatched[:_MOST_LISTED], *more))
+            listing = "\n".join(f"- {text(each)}" for each in unmatched[:_MOST_LISTED])
+            if len(unmatched) > _MOST_LISTED:
+                listing += f"\n- And {len(unmatched) - _MOST_LISTED:,} more."
             st.warning(listing, title="What did not match", icon=":material/warning:")

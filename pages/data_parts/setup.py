@@ -7,9 +7,9 @@ from typing import Any
 import streamlit as st
 
 from pages.controls.text import show_error, text
-from pages.controls.widgets import action, bound, number_box
+from pages.controls.widgets import action, bound, dropdown, number_box
 from pages.shell import state
-from pages.shell.uploads import hold_test_file, table_box
+from pages.shell.uploads import ask_how_to_read, hold_test_file, read_privately, table_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of, possible_roles, with_role
@@ -77,7 +77,7 @@ def target_settings(dataset: Dataset) -> None:
             change=lambda name: set_role(name, "target"),
         )
         if classes:
-            # No class is blank, so the blank stands for none.
+            # No class has an empty name, so the empty option can stand for predicting the number.
             as_number = roles.positive is None or not is_text(table.frame[roles.target])
             bound(
                 st.selectbox,
@@ -113,20 +113,18 @@ def _target_sentence(dataset: Dataset, roles: Roles, n_classes: int) -> str:
 
 def holdout_settings(parts: Parts) -> None:
     holdout = state.experiment().holdout
-    # A way whose column the viewer has yet to choose is not in the experiment.
+    # A way of holding out rows enters the experiment only once its column has been chosen.
     asked_for, way = st.session_state.get("holdout-asked", (None, None))
     way, column = (
         (way, None) if asked_for == (state.table().digest, holdout) else (holdout.by, holdout.column)
     )
     with st.container(horizontal=True):
-        bound(
-            st.selectbox,
+        dropdown(
             "Hold out",
-            list(_WAYS),
+            _WAYS,
             key="holdout-by",
             value=way,
             change=_hold_out_by,
-            format_func=_WAYS.get,
             help="Use dates if the model will predict the future, and groups if one customer or house can "
             "have several rows. To review your own model, name rows that it was not trained on.",
         )
@@ -231,18 +229,16 @@ def test_file_box() -> None:
     file = table_box("A second file, with the test rows", key="test-file")
     if file is None or file.file_id == st.session_state.get("test-file-seen"):
         return
-    answers = st.session_state.setdefault("test-file-options", {})
-    options = answers.get(file.file_id, state.experiment().source.with_its_levels(ReadOptions()))
+    key = f"test-answer-{file.file_id}"
+    options = st.session_state.get(key, state.experiment().source.with_its_levels(ReadOptions()))
     me, earlier = viewer(), viewer().test_file
     try:
-        reading = file.getvalue(), file.name, options
-        hold_test_file(table := cached(uploads.read_upload, *reading, label="Reading the file", private=True))
+        table = read_privately(uploads.read_upload, file.getvalue(), file.name, options)
+        hold_test_file(table)
         state.adopt(with_test_file(state.experiment(), table, options))
     except AmbiguousFile as question:
         st.info(text(question.cause), icon=":material/help:")
-        for index, (value, label) in enumerate(question.choices.items()):
-            answer = {file.file_id: replace(options, **{question.option: value})}
-            st.button(text(label), key=f"test-answer-{index}", on_click=answers.update, args=(answer,))
+        ask_how_to_read(question, options, key)
     except InputError as error:
         me.test_file = earlier
         show_error(error)

@@ -1,4 +1,4 @@
-"""The viewer's own file: taking it in, and asking whatever it leaves open."""
+"""Getting a table: the viewer's own file, with the questions that it leaves open, or one from OpenML."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,9 +8,9 @@ from typing import Any
 import streamlit as st
 
 from pages.controls.text import show_error, text
-from pages.controls.widgets import action, bound
+from pages.controls.widgets import action, bound, dropdown
 from pages.shell import state
-from pages.shell.uploads import refuse_file, table_box
+from pages.shell.uploads import read_privately, refuse_file, table_box
 from pages.shell.viewer import viewer
 from pages.shell.work import Cancelled, cached, forget
 from upslope.data.limits import MAX_COLUMNS, MAX_ROWS
@@ -125,13 +125,10 @@ def read_for_model(own: OwnModel) -> None:
     upload = _kept()
     if upload is None or upload.opened != state.table().digest:
         return
-    if (options := options_for(own, upload.options)) != upload.options:
-        reading = upload.data, upload.name, options
-        if (
-            cached(uploads.read_upload, *reading, label="Reading the file", private=True).digest
-            != upload.opened
-        ):
-            _read_again(upload, options)
+    if (options := options_for(own, upload.options)) == upload.options:
+        return
+    if read_privately(uploads.read_upload, upload.data, upload.name, options).digest != upload.opened:
+        _read_again(upload, options)
 
 
 def _options_menu(upload: _Upload) -> None:
@@ -152,14 +149,12 @@ def _options_menu(upload: _Upload) -> None:
         for option, (label, choices) in _CHOICES.items():
             chosen = getattr(upload.options, option)
             labels = {"auto": "Work it out"} | ({} if chosen is None else {chosen: str(chosen)}) | choices
-            bound(
-                st.selectbox,
+            dropdown(
                 label,
-                list(labels),
+                labels,
                 key=f"reading-{option}",
                 value="auto" if chosen is None else chosen,
-                change=lambda new, option=option: _read_with(upload, option, None if new == "auto" else new),  # type: ignore[misc]
-                format_func=labels.get,
+                change=lambda new, option=option: _read_with(upload, option, None if new == "auto" else new),
             )
         if upload.options != ReadOptions():
             label = "Start again" if upload.options.sheet is None else "Choose another sheet"
@@ -189,7 +184,7 @@ def _keep_levels(upload: _Upload, words: list[str]) -> None:
 
 
 def _read_again(upload: _Upload, options: ReadOptions) -> None:
-    """The columns are the same, so the settings stay."""
+    """Read the file with other options that leave its columns the same, and keep the viewer's settings."""
     before, table = state.experiment(), state.table()
     was_open, upload.options = upload.opened == table.digest, options
     _read(upload)
@@ -219,8 +214,7 @@ def _read(upload: _Upload, target: str | None = None) -> None:
     """Open the file, or note why not. The same table again keeps the experiment that the viewer has on it."""
     table = None
     try:
-        reading = upload.data, upload.name, upload.options
-        table = cached(uploads.read_upload, *reading, label="Reading the file", private=True)
+        table = read_privately(uploads.read_upload, upload.data, upload.name, upload.options)
         state.reserve_table(table)
         start = cached(_first_experiment, table, upload.options, target, label="Looking at the columns")
         if start.source != state.experiment().source:

@@ -1,4 +1,8 @@
-"""Streamlit's sessions: whose each one is, and closing those whose tabs have gone."""
+"""Streamlit's sessions: whose each one is, and closing those whose tabs have gone.
+
+This is the only module that uses what Streamlit's public interface does not offer, so pyproject.toml allows
+one minor release of it. Run tests/browser/test_serving.py and test_links.py before allowing another.
+"""
 
 import asyncio
 import gc
@@ -44,7 +48,7 @@ def register_tab(quotas: "Quotas") -> "TabUsage":
     """For a new tab. Its person is their account if they have signed in, or else their browser."""
     session = session_id()
     usage = quotas.enter(session, st.user.get("sub") or st.context.cookies.get(_COOKIE) or session)
-    _closers[session] = session_closer()
+    _closers[session] = _session_closer()
     return usage
 
 
@@ -55,7 +59,8 @@ async def close_abandoned(quotas: "Quotas") -> None:
         await asyncio.sleep(_SWEEP)
         gone = {}
         for session, usage in quotas.usages().items():
-            usage.closed = None if is_connected(session) else usage.closed or monotonic()
+            connected = runtime.get_instance().is_active_session(session)
+            usage.closed = None if connected else usage.closed or monotonic()
             if usage.closed is not None:
                 gone[session] = monotonic() - usage.closed
         crowded = bool(gone) and quotas.is_crowded()
@@ -70,7 +75,7 @@ async def drop_old_downloads() -> None:
     """Streamlit drops generated files only as runs end, so an idle server would keep them for ever."""
     while True:
         await asyncio.sleep(_session_lifetime() / 3)
-        expire_downloads()
+        runtime.get_instance().media_file_mgr.remove_orphaned_files()  # A file is gone after two calls.
 
 
 def _session_lifetime() -> float:
@@ -92,12 +97,8 @@ def drop_upload(file_id: str) -> None:
     run.uploaded_file_mgr.remove_file(run.session_id, file_id)
 
 
-def is_connected(session: str) -> bool:
-    return runtime.get_instance().is_active_session(session)
-
-
-def session_closer() -> Callable[[], None]:
-    """What closes this run's session, later and from the server's own thread."""
+def _session_closer() -> Callable[[], None]:
+    """A function that closes this run's session, for the server's own thread to call later."""
     session, state = session_id(), _this_run().session_state
 
     def close() -> None:
@@ -106,11 +107,6 @@ def session_closer() -> Callable[[], None]:
         state._state.__init__()
 
     return close
-
-
-def expire_downloads() -> None:
-    """A file that was generated for a download button is gone after two calls."""
-    runtime.get_instance().media_file_mgr.remove_orphaned_files()
 
 
 def _this_run() -> Any:

@@ -9,7 +9,7 @@ from pages.controls.text import show_error, text
 from pages.controls.widgets import bound
 from pages.share_parts.common import copy_button, download_after_run
 from pages.shell import entry, state
-from pages.shell.uploads import table_box
+from pages.shell.uploads import read_privately, table_box
 from pages.shell.work import cached
 from upslope.charts.audit import signed_label
 from upslope.data.reading import AmbiguousFile
@@ -46,10 +46,8 @@ def _reasons() -> None:
     standing = any(
         reason_for(experiment, name) for name in experiment.signs.keys() - experiment.reasons.keys()
     )
-    st.caption(
-        "Your reasons go into the link, the file and the first screen of the report."
-        + " Until you type one, the report gives this example's own." * standing
-    )
+    about = "Your reasons go into the link, the file and the first screen of the report."
+    st.caption(f"{about} Until you type one, the report gives this example's own." if standing else about)
     for name, sign in experiment.active_signs.items():
         bound(
             st.text_input,
@@ -68,7 +66,7 @@ def _give_reason(name: str, reason: str) -> None:
 
 def _link() -> None:
     st.subheader("Link", anchor=False)
-    if not entry.parameters():
+    if not entry.link_query():
         st.caption("This experiment is too large for a link. Save it as a file instead.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -76,7 +74,7 @@ def _link() -> None:
             "It opens at", list(_PAGES), default="Explore", required=True, key="link-page"
         )
         here, name = st.context.url or "", _PAGES[page]
-        link = f"{urljoin(here, './' if name == 'explore' else name)}?{urlencode(entry.parameters(name))}"
+        link = f"{urljoin(here, './' if name == 'explore' else name)}?{urlencode(entry.link_query(name))}"
         copy_button("Copy", link, "link")
     with st.container(key="link"):
         st.code(link, language=None)
@@ -135,11 +133,10 @@ def _with_table(experiment: Experiment, key: str) -> tuple[Experiment, Table] | 
     file = table_box(f"It was made on **{text(source.name)}**. Give that file too, or a newer one.", key=key)
     if file is None:
         return None if lacking_columns(experiment, table) else _offer(experiment, table, current)
-    read = partial(cached, label="Reading the file", private=True)
-    if own := read(_own_table, source, file.getvalue()):
+    if own := read_privately(_own_table, source, file.getvalue()):
         return experiment, own
     try:
-        source, table = read(uploads.read_like, source, file.getvalue(), file.name)
+        source, table = read_privately(uploads.read_like, source, file.getvalue(), file.name)
     except AmbiguousFile as question:
         remedy = "Upload the file on the Data page, which asks, and then open the experiment again."
         raise InputError(f"{question.cause} {remedy}") from question

@@ -1,6 +1,7 @@
-"""What a viewer arrives at: their link's experiment, the served file, or the default preset."""
+"""What a viewer arrives at: their link's experiment, the served file, or the default preset.
 
-from dataclasses import replace
+The address bar always holds the experiment, the open tab, the feature, and What-if's row.
+"""
 
 import streamlit as st
 
@@ -8,11 +9,8 @@ from pages.controls.text import show_error, text
 from pages.controls.widgets import action
 from pages.server.sessions import went_back
 from pages.server.shared import SERVED, SERVED_FILE, open_served
-from pages.shell import lessons as learn
-from pages.shell import open_row as what_if
-from pages.shell import state
-from pages.shell.lessons import known_table
-from pages.shell.uploads import ask_for_lacking, table_box
+from pages.shell import lessons, open_row, state
+from pages.shell.uploads import ask_for_lacking, ask_how_to_read, read_privately, table_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.presets import KING_COUNTY
@@ -40,7 +38,7 @@ def enter() -> bool:
         me.link.pop("e", None)  # The experiment is open, and only the place on the page still waits.
         return False
     if me.link:
-        restore_place(me.link)
+        _restore_place(me.link)
         me.link = {}
     return True
 
@@ -49,7 +47,7 @@ def _follow_link(query: dict[str, str]) -> bool:
     wanted, own = from_link(query["e"]), viewer().own
     if isinstance(wanted, Sealed):
         held = own[1] if own and wanted.fits(own[1]) else None
-        table = held or known_table(wanted) or _served_table(wanted) or _ask_for_file(wanted)
+        table = held or lessons.known_table(wanted) or _served_table(wanted) or _ask_for_file(wanted)
         if table is None:
             return False
         state.adopt(wanted.open(table), table)
@@ -101,7 +99,7 @@ def _ask_for_file(sealed: Sealed) -> Table | None:
     if file is None:
         return None
     try:
-        table = cached(read_linked, sealed, file.getvalue(), label="Reading the file", private=True)
+        table = read_privately(read_linked, sealed, file.getvalue())
         sealed.open(table)
     except InputError as error:
         with problem:
@@ -126,7 +124,9 @@ def _open_default() -> bool:
             state.adopt(*cached(open_served, options, label="Reading the file"))
             return True
         except AmbiguousFile as question:
-            _ask_how_to_read(question, options)
+            st.title("One question about the file")
+            st.markdown(text(question.cause))
+            ask_how_to_read(question, options, "served-options")
             return False
         except InputError as error:
             viewer().notice = f"{SERVED_FILE.name} could not be opened, so this is an example. {error}"
@@ -134,38 +134,30 @@ def _open_default() -> bool:
     return True
 
 
-def _ask_how_to_read(question: AmbiguousFile, options: ReadOptions) -> None:
-    st.title("One question about the file")
-    st.markdown(text(question.cause))
-    for index, (value, label) in enumerate(question.choices.items()):
-        answer = {"served-options": replace(options, **{question.option: value})}
-        st.button(text(label), key=f"answer-{index}", on_click=st.session_state.update, args=(answer,))
-
-
-def parameters(page: str | None = None) -> dict[str, str]:
+def link_query(page: str | None = None) -> dict[str, str]:
     """The query of a link to what the viewer sees, or would on another page. Empty if it is too long."""
     me, query = viewer(), {"feature": state.feature()}
     if tab := me.tabs.get(page or me.page):
         query["tab"] = tab
     if state.row() is not None:
         query["row"] = str(state.row())
-    if edits := what_if.edits_for_link():
+    if edits := open_row.edits_for_link():
         query["edits"] = edits
-    query |= learn.choices_for_link()
+    query |= lessons.choices_for_link()
     link = to_link(state.experiment())
     return query | {"e": link} if len(link) <= MAX_LENGTH else {}
 
 
-def write() -> None:
+def write_address() -> None:
     # Writing would add an entry to the browser's history, and so undo a press of Back.
-    if not went_back() and (query := parameters()) != st.query_params.to_dict():
+    if not went_back() and (query := link_query()) != st.query_params.to_dict():
         st.query_params.from_dict(query)
 
 
-def restore_place(query: dict[str, str]) -> None:
+def _restore_place(query: dict[str, str]) -> None:
     me, number = viewer(), query.get("row", "")
     state.work().feature, me.tabs[me.page] = query.get("feature"), query.get("tab", "")
     known = number.isdecimal() and len(number) < 10 and int(number) < len(state.parts().dataset.table.frame)
     state.select_row(int(number) if known else None)
-    what_if.restore_edits(query.get("edits", ""))
-    learn.restore_choices(query)
+    open_row.restore_edits(query.get("edits", ""))
+    lessons.restore_choices(query)

@@ -8,7 +8,6 @@ import streamlit as st
 from pages.controls.text import show_error, text
 from pages.controls.widgets import action, apply_changes
 from pages.shell import entry, state
-from pages.shell.entry import enter
 from pages.shell.sidebar import sidebar
 from pages.shell.uploads import drop_unseen_files
 from pages.shell.viewer import viewer
@@ -36,17 +35,17 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
     try:
         apply_changes()
         _switch(name, pages)
-        entered = enter()
+        entered = entry.enter()
         if me.notice:
             with notice.container():
                 _show_notice(me.notice)
         elif me.notes:
             notice.info(text(" ".join(me.notes)), icon=":material/info:")
         if entered:
-            entry.write()
+            entry.write_address()
             _draw(name, pages[name])
             _switch(name, pages)
-            entry.write()
+            entry.write_address()
             drop_unseen_files(me)
             state.await_full_fit()
             while me.afterwards:
@@ -91,7 +90,7 @@ def _switch(name: str, pages: Mapping[str, Any]) -> None:
         st.rerun()
     if destination is not None and destination in pages:
         me.page = destination
-        st.switch_page(pages[destination], query_params=entry.parameters())
+        st.switch_page(pages[destination], query_params=entry.link_query())
 
 
 def _resume() -> None:

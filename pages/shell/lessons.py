@@ -14,7 +14,7 @@ from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.table import Table
 from upslope.experiment.link import Sealed
-from upslope.experiment.settings import MODEL_NAMES, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.explain.words.phrases import counted
 from upslope.lessons.noise import open_world, world_named
 
@@ -86,10 +86,10 @@ def way_back() -> None:
         seen[name] += 1
         if experiment != state.experiment():
             signs = counted(len(experiment.active_signs), "sign")
-            about = f"{work.table.title} · {MODEL_NAMES[experiment.model]} · {signs}"
+            about = f"{work.table.title} · {experiment.kind.title} · {signs}"
+            label = f"Back to {name} ({seen[name]})" if seen[name] > 1 else f"Back to {name}"
             action(
-                text(f"Back to {name}" + f" ({seen[name]})" * (seen[name] > 1))
-                + f"  \n:small[{text(about)}]",
+                f"{text(label)}  \n:small[{text(about)}]",
                 partial(_go_back, work),
                 key=f"way-back-{hash(experiment)}",
                 icon=":material/undo:",

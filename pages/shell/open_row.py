@@ -24,8 +24,8 @@ def current_case(pair: Pair) -> Case:
     return Case(pair, number, {name: value for name, value in _edits().items() if name in pair.dataset.X})
 
 
-def open_row(number: int) -> None:
-    """A step of one passes over rows that are not in use."""
+def choose_row(number: int) -> None:
+    """Open a row by its number. The box's arrows skip rows that are not in use."""
     dataset, step = state.parts().dataset, number - (state.row() or 0)
     if abs(step) == 1 and len(onward := dataset.X.index[(dataset.X.index - number) * step >= 0]):
         number = int(onward.min() if step > 0 else onward.max())

@@ -10,10 +10,10 @@ import streamlit as st
 
 from pages.audit_parts.common import open_advice
 from pages.controls.text import text
-from pages.controls.widgets import action, bound, paged
+from pages.controls.widgets import action, bound, dropdown, feature_picker, paged, search_box, switch
 from pages.shell import state
 from pages.shell.lessons import way_back
-from pages.shell.sidebar_model import model_settings
+from pages.shell.sidebar_model import model_choice, model_settings
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.presets import PRESETS
@@ -21,12 +21,15 @@ from upslope.data.spread import as_typed
 from upslope.data.units import Quantity
 from upslope.experiment.opening import describe_features
 from upslope.experiment.review.reviewing import restarted
-from upslope.experiment.settings import MODEL_NAMES, Rank, Source
+from upslope.experiment.settings import Rank, Source
 from upslope.explain.words.signs import refusal_text, shape_text
 from upslope.model.signs import FREE, MARKS, Shape, Sign
 
 _FEATURES_A_PAGE = 20
 _OWN, _NEW = "own", "new"
+_SHAPES = {shape: MARKS[shape] for shape in ("down", "free", "up")}
+_SHAPES |= {shape: f"{MARKS[shape]} {shape}" for shape in ("peak", "valley")}
+_RANKS: dict[str, Rank | None] = {"worst": "worst", "apart": None, "best": "best"}
 
 
 def sidebar(page: str) -> None:
@@ -36,7 +39,7 @@ def sidebar(page: str) -> None:
         way_back()
         _dataset()
         if page != "svm":
-            _model()
+            model_choice()
         _setup(page)
         _signs(page)
 
@@ -50,14 +53,12 @@ def _dataset() -> None:
         upload = earlier.kind == "upload"
         titles[digest] = f"{earlier.name} (upload it again)" if upload else f"OpenML {earlier.name}"
     titles[_NEW] = "Your own table…"
-    bound(
-        st.selectbox,
+    dropdown(
         "Dataset",
-        list(titles),
+        titles,
         key="dataset",
         value=source.name if source.kind == "preset" else _OWN,
         change=_change_dataset,
-        format_func=titles.get,
     )
 
 
@@ -80,21 +81,6 @@ def _earlier_tables() -> dict[str, Source]:
     sources = {work.experiment.source.name: work.experiment.source for work in me.tables.values()}
     held = me.own[0].source.name if me.own else None
     return {each.digest: each for each in sources.values() if each.kind != "preset" and each.name != held}
-
-
-def _model() -> None:
-    bound(
-        st.segmented_control,
-        "Model",
-        list(MODEL_NAMES),
-        key="model",
-        value=state.experiment().model,
-        change=lambda model: state.edit(model=model),
-        format_func={"forest": "Forest", "boosting": "Boosting", "svm": "SVM"}.get,
-        required=True,
-        width="stretch",
-        label_visibility="collapsed",
-    )
 
 
 def _setup(page: str) -> None:
@@ -147,30 +133,17 @@ def _signs(page: str) -> None:
         else:
             about = "See which signs the data support."
             action("Suggest", open_advice, key="suggest-signs", type="tertiary", help=about)
-        action(
-            "Reset",
-            _reset,
-            key="reset",
-            type="tertiary",
-            help="Go back to this table's first signs and settings.",
-        )
-        shape_menu()
-    if refusal := refusal_text(experiment.edit(model="svm", reference=None) if page == "svm" else experiment):
+        about = "Go back to this table's first signs and settings."
+        action("Reset", _reset, key="reset", type="tertiary", help=about)
+        _shape_menu()
+    if refusal := refusal_text(state.svm_experiment() if page == "svm" else experiment):
         st.warning(text(refusal))
     names = _listed(experiment.features)
     descriptions = cached(describe_features, state.parts().dataset)
-    signable, places = (
-        set(experiment.roles.signable),
-        {name: i for i, name in enumerate(experiment.roles.features)},
-    )
+    signable = set(experiment.roles.signable)
     with st.container(key="signs", gap="xsmall"):
         for name in names:
-            _sign(
-                name,
-                descriptions[name],
-                places[name],
-                experiment.sign(name) if name in signable else None,
-            )
+            _sign(name, descriptions[name], experiment.sign(name) if name in signable else None)
 
 
 def _reset() -> None:
@@ -183,14 +156,7 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
         return names
     table, signs = state.table(), state.experiment().signs
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        sought = st.text_input(
-            "Find a feature",
-            key="find",
-            type="search",
-            live=True,
-            placeholder="Find a feature",
-            label_visibility="collapsed",
-        ).casefold()
+        sought = search_box("Find a feature", "find")
         only_signed = st.toggle("Signed", key="only-signed")
     found = tuple(
         name
@@ -203,21 +169,21 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
     return paged(found, _FEATURES_A_PAGE, key="signs-page", current=state.feature())
 
 
-def _sign(name: str, description: str, place: int, sign: Sign | None) -> None:
+def _sign(name: str, description: str, sign: Sign | None) -> None:
+    """One feature's line. `sign` is None for a feature that cannot take one."""
     quantity = state.experiment().quantity(state.table(), name)
     shown = sign or FREE
-    description = shape_text(quantity, shown) if shown.turns else description
+    shapes, key = ["down", "free", "up"], f"sign-{state.experiment().roles.features.index(name)}"
+    if shown.turns:
+        description, shapes, key = shape_text(quantity, shown), [*shapes, shown.shape], f"{key}-{shown.shape}"
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
         st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
-        bound(
-            st.segmented_control,
+        switch(
             f"Sign of {text(name)}",
-            ["down", "free", "up", *[shown.shape] * shown.turns],
-            key=f"sign-{place}" + f"-{shown.shape}" * shown.turns,
+            {shape: MARKS[shape] for shape in shapes},
+            key=key,
             value=shown.shape,
             change=partial(_set_sign, name),
-            format_func=MARKS.get,
-            required=True,
             disabled=sign is None,
             label_visibility="collapsed",
             wrap=False,
@@ -225,15 +191,12 @@ def _sign(name: str, description: str, place: int, sign: Sign | None) -> None:
 
 
 def _set_sign(name: str, shape: Shape) -> None:
-    set_shape(name, shape)
+    _set_shape(name, shape)
     viewer().sign_clicked = True
 
 
-_SHAPES: tuple[Shape, ...] = ("down", "free", "up", "peak", "valley")
-_RANKS: dict[str, Rank | None] = {"worst": "worst", "apart": None, "best": "best"}
-
-
-def shape_menu() -> None:
+def _shape_menu() -> None:
+    """What the three-way control leaves out: a peak or valley, its turn, and the ranks of special codes."""
     menu = st.popover(
         "More",
         key="shape-menu",
@@ -243,42 +206,23 @@ def shape_menu() -> None:
     )
     if menu.open:
         with menu, st.container(width=380):
-            _menu()
+            _shape_settings()
 
 
-def set_shape(name: str, shape: Shape) -> None:
+def _set_shape(name: str, shape: Shape) -> None:
     state.set_signs({name: state.experiment().sign(name).reshaped(shape)})
     state.select_feature(name)
 
 
-def _menu() -> None:
+def _shape_settings() -> None:
     experiment, quantities = state.experiment(), state.parts().dataset.quantities
     names = [name for name in experiment.roles.signable if name in quantities]
     if not names:
         st.caption("No feature in use has a direction. Order a category's levels on the Data page.")
         return
-    name = state.feature() if state.feature() in names else names[0]
+    name = feature_picker("Rule for", {name: quantities[name] for name in names}, key="shape-feature")
     sign = experiment.sign(name)
-    bound(
-        st.selectbox,
-        "Rule for",
-        names,
-        key="shape-feature",
-        value=name,
-        change=state.select_feature,
-        format_func=lambda name: quantities[name].label,
-    )
-    bound(
-        st.segmented_control,
-        "Shape",
-        _SHAPES,
-        key="shape",
-        value=sign.shape,
-        change=partial(set_shape, name),
-        format_func=lambda shape: MARKS[shape] + f" {shape}" * Sign(shape).turns,
-        required=True,
-        width="stretch",
-    )
+    switch("Shape", _SHAPES, key="shape", value=sign.shape, change=partial(_set_shape, name), width="stretch")
     if sign.turns:
         _turn(quantities[name], sign)
     else:
@@ -329,9 +273,10 @@ def _ranks(quantity: Quantity, sign: Sign) -> None:
             width="stretch",
         )
     way = "lower" if experiment.decision.high_is_good else "higher"
+    hint = "" if sign else " Give the feature a sign to rank its codes."
     st.caption(
         f"A code that is best never gives a {way} prediction than an ordinary value. One that is apart has "
-        "an effect of its own, outside the rule." + " Give the feature a sign to rank its codes." * (not sign)
+        f"an effect of its own, outside the rule.{hint}"
     )
 
 

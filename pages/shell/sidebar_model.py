@@ -1,4 +1,4 @@
-"""The target's form and each model's few key settings."""
+"""The choice of model, the target's form, and each model's few key settings."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from pages.controls.text import text
-from pages.controls.widgets import action, bound
+from pages.controls.widgets import action, bound, dropdown, switch
 from pages.shell import state
 from upslope.data.spread import as_typed, power_of_ten
 from upslope.errors import InputError
@@ -22,12 +22,25 @@ _LEAF_ROWS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _LEAF_HELP = "More rows in each leaf give smoother curves."
 
 
+def model_choice() -> None:
+    switch(
+        "Model",
+        {model: name for model, (name, _) in _PANELS.items()},
+        key="model",
+        value=state.experiment().model,
+        change=lambda model: state.edit(model=model),
+        width="stretch",
+        label_visibility="collapsed",
+    )
+
+
 def model_settings() -> None:
     experiment = state.experiment()
     with st.container(width=320):
-        if experiment.roles.positive is None and experiment.model != "svm":
+        if experiment.roles.positive is None and not experiment.kind.gives_score:
             _target()
-        {"forest": _forest, "boosting": _boosting, "svm": svm_settings}[experiment.model]()
+        _, panel = _PANELS[experiment.model]
+        panel()
 
 
 def svm_settings() -> None:
@@ -47,11 +60,12 @@ def svm_settings() -> None:
 def _threshold() -> None:
     experiment = state.experiment()
     target, threshold = experiment.quantity(state.table(), experiment.roles.target), experiment.svm.threshold
-    cut = state.parts(experiment.edit(model="svm", reference=None)).dataset.threshold
+    cut = state.parts(state.svm_experiment()).dataset.threshold
     assert cut is not None
+    label = f"Yes means {text(target.axis_title)} above"
     bound(
         partial(st.number_input, value=None),
-        f"Yes means {text(target.axis_title)} above" + " (the median)" * (threshold == "median"),
+        f"{label} (the median)" if threshold == "median" else label,
         key="svm-threshold",
         value=as_typed(cut),
         change=lambda new: _change("svm", "threshold")("median" if new is None else new),
@@ -63,15 +77,12 @@ def _threshold() -> None:
 
 def _target() -> None:
     experiment = state.experiment()
-    bound(
-        st.segmented_control,
+    switch(
         f"Predict {text(experiment.quantity(state.table(), experiment.roles.target).label)}",
-        [False, True],
+        {False: "As it is", True: "Logged"},
         key="log-target",
         value=experiment.logs_target,
         change=lambda logged: state.edit(log_target=logged),
-        format_func={False: "As it is", True: "Logged"}.get,
-        required=True,
         disabled=LOSSES[experiment.loss].link != "identity",
         width="stretch",
         help="Logged, the model thinks in percentages, which suits prices. Charts stay in real units.",
@@ -84,15 +95,12 @@ def _forest() -> None:
     _slider("forest", "min_samples_leaf", "Fewest rows in a leaf", _LEAF_ROWS, help=_LEAF_HELP)
     shares = (0.1, 0.2, 1 / 3, 0.5, 0.75, 1.0)
     _slider("forest", "max_features", "Features tried at each split", shares, format_func="{:.0%}".format)
-    bound(
-        st.segmented_control,
+    switch(
         "How signs are enforced",
-        list(_RULES),
+        _RULES,
         key="forest-monotone_rule",
         value=state.experiment().forest.monotone_rule,
         change=_change("forest", "monotone_rule"),
-        format_func=_RULES.get,
-        required=True,
         width="stretch",
         help="Both guarantee the signs. Bounds is the rule of scikit-learn and XGBoost, and costs a forest "
         "much more accuracy.",
@@ -162,14 +170,12 @@ def _tunable(experiment: Experiment) -> None:
 
 def _loss() -> None:
     experiment = state.experiment()
-    bound(
-        st.selectbox,
+    dropdown(
         "Loss",
-        list(_LOSSES),
+        _LOSSES,
         key="loss",
         value=experiment.loss,
         change=lambda loss: state.edit(boosting=state.experiment().boosting.with_loss(loss)),
-        format_func=_LOSSES.get,
     )
     if experiment.loss == "tweedie":
         about = "Near 1 the target is like a count, and near 2 like an amount whose noise grows with it."
@@ -192,20 +198,17 @@ def _slider(
     change: Callable[[Any], None] | None = None,
     **options: Any,
 ) -> None:
-    """A value from a link or a file that lies between the usual stops becomes one of them."""
+    """A slider for one setting. A value between the usual stops, as from a link, gets a stop of its own."""
     value = getattr(getattr(shown or state.experiment(), group), name)
     options.setdefault("format_func", "{:g}".format)
     stops = sorted({value, *stops})
-    bound(
-        st.select_slider,
-        label,
-        stops,
-        key=f"{group}-{name}",
-        value=value,
-        change=change or _change(group, name),
-        **options,
-    )
+    change = change or _change(group, name)
+    bound(st.select_slider, label, stops, key=f"{group}-{name}", value=value, change=change, **options)
 
 
 def _change(group: str, name: str) -> Callable[[Any], None]:
     return lambda value: state.edit(**{group: getattr(state.experiment(), group).edit(**{name: value})})
+
+
+# Each kind of model's name on its button, and its panel of settings.
+_PANELS = {"forest": ("Forest", _forest), "boosting": ("Boosting", _boosting), "svm": ("SVM", svm_settings)}

@@ -36,7 +36,7 @@ def svm_experiment() -> Experiment:
 
 
 def table() -> Table:
-    """With the viewer's model and test file, if the experiment names them."""
+    """The open table, with the viewer's model and test file if the experiment names them."""
     return _opened()[1]
 
 
@@ -46,7 +46,7 @@ def edit(**changes: Any) -> None:
 
 
 def set_signs(signs: Mapping[str, SignLike]) -> None:
-    """The other features keep theirs."""
+    """Set some features' signs. The other features keep theirs."""
     adopt(experiment().with_signs(signs))
 
 
@@ -170,7 +170,7 @@ def _needs_tuning(of: Experiment, train: Dataset) -> bool:
 
 
 def label_preview() -> None:
-    """A run begins with this too, since the last one's results stay on the screen until it replaces them."""
+    """Show the preview's banner. Each run does so first, as the last run's results are still on screen."""
     me = viewer()
     if me.preview_note and me.banner is not None:
         me.banner.warning(me.preview_note, title="Preview", icon=":material/hourglass_top:")
@@ -192,7 +192,7 @@ def _key(source: Source) -> tuple[str, str]:
 
 
 def _keep(kept: TableWork, new: Experiment) -> None:
-    """An edit is an encoded value, so it holds only while its column is read in the same way."""
+    """Record the experiment. A What-if edit is an encoded value, so it is dropped if its column changes."""
     if kept.edits and new.roles != (old := kept.experiment.roles):
         same = {column.name for column in {*old.columns} & {*new.roles.columns} if column.role != "category"}
         kept.edits = {name: value for name, value in kept.edits.items() if name in same}

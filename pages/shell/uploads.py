@@ -1,4 +1,7 @@
-"""Viewers' files: each counts against their share of memory, and is dropped once its box has gone."""
+"""Viewers' files: their boxes, holding a model and a test file, and asking for those that a link names.
+
+Each file counts against its viewer's share of memory, and is dropped once its box has gone.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +16,8 @@ from pages.server.sessions import drop_upload
 from pages.server.shared import QUOTAS, is_served
 from pages.shell import state
 from pages.shell.viewer import Viewer, viewer
-from pages.shell.work import cached
-from upslope.data.reading import SUFFIXES
+from pages.shell.work import Result, cached
+from upslope.data.reading import SUFFIXES, AmbiguousFile, ReadOptions
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment.given_files import lacking_model, lacking_test_file
@@ -31,7 +34,7 @@ def table_box(label: str, key: str, **options: Any) -> UploadedFile | None:
 
 
 def model_box(label: str, key: str, **options: Any) -> UploadedFile | None:
-    """It takes any name, since the bytes decide the format, and a pickle should be told why it is refused."""
+    """Any file name is accepted: the bytes decide the format, and a refused pickle gets an explanation."""
     return _box(label, None, key, **options)
 
 
@@ -47,6 +50,18 @@ def _box(label: str, suffixes: Sequence[str] | None, key: str, **options: Any) -
         except Full as error:
             refuse_file(error)
     return file
+
+
+def read_privately(reader: Callable[..., Result], *arguments: Any) -> Result:
+    """`cached` for reading a viewer's file, whose result no other viewer may get."""
+    return cached(reader, *arguments, label="Reading the file", private=True)
+
+
+def ask_how_to_read(question: AmbiguousFile, options: ReadOptions, key: str) -> None:
+    """A button for each answer. A click stores the options with that answer in the session, under `key`."""
+    for index, (value, label) in enumerate(question.choices.items()):
+        answer = {key: replace(options, **{question.option: value})}
+        st.button(text(label), key=f"{key}-{index}", on_click=st.session_state.update, args=(answer,))
 
 
 def refuse_file(error: Full) -> NoReturn:
@@ -77,7 +92,7 @@ def offered() -> Offer | None:
 
 
 def offer(new: Offer | None) -> None:
-    """Raises `Full`."""
+    """Keep a model while its questions are asked. Raises `Full` if there is no room for it."""
     _count(viewer().model, new.own if new else None)
     st.session_state["model-offer"] = new
 
@@ -149,8 +164,7 @@ def _ask_for_model(wanted: Reference) -> bool:
 
 def _ask_for_test_file(wanted: Source) -> bool:
     def take(file: UploadedFile) -> None:
-        reading = wanted, file.getvalue()
-        hold_test_file(cached(table_of, *reading, label="Reading the file", private=True))
+        hold_test_file(read_privately(table_of, wanted, file.getvalue()))
         state.adopt(state.experiment())
 
     return _ask(

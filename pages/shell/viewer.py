@@ -44,8 +44,8 @@ class Viewer:
     opened: tuple[Experiment, Table] | None = None
     own: tuple[Experiment, Table] | None = None  # the latest work on a table that is no preset
     tables: dict[tuple[str, str], TableWork] = field(default_factory=dict)  # by kind and digest
-    model: OwnModel | None = None  # the latest that the viewer has given, like the next
-    test_file: Table | None = None
+    model: OwnModel | None = None  # the latest that the viewer has given
+    test_file: Table | None = None  # the latest that the viewer has given
     table_bytes: int = 0  # of the open table
     link: dict[str, str] | None = None  # the query still to be opened; None until it has been read
     page: str = ""
