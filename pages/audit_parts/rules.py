@@ -18,8 +18,7 @@ from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.links.finding import open_links
 from upslope.explain.links.words import with_caveat
-from upslope.explain.words.phrases import uncapitalised
-from upslope.explain.words.signs import outside_text
+from upslope.explain.words.phrases import outside_text, uncapitalised
 
 _MARKS = {
     "proved": ":green[:material/check_circle:]",

@@ -8,8 +8,7 @@ from pages.shell import state
 from upslope.experiment.opening import with_tolerance
 from upslope.experiment.pair import Pair
 from upslope.explain.rules import Rule
-from upslope.explain.violations.fall_words import move_word, size_text
-from upslope.explain.words.phrases import percent
+from upslope.explain.words.phrases import move_word, percent, size_text
 
 
 def how_badly(pair: Pair, rule: Rule) -> None:

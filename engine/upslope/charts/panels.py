@@ -11,7 +11,7 @@ from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.text import shortened
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
-from upslope.explain.words.signs import turn_text
+from upslope.explain.words.phrases import turn_text
 from upslope.model.codes import code_text
 from upslope.model.schema import Column
 from upslope.model.signs import Sign

@@ -8,9 +8,7 @@ import pandas as pd
 
 from upslope.cli.audit import Audit, Check
 from upslope.explain.proof import Verdict
-from upslope.explain.violations.fall_words import severity_text
-from upslope.explain.words.phrases import apart, counted, joined
-from upslope.explain.words.signs import ranks_text, turn_text
+from upslope.explain.words.phrases import apart, counted, joined, ranks_text, severity_text, turn_text
 
 _CLAIMS = {
     "up": "never falls as {} rises",

@@ -11,8 +11,7 @@ from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.signed_fits import TooFewRows
 from upslope.explain.evidence.trends import Trend
 from upslope.explain.links import finding
-from upslope.explain.words.differences import change_text
-from upslope.explain.words.phrases import counted, joined, named, outcome, uncapitalised
+from upslope.explain.words.phrases import change_text, counted, joined, named, outcome, uncapitalised
 from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign
 from upslope.trees.boosted.losses import LossName
 

@@ -17,8 +17,7 @@ from upslope.explain.cost import LEVEL, Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
 from upslope.explain.rules import check_sign
-from upslope.explain.words.differences import amount, change_text, interval_text
-from upslope.explain.words.phrases import apart, counted, joined
+from upslope.explain.words.phrases import amount, apart, change_text, counted, interval_text, joined
 from upslope.model.estimator import Model
 
 BOOSTED = "Tuned boosting"

@@ -15,10 +15,19 @@ from upslope.explain.curves import Curves, trace
 from upslope.explain.pair.comparison import sample_of, severity_of, spread_of
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
-from upslope.explain.violations.fall_words import move_word, size_text
 from upslope.explain.violations.falls import Severity
-from upslope.explain.words.phrases import apart, counted, joined, named, outcome, percent
-from upslope.explain.words.signs import claim_text, scope_text
+from upslope.explain.words.phrases import (
+    apart,
+    claim_text,
+    counted,
+    joined,
+    move_word,
+    named,
+    outcome,
+    percent,
+    scope_text,
+    size_text,
+)
 from upslope.model.estimator import Model
 from upslope.model.signs import Sign
 

@@ -14,8 +14,7 @@ from upslope.explain.links.finding import open_links
 from upslope.explain.links.words import with_caveat
 from upslope.explain.pair import gap
 from upslope.explain.pair.scores import metric_lines
-from upslope.explain.words.phrases import counted, outcome
-from upslope.explain.words.text_table import Cell, TextTable
+from upslope.explain.words.phrases import Cell, TextTable, counted, outcome
 
 
 class Summary(NamedTuple):

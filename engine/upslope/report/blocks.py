@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 
 from upslope.experiment.pair import Call, Pair
 from upslope.explain.proof import Status
-from upslope.explain.words.text_table import Cell, TextTable
+from upslope.explain.words.phrases import Cell, TextTable
 
 MOST_CHARTS = 12  # In one section.
 

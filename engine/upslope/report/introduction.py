@@ -1,8 +1,7 @@
 """The paragraph under the report's title."""
 
 from upslope.experiment.pair import Pair
-from upslope.explain.words.phrases import counted, outcome
-from upslope.explain.words.text_table import Cell
+from upslope.explain.words.phrases import Cell, counted, outcome
 from upslope.report.blocks import Text
 
 

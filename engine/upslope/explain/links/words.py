@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from upslope.experiment.pair import Pair
 from upslope.explain.links.finding import OpenLink
-from upslope.explain.violations.fall_words import size_text
-from upslope.explain.words.phrases import counted, joined, named, outcome, percent
+from upslope.explain.words.phrases import counted, joined, named, outcome, percent, size_text
 from upslope.model.signs import ARROWS
 
 

@@ -18,10 +18,8 @@ from upslope.experiment.opening import chosen_tolerance, cutoff
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.ale import ale
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice
-from upslope.explain.violations.fall_words import size_text
 from upslope.explain.violations.falls import Falls, Severity, falls_along, falls_of, usual_tolerance
-from upslope.explain.words.phrases import named
-from upslope.explain.words.signs import demand_text
+from upslope.explain.words.phrases import demand_text, named, size_text
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign

@@ -14,8 +14,7 @@ from upslope.explain.cost import LEVEL, Difference
 from upslope.explain.pair.comparison import responses
 from upslope.explain.pair.scores import metric_lines
 from upslope.explain.pricing import held_out_difference
-from upslope.explain.words.differences import amount, brief_text, change_text, interval_text
-from upslope.explain.words.phrases import counted
+from upslope.explain.words.phrases import amount, brief_text, change_text, counted, interval_text
 
 TITLE = "The gap between the two models"
 HOW_TO_READ = (

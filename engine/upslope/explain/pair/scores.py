@@ -13,9 +13,8 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import wrong_way_share
 from upslope.explain.metrics import Metric, metrics_for
 from upslope.explain.pair.comparison import Responses, responses, severity_of, signed_dependences
-from upslope.explain.violations.fall_words import size_text
 from upslope.explain.violations.falls import Severity
-from upslope.explain.words.phrases import percent
+from upslope.explain.words.phrases import percent, size_text
 from upslope.model.estimator import Model
 
 _PLAIN = Quantity("score")

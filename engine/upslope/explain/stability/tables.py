@@ -5,8 +5,7 @@ from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.stability.groups import FEWEST_ROWS
 from upslope.explain.stability.measures import SMALL, SMALL_CLASS, Figures, Measure, Measures
 from upslope.explain.stability.study import MUCH, SOME, Drift, Shift, Study
-from upslope.explain.words.phrases import counted
-from upslope.explain.words.text_table import Cell, TextTable
+from upslope.explain.words.phrases import Cell, TextTable, counted
 
 ALL_ROWS = "All held-out rows"
 

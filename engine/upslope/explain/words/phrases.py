@@ -1,9 +1,16 @@
 """Small pieces of the audit's sentences."""
 
+import math
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from upslope.arrays import Floats
 from upslope.data.units import Quantity
+from upslope.experiment.pair import Pair
+from upslope.experiment.settings import Experiment
+from upslope.explain.cost import LEVEL, Difference
+from upslope.explain.violations.falls import Severity
+from upslope.model.signs import Sign
 
 
 def percent(share: float) -> str:
@@ -50,3 +57,181 @@ def apart(quantity: Quantity, encoded: Floats) -> tuple[str, str]:
         if first != second or encoded[0] == encoded[1]:
             break
     return first, second
+
+
+def amount(difference: Difference, size: float) -> str:
+    """The size of a cost or of an end of its interval: "1.2%", or "0.004" of AUC."""
+    if difference.relative:
+        return percent(abs(size))
+    return "under 0.0001" if 0 < abs(size) < 1e-4 else f"{abs(size):.{4 if 0 < abs(size) < 0.01 else 3}f}"
+
+
+def change_text(difference: Difference, cost: float | None = None) -> str:
+    """How the metric moves, such as "1.2% higher", for the cost or for an end of its interval."""
+    cost = difference.cost if cost is None else cost
+    way = "lower" if (cost > 0) == difference.higher_is_better else "higher"
+    return f"{amount(difference, cost)} {way}" if cost else "unchanged"
+
+
+def range_text(difference: Difference) -> str:
+    """The interval from the metric's lowest value to its highest, which for AUC starts at the larger cost."""
+    ends = sorted((difference.low, difference.high), reverse=difference.higher_is_better)
+    return " to ".join(change_text(difference, end) for end in ends)
+
+
+def interval_text(difference: Difference) -> str:
+    return f"{LEVEL:.0%} interval: {range_text(difference)}"
+
+
+def brief_text(difference: Difference) -> str:
+    """The change and its interval, for a reader who knows no statistics."""
+    if difference.low == difference.high:
+        return change_text(difference)
+    return f"{change_text(difference)} (allowing for chance, from {range_text(difference)})"
+
+
+class Cell(NamedTuple):
+    text: str
+    small: str = ""  # a quieter second line
+    tone: Literal["", "constrained", "reference", "doubt", "bad"] = ""
+
+
+class TextTable(NamedTuple):
+    """Each line begins with its name. The first `text_columns` hold words, and the others figures."""
+
+    header: list[Cell]
+    lines: list[list[Cell]]
+    text_columns: int = 1
+
+    def divided(self, most: int) -> list["TextTable"]:
+        """Tables of about equal width, each with the text columns and at most `most` of the others."""
+        words, count = self.text_columns, len(self.header) - self.text_columns
+        each = math.ceil(count / math.ceil(count / most))
+        rows = [self.header, *self.lines]
+        parts = ([row[:words] + row[words + at :][:each] for row in rows] for at in range(0, count, each))
+        return [TextTable(header, lines, words) for header, *lines in parts]
+
+
+_MOST_NAMED = 3
+
+
+def turn_text(quantity: Quantity, sign: Sign) -> str:
+    """Where a peak or a valley turns, in real units."""
+    if sign.turn is None:
+        return "one turning point"
+    if quantity.kind != "number" or isinstance(sign.turn, str):
+        return str(sign.turn)
+    return quantity.format(quantity.real(sign.turn), 4 if quantity.logged else 8)
+
+
+def shape_text(quantity: Quantity, sign: Sign) -> str:
+    """Such as "Valley at 45"."""
+    return sign.shape.capitalize() + ("" if sign.turn is None else f" at {turn_text(quantity, sign)}")
+
+
+def claim_text(quantity: Quantity, sign: Sign) -> str:
+    """What follows the response's name: "never falls as age rises"."""
+    first, second = ("falls", "rises")[:: sign.first_direction]
+    claim = f"never {first} as {named(quantity)} rises"
+    if sign.turns:
+        claim += f" to {turn_text(quantity, sign)}, and never {second} after that"
+    return claim + ranks_text(quantity, sign)
+
+
+def ranks_text(quantity: Quantity, sign: Sign) -> str:
+    """What follows a claim, if it ranks codes."""
+    ends = {"lowest": sign.lowest, "highest": sign.highest}
+    return "".join(
+        f"; it is {end} for {joined([*map(quantity.show, codes)])}" for end, codes in ends.items() if codes
+    )
+
+
+def demand_text(quantity: Quantity, sign: Sign, response: str) -> str:
+    """Such as "Increasing age must never lower the predicted price"."""
+    if not sign.turns:
+        verb = "lower" if sign.direction > 0 else "raise"
+        return f"Increasing {named(quantity)} must never {verb} {response}"
+    way = "rise and then fall" if sign.shape == "peak" else "fall and then rise"
+    where = "" if sign.turn is None else f", turning at {turn_text(quantity, sign)}"
+    return f"With {named(quantity)}, {response} may only {way}{where}"
+
+
+def why_question(sign: Sign) -> str:
+    if sign.turns:
+        return f"Why must the prediction have one {sign.shape}?"
+    return f"Why must more never {'lower' if sign.direction > 0 else 'raise'} the prediction?"
+
+
+def outside_text(pair: Pair, feature: str) -> str:
+    """Which of the table's values of a signed feature its rule says nothing about, if any."""
+    quantity, values, ranked = (
+        pair.dataset.quantities[feature],
+        pair.dataset.X[feature],
+        pair.sign(feature).ranked,
+    )
+    counts = {
+        str(code): int((values == code.value).sum()) for code in quantity.codes if code.value not in ranked
+    }
+    counts |= {"no value": gaps} if (gaps := int(values.isna().sum())) else {}
+    if not counts:
+        return ""
+    kinds = joined([f"the {counted(count, 'row')} with {what}" for what, count in counts.items()])
+    remedy = " Rank a code as the best or the worst value to bring it in." * (len(counts) > bool(gaps))
+    return f"These lie outside the rule, being neither high nor low: {kinds}.{remedy}"
+
+
+def scope_text(pair: Pair) -> str:
+    """The inputs that the rules cover: all of them, unless the table has values that lie outside a rule."""
+    gaps, coded = [], []
+    for name, sign in pair.signs.items():
+        quantity = pair.dataset.quantities[name]
+        gaps += [named(quantity)] * bool(pair.dataset.X[name].isna().any())
+        coded += [named(quantity)] * any(code.value not in sign.ranked for code in quantity.codes)
+    kind = "unranked" if any(sign.ranked for sign in pair.signs.values()) else "special"
+    outside = [
+        f"{what} {joined(names) if len(names) <= _MOST_NAMED else counted(len(names), 'feature')}"
+        for what, names in ((f"the {kind} codes of", coded), ("missing values of", gaps))
+        if names
+    ]
+    return f"except for {' and '.join(outside)}" if outside else "for every input"
+
+
+def refusal_text(experiment: Experiment) -> str:
+    """What the SVM does with peaks and valleys, if the experiment has any that it cannot take."""
+    taken = experiment.active_signs
+    names = [name for name in experiment.features if experiment.sign(name) and name not in taken]
+    if not names:
+        return ""
+    return (
+        "The SVM cannot take a peak or a valley, because its score is a straight line in each feature. "
+        f"It leaves {joined(names)} free. Forests and boosting keep the rule."
+    )
+
+
+def size_text(response: Quantity, size: float) -> str:
+    """The size of a change in real units, to three figures. A chance changes by points."""
+    shown = response.format(float(f"{size:.3g}"))
+    if response.kind == "share":
+        return "1 point" if shown == "1%" else f"{shown.removesuffix('%')} points"
+    return shown
+
+
+def move_word(sign: Sign) -> str:
+    """What the response does when it breaks this sign."""
+    return {1: "fall", -1: "rise"}.get(sign.direction, "wrong-way move")
+
+
+def severity_text(found: Severity, sign: Sign, response: Quantity) -> str:
+    """The sizes, the share beyond the tolerance and, if there is a cut-off, the decisions that flip."""
+    rows, move = counted(found.n_rows, "row"), move_word(sign)
+    if not found.worst:
+        return f"None of the {rows} has a {move}."
+    typical, worst, tolerance = (
+        size_text(response, size) for size in (found.typical, found.worst, found.tolerance)
+    )
+    some = f"{percent(found.share)} of the {rows} have" if found.share else f"None of the {rows} has"
+    text = f"The typical {move} is {typical} and the worst {worst}. {some} one of more than {tolerance}."
+    if found.flips is None:
+        return text
+    flips = counted(found.flips, "decision") if found.flips else "no decision"
+    return f"{text} At the cut-off of {response.format(found.cutoff)}, {flips} can flip the wrong way."

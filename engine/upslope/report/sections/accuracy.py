@@ -6,8 +6,7 @@ from upslope.explain.pair import comparison, diagnostics, interval, svm
 from upslope.explain.pair.diagnostics import never_negative, quantile_note
 from upslope.explain.pair.plain_scores import accuracy_in_words
 from upslope.explain.pair.scores import metric_lines
-from upslope.explain.words.phrases import counted
-from upslope.explain.words.text_table import Cell, TextTable
+from upslope.explain.words.phrases import Cell, TextTable, counted
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 from upslope.report.privacy import most_groups
 

@@ -3,7 +3,7 @@
 from upslope.charts.audit import cost_figure
 from upslope.explain import pricing
 from upslope.explain.metrics import RMSE
-from upslope.explain.words.differences import brief_text
+from upslope.explain.words.phrases import brief_text
 from upslope.report.blocks import Answer, Block, Chart, Part, Section, Subject, Text
 
 

@@ -3,9 +3,7 @@
 from upslope.charts.audit import counterexample_figure
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
-from upslope.explain.violations.fall_words import size_text
-from upslope.explain.words.phrases import counted, percent
-from upslope.explain.words.text_table import Cell, TextTable
+from upslope.explain.words.phrases import Cell, TextTable, counted, percent, size_text
 from upslope.report.blocks import MOST_CHARTS, Block, Chart, Part, Section, Subject, Text
 
 _MOST_MOVES = 3

@@ -9,7 +9,7 @@ from upslope.data.spread import Spread
 from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.effects.svm_weights import prominent
 from upslope.explain.pair import comparison, svm
-from upslope.explain.words.text_table import Cell
+from upslope.explain.words.phrases import Cell
 from upslope.report.blocks import MOST_CHARTS, Block, Chart, Part, Section, Subject, Text
 from upslope.report.privacy import common_weights, shown_spreads
 

@@ -4,8 +4,7 @@ from upslope.experiment.pair import Pair
 from upslope.experiment.settings import Experiment
 from upslope.explain.pair import svm
 from upslope.explain.pair.gap import model_notes
-from upslope.explain.words.phrases import counted, percent
-from upslope.explain.words.text_table import Cell, TextTable
+from upslope.explain.words.phrases import Cell, TextTable, counted, percent
 from upslope.report.blocks import Block, Listing, Section, Subject, Text
 
 _KINDS = {"number": "Number", "date": "Date", "ordered": "Ordered category", "category": "Category"}
