@@ -18,8 +18,7 @@ from pages.shell.viewer import viewer
 from pages.shell.work import NotReady, cached, if_ready, labelled
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.heat import heat_figures
-from upslope.charts.multiples import chosen, multiples_figure
+from upslope.charts.multiples import chosen, heat_figures, multiples_figure
 from upslope.charts.quality import MOST_FEATURES, calibration_figure, importance_figure, rates_figure
 from upslope.charts.style import with_type_size
 from upslope.charts.text import table_html

@@ -9,8 +9,7 @@ from upslope import BoostedRegressor, ice
 from upslope.charts import panels
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.feature_axis import MOST_LEVELS, FeatureAxis
-from upslope.charts.heat import heat_figures
-from upslope.charts.multiples import chosen, multiples_figure
+from upslope.charts.multiples import chosen, heat_figures, multiples_figure
 from upslope.charts.quality import calibration_figure, importance_figure, rates_figure
 from upslope.charts.row import row_figure
 from upslope.data.spread import spreads

@@ -21,6 +21,7 @@ from upslope.model.signs import FREE, Sign, SignLike
 
 # From dark to light, so that the order survives colour blindness, and apart from the two models' colours.
 RAMP = ("#9560e0", "#4a86a8", "#1fa88c", "#6cbf45", "#c2bd1c")
+SIDE_BY_SIDE = 560  # The least width of two panels.
 
 
 class Group(NamedTuple):
@@ -30,7 +31,7 @@ class Group(NamedTuple):
 
 
 def colour_groups(values: Floats, quantity: Quantity) -> list[Group]:
-    """Rows that are in no group are grey."""
+    """Divide the rows into a few coloured groups by their values. Rows that are in none are grey."""
     members = row_groups(values, len(RAMP), quantity.kind == "category")
     shades = np.linspace(0, len(RAMP) - 1, len(members)).round().astype(int)
     groups = [
@@ -50,9 +51,6 @@ def colour_groups(values: Floats, quantity: Quantity) -> list[Group]:
 def _span(values: Floats, quantity: Quantity) -> str:
     low, high = (shortened(quantity.show(end), 24) for end in (values.min(), values.max()))
     return low if low == high else f"{low.removesuffix(f' {quantity.unit}')} to {high}"
-
-
-SIDE_BY_SIDE = 560  # The least width of two panels.
 
 
 @dataclass(frozen=True)
@@ -122,7 +120,10 @@ def curves_figure(
     layout = frame(panels, y_axis)
     layout["shapes"] = [line for panel in panels for line in panel.turn(constrained.column, Sign.of(sign))]
     if count > 1:
-        layout["annotations"] += [panel.heading(model.label) for model, panel in placed]
+        layout["annotations"] += [
+            style.heading(model.label, panel.domain[0], xanchor="left", yanchor="top")
+            for model, panel in placed
+        ]
     return style.figure(
         traces, look.height, SIDE_BY_SIDE if count > 1 else 0, hovermode="x unified", **layout
     )
@@ -208,18 +209,9 @@ def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterat
 
 def _swatch(group: Group) -> Trace:
     """A legend entry in which the group's colour can be made out."""
-    look = {
-        "type": "scatter",
-        "mode": "markers",
-        "marker": {"color": group.colour, "size": 11, "symbol": "square"},
-    }
-    return look | {
-        "x": [None],
-        "y": [None],
-        "name": group.name,
-        "legendgroup": group.name,
-        "showlegend": True,
-    }
+    marker = {"color": group.colour, "size": 11, "symbol": "square"}
+    entry = {"name": group.name, "legendgroup": group.name, "showlegend": True}
+    return entry | {"type": "scatter", "mode": "markers", "marker": marker, "x": [None], "y": [None]}
 
 
 def _level_names(axis: FeatureAxis) -> list[str]:

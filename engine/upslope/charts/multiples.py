@@ -1,4 +1,4 @@
-"""Small multiples: both models' PDPs for every feature.
+"""Overviews of both models' partial dependence: a card for every feature, and heat maps over two.
 
 All the cards lie on one pair of hidden axes, a unit square each, since a browser takes milliseconds for every
 real subplot. A card is a bar, which makes the whole of it clickable.
@@ -13,10 +13,12 @@ import plotly.graph_objects as go
 from upslope.arrays import Floats, Ints
 from upslope.charts import panels, style
 from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.text import shortened, width, wrapped
+from upslope.charts.text import plain, rewrapped, shortened, width, wrapped
 from upslope.data.spread import Spread
 from upslope.data.units import Quantity
+from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.curves import Dependence
+from upslope.explain.surface import Surface
 from upslope.explain.words.phrases import apart
 from upslope.model.signs import FREE, Sign, SignLike
 
@@ -26,6 +28,9 @@ _TITLE_LETTERS, _SMALL_LETTERS = 21.5, 26
 LEFT, RIGHT, BOTTOM, TOP = 0.07, 0.93, 0.2, 0.62
 # A card's y range is at least this share of the widest, so that a negligible effect looks flat.
 LEAST_RANGE = 0.12
+# Viridis without its darkest end, which would vanish on a dark page.
+SCALE = [[0, "#482878"], [0.25, "#355f8d"], [0.5, "#21918c"], [0.75, "#5ec962"], [1, "#fde725"]]
+_DOT = {"color": "rgba(255,255,255,0.75)", "size": 3.5, "line": {"color": "#0006", "width": 0.5}}
 
 
 class _Card(NamedTuple):
@@ -159,14 +164,8 @@ def _labels(cards: list[_Card], corners: Floats, target: Quantity) -> list[dict[
     titles, heights, lows, highs = [], [], [], []
     for card in cards:
         quantity, values = card.axis.quantity, card.axis.values
-        titles.append(
-            "<br>".join(
-                map(
-                    style.plain,
-                    wrapped(quantity.label + f" {card.sign.mark}" * bool(card.sign), _TITLE_LETTERS),
-                )
-            )
-        )
+        title = f"{quantity.label} {card.sign.mark}" if card.sign else quantity.label
+        titles.append("<br>".join(map(style.plain, wrapped(title, _TITLE_LETTERS))))
         ends = dict.fromkeys(_rounded(end, card.ends, target) for end in card.ends)
         heights.append(" to ".join(_within(list(ends), target, _SMALL_LETTERS - 3)))
         room = _SMALL_LETTERS - (11 if card.apart.size else 1)
@@ -193,7 +192,7 @@ def _labels(cards: list[_Card], corners: Floats, target: Quantity) -> list[dict[
 
 
 def _within(ends: list[str], quantity: Quantity, room: float) -> list[str]:
-    """The ends of a range, which give up their unit and then their middles until they fit together."""
+    """Fit the two ends of a range into `room` letters: drop their unit, and then shorten them."""
     bare = [end.removesuffix(f" {quantity.unit}") for end in ends]
     for fewer in (ends, [*bare[:-1], ends[-1]], bare):
         if width("".join(fewer)) <= room:
@@ -208,3 +207,57 @@ def _rounded(value: float, ends: Floats, target: Quantity) -> str:
 
 
 _INERT: dict[str, Any] = {"type": "scatter", "hoverinfo": "skip", "unselected": {"marker": {"opacity": 1}}}
+
+
+def heat_figures(
+    surfaces: Mapping[ModelLabel, Surface],
+    across: FeatureAxis,
+    up: FeatureAxis,
+    target: Quantity,
+    rows: Floats,
+    height: int = 460,
+) -> dict[ModelLabel, go.Figure]:
+    """A figure for each model, so that a narrow page can stack them.
+
+    `rows` (n, 2), encoded, are drawn as dots to show where the data lie.
+    """
+    grid = surfaces[CONSTRAINED]
+    inside = across.shows(rows[:, 0]) & up.shows(rows[:, 1])
+    dots = {"x": across.scattered(rows[inside, 0]), "y": up.scattered(rows[inside, 1]), "marker": _DOT}
+    dots |= {"type": "scatter", "mode": "markers", "hoverinfo": "skip", "showlegend": False}
+    firsts, seconds = _named(across.quantity, grid.across), _named(up.quantity, grid.up)
+    heights = {model: target.real(found.average) for model, found in surfaces.items()}
+    ends = [float(end(list(heights.values()))) for end in (np.min, np.max)]
+    colours = {"colorscale": SCALE, "cmin": ends[0], "cmax": ends[1], "colorbar": _colour_bar(target, ends)}
+
+    def figure(model: ModelLabel) -> go.Figure:
+        hover = [
+            [
+                f"{first}<br>{second}<br><b>{plain(target.format(z))}</b>"
+                for first, z in zip(firsts, line, strict=True)
+            ]
+            for second, line in zip(seconds, heights[model].tolist(), strict=True)
+        ]
+        heat = {
+            "type": "heatmap",
+            "x": across.cells(grid.across),
+            "y": up.cells(grid.up),
+            "z": heights[model],
+        }
+        heat |= {"name": plain(model.name), "coloraxis": "coloraxis", "text": hover, "hoverinfo": "text"}
+        x_axis, y_axis = (axis.layout(showgrid=False) for axis in (across, up))
+        return style.figure([heat, dots], height, coloraxis=colours, xaxis=x_axis, yaxis=y_axis)
+
+    return {model: figure(model) for model in surfaces}
+
+
+def _named(quantity: Quantity, encoded: Floats) -> list[str]:
+    return [plain(f"{quantity.label}: {quantity.format(real)}") for real in quantity.real(encoded)]
+
+
+def _colour_bar(target: Quantity, ends: list[float]) -> dict[str, Any]:
+    ticks = style.axis(target, range=ends)
+    bar = {key: value for key, value in ticks.items() if key.startswith(("tick", "separate"))}
+    place = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "xpad": 14}
+    title = {"text": rewrapped(ticks["title"]["text"], 24, 3), "side": "top"}
+    return bar | place | {"title": title, "thickness": 10, "outlinewidth": 0, "nticks": 4}

@@ -10,12 +10,21 @@ from upslope.charts import style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.text import shortened
 from upslope.data.units import Quantity
-from upslope.experiment.labels import ModelLabel
 from upslope.explain.words.phrases import turn_text
 from upslope.model.codes import code_text
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
 
+Trace = dict[str, Any]
+
+STRIP = 0.1  # The histogram's share of the height.
+SLOT, MOST_SLOTS = 0.08, 0.4  # One slot's share of the figure's width, and all slots' share of a panel's.
+GAP = 0.03
+HEADING = 0.06
+# A bold line's wrong-way mark lies under it and is this much wider, so that its own colour still shows.
+CASING = 4
+DODGE = {"constrained": 0.18, "reference": -0.18}  # By role: keeps two models' markers apart at one level.
+_QUIET = {"type": "scatter", "mode": "lines", "hoverinfo": "skip", "showlegend": False}
 # Relative to a curve's height: a smaller move is rounding in the change of units, and could not be drawn.
 ROUNDING = 1e-14
 
@@ -28,7 +37,10 @@ class Path(NamedTuple):
 
 
 def whole(x: Floats, curves: Floats) -> Path:
-    """Every (rows, k) curve, without the points inside flat stretches."""
+    """(rows, k) curves as one path, without the points inside flat stretches.
+
+    A browser draws a few long traces far faster than many short ones.
+    """
     moves = curves[:, 1:] != curves[:, :-1]
     kept = np.ones(curves.shape, bool)
     kept[:, 1:-1] = moves[:, :-1] | moves[:, 1:]
@@ -45,11 +57,12 @@ def wrong_way(x: Floats, curves: Floats, directions: Ints) -> Path:
 
 
 def joined(paths: list[Path]) -> Path:
-    return Path(*(np.concatenate(parts) for parts in zip(*paths, strict=True))) if paths else _NOTHING
+    nothing = Path(np.zeros(0), np.zeros(0))
+    return Path(*(np.concatenate(parts) for parts in zip(nothing, *paths, strict=True)))
 
 
 def light(values: Floats) -> Floats:
-    """Half the bytes to send, where single precision still resolves far more than a screen does."""
+    """The values in single precision, which halves the bytes sent, if no screen could show the change."""
     finite = values[np.isfinite(values)]
     if values.dtype != np.float64 or not len(finite):
         return values
@@ -70,20 +83,6 @@ def _path(x: Floats, curves: Floats, kept: Flags, lifts: Flags) -> Path:
     y = np.repeat(curves[rows, columns], copies)
     y[copies.cumsum()[copies > 1] - 1] = np.nan
     return Path(np.repeat(x[columns], copies), y)
-
-
-_NOTHING = Path(np.zeros(0), np.zeros(0))
-
-
-Trace = dict[str, Any]
-
-STRIP = 0.1  # The histogram's share of the height.
-SLOT, MOST_SLOTS = 0.08, 0.4  # One's share of the figure's width, and all's of a panel's.
-GAP = 0.03
-HEADING = 0.06
-# A bold line's wrong-way mark lies under it and is this much wider, so that its own colour still shows.
-CASING = 4
-DODGE = {"constrained": 0.18, "reference": -0.18}  # By role: keeps two models' markers apart at one level.
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class Panel:
 
     @property
     def apart(self) -> list[float]:
-        return list(self.axis.apart) * self.has_slots
+        return list(self.axis.apart) if self.has_slots else []
 
     def slots(self, offsets: Any, heights: Floats, **options: Any) -> Trace:
         """Markers for (rows, slots) heights. Each row has an offset within a slot, from -0.5 to 0.5."""
@@ -138,16 +137,7 @@ class Panel:
             "xanchor": "right" if is_right else "left",
             "yanchor": "bottom" if sign.shape == "peak" else "top",
         }
-        line = {
-            "type": "line",
-            "xref": self._name("x", 0),
-            "x0": x,
-            "x1": x,
-            "yref": "y domain",
-            "y0": 0,
-            "y1": 1,
-        }
-        return [line | {"line": style.GUIDE, "label": label}]
+        return [style.upright(x, self._name("x", 0)) | {"label": label}]
 
     def wrong_way(
         self, x: Floats, curves: Floats, directions: Ints, width: float, **options: Any
@@ -155,19 +145,12 @@ class Panel:
         """A highlight over the stretches of (rows, k) curves that go against the sign, if there are any."""
         path, name = wrong_way(x, curves, directions), "Goes the wrong way"
         options |= {"name": name, "legendgroup": name, "legendrank": 3}
-        return (
-            [self.scatter(path, line={"color": style.WRONG_WAY, "width": width}, **options)]
-            if len(path.x)
-            else []
-        )
+        line = {"color": style.WRONG_WAY, "width": width}
+        return [self.scatter(path, line=line, **options)] if len(path.x) else []
 
     def histogram(self) -> list[Trace]:
-        fill = {
-            "yaxis": "y2",
-            "mode": "none",
-            "fill": "tozeroy",
-            "fillcolor": style.faded(style.NEUTRAL, 0.45),
-        }
+        grey = style.faded(style.NEUTRAL, 0.45)
+        fill = {"yaxis": "y2", "mode": "none", "fill": "tozeroy", "fillcolor": grey}
         outline, shares = self.axis.bars()
         traces = [self.scatter(Path(outline, shares), **fill)]
         if self.apart:
@@ -195,40 +178,19 @@ class Panel:
         return axes
 
     def _slot_name(self, value: float) -> str:
-        """A line down, clear of the last value's label."""
+        """A slot's label. It is one line lower, so that it clears the label of the last value."""
         return "<br>" + ("missing" if np.isnan(value) else code_text(value).replace("-", "−"))
 
     def code_labels(self) -> list[dict[str, Any]]:
         """What each code means, written up the side of its slot."""
-        look: Trace = {
-            "xref": self._name("x", 1),
-            "xanchor": "left",
-            "yref": "y domain",
-            "y": 1,
-            "yanchor": "top",
-        }
-        look |= {"textangle": -90, "showarrow": False, "borderpad": 0}
+        look: Trace = {"xref": self._name("x", 1), "xanchor": "left", "yref": "y domain", "yanchor": "top"}
+        look |= {"y": 1, "textangle": -90, "showarrow": False, "borderpad": 0}
         font = {"color": style.NEUTRAL, "size": 11}
         return [
             look | {"x": slot - 0.55, "text": style.plain(shortened(code.label or "code", 26)), "font": font}
             for slot, code in enumerate(map(self.axis.quantity.code, self.apart))
             if code
         ]
-
-    def heading(self, model: ModelLabel) -> dict[str, Any]:
-        place = {
-            "x": self.domain[0],
-            "y": 1,
-            "xref": "paper",
-            "yref": "paper",
-            "xanchor": "left",
-            "yanchor": "top",
-        }
-        return place | {
-            "text": f"<b>{style.plain(model.name)}</b>",
-            "font": {"color": style.colour(model)},
-            "showarrow": False,
-        }
 
     def _name(self, stem: str, slot: int) -> str:
         number = 1 + 2 * self.index + slot
@@ -259,6 +221,3 @@ def frame(panels: list[Panel], y_axis: dict[str, Any]) -> dict[str, Any]:
     for panel in panels:
         layout |= panel.layout()
     return layout
-
-
-_QUIET = {"type": "scatter", "mode": "lines", "hoverinfo": "skip", "showlegend": False}

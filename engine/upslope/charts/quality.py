@@ -20,10 +20,10 @@ MOST_FEATURES = 25
 def importance_figure(
     found: Mapping[ModelLabel, Importance], features: Mapping[str, Quantity], target: Quantity
 ) -> go.Figure:
-    """`found` by model. The features that matter most to either model come first."""
+    """Bars of each model's permutation importance. The features that matter most come first."""
     first = next(iter(found.values()))
     order = np.argsort(-np.max([each.mean for each in found.values()], axis=0), kind="stable")[:MOST_FEATURES]
-    labels = [features[first.names[index]].label for index in order]
+    labels = [style.plain(features[first.names[index]].label) for index in order]
     unit, scale = "", 1.0
     if first.metric.in_target_units:
         unit, scale = ("in logs", 1.0) if target.logged else (target.unit or target.prefix, target.scale)
@@ -35,22 +35,18 @@ def importance_figure(
             "x": each.mean[order] * scale,
             "y": np.arange(len(order)),
             "marker": {"color": style.colour(model), "cornerradius": 2},
-            "hovertext": [style.plain(label) for label in labels],
+            "hovertext": labels,
             "hovertemplate": "%{hovertext}: %{x:,.3~r}",
         }
         for model, each in found.items()
     ]
     verb = "Fall" if first.metric.higher_is_better else "Rise"
     title = f"{verb} in {first.metric.name} when the feature is shuffled" + (f" ({unit})" if unit else "")
-    names: dict[str, Any] = {
-        "tickvals": list(range(len(order))),
-        "ticktext": [style.plain(label) for label in labels],
-    }
     return style.figure(
         traces,
         100 + 28 * max(len(order), 3),
         xaxis=style.axis(title, zeroline=True, zerolinecolor=style.NEUTRAL, separatethousands=True),
-        yaxis=style.axis(showgrid=False, autorange="reversed", fixedrange=True, ticklabelstandoff=6, **names),
+        yaxis=style.rows_axis(labels, ticklabelstandoff=6),
         bargap=0.25,
     )
 
@@ -58,7 +54,7 @@ def importance_figure(
 def calibration_figure(
     found: Mapping[ModelLabel, Calibration], target: Quantity, height: int = 380
 ) -> go.Figure:
-    """`found` by model. A well-calibrated model follows the diagonal."""
+    """Each model's outcomes against its predictions. A well-calibrated model follows the diagonal."""
     real = {model: target.real(np.array(each[:2])) for model, each in found.items()}
     ends = panels.padded(np.hstack(list(real.values())))
     diagonal = {"type": "scatter", "mode": "lines", "name": "Perfect", "x": ends, "y": ends}
@@ -75,9 +71,7 @@ def calibration_figure(
 
 
 def rates_figure(
-    sweeps: Mapping[ModelLabel, Rates],
-    chosen: Mapping[ModelLabel, Rates],
-    height: int = 380,
+    sweeps: Mapping[ModelLabel, Rates], chosen: Mapping[ModelLabel, Rates], height: int = 380
 ) -> go.Figure:
     """The bad rate against the approval rate over all cut-offs, and a marker at the chosen one, by model."""
     hover = "Approves %{x}<br>of which %{y} are bad"
@@ -86,8 +80,7 @@ def rates_figure(
         for model in reversed(list(sweeps))
     ]
     for model in reversed(list(chosen)):
-        marker = style.marks(model, 0, 13)["marker"] | {"line": {"color": "#fff", "width": 2}}
-        options = {"mode": "markers", "marker": marker, "showlegend": False, "cliponaxis": False}
+        options = {"mode": "markers", "marker": style.spot(model), "showlegend": False, "cliponaxis": False}
         traces.append(_line(model, chosen[model].approval, chosen[model].bad, hovertemplate=hover, **options))
     return style.figure(
         traces,
@@ -100,9 +93,5 @@ def rates_figure(
 
 
 def _line(model: ModelLabel, x: Any, y: Any, **options: Any) -> dict[str, Any]:
-    return (
-        {"type": "scatter", "mode": "lines", "x": x, "y": y}
-        | style.marks(model, 2, 7)
-        | style.legend(model)
-        | options
-    )
+    points = {"type": "scatter", "mode": "lines", "x": x, "y": y}
+    return points | style.marks(model, 2, 7) | style.legend(model) | options

@@ -10,7 +10,7 @@ from upslope.arrays import Floats, Ints
 from upslope.charts import panels, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
-from upslope.charts.style import NEUTRAL, axis, colour, faded, figure, plain
+from upslope.charts.text import plain
 from upslope.data.describe.output_scale import Scale
 from upslope.data.spread import Spread, power_of_ten
 from upslope.data.units import Quantity
@@ -19,6 +19,12 @@ from upslope.explain.curves import Curves
 from upslope.explain.reasons import NOISE, most_hurtful
 from upslope.explain.shapley import Contributions
 from upslope.model.signs import FREE, Sign, SignLike
+
+MOST_BARS = 13
+LIMIT = "Kept within its possible range"
+LABEL_ROOM = 0.9  # Space for the labels, to the right of the bars, as a share of the bars' range.
+LEAST_WIDTH = 880
+PANEL_GAP = 0.03
 
 
 def row_figure(
@@ -86,22 +92,15 @@ def _steps(curves: Curves, axis: FeatureAxis) -> tuple[Floats, Floats]:
 
 
 def _marker(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, own: float) -> Trace:
-    marker = style.marks(model, 0, 13)["marker"] | {"line": {"color": "#fff", "width": 2}}
+    marker = style.spot(model)
     options: Trace = {"mode": "markers", "marker": marker, "legendgroup": model.role, "cliponaxis": False}
     options |= {
         "hoverinfo": "all",
-        "hovertemplate": f"This row: %{{y}}<extra>{style.plain(model.name)}</extra>",
+        "hovertemplate": f"This row: %{{y}}<extra>{plain(model.name)}</extra>",
     }
     is_apart = np.isnan(own) or own in curves.column.codes
     heights = curves.apart([own]) if is_apart else curves.at(np.array([own]), curves.individual)
     return panel.point(own, DODGE[model.role], target.real(heights[0, 0]), **options)
-
-
-MOST_BARS = 13
-LIMIT = "Kept within its possible range"
-LABEL_ROOM = 0.9  # Space for the labels, to the right of the bars, as a share of the bars' range.
-LEAST_WIDTH = 880
-PANEL_GAP = 0.03
 
 
 def waterfall_figure(
@@ -116,7 +115,9 @@ def waterfall_figure(
     Panels on one scale share their range. Where a model limits its output, that is a last step of its own.
     """
     shown, rest = _choose(list(found.values()), high_is_good)
-    names = [labels[feature] for feature in shown] + [f"{len(rest)} other features"] * bool(len(rest))
+    names = [labels[feature] for feature in shown]
+    if len(rest):
+        names.append(f"{len(rest)} other features")
     totals = {}
     for model, each in found.items():
         bars = [*each.values[0, shown], *([each.values[0, rest].sum()] if len(rest) else [])]
@@ -132,32 +133,20 @@ def waterfall_figure(
         alike = [other for name, other in totals.items() if scales[name].kind == scale.kind]
         suffix, width = str(panel + 1) if panel else "", (1 + PANEL_GAP) / len(totals)
         place = {"xaxis": f"x{suffix}", "name": plain(model.name), "showlegend": False}
-        traces += [trace | place for trace in _panel(running, names, scale, colour(model), high_is_good)]
+        traces += [
+            trace | place for trace in _panel(running, names, scale, style.colour(model), high_is_good)
+        ]
         domain = [panel * width, min(1, (panel + 1) * width - PANEL_GAP)]
-        layout[f"xaxis{suffix}"] = axis(
+        layout[f"xaxis{suffix}"] = style.axis(
             scale.quantity.axis_title, domain=domain, anchor="y", **_extent(scale, alike)
         )
-        titles.append(_title(model, domain[0]))
+        titles.append(style.heading(model, domain[0], {"size": 14}, xanchor="left", yanchor="bottom"))
 
     layout["margin"] = {"r": 24}
     rows = ["<b>Typical prediction</b>", *(plain(name) for name in names), "<b>This row</b>"]
-    layout["yaxis"] = axis(
-        tickvals=list(range(len(rows))),
-        ticktext=rows,
-        range=[len(rows) - 0.5, -0.5],
-        tickfont={"size": 13},
-        showgrid=False,
-        fixedrange=True,
-    )
-    return figure(
-        traces,
-        100 + 27 * len(rows),
-        LEAST_WIDTH,
-        annotations=titles,
-        barmode="overlay",
-        dragmode=False,
-        **layout,
-    )
+    layout["yaxis"] = style.rows_axis(rows, tickfont={"size": 13})
+    options: Trace = {"annotations": titles, "barmode": "overlay", "dragmode": False}
+    return style.figure(traces, 100 + 27 * len(rows), LEAST_WIDTH, **options, **layout)
 
 
 def _choose(found: list[Contributions], high_is_good: bool) -> tuple[Ints, Ints]:
@@ -181,7 +170,7 @@ def _panel(
         "mode": "lines",
         "x": [x for total in totals for x in (total, total, None)],
         "y": [y for row in range(len(totals)) for y in (row, row + 1, None)],
-        "line": {"color": NEUTRAL, "width": 1},
+        "line": {"color": style.NEUTRAL, "width": 1},
         "hoverinfo": "skip",
     }
     steps = {
@@ -193,7 +182,7 @@ def _panel(
         "y": rows.tolist(),
         "width": 0.66,
         "marker": {
-            "color": [faded(hue, 0.3) if (bar > 0) == high_is_good else hue for bar in bars],
+            "color": [style.faded(hue, 0.3) if (bar > 0) == high_is_good else hue for bar in bars],
             "line": {"color": hue, "width": 1},
         },
         "hovertext": [
@@ -215,7 +204,7 @@ def _panel(
         "x": [totals[0], totals[-1]],
         "y": [0, len(totals)],
         "text": [f" <b>{shown[0]}</b>", f" <b>{shown[-1]}</b>"],
-        "marker": {"color": [NEUTRAL, hue], "size": 11},
+        "marker": {"color": [style.NEUTRAL, hue], "size": 11},
     }
     return [connectors, steps, text | effects | {"text": words}, text | ends]
 
@@ -241,12 +230,3 @@ def _ticks(scale: Scale, low: float, high: float) -> dict[str, Any]:
             values.append(value)
     labels = [plain(scale.quantity.format(value, 12)) for value in values]
     return {"tickvals": scale.raw(values).tolist(), "ticktext": labels, "fixedrange": True}
-
-
-def _title(model: ModelLabel, left: float) -> dict[str, Any]:
-    place = {"x": left, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
-    return place | {
-        "text": f"<b>{plain(model.name)}</b>",
-        "font": {"color": colour(model), "size": 14},
-        "showarrow": False,
-    }

@@ -21,55 +21,6 @@ LETTER = 7.0  # The pixels that an average letter of a title takes.
 _LINE, _LEGEND_LETTERS = 17, 38
 _MARGIN, _NAMES_MARGIN, _ABOVE_AND_BELOW, _TURNED_NAMES = 80, 160, 90, 90
 
-
-def fit(traces: list[dict[str, Any]], layout: dict[str, Any], least_width: int = 0) -> None:
-    """Change a figure's traces and layout, whose axes must be its own."""
-    across, up = (
-        [axis for name, axis in layout.items() if name.startswith(stem)] for stem in ("xaxis", "yaxis")
-    )
-    margin = _NAMES_MARGIN if any(_longest(axis) > 8 for axis in up) else _MARGIN
-    # Crowded names along the bottom stand on end.
-    needed = max((len(axis.get("ticktext", ())) * _LINE / _share(axis) for axis in across), default=0)
-    width = max(least_width, PHONE, round(margin + needed))
-    if width > PHONE:
-        layout["meta"] = {"least_width": width}
-
-    titled = [axis for axis in across if axis.get("title", {}).get("text")]
-    for axis in titled:
-        # A lone title is centred on its axis, and can reach as far as the figure's right edge.
-        middle = sum(axis.get("domain", (0, 1))) / 2
-        _wrap_title(axis, (width - margin) * (_share(axis) if len(titled) > 1 else 2 * (1 - middle)))
-    for axis in up:
-        if names := axis.get("ticktext"):
-            axis["ticktext"] = names = [rewrapped(name, 20 if width < 700 else 28, 3) for name in names]
-            row = _LINE * (1 + max(name.count("<br>") for name in names))
-            layout["height"] = max(
-                layout["height"], round(_ABOVE_AND_BELOW + 30 + len(names) * row / _share(axis))
-            )
-    tall = layout["height"] - _ABOVE_AND_BELOW
-    if any(sum(map(len, axis.get("ticktext", ()))) > 40 for axis in across):
-        layout["height"] += _TURNED_NAMES
-    for axis in up:
-        _wrap_title(axis, tall * _share(axis) + 20)
-    for trace in traces:
-        if trace.get("name"):
-            trace["name"] = rewrapped(trace["name"], _LEGEND_LETTERS)
-
-
-def _share(axis: dict[str, Any]) -> float:
-    start, end = axis.get("domain", (0, 1))
-    return float(end - start)
-
-
-def _longest(axis: dict[str, Any]) -> int:
-    return max(map(len, axis.get("ticktext", ())), default=0)
-
-
-def _wrap_title(axis: dict[str, Any], pixels: float) -> None:
-    if text := axis.get("title", {}).get("text"):
-        axis["title"] = axis["title"] | {"text": rewrapped(text, max(pixels / LETTER, 16), 3)}
-
-
 CONSTRAINED = "#2b7de0"
 REFERENCE = "#e08a1e"
 WRONG_WAY = "#d92b5a"
@@ -89,13 +40,7 @@ _LAYOUT: dict[str, Any] = {
     "paper_bgcolor": CLEAR,
     "plot_bgcolor": CLEAR,
     "margin": {"l": 8, "r": 8, "t": 32, "b": 8},
-    "legend": {
-        "orientation": "h",
-        "x": 0,
-        "y": 1,
-        "yanchor": "bottom",
-        "bgcolor": CLEAR,
-    },
+    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "bgcolor": CLEAR},
     "hoverlabel": {"namelength": -1},
     "hovermode": "closest",
 }
@@ -118,6 +63,23 @@ def marks(model: ModelLabel, width: float, size: float = 8) -> dict[str, Any]:
         "line": {"color": hue, "width": width + more},
         "marker": {"color": hue, "size": size + 2 * more},
     }
+
+
+def spot(model: ModelLabel) -> dict[str, Any]:
+    """A large marker for the one point that the viewer has chosen on a model's curve."""
+    return marks(model, 0, 13)["marker"] | {"line": {"color": "#fff", "width": 2}}
+
+
+def heading(model: ModelLabel, x: float, font: Mapping[str, Any] = {}, **place: Any) -> dict[str, Any]:
+    """An annotation with the model's name, at the top of a panel whose left edge is at `x`."""
+    words = {"text": f"<b>{plain(model.name)}</b>", "font": {"color": colour(model), **font}}
+    return words | {"x": x, "y": 1, "xref": "paper", "yref": "paper", "showarrow": False} | place
+
+
+def upright(at: Any, x: str = "x", y: str = "y") -> dict[str, Any]:
+    """A dashed line through the whole height of the panel with these axes."""
+    ends = {"x0": at, "x1": at, "y0": 0, "y1": 1}
+    return ends | {"type": "line", "xref": x, "yref": f"{y} domain", "line": GUIDE}
 
 
 def faded(hue: str, opacity: float) -> str:
@@ -166,6 +128,12 @@ def axis(title: Quantity | str | None = None, **options: Any) -> dict[str, Any]:
     return _merged(base | {"title": {"text": plain(title or ""), "standoff": 14}}, options)
 
 
+def rows_axis(names: list[str], **options: Any) -> dict[str, Any]:
+    """An upright axis with a row for each name, which must be escaped. The first, at 0, is on top."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": names, "range": [len(names) - 0.5, -0.5]}
+    return axis(None, showgrid=False, fixedrange=True, **ticks, **options)
+
+
 def positions(quantity: Quantity, encoded: Any) -> Any:
     """Where encoded values lie on the quantity's axis: real numbers or dates, and levels at 0, 1, 2..."""
     return encoded if quantity.has_levels else quantity.real(encoded)
@@ -207,7 +175,8 @@ def _brief(quantity: Quantity, real: float) -> str:
     )
     if not suffix:
         return quantity.format(real, 8)
-    return f"{'−' * (real < 0)}{quantity.prefix}{abs(real) / size:.8g}{suffix}"
+    minus = "−" if real < 0 else ""
+    return f"{minus}{quantity.prefix}{abs(real) / size:.8g}{suffix}"
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -216,3 +185,51 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
         nested = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
         merged[name] = _merged(base[name], value) if nested else value
     return merged
+
+
+def fit(traces: list[dict[str, Any]], layout: dict[str, Any], least_width: int = 0) -> None:
+    """Wrap a figure's text and make room for it. This changes `traces`, `layout` and its axes in place."""
+    across, up = (
+        [axis for name, axis in layout.items() if name.startswith(stem)] for stem in ("xaxis", "yaxis")
+    )
+    margin = _NAMES_MARGIN if any(_longest(axis) > 8 for axis in up) else _MARGIN
+    # Plotly turns crowded names along the bottom upright, and each then takes the width of one line.
+    needed = max((len(axis.get("ticktext", ())) * _LINE / _share(axis) for axis in across), default=0)
+    width = max(least_width, PHONE, round(margin + needed))
+    if width > PHONE:
+        layout["meta"] = {"least_width": width}
+
+    titled = [axis for axis in across if axis.get("title", {}).get("text")]
+    for axis in titled:
+        # A lone title is centred on its axis, and can reach as far as the figure's right edge.
+        middle = sum(axis.get("domain", (0, 1))) / 2
+        _wrap_title(axis, (width - margin) * (_share(axis) if len(titled) > 1 else 2 * (1 - middle)))
+    for axis in up:
+        if names := axis.get("ticktext"):
+            axis["ticktext"] = names = [rewrapped(name, 20 if width < 700 else 28, 3) for name in names]
+            row = _LINE * (1 + max(name.count("<br>") for name in names))
+            layout["height"] = max(
+                layout["height"], round(_ABOVE_AND_BELOW + 30 + len(names) * row / _share(axis))
+            )
+    tall = layout["height"] - _ABOVE_AND_BELOW
+    if any(sum(map(len, axis.get("ticktext", ()))) > 40 for axis in across):
+        layout["height"] += _TURNED_NAMES
+    for axis in up:
+        _wrap_title(axis, tall * _share(axis) + 20)
+    for trace in traces:
+        if trace.get("name"):
+            trace["name"] = rewrapped(trace["name"], _LEGEND_LETTERS)
+
+
+def _share(axis: dict[str, Any]) -> float:
+    start, end = axis.get("domain", (0, 1))
+    return float(end - start)
+
+
+def _longest(axis: dict[str, Any]) -> int:
+    return max(map(len, axis.get("ticktext", ())), default=0)
+
+
+def _wrap_title(axis: dict[str, Any], pixels: float) -> None:
+    if text := axis.get("title", {}).get("text"):
+        axis["title"] = axis["title"] | {"text": rewrapped(text, max(pixels / LETTER, 16), 3)}

@@ -55,21 +55,12 @@ def weights_figure(
     room = 0.1 * (high - low) or 1
     title = "Change in the score per " + ("real unit" if real else "standard deviation")
     title += "" if all(each.unit for each in constrained) else ", or for having a level"
-    names: dict[str, Any] = {
-        "tickvals": list(range(len(labels))),
-        "ticktext": labels,
-        "range": [len(labels) - 0.5, -0.5],
-    }
+    title += " (symmetric log)" if log else ""
     return style.figure(
         traces,
         max(320, 90 + 25 * len(labels)),
-        xaxis=style.axis(
-            title + (" (symmetric log)" if log else ""),
-            range=[low - room, high + room],
-            **_ZERO_LINE,
-            **ticks,
-        ),
-        yaxis=style.axis(showgrid=False, fixedrange=True, ticklabelstandoff=6, **names),
+        xaxis=style.axis(title, range=[low - room, high + room], **_ZERO_LINE, **ticks),
+        yaxis=style.rows_axis(labels, ticklabelstandoff=6),
         bargap=0.25,
     )
 
@@ -108,7 +99,7 @@ def paths_figure(
         headings.append(
             heading | {"text": rewrapped(_label(weight, False), 22), "xanchor": "left", "showarrow": False}
         )
-        marks.append(_upright(C, x, y))
+        marks.append(style.upright(C, x, y))
         for model in (UNCONSTRAINED, CONSTRAINED):
             legend = style.legend(model) | {"showlegend": not index}
             line = {"mode": "lines"} | style.marks(model, 2)
@@ -124,20 +115,19 @@ def scores_figure(found: ScoreHistograms, classes: tuple[str, str]) -> go.Figure
     traces, headings, marks = [], [], []
     layout: dict[str, Any] = {}
     for index, (model, shares) in enumerate(found.shares.items()):
-        suffix, colour = "2" * index, style.colour(model)
+        suffix, colour = "2" if index else "", style.colour(model)
         for label, shade in ((0, style.NEUTRAL), (1, colour)):
             bars = {"x": (edges[:-1] + edges[1:]) / 2, "y": shares[label], "yaxis": f"y{suffix}"}
             look = {"marker": {"color": style.faded(shade, 0.65)}, "showlegend": bool(label or not index)}
-            title = style.plain(classes[label]) + f" ({model.word})" * label
+            title = style.plain(classes[label]) + (f" ({model.word})" if label else "")
             hover = {"name": title, "meta": model.name, "hovertemplate": "%{y:.1%} score about %{x:.2f}"}
             traces.append({"type": "bar"} | bars | look | hover)
         bottom = 0.54 * (1 - index)
         layout[f"yaxis{suffix}"] = style.axis(
             "Share of class", domain=[bottom, bottom + 0.46], tickformat=".1~%"
         )
-        heading = {"x": 0, "y": 1, "xref": "paper", "yref": f"y{suffix} domain", "showarrow": False}
-        headings.append(heading | {"text": f"<b>{model.name}</b>", "font": {"color": colour}})
-        marks.append(_upright(0, "x", f"y{suffix}"))
+        headings.append(style.heading(model, 0, yref=f"y{suffix} domain"))
+        marks.append(style.upright(0, "x", f"y{suffix}"))
     layout["yaxis2"]["matches"] = "y"
     layout["xaxis"] = style.axis("Score", anchor="y2", range=edges[[0, -1]].tolist())
     return style.figure(
@@ -169,19 +159,6 @@ def _binding_marks(rows: list[int], x: Floats, constrained: list[Weight]) -> dic
         },
         "hoverinfo": "skip",
         "cliponaxis": False,
-    }
-
-
-def _upright(at: float, x: str, y: str) -> dict[str, Any]:
-    return {
-        "type": "line",
-        "x0": at,
-        "x1": at,
-        "y0": 0,
-        "y1": 1,
-        "xref": x,
-        "yref": f"{y} domain",
-        "line": style.GUIDE,
     }
 
 
