@@ -1,7 +1,10 @@
 """What all viewers of one server share."""
 
 import os
+import subprocess
+import sys
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import lru_cache, partial
 from math import inf
 from pathlib import Path
@@ -11,11 +14,17 @@ from weakref import WeakSet
 from upslope.cli.files import Files, open_files
 from upslope.cli.serve import FILE_VARIABLES
 from upslope.data.limits import MEGABYTE
+from upslope.data.presets import KING_COUNTY
 from upslope.data.reading import ReadOptions
 from upslope.data.table import OwnModel, Table
+from upslope.errors import InputError
 from upslope.experiment import requested
 from upslope.experiment.cache_keys import identify
+from upslope.experiment.opening import first_feature, open_named
+from upslope.experiment.pair import fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment
+from upslope.explain.pair.comparison import both_curves
+from upslope.explain.pair.scores import score_lines
 from upslope.serving.jobs import Jobs, Request
 from upslope.serving.quotas import Quotas, machine_memory
 
@@ -61,3 +70,25 @@ def is_shared(table: Table) -> bool:
     if model and not (is_served(model) or model.shipped):
         return False
     return (preset or is_served(table.alone)) and (table.test_file is None or is_served(table.test_file))
+
+
+def compute_first_screen() -> None:
+    shared = partial(computed, None)  # A viewer who arrives now joins the same jobs.
+    with suppress(InputError):  # What is wrong with a served file, its first viewer is told.
+        opener = (open_named, KING_COUNTY.name) if SERVED_FILE is None else (open_served, ReadOptions())
+        experiment, table = shared(*opener)
+        pair = fit_pair(experiment, table, shared, preview_rows(prepare(experiment, table, shared).train))
+        both_curves(pair, first_feature(experiment), shared)
+        score_lines(pair, shared)
+
+
+def compile_other_kernels() -> None:
+    """Whatever goes wrong there goes wrong again, and is reported, when a viewer needs that kernel."""
+    command = [sys.executable, "-m", "pages.server.compile", str(os.getpid())]
+    folder = Path(__file__).parents[2]
+    with subprocess.Popen(
+        command, cwd=folder, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as compiler:
+        if hasattr(os, "setpriority"):
+            os.setpriority(os.PRIO_PROCESS, compiler.pid, 19)
+        compiler.wait()

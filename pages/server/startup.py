@@ -42,13 +42,13 @@ async def _sweep() -> None:
 def _start() -> None:
     try:
         _import_engine()
-        from pages.server import warm_up
+        from pages.server import shared
 
-        warm_up.compute_first_screen()
+        shared.compute_first_screen()
     finally:
         for stage in _STAGES:
             stage.set()
-    warm_up.compile_other_kernels()
+    shared.compile_other_kernels()
 
 
 def _import_engine() -> None:

@@ -14,7 +14,7 @@ import psutil
 from upslope.data.limits import CELL_BYTES
 from upslope.data.table import Table
 from upslope.errors import InputError
-from upslope.serving.cache import Sized
+from upslope.serving.jobs import Sized
 
 MOST_TABS, MOST_TABS_EACH, WORKING_TABS_EACH = 500, 30, 2
 
