@@ -13,7 +13,6 @@ from upslope.explain import advice as module
 from upslope.explain import advising
 from upslope.explain.advice import advise
 from upslope.explain.evidence import regression
-from upslope.explain.evidence import regression as ramps_module
 from upslope.explain.evidence.regression import Ramps, regress
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.trends import best_shape
@@ -195,7 +194,7 @@ def test_special_codes_are_off_the_scale_whether_declared_or_spotted():
 
 @pytest.mark.parametrize("loss", ["squared_error", "log_loss", "poisson", "gamma"])
 def test_the_regression_equals_scikit_learns_and_its_covariance_a_naive_one(loss, monkeypatch):
-    monkeypatch.setattr(ramps_module, "BLOCK_ROWS", 70)
+    monkeypatch.setattr(regression, "BLOCK_ROWS", 70)
     monkeypatch.setattr(regression, "RIDGE", 1e-9)
     monkeypatch.setattr(regression, "SETTLED", 1e-8)
     table, random = simulate(0, 3000, loss), np.random.default_rng(0)

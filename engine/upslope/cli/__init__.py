@@ -1,19 +1,25 @@
 """The `upslope` command."""
 
 import sys
-from importlib import import_module
+from pkgutil import resolve_name
 
 from upslope.errors import InputError
 
-_COMMANDS = ("export", "fetch", "predict", "report", "verify")
+_COMMANDS = {
+    "export": "upslope.cli.commands:export",
+    "fetch": "upslope.cli.commands:fetch",
+    "predict": "upslope.cli.commands:predict",
+    "report": "upslope.cli.report:main",
+    "verify": "upslope.cli.verify:main",
+}
 
 
 def main(argv: list[str] | None = None) -> None:
     """Run a subcommand, or serve the dashboard if the first word names none."""
     words = sys.argv[1:] if argv is None else argv
-    command, rest = (words[0], words[1:]) if words and words[0] in _COMMANDS else ("serve", words)
+    command = _COMMANDS.get(words[0]) if words else None
     try:
-        import_module(f"upslope.cli.{command}").main(rest)
+        resolve_name(command or "upslope.cli.serve:main")(words[1:] if command else words)
     except InputError as error:
         sys.exit(f"upslope: {error}")
     except KeyboardInterrupt:

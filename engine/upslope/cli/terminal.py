@@ -1,4 +1,4 @@
-"""What commands print beside their results."""
+"""What commands share: a line of progress, and the options for reading a table."""
 
 import argparse
 import sys

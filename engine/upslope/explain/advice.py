@@ -32,12 +32,14 @@ MOST_ROWS = 20_000
 MOST_WORK = 8_000_000  # rows × features²: there are three trials a feature, and each reads every feature.
 TREND_ROWS = 10  # The trends are found in this many times as many rows.
 
-FALSE_ALARMS = 0.05  # Shared between the features: sets the standard errors from which a finding is clear.
-LEAST_CLEAR = 2.6  # But never fewer than this.
-BOTH_SHARE = 0.15  # The better sign's harm is a blemish if it is below this share of the worse one's,
-EFFECT_SHARE = 0.01  # or this share of the feature's effect, which a near copy may take over.
-OWN_BANDS = 16
-OWN_SHARE = 0.4  # If the feature alone explains less of what a sign forbids, no one turn suits all rows.
+FALSE_ALARMS = 0.05  # The chance of any false "clear" finding, divided among the features (Bonferroni).
+LEAST_CLEAR = 2.6  # A clear finding never needs fewer standard errors than this.
+# The data contradict both signs only if the better sign's added loss exceeds both of these shares.
+BOTH_SHARE = 0.15  # of the worse sign's added loss
+EFFECT_SHARE = 0.01  # of the loss added by leaving the feature out
+# A peak or a valley stands if the feature alone, in this many bands, explains this share of what the better
+# sign changes. Otherwise the direction depends on other features.
+OWN_BANDS, OWN_SHARE = 16, 0.4
 
 Suggestion = Literal["up", "down", "unclear", "neither"]
 
@@ -119,11 +121,37 @@ def advise(
     include: Sequence[str] = (),
     codes: Codes = None,
 ) -> Advice:
-    """Suggest a sign for every feature that can take one. Give it training rows only.
+    """Suggest a sign for every feature that can take one.
 
-    Use `loss="log_loss"` for a yes/no target. Rows with equal `groups` count as one draw. Special `codes`,
-    and numbers that look like them, are off their feature's scale. A large table is sampled, and of a wide
-    one only the features that matter most are tested, those in `include` first.
+    Parameters
+    ----------
+    X : DataFrame or array
+        Training rows only. A large table is sampled.
+    y : array
+        The target.
+    sample_weight : array, optional
+        One weight a row.
+    loss : str, default "squared_error"
+        Or "log_loss" for a yes/no target, "poisson", "gamma", "tweedie" or "quantile".
+    groups : array, optional
+        Rows with equal values count as one draw.
+    include : sequence of str
+        Features to test first. Of a table with over 40, only those that matter most are tested.
+    codes : list or dict, optional
+        Special codes, for all numeric columns or by column. They, and numbers that look like them, are
+        not taken as amounts.
+
+    Returns
+    -------
+    Advice
+        Its `signs` and `rules` are ready for `monotonic_cst`, and `evidence` has each feature's figures.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(500, 2))
+    >>> advise(X, X[:, 0] - X[:, 1] + random.normal(size=500)).signs
+    {'x0': 1, 'x1': -1}
     """
     return advice_on(Sample.of(X, y, sample_weight, loss, groups, codes), include)
 
@@ -171,10 +199,12 @@ def _signable(sample: Sample) -> list[str]:
 
 
 def _clear(sample: Sample) -> float:
+    """The number of standard errors from which a finding is clear."""
     return max(LEAST_CLEAR, float(-ndtri(FALSE_ALARMS / max(len(_signable(sample)), 1))))
 
 
 def _weighed(sample: Sample, feature: int, trend: Trend, clear: float, raw: Floats) -> Evidence:
+    """Price both signs from the outputs of `Trials.run`, and overrule the trend if both do clear harm."""
     loss = LOSSES[sample.loss]
     metric = metrics.metric_of(loss)
     without, freed, raised, lowered = raw
@@ -221,6 +251,7 @@ def _mean_and_error(values: Floats, sample: Sample) -> tuple[float, float]:
 
 
 def _correlation(sample: Sample, feature: int) -> float:
+    """Spearman's correlation with the target, weighted."""
     present = ~np.isnan(sample.ordinary[:, feature])
     both = np.array([sample.matrix[present, feature], sample.y[present]])
     if not (both != both[:, :1]).any(axis=1).all():

@@ -29,10 +29,10 @@ _LARGEST = 1e290  # Sums of such values stay finite.
 
 
 class _Shape(NamedTuple):
-    """Where the nodes go in preorder."""
+    """The nodes' places when each tree is numbered in preorder."""
 
     places: Ints  # (nodes,) int32: a split's index in its tree, or ~index of a leaf
-    reached: Flags  # (nodes,) pruning can leave others behind
+    reached: Flags  # (nodes,) False for those that pruning cut off
     n_splits: Ints  # (trees,)
 
 

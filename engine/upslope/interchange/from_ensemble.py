@@ -1,4 +1,9 @@
-"""From an ensemble to a table of nodes with real thresholds."""
+"""From an ensemble to a table of nodes with real thresholds, which other formats can hold.
+
+`plain_trees` turns the steps that keep a forest monotone into ordinary splits. `flatten` then turns bins into
+thresholds, and a split that sends special codes their own way into a threshold on a `View` of the feature.
+`without_views` is for a format that cannot compute a view.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -120,7 +125,7 @@ def _as_threshold(
 
 
 class Branches(NamedTuple):
-    """As in `Nodes`. A child comes after its parent."""
+    """Plain binary trees, laid out as in `Nodes`. A child comes after its parent."""
 
     sizes: Ints  # (trees,) in nodes
     test: Ints  # (nodes,) a place among all the splits and then all the steps, or LEAF
@@ -138,12 +143,13 @@ class _Paths(NamedTuple):
 
 
 def count_splits(trees: Trees) -> int:
-    """How many the plain trees would have."""
+    """The number of splits that `plain_trees` would give, without building them."""
     count = len(trees.joined.splits) + len(trees.joined.steps)
     return count + int(_paths(trees).depth[_runs(trees)[0]].sum()) if len(trees.joined.steps) else count
 
 
 def plain_trees(trees: Trees) -> Branches:
+    """The trees as plain binary ones, in which each run of steps is a small tree of its own."""
     parts = (_without_steps(trees), *([_from_steps(trees)] if len(trees.joined.steps) else []))
     return Branches._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
@@ -222,7 +228,10 @@ class _Range(NamedTuple):
 
 
 def without_views(flat: Flat, most_splits: int) -> Flat | None:
-    """The same function, or None if it would take more splits."""
+    """The same function with thresholds on the features themselves, or None if that takes too many splits.
+
+    A test of a view divides a feature into several intervals, and each gets its own copy of a branch.
+    """
     nodes, plain = flat.nodes, [view for view in flat.views if view == View(view.feature)]
     if len(plain) == len(flat.views):
         return flat

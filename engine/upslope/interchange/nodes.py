@@ -1,4 +1,4 @@
-"""A sum of trees as one plain table of nodes with real thresholds, free of any library's conventions."""
+"""A sum of trees as one table of nodes, free of any library's conventions, and how readers fill it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -74,6 +74,8 @@ class SourceTree(NamedTuple):
 
 
 class Gathering:
+    """Collects a reader's trees into one table, and stops the reader as soon as they pass a limit."""
+
     def __init__(self) -> None:
         self._trees: list[SourceTree] = []
         self._starts, self._n_named = [0], 0
@@ -130,7 +132,7 @@ def number_codes(nodes: Nodes, codes: Mapping[int, Ints]) -> None:
 
 
 def column_names(names: Sequence[Any], count: int) -> list[str]:
-    """The names, or those of columns without any."""
+    """The given names or, if there are none, x0, x1 and so on."""
     within_limit(count, "columns")
     require(len(names) in (0, count) and all(isinstance(name, str) for name in names), "its names are wrong")
     return list(names) or [f"x{index}" for index in range(count)]

@@ -1,4 +1,8 @@
-"""A generalised linear fit to ramps, with standard errors that allow for weights and groups."""
+"""A generalised linear fit of broken lines, with standard errors that allow for weights and groups.
+
+Each term is a *ramp*, which climbs from 0 to 1 over one stretch of a feature's values. Its coefficient is the
+effect's rise over that stretch. Levels, missing values and codes get ramps too, in no meaningful order.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -25,11 +29,13 @@ BLOCK_ROWS = 2048
 
 @dataclass(frozen=True, eq=False)
 class Ramps:
-    knots: dict[int, Floats]  # For each feature that can take a sign: the values that bound its stretches,
-    slices: dict[int, slice]  # and its ramps.
+    """The design matrix, stored by *scale*: a feature's ordinary values, or its levels, gaps and codes."""
+
+    knots: dict[int, Floats]  # by feature that can take a sign: the values that bound its stretches
+    slices: dict[int, slice]  # by the same features: their ramps
     positions: Floats  # (scales, rows) how many of a scale's ramps each row has climbed
-    scales: Ints  # (ramps,) each one's scale,
-    starts: Floats  # and where it starts there
+    scales: Ints  # (ramps,) each one's scale
+    starts: Floats  # (ramps,) the position at which each starts to climb
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -59,7 +65,7 @@ class Ramps:
         return len(self.scales)
 
     def heights(self, rows: slice | Ints) -> Floats:
-        """(ramps, rows)"""
+        """The design matrix for these rows, as (ramps, rows)."""
         return (self.positions[:, rows][self.scales] - self.starts[:, None]).clip(0, 1)
 
     def blocks(self, extra: Floats, within: slice | None = None) -> Iterator[tuple[slice, Floats]]:
@@ -71,7 +77,7 @@ class Ramps:
 
 
 def _knots(values: Floats, n_stretches: int) -> Floats:
-    """Closer in rank towards the ends, where values lie far apart. A very common value takes up few."""
+    """Quantiles that are denser in the tails, where values lie far apart. Ties count for little."""
     distinct, counts = np.unique(values if len(values) else np.zeros(1), return_counts=True)
     if len(distinct) <= n_stretches + 1:
         return distinct
@@ -98,8 +104,8 @@ LEAST_NOISE = 1e-6  # as a share of the target's variance, so that rounding is n
 class Regression(NamedTuple):
     coefficients: Floats  # of the ramps, and then of the other terms
     plain: Floats  # their covariance if the rows are independent and as noisy as the loss assumes
-    robust: Floats  # and as the rows' or groups' own misses have it
-    freedom: float  # its degrees of freedom
+    robust: Floats  # their sandwich covariance or, with groups, their jackknife one
+    freedom: float  # the degrees of freedom of that covariance
     raw: Floats  # (rows,) the fit, before the link
 
     def covariance(self, part: slice) -> Floats:
@@ -122,16 +128,16 @@ def regress(sample: Sample, ramps: Ramps, covariate: Floats) -> Regression:
     extra = np.array([covariate / (covariate.std() or 1), np.ones(len(y))])
     coefficients, hessian, raw = _solve(loss, y, weights, ramps, extra)
 
-    pulls, curvatures = weights * _pulls_and_curvatures(loss, y, raw)
+    scores, curvatures = weights * _scores_and_curvatures(loss, y, raw)
     inverse = linalg.inv(hessian)
     freedom = max(len(y) - len(inverse) + RIDGE * np.trace(inverse), 1.0)
-    dispersion = max(pulls @ pulls / curvatures.sum() * len(y) / freedom, LEAST_NOISE)
-    if loss.link == "logit":  # Where the outcomes are separated, the misses say nothing of the noise.
+    dispersion = max(scores @ scores / curvatures.sum() * len(y) / freedom, LEAST_NOISE)
+    if loss.link == "logit":  # Where the outcomes are separated, the residuals say nothing of the noise.
         dispersion = max(dispersion, min(weights[y == outcome].mean() for outcome in (0, 1)))
     if sample.groups[-1] + 1 == len(y):
-        robust = inverse @ _sums(ramps.blocks(extra), pulls, pulls**2)[1] @ inverse * len(y) / freedom
+        robust = inverse @ _sums(ramps.blocks(extra), scores, scores**2)[1] @ inverse * len(y) / freedom
     else:
-        robust, n_parts = _jackknife(sample.groups, ramps, extra, pulls, curvatures)
+        robust, n_parts = _jackknife(sample.groups, ramps, extra, scores, curvatures)
         freedom = min(freedom, n_parts - 1)
     covariances = unit**2 * dispersion * inverse, unit**2 * robust
     return Regression(unit * coefficients, *covariances, freedom, base + unit * raw)
@@ -144,21 +150,21 @@ def _solve(
     coefficients = np.zeros(len(ramps) + len(extra))
     raw = np.full(len(y), logit(np.average(y, weights=weights)) if loss.link == "logit" else 0.0)
     for count in range(MOST_STEPS):
-        pulls, curvatures = weights * _pulls_and_curvatures(loss, y, raw)
-        gradient, hessian = _sums(ramps.blocks(extra), pulls, curvatures)
+        scores, curvatures = weights * _scores_and_curvatures(loss, y, raw)
+        gradient, hessian = _sums(ramps.blocks(extra), scores, curvatures)
         gradient, hessian = gradient - RIDGE * coefficients, hessian + RIDGE * np.eye(len(hessian))
         step = linalg.cho_solve(linalg.cho_factor(hessian), gradient)
         change = np.concatenate([step @ block for _, block in ramps.blocks(extra)])
         share = 1.0 if loss.link == "identity" else LONGEST_STEP / max(np.abs(change).max(), LONGEST_STEP)
         coefficients, raw = coefficients + share * step, raw + share * change
         progress.report(1 - 0.7 ** (count + 1))
-        if loss.link == "identity" or step @ gradient <= SETTLED * (pulls @ pulls) / curvatures.sum():
+        if loss.link == "identity" or step @ gradient <= SETTLED * (scores @ scores) / curvatures.sum():
             break
     return coefficients, hessian, raw
 
 
-def _pulls_and_curvatures(loss: Loss, y: Floats, raw: Floats) -> Floats:
-    """Each row's score, and its expected information."""
+def _scores_and_curvatures(loss: Loss, y: Floats, raw: Floats) -> Floats:
+    """Each row's score (the gradient of its log-likelihood) and its Fisher information."""
     mean = inverse_link(loss.link, raw)
     if loss.link == "log":
         factor = mean ** (1 - getattr(loss, "power", 1))
@@ -166,18 +172,20 @@ def _pulls_and_curvatures(loss: Loss, y: Floats, raw: Floats) -> Floats:
     return np.array([y - mean, mean * (1 - mean) if loss.link == "logit" else np.ones(len(y))])
 
 
-def _sums(blocks: Iterable[tuple[slice, Floats]], pulls: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
+def _sums(
+    blocks: Iterable[tuple[slice, Floats]], scores: Floats, curvatures: Floats
+) -> tuple[Floats, Floats]:
     """These rows' gradient and hessian."""
     gradient, hessian = np.zeros(()), np.zeros(())
     for rows, block in blocks:
-        gradient = gradient + block @ pulls[rows]
+        gradient = gradient + block @ scores[rows]
         block *= np.sqrt(curvatures[rows])
         hessian = hessian + block @ block.T
     return gradient, hessian
 
 
 def _jackknife(
-    groups: Ints, ramps: Ramps, extra: Floats, pulls: Floats, curvatures: Floats
+    groups: Ints, ramps: Ramps, extra: Floats, scores: Floats, curvatures: Floats
 ) -> tuple[Floats, int]:
     """The covariance from leaving out each set of groups in turn, and their number.
 
@@ -185,9 +193,9 @@ def _jackknife(
     """
     n_parts = min(int(groups[-1]) + 1, MOST_PARTS)
     ends = (groups * n_parts // (groups[-1] + 1)).searchsorted(np.arange(n_parts + 1))
-    hessian = _sums(ramps.blocks(extra), pulls, curvatures)[1] + RIDGE * np.eye(len(ramps) + len(extra))
+    hessian = _sums(ramps.blocks(extra), scores, curvatures)[1] + RIDGE * np.eye(len(ramps) + len(extra))
     moves = []
     for first, end in pairwise(ends):
-        gradient, own = _sums(ramps.blocks(extra, slice(first, end)), pulls, curvatures)
+        gradient, own = _sums(ramps.blocks(extra, slice(first, end)), scores, curvatures)
         moves.append(linalg.cho_solve(linalg.cho_factor(hessian - own), gradient))
     return np.transpose(moves) @ moves * (n_parts - 1) / n_parts, n_parts

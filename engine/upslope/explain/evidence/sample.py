@@ -81,7 +81,7 @@ class Sample:
 
     @property
     def informative_rows(self) -> int:
-        """The rows, or what they are worth if an outcome is rare."""
+        """The number of rows, but at most three for each case of a rare outcome."""
         if not LOSSES[self.loss].counts_events:
             return len(self.y)
         n_events = int(np.count_nonzero(self.y))
@@ -105,7 +105,7 @@ class Sample:
         return replace(self, weights=weights)._take(np.sort(np.concatenate(kept)))
 
     def balanced(self) -> Self:
-        """A rare class weighted up, which steadies boosting's steps and turns no effect round."""
+        """With a rare class weighted up, which steadies boosting's steps and reverses no effect."""
         share = np.average(self.y, weights=self.weights)
         rare = min(share, 1 - share)
         if self.loss != "log_loss" or rare >= LEAST_CLASS_SHARE:

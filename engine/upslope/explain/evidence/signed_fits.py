@@ -27,7 +27,7 @@ from upslope.trees.prediction import sum_trees
 LARGE = 5000  # Rows from which three folds are enough, and trees are larger.
 SMALL, REPEATS = 1500, 3  # Below this many rows, the folds are dealt several times, to average out the deal.
 MOST_TREES, PATIENCE = 150, 15
-FEWEST_TREES = 10  # With fewer, a feature of second rank is never tried.
+FEWEST_TREES = 10  # With fewer, the trees never split on the weaker features.
 QUANTILES = (0.125, 0.375, 0.625, 0.875)  # A feature is averaged out over these of its values.
 TRIED_SIGNS = (0, 1, -1)
 
@@ -37,7 +37,7 @@ class TooFewRows(InputError):
 
 
 def small_trees(n_rows: int, loss: LossName) -> BoostSettings:
-    """Quick to fit, and slow to overfit."""
+    """Boosting settings that fit quickly and seldom overfit."""
     leaves = 12 if n_rows >= LARGE else 6 if n_rows >= 1000 else 4
     return BoostSettings(MOST_TREES, LOSSES[loss], 0.2, leaves, min_rows=min(20, max(2, n_rows // 25)))
 
@@ -75,7 +75,7 @@ class Trials:
 
     @property
     def regrowth(self) -> BoostSettings:
-        """Enough to learn one feature's effect again, and to see it change direction with another."""
+        """Enough trees to learn one feature's effect again, and to see it change direction with another."""
         n_trees, leaves = (30, 4) if len(self.binned) >= LARGE else (15, 3)
         return self.settings._replace(n_trees=n_trees, learning_rate=0.3, max_leaves=leaves)
 

@@ -2,6 +2,9 @@
 
 A row goes left if x <= threshold in float64, or if its category is in the split's set. Each split says what
 counts as missing there: NaN, zero and NaN, or nothing, in which case NaN is read as zero.
+
+The file lists the levels of each pandas category in turn, but does not say whose they are. An ordered one
+is trained on as a number, and a column of codes can be a category without being on that list.
 """
 
 import json
@@ -47,7 +50,7 @@ _MOST_FIELDS = 100
 
 
 def from_lightgbm(source: Any) -> ImportedModel:
-    """Its text ends at the best round, where `predict` stops too."""
+    """A booster or its wrapper. Their text ends at the best round, where `predict` stops too."""
     if hasattr(source, "model_to_string"):
         return read_lightgbm(source.model_to_string().encode())
     if not hasattr(source, "fit"):
@@ -72,7 +75,7 @@ def read_lightgbm(content: bytes, wrapper: Any = None) -> ImportedModel:
     values = nodes.value * factor / (nodes.n_trees if "average_output" in header else 1)
     blanking = np.flatnonzero(np.concatenate(zeros))
     nodes = replace(nodes, value=values, blank=(_BELOW_ZERO, _ZERO), blanking=blanking)
-    schema, notes = read_columns(header, content[end:], nodes)
+    schema, notes = _columns(header, content[end:], nodes)
     classes = np.arange(2) if objective == "binary" else None
     if wrapper is not None:
         classes = wrapper.classes_ if is_classifier(wrapper) and link == "logit" else None
@@ -102,7 +105,7 @@ def _fields(content: bytes, start: int, end: int) -> dict[str, bytes]:
 
 
 def _objective(header: dict[str, str]) -> tuple[str, Link, float]:
-    """Its name, its link, and the factor that the sum takes first."""
+    """The objective's name, its link, and the factor by which it scales the sum of the trees."""
     if (n_outputs := max(int(header["num_class"]), int(header.get("num_tree_per_iteration", 1)))) > 1:
         raise Unsupported(f"it predicts {n_outputs} classes", ONE_OUTPUT)
     name, *options = header.get("objective", "custom").split()
@@ -125,7 +128,7 @@ def _whole_numbers(text: bytes) -> NDArray[np.int64]:
 
 
 def _add_tree(fields: dict[str, bytes], gathering: Gathering) -> Flags:
-    """Its splits come first and then its leaves. Return the nodes at which zero counts as missing."""
+    """Add a tree's splits and then its leaves. Return the nodes at which zero counts as missing."""
     if int(fields.get("is_linear", 0)):
         raise Unsupported("its leaves are linear models", ON_A_GRID)
     leaves, thresholds = _numbers(fields["leaf_value"]), _numbers(fields.get("threshold", b""))
@@ -157,7 +160,7 @@ def _add_tree(fields: dict[str, bytes], gathering: Gathering) -> Flags:
 def _level_sets(
     fields: dict[str, bytes], splits: Ints, thresholds: Floats, gathering: Gathering
 ) -> dict[int, Ints]:
-    """Such a split's threshold is the number of its bit set."""
+    """The codes that each split on a category sends left. Its threshold is the index of its bit set."""
     bounds, words = _whole_numbers(fields["cat_boundaries"]), _whole_numbers(fields["cat_threshold"])
     sets = thresholds[splits]
     require(np.array_equal(np.sort(sets), np.arange(len(bounds) - 1)), "a split lacks its set of levels")
@@ -174,10 +177,10 @@ def _level_sets(
     }
 
 
-_MOST_PAIRS = 4_000_000  # of a list and a column, to weigh
+_MOST_PAIRS = 4_000_000  # Beyond this many pairs of a level list and a column, no list is matched.
 
 
-def read_columns(header: dict[str, str], tail: bytes, nodes: Nodes) -> tuple[SourceSchema, tuple[str, ...]]:
+def _columns(header: dict[str, str], tail: bytes, nodes: Nodes) -> tuple[SourceSchema, tuple[str, ...]]:
     """The schema, and notes. The level sets of `nodes` are numbered to match it."""
     count = int(header["max_feature_idx"]) + 1
     within_limit(count, "columns")
@@ -229,7 +232,7 @@ def _pandas_levels(tail: bytes) -> list[tuple[Level, ...]]:
 
 
 def _owners(lists: list[tuple[Level, ...]], ranges: list[str], codes: dict[int, Ints]) -> list[int | None]:
-    """Each list's column, if all the ways of giving them out in order that fit best agree on it."""
+    """Each list's column, or None where the best ways of matching lists to columns in order disagree."""
     if not lists or len(lists) * len(ranges) > _MOST_PAIRS:
         return [None] * len(lists)
     is_category = np.isin(np.arange(len(ranges)), list(codes))

@@ -86,7 +86,7 @@ def _start(source: Any) -> float:
 
 
 def _tree_nodes(source: Any, members: Any, factor: float, base: float) -> Nodes:
-    """If the source refuses missing values, they go where the largest number does, and so add no new case."""
+    """If the source refuses missing values, they go right, as the largest number does."""
     gathering, takes_missing = Gathering(), get_tags(source).input_tags.allow_nan
     for own in (member.tree_ for member in members):
         features = np.where(own.children_left < 0, LEAF, own.feature)

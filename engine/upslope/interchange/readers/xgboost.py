@@ -2,6 +2,9 @@
 
 A row goes left if float32(x) < threshold, and right if its category is in the split's set. The file holds
 `base_score` as a response, before the link.
+
+Nearly all of a JSON or UBJSON model is lists of numbers, which as Python objects would take many times the
+file's size. So they stay as bytes until `numbers` is asked for one, and the rest has small limits.
 """
 
 import json
@@ -55,7 +58,7 @@ def from_xgboost(source: Any) -> ImportedModel:
 
 
 def _document(booster: Any) -> Any:
-    """Only the settings hold the signs. Older versions saved both together, in this form."""
+    """The model with its settings, which alone hold the signs. Older versions saved both in this form."""
     settings = json.loads(booster.save_config())
     return {"Model": read_ubjson(bytes(booster.save_raw("ubj"))), "Config": settings}
 
@@ -191,7 +194,7 @@ def _schema(learner: Any, model: Any, nodes: Nodes) -> SourceSchema:
 
 
 def _level_names(encoding: Any) -> tuple[tuple[Level, ...], int]:
-    """The names, which files hold from version 3.1, and their number."""
+    """A category's level names, which files hold from version 3.1, and how many levels it has."""
     if "offsets" not in encoding:
         values = numbers(encoding["values"], "category levels")
         require((np.abs(values.astype(np.float64)) < 2**63).all(), "a level is out of range")
