@@ -15,8 +15,8 @@ from tests.export.portable.models import BOOSTED, NAMES, assert_equal, expected,
 from upslope import BoostedRegressor
 from upslope.data.loading import SHIPPED
 from upslope.export.portable import DIALECTS, onnx_model
-from upslope.export.portable.example_rows import N_ROWS, encoded
 from upslope.export.portable.exporting import exported
+from upslope.export.portable.inputs import N_ROWS, encoded
 from upslope.export.portable.lightgbm_file import lightgbm_input
 
 

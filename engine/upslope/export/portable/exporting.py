@@ -19,8 +19,15 @@ from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.errors import InputError, listed
 from upslope.export.portable import FORMATS, lightgbm_file
-from upslope.export.portable.example_rows import encoded, example_rows
-from upslope.export.portable.inputs import Input, features_of, free_name, inputs_of, result_name
+from upslope.export.portable.inputs import (
+    Input,
+    encoded,
+    example_rows,
+    features_of,
+    free_name,
+    inputs_of,
+    result_name,
+)
 from upslope.export.portable.sql import sql_check, sql_query
 from upslope.export.portable.sql_cells import known_dialect
 from upslope.files import require_writable, save
