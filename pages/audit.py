@@ -1,23 +1,40 @@
-"""Audit: prove each rule, price it, find weak groups and periods, and ask the data whether to impose it."""
+"""Audit: a tab for each question, under the cautions that qualify all the answers."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from pages.audit_parts.advice import advice_view
-from pages.audit_parts.common import ADVICE
+from pages.audit_parts.common import cautions, plain_view
 from pages.audit_parts.cost import cost_view
-from pages.audit_parts.gap import gap_view
 from pages.audit_parts.rules import rules_view
 from pages.audit_parts.stability import stability_view
 from pages.controls.widgets import tabs
 from pages.shell import state
+from pages.shell.work import labelled
+from upslope.findings import QUESTIONS
+from upslope.findings.premises import Premises
 
-GAP = "Would a monotone model do as well?", gap_view
-VIEWS = {
-    "rules": ("Does the rule hold?", rules_view),
-    "cost": GAP if state.experiment().reference else ("What does it cost?", cost_view),
-    "stability": ("Is it stable?", stability_view),
-    "advice": (ADVICE, advice_view),
+# The findings that have controls. Any other is drawn from its evidence.
+VIEWS: dict[str, Callable[[Any], None]] = {
+    "rules": rules_view,
+    "cost": cost_view,
+    "stability": stability_view,
+    "advice": advice_view,
 }
+asked = [each for each in QUESTIONS if each.suits(state.experiment())]
+
+
+def draw(tab: tuple[str, str]) -> None:
+    pair = state.pair()
+    with st.container(key="premises"):
+        cautions(Premises(pair, labelled("Checking the features")).cautions, "premises")
+    for each in asked:
+        if each.tab == tab:
+            VIEWS.get(each.name, plain_view)(each(pair, labelled(each.working)))
+
 
 st.title("Audit", anchor=False)
-tabs(VIEWS)
+tabs({each.tab[0]: (each.tab[1], partial(draw, each.tab)) for each in asked if each.tab})

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from pages.audit_parts.common import open_advice
-from pages.audit_parts.links import link_warnings
+from pages.audit_parts.common import link_warnings, open_advice
 from pages.controls.decision import decision_controls
 from pages.controls.scores import history, scores
 from pages.controls.text import model_name, text, tinted
@@ -26,7 +25,7 @@ from upslope.experiment.pair import Call, Pair
 from upslope.explain import advising
 from upslope.explain.curves import Curves
 from upslope.explain.effects.bands import card_of
-from upslope.explain.links.finding import open_links
+from upslope.explain.links import open_links
 from upslope.explain.pair import diagnostics
 from upslope.explain.pair.comparison import (
     both_curves,

@@ -4,12 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from pages.audit_parts.common import feature_list
+from pages.audit_parts.common import answer, feature_list
 from pages.controls.text import text
 from pages.controls.widgets import action, chart
 from pages.data_parts.columns import spotted_offer
 from pages.shell import state
-from pages.shell.work import cached, labelled
+from pages.shell.work import cached
 from upslope.charts.audit import signed_label
 from upslope.charts.audit_advice import contrast_figure, evidence_figure
 from upslope.data.dataset import Dataset
@@ -18,17 +18,22 @@ from upslope.explain.advice import Advice
 from upslope.explain.effects.contrast import contrast
 from upslope.explain.evidence.trends import Trend
 from upslope.explain.words.phrases import joined
+from upslope.findings.advice import Support
 from upslope.model.signs import Sign
 
 
-def advice_view() -> None:
-    experiment, train = state.experiment(), state.parts().train
+def advice_view(finding: Support) -> None:
+    """It also advises on features without a rule, of which the finding says nothing."""
+    experiment, train = finding.pair.experiment, finding.pair.train
     if not set(experiment.roles.signable).intersection(experiment.features):
         st.info("Every feature is an unordered category, which has no direction. Order one on the Data page.")
         return
-    advice = advising.advice_for(experiment, train, labelled("Asking the data"))
-    st.markdown(text(advising.advice_summary(train, advice)))
-    if linked := advising.links_text(train, advice, labelled("Looking for linked columns")):
+    advice = advising.advice_for(experiment, train, finding.call)
+    if finding.verdict:
+        answer(finding)
+    else:
+        st.markdown(text(advising.advice_summary(train, advice)))
+    if linked := advising.links_text(train, advice, finding.call):
         st.caption(text(linked))
     spotted_offer()
     if warnings := advising.conflicts(experiment, train, advice.trends):
@@ -56,7 +61,7 @@ def _apply(train: Dataset, advice: Advice) -> None:
             what = joined([signed_label(train, name, sign) for name, sign in changes.items()], most=10)
             st.caption(text(f"Sets {what}. Where the effect is not clear, your own choice stays."))
         else:
-            st.caption(text(f"There is nothing to apply. {advising.support_text(experiment, train, advice)}"))
+            st.caption("There is nothing to apply.")
 
 
 def _caption(trend: Trend, sign: Sign) -> str:

@@ -4,21 +4,20 @@ from functools import partial
 
 import streamlit as st
 
-from pages.audit_parts.common import feature_list, no_signs
-from pages.audit_parts.links import link_warnings
-from pages.audit_parts.severity import how_badly
+from pages.audit_parts.common import answer, feature_list, link_warnings, no_signs
+from pages.controls.decision import cutoff_input, prediction_input
 from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
 from pages.shell import state
 from pages.shell.open_row import open_move
-from pages.shell.work import labelled
 from upslope.charts.audit import counterexample_figure, signed_label
 from upslope.experiment.labels import CONSTRAINED
+from upslope.experiment.opening import with_tolerance
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
-from upslope.explain.links.finding import open_links
-from upslope.explain.links.words import with_caveat
-from upslope.explain.words.phrases import outside_text, uncapitalised
+from upslope.explain.links import open_links
+from upslope.explain.words.phrases import move_word, outside_text, severity_figures, uncapitalised
+from upslope.findings.rules import Rules
 
 _MARKS = {
     "proved": ":green[:material/check_circle:]",
@@ -27,15 +26,12 @@ _MARKS = {
 }
 
 
-def rules_view() -> None:
-    if not state.experiment().active_signs:
+def rules_view(finding: Rules) -> None:
+    pair, checked = finding.pair, {rule.feature: rule for rule in finding.checked}
+    if not checked:
         no_signs("prove")
         return
-    pair = state.pair()
-    checked = {rule.feature: rule for rule in rules.check_rules(pair, labelled("Checking the rules"))}
-    links = open_links(pair, labelled("Looking for linked columns"))
-    headline, *rest = with_caveat(pair, rules.rules_summary(pair, list(checked.values())), links)
-    st.markdown(f"### {text(headline)}\n{text(' '.join(rest))}", anchors=False)
+    answer(finding)
 
     listing, detail = st.columns([1, 2], gap="medium")
     with listing:
@@ -43,7 +39,7 @@ def rules_view() -> None:
         captions = [_statuses(pair, rule) for rule in checked.values()]
         feature = feature_list("Rule", labels, captions, key="audit-rule")
     with detail:
-        link_warnings(pair, [each for each in links if each.link.feature == feature])
+        link_warnings(pair, open_links(pair, finding.call, feature))
         _detail(pair, checked[feature])
 
 
@@ -58,7 +54,7 @@ def _statuses(pair: Pair, rule: rules.Rule) -> str:
 def _detail(pair: Pair, rule: rules.Rule) -> None:
     st.markdown(f"**The rule: {text(rules.rule_text(pair, rule.feature, rule.sign))}.**")
     if rule.severity.worst:
-        how_badly(pair, rule)
+        _how_badly(pair, rule)
     worst = rule.reference.worst
     if worst:
         st.markdown(text(rules.counterexample_text(pair, rule.feature, worst[0])))
@@ -75,6 +71,22 @@ def _detail(pair: Pair, rule: rules.Rule) -> None:
         _worst_rows(pair, rule)
     if outside := outside_text(pair, rule.feature):
         st.caption(f"{text(outside)} The rule does hold whichever other features are missing.")
+
+
+def _how_badly(pair: Pair, rule: rules.Rule) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", border=True, key="how-badly"):
+        for figure in severity_figures(rule.severity, pair.response, move_word(rule.sign)):
+            st.metric(text(figure.name), text(figure.value), help=text(figure.about), width="content")
+        with st.popover("Limits", type="tertiary", icon=":material/tune:"):
+            prediction_input(
+                "Tolerance",
+                pair.response,
+                key="tolerance",
+                value=rule.severity.tolerance,
+                change=lambda real: state.adopt(with_tolerance(state.experiment(), real)),
+                help="A move of this size or less counts as slight. Empty the box for the default.",
+            )
+            cutoff_input(pair)
 
 
 def _worst_rows(pair: Pair, rule: rules.Rule) -> None:

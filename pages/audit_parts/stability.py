@@ -6,43 +6,38 @@ from typing import Any
 
 import streamlit as st
 
+from pages.audit_parts.common import answer
 from pages.controls.decision import decision_controls
 from pages.controls.text import show_error, text
 from pages.controls.widgets import bound, chart
 from pages.shell import state
-from pages.shell.work import labelled
 from upslope.charts.stability import stability_figure
 from upslope.charts.text import table_html
 from upslope.errors import InputError
-from upslope.experiment.pair import Pair
 from upslope.explain.stability import tables
-from upslope.explain.stability.finding import worst_finding
 from upslope.explain.stability.groups import PERIODS, Period, group_columns
 from upslope.explain.stability.study import Study, drift_of, study_by, time_column
+from upslope.findings.stability import Stability
 
 _MOST_FEATURES = 30
 
-_call = labelled("Comparing groups and periods")
 
-
-def stability_view() -> None:
-    pair = state.pair()
-    found = worst_finding(pair, _call)
-    st.markdown(f"### {text(found.sentence)}", anchors=False)
-    st.markdown(text(found.detail))
+def stability_view(finding: Stability) -> None:
+    pair, call, found = finding.pair, finding.call, finding.worst
+    answer(finding)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        columns = _call(group_columns, pair.test)
+        columns = call(group_columns, pair.test)
         first = found.column if found.column in columns else state.feature()
         column = _choice("By", "column", columns, first, lambda name: pair.test.quantity(name).label)
-        study = study_by(pair, column, None, _call)
+        study = study_by(pair, column, None, call)
         period = _period(study)
         titles = study.measures.titles
         measure = _choice("Show", "measure", list(titles), found.measure, titles.get)
         if measure == "approval":
             decision_controls(pair)
     try:
-        study = study_by(pair, column, period, _call) if period else study
+        study = study_by(pair, column, period, call) if period else study
     except InputError as error:
         show_error(error)
         period = None
@@ -55,7 +50,7 @@ def stability_view() -> None:
         st.html(table_html(tables.groups_table(study, [measure])))
     st.caption(text(f"{tables.about(study.measures, measure)} {tables.groups_note(study)}"))
     in_time = study.grouping is not None and study.grouping.kind == "periods"
-    _drift(pair, *((column, period) if in_time else (time_column(pair), None)))
+    _drift(finding, *((column, period) if in_time else (time_column(pair), None)))
 
 
 def _choice(label: str, key: str, options: Sequence[Any], first: Any, show: Callable[[Any], Any]) -> Any:
@@ -81,8 +76,8 @@ def _period(study: Study) -> Period | None:
     return None if chosen == fitting else chosen
 
 
-def _drift(pair: Pair, column: str | None, period: Period | None) -> None:
+def _drift(finding: Stability, column: str | None, period: Period | None) -> None:
     st.markdown("##### Have the rows changed since training?", anchors=False)
-    drift = drift_of(pair, column, period, _call)
-    st.html(table_html(tables.drift_table(drift, pair.dataset, _MOST_FEATURES)))
+    drift = drift_of(finding.pair, column, period, finding.call)
+    st.html(table_html(tables.drift_table(drift, finding.pair.dataset, _MOST_FEATURES)))
     st.caption(tables.drift_note(drift, _MOST_FEATURES))

@@ -12,10 +12,10 @@ from pages.shell.viewer import viewer
 from pages.shell.work import labelled
 from upslope.experiment.pair import Pair
 from upslope.explain.pair.diagnostics import what_was_tuned
-from upslope.explain.pair.gap import cautions
 from upslope.explain.pair.history import History, Trial, returning
 from upslope.explain.pair.scores import ScoreLine, score_lines
 from upslope.explain.words.phrases import counted
+from upslope.findings.cost import Gap
 
 
 def scores(pair: Pair) -> list[ScoreLine]:
@@ -36,8 +36,8 @@ def scores(pair: Pair) -> list[ScoreLine]:
         notes.append("With no constraint yet, the two models are the same.")
     if not pair.preview and (chosen := what_was_tuned(pair.experiment)):
         notes.append(f"{chosen} See Settings.")
-    for caution in cautions(pair, labelled("Scoring the held-out rows")):
-        notes.append(f":orange[:material/warning:] {text(caution)}")
+    for caution in Gap(pair, labelled("Scoring the held-out rows")).cautions:
+        notes.append(f":orange[:material/warning:] {text(caution.text)}")
     if notes:
         place.caption("\n\n".join(notes))
     return lines

@@ -26,7 +26,7 @@ from upslope.experiment import uploads
 from upslope.experiment.pair import Parts
 from upslope.experiment.remembered import outcome_name, with_rules_of
 from upslope.experiment.uploads import with_marked_rows, with_test_file
-from upslope.explain.pair.gap import overlap_caution
+from upslope.findings.cost import overlap_caution
 
 _MOST_GIVEAWAYS = 3
 _WAYS = {

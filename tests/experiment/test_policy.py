@@ -150,7 +150,9 @@ def test_review_takes_a_policy_and_its_model_keeps_it_wherever_it_goes(tmp_path)
     result = review(rows, "default", {"trades_0": -1}, policy=tmp_path / "policy.csv")
     signs = result.constrained.signs_
     assert (len(signs), signs["trades_0"], result.constrained.classes_[1]) == (10, -1, "no")
-    assert "no column 'income'" in " ".join(result.experiment.notes)
+    assert [each.kind for each in result.experiment.cautions if "no column 'income'" in each.text] == [
+        "unchecked"
+    ]
     assert "valley: 45 years" in result.plot("age").to_json()
     export_model(result.constrained, tmp_path / "model.sql")
     with closing(sqlite3.connect(":memory:")) as database:

@@ -6,7 +6,7 @@ from tests.experiment.own_models import FEATURES, features_of, homes, lightgbm_o
 from upslope import InputError
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.opening import open_file, open_named
-from upslope.experiment.pair import fit_pair
+from upslope.experiment.pair import directly, fit_pair
 from upslope.experiment.review.own_model import from_object
 from upslope.experiment.review.reviewing import (
     Answers,
@@ -15,13 +15,13 @@ from upslope.experiment.review.reviewing import (
     restarted,
     with_own_model,
 )
-from upslope.explain.pair import gap
 from upslope.explain.pair.comparison import held_out_responses
-from upslope.explain.pair.plain_scores import accuracy_in_words
 from upslope.explain.pair.scores import score_lines
 from upslope.explain.rules import check_rules
 from upslope.explain.stability.finding import worst_finding
 from upslope.files import app_folder
+from upslope.findings.accuracy import Accuracy
+from upslope.findings.cost import NOT_A_COST, Gap
 
 HOMES = homes()
 
@@ -70,8 +70,11 @@ def test_the_logarithm_is_asked_about_only_if_the_scores_suggest_it():
     assert not reviewed(HOMES, xgboost_of(HOMES))[0].logs_target
     with pytest.raises(ModelQuestion, match="logarithm"):
         reviewed(HOMES, source := xgboost_of(HOMES, logged=True))
-    assert len(gap.cautions(fit_pair(*reviewed(HOMES, source, logged=True)))) == 1
-    assert "misses by much more" in gap.cautions(fit_pair(*reviewed(HOMES, source, logged=False)))[1]
+    assert len(Gap(fit_pair(*reviewed(HOMES, source, logged=True)), directly).cautions) == 1
+    assert (
+        "misses by much more"
+        in Gap(fit_pair(*reviewed(HOMES, source, logged=False)), directly).cautions[1].text
+    )
 
 
 def test_the_target_is_asked_about_if_the_predictions_follow_another_column():
@@ -92,10 +95,10 @@ def test_a_files_class_is_asked_about_if_it_ranks_the_other_one():
 def test_both_models_are_scored_by_the_models_own_loss_and_the_gap_is_no_cost():
     frame = HOMES.assign(price=np.random.default_rng(0).poisson(HOMES.price / 1e5))
     pair = fit_pair(*reviewed(frame, lightgbm_of(frame, objective="poisson")))
-    found, line = gap.gap(pair), score_lines(pair)[0]
+    found, line = Gap(pair, directly), score_lines(pair)[0]
     assert line.name == found.difference.metric == "Poisson deviance"
     assert float(line.reference) == pytest.approx(found.difference.baseline, abs=1e-4)
-    assert found.sentences[-1] == gap.NOT_A_COST
+    assert found.sentences[-1] == NOT_A_COST
 
 
 def test_a_large_gap_that_rests_on_one_row_is_unclear():
@@ -103,9 +106,9 @@ def test_a_large_gap_that_rests_on_one_row_is_unclear():
     outlier = fit_pair(*reviewed(frame, lightgbm_of(frame))).test.X.index[0]
     frame.loc[outlier, "price"] *= 10
     source = lightgbm_of(frame, monotone_constraints=[0, 0, 0], min_data_in_leaf=1, min_data_in_bin=1)
-    found = gap.gap(fit_pair(*reviewed(frame, source)))
+    found = Gap(fit_pair(*reviewed(frame, source)), directly)
     assert found.difference.cost > 1
-    assert found.headline == "The gap between the two models is unclear, and could be large"
+    assert found.verdict == "The gap between the two models is unclear, and could be large."
 
 
 def test_the_worst_stability_finding_is_about_the_model_under_review():
@@ -119,7 +122,7 @@ def test_an_evident_column_names_the_test_rows():
     frame = HOMES.assign(sample=["train"] * 450 + ["test"] * 150)
     pair = fit_pair(*reviewed(frame, lightgbm_of(HOMES[:450])))
     assert pair.test.X.index.tolist() == list(range(450, 600))
-    assert not gap.cautions(pair)
+    assert not Gap(pair, directly).cautions
 
 
 def test_the_example_was_trained_with_its_signs_and_lightgbm_confirms_that_it_breaks_them():
@@ -127,8 +130,8 @@ def test_the_example_was_trained_with_its_signs_and_lightgbm_confirms_that_it_br
     pair = fit_pair(experiment, table)
     source = lightgbm.Booster(model_file=app_folder() / "data_cache" / experiment.reference.name)
     assert source.params["monotone_constraints"] == [1, 1, 0, 0]
-    assert not gap.cautions(pair)
-    assert accuracy_in_words(pair)[1].startswith("For the constrained model")
+    assert not Gap(pair, directly).cautions
+    assert Accuracy(pair, directly).sentences[0].startswith("For the constrained model")
     for rule in check_rules(pair):
         assert (rule.constrained.status, rule.reference.status) == ("proved", "violated")
         lower, higher = source.predict(rule.reference.example)

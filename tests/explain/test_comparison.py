@@ -30,7 +30,7 @@ def test_the_scores_give_held_out_errors_their_difference_and_the_wrong_way_shar
     )
     assert lines["RMSE"].difference.endswith(f"(+{signed / free - 1:.1%})")
     assert lines["Wrong-way curves"][2:4] == ("0%", "100%")
-    assert lines["Typical wrong move"].heading == f"Against any sign, on {len(pair.train)} sampled rows"
+    assert lines["Typical wrong move"].heading == f"Against any sign, on {len(pair.test)} held-out rows"
 
 
 def test_the_sentences_state_the_rule_and_who_breaks_it(pair):

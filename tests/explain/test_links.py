@@ -8,8 +8,8 @@ from tests.data.tables import dataset_of
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
 from upslope.explain.advising import advice_for, links_text
-from upslope.explain.links.finding import Sample, links_of, open_links
-from upslope.explain.links.words import link_text
+from upslope.explain.links import Sample, links_of, open_links
+from upslope.findings.links import link_text
 from upslope.report import report_html
 
 

@@ -12,7 +12,7 @@ from upslope.errors import InputError
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.pair import fit_pair
-from upslope.explain.pair.plain_scores import accuracy_in_words
+from upslope.findings.accuracy import Accuracy
 
 JARGON = r"\b(RMSE|MAE|AUC|R²|PSI|COD|PRD|ICE|PDP|deviance|log|interval|monoton\w+|boost\w+|forest)\b"
 
@@ -29,7 +29,9 @@ def test_the_first_page_has_no_jargon(kind):
 
 def test_half_are_predicted_within_what_it_says():
     pair = pair_of("logged")
-    half, most = (float(each) / 100 for each in re.findall(r"within ([\d.]+)%", accuracy_in_words(pair)[0]))
+    half, most = (
+        float(each) / 100 for each in re.findall(r"within ([\d.]+)%", Accuracy(pair, remembering()).verdict)
+    )
     misses = np.abs(np.exp(pair.constrained.predict(pair.test.X) - pair.test.y) - 1)
     assert np.mean(misses <= half) >= 0.5 > np.mean(misses <= 0.9 * half)
     assert np.mean(misses <= most) >= 0.9 > np.mean(misses <= 0.9 * most)
@@ -38,7 +40,7 @@ def test_half_are_predicted_within_what_it_says():
 def test_the_highest_and_lowest_fifths_are_what_it_says():
     pair = pair_of("yes/no forest")
     ranked = pair.test.y.to_numpy()[np.argsort(pair.constrained.predict_proba(pair.test.X)[:, 1])]
-    stated = [float(each) / 100 for each in re.findall(r"([\d.]+)%", accuracy_in_words(pair)[0])]
+    stated = [float(each) / 100 for each in re.findall(r"([\d.]+)%", Accuracy(pair, remembering()).verdict)]
     assert stated == pytest.approx([ranked[-16:].mean(), ranked[:16].mean()], abs=0.0051)
 
 

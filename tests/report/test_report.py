@@ -14,8 +14,8 @@ from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.explain import pricing, rules
 from upslope.explain.words.phrases import change_text
+from upslope.findings.rules import reason_for
 from upslope.report import report_html
-from upslope.report.reasons import reason_for
 
 
 class Report(HTMLParser):

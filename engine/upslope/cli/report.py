@@ -31,19 +31,21 @@ def main(argv: list[str]) -> None:
     )
 
     with uncollected():
+        from upslope.experiment.cache_keys import remembering
         from upslope.experiment.pair import fit_pair
-        from upslope.explain.pair.gap import overlap_caution
+        from upslope.findings import findings_of
+        from upslope.findings.summary import summary_text
         from upslope.report import report_html
 
     with showing_progress():
-        experiment, table = _open(arguments)
+        (experiment, table), call = _open(arguments), remembering()
         with progress.stage(0, 1, "Training the models"):
-            pair = fit_pair(experiment, table)
+            pair = fit_pair(experiment, table, call)
         with progress.stage(0, 1, "Checking and pricing the rules"):
-            html = report_html(pair, arguments.rows)
+            html = report_html(pair, arguments.rows, call)
     save(arguments.output, html.encode())
-    notes = filter(None, [*experiment.notes, overlap_caution(experiment)])
-    print(*notes, f"Wrote the report on {table.title} to {arguments.output}.", sep="\n")
+    print(summary_text(findings_of(pair, call).values()), end="\n\n")
+    print(*experiment.notes, f"Wrote the report on {table.title} to {arguments.output}.", sep="\n")
 
 
 def _parser() -> argparse.ArgumentParser:

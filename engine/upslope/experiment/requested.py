@@ -14,7 +14,7 @@ from upslope.experiment.policy import apply_policy, roles_meant
 from upslope.experiment.policy.reading import Policy
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review.reviewing import Answers, assuming
-from upslope.experiment.settings import Experiment
+from upslope.experiment.settings import Caution, Experiment
 from upslope.experiment.uploads import with_marked_rows
 from upslope.model.signs import SignLike
 
@@ -53,7 +53,10 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
         experiment = experiment.edit(log_target=answers.logged)
     if request.policy:
         applied = apply_policy(request.policy, experiment, table, keep_target=True)
-        experiment = applied.experiment.edit(notes=(*experiment.notes, applied.summary, *applied.unmatched))
+        unchecked = (Caution.of("unchecked", text, table.frame.columns) for text in applied.unmatched)
+        experiment = applied.experiment.edit(
+            notes=(*experiment.notes, applied.summary), cautions=(*experiment.cautions, *unchecked)
+        )
     experiment = experiment.with_roles(with_codes(experiment.roles, request.codes))
     if request.features is not None:
         left_out = [name for name in experiment.roles.features if name not in request.features]

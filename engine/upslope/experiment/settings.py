@@ -1,8 +1,8 @@
 """The experiment: every choice behind a pair of models, as one immutable and validated value."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -73,6 +73,34 @@ class Settings(BaseModel):
 
     def edit(self, **changes: Any) -> Self:
         return self.parse(dict(self) | changes)
+
+
+CautionKind = Literal[
+    "leak",  # A feature gives the target away.
+    "duplicates",  # Held-out rows are copies of training rows.
+    "overlap",  # The model under review may have been trained on the held-out rows.
+    "linked",  # A signed column moves with others, which the proof leaves open.
+    "group",  # Some rows are predicted clearly worse than the rest.
+    "drift",  # The held-out rows are unlike the training rows.
+    "fit",  # A model plainly does not fit the table.
+    "assumed",  # Something was guessed.
+    "unchecked",  # A rule was not applied.
+    "dropped",  # Some rows are not in use.
+    "reading",  # Something in the file had to be skipped or interpreted.
+]
+
+
+class Caution(NamedTuple):
+    """Something that qualifies a verdict, and is shown wherever that verdict is."""
+
+    kind: CautionKind
+    columns: tuple[str, ...]
+    text: str
+
+    @classmethod
+    def of(cls, kind: CautionKind, text: str, names: Iterable[str]) -> Self:
+        """About those of the named columns that the text quotes."""
+        return cls(kind, tuple(name for name in names if repr(name) in text), text)
 
 
 class Source(Settings):
@@ -228,6 +256,8 @@ class Experiment(Settings):
     title: str = Field(default="", max_length=LONGEST_TITLE)
     row_name: str = Field(default="", max_length=LONGEST_LABEL)
     notes: tuple[str, ...] = Field(default=(), exclude=True)  # for whoever opens it; never saved
+    # What had to be assumed or dropped in making it from a request. They are not saved either.
+    cautions: tuple[Caution, ...] = Field(default=(), exclude=True)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

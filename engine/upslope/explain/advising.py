@@ -6,11 +6,11 @@ from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.settings import Experiment
+from upslope.explain import links
 from upslope.explain.advice import MOST_FEATURES, Advice, advice_on, trends_in
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.signed_fits import TooFewRows
 from upslope.explain.evidence.trends import Trend
-from upslope.explain.links import finding
 from upslope.explain.words.phrases import change_text, counted, joined, named, outcome, uncapitalised
 from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign
 from upslope.trees.boosted.losses import LossName
@@ -75,7 +75,7 @@ def verdict_text(trend: Trend) -> str:
 def sign_for(experiment: Experiment, name: str, trend: Trend) -> Sign:
     """The sign that follows a trend, as far as the experiment's model can take it."""
     sign = experiment.sign(name).reshaped(trend.shape)
-    return FREE if sign.turns and experiment.model == "svm" else sign
+    return FREE if sign.turns and not experiment.kind.takes_turns else sign
 
 
 def suggested_changes(experiment: Experiment, advice: Advice) -> dict[str, Sign]:
@@ -108,7 +108,7 @@ def advice_summary(train: Dataset, advice: Advice) -> str:
     def signs(clear: bool) -> str:
         found = ((_NAMES[shape], labels(shape, clear)) for shape in _NAMES if shape != "free")
         *others, last = [f"{name} for {features}" for name, features in found if features] or [""]
-        return "; ".join([*others, "and " * bool(others) + last])
+        return "; ".join([*others, f"and {last}"]) if others else last
 
     sentences = [f"The data support {signs(True) or 'no sign clearly'}."]
     if signs(False):
@@ -135,8 +135,8 @@ def links_text(train: Dataset, advice: Advice, call: Call = directly) -> str:
 def _linked(train: Dataset, names: tuple[str, ...]) -> list[str]:
     if not names:
         return []
-    sample = finding.Sample.of(train)
-    return [name for name in names if finding.links_of(sample, name)]
+    sample = links.Sample.of(train)
+    return [name for name in names if links.links_of(sample, name)]
 
 
 def caution_text(experiment: Experiment, train: Dataset, trends: Mapping[str, Trend], name: str) -> str:

@@ -13,7 +13,7 @@ from upslope.experiment.pair import Call, Pair, directly, fit_model
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.experiment.tuning import for_pricing
-from upslope.explain.cost import LEVEL, Difference, compare
+from upslope.explain.cost import Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
 from upslope.explain.rules import check_sign
@@ -23,8 +23,8 @@ from upslope.model.estimator import Model
 BOOSTED = "Tuned boosting"
 SMALL = 0.01
 
-Finding = Literal["cost", "small cost", "unclear", "method's cost", "kept anyway", "none", "gain"]
-HEADLINES: dict[Finding, str] = {
+Reading = Literal["cost", "small cost", "unclear", "method's cost", "kept anyway", "none", "gain"]
+HEADLINES: dict[Reading, str] = {
     "cost": "A measurable cost",
     "small cost": f"A measurable cost, but under {SMALL:.0%}",
     "unclear": "The cost is unclear, and could be large",
@@ -33,7 +33,7 @@ HEADLINES: dict[Finding, str] = {
     "none": "No measurable cost",
     "gain": "No measurable cost",
 }
-_MEANINGS: dict[Finding, str] = {
+_MEANINGS: dict[Reading, str] = {
     "cost": "That is more than the luck of which rows were held out can explain.",
     "small cost": "That is more than luck can explain, but little enough that few would notice it.",
     "method's cost": "So what the model on screen loses comes from how it is trained, not from the rules.",
@@ -62,7 +62,7 @@ class Cost:
         return self.boosted or self.own
 
     @property
-    def finding(self) -> Finding:
+    def finding(self) -> Reading:
         found = self.of_rules
         if found.is_cost and self.kept_anyway:
             return "kept anyway"
@@ -119,7 +119,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
 
     experiment = pair.experiment
     name, own = f"{MODEL_NAMES[experiment.model]}, as on screen", difference(experiment)
-    if experiment.model == "svm":  # It is solved to the optimum.
+    if experiment.kind.is_optimal:
         return Cost(name, own)
     judge = for_pricing(experiment, pair.train, call)
     cost = Cost(name, own, None if Recipe.of(judge) == Recipe.of(experiment) else difference(judge))
@@ -132,7 +132,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
 
 def cost_text(pair: Pair, cost: Cost) -> list[str]:
     """The sentences under `cost.headline`: the verdict's difference and interval, then the model's own."""
-    rows, owner = counted(len(pair.test), "held-out row"), _OWNERS[pair.experiment.model]
+    rows, owner = counted(len(pair.test), "held-out row"), _OWNERS.get(pair.experiment.model, "model")
     judged = f"the {owner}'s" if cost.boosted is None else "tuned boosting's"
     sentences, found = [f"On {rows}, {judged} {_stated(pair, cost.of_rules)}."], cost.of_rules
     if not found.is_cost and found.high > 0:
@@ -146,24 +146,9 @@ def cost_text(pair: Pair, cost: Cost) -> list[str]:
     sentences.append(f"For the {owner} on screen, {_stated(pair, cost.own)}.")
     if cost.finding == "method's cost":
         sentences.append(_MEANINGS[cost.finding])
-    elif pair.experiment.model == "forest" and cost.own.cost < 0:
+    elif pair.experiment.kind.is_bagged and cost.own.cost < 0:
         sentences.append("Signs also smooth a forest, so its better score does not show that they are right.")
     return sentences
-
-
-def how_to_read(pair: Pair) -> str:
-    """The caption of `cost_figure`."""
-    caption = (
-        f"The dot is the difference on the held-out rows, and the bar is its {LEVEL:.0%} interval from "
-        "resampling those rows for both models alike (a paired bootstrap). A bar that lies wholly to the "
-        "right of the line is a measurable loss."
-    )
-    if pair.experiment.model != "svm":
-        caption += (
-            " The verdict comes from two boosted models that are tuned alike and "
-            "differ in nothing but the signs. So it measures the rules, not the method."
-        )
-    return caption
 
 
 def sign_costs_text(pair: Pair, costs: Mapping[str, Cost]) -> str:

@@ -12,7 +12,7 @@ from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Curves, trace
-from upslope.explain.pair.comparison import sample_of, severity_of, spread_of
+from upslope.explain.pair.comparison import rows_to_check, sample_of, severity_of, spread_of
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.falls import Severity
@@ -31,7 +31,6 @@ from upslope.explain.words.phrases import (
 from upslope.model.estimator import Model
 from upslope.model.signs import Sign
 
-MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 5000, 500, 250_000
 WORST_ROWS = 5
 _STATUSES = {"proved": "Proved", "violated": "Broken", "unknown": "Undecided"}
 
@@ -52,8 +51,7 @@ def check_rules(pair: Pair, call: Call = directly) -> list[Rule]:
             call(check_sign, model, pair.test, name, sign) for model in pair.models.values()
         )
         broken = [name] if reference.share else []
-        found = severity_of(pair, pair.reference, broken, pair.test, rows_to_check(pair.test), call)
-        return Rule(name, sign, constrained, reference, found)
+        return Rule(name, sign, constrained, reference, severity_of(pair, pair.reference, broken, call))
 
     return [checked(name, sign) for name, sign in pair.signs.items()]
 
@@ -66,10 +64,6 @@ def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict
         case if case.row is None else replace(case, row=int(numbers[case.row])) for case in verdict.worst
     )
     return replace(verdict, worst=tuple(worst), model=None, rows=None)  # A cache would count them.
-
-
-def rows_to_check(test: Dataset) -> int:
-    return max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(test.features)))
 
 
 def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
@@ -118,7 +112,7 @@ def _some_of(some: int, total: int, mentioned: bool) -> str:
 
 
 def _worst_text(pair: Pair, rules: Sequence[Rule]) -> str:
-    rule = max(rules, key=lambda rule: rule.severity.typical)
+    rule = max(rules, key=lambda rule: rule.severity.worst)
     if not rule.severity.worst:
         return ""
     label, (typical, worst) = named(pair.dataset.quantities[rule.feature]), _sizes(pair, rule.severity)
@@ -135,7 +129,7 @@ def statuses(pair: Pair, rule: Rule) -> tuple[str, str]:
     constrained, reference = (_STATUSES[verdict.status] for verdict in (rule.constrained, rule.reference))
     if rule.severity.worst:
         return constrained, "Broken, typically by {} (worst {})".format(*_sizes(pair, rule.severity))
-    return constrained, reference + " (made-up input)" * (rule.reference.status == "violated")
+    return constrained, f"{reference} (made-up input)" if rule.reference.status == "violated" else reference
 
 
 def verdict_text(verdict: Verdict) -> str:

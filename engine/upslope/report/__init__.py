@@ -1,7 +1,11 @@
-"""The review report: one HTML file that needs no network."""
+"""The review report: one HTML file that needs no network.
+
+Its first page has the main findings' answers and every caution. Then come their evidence and the appendices.
+"""
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from datetime import date
 from functools import cache
 from importlib.resources import files
@@ -14,19 +18,36 @@ from upslope.charts.style import CONFIG, least_width
 from upslope.charts.text import table_html
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.pair import Call, Pair
-from upslope.report.blocks import Subject
-from upslope.report.introduction import introduction
-from upslope.report.sections import SECTIONS
+from upslope.explain.words.phrases import Cell, counted, outcome
+from upslope.findings import findings_of, front_page
+from upslope.findings.finding import Block, Finding, Part, Subject, Text
+from upslope.report import learned, record
+from upslope.report.privacy import shown_cautions
+
+# By anchor: the title, and what makes the blocks. A section without any is left out.
+_APPENDICES = {
+    "importance": ("What it relies on", learned.importance),
+    "scorecard": ("The scorecard", learned.scorecard),
+    "curves": ("What each model has learned", learned.curves),
+    "data": ("The data", record.data),
+    "reproduce": ("How to reproduce it", record.reproduction),
+}
 
 
 def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str:
     """A private table's individual rows appear only if `rows` is set. Slow steps run through `call`."""
-    subject = Subject(pair, rows or not pair.dataset.table.private, call or remembering())
+    subject = Subject(pair, call or remembering(), rows or not pair.dataset.table.private)
+    first, *others = findings = findings_of(pair, subject.call, subject.shows_rows).values()
+    answers, cautions = front_page(findings)
+    sections = [(first.name, first.title, first.evidence), *map(_section, others)]
+    sections += [(name, title, make(subject)) for name, (title, make) in _APPENDICES.items()]
     scripts, policy = _scripts()
     return _template().render(
         title=pair.experiment.title.strip() or pair.dataset.table.title,
-        introduction=introduction(pair),
-        sections=[section for make in SECTIONS if (section := make(subject))],
+        introduction=_introduction(pair),
+        answers=answers,
+        cautions=shown_cautions(subject, cautions),
+        sections=sections,
         models=pair.labels,
         table_html=table_html,
         chart_style=STYLESHEET.read_text("utf-8"),
@@ -36,6 +57,32 @@ def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str
         scripts=scripts,
         script_policy=policy,
     )
+
+
+def _section(finding: Finding) -> tuple[str, str, Sequence[Block]]:
+    """Away from the first page, the evidence needs its verdict above it."""
+    blocks = finding.evidence
+    if finding.verdict:
+        blocks = [Part(finding.verdict, " ".join(finding.sentences), blocks[:1]), *blocks[1:]]
+    return finding.name, finding.title, blocks
+
+
+def _introduction(pair: Pair) -> Text:
+    what, reviewed = outcome(pair.dataset.target), pair.experiment.reference
+    rows = f"{len(pair.train):,} {pair.experiment.rows_called}"
+    tested = f"{len(pair.test):,} {'later ones' if pair.experiment.holdout.by == 'date' else 'others'}"
+    ours, other = (Cell(model.word, tone=model.role) for model in pair.labels)
+    learning: list[str | Cell] = [f"It learned from {rows}. "]
+    if reviewed:
+        given = counted(len(reviewed.columns), "input")
+        review = "This is a review of the model “", other, f"”, which predicts {what} from {given}. "
+        learning = ["A challenger (", ours, f") learned from {rows} under the rules. "]
+        return Text([*review, *learning, f"Both were tested on {tested}."], "lead")
+    if pair.reference is not pair.constrained:
+        twice = f"It learned twice from the same {rows}: with the rules ("
+        learning = [twice, ours, ") and without (", other, "). "]
+    task = f"From {counted(len(pair.dataset.features), 'input')}, the model predicts {what}. "
+    return Text([task, *learning, f"It was tested on {tested} that it had never seen."], "lead")
 
 
 @cache

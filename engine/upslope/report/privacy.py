@@ -1,5 +1,6 @@
-"""What a chart may show of a private table: nothing that fewer than five rows share."""
+"""What the report may show of a private table: nothing that fewer than five rows share."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,12 @@ from upslope.data.dataset import Dataset
 from upslope.data.spread import Spread, power_of_ten
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Pair
+from upslope.experiment.settings import Caution
 from upslope.explain.effects.svm_weights import Weight
 from upslope.explain.pair.diagnostics import spreads_of
 from upslope.explain.stability.groups import FEWEST_ROWS
-from upslope.report.blocks import Subject
+from upslope.explain.words.phrases import counted
+from upslope.findings.finding import Subject
 
 _MOST_BARS, _POINTS_A_BAR = 24, 12
 _COVERED = 0.95
@@ -21,15 +24,33 @@ def shown_spreads(subject: Subject) -> dict[str, Spread]:
     """The features that may be drawn, and their values."""
     train = subject.pair.train
     spreads: dict[str, Spread] = subject.call(spreads_of, train, train.features)
-    if subject.rows:
+    if subject.shows_rows:
         return spreads
     pooled = {name: pooled_spread(train, name, spread) for name, spread in spreads.items()}
     return {name: spread for name, spread in pooled.items() if len(spread.values)}
 
 
-def most_groups(subject: Subject) -> int:
-    """Into how many equal groups the held-out rows may be cut."""
-    return len(subject.pair.test) // (1 if subject.rows else FEWEST_ROWS)
+def shown_cautions(subject: Subject, cautions: list[Caution]) -> list[str]:
+    """The cautions' texts. Those that quote a cell which few rows share are only counted."""
+    shown = [each.text for each in cautions if subject.shows_rows or not _quotes_cells(subject.pair, each)]
+    if withheld := len(cautions) - len(shown):
+        shown.append(
+            f"Left out for quoting a private table's cells: {counted(withheld, 'caution')}. A report with "
+            "individual rows has them all."
+        )
+    return shown
+
+
+def _quotes_cells(pair: Pair, caution: Caution) -> bool:
+    """Whether it quotes anything but its columns' names and their common values."""
+    if caution.kind not in ("reading", "assumed"):
+        return False
+    text = caution.text
+    for name in caution.columns:
+        counts = pair.dataset.table.frame[name].value_counts()
+        for harmless in (name, *counts.index[counts >= FEWEST_ROWS]):
+            text = text.replace(repr(str(harmless)), "")
+    return re.search(r"""(?<!\w)['"]""", text) is not None
 
 
 def pooled_spread(train: Dataset, feature: str, spread: Spread) -> Spread:

@@ -18,11 +18,14 @@ from upslope.experiment.opening import chosen_tolerance, cutoff
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.ale import ale
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice
-from upslope.explain.violations.falls import Falls, Severity, falls_along, falls_of, usual_tolerance
-from upslope.explain.words.phrases import demand_text, named, size_text
+from upslope.explain.violations.falls import Falls, Severity, falls_of, usual_tolerance
+from upslope.explain.words.phrases import demand_text, named
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 5000, 500, 250_000
+_TOLERANCE_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +61,6 @@ def held_out_responses(pair: Pair, call: Call = directly) -> dict[ModelLabel, Fl
     return {name: call(responses, model, pair.test).values for name, model in pair.models.items()}
 
 
-def signed_dependences(pair: Pair, call: Call = directly) -> list[dict[str, Dependence]]:
-    """Enough of each model's curves to say which rows break each sign."""
-    shaped = {name: both_curves(pair, name, call) for name, sign in pair.signs.items() if not sign.is_plain}
-    return [
-        found | {name: both[place] for name, both in shaped.items()}
-        for place, found in enumerate(both_dependences(pair, call))
-    ]
-
-
 def spread_of(train: Dataset, feature: str) -> Spread:
     column = Column.infer(feature, train.X[feature])
     column = replace(column, codes=train.codes.get(feature, ()))
@@ -96,13 +90,9 @@ def finding(pair: Pair, feature: str, constrained: Curves, reference: Curves) ->
     broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (reference, constrained))
     if not broken and not kept:
         return f"Both models keep this rule for all of the {rows:,} sampled rows."
-    by = ""
-    if broken:
-        typical = falls_along(pair.reference, reference, sign, pair.response).judged(0).typical
-        by = f", typically by {size_text(pair.response, typical)}"
     return (
         f"{pair.reference_label.subject} breaks this rule for {_count(broken, rows)} of the {rows:,} "
-        f"sampled rows{by}. The constrained model breaks it for {_count(kept, rows)}."
+        f"sampled rows. The constrained model breaks it for {_count(kept, rows)}."
     )
 
 
@@ -128,32 +118,36 @@ def _effect(model: Model, train: Dataset, feature: str) -> Effect:
     return ale(model, train.X, feature, train.weights)
 
 
-_TOLERANCE_ROWS = 1000
-
-
 def tolerance(pair: Pair, call: Call = directly) -> float:
     """The default follows the reference's predictions, so that it stays put when a sign changes."""
     chosen = chosen_tolerance(pair.experiment)
     return call(_usual_tolerance, pair.reference, pair.train, pair.response) if chosen is None else chosen
 
 
-def severity_of(
-    pair: Pair, model: Model, broken: Sequence[str], rows: Dataset, most_rows: int, call: Call = directly
-) -> Severity:
-    """On a sample of `rows`: the worst that any of the `broken` features' signs does to each."""
+def falls_against(pair: Pair, model: Model, feature: str, call: Call = directly) -> Falls:
+    """Every figure on how badly a sign is broken comes from these, so that all pages agree."""
+    return call(_falls, model, pair.test, feature, pair.sign(feature), pair.response)
+
+
+def severity_of(pair: Pair, model: Model, broken: Sequence[str], call: Call = directly) -> Severity:
+    """The worst that any of the `broken` features' signs does to each checked row."""
     limits = tolerance(pair, call), cutoff(pair)
     if not broken:
-        return Severity.none(*limits, min(most_rows, len(rows)))
-    found = [call(_falls, model, rows, most_rows, name, pair.sign(name), pair.response) for name in broken]
-    return Falls.worst_of(found).judged(*limits)
+        return Severity.none(*limits, rows_to_check(pair.test))
+    return Falls.worst_of([falls_against(pair, model, name, call) for name in broken]).judged(*limits)
+
+
+def rows_to_check(test: Dataset) -> int:
+    """How many of the held-out rows a rule is tried on."""
+    return min(len(test), max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(test.features))))
 
 
 def sample_of(rows: Dataset, most: int) -> Dataset:
     return rows.take(np.sort(sample_rows(len(rows), most, rows.weights)))
 
 
-def _falls(model: Model, rows: Dataset, most_rows: int, feature: str, sign: Sign, unit: Quantity) -> Falls:
-    sample = sample_of(rows, most_rows)
+def _falls(model: Model, test: Dataset, feature: str, sign: Sign, unit: Quantity) -> Falls:
+    sample = sample_of(test, rows_to_check(test))
     return falls_of(model, model.encode(sample.X), model.schema_.index(feature), sign, sample.weights, unit)
 
 

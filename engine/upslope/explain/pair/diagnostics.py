@@ -27,7 +27,7 @@ from upslope.trees.boosted.losses import LOSSES
 
 def never_negative(experiment: Experiment, train: Dataset) -> str:
     """How boosting keeps a target that is never negative so. Empty for other models and targets."""
-    if experiment.model != "boosting" or train.classes or experiment.logs_target or train.y.min() < 0:
+    if not experiment.kind.boosts or train.classes or experiment.logs_target or train.y.min() < 0:
         return ""
     chosen = experiment.loss == "squared_error" and experiment.boosting.log_link
     multiplies = chosen or LOSSES[experiment.loss].link == "log"
@@ -50,7 +50,7 @@ def what_was_tuned(experiment: Experiment) -> str:
         return ""
     chosen = experiment.boosting
     trees = f"{chosen.n_estimators:,} trees of up to {chosen.max_leaf_nodes} leaves"
-    return f"Tuned on the training rows: {trees}{', whose effects multiply' * chosen.log_link}."
+    return f"Tuned on the training rows: {trees}{', whose effects multiply' if chosen.log_link else ''}."
 
 
 _SHARE = Quantity("share", kind="share")
@@ -91,10 +91,11 @@ def importance_in_words(pair: Pair, found: Mapping[ModelLabel, Importance]) -> s
 
 
 def importance_note(pair: Pair, most: int) -> str:
-    return (
+    note = (
         "How much worse each model does on held-out rows when one feature's values are shuffled among them "
         "(permutation importance). Features that can stand in for each other each look smaller."
-    ) + f" Only the top {most} are shown." * (len(pair.dataset.features) > most)
+    )
+    return f"{note} Only the top {most} are shown." if len(pair.dataset.features) > most else note
 
 
 def calibration_note(pair: Pair) -> str:

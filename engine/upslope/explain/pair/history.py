@@ -64,7 +64,7 @@ def _rows(experiment: Experiment) -> object:
 
 
 def _fit(experiment: Experiment) -> object:
-    threshold = experiment.svm.threshold if experiment.model == "svm" else None
+    threshold = experiment.svm.threshold if experiment.kind.gives_score else None
     return Recipe.of(experiment), experiment.left_out, experiment.logs_target, threshold
 
 
@@ -98,6 +98,6 @@ def _other_change(before: Experiment, after: Experiment) -> str:
         return "Logged target" if after.logs_target else "Target as it is"
     if before.active_order != after.active_order:
         return "Order of the weights" if after.active_order else "No order of the weights"
-    if after.model == "svm" and before.svm.threshold != after.svm.threshold:
+    if after.kind.gives_score and before.svm.threshold != after.svm.threshold:
         return "Another threshold for yes"
     return "Other settings"

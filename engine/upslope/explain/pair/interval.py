@@ -35,7 +35,7 @@ class PairInterval(NamedTuple):
 
 def interval_of(pair: Pair, call: Call = directly) -> PairInterval | None:
     """None for a yes/no target, for the SVM, and for too few rows."""
-    if pair.dataset.classes or pair.experiment.model == "svm":
+    if pair.dataset.classes or pair.experiment.kind.gives_score:
         return None
     interval = call(_fitted, pair.train.unlabelled, pair.experiment.holdout, pair.signs)
     if interval is None:
@@ -55,13 +55,10 @@ def ends_in_words(pair: Pair, found: PairInterval, matrix: Floats) -> str:
 
 
 def coverage_in_words(pair: Pair, found: PairInterval) -> str:
-    held = (
-        f"It holds the real value for {percent(found.coverage)} of the "
-        f"{len(pair.test):,} held-out {pair.experiment.rows_called}"
-        + ", by weight"
-        * (pair.test.weights is not None)
-    )
-    return f"{held}." + " Both ends obey the rules." * bool(pair.signs)
+    rows = f"{len(pair.test):,} held-out {pair.experiment.rows_called}"
+    weighed = "" if pair.test.weights is None else ", by weight"
+    held = f"It holds the real value for {percent(found.coverage)} of the {rows}{weighed}."
+    return f"{held} Both ends obey the rules." if pair.signs else held
 
 
 def _fitted(train: Dataset, holdout: Holdout, signs: Mapping[str, Sign]) -> Interval | None:

@@ -12,7 +12,7 @@ _SUMS = {"identity": "the prediction", "log": "the prediction's natural logarith
 
 
 def is_scorecard(experiment: Experiment) -> bool:
-    return experiment.model == "boosting" and not experiment.boosting.interactions
+    return experiment.kind.boosts and not experiment.boosting.interactions
 
 
 def how_to_read(pair: Pair, card: Card) -> str:

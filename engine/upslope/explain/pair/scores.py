@@ -1,20 +1,22 @@
 """Both models' held-out scores and wrong-way moves, as lines of plain text."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from upslope.data.dataset import Dataset
-from upslope.data.spread import CURVE_ROWS
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
-from upslope.explain.curves import wrong_way_share
 from upslope.explain.metrics import Metric, metrics_for
-from upslope.explain.pair.comparison import Responses, responses, severity_of, signed_dependences
-from upslope.explain.violations.falls import Severity
-from upslope.explain.words.phrases import percent, size_text
+from upslope.explain.pair.comparison import (
+    Responses,
+    falls_against,
+    responses,
+    severity_of,
+)
+from upslope.explain.rules import check_sign
+from upslope.explain.words.phrases import percent, severity_figures
 from upslope.model.estimator import Model
 
 _PLAIN = Quantity("score")
@@ -28,7 +30,7 @@ class ScoreLine(NamedTuple):
     constrained: str
     reference: str
     difference: str = ""
-    heading: str = ""  # above a line from which other rows are meant than the held-out ones
+    heading: str = ""  # above the first of a group of lines
 
 
 def score_lines(pair: Pair, call: Call = directly) -> list[ScoreLine]:
@@ -38,7 +40,7 @@ def score_lines(pair: Pair, call: Call = directly) -> list[ScoreLine]:
         lines += _wrong_way_lines(pair, call)
     if not pair.twins:
         return lines
-    if pair.experiment.model == "boosting" and pair.experiment.boosting.cross_validate:
+    if pair.experiment.kind.boosts and pair.experiment.boosting.cross_validate:
         counts = (f"{model.n_estimators_:,}" for model in pair.models.values())
         lines.append(ScoreLine("Trees", "The number that five-fold cross-validation chose.", *counts))
     times = (_seconds(pair.constrained_seconds), _seconds(pair.reference_seconds))
@@ -58,47 +60,24 @@ def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
 
 
 def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
-    """How badly each model breaks the signs on the sampled rows, if any does, and the strict count."""
-    both, signs, found = signed_dependences(pair, call), pair.signs, []
-    for model, curves in zip(pair.models.values(), both, strict=True):
-        broken = [name for name, sign in signs.items() if curves[name].wrong_way_share(sign)]
-        found.append(severity_of(pair, model, broken, pair.train, CURVE_ROWS, call))
-
-    def line(name: str, about: str, shown: Callable[[Severity], str]) -> ScoreLine:
-        return ScoreLine(name, about, shown(found[0]), shown(found[1]))
-
-    def size(amount: float) -> str:
-        return size_text(pair.response, amount) if amount else "none"
-
-    rows, tolerance = f"the {found[0].n_rows:,} sampled rows", size_text(pair.response, found[0].tolerance)
-    sizes = [
-        line(
-            "Typical wrong move",
-            f"Each of {rows} has a largest move against any sign. This is the median of those that occur.",
-            lambda each: size(each.typical),
-        ),
-        line(
-            "Worst wrong move", f"The largest move against any sign in {rows}.", lambda each: size(each.worst)
-        ),
-        line(
-            f"Wrong moves over {tolerance}",
-            f"Of {rows}, those with a move against a sign that exceeds the tolerance, which Audit sets.",
-            lambda each: percent(each.share),
-        ),
-        line(
-            "Decisions flipped",
-            f"Of {rows}, those that a change of one signed feature takes across the cut-off of "
-            f"{pair.response.format(found[0].cutoff)} the wrong way.",
-            lambda each: f"{each.flips:,} of {each.n_rows:,}" if each.flips else "none",
-        ),
+    """How badly each model breaks the signs, if either does, and the strict count."""
+    # A sign that is proved needs no measuring. The reference's proofs are left to Audit, as they can be slow.
+    doubted = [
+        name
+        for name in pair.signs
+        if call(check_sign, pair.constrained, pair.test, name, pair.sign(name)).share
     ]
-    strict = ScoreLine(
-        "Wrong-way curves",
-        "Of the sampled rows' curves for all signed features, those that break their sign at all.",
-        *(percent(wrong_way_share(curves, signs) or 0.0) for curves in both),
-    )
-    first, *rest = [*sizes, strict] if any(each.worst for each in found) else [strict]
-    return [first._replace(heading=f"Against any sign, on {found[0].n_rows:,} sampled rows"), *rest]
+    found, shares = [], []
+    for model, names in ((pair.constrained, doubted), (pair.reference, list(pair.signs))):
+        found.append(severity_of(pair, model, names, call))
+        broken = sum(falls_against(pair, model, name, call).judged(0).share for name in names)
+        shares.append(percent(broken / len(pair.signs)))
+    about = "Of these rows' curves for all signed features, those that break their sign at all."
+    lines = [ScoreLine("Wrong-way curves", about, *shares)]
+    if any(each.worst for each in found):
+        both = zip(*(severity_figures(each, pair.response, "wrong move") for each in found), strict=True)
+        lines[:0] = (ScoreLine(ours.name, ours.about, ours.value, other.value) for ours, other in both)
+    return [lines[0]._replace(heading=f"Against any sign, on {found[0].n_rows:,} held-out rows"), *lines[1:]]
 
 
 def _score_line(pair: Pair, metric: Metric, constrained: float, reference: float) -> ScoreLine:

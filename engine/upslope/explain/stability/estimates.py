@@ -137,7 +137,11 @@ class RatioStudy(NamedTuple):
 
 
 def ratio_study(rows: Outcomes) -> RatioStudy:
-    """`rows` are in real units, and every actual amount is above zero."""
+    """Predicted over actual amounts, as in the IAAO's Standard on Ratio Studies (2013).
+
+    Every row counts alike, and no outlier is trimmed.
+    `rows` are in real units, and every actual amount is above zero.
+    """
     actual, predicted, count = rows.actual, rows.predicted, len(rows.actual)
     ratios = predicted / actual
     ordered = np.sort(ratios)

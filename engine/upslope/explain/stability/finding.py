@@ -1,7 +1,7 @@
 """One sentence on the worst that the held-out rows show, in words that need no statistics."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -86,36 +86,37 @@ def worst_weakness(
     return max((each for each in found if each.size > 0), key=lambda each: each.size, default=None)
 
 
-class Finding(NamedTuple):
+class Worst(NamedTuple):
     """`sentence` is about the pair's subject. `column` and `measure` are the view that shows it."""
 
     sentence: str
     detail: str
     column: str | None
     measure: Measure
+    fault: Literal["group", "drift"] | None = None  # None if all is well, or nothing can be told
 
 
-def worst_finding(pair: Pair, call: Call = directly) -> Finding:
+def worst_finding(pair: Pair, call: Call = directly) -> Worst:
     """Wrong predictions come before changed rows, which only warn of them."""
     measures, clock = Measures.of(pair), time_column(pair)
     predicted = call(responses, pair.models[pair.subject_first[0]], pair.test)
     if worst := call(worst_weakness, predicted, pair.test, pair.experiment.holdout, measures, clock):
         return _of_weakness(pair, worst, study_by(pair, worst.column or clock, None, call))
+    view = clock, next(iter(measures.titles))
     if study_by(pair, None, None, call).figures[CONSTRAINED][0].small:
-        words = (
-            "There are too few held-out rows to tell.",
-            "Hold out more of them on the Data page, or add rows.",
-        )
-    else:
-        words = _of_drift(pair, clock, call) or (
-            f"No group{' or period' * bool(clock)} is predicted clearly worse than the rest.",
-            f"The {len(pair.test):,} held-out rows were compared by every feature. "
-            "A fault in a small group can go unseen.",
-        )
-    return Finding(*words, clock, next(iter(measures.titles)))
+        remedy = "Hold out more of them on the Data page, or add rows."
+        return Worst("There are too few held-out rows to tell.", remedy, *view)
+    if drifted := _of_drift(pair, clock, call):
+        return Worst(*drifted, *view, "drift")
+    return Worst(
+        f"No {'group or period' if clock else 'group'} is predicted clearly worse than the rest.",
+        f"The {len(pair.test):,} held-out rows were compared by every feature. "
+        "A fault in a small group can go unseen.",
+        *view,
+    )
 
 
-def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Finding:
+def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Worst:
     measures, (own, other) = study.measures, (study.figures[model] for model in pair.subject_first)
     where = _where(study.grouping, worst.place) if study.grouping and worst.place else ""
     values = [figures[worst.place].estimates[worst.measure].value for figures in (own, other)]
@@ -152,7 +153,8 @@ def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Finding:
         if pair.reference is pair.constrained
         else f". On those rows {pair.subject_first[1].phrase} {theirs}."
     )
-    return Finding(sentence, detail, study.grouping.quantity.name if study.grouping else None, worst.measure)
+    column = study.grouping.quantity.name if study.grouping else None
+    return Worst(sentence, detail, column, worst.measure, "group")
 
 
 def _where(grouping: Grouping, place: int) -> str:

@@ -1,8 +1,8 @@
-"""Small pieces of the audit's sentences."""
+"""The words and tables that all explanations share: numbers, differences, signs and wrong-way moves."""
 
 import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, Self
 
 from upslope.arrays import Floats
 from upslope.data.units import Quantity
@@ -103,6 +103,11 @@ class TextTable(NamedTuple):
     lines: list[list[Cell]]
     text_columns: int = 1
 
+    @classmethod
+    def of(cls, header: Iterable[str], lines: Iterable[Iterable[str]]) -> Self:
+        """From cells that have only text."""
+        return cls([*map(Cell, header)], [[*map(Cell, line)] for line in lines])
+
     def divided(self, most: int) -> list["TextTable"]:
         """Tables of about equal width, each with the text columns and at most `most` of the others."""
         words, count = self.text_columns, len(self.header) - self.text_columns
@@ -176,8 +181,9 @@ def outside_text(pair: Pair, feature: str) -> str:
     if not counts:
         return ""
     kinds = joined([f"the {counted(count, 'row')} with {what}" for what, count in counts.items()])
-    remedy = " Rank a code as the best or the worst value to bring it in." * (len(counts) > bool(gaps))
-    return f"These lie outside the rule, being neither high nor low: {kinds}.{remedy}"
+    outside = f"These lie outside the rule, being neither high nor low: {kinds}."
+    has_codes = len(counts) > bool(gaps)
+    return f"{outside} Rank a code as the best or the worst value to bring it in." if has_codes else outside
 
 
 def scope_text(pair: Pair) -> str:
@@ -219,6 +225,37 @@ def size_text(response: Quantity, size: float) -> str:
 def move_word(sign: Sign) -> str:
     """What the response does when it breaks this sign."""
     return {1: "fall", -1: "rise"}.get(sign.direction, "wrong-way move")
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    about: str
+
+
+def severity_figures(found: Severity, response: Quantity, move: str) -> list[Figure]:
+    """How badly a sign is broken on the held-out rows, as Explore, Audit and the report all show it."""
+    typical, worst = (size_text(response, size) if size else "none" for size in (found.typical, found.worst))
+    return [
+        Figure(
+            f"Typical {move}",
+            typical,
+            f"A row's {move} is its largest against the rule, between any two values of the feature. This is "
+            "the median among the rows that have one.",
+        ),
+        Figure(f"Worst {move}", worst, "The largest in any row."),
+        Figure(
+            f"Rows over {size_text(response, found.tolerance)}",
+            percent(found.share),
+            f"The share of the {found.n_rows:,} held-out rows checked whose {move} exceeds this tolerance.",
+        ),
+        Figure(
+            "Decisions flipped",
+            f"{found.flips:,} of {found.n_rows:,}" if found.flips else "none",
+            "Rows that a change of the feature, from their own value, takes across the cut-off of "
+            f"{response.format(found.cutoff)} the wrong way.",
+        ),
+    ]
 
 
 def severity_text(found: Severity, sign: Sign, response: Quantity) -> str:

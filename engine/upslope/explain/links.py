@@ -1,4 +1,4 @@
-"""Sums and near copies of a column, found on a sample of the rows."""
+"""Sums and near copies of a signed column, and what the constrained model does when they move with it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +13,7 @@ from upslope.data.spread import Spread, ValueInput, power_of_ten, sample_rows
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
-from upslope.explain.pair.comparison import sample_of
-from upslope.explain.rules import rows_to_check
+from upslope.explain.pair.comparison import rows_to_check, sample_of
 from upslope.model.claim import Claim
 from upslope.model.estimator import Model
 from upslope.model.schema import Column, Schema

@@ -1,12 +1,60 @@
-"""A link that the proof leaves open, in plain text."""
+"""Which columns move with a signed one? A proof about one column at a time leaves those links open."""
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 from upslope.experiment.pair import Pair
-from upslope.explain.links.finding import OpenLink
+from upslope.experiment.settings import Caution
+from upslope.explain.links import OpenLink, open_links
 from upslope.explain.words.phrases import counted, joined, named, outcome, percent, size_text
+from upslope.findings.finding import Finding
 from upslope.model.signs import ARROWS
+
+_MOST_TOLD = 3
+
+
+class Links(Finding):
+    """It has no verdict of its own, but qualifies that on the rules."""
+
+    name = "links"
+    question = "Is a signed column tied to others?"
+
+    @cached_property
+    def links(self) -> list[OpenLink]:
+        """The worst first."""
+        return open_links(self.pair, self.call)
+
+    @property
+    def caveat(self) -> str:
+        """One sentence to follow "the rules are proved", if any link is open."""
+        if not self.links:
+            return ""
+        features, move = _features(self.links), self.links[0].move
+        tied = (
+            f"But {_labels(self.pair, features)} {'is' if len(features) == 1 else 'are'} tied to other inputs"
+        )
+        if not move.n_wrong:
+            return f"{tied}, and the proof does not cover moving them together."
+        share = percent(move.n_wrong / move.n_rows)
+        share = f"up to {share}" if len(self.links) > 1 else share
+        rows = self.pair.experiment.rows_called
+        return f"{tied}: moved together, they break the rule for {share} of the {rows} tested."
+
+    @property
+    def cautions(self) -> list[Caution]:
+        found = [
+            Caution("linked", (each.link.feature, *each.link.factors), link_text(self.pair, each))
+            for each in self.links[:_MOST_TOLD]
+        ]
+        if rest := _features(self.links[_MOST_TOLD:]):
+            text = f"The proof leaves a link of the same kind open for {_labels(self.pair, rest, 20)}."
+            found.append(Caution("linked", rest, text))
+        return found
+
+
+def _features(links: Sequence[OpenLink]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.link.feature for each in links))
 
 
 def link_text(pair: Pair, found: OpenLink) -> str:
@@ -16,7 +64,7 @@ def link_text(pair: Pair, found: OpenLink) -> str:
         tie = f"In this table, {feature} = {_sum_text(pair, found)}."
     else:
         weakest = min(map(abs, link.factors.values()))
-        shown = f"{math.floor(100 * weakest + 1e-9) / 100:.2f}" + " or more" * (len(link.factors) > 1)
+        shown = f"{math.floor(100 * weakest + 1e-9) / 100:.2f}{' or more' if len(link.factors) > 1 else ''}"
         copies = _labels(pair, list(link.factors))
         tie = f"In this table, {feature} moves almost in step with {copies} (rank correlation {shown})."
     partners = _labels(pair, list(found.needed))
@@ -34,23 +82,6 @@ def link_text(pair: Pair, found: OpenLink) -> str:
         f"{tie} {gap} {together} {effect} for {move.n_wrong:,} of {rows} "
         f"({percent(move.n_wrong / move.n_rows)}), by up to {size_text(pair.response, move.worst)}."
     )
-
-
-def with_caveat(pair: Pair, summary: Sequence[str], found: Sequence[OpenLink]) -> list[str]:
-    """The rules' summary, with a sentence on the links after the one on the constrained model."""
-    place = 1 if pair.twins else len(summary)
-    return [*summary[:place], *([_caveat(pair, found)] if found else []), *summary[place:]]
-
-
-def _caveat(pair: Pair, found: Sequence[OpenLink]) -> str:
-    """The worst link comes first in `found`."""
-    features, move = list(dict.fromkeys(each.link.feature for each in found)), found[0].move
-    tied = f"But {_labels(pair, features)} {'is' if len(features) == 1 else 'are'} tied to other inputs"
-    if not move.n_wrong:
-        return f"{tied}, and the proof does not cover moving them together."
-    share = "up to " * (len(found) > 1) + percent(move.n_wrong / move.n_rows)
-    rows = pair.experiment.rows_called
-    return f"{tied}: moved together, they break the rule for {share} of the {rows} tested."
 
 
 def signing_text(pair: Pair, signs: dict[str, int]) -> str:

@@ -1,38 +1,69 @@
-"""What each model has learned: the SVM's weights, each rule's curves, and a card for every feature."""
+"""The report's appendices on what the models have learned: importance, scorecard, weights and curves."""
 
 from collections.abc import Mapping
 
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.multiples import multiples_figure
+from upslope.charts.quality import MOST_FEATURES, importance_figure
 from upslope.charts.svm import MOST_BARS, weights_figure
 from upslope.data.spread import Spread
 from upslope.experiment.labels import CONSTRAINED
+from upslope.explain.effects.bands import card_of
 from upslope.explain.effects.svm_weights import prominent
-from upslope.explain.pair import comparison, svm
+from upslope.explain.pair import comparison, diagnostics, svm
+from upslope.explain.pair.scorecard import how_to_read, is_scorecard, summary_table, whole_table
 from upslope.explain.words.phrases import Cell
-from upslope.report.blocks import MOST_CHARTS, Block, Chart, Part, Section, Subject, Text
+from upslope.export.spreadsheet import to_csv
+from upslope.findings.finding import MOST_CHARTS, Block, Chart, Code, Part, Subject, Text
 from upslope.report.privacy import common_weights, shown_spreads
 
 MOST_CARDS, CARDS_ACROSS, CARDS_A_CHART = 60, 4, 8
 
 
-def section(subject: Subject) -> Section:
+def importance(subject: Subject) -> list[Block]:
+    pair = subject.pair
+    if len(pair.dataset.features) < 2:
+        return []
+    found = diagnostics.importances(pair, subject.call)
+    title = diagnostics.importance_in_words(pair, found)
+    chart = Chart(importance_figure(found, pair.dataset.quantities, pair.dataset.target), title)
+    part = Part(title, diagnostics.importance_note(pair, MOST_FEATURES), [chart])
+    return [part]
+
+
+def scorecard(subject: Subject) -> list[Block]:
+    pair = subject.pair
+    if not is_scorecard(pair.experiment):
+        return []
+    card = subject.call(card_of, pair.constrained)
+    blocks: list[Block] = [
+        Text(f"Each feature acts alone, so the model is a scorecard. {how_to_read(pair, card)}"),
+        summary_table(pair, card),
+    ]
+    if subject.shows_rows:
+        table = to_csv(whole_table(pair, subject.call)).decode("utf-8-sig")
+        blocks.append(Code(table, "Every band and its points, as CSV", printed=False))
+    else:
+        blocks.append(Text("The bands are left out, since they can show single rows' values.", "note"))
+    return blocks
+
+
+def curves(subject: Subject) -> list[Block]:
     pair, spreads = subject.pair, shown_spreads(subject)
-    is_svm = pair.experiment.model == "svm"
+    is_svm = pair.experiment.kind.gives_score
     shown = [] if is_svm else [name for name in pair.signs if name in spreads][:MOST_CHARTS]
-    blocks = [
+    return [
         *(_weights(subject) if is_svm else ()),
         _how_to_read(subject, with_bars=bool(shown)),
         *(_curves(subject, name, spreads[name]) for name in shown),
         *_cards(subject, spreads),
     ]
-    return Section("curves", "What each model has learned", blocks)
 
 
 def _weights(subject: Subject) -> list[Block]:
     pair = subject.pair
     found = svm.both_weights(pair)
-    shown = prominent(found if subject.rows else common_weights(pair, found), MOST_BARS)
+    shown = prominent(found if subject.shows_rows else common_weights(pair, found), MOST_BARS)
     count, total = len(shown[CONSTRAINED]), len(found[CONSTRAINED])
     text = "A bar to the right raises the score. A constraint binds when the data push against it."
     text += f" The chart shows {count} of the {total:,} weights." if count < total else ""
@@ -45,23 +76,22 @@ def _weights(subject: Subject) -> list[Block]:
 
 def _how_to_read(subject: Subject, with_bars: bool) -> Text:
     pair = subject.pair
-    curves, _ = comparison.both_curves(pair, next(iter(pair.signs), pair.dataset.features[0]), subject.call)
-    thin = "Each thin line is one row's prediction as only that feature changes (ICE). " * (
-        subject.rows and with_bars
-    )
-    bars = " Grey bars show where the data lie." * with_bars
-    words = f"{thin}{averaging_note(curves, pair.response)} "
+    found, _ = comparison.both_curves(pair, next(iter(pair.signs), pair.dataset.features[0]), subject.call)
+    thin = "Each thin line is one row's prediction as only that feature changes (ICE). "
+    thin = thin if subject.shows_rows and with_bars else ""
+    bars = " Grey bars show where the data lie." if with_bars else ""
+    words = f"{thin}{averaging_note(found, pair.response)} "
     return Text([words, Cell("Red", tone="bad"), f" stretches go against a rule.{bars}"], "lead")
 
 
 def _curves(subject: Subject, feature: str, spread: Spread) -> Part:
     pair = subject.pair
-    curves, title = comparison.both_curves(pair, feature, subject.call), comparison.rule(pair, feature)
-    quantity, look = pair.dataset.quantities[feature], Look(individual=subject.rows, height=300)
+    both, title = comparison.both_curves(pair, feature, subject.call), comparison.rule(pair, feature)
+    quantity, look = pair.dataset.quantities[feature], Look(individual=subject.shows_rows, height=300)
     figure = curves_figure(
-        *curves, spread, quantity, pair.response, pair.signs[feature], look, labels=pair.labels
+        *both, spread, quantity, pair.response, pair.signs[feature], look, labels=pair.labels
     )
-    return Part(title, comparison.finding(pair, feature, *curves), [Chart(figure, title)])
+    return Part(title, comparison.finding(pair, feature, *both), [Chart(figure, title)])
 
 
 def _cards(subject: Subject, spreads: Mapping[str, Spread]) -> list[Block]:
