@@ -3,6 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -12,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
+from upslope.model.docstrings import documented
 from upslope.model.estimator import BinaryClassifier
 from upslope.model.schema import Feature, Rows, Schema, Signs
 from upslope.model.signs import Sign
@@ -21,17 +23,42 @@ from upslope.svm.solver import solve
 
 Order = Literal["increasing", "decreasing"] | Sequence[Feature] | None
 
+PARAMETERS = """
+    C : float, default=1.0
+        The cost of a row on the wrong side of the margin. Smaller values regularise more.
+    monotonic_cst : dict or sequence, default=None
+        Signs of 1, -1 or 0, by column name or one for each column. With 1 the score never falls as the
+        feature rises, and with -1 it never rises.
+    order : "increasing", "decreasing" or sequence, default=None
+        An order for the coefficients: over the columns as given, or as a list of names or positions from the
+        smallest coefficient to the largest.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is penalised, and is never under a sign or in the order.
+    """
+ATTRIBUTES = """
+    intercept_ : ndarray of shape (1,)
+        The constant in the score.
+    objective_ : float
+        The objective at the fitted coefficients.
+    duality_gap_ : float
+        A proved bound on how far `objective_` is above the optimum.
+    converged_ : bool
+        Whether that gap is within 1e-7 of the objective. If not, `fit` warns, and the constraints still hold.
+    n_iter_ : int
+        The solver's Newton steps, plus any interior-point steps.
+    $classes_
+    """
 
+
+@dataclass(eq=False, repr=False)
 class LinearClassifier(BinaryClassifier):
     """What the two SVM estimators share: their parameters, the call to the solver, and prediction."""
 
-    def __init__(
-        self, C: float = 1.0, *, monotonic_cst: Signs = None, order: Order = None, fit_intercept: bool = True
-    ) -> None:
-        self.C = C
-        self.monotonic_cst = monotonic_cst
-        self.order = order
-        self.fit_intercept = fit_intercept
+    C: float = 1.0
+    _: KW_ONLY
+    monotonic_cst: Signs = None
+    order: Order = None
+    fit_intercept: bool = True
 
     def decision_function(self, X: Rows) -> Floats:
         """The score of each row: above zero predicts `classes_[1]`."""
@@ -44,7 +71,7 @@ class LinearClassifier(BinaryClassifier):
         return self.classes_[positive.astype(np.intp)]
 
     def _validate_params(self) -> None:
-        """By hand, because scikit-learn's own check would take a tenth of a small fit."""
+        """Check by hand, because scikit-learn's own check would take a tenth of a small fit."""
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept is {self.fit_intercept!r}. Use True or False.")
 
@@ -70,24 +97,30 @@ class LinearClassifier(BinaryClassifier):
             )
 
 
+@documented(parameters=PARAMETERS, attributes=ATTRIBUTES)
 class MonotoneSVC(LinearClassifier):
-    """A linear SVM whose coefficients obey signs, an order, or both. It does not rescale X.
+    """A linear SVM for two classes, whose coefficients obey signs, an order, or both.
 
-    Minimises C·Σ weightᵢ·max(0, 1 − yᵢ(βᵀxᵢ + b)) + ½‖β‖² + ½b².
+    It minimises C·Σ weightᵢ·max(0, 1 − yᵢ(βᵀxᵢ + b)) + ½‖β‖² + ½b². It takes finite numbers and does not
+    rescale them, so standardise X before using an order, or use `upslope.svm.pipeline.StandardisedSVC`.
 
     Parameters
     ----------
-    C : the cost of a row on the wrong side of the margin. Smaller values regularise more.
-    monotonic_cst : `{feature: ±1}` or one sign a column. With 1, the score never falls as the feature rises.
-    order : "increasing" or "decreasing" over the columns as given, or a list of features from the smallest
-        coefficient to the largest.
-    fit_intercept : whether to fit b, which is never under a sign or in the order.
+    $parameters
 
     Attributes
     ----------
-    coef_, intercept_ : β as (1, features) and b as (1,). Every constraint holds exactly.
-    objective_, duality_gap_ : the objective, and a proved bound on how far it is above the optimum.
-    converged_ : whether that gap is within 1e-7 of the objective. If not, `fit` also warns.
+    coef_ : ndarray of shape (1, n_features)
+        The coefficients β. Every constraint holds exactly.
+    $attributes
+    $input_attributes
+
+    Examples
+    --------
+    >>> from upslope import MonotoneSVC
+    >>> model = MonotoneSVC(100, monotonic_cst=[1]).fit([[1], [2], [3], [4]], [0, 0, 1, 1])
+    >>> model.coef_.round(3).tolist(), model.intercept_.round(3).tolist()
+    ([[2.0]], [-5.0])
     """
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -121,7 +154,7 @@ class MonotoneSVC(LinearClassifier):
 def examples_of(
     matrix: Floats, target: Floats, weights: Floats | None, C: float, intercept: bool
 ) -> Examples:
-    """From a target of 0 and 1."""
+    """Check C and the weights, and pack the rows for the solver. The target is 0 or 1."""
     if not isinstance(C, Real) or not 0 < C < np.inf:
         raise InputError(f"C is {C!r}. Give it a finite number above zero, such as 1.")
     if weights is not None and float(C) * weights.min() == 0:

@@ -1,6 +1,7 @@
 """The SVM for a table as it comes: with gaps, categories and any units."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,40 +13,58 @@ from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
 from upslope.kernels.parallel import run_tasks
 from upslope.model.codes import Codes
-from upslope.model.schema import Rows, Signs
+from upslope.model.docstrings import documented
+from upslope.model.schema import Rows
 from upslope.model.signs import FREE
 from upslope.svm.design import Design
-from upslope.svm.estimator import LinearClassifier, Order, directions_of, examples_of, ranked_features
+from upslope.svm.estimator import (
+    ATTRIBUTES,
+    PARAMETERS,
+    LinearClassifier,
+    directions_of,
+    examples_of,
+    ranked_features,
+)
 from upslope.svm.linear import Linear
 from upslope.svm.solver import solve
 
 
+@documented(parameters=PARAMETERS, attributes=ATTRIBUTES)
+@dataclass(eq=False, repr=False, kw_only=True)
 class StandardisedSVC(LinearClassifier):
     """`MonotoneSVC` on a table that is first imputed, one-hot encoded and standardised on the training rows.
 
-    A missing value, or a level that training did not see, counts as the training average. Ordered categories
-    and dates are numbers, and can take a sign. The parameters are those of `MonotoneSVC`; "increasing" and
-    "decreasing" pass over unordered categories. `codes`, a list for all numeric columns or a dict by column,
-    are special codes, each of which gets a coefficient of its own.
+    Parameters
+    ----------
+    $parameters
+    $codes
 
     Attributes
     ----------
-    design_ : the columns that the SVM sees, as a named tuple.
-    coef_, intercept_ : the score on those columns. `structure()` gives it in the table's own units.
-    objective_, duality_gap_, converged_ : as in `MonotoneSVC`.
+    design_ : Design
+        The columns that the SVM sees. ``design_.features`` gives the feature that each comes from.
+    coef_ : ndarray of shape (1, n_columns)
+        A coefficient for each of those columns. ``structure().slopes`` has them in the table's own units.
+    $attributes
+    $input_attributes
+
+    Notes
+    -----
+    Numbers, dates and ordered categories are standardised, and can take a sign. Text and unordered categories
+    are one-hot encoded and cannot, and "increasing" and "decreasing" pass over them. A category gets at most
+    100 columns, and fewer in a very large table: its rarest levels share one. A missing value, or a level
+    that training did not see, counts as the training average. Infinity raises `InputError`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from upslope.svm.pipeline import StandardisedSVC
+    >>> X = pd.DataFrame({"debt": [1, 2, None, 8, 9], "city": ["a", "b", "a", "b", "a"]})
+    >>> StandardisedSVC(monotonic_cst={"debt": 1}).fit(X, [0, 0, 1, 1, 1]).predict(X[:2]).tolist()
+    [0, 0]
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        monotonic_cst: Signs = None,
-        codes: Codes = None,
-        order: Order = None,
-        fit_intercept: bool = True,
-    ) -> None:
-        super().__init__(C, monotonic_cst=monotonic_cst, order=order, fit_intercept=fit_intercept)
-        self.codes = codes
+    codes: Codes = None
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         columns, target, weights = self._learn_design(X, y, sample_weight)

@@ -1,6 +1,7 @@
 """Random forests with a sign per feature."""
 
 from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from upslope.arrays import Floats
 from upslope.model.codes import Codes
+from upslope.model.docstrings import documented
 from upslope.model.estimator import Link
 from upslope.model.schema import Rows, Signs
 from upslope.trees.bagged.bagging import ForestSettings, grow_forest
@@ -21,7 +23,32 @@ from upslope.trees.expansion import Expansion
 MaxFeatures = int | float | Literal["sqrt", "log2"] | None
 _SHARE = Interval(RealNotInt, 0, 1, closed="right")
 
+_PARAMETERS = """
+    n_estimators : int, default=100
+        The number of trees.
+    max_depth : int, default=None
+        The most splits on a branch. Steps do not count.
+    max_features : int, float, "sqrt", "log2" or None
+        The features drawn at each node, as a count or a share. None means all. The default is 1.0 for the
+        regressor and "sqrt" for the classifier.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf, as a count or a share.
+    bootstrap : bool, default=True
+        Whether each tree gets its own draw of rows. Sample weights are then the chances of being drawn.
+    max_samples : int or float, default=None
+        The draws for each tree, as a count or a share of the rows. None means as many as there are rows.
+    $monotonic_cst
+    $codes
+    monotone_rule : {"steps", "bounds"}, default="steps"
+        With "steps", a node adds a monotone function of a signed feature and does not split on it. "bounds"
+        is the midpoint rule of other libraries, which costs a deep tree far more accuracy.
+    random_state : int or RandomState, default=None
+        Seeds the draws of rows and features.
+    $n_jobs
+    """
 
+
+@dataclass(eq=False, repr=False)
 class _Forest(TreeModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeModel._parameter_constraints,
@@ -32,35 +59,21 @@ class _Forest(TreeModel):
         "monotone_rule": [StrOptions({"steps", "bounds"})],
     }
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = None,
-        max_features: MaxFeatures = 1.0,
-        min_samples_leaf: int | float = 1,
-        bootstrap: bool = True,
-        max_samples: int | float | None = None,
-        monotonic_cst: Signs = None,
-        codes: Codes = None,
-        monotone_rule: Literal["steps", "bounds"] = "steps",
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.monotonic_cst = monotonic_cst
-        self.codes = codes
-        self.monotone_rule = monotone_rule
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_depth: int | None = None
+    max_features: MaxFeatures = 1.0
+    min_samples_leaf: int | float = 1
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    monotonic_cst: Signs = None
+    codes: Codes = None
+    monotone_rule: Literal["steps", "bounds"] = "steps"
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """With `bootstrap`, weights are the rows' chances of being drawn, as in scikit-learn."""
+        """Grow the forest. Rows of weight zero are left out."""
         expansion = Expansion.of(*self._binned(X, y, sample_weight), self.schema_, self.n_jobs)
         training, signs = expansion.training, expansion.signs
         n_rows, n_features = training.binned.shape
@@ -85,7 +98,7 @@ class _Forest(TreeModel):
 
     @abstractmethod
     def _choose_response(self, y: Floats, stepping: bool) -> None:
-        """A mean of targets stays in their range, but a sum of steps does not."""
+        """Keep predictions in the target's range, which a sum of steps, unlike a mean, can leave."""
 
 
 def _amount(wanted: int | float | None, available: int) -> int:
@@ -95,15 +108,32 @@ def _amount(wanted: int | float | None, available: int) -> int:
     return max(1, int(wanted if isinstance(wanted, Integral) else wanted * available))
 
 
+@documented(parameters=_PARAMETERS)
 class ForestRegressor(TreeRegressor, _Forest):
     """A random forest that is monotone, for every input, in each feature that has a sign.
 
-    Parameters mean what scikit-learn's do, except that `n_jobs=None` uses every core. `monotonic_cst` is a
-    `{name: sign}` dict or one sign a column: 1, -1, "peak", "valley" or ("peak", turn). `codes` are special
-    codes, as a list for all numeric columns or a dict by column.
-    `monotone_rule="steps"` adds a monotone function of a signed
-    feature in place of splitting on it; `"bounds"` is the midpoint rule of other libraries, which costs a
-    deep tree far more accuracy. No prediction lies outside the range of the training target.
+    No prediction lies outside the range of the training target.
+
+    Parameters
+    ----------
+    $parameters
+
+    Attributes
+    ----------
+    $tree_attributes
+    $input_attributes
+
+    Notes
+    -----
+    $tree_input
+
+    Examples
+    --------
+    >>> from upslope import ForestRegressor
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = ForestRegressor(monotonic_cst=[1], random_state=0).fit(area, price)
+    >>> bool(model.predict([[70]])[0] >= model.predict([[60]])[0])
+    True
     """
 
     @property
@@ -115,37 +145,34 @@ class ForestRegressor(TreeRegressor, _Forest):
         self.target_range_ = np.array([y.min(), y.max()] if stepping else [-np.inf, np.inf])
 
 
+@documented(parameters=_PARAMETERS)
+@dataclass(eq=False, repr=False, kw_only=True)
 class ForestClassifier(TreeClassifier, _Forest):
-    """`ForestRegressor` for yes/no targets. Signs refer to the probability of `classes_[1]`."""
+    """A random forest for two classes, whose probability is monotone in each feature that has a sign.
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = None,
-        max_features: MaxFeatures = "sqrt",
-        min_samples_leaf: int | float = 1,
-        bootstrap: bool = True,
-        max_samples: int | float | None = None,
-        monotonic_cst: Signs = None,
-        codes: Codes = None,
-        monotone_rule: Literal["steps", "bounds"] = "steps",
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            n_estimators,
-            max_depth=max_depth,
-            max_features=max_features,
-            min_samples_leaf=min_samples_leaf,
-            bootstrap=bootstrap,
-            max_samples=max_samples,
-            monotonic_cst=monotonic_cst,
-            codes=codes,
-            monotone_rule=monotone_rule,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
+    Parameters
+    ----------
+    $parameters
+
+    Attributes
+    ----------
+    $classes_
+    $tree_attributes
+    $input_attributes
+
+    Notes
+    -----
+    $tree_input
+
+    Examples
+    --------
+    >>> from upslope import ForestClassifier
+    >>> debt, outcome = [[1], [2], [3], [4]] * 30, ["paid", "paid", "unpaid", "unpaid"] * 30
+    >>> ForestClassifier(monotonic_cst=[1], random_state=0).fit(debt, outcome).predict([[0], [9]]).tolist()
+    ['paid', 'unpaid']
+    """
+
+    max_features: MaxFeatures = "sqrt"
 
     @property
     def link(self) -> Link:

@@ -14,6 +14,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.model.codes import Codes
+from upslope.model.docstrings import documented
 from upslope.model.estimator import Link, check_weights
 from upslope.model.schema import Rows, Signs
 from upslope.trees.boosted.booster import BoostSettings, boost
@@ -45,6 +46,56 @@ _TUNED = {
     "l2_regularization": "l2",
     "max_thresholds": "max_thresholds",
 }
+_PARAMETERS = """
+    n_estimators : int, default=100
+        The number of trees, or the most under early stopping.
+    learning_rate : float or "auto", default="auto"
+        The share of each tree that is added. "auto" is 0.1, and under squared error rises to 0.2 between
+        2,000 and 8,000 rows.
+    max_leaf_nodes : int or None, default=31
+        The most leaves in a tree.
+    max_depth : int, default=None
+        The most splits on a branch.
+    min_samples_leaf : int, default=20
+        The fewest rows in a leaf.
+    fading : float, default=0.15
+        How much earlier trees shrink, so that later ones can take an overshoot back. 0 turns it off.
+    head_start : bool, default=True
+        Whether free features go first in a long fit with signs.
+    subsample : float, default=1.0
+        The share of rows drawn for each tree.
+    max_features : float, default=1.0
+        The share of features tried at each split.
+    l2_regularization : float, default=0.0
+        A penalty that draws each leaf towards zero.
+    max_thresholds : int, default=None
+        Try only this many thresholds of a feature, from a random start. A few give smoother curves.
+    $monotonic_cst
+    $codes
+    interaction_cst : "no_interactions", "pairwise" or sequence of groups, default=None
+        Which features may share a branch. A group lists columns by name or position, and those in no group
+        form one more. A model without interactions has an exact `scorecard`.
+    tune : bool, default=False
+        Choose the settings on the training rows, then fit once on all of them. This replaces `n_estimators`,
+        `learning_rate`, `max_leaf_nodes`, `min_samples_leaf`, `fading`, `subsample`, `max_features`,
+        `l2_regularization`, `max_thresholds` and `early_stopping`. It may also turn `head_start` off.
+    early_stopping : bool or "cv", default=False
+        Choose only the number of trees, on a held-out fifth (True) or five folds ("cv"), then fit all rows.
+    n_iter_no_change : int, default=20
+        Early stopping ends after this many trees without a better held-out loss.
+    random_state : int or RandomState, default=None
+        Seeds the draws and the folds. Without it, every fit is the same.
+    $n_jobs
+    """
+_ATTRIBUTES = """
+    n_estimators_ : int
+        The number of trees grown.
+    best_params_ : dict
+        The settings that tuning chose, if `tune` is True.
+    validation_loss_ : ndarray
+        The held-out loss after each tree. It is empty without early stopping.
+    $tree_attributes
+    """
 
 
 @dataclass(eq=False, repr=False)
@@ -107,7 +158,11 @@ class _Boosted(TreeModel):
         groups: ArrayLike | None = None,
         dates: ArrayLike | None = None,
     ) -> Self:
-        """To tune or stop early, equal `groups` are held out together, and the latest `dates` first."""
+        """Grow the trees.
+
+        `groups` and `dates` have one value a row, and guide tuning and early stopping. A group is never both
+        learned from and scored, and a row is scored only by fits on earlier dates.
+        """
         table, origins = self._prepare_rows(X, y, sample_weight, groups, dates)
         settings, searched, self.validation_loss_ = self._settings(table), 0.0, np.empty(0)
         if self.tune:
@@ -189,28 +244,50 @@ class _Boosted(TreeModel):
                 f"Early stopping needs at least {FOLDS} rows or groups, two dates and two of each outcome, "
                 "to hold some out. Add rows, or turn early stopping off."
             )
-        settings = settings._replace(head_start=False)  # Its schedule needs the number of trees.
+        settings = settings._replace(head_start=False)  # A head start needs the final number of trees.
         folds = folds if self.early_stopping == "cv" else folds[:1]
         return validation_curve(
             table.training, table.signs, settings, folds, self.n_iter_no_change, self.n_jobs
         )
 
 
+@documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
 @dataclass(eq=False, repr=False, kw_only=True)
 class BoostedRegressor(TreeRegressor, _Boosted):
     """Boosted trees that are monotone, for every input, in each feature that has a sign.
 
-    Parameters mean what those of scikit-learn's histogram boosting do. `monotonic_cst` is a `{name: sign}`
-    dict or one sign a column: 1, -1, "peak", "valley" or ("peak", turn). `codes` are special codes, as a list
-    for all numeric columns or a dict by column.
+    Parameters
+    ----------
+    $parameters
+    loss : {"squared_error", "poisson", "gamma", "tweedie", "quantile"}, default="squared_error"
+        Squared error suits averages. "poisson" suits counts and "tweedie" amounts with many zeros: both need
+        a target of zero or more. "gamma" suits amounts above zero. These three have a log link.
+    power : float, default=1.5
+        The Tweedie loss's power, between 1 and 2.
+    quantile : float, default=0.5
+        Under the quantile loss, the share of rows that should lie at or below the prediction.
+    log_link : bool or "auto", default="auto"
+        Whether trees fitted to squared error add up to the prediction's logarithm, so that effects multiply.
+        With "auto" they do only where tuning finds that it lowers the error.
 
-    `fading` lets later trees take back what earlier ones overshot, and with `head_start` free features
-    go first. `tune=True` chooses
-    the settings on the training rows, and leaves them in `best_params_`. `early_stopping` chooses only the
-    number of trees, up to `n_estimators`, on one held-out fifth (True) or on five folds ("cv").
+    Attributes
+    ----------
+    $attributes
+    floor_ : float
+        0 if no training target is negative and there is no log link, else -inf. No prediction lies below it.
+    $input_attributes
 
-    If no training target is negative, neither is any prediction: `floor_` is then 0, or the link is "log".
-    `log_link` gives squared error that link. If it is "auto", only tuning does, where that lowers the error.
+    Notes
+    -----
+    $tree_input
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = BoostedRegressor(monotonic_cst=[1]).fit(area, price)
+    >>> bool(model.predict([[70]])[0] >= model.predict([[60]])[0])
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -245,7 +322,10 @@ class BoostedRegressor(TreeRegressor, _Boosted):
         groups: ArrayLike | None = None,
         dates: ArrayLike | None = None,
     ) -> Self:
-        """With `exposure`, y is each row's total, and the model predicts the rate per unit of exposure."""
+        """Grow the trees, with `groups` and `dates` as in `BoostedClassifier.fit`.
+
+        With `exposure`, y is each row's total, and the model predicts the rate per unit of exposure.
+        """
         return super().fit(X, *_as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
 
     def search(
@@ -261,8 +341,33 @@ class BoostedRegressor(TreeRegressor, _Boosted):
         return super().search(X, *_as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
 
 
+@documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
 class BoostedClassifier(TreeClassifier, _Boosted):
-    """`BoostedRegressor` for yes/no targets, with log loss. Signs refer to the odds of `classes_[1]`."""
+    """Boosted trees for two classes, whose probability is monotone in each feature that has a sign.
+
+    They minimise the log loss.
+
+    Parameters
+    ----------
+    $parameters
+
+    Attributes
+    ----------
+    $classes_
+    $attributes
+    $input_attributes
+
+    Notes
+    -----
+    $tree_input
+
+    Examples
+    --------
+    >>> from upslope import BoostedClassifier
+    >>> debt, outcome = [[1], [2], [3], [4]] * 30, ["paid", "paid", "unpaid", "unpaid"] * 30
+    >>> BoostedClassifier(monotonic_cst=[1]).fit(debt, outcome).predict([[0], [9]]).tolist()
+    ['paid', 'unpaid']
+    """
 
     loss = "log_loss"
 
@@ -272,7 +377,7 @@ class BoostedClassifier(TreeClassifier, _Boosted):
 
 
 def _usual_rate(loss: Loss, n_rows: int) -> float:
-    """Many rows of a number bear larger steps, and so fade more. Events and few rows would be overfitted."""
+    """Squared error on a large table gains from a higher rate. Other losses and small tables overfit."""
     return float(np.clip(0.1 * np.sqrt(n_rows / 2000), 0.1, 0.2)) if isinstance(loss, SquaredError) else 0.1
 
 
