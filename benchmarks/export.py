@@ -15,7 +15,7 @@ from upslope import load_model, save_model
 from upslope.cli import main
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Pair, fit_pair
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 from upslope.report import report_html
 
 
@@ -45,7 +45,7 @@ def files(pair: Pair, folder: Path) -> None:
 
 def scoring(pair: Pair, folder: Path) -> None:
     model, rows, scored = folder / "model", folder / "rows.csv", folder / "scored.csv"
-    save_model(TableModel.of(pair), model)
+    save_model(table_model(pair), model)
     header, _, body = pair.dataset.X[:10_000].to_csv(index=False).partition("\n")
 
     def predict(*options: str) -> None:

@@ -16,7 +16,7 @@ from upslope.experiment.opening import open_named
 from upslope.experiment.pair import fit_pair
 from upslope.export.model_file import model_bytes
 from upslope.export.portable.exporting import exported
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 from upslope.kernels.parallel import CORES
 
 ROWS = 1_000_000
@@ -25,7 +25,7 @@ ROWS = 1_000_000
 def run() -> None:
     experiment, table = open_named("king_county")
     pair = fit_pair(experiment.edit(model="boosting"), table)
-    model = TableModel.of(pair)
+    model = table_model(pair)
     rows = pair.dataset.X.sample(ROWS, replace=True, random_state=0, ignore_index=True)
     model.predict(rows[:1000])
     heading(

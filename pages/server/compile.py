@@ -16,7 +16,6 @@ from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.curves import dependences
-from upslope.explain.exact.branch_and_bound import Falls, Inputs, search
 from upslope.explain.pair.scores import score_lines
 from upslope.explain.proof import verify
 from upslope.explain.shapley import contributions
@@ -30,6 +29,7 @@ from upslope.svm.cone import Cone
 from upslope.svm.examples import Examples
 from upslope.svm.interior import solve_by_interior_point
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact.branch_and_bound import Falls, Inputs, search
 
 
 def compile_kernels() -> None:

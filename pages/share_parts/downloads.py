@@ -23,7 +23,7 @@ from upslope.explain.words.phrases import counted, joined
 from upslope.export import model_file, tables
 from upslope.export.snippets import LIBRARIES, snippet
 from upslope.export.spreadsheet import to_csv
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 from upslope.report import report_html
 from upslope.report.reasons import reason_for
 
@@ -98,7 +98,7 @@ def model_view() -> None:
         placeholder, pair, later = pending("Training the models…"), _full_pair(), _pair_later()
 
         def content(constrained: bool) -> Callable[[], bytes]:
-            return lambda: model_file.model_bytes(TableModel.of(later(), constrained))
+            return lambda: model_file.model_bytes(table_model(later(), constrained))
 
         ending, mime = model_file.SUFFIX, "application/octet-stream"
         with placeholder.container(horizontal=True):

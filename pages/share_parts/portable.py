@@ -13,7 +13,7 @@ from upslope.errors import InputError
 from upslope.experiment.pair import Pair
 from upslope.export.portable import DIALECTS, FORMATS
 from upslope.export.portable.exporting import floor_note, require_exportable, zipped
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 
 _ABOUT = {
     ".sql": "One query that scores a table named `input` where it lies, however many rows it has.",
@@ -24,7 +24,8 @@ _ABOUT = {
 
 def portable_view(pair: Pair, later: Callable[[], Pair]) -> None:
     """`later` gives the pair again when the button is clicked."""
-    model = TableModel.of(pair)
+    model = table_model(pair)
+    preset = model.form.inputs.table and model.form.inputs.table.preset
     st.subheader("Or run it without Upslope", anchor=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         suffix = st.segmented_control(
@@ -46,7 +47,7 @@ def portable_view(pair: Pair, later: Callable[[], Pair]) -> None:
     )
     if suffix == ".txt" and (floor := floor_note(model.form_)):
         st.caption(floor)
-    source_columns = bool(suffix != ".txt" and model.preset and model.preset.formulas) and st.toggle(
+    source_columns = bool(suffix != ".txt" and preset and preset.formulas) and st.toggle(
         "Take the columns of the original file",
         key="source-columns",
         help="The export then works out the columns that this preset derives from them.",
@@ -54,7 +55,7 @@ def portable_view(pair: Pair, later: Callable[[], Pair]) -> None:
     name = file_name(suffix)
     download(
         f"Download as {FORMATS[suffix]}",
-        lambda: zipped(TableModel.of(later()), name, dialect, source_columns),
+        lambda: zipped(table_model(later()), name, dialect, source_columns),
         f"-{FORMATS[suffix].lower()}.zip",
         "application/zip",
         key="get-portable",

@@ -14,13 +14,13 @@ from upslope.experiment.opening import first_experiment, open_file, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import Source
 from upslope.explain.reasons import reason_codes
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save_model(TableModel.of(pair_of("logged")), "model")
+    save_model(table_model(pair_of("logged")), "model")
     loans().to_csv("new.csv", index=False)
 
 
@@ -66,7 +66,7 @@ def test_a_row_scores_alone_as_among_others():
 def test_classes_have_names_and_the_users_cutoff_decides():
     pair = pair_of("yes/no boosting")
     experiment = pair.experiment.edit(decision={"high_is_good": False, "cutoff": 0.2})
-    save_model(TableModel.of(replace(pair, experiment=experiment)), "model")
+    save_model(table_model(replace(pair, experiment=experiment)), "model")
     scored, chances = predict("--reasons", "--most-reasons", "2"), expected("yes/no boosting")
     np.testing.assert_array_equal(scored["probability"], chances)
     assert list(scored["prediction"]) == list(np.where(chances > 0.5, "yes", "no"))
@@ -78,9 +78,9 @@ def test_classes_have_names_and_the_users_cutoff_decides():
 
 
 def test_a_rate_comes_with_its_total_and_an_svm_with_its_score():
-    save_model(TableModel.of(pair_of("poisson")), "model")
+    save_model(table_model(pair_of("poisson")), "model")
     np.testing.assert_array_equal(predict()["expected_total"], expected("poisson") * loans()["years"])
-    save_model(TableModel.of(pair_of("threshold")), "model")
+    save_model(table_model(pair_of("threshold")), "model")
     main(["predict", "model", "new.csv", "-o", "out.parquet"])
     np.testing.assert_array_equal(pd.read_parquet("out.parquet")["score"], expected("threshold"))
 
@@ -174,13 +174,13 @@ def test_inputs_are_never_overwritten(output):
 
 def test_an_svm_on_a_rate_has_no_total():
     rate = pair_of("poisson")
-    save_model(TableModel.of(fit_pair(rate.experiment.edit(model="svm"), rate.dataset.table)), "model")
+    save_model(table_model(fit_pair(rate.experiment.edit(model="svm"), rate.dataset.table)), "model")
     assert list(predict().columns[-2:]) == ["prediction", "score"]
 
 
 def saved(experiment, table):
     pair = fit_pair(experiment.edit(model="boosting", boosting={"n_estimators": 30}), table)
-    save_model(TableModel.of(pair), "model")
+    save_model(table_model(pair), "model")
     return pair.real(pair.constrained.predict(pair.dataset.X[:50]))
 
 

@@ -12,7 +12,7 @@ from upslope.cli import main
 from upslope.experiment.case import Case
 from upslope.explain.pair import what_if
 from upslope.explain.shapley import explain_rows
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +37,7 @@ def test_reasons_are_those_of_the_screen_in_the_users_wording():
     pair = pair_of("yes/no boosting")
     wording = {"=1+1": "Only {value} in savings", "a:b": "Where you live"}
     pair = replace(pair, experiment=pair.experiment.edit(reason_wording=wording))
-    written = predict(TableModel.of(pair), loans(), "--reasons").filter(like="reason_").fillna("")
+    written = predict(table_model(pair), loans(), "--reasons").filter(like="reason_").fillna("")
     for row in range(25):
         case = Case(pair, row)
         shown = [

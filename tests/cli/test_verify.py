@@ -12,7 +12,7 @@ from tests.export.loans import loans, pair_of
 from tests.interchange.sources import as_codes, table
 from upslope import import_model, save_model
 from upslope.cli import main
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 
 X, y = table()
 
@@ -96,7 +96,7 @@ def test_saved_models_of_either_origin(run, source):
     assert run("imported", "rows.csv")[0] == 0
     main(["predict", "imported", "rows.csv", "-o", "out.csv"])
     np.testing.assert_allclose(pd.read_csv("out.csv")["prediction"], source.predict(X))
-    model = TableModel.of(pair_of("logged"))
+    model = table_model(pair_of("logged"))
     save_model(model, "own")
     loans().to_csv("loans.csv", index=False)
     assert run("own", "loans.csv")[0] == 0

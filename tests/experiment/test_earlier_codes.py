@@ -11,7 +11,7 @@ from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import table_for
 from upslope.experiment.pair import fit_pair
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 from upslope.model.signs import Sign
 
 SAMPLES = Path(__file__).with_name("samples") / "codes"
@@ -27,7 +27,7 @@ def test_its_codes_are_still_missing_values_in_a_file_a_link_and_a_model():
     experiment, table = opened()
     linked = from_link((SAMPLES / "late.link").read_text().strip()).open(table)
     assert linked.roles == experiment.roles and not experiment.roles.codes
-    assert len(set(TableModel.of(fit_pair(experiment, table)).predict(ROWS)[:3])) == 1
+    assert len(set(table_model(fit_pair(experiment, table)).predict(ROWS)[:3])) == 1
     saved = [5.264113476993884] * 3 + [3.000001823235351, 5.999999320195414]
     assert load_model(SAMPLES / "late.upslope-model").predict(ROWS).tolist() == saved
 
@@ -37,5 +37,5 @@ def test_they_can_become_special_codes_which_are_saved_with_their_labels_and_ran
     coded = experiment.with_roles(with_codes(experiment.roles, {"months": {-9: "no record", -7: ""}}))
     coded = coded.edit(signs={"months": Sign("valley", 1, lowest=[-7])}, notes=())
     assert experiment_from_text(experiment_to_text(coded)) == from_link(to_link(coded)).open(table) == coded
-    no_record, never_late, *_ = TableModel.of(fit_pair(coded, table)).predict(ROWS)
+    no_record, never_late, *_ = table_model(fit_pair(coded, table)).predict(ROWS)
     assert no_record > 7 and never_late < 2

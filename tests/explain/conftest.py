@@ -1,9 +1,9 @@
 import pytest
 
-from upslope.explain.violations import made_up_rows
+from upslope.trees.exact import proving
 
 
 @pytest.fixture
 def without_probes(monkeypatch):
     """Leave the work to the exact search."""
-    monkeypatch.setattr(made_up_rows, "PROBES", 1)
+    monkeypatch.setattr(proving, "PROBES", 1)

@@ -9,10 +9,10 @@ from upslope.data.spread import Spread
 from upslope.explain import curves as module
 from upslope.explain.ale import ale
 from upslope.explain.curves import dependences, wrong_way_share
-from upslope.explain.grids import points_between
 from upslope.explain.importance import importance
 from upslope.explain.surface import surface
 from upslope.svm.pipeline import StandardisedSVC
+from upslope.trees.exact.tracing import points_between
 
 SIGNS = {"size": 1, "grade": 1, "sold": -1}
 MODELS = {

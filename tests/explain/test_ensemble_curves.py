@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from upslope.explain.exact import ensemble_curves
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact import ensemble_curves
 from upslope.trees.format import LEVEL_SET, MISSING, SPLIT, STEP, Tree, Trees
 
 COUNTS = np.array([255, 7, 1, 200, 5, 30, 255])

@@ -15,12 +15,12 @@ from upslope import (
     ice,
     verify,
 )
-from upslope.explain.exact.certificate import doubts
 from upslope.model.estimator import Model
 from upslope.model.schema import Column, Schema
 from upslope.svm.pipeline import StandardisedSVC
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact.certificate import doubts
 from upslope.trees.format import LEVEL_SET, MISSING, SPLIT, STEP, Tree, Trees
 
 VALUES = 4
@@ -33,6 +33,7 @@ class Given(Model):
 
     def __init__(self, ensemble, schema=SCHEMA, clipped=False):
         self.ensemble, self.schema, self.clipped, self.schema_ = ensemble, schema, clipped, schema
+        self.monotonic_cst, self.background_ = None, np.empty((0, len(schema.columns)))
 
     def fit(self): ...
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.explain.shapley_reference import shapley_by_definition
-from upslope.explain.exact.tree_shapley import FIRST_DEPTH, tree_shapley
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact.tree_shapley import FIRST_DEPTH, tree_shapley
 from upslope.trees.format import LEVEL_SET, MISSING, SPLIT, STEP, Tree, Trees
 
 N_BINS = 6

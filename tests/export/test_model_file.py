@@ -17,7 +17,7 @@ from tests.export.portable.models import assert_equal
 from upslope import InputError, contributions, ice, load_model, read_table, save_model, verify
 from upslope.explain.reasons import reason_codes
 from upslope.export.portable.exporting import exported
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 from upslope.svm.pipeline import StandardisedSVC
 from upslope.trees.format import SPLIT, STEP
 
@@ -108,7 +108,7 @@ def test_whatever_training_makes_of_odd_data_loads(estimator, scale, path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_dashboards_model_scores_a_raw_table_in_real_units(kind, path):
     pair = pair_of(kind)
-    loaded = reloaded(TableModel.of(pair), path)
+    loaded = reloaded(table_model(pair), path)
     raw = loans().iloc[:, ::-1].drop(columns=["amount", "paid"])
     raw["rate, %"] = raw["rate, %"].str.upper()
     expected = pair.constrained.predict(pair.dataset.X)
@@ -127,7 +127,7 @@ def test_the_dashboards_model_scores_a_raw_table_in_real_units(kind, path):
 
 
 def test_a_loaded_models_counterexample_is_real(path):
-    loaded = reloaded(TableModel.of(pair_of("logged"), constrained=False), path)
+    loaded = reloaded(table_model(pair_of("logged"), constrained=False), path)
     lower, higher = loaded.predict(verify(loaded, "âge", 1, loans()).example)
     assert higher < lower
 
@@ -156,7 +156,7 @@ def test_version_2_keeps_codes_turns_and_the_wording_of_reasons():
     table = read_table(SAMPLES / "version-2.csv")
     assert model.signs_["<b>"].highest == (-9,)
     assert model.signs_["âge"].turn is not None
-    assert model.handling.roles["<b>"].codes[0].label == "Never borrowed"
+    assert model.form.inputs.table.roles["<b>"].codes[0].label == "Never borrowed"
     assert list(reason_codes(model, table)["reason_1"]) == list(table["reason"].fillna(""))
     assert table["reason"].str.fullmatch("Only .* saved").any()
 

@@ -11,7 +11,7 @@ from upslope.explain.importance import importance
 from upslope.explain.pair.comparison import sampled
 from upslope.export import spreadsheet, tables
 from upslope.export.spreadsheet import to_csv
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 
 
 def cells(content, delimiter=","):
@@ -77,10 +77,10 @@ def test_scores_follow_from_the_predictions():
 
 def test_a_saved_yes_no_model_is_scored_as_one():
     pair = pair_of("yes/no boosting")
-    found = importance(TableModel.of(pair), loans(), loans()["paid"])
+    found = importance(table_model(pair), loans(), loans()["paid"])
     assert found.metric.name == "AUC"
     np.testing.assert_array_equal(
         found.mean, importance(pair.constrained, pair.dataset.X, pair.dataset.y).mean
     )
     with pytest.raises(InputError, match="none of the model's classes"):
-        importance(TableModel.of(pair), loans(), pair.dataset.y)
+        importance(table_model(pair), loans(), pair.dataset.y)

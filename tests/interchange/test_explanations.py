@@ -12,10 +12,10 @@ from tests.interchange.sources import LIBRARIES, as_codes, assert_close, respons
 from upslope import InputError, contributions, ice, import_model, verify
 from upslope.explain import curves as curves_module
 from upslope.explain.curves import dependences
-from upslope.explain.violations import made_up_rows
 from upslope.interchange.model import Origin, imported
 from upslope.interchange.nodes import LEAF, Nodes
 from upslope.model.schema import Column, Schema
+from upslope.trees.exact import proving
 
 
 def every_input(model, X, gaps):
@@ -25,7 +25,7 @@ def every_input(model, X, gaps):
         if isinstance(X[name].dtype, pd.CategoricalDtype):
             own = list(X[name].cat.categories)
         else:
-            edges = model.nodes.threshold[model.nodes.feature == index]
+            edges = model.form.source.nodes.threshold[model.form.source.nodes.feature == index]
             edges = edges[np.abs(edges) < 1e30]
             own = np.unique([*edges, *np.nextafter(edges, np.inf), -9, -1e-9, 0, 1e-9, 9]).tolist()
         values.append(own + [np.nan] * gaps)
@@ -40,7 +40,7 @@ def assert_confirmed(source, verdict):
 
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_verdicts_equal_exhaustive_search_and_the_source_confirms_them(library, monkeypatch):
-    monkeypatch.setattr(made_up_rows, "PROBES", 1)
+    monkeypatch.setattr(proving, "PROBES", 1)
     seen = set()
     for seed in range(28):
         fixed, method = {}, ["basic", "intermediate", "advanced"][seed % 3]

@@ -15,7 +15,7 @@ from upslope.interchange.nodes import LEAF, float32_bound
 
 def on_thresholds(model, X, random):
     """Rows whose numbers lie on the model's thresholds, in float64 and float32, or one float either side."""
-    X, nodes = X.copy(), model.nodes
+    X, nodes = X.copy(), model.form.source.nodes
     for index, name in enumerate(X):
         edges = nodes.threshold[(nodes.feature == index) & (np.abs(nodes.threshold) < 1e30)]
         if X[name].dtype.kind == "f":
@@ -55,7 +55,7 @@ def test_rows_on_xgboost_thresholds_reach_the_same_leaves():
     X = as_codes(X).astype(float)
     source = xgboost.XGBRegressor(n_estimators=5, n_jobs=1).fit(X, y)
     model = import_model(source)
-    rows, nodes = on_thresholds(model, X, np.random.default_rng(0)), model.nodes
+    rows, nodes = on_thresholds(model, X, np.random.default_rng(0)), model.form.source.nodes
     leaves = source.apply(rows).astype(int) + nodes.starts[:-1]
     assert (nodes.feature[leaves] == LEAF).all()
     np.testing.assert_allclose(model.predict(rows), nodes.base + nodes.value[leaves].sum(axis=1), rtol=1e-13)

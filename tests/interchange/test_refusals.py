@@ -104,7 +104,7 @@ def use(model):
     with np.errstate(all="ignore"):
         raw = model.structure().raw(rows)
         found = explain_rows(model, rows, rows[:1])
-        size = np.abs(model.structure().trees.joined.leaves).max() + abs(model.nodes.base)
+        size = np.abs(model.structure().trees.joined.leaves).max() + abs(model.form.source.nodes.base)
         np.testing.assert_allclose(found.base + found.values.sum(axis=1), raw, atol=1e-9 * size)
         trace(model, rows, min(1, rows.shape[1] - 1))
         verify(model, 0, 1, budget=10_000)

@@ -10,7 +10,7 @@ from tests.export.loans import loans, pair_of
 from upslope import InputError, contributions, ice, load_model, save_model, verify
 from upslope.explain.advice import advise
 from upslope.explain.reasons import reason_codes
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 from upslope.svm.pipeline import StandardisedSVC
 
 FRAMES = {
@@ -57,7 +57,7 @@ def test_explanations_and_loaded_models_take_any_frame_by_name(other, tmp_path):
         contributions(model, turned, turned).values, contributions(model, X, X).values
     )
     assert reason_codes(model, turned).equals(reason_codes(model, X))
-    save_model(TableModel.of(pair_of("logged")), tmp_path / "model")
+    save_model(table_model(pair_of("logged")), tmp_path / "model")
     loaded = load_model(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict(other(loans().iloc[:, ::-1])), loaded.predict(loans()))
 

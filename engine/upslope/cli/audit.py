@@ -15,10 +15,8 @@ from upslope.experiment.review.guesses import class_aucs
 from upslope.explain.proof import BUDGET, Verdict, verify
 from upslope.explain.violations.falls import Severity, severity
 from upslope.export.scoring import rows_for
-from upslope.export.table_model import TableModel
 from upslope.interchange.declaring import with_codes_of, with_declared_codes
 from upslope.interchange.matching import guess_columns, matched, renamed
-from upslope.interchange.model import ImportedModel
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
@@ -36,18 +34,18 @@ class Audit:
 
     def __init__(self, model: Model, columns: list[str] | None) -> None:
         if columns is not None:
-            if not isinstance(model, ImportedModel):
+            if not model.form_.is_import:
                 raise InputError("--columns names the columns of another library's model. Leave it out.")
             model = renamed(model, columns)
         self.model = self._whole = model
         self.rows: pd.DataFrame | None = None
         self._cells = pd.DataFrame()  # the whole table, which may have the target
-        self.notes: list[str] = list(getattr(model, "notes", ()))
+        self.notes: list[str] = list(model.form_.notes)
         self.unchecked: list[str] = []  # why each of a policy's rules was not checked
 
     def take_table(self, table: Reading) -> None:
         self._cells = table.frame
-        if not isinstance(self.model, ImportedModel):
+        if not self.model.form_.is_import:
             self.rows = rows_for(self.model, table.frame)
             self.notes += table.notes
             return
@@ -60,7 +58,7 @@ class Audit:
         columns = guess_columns(self.model, table.frame.columns) if self.model.schema_.named else names
         self.rows = table.frame.astype(dict.fromkeys(table.frame.select_dtypes("category"), object))
         self.model = matched(self.model, self.rows, columns)
-        self.notes = [*self.model.notes, *table.notes]
+        self.notes = [*self.model.form_.notes, *table.notes]
 
     def claims(self, asked: list[tuple[str, str]] | None, policy: Policy | None) -> list[tuple[int, Sign]]:
         claims = [(self._index(name), Sign.of(shape)) for name, shape in asked or ()]
@@ -69,10 +67,9 @@ class Audit:
             return list(dict.fromkeys(claims))
         if policy:
             raise InputError("The policy has no rule. Write up, down, peak or valley under the heading rule.")
-        fitted = self.model.estimator if isinstance(self.model, TableModel) else self.model
-        if not fitted.signs_:
+        if not self.model.signs_:
             raise InputError("The model records no signs. Name the rules to check with --up and --down.")
-        return [(self.model.schema_.index(name), sign) for name, sign in fitted.signs_.items()]
+        return [(self.model.schema_.index(name), sign) for name, sign in self.model.signs_.items()]
 
     def check(
         self, index: int, sign: Sign, tolerance: float | None, cutoff: float | None, budget: int | None
@@ -81,15 +78,12 @@ class Audit:
         column = model.schema_.columns[index]
         verdict = verify(model, column.name, sign, self.rows, n_worst=1, budget=budget)
         whole = self._whole
-        if verdict.status == "proved" and getattr(model, "nodes", None) is not getattr(whole, "nodes", None):
+        if verdict.status == "proved" and model.form_.source is not whole.form_.source:
             # The table's levels stand in for codes, and the model may know more of those.
             verdict = verify(with_codes_of(whole, model), whole.schema_.names[index], sign, budget=budget)
-        has_chances = hasattr(model, "predict_proba")
-        feature = self._quantity(column)
-        response = Quantity("prediction", kind="share" if has_chances else "number")
-        usual_cutoff = 0.5 if has_chances else 0.0 if hasattr(model, "classes_") else None
-        if isinstance(model, TableModel):  # Its response is in real units already.
-            usual_cutoff = usual_cutoff if model.handling.cutoff is None else model.handling.cutoff
+        feature, output = self._quantity(column), model.form_.output
+        response = Quantity("prediction", kind="share" if output.is_chance else "number")
+        usual_cutoff = output.boundary if output.cutoff is None else output.cutoff
         if self.rows is None or not verdict.share > 0:
             return Check(verdict, None, feature, response)
         cutoff = usual_cutoff if cutoff is None else cutoff
@@ -97,12 +91,12 @@ class Audit:
         return Check(verdict, found, feature, response)
 
     def _claims_of(self, policy: Policy) -> list[tuple[int, Sign]]:
-        schema, handling = self.model.schema_, getattr(self.model, "handling", None)
+        schema, table, output = self.model.schema_, self.model.form_.inputs.table, self.model.form_.output
         quantities = {column.name: self._quantity(column) for column in schema.columns}
-        found = claims_of(policy, schema, quantities, handling and handling.high_is_good)
+        found = claims_of(policy, schema, quantities, output.high_is_good)
         self.model = with_declared_codes(self.model, found.codes, self.rows)
         self.unchecked += found.unchecked
-        target = (handling.roles.target, handling.response.label) if handling else ()
+        target = (table.roles.target, output.unit.label) if table and output.unit else ()
         self.notes += [*policy.notes, *check_outcome(policy, self.model, target, self._class_aucs)]
         return [(schema.index(name), sign) for name, sign in found.signs.items()]
 
@@ -113,9 +107,8 @@ class Audit:
         return class_aucs(self.model.response(self.model.encode(self.rows)), self._cells[names[0]])
 
     def _quantity(self, column: Column) -> Quantity:
-        if isinstance(self.model, TableModel):
-            return self.model.quantities[column.name]
-        return replace(Quantity.of_column(column), grouped=False)
+        known = self.model.form_.inputs.quantities.get(column.name)
+        return known or replace(Quantity.of_column(column), grouped=False)
 
     def _index(self, name: str) -> int:
         """By the model's own name for a column, or by the table's."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from upslope.arrays import Flags
 from upslope.data.reading.options import ReadOptions
 from upslope.data.units import Quantity
 from upslope.data.values import as_text, without_zone
+
+if TYPE_CHECKING:
+    from upslope.model.fitted import FittedModel
 
 SAMPLE_ROWS = 25_000
 
@@ -36,6 +39,13 @@ class OwnModel:
     digest: str | None  # of its file, if it came in one
     fitted: Any  # an imported model, or any other that predicts
     shipped: bool = False  # whether it is an example's, and so no secret
+
+    @property
+    def imported(self) -> "FittedModel | None":
+        """The model, unless it is known only by its predictions."""
+        from upslope.model.fitted import FittedModel
+
+        return self.fitted if isinstance(self.fitted, FittedModel) and self.fitted.form.is_import else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,19 @@
 """What a model remembers of its training table's columns, so that it can take a raw table."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
+from upslope.arrays import Flags
 from upslope.data.presets import PRESETS, Preset
 from upslope.data.reading.options import StrayText
 from upslope.data.roles import Roles
 from upslope.data.units import Quantity
-from upslope.errors import InputError
+from upslope.data.values import as_levels, folded
+from upslope.errors import InputError, listed
 from upslope.model.frames import as_pandas
 from upslope.model.schema import Rows, Schema
 
@@ -39,3 +44,11 @@ class TableColumns:
         X = X.rename(columns=str)
         X = self.preset.completed(X, schema.names) if self.preset else X
         return self.roles.apply(X, schema)
+
+    def is_second(self, y: ArrayLike, classes: NDArray[Any]) -> Flags:
+        """Which of the target's cells, as the table holds them, are the second of the two classes."""
+        levels = as_levels(pd.Series(y))
+        found = folded([str(name) for name in classes]).get_indexer(folded(levels.categories))
+        if (found < 0).all():
+            raise InputError(f"y has none of the model's classes. Give {listed(classes)}.")
+        return np.append(found == 1, False)[levels.codes]

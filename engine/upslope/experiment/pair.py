@@ -90,7 +90,7 @@ class Pair:
     @property
     def signs(self) -> dict[str, Sign]:
         """The signs in effect, with the turns that the constrained model has learned."""
-        return with_turns(self.experiment.active_signs, getattr(self.constrained, "turns_", {}))
+        return with_turns(self.experiment.active_signs, self.constrained.turns_)
 
     def sign(self, feature: str) -> Sign:
         return self.signs.get(feature, FREE)
@@ -99,7 +99,7 @@ class Pair:
     def response(self) -> Quantity:
         """What `model.response` gives: the target, the chance of a yes, or the SVM's score."""
         target, classes = self.dataset.target, self.dataset.classes
-        if self.experiment.model != "svm" or classes is None:
+        if not self.experiment.kind.gives_score or classes is None:
             return target
         return Quantity(target.name, "SVM score", f"Above 0, the SVM says {classes[1]}")
 
@@ -128,7 +128,7 @@ def fit_pair(
     if reviewed := experiment.reference:
         own = require_model(experiment, table)
         signed = call(fit_model, recipe, parts.train)
-        loss = getattr(signed.model, "loss_function", None)
+        loss = signed.model.loss_function
         other = call(as_reference, own, reviewed.columns, signed.model.schema_, loss, parts.dataset)
         parts, label = parts.with_labels(experiment.labels), ModelLabel.own(reviewed.label)
         return Pair(experiment, *parts, signed.model, other, signed.seconds, 0.0, preview, label, own)
@@ -147,7 +147,7 @@ def preview_rows(train: Dataset, tuning: bool = False) -> int | None:
 
 def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Parts:
     """The rows that the experiment trains and tests on. Raises `InputError` if it does not suit the table."""
-    cut = experiment.model == "svm" and experiment.roles.positive is None
+    cut = experiment.kind.gives_score and experiment.roles.positive is None
     threshold = experiment.svm.threshold if cut else None
     parts: Parts = call(
         split_table,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,18 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.errors import InputError
-from upslope.explain.exact.ensemble_curves import row_blocks, trace_bins
-from upslope.explain.grids import LINE_POINTS, Grid, level_grid, line_grid, tree_grid
 from upslope.explain.plottable import Plottable
-from upslope.explain.violations.rounding import noise_of
-from upslope.interchange.any_model import GridModel, as_model
+from upslope.interchange.any_model import as_model
 from upslope.kernels.parallel import spans
 from upslope.model.claim import Claim
 from upslope.model.estimator import Model, check_weights
 from upslope.model.schema import Column, Feature, Rows
 from upslope.model.signs import Sign, SignLike, Turn
-from upslope.svm.linear import Linear
-from upslope.trees.ensemble import Ensemble
 
 FEATURES_AT_ONCE = 32  # Bounds the memory that a wide table's curves take.
 LONG_CURVE = 1024  # More points than this come only from another library's trees or a category's levels.
@@ -169,11 +164,6 @@ class Curves(Dependence, Plottable):
         return self.rows[:, self.names.index(name)]
 
 
-class _Trace(NamedTuple):
-    grid: Grid
-    raw: Floats  # (rows, k + codes + 1): the raw output at each point and code, and with the feature missing
-
-
 def ice(model: Any, X: Rows, feature: Feature, sample_weight: ArrayLike | None = None) -> Curves:
     """Every row's curve as one feature varies, and their weighted mean, the PDP.
 
@@ -186,7 +176,7 @@ def ice(model: Any, X: Rows, feature: Feature, sample_weight: ArrayLike | None =
     model = as_model(model, X)
     matrix, weights = encoded_rows(model, X, sample_weight)
     index = model.schema_.index(feature)
-    if len(matrix) * (n_points := _n_points(model, index)) > MOST_POINTS and n_points > LONG_CURVE:
+    if len(matrix) * (n_points := model.structure().n_points(index)) > MOST_POINTS and n_points > LONG_CURVE:
         raise InputError(
             f"This model's curves of {model.schema_.names[index]!r} have {n_points:,} points each, too many "
             f"for {len(matrix):,} rows. Give it up to {MOST_POINTS // n_points:,} rows."
@@ -202,11 +192,11 @@ def trace(model: Model, matrix: Floats, feature: int, weights: Floats | None = N
 def dependences(model: Model, X: Rows, sample_weight: ArrayLike | None = None) -> dict[str, Dependence]:
     """What `ice` gives for every feature, without the individual curves."""
     matrix, weights = encoded_rows(model, X, sample_weight)
-    features = range(matrix.shape[1])
+    features, n_points = range(matrix.shape[1]), model.structure().n_points
     found = {}
     for span in spans(len(features), FEATURES_AT_ONCE):
         with progress.stage(span.start / len(features), span.stop / len(features)):
-            short = [feature for feature in features[span] if _n_points(model, feature) <= LONG_CURVE]
+            short = [feature for feature in features[span] if n_points(feature) <= LONG_CURVE]
             for curves in _curves(model, matrix, short, weights) if short else ():
                 found[curves.column.name] = _without_rows(curves)
             for feature in sorted(set(features[span]).difference(short)):
@@ -222,7 +212,7 @@ def _in_blocks(model: Model, matrix: Floats, feature: int, weights: Floats | Non
     """Long curves are added up a block of rows at a time."""
     shares = np.full(len(matrix), 1 / len(matrix)) if weights is None else weights / weights.sum()
     average, apart, falls, rises = np.zeros(1), np.zeros(1), [], []
-    for rows in row_spans(model, len(matrix), feature):
+    for rows in model.structure().row_spans(len(matrix), feature):
         curves = trace(model, matrix[rows], feature)
         average = average + (curves.individual * shares[rows, None]).sum(axis=0)
         apart = apart + shares[rows] @ np.column_stack([curves.coded, curves.missing])
@@ -244,20 +234,6 @@ def wrong_way_share(found: Mapping[str, Dependence], signs: Mapping[str, SignLik
     return float(np.mean(shares)) if shares else None
 
 
-def row_spans(model: Model, n_rows: int, feature: int) -> list[slice]:
-    """Blocks of rows to trace in turn, so that their curves take little memory. All have one grid."""
-    if not isinstance(model, GridModel) and isinstance(model.structure(), Linear):
-        return [slice(0, n_rows)]  # A line's grid spans the rows.
-    return row_blocks(n_rows, _n_points(model, feature))
-
-
-def _n_points(model: Model, feature: int) -> int:
-    if isinstance(model, GridModel):
-        return len(model.grids[feature]) + 1
-    structure = model.structure()
-    return LINE_POINTS if isinstance(structure, Linear) else int(structure.bins.counts[feature]) + 1
-
-
 def encoded_rows(model: Model, X: Rows, sample_weight: ArrayLike | None) -> tuple[Floats, Floats | None]:
     """Check the rows and weights that an explanation is asked about."""
     matrix = model.encode(X)
@@ -274,13 +250,9 @@ def mean_curve(curves: Floats, weights: Floats | None) -> Floats:
 def _curves(
     model: Model, matrix: Floats, features: Sequence[int], weights: Floats | None
 ) -> Iterator[Curves]:
-    columns, names, noise = model.schema_.columns, model.schema_.names, noise_of(model)
-    if isinstance(model, GridModel):
-        traces = _trace_grid(model, matrix, features)
-    elif isinstance(structure := model.structure(), Linear):
-        traces = _trace_linear(structure, columns, matrix, features)
-    else:
-        traces = _trace_trees(model, structure, matrix, features)
+    form = model.form_
+    columns, names, noise = form.inputs.schema.columns, form.inputs.schema.names, form.function.noise
+    traces = form.function.trace(form.inputs, matrix, features)
     for feature, ((points, edges), raw) in zip(features, traces, strict=True):
         response, count = model.respond(raw), len(points)
         average, individual = mean_curve(response, weights), response[:, :count]
@@ -326,42 +298,3 @@ def _moves(curves: Floats, noise: float = 0.0) -> Ints:
         changes = after[rows] - before[rows]
         moves[rows] = (changes > noise).view(np.int8) - (changes < -noise).view(np.int8)
     return moves
-
-
-def _trace_grid(model: GridModel, matrix: Floats, features: Sequence[int]) -> Iterator[_Trace]:
-    for feature in features:
-        column = model.schema_.columns[feature]
-        points = model.grids[feature][~np.isin(model.grids[feature], column.codes)]
-        if not len(points):
-            raise InputError(f"{column.name!r} is empty, so there are no values to try. Give other rows.")
-        edges = points[:-1] + 0.5 if column.has_levels or len(points) == 1 else None
-        yield _Trace(Grid(points, edges), model.on_grid(matrix, feature, np.append(points, column.codes)))
-
-
-def _trace_trees(
-    model: Model, ensemble: Ensemble, matrix: Floats, features: Sequence[int]
-) -> Iterator[_Trace]:
-    bins = ensemble.bins
-    for feature, raw in zip(features, trace_bins(ensemble, bins.apply(matrix), features), strict=True):
-        count, column = bins.counts[feature], model.schema_.columns[feature]
-        span = model.ordinary_spans_.get(feature)
-        grid = level_grid(column) if column.has_levels else tree_grid(ensemble, feature, column, span)
-        if not column.has_levels and not column.codes:
-            yield _Trace(grid, raw)
-            continue
-        points = np.append(grid.points, column.codes)
-        found = np.searchsorted(bins.edges[feature], points)
-        if bins.categorical[feature]:
-            found[bins.edges[feature][found] != points] = count
-        yield _Trace(grid, raw[:, np.append(found, count)])
-
-
-def _trace_linear(
-    linear: Linear, columns: Sequence[Column], matrix: Floats, features: Sequence[int]
-) -> Iterator[_Trace]:
-    raw = linear.raw(matrix)
-    for feature in features:
-        own, column = matrix[:, feature], columns[feature]
-        grid = level_grid(column) if column.has_levels else line_grid(linear, feature, column, own)
-        others, values = raw - linear.term(feature, own), np.array([*grid.points, *column.codes, np.nan])
-        yield _Trace(grid, others[:, None] + linear.term(feature, values))

@@ -37,10 +37,10 @@ def importance(model: Model, X: Rows, y: ArrayLike, sample_weight: ArrayLike | N
     target = np.asarray(y)
     if target.shape != (len(matrix),):
         raise InputError(f"X has {len(matrix)} rows but y has shape {target.shape}. Give one target a row.")
-    if hasattr(model, "classes_"):
-        if not pd.Series(target).isin(model.classes_).any():
-            raise InputError(f"y has none of the model's classes. Give {listed(model.classes_)}.")
-        target = target == model.classes_[1]
+    if (classes := model.form_.output.classes) is not None:
+        if not pd.Series(target).isin(classes).any():
+            raise InputError(f"y has none of the model's classes. Give {listed(classes)}.")
+        target = target == classes[1]
     drawn = sample_rows(len(matrix), max(LEAST_ROWS, SHUFFLED_CELLS // matrix.shape[1]), weights)
     rows, target = matrix[drawn], target[drawn].astype(np.float64)
     weights = np.ones(len(rows)) if weights is None else weights[drawn]

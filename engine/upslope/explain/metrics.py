@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from upslope.arrays import Flags, Floats
 from upslope.errors import InputError
-from upslope.model.estimator import BinaryClassifier, Model
-from upslope.svm.linear import Linear
+from upslope.model.estimator import Model
 from upslope.trees.boosted.losses import LogLoss, Loss, SquaredError
 
 # What a model's response is judged by. The SVM's "score" ranks rows but is no probability.
@@ -202,11 +201,10 @@ def metrics_of(output: Output) -> tuple[Metric, ...]:
 
 
 def output_of(model: Model) -> Output:
-    if hasattr(model, "estimator"):  # A model from the Share page wraps one.
-        return output_of(model.estimator)
-    if isinstance(model, BinaryClassifier):
-        return "score" if isinstance(model.structure(), Linear) else LogLoss()
-    return getattr(model, "loss_function", SquaredError())
+    output = model.form_.output
+    if output.classes is None:
+        return output.loss or SquaredError()
+    return "score" if output.is_score else LogLoss()
 
 
 def metrics_for(model: Model) -> tuple[Metric, ...]:

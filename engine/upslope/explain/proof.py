@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
@@ -12,20 +13,18 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.explain.exact.doubted import doubted_moves, line_in_doubt
 from upslope.explain.plottable import Plottable
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
-from upslope.explain.violations.made_up_rows import along_line, among_trees
-from upslope.explain.violations.rounding import coverage
 from upslope.explain.violations.wrong_moves import claim_on
-from upslope.interchange.any_model import GridModel, as_model
+from upslope.interchange.any_model import as_model
 from upslope.interchange.declaring import with_declared_codes
 from upslope.model.claim import Claim
 from upslope.model.codes import Codes, code_text
 from upslope.model.estimator import Model
+from upslope.model.form import Form
+from upslope.model.function import Inquiry
 from upslope.model.schema import Feature, Rows, Schema
 from upslope.model.signs import Sign, SignLike, Turn
-from upslope.svm.linear import Linear
 
 BUDGET = 100_000_000  # Tree nodes that the search may visit: about a second's work.
 
@@ -58,7 +57,7 @@ class Verdict(Plottable):
         return rows if self.schema.named else rows.to_numpy(copy=True)
 
     def __repr__(self) -> str:
-        share = f", share={self.share:.3g}" * bool(self.n_rows)
+        share = f", share={self.share:.3g}" if self.n_rows else ""
         return f"Verdict({self.status!r}, feature={self.feature!r}, sign={self.sign}{share})"
 
 
@@ -87,7 +86,7 @@ def verify(
     "violated" or "unknown".
     """
     model = with_declared_codes(as_model(model, X), codes, X)
-    schema = model.schema_
+    form, schema = model.form_, model.schema_
     index = schema.index(feature)
     name = schema.names[index]
     if not schema.rules({name: sign}):
@@ -97,12 +96,12 @@ def verify(
             raise InputError(f"{option} is {value!r}. Give a whole number of {least} or more.")
     sign = Sign.of(sign)
     matrix, weights = (None, None) if X is None else encoded_rows(model, X, sample_weight)
-    rows = getattr(model, "background_", None) if matrix is None else matrix
+    rows = model.background_ if matrix is None else matrix
     verdict = Verdict("proved", schema, name, sign, turn=sign.turn, model=copy(model), rows=rows)
     if matrix is not None:
         verdict = replace(verdict, n_rows=len(matrix), share=0.0)
-    if _plainly_holds(model, index, sign):
-        return replace(verdict, covers=_covers(model, index, each_tree_obeys=True))
+    if form.function.plainly_holds(form.inputs, index, Claim.of(schema.columns[index], sign)):
+        return replace(verdict, covers=_covers(form, index, by_parts=True))
 
     if matrix is not None:
         with progress.stage(0, 0.5, "Following the rows' curves"):
@@ -111,42 +110,33 @@ def verify(
         if worst:
             share = float(np.average(affected, weights=weights))
             return replace(verdict, status="violated", worst=worst, share=share, turn=_turn(claim))
-    if isinstance(model, GridModel):
-        return replace(verdict, status="unknown")
 
+    def worst_of(rows: Floats, claim: Claim) -> Floats | None:
+        worst = inspect_rows(model, rows, index, claim, 1).worst
+        return worst[0].inputs if worst else None
+
+    suited = partial(claim_on, model, feature=index, sign=sign)
     with progress.stage(0.5, 1, "Searching all inputs"):
-        if isinstance(structure := model.structure(), Linear):
-            claim = Claim.of(schema.columns[index], sign)
-            found, complete, alone = along_line(model, structure, index, claim)
-        else:
-            (found, complete, alone), claim = among_trees(model, structure, index, sign, matrix, budget)
-    if found:
-        return replace(verdict, status="violated", worst=(found,), turn=_turn(claim))
-    if not complete:
-        return replace(verdict, status="unknown", searched=True)
-    return replace(verdict, searched=not alone, covers=_covers(model, index, alone), turn=_turn(claim))
-
-
-def _plainly_holds(model: Model, feature: int, sign: Sign) -> bool:
-    """Whether the claim is proved without a search."""
-    if isinstance(model, GridModel):
-        return False
-    claim = Claim.of(model.schema_.columns[feature], sign)
-    if isinstance(structure := model.structure(), Linear):
-        return not line_in_doubt(structure, feature, claim)
-    return not claim.lacks_turn and not doubted_moves(model, structure, feature, claim)
+        answer = form.function.search(Inquiry(form, index, sign, matrix, budget, suited, worst_of))
+    if answer.found is not None:
+        worst = (Counterexample(answer.found, form.response(answer.found)),)
+        return replace(verdict, status="violated", worst=worst, turn=_turn(answer.claim))
+    if not answer.complete:
+        return replace(verdict, status="unknown", searched=form.function.is_exact)
+    covers = _covers(form, index, answer.by_parts)
+    return replace(verdict, searched=not answer.by_parts, covers=covers, turn=_turn(answer.claim))
 
 
 def _turn(claim: Claim) -> Turn | None:
     return claim.column.value(claim.turn) if claim.sign.turns and claim.sign.turn is None else claim.sign.turn
 
 
-def _covers(model: Model, feature: int, each_tree_obeys: bool) -> str:
-    span = model.ordinary_spans_.get(feature, ())
+def _covers(form: Form, feature: int, by_parts: bool) -> str:
+    span = form.inputs.ordinary_spans.get(feature, ())
     ends = [
         f"{word} {code_text(end)}"
         for word, end in zip(("from", "up to"), span, strict=False)
         if np.isfinite(end)
     ]
-    values = f"It covers the ordinary values {' '.join(ends)}, as far as the table's go. " * bool(ends)
-    return (values + coverage(model, each_tree_obeys)).strip()
+    values = f"It covers the ordinary values {' '.join(ends)}, as far as the table's go. " if ends else ""
+    return (values + form.function.coverage(form.output.real_link, by_parts)).strip()

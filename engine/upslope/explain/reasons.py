@@ -56,7 +56,7 @@ def reason_codes(
     model = as_model(model, None)
     if most < 1:
         raise InputError(f"most is {most}. Ask for 1 reason or more.")
-    wording, quantities = checked_wording(model, wording), quantities or getattr(model, "quantities", {})
+    wording, quantities = checked_wording(model, wording), quantities or model.form_.inputs.quantities
     matrix, columns = model.encode(X), model.schema_.columns
     worst = np.empty((len(matrix), min(most, len(columns))), np.intp)
     for rows in spans(len(matrix), CELLS_AT_ONCE // len(columns)) if len(matrix) else ():

@@ -8,14 +8,11 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.explain.exact.tree_shapley import tree_shapley
 from upslope.explain.plottable import Plottable
 from upslope.interchange.any_model import as_model
-from upslope.interchange.model import ImportedModel
 from upslope.model.background import background_of
 from upslope.model.estimator import Link, Model
 from upslope.model.schema import Rows, Schema
-from upslope.svm.linear import Linear
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +57,12 @@ def contributions(model: Any, X: Rows, background: Rows | None = None) -> Contri
     count alike. By default they are `model.background_`: 100 rows made up from the training rows.
     Another library's trees come without any, so theirs are made up from `X`.
     """
-    given, model = model, as_model(model, X, on_grid=False)
+    model = as_model(model, None, on_grid=False)
+    has_rows, model = len(model.background_) > 0, as_model(model, X, on_grid=False)
     matrix, _ = encoded_rows(model, X, None)
     if background is not None:
         return explain_rows(model, matrix, model.encode(background))
-    if len(getattr(given, "background_", ())) or not isinstance(model, ImportedModel):
+    if has_rows:
         return explain_rows(model, matrix)
     if len(matrix) == 1:
         raise InputError("An imported model has no rows to compare this one with. Give some as background.")
@@ -76,18 +74,7 @@ def explain_rows(model: Model, matrix: Floats, background: Floats | None = None)
     background = model.background_ if background is None else background
     if not len(background):
         raise InputError("The background has no rows. Give it some, or call the model's set_background.")
-    structure = model.structure()
-    if isinstance(structure, Linear):
-        values = _linear_shapley(structure, matrix, background)
-    else:
-        values = tree_shapley(structure, matrix, background)
-    base, schema = float(structure.raw(background).mean()), model.schema_
+    function = model.structure()
+    values = function.shapley(matrix, background)
+    base, schema = float(function.raw(background).mean()), model.schema_
     return Contributions(base, values, tuple(schema.names), matrix, schema, model.link, model.raw_range)
-
-
-def _linear_shapley(linear: Linear, matrix: Floats, background: Floats) -> Floats:
-    values = np.empty(matrix.shape)
-    for feature in range(matrix.shape[1]):
-        usual = linear.term(feature, background[:, feature]).mean()
-        values[:, feature] = linear.term(feature, matrix[:, feature]) - usual
-    return values

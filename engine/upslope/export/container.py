@@ -6,8 +6,8 @@ Nothing in it is executed or inflated, so reading never takes much more memory t
 import io
 import json
 import zipfile
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -124,3 +124,10 @@ def _not_a_model() -> InputError:
         "This is not an Upslope model file. Give one from the Share page or from save_model. "
         "import_model reads the files of XGBoost and LightGBM."
     )
+
+
+class Storage(NamedTuple):
+    """How the fitted state of one kind of estimator is written and read."""
+
+    store: Callable[[Any], tuple[dict[str, Any], Arrays]]  # its fields of the header, and its arrays
+    restore: Callable[[Any, Any, Contents], None]  # completes one that has its `schema_`, from a header too

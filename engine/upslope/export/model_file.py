@@ -3,32 +3,42 @@
 from collections.abc import Mapping
 from datetime import date
 from os import PathLike
-from typing import Any, Literal
+from pkgutil import resolve_name
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
-from sklearn.utils.validation import check_is_fitted
 
+from upslope.arrays import Floats
 from upslope.errors import InputError, listed
 from upslope.estimators import ESTIMATORS, new_estimator
 from upslope.explain.reasons import checked_wording
 from upslope.export.container import SIGNATURE, Arrays, Contents, Damaged, pack, require, unpack
-from upslope.export.table_model import Handling, TableModel, describes
+from upslope.export.table_model import Handling, describes
 from upslope.files import model_file_bytes, save
 from upslope.interchange.limits import TooLarge
 from upslope.model.background import is_made_up, made_up
 from upslope.model.codes import plain_codes
-from upslope.model.estimator import BinaryClassifier, Model
+from upslope.model.estimator import Model
+from upslope.model.fitted import FittedModel
 from upslope.model.schema import Column, Level, Schema
 from upslope.model.signs import Sign
 
 SUFFIX = ".upslope-model"
-_EXTRA_ARRAYS = ("validation_loss", "probability_range", "target_range")
+# Each `Storage` is imported only when needed, which keeps `upslope predict` quick to start.
+_STORAGE = {
+    "ForestRegressor": "upslope.export.stored_trees:FOREST_REGRESSOR",
+    "ForestClassifier": "upslope.export.stored_trees:FOREST_CLASSIFIER",
+    "BoostedRegressor": "upslope.export.stored_trees:BOOSTING",
+    "BoostedClassifier": "upslope.export.stored_trees:BOOSTING",
+    "MonotoneSVC": "upslope.export.stored_svm:SVM",
+    "StandardisedSVC": "upslope.export.stored_svm:STANDARDISED_SVM",
+}
 _IMPORTED = ("ImportedRegressor", "ImportedClassifier")
 
 
-class _Header(BaseModel):
+class Header(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     estimator: str
@@ -71,18 +81,17 @@ def load_model(path: str | PathLike[str]) -> Model:
 def open_model(content: bytes, name: str) -> Model:
     """A file that `load_model` or `import_model` reads. An imported model is labelled with this file."""
     from upslope.interchange.importing import read_model, with_file
-    from upslope.interchange.model import ImportedModel
 
     if not content.startswith(SIGNATURE):
         return read_model(content, name)
     model = _read_saved(content)
-    return with_file(model, content, name) if isinstance(model, ImportedModel) else model
+    return with_file(model, content, name) if model.form_.is_import else model
 
 
 def _read_saved(content: bytes) -> Model:
     contents = unpack(content)
     try:
-        header = _Header.model_validate(contents.header)
+        header = Header.model_validate(contents.header)
         estimator = _restore(header, contents)
     except (Damaged, TooLarge):
         raise
@@ -97,42 +106,23 @@ def _read_saved(content: bytes) -> Model:
     require(
         classified and describes(header.handling, estimator.schema_), "its columns do not match its roles"
     )
-    return TableModel(estimator, header.handling)
+    return header.handling.around(estimator)
 
 
 def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str] | None = None) -> bytes:
-    estimator = model.estimator if isinstance(model, TableModel) else model
-    name = type(estimator).__name__
-    if name in _IMPORTED:
-        from upslope.export.stored_imports import stored_import
-
-        source, arrays = stored_import(estimator)
-    elif ESTIMATORS.get(name) == type(estimator).__module__:
-        check_is_fitted(estimator)
-        _check_parameters(estimator)
-        source, arrays = None, _fitted_arrays(estimator)
-    else:
-        raise InputError(
-            f"A {name} cannot be saved here. Give one of {listed(ESTIMATORS)}, fitted, or what import_model "
-            "makes of another library's model."
-        )
-    wording = checked_wording(model, wording)
-    classes = getattr(estimator, "classes_", None)
+    handling = Handling.of(model.form_) if isinstance(model, Model) else None
+    estimator: Any = cast(FittedModel, model).estimator if handling else model
+    fields, arrays = _stored(estimator)
+    wording, classes = checked_wording(model, wording), estimator.form_.output.classes
     try:
-        header = _Header(
-            estimator=name,
-            parameters={key: _to_json(value) for key, value in estimator.get_params().items()},
+        header = Header(
             columns=estimator.schema_.columns,
             named=estimator.schema_.named,
             classes=None if classes is None else _to_json(classes),
             class_type=None if classes is None else _type_name(classes.dtype),
-            handling=model.handling if isinstance(model, TableModel) else None,
+            handling=handling,
             reason_wording=wording,
-            turns=getattr(estimator, "turns_", {}),
-            source=source,
-            floor=0 if getattr(estimator, "floor_", None) == 0 else None,
-            log_odds=getattr(estimator, "log_odds_", False),
-            best_params=getattr(estimator, "best_params_", None),
+            **fields,
         )
     except ValidationError as error:
         raise InputError(
@@ -144,79 +134,68 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
     return pack(header.model_dump(), {"background": background, **arrays})
 
 
-def _fitted_arrays(estimator: Any) -> Arrays:
-    if hasattr(estimator, "coef_"):
-        from upslope.export.stored_svm import svm_arrays
+def _stored(estimator: Any) -> tuple[dict[str, Any], Arrays]:
+    """The header's fields, and the arrays, that depend on the kind of model."""
+    name = type(estimator).__name__
+    if isinstance(estimator, FittedModel) and estimator.form.is_import:
+        from upslope.export.stored_imports import stored_import
 
-        return svm_arrays(estimator)
-    from upslope.export.stored_trees import tree_arrays
+        source, arrays = stored_import(estimator.form)
+        return {
+            "estimator": _IMPORTED[estimator.form.output.is_chance],
+            "parameters": {},
+            "source": source,
+        }, arrays
+    if ESTIMATORS.get(name) != type(estimator).__module__:
+        raise InputError(
+            f"A {name} cannot be saved here. Give one of {listed(ESTIMATORS)}, fitted, or what import_model "
+            "makes of another library's model."
+        )
+    _check_parameters(estimator)
+    fields, arrays = resolve_name(_STORAGE[name]).store(estimator)
+    parameters = {key: _to_json(value) for key, value in estimator.get_params().items()}
+    return {"estimator": name, "parameters": parameters, **fields}, arrays
 
-    extras = (name for name in _EXTRA_ARRAYS if hasattr(estimator, f"{name}_"))
-    return {**tree_arrays(estimator.structure()), **{name: getattr(estimator, f"{name}_") for name in extras}}
 
+def _restore(header: Header, contents: Contents) -> Model:
+    is_imported = header.estimator in _IMPORTED
+    require(is_imported or header.estimator in ESTIMATORS, "it names an unknown estimator")
+    schema = Schema(header.columns, header.named)
+    require(len(schema.names) == len(schema.columns), "two of its columns have one name")
+    classes = np.array(header.classes, header.class_type) if header.classes and header.class_type else None
+    classifies = not header.estimator.endswith("Regressor")
+    require((classes is not None) == classifies, "its classes do not fit its estimator")
+    require(classes is None or classes[0] != classes[1], "its two classes are the same")
+    background = _read_background(contents, schema)
+    require(len(background) or is_imported, "it has no background rows")
 
-def _estimator(header: _Header, schema: Schema, contents: Contents) -> Any:
-    if header.estimator in _IMPORTED:
+    if is_imported:
         from upslope.export.stored_imports import read_import
 
-        return read_import(header.source, schema, header.estimator.endswith("Classifier"), contents)
-    require(header.estimator in ESTIMATORS, "it names an unknown estimator")
+        model = read_import(header.source, schema, classes, contents)
+        wording = checked_wording(model, header.reason_wording)
+        return FittedModel(model.form.with_inputs(background=background, wording=wording))
     parameters = {key: _from_json(value) for key, value in header.parameters.items()}
     estimator = new_estimator(header.estimator, parameters)
-    estimator.schema_ = schema
+    estimator.schema_, estimator.background_ = schema, background
     _check_parameters(estimator)
+    if header.reason_wording:
+        estimator.reason_wording_ = checked_wording(estimator, header.reason_wording)
+    if classes is not None:
+        estimator.classes_ = classes
+    resolve_name(_STORAGE[header.estimator]).restore(estimator, header, contents)
     return estimator
 
 
-def _restore(header: _Header, contents: Contents) -> Model:
-    schema = Schema(header.columns, header.named)
-    require(len(schema.names) == len(schema.columns), "two of its columns have one name")
-    estimator = _estimator(header, schema, contents)
-    if header.reason_wording:
-        estimator.reason_wording_ = checked_wording(estimator, header.reason_wording)
-
-    has_classes = header.classes is not None and header.class_type is not None
-    require(has_classes == isinstance(estimator, BinaryClassifier), "its classes do not fit its estimator")
-    if has_classes:
-        estimator.classes_ = np.array(header.classes, header.class_type)
-        require(estimator.classes_[0] != estimator.classes_[1], "its two classes are the same")
-
-    estimator.background_ = contents.array("background", "<f8", -1, len(schema.columns))
-    require(len(estimator.background_) or header.estimator in _IMPORTED, "it has no background rows")
-    for column, values in zip(schema.columns, estimator.background_.T, strict=True):
+def _read_background(contents: Contents, schema: Schema) -> Floats:
+    background = contents.array("background", "<f8", -1, len(schema.columns))
+    for column, values in zip(schema.columns, background.T, strict=True):
         require(pd.Series(column.levels, dtype=object).nunique() == len(column.levels), "a level is repeated")
         known = np.isin(values, range(len(column.levels))) | np.isnan(values)
         require(known.all() if column.has_levels else not column.levels, "a row has an unknown level")
         require(column.codes == plain_codes(column.codes), "its special codes are out of order")
         require(column.kind == "number" or not column.codes, "a feature that is no number has special codes")
-
-    if header.estimator in _IMPORTED:
-        return estimator
-    # Each family is imported only when needed, which keeps `upslope predict` quick to start.
-    if header.estimator.endswith("SVC"):
-        from upslope.export.stored_svm import restore_svm
-
-        restore_svm(estimator, contents)
-        return estimator
-    from upslope.export.stored_trees import read_trees
-
-    estimator.ensemble_, estimator.turns_ = read_trees(contents, schema), header.turns
-    schema.rules(estimator.signs_)
-    if header.estimator.startswith("Boosted"):
-        estimator.validation_loss_ = contents.array("validation_loss", "<f8")
-        if header.best_params is not None:
-            new_estimator(header.estimator, header.best_params)._validate_params()
-            estimator.best_params_ = header.best_params
-        require(header.floor is None or estimator.link == "identity", "its floor does not fit its loss")
-        estimator.floor_ = -np.inf if header.floor is None else 0.0
-    elif has_classes:
-        low, high = estimator.probability_range_ = contents.finite("probability_range", 2)
-        require(0 <= low < high <= 1, "its probabilities are out of range")
-        estimator.log_odds_ = header.log_odds
-    else:
-        low, high = estimator.target_range_ = contents.array("target_range", "<f8", 2)
-        require(low <= high and low < np.inf and high > -np.inf, "its target's range is empty")
-    return estimator
+    return background
 
 
 def _check_parameters(estimator: Model) -> None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,6 +31,7 @@ from upslope.export.spreadsheet import guarded
 from upslope.interchange.source_schema import SourceSchema
 from upslope.model.background import background_of
 from upslope.model.estimator import Model
+from upslope.model.fitted import FittedModel
 from upslope.model.form import Form
 from upslope.model.schema import Column, Schema
 
@@ -141,9 +141,7 @@ def _with_background_of(model: Model, matrix: Floats) -> Model:
             "Reasons compare a row with usual ones, and the model's file holds none. "
             "Score it among other rows."
         )
-    model = copy(model)
-    model.background_ = background_of(matrix)
-    return model
+    return FittedModel(model.form_.with_inputs(background=background_of(matrix)))
 
 
 def _exposure(form: Form) -> ColumnRole | None:

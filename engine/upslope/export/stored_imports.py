@@ -8,9 +8,11 @@ from pydantic import TypeAdapter
 
 from upslope.export.container import Arrays, Contents, Damaged, require
 from upslope.interchange.limits import Unreadable, within_limit
-from upslope.interchange.model import ImportedModel, Origin, imported
+from upslope.interchange.model import Origin, imported, source_of
 from upslope.interchange.nodes import LEAF, Nodes
 from upslope.interchange.source_schema import Conventions, SourceSchema
+from upslope.model.fitted import FittedModel
+from upslope.model.form import Form
 from upslope.model.schema import Schema
 
 
@@ -22,10 +24,12 @@ class _Source:
     notes: tuple[str, ...]
 
 
-def stored_import(model: Any) -> tuple[dict[str, Any], Arrays]:
-    """An `ImportedModel`'s part of the header, and its arrays."""
-    conventions = model.schema_.conventions if isinstance(model.schema_, SourceSchema) else None
-    return asdict(_Source(model.origin, conventions, model.recorded_signs, model.notes)), _arrays(model.nodes)
+def stored_import(form: Form) -> tuple[dict[str, Any], Arrays]:
+    """An imported model's part of the header, and its arrays."""
+    schema, source = form.inputs.schema, source_of(form)
+    conventions = schema.conventions if isinstance(schema, SourceSchema) else None
+    signs = {name: sign.plain for name, sign in form.signs.items()}
+    return asdict(_Source(source.origin, conventions, signs, form.notes)), _arrays(source.nodes)
 
 
 def _arrays(nodes: Nodes) -> Arrays:
@@ -48,8 +52,8 @@ def _arrays(nodes: Nodes) -> Arrays:
     }
 
 
-def read_import(stored: object, schema: Schema, classifies: bool, contents: Contents) -> ImportedModel:
-    source, classes = TypeAdapter(_Source).validate_python(stored), np.arange(2) if classifies else None
+def read_import(stored: object, schema: Schema, classes: Any, contents: Contents) -> FittedModel:
+    source = TypeAdapter(_Source).validate_python(stored)
     if (conventions := source.conventions) is not None:
         schema = SourceSchema(schema.columns, schema.named, conventions)
         for index in conventions.coded:

@@ -1,10 +1,10 @@
 """An SVM's fitted state as a model file's arrays, and back."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from upslope.export.container import Arrays, Contents, require
+from upslope.export.container import Arrays, Contents, Storage, require
 from upslope.model.schema import Schema
 from upslope.svm.design import Coded, Design
 from upslope.svm.estimator import LinearClassifier, directions_of, ranked_features
@@ -12,26 +12,35 @@ from upslope.svm.linear import Linear
 from upslope.svm.pipeline import StandardisedSVC
 
 
-def svm_arrays(model: LinearClassifier) -> Arrays:
+def _store(model: LinearClassifier) -> tuple[dict[str, Any], Arrays]:
     solver = [model.objective_, model.duality_gap_, model.converged_, model.n_iter_]
-    arrays = {"weights": np.append(model.coef_, model.intercept_), "solver": np.array(solver, np.float64)}
-    if isinstance(model, StandardisedSVC):
-        design = model.design_
-        arrays |= {"centres": design.centres, "factors": design.factors}
-        arrays |= {name: getattr(design, name).astype(np.int64) for name in ("features", "level_columns")}
-        if coded := design.coded.values():
-            arrays["code_places"] = np.concatenate([[*each.stand_ins, each.low, each.high] for each in coded])
-    return arrays
+    return {}, {"weights": np.append(model.coef_, model.intercept_), "solver": np.array(solver, np.float64)}
 
 
-def restore_svm(model: LinearClassifier, contents: Contents) -> None:
-    """Complete a model that has its `schema_`."""
+def _store_standardised(model: StandardisedSVC) -> tuple[dict[str, Any], Arrays]:
+    design = model.design_
+    arrays = {**_store(model)[1], "centres": design.centres, "factors": design.factors}
+    arrays |= {name: getattr(design, name).astype(np.int64) for name in ("features", "level_columns")}
+    if coded := design.coded.values():
+        arrays["code_places"] = np.concatenate([[*each.stand_ins, each.low, each.high] for each in coded])
+    return {}, arrays
+
+
+def _restore(model: LinearClassifier, header: object, contents: Contents) -> None:
+    _read_weights(model, contents, len(model.schema_.columns))
+
+
+def _restore_standardised(model: StandardisedSVC, header: object, contents: Contents) -> None:
+    model.design_ = _read_design(contents, model.schema_)
+    _read_weights(model, contents, len(model.design_.features))
+
+
+SVM, STANDARDISED_SVM = Storage(_store, _restore), Storage(_store_standardised, _restore_standardised)
+
+
+def _read_weights(model: LinearClassifier, contents: Contents, n_columns: int) -> None:
     ranked_features(model.schema_, model.order)
     directions_of(model.schema_, model.schema_.rules(model.monotonic_cst))
-    n_columns = len(model.schema_.columns)
-    if isinstance(model, StandardisedSVC):
-        model.design_ = _read_design(contents, model.schema_)
-        n_columns = len(model.design_.features)
     weights = contents.finite("weights", n_columns + 1)
     model.coef_, model.intercept_ = weights[None, :-1], weights[-1:]
     model.objective_, model.duality_gap_, converged, steps = contents.array("solver", "<f8", 4).tolist()

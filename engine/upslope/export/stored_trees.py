@@ -3,10 +3,12 @@
 Kernels check no bounds. So reading proves each invariant of `upslope.trees.format` and `binning` first.
 """
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
-from upslope.export.container import Arrays, Contents, require
+from upslope.export.container import Arrays, Contents, Storage, require
 from upslope.kernels.jit import kernel
 from upslope.model.schema import Schema
 from upslope.trees.binning import Bins
@@ -23,7 +25,58 @@ from upslope.trees.format import (
     value_bound,
 )
 
+if TYPE_CHECKING:
+    from upslope.export.model_file import Header
+
 _LARGEST_SUM = np.finfo(np.float64).max / 8
+
+
+def _store(model: Any, extra: str, **fields: Any) -> tuple[dict[str, Any], Arrays]:
+    """The trees, and the one `extra` array that each kind of estimator has."""
+    return {"turns": model.turns_, **fields}, {
+        **tree_arrays(model.ensemble_),
+        extra: vars(model)[f"{extra}_"],
+    }
+
+
+def _restore(model: Any, header: "Header", contents: Contents) -> None:
+    model.ensemble_, model.turns_ = read_trees(contents, model.schema_), header.turns
+    model.schema_.rules(model.signs_)
+
+
+def _store_boosting(model: Any) -> tuple[dict[str, Any], Arrays]:
+    floor = 0 if model.floor_ == 0 else None
+    return _store(model, "validation_loss", floor=floor, best_params=vars(model).get("best_params_"))
+
+
+def _restore_boosting(model: Any, header: "Header", contents: Contents) -> None:
+    _restore(model, header, contents)
+    model.validation_loss_ = contents.array("validation_loss", "<f8")
+    if header.best_params is not None:
+        type(model)(**header.best_params)._validate_params()
+        model.best_params_ = header.best_params
+    require(header.floor is None or model.link == "identity", "its floor does not fit its loss")
+    model.floor_ = -np.inf if header.floor is None else 0.0
+
+
+def _restore_forest_classifier(model: Any, header: "Header", contents: Contents) -> None:
+    _restore(model, header, contents)
+    low, high = model.probability_range_ = contents.finite("probability_range", 2)
+    require(0 <= low < high <= 1, "its probabilities are out of range")
+    model.log_odds_ = header.log_odds
+
+
+def _restore_forest_regressor(model: Any, header: "Header", contents: Contents) -> None:
+    _restore(model, header, contents)
+    low, high = model.target_range_ = contents.array("target_range", "<f8", 2)
+    require(low <= high and low < np.inf and high > -np.inf, "its target's range is empty")
+
+
+BOOSTING = Storage(_store_boosting, _restore_boosting)
+FOREST_CLASSIFIER = Storage(
+    lambda model: _store(model, "probability_range", log_odds=model.log_odds_), _restore_forest_classifier
+)
+FOREST_REGRESSOR = Storage(lambda model: _store(model, "target_range"), _restore_forest_regressor)
 
 
 def tree_arrays(ensemble: Ensemble) -> Arrays:

@@ -1,36 +1,28 @@
 """The dashboard's model as it leaves: it takes the user's own table, and answers in real units."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from sklearn.utils.metaestimators import available_if
 
-from upslope.arrays import Floats
-from upslope.data.presets import PRESETS, Preset
 from upslope.data.reading.options import StrayText
 from upslope.data.roles import Roles
 from upslope.data.table_columns import TableColumns
 from upslope.data.units import Quantity
 from upslope.data.values import folded
-from upslope.errors import InputError
-from upslope.model.estimator import Link, Model
+from upslope.interchange.black_box import Traits
+from upslope.model.estimator import Model
+from upslope.model.fitted import FittedModel
 from upslope.model.form import Form
-from upslope.model.frames import as_pandas
-from upslope.model.schema import Rows, Schema
+from upslope.model.schema import Schema
 
 if TYPE_CHECKING:
     from upslope.experiment.pair import Pair
-    from upslope.svm.linear import Linear
-    from upslope.trees.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
 class Handling:
-    """All that lies between a user's table and an estimator, in both directions."""
+    """All that lies between a user's table and an estimator, as a model file holds it."""
 
     roles: Roles  # of the target, the features in use and the exposure
     quantities: tuple[Quantity, ...]  # of the features; their levels are in the estimator's schema
@@ -40,120 +32,50 @@ class Handling:
     cutoff: float | None = None  # in real units, if the user has set one
     stray_text: StrayText | None = None  # how the training file's words among numbers were read
 
-
-def _offers(method: str) -> Callable[["TableModel"], bool]:
-    return lambda model: hasattr(model.estimator, method)
-
-
-class TableModel(Model):
-    """A fitted estimator with its column handling.
-
-    Its response is in real units, so `predict`, `ice` and `verify` agree with each other. `contributions` add
-    up to the raw output, which for a logged target is its logarithm.
-    """
-
-    def __init__(self, estimator: Model, handling: Handling) -> None:
-        self.estimator, self.handling = estimator, handling
-        self.monotonic_cst, self.turns_ = estimator.monotonic_cst, getattr(estimator, "turns_", {})
-        self.schema_, self.background_ = estimator.schema_, estimator.background_
-        self.reason_wording_ = dict(estimator.reason_wording_)
-        if handling.classes:
-            self.classes_ = np.array(handling.classes, object)
-
     @classmethod
-    def of(cls, pair: "Pair", constrained: bool = True) -> Self:
-        experiment, dataset = pair.experiment, pair.dataset
-        roles, decision, options = experiment.roles, experiment.decision, experiment.source.options
-        kept = {*dataset.features, *roles.named("target", "exposure")}
-        handling = Handling(
-            replace(roles, columns=tuple(column for column in roles.columns if column.name in kept)),
-            tuple(replace(dataset.quantities[name], levels=()) for name in dataset.features),
-            pair.response,
-            dataset.classes,
-            decision.high_is_good,
-            decision.score_cutoff or None if experiment.model == "svm" else decision.cutoff,
-            options.stray_text if options else None,
+    def of(cls, form: Form) -> Self | None:
+        table, output = form.inputs.table, form.output
+        if table is None or output.unit is None:
+            return None
+        classes = None if output.classes is None else (str(output.classes[0]), str(output.classes[1]))
+        good = bool(output.high_is_good)
+        return cls(table.roles, table.quantities, output.unit, classes, good, output.cutoff, table.stray_text)
+
+    def around(self, estimator: Model) -> FittedModel:
+        """Its response is in real units, so `predict`, `ice` and `verify` agree with each other.
+
+        `contributions` add up to the raw output, which for a logged target is its logarithm.
+        """
+        form = estimator.form_.with_inputs(table=TableColumns(self.roles, self.quantities, self.stray_text))
+        form = form.with_output(
+            classes=None if self.classes is None else np.array(self.classes, object),
+            unit=self.response,
+            cutoff=self.cutoff,
+            high_is_good=self.high_is_good,
         )
-        model = cls(pair.constrained if constrained else pair.reference, handling)
-        model.reason_wording_ = {
-            name: words for name, words in experiment.reason_wording.items() if name in kept
-        }
-        return model
+        return FittedModel(form, estimator)
 
-    @property
-    def quantities(self) -> dict[str, Quantity]:
-        """Each feature's label and real units."""
-        return {
-            column.name: replace(quantity, levels=tuple(map(str, column.levels)))
-            for column, quantity in zip(self.schema_.columns, self.handling.quantities, strict=True)
-        }
 
-    @property
-    def preset(self) -> Preset | None:
-        """The one that the model was trained on. Only a preset describes its columns."""
-        described = {quantity.name if quantity.description else None for quantity in self.handling.quantities}
-        return next((preset for preset in PRESETS.values() if preset.quantities.keys() >= described), None)
-
-    @property
-    def link(self) -> Link:
-        return "log" if self.handling.response.logged else self.estimator.link
-
-    @property
-    def raw_range(self) -> tuple[float, float]:
-        return self.estimator.raw_range
-
-    @property
-    def feature_importances_(self) -> Floats:
-        return self.estimator.feature_importances_
-
-    @property
-    def form_(self) -> Form:
-        own, form = self.handling, self.estimator.form_
-        table = TableColumns(own.roles, own.quantities, own.stray_text)
-        return form.with_inputs(
-            table=table, wording=self.reason_wording_, background=self.background_
-        ).with_output(
-            classes=getattr(self, "classes_", None),
-            unit=own.response,
-            cutoff=own.cutoff,
-            high_is_good=own.high_is_good,
-        )
-
-    def structure(self) -> "Ensemble | Linear":
-        return self.estimator.structure()
-
-    def respond(self, raw: Floats) -> Floats:
-        return self.handling.response.real(self.estimator.respond(raw))
-
-    def encode(self, X: Rows) -> Floats:
-        return self.estimator.encode(self.typed(X))
-
-    def typed(self, X: Rows) -> pd.DataFrame:
-        """The features as the estimator takes them."""
-        X = as_pandas(X)
-        if not isinstance(X, pd.DataFrame):
-            raise InputError("This model finds its columns by name. Give it a DataFrame, as from read_table.")
-        X = X.rename(columns=str)
-        X = self.preset.completed(X, self.schema_.names) if self.preset else X
-        return self.handling.roles.apply(X, self.schema_)
-
-    def fit(self, X: Rows, y: Any) -> Self:
-        raise InputError("This model is already fitted. To train another, use clone(model.estimator).")
-
-    def predict(self, X: Rows) -> NDArray[Any]:
-        """Numbers in real units (with an exposure, a rate), or the names of classes."""
-        predicted = self.estimator.predict(self.typed(X))
-        if self.handling.classes:
-            return self.classes_[predicted.astype(np.intp)]
-        return self.handling.response.real(predicted)
-
-    @available_if(_offers("predict_proba"))
-    def predict_proba(self, X: Rows) -> Floats:
-        return self.estimator.predict_proba(self.typed(X))
-
-    @available_if(_offers("decision_function"))
-    def decision_function(self, X: Rows) -> Floats:
-        return self.estimator.decision_function(self.typed(X))
+def table_model(pair: "Pair", constrained: bool = True) -> FittedModel:
+    """One of the pair's models, with all that lies between it and the user's table."""
+    experiment, dataset = pair.experiment, pair.dataset
+    roles, decision, options = experiment.roles, experiment.decision, experiment.source.options
+    kept = {*dataset.features, *roles.named("target", "exposure")}
+    handling = Handling(
+        replace(roles, columns=tuple(column for column in roles.columns if column.name in kept)),
+        tuple(replace(dataset.quantities[name], levels=()) for name in dataset.features),
+        pair.response,
+        dataset.classes,
+        decision.high_is_good,
+        decision.score_cutoff or None if experiment.kind.gives_score else decision.cutoff,
+        options.stray_text if options else None,
+    )
+    model = handling.around(pair.constrained if constrained else pair.reference)
+    wording = {name: words for name, words in experiment.reason_wording.items() if name in kept}
+    form = model.form.with_inputs(wording=wording)
+    if pair.own and not form.function.is_exact:  # It names its classes itself.
+        form = form.with_output(classes=Traits.of(pair.own.fitted).classes)
+    return FittedModel(form, model.estimator)
 
 
 def describes(handling: Handling, schema: Schema) -> bool:

@@ -1,12 +1,12 @@
 """Special codes for a model that was trained without knowing of them."""
 
-from copy import copy
-
 import numpy as np
 
 from upslope.errors import InputError
 from upslope.model.codes import Codes
 from upslope.model.estimator import Model
+from upslope.model.fitted import FittedModel
+from upslope.model.form import Form
 from upslope.model.schema import Rows
 
 
@@ -25,31 +25,28 @@ def with_declared_codes(model: Model, codes: Codes, X: Rows | None) -> Model:
             f"The model was not told of the special codes of {schema.names[new[0]]!r}. Give it a table too, "
             "which shows where the ordinary values lie."
         )
-    declared = copy(model)
-    declared.schema_ = schema
-    note_ordinary_spans(declared, X, new)
-    return declared
+    return FittedModel(with_ordinary_spans(model.form_.with_inputs(schema=schema), X, new))
 
 
 def with_codes_of(model: Model, other: Model) -> Model:
     """The model with the special codes of another, whose columns are in the same places."""
-    declared, names = copy(model), model.schema_.names
+    names = model.schema_.names
     codes = {
         name: column.codes for name, column in zip(names, other.schema_.columns, strict=True) if column.codes
     }
-    declared.schema_, declared.ordinary_spans_ = model.schema_.with_codes(codes), other.ordinary_spans_
-    return declared
+    schema, spans = model.schema_.with_codes(codes), other.form_.inputs.ordinary_spans
+    return FittedModel(model.form_.with_inputs(schema=schema, ordinary_spans=spans))
 
 
-def note_ordinary_spans(model: Model, X: Rows, features: list[int]) -> None:
+def with_ordinary_spans(form: Form, X: Rows, features: list[int]) -> Form:
     if not features:
-        return
-    spans, matrix = dict(model.ordinary_spans_), model.encode(X)
+        return form
+    spans, matrix = dict(form.inputs.ordinary_spans), form.inputs.encode(X)
     for feature in features:
-        column = model.schema_.columns[feature]
+        column = form.inputs.schema.columns[feature]
         values = column.ordinary(matrix[:, feature])
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if len(values) else (-np.inf, np.inf)
         below, above = any(code < low for code in column.codes), any(code > high for code in column.codes)
         spans[feature] = low if below else -np.inf, high if above else np.inf
-    model.ordinary_spans_ = spans
+    return form.with_inputs(ordinary_spans=spans)

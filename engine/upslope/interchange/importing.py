@@ -1,7 +1,6 @@
 """`import_model`: another library's model, from a file or as a fitted object. Nothing is ever unpickled."""
 
 import hashlib
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,17 @@ import numpy as np
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
 from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsupported, within_size
-from upslope.interchange.model import ImportedModel
+from upslope.interchange.model import with_origin
 from upslope.interchange.readers.lightgbm import from_lightgbm, read_lightgbm
 from upslope.interchange.readers.xgboost import from_xgboost, read_json, read_ubjson, read_xgboost
+from upslope.model.estimator import Model
+from upslope.model.fitted import FittedModel
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _PICKLES = (b"\x80", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")  # plain, and as joblib packs them
 
 
-def import_model(source: str | PathLike[str] | Any) -> ImportedModel:
+def import_model(source: str | PathLike[str] | Any) -> FittedModel:
     """Read an XGBoost or LightGBM file, or convert a fitted XGBoost, LightGBM or scikit-learn tree model.
 
     The result predicts as its source does, from the same columns, and works wherever an Upslope model does.
@@ -28,7 +29,7 @@ def import_model(source: str | PathLike[str] | Any) -> ImportedModel:
     if isinstance(source, str | PathLike):
         return read_model(model_file_bytes(source, MAX_BYTES + 1), Path(source).name)
     source = inside_search(source)
-    if isinstance(source, ImportedModel):
+    if isinstance(source, FittedModel) and source.form.is_import:
         return source
     library = type(source).__module__.partition(".")[0]
     if library == "xgboost":
@@ -41,8 +42,7 @@ def import_model(source: str | PathLike[str] | Any) -> ImportedModel:
         model = from_scikit_learn(source)
     else:
         raise Unsupported(f"a {type(source).__name__} is not one of the tree models that it reads", ON_A_GRID)
-    model.origin = replace(model.origin, label=type(source).__name__)
-    return model
+    return with_origin(model, label=type(source).__name__)
 
 
 def inside_search(source: Any) -> Any:
@@ -57,7 +57,7 @@ def inside_search(source: Any) -> Any:
 
 
 @np.errstate(all="ignore")  # Numbers that are not finite are refused once the table is whole.
-def read_model(content: bytes, name: str) -> ImportedModel:
+def read_model(content: bytes, name: str) -> FittedModel:
     """`import_model` for a file's bytes, which decide the format whatever the name is."""
     within_size(len(content))
     text = content.removeprefix(_BYTE_ORDER_MARK)
@@ -78,9 +78,8 @@ def read_model(content: bytes, name: str) -> ImportedModel:
     return with_file(model, content, name)
 
 
-def with_file(model: ImportedModel, content: bytes, name: str) -> ImportedModel:
-    model.origin = replace(model.origin, label=name, digest=hashlib.sha256(content).hexdigest())
-    return model
+def with_file(model: Model, content: bytes, name: str) -> FittedModel:
+    return with_origin(model, label=name, digest=hashlib.sha256(content).hexdigest())
 
 
 def _other_format(start: bytes) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +10,13 @@ import pandas as pd
 from upslope.arrays import Floats
 from upslope.errors import InputError, listed, suggestion
 from upslope.interchange.limits import within_limit
-from upslope.interchange.model import ImportedModel
+from upslope.interchange.model import source_of, with_nodes
 from upslope.interchange.nodes import LEAF, Nodes
 from upslope.interchange.source_schema import SourceSchema, level_values, positions
 from upslope.model.background import background_of
+from upslope.model.estimator import Model
+from upslope.model.fitted import FittedModel
+from upslope.model.form import Form
 from upslope.model.schema import Column, Schema
 
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
@@ -24,7 +26,7 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
 )
 
 
-def guess_columns(model: ImportedModel, names: Iterable[str]) -> list[str | None]:
+def guess_columns(model: Model, names: Iterable[str]) -> list[str | None]:
     """The table's name for each of the model's columns, or None where only the user can say."""
     wanted, names = model.schema_.names, list(names)
     found: list[str | None] = [None] * len(wanted)
@@ -38,9 +40,7 @@ def guess_columns(model: ImportedModel, names: Iterable[str]) -> list[str | None
     return found
 
 
-def matched(
-    model: ImportedModel, frame: pd.DataFrame, columns: Sequence[str | None] | None = None
-) -> ImportedModel:
+def matched(model: Model, frame: pd.DataFrame, columns: Sequence[str | None] | None = None) -> FittedModel:
     """The same function of a table's own columns and levels, with a background made up from its rows.
 
     `columns` has the table's name for each of the model's columns. By default they match by name.
@@ -64,21 +64,19 @@ def matched(
         own.append(column)
     coded = tuple(index for index in source.conventions.coded if index not in levels)
     schema = SourceSchema(tuple(own), True, replace(source.conventions, coded=coded, underscores=False))
-    result = _moved(model, schema, list(range(len(own))), levels, notes)
-    result.background_ = background_of(schema.blocks(frame))
-    return result
+    form = _moved(model.form_, schema, list(range(len(own))), levels, notes)
+    return FittedModel(form.with_inputs(background=background_of(schema.blocks(frame))))
 
 
-def renamed(model: ImportedModel, names: Sequence[str]) -> ImportedModel:
+def renamed(model: Model, names: Sequence[str]) -> FittedModel:
     """The same model with these names for its columns."""
     source, names = _source_schema(model), _chosen(model, list(dict.fromkeys(names)), names)
     columns = tuple(replace(column, name=name) for column, name in zip(source.columns, names, strict=True))
-    return _moved(model, SourceSchema(columns, True, source.conventions), list(range(len(names))), {}, [])
+    schema = SourceSchema(columns, True, source.conventions)
+    return FittedModel(_moved(model.form_, schema, list(range(len(names))), {}, []))
 
 
-def on_schema(
-    model: ImportedModel, schema: Schema, columns: Sequence[str | None] | None = None
-) -> ImportedModel:
+def on_schema(model: Model, schema: Schema, columns: Sequence[str | None] | None = None) -> FittedModel:
     """The same function of another model's features, which may be more and in any order."""
     source = _source_schema(model)
     places = [schema.index(name) for name in _chosen(model, schema.names, columns)]
@@ -97,17 +95,16 @@ def on_schema(
         elif given.kind != "number" or source.columns[index].has_levels:
             wanted = "category" if source.columns[index].has_levels else "number"
             raise InputError(f"The model takes {given.name!r} as a {wanted}. Give the column that role.")
-    result = _moved(_missing_as(model, blanks), schema, places, levels, notes)
-    result.background_ = np.empty((0, len(schema.columns)))
-    return result
+    form = _moved(model.form_, schema, places, levels, notes, blanks)
+    return FittedModel(form.with_inputs(background=np.empty((0, len(schema.columns)))))
 
 
-def _source_schema(model: ImportedModel) -> SourceSchema:
+def _source_schema(model: Model) -> SourceSchema:
     schema = model.schema_
     return schema if isinstance(schema, SourceSchema) else SourceSchema(schema.columns, schema.named)
 
 
-def _chosen(model: ImportedModel, names: list[str], columns: Sequence[str | None] | None) -> list[str]:
+def _chosen(model: Model, names: list[str], columns: Sequence[str | None] | None) -> list[str]:
     wanted = model.schema_.names
     if columns is None and not model.schema_.named:
         raise InputError(
@@ -150,38 +147,39 @@ def _encoded_levels(
 
 def _unknown_levels(name: str, levels: Sequence[object], encoded: Floats) -> list[str]:
     unknown = [level for level, value in zip(levels, encoded, strict=True) if np.isnan(value)]
-    return [f"The model has not seen {listed(unknown)} in {name!r}, and takes that as missing."] * bool(
-        unknown
-    )
+    note = f"The model has not seen {listed(unknown)} in {name!r}, and takes that as missing."
+    return [note] if unknown else []
 
 
-def _missing_as(model: ImportedModel, encoded: Mapping[int, Floats]) -> ImportedModel:
+def _missing_as(nodes: Nodes, encoded: Mapping[int, Floats]) -> Nodes:
     """Send these features' missing values the way of one `encoded` value each."""
     if not encoded:
-        return model
-    result, nodes, blanking = copy(model), model.nodes, set(model.nodes.blanking.tolist())
-    result.nodes = replace(nodes, missing_left=nodes.missing_left.copy())
+        return nodes
+    missing_left, blanking = nodes.missing_left.copy(), set(nodes.blanking.tolist())
     for feature, value in encoded.items():
         for node in np.flatnonzero(nodes.feature == feature).tolist():
-            result.nodes.missing_left[node] = not nodes.passes(node, value, node in blanking)[0]
-    return result
+            missing_left[node] = not nodes.passes(node, value, node in blanking)[0]
+    return replace(nodes, missing_left=missing_left)
 
 
 def _moved(
-    model: ImportedModel, schema: Schema, places: list[int], levels: Mapping[int, Floats], notes: list[str]
-) -> ImportedModel:
-    result = copy(model)
-    result.schema_, result.notes = schema, tuple(dict.fromkeys([*model.notes, *notes]))
-    moved = {name: schema.columns[place] for name, place in zip(model.schema_.names, places, strict=True)}
-    signs = model.recorded_signs.items()
-    result.monotonic_cst = {moved[name].name: sign for name, sign in signs if moved[name].kind != "category"}
-    if levels or places != list(range(len(schema.columns))):
-        nodes = _on_levels(model.nodes, levels)
-        result.nodes = replace(nodes, feature=np.array([*places, LEAF], np.int32)[nodes.feature])
-        result.__dict__.pop("ensemble_", None)
-    else:
-        result.ensemble_ = model.ensemble_
-    return result
+    form: Form,
+    schema: Schema,
+    places: list[int],
+    levels: Mapping[int, Floats],
+    notes: list[str],
+    blanks: Mapping[int, Floats] | None = None,
+) -> Form:
+    """The form with its columns at these `places` of another schema."""
+    moved = {name: schema.columns[at] for name, at in zip(form.inputs.schema.names, places, strict=True)}
+    signs = {moved[name].name: sign for name, sign in form.signs.items() if moved[name].kind != "category"}
+    form = replace(
+        form.with_inputs(schema=schema), signs=signs, notes=tuple(dict.fromkeys([*form.notes, *notes]))
+    )
+    if not levels and places == list(range(len(schema.columns))):
+        return form
+    nodes = _on_levels(_missing_as(source_of(form).nodes, blanks or {}), levels)
+    return with_nodes(form, replace(nodes, feature=np.array([*places, LEAF], np.int32)[nodes.feature]))
 
 
 def _on_levels(nodes: Nodes, encoded: Mapping[int, Floats]) -> Nodes:

@@ -1,20 +1,20 @@
 """Another library's trees as an Upslope model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from upslope.errors import InputError
 from upslope.interchange.building import build, check
 from upslope.interchange.nodes import Nodes
-from upslope.model.estimator import Link
-from upslope.model.form import Form
+from upslope.model.estimator import Model
+from upslope.model.fitted import FittedModel
+from upslope.model.form import Form, Inputs
+from upslope.model.output import Link, Output
 from upslope.model.schema import Schema
+from upslope.model.signs import DOWN, UP
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.estimator import TreeClassifier, TreeModel, TreeRegressor
 
 
 @dataclass(frozen=True)
@@ -27,56 +27,21 @@ class Origin:
     quantile: float | None = None  # that it predicts, if it does not predict the mean
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Source:
     """Another library's trees as they were read, and where they came from."""
 
     nodes: Nodes
     origin: Origin
 
+    def __repr__(self) -> str:
+        return f"{self.origin.label!r}, {self.nodes.n_trees} {self.origin.library} trees"
 
-class ImportedModel(TreeModel):
-    """`background_` has no rows until the model has been matched to a table."""
-
-    n_jobs = None
-    nodes: Nodes
-    origin: Origin
-    notes: tuple[str, ...]  # sentences on what had to be chosen or guessed
-
-    def fit(self, *_: object, **__: object) -> NoReturn:
-        raise InputError(
-            "An imported model cannot be trained. Train it in its own library, and import it again."
-        )
-
-    @cached_property
-    def ensemble_(self) -> Ensemble:  # type: ignore[override]
-        return build(self.nodes, self.schema_, np.float32 if self.origin.library == "XGBoost" else np.float64)
-
-    @property
-    def link(self) -> Link:
-        return self.origin.link
-
-    @property
-    def form_(self) -> Form:
-        return replace(super().form_, source=Source(self.nodes, self.origin), notes=self.notes)
-
-    @property
-    def recorded_signs(self) -> dict[str, int]:
-        """The signs that the source says it was trained with, which it may not obey."""
-        return dict(self.monotonic_cst)  # type: ignore[arg-type]
-
-    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return (
-            f"{type(self).__name__}({self.origin.label!r}, {self.nodes.n_trees} {self.origin.library} trees)"
-        )
+    def trees(self, schema: Schema) -> Ensemble:
+        return build(self.nodes, schema, np.float32 if self.origin.library == "XGBoost" else np.float64)
 
 
-class ImportedRegressor(TreeRegressor, ImportedModel):
-    pass
-
-
-class ImportedClassifier(TreeClassifier, ImportedModel):
-    pass
+ImportedModel = FittedModel
 
 
 def imported(
@@ -86,17 +51,30 @@ def imported(
     classes: NDArray[Any] | None = None,
     signs: Any = None,
     notes: tuple[str, ...] = (),
-) -> ImportedModel:
+) -> FittedModel:
     """Check a table of nodes, and make it a model. `signs` has one for each of the first columns."""
     check(nodes, schema)
-    model = ImportedRegressor() if classes is None else ImportedClassifier()
-    model.nodes, model.schema_, model.origin, model.notes = nodes, schema, origin, notes
-    model.background_ = np.empty((0, len(schema.columns)))
-    model.monotonic_cst = {
-        column.name: int(np.sign(sign))
+    claimed = {
+        column.name: UP if sign > 0 else DOWN
         for column, sign in zip(schema.columns, () if signs is None else signs, strict=False)
         if sign and column.kind != "category"
     }
-    if isinstance(model, ImportedClassifier) and classes is not None:
-        model.classes_ = classes
-    return model
+    inputs, source = Inputs(schema, np.empty((0, len(schema.columns)))), Source(nodes, origin)
+    output = Output(origin.link, classes=classes)
+    return FittedModel(Form(inputs, source.trees(schema), output, claimed, source, notes))
+
+
+def source_of(form: Form) -> Source:
+    assert form.source is not None, "Only an imported model has a source."
+    return form.source
+
+
+def with_nodes(form: Form, nodes: Nodes) -> Form:
+    """An imported model with other trees, which are on the columns that its inputs have."""
+    source = replace(source_of(form), nodes=nodes)
+    return replace(form, source=source, function=source.trees(form.inputs.schema))
+
+
+def with_origin(model: Model, **changes: Any) -> FittedModel:
+    source = source_of(model.form_)
+    return FittedModel(replace(model.form_, source=replace(source, origin=replace(source.origin, **changes))))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,24 +22,24 @@ from upslope.model.codes import Codes
 from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.form import Form, Inputs
 from upslope.model.frames import as_column, as_pandas
+from upslope.model.function import Function
 from upslope.model.output import Link as Link
 from upslope.model.output import Output
 from upslope.model.output import inverse_link as inverse_link
 from upslope.model.schema import Rows, Schema, Signs
-from upslope.model.signs import Sign, with_turns
+from upslope.model.signs import Sign, Turn, with_turns
 
 if TYPE_CHECKING:
-    from upslope.svm.linear import Linear
-    from upslope.trees.ensemble import Ensemble
+    from upslope.trees.boosted.losses import Loss
 
 LARGEST_WEIGHT = 1e200  # Sums of weighted losses stay finite.
 
 
 class Model(BaseEstimator, ABC):
-    """table -> `encode` -> matrix -> `structure().raw` -> raw output -> `respond` -> response.
+    """A scikit-learn estimator whose fitted state is a `Form`, which `form_` gives.
 
-    The response is what curves show: a regressor's prediction, a tree classifier's probability of the
-    positive class, or the SVM's score. `respond` never decreases, so a monotone raw output is enough.
+    An estimator that trains supplies `structure`, and a `link`, a `raw_range` or a `loss_function` if it has
+    one. The rest of its form is put together here.
     """
 
     monotonic_cst: Signs
@@ -46,8 +47,7 @@ class Model(BaseEstimator, ABC):
     schema_: Schema
     background_: Floats  # Encoded rows that contributions are measured against; made up unless set.
     reason_wording_: Mapping[str, str] = MappingProxyType({})  # The user's own, by feature.
-    # By position: how far ordinary values reach, for features whose codes were declared after training.
-    ordinary_spans_: Mapping[int, tuple[float, float]] = MappingProxyType({})
+    turns_: Mapping[str, Turn] = MappingProxyType({})  # of the peaks and valleys that were given none
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -55,7 +55,7 @@ class Model(BaseEstimator, ABC):
             cls.fit = atomic(cls.fit)
 
     @abstractmethod
-    def structure(self) -> "Ensemble | Linear":
+    def structure(self) -> Function:
         """The fitted function itself, free of training settings."""
 
     @property
@@ -69,18 +69,19 @@ class Model(BaseEstimator, ABC):
         return -np.inf, np.inf
 
     @property
+    def loss_function(self) -> "Loss | None":
+        return None
+
+    @property
     def form_(self) -> Form:
-        inputs = Inputs(
-            self.schema_,
-            self.background_,
-            takes_missing=self.__sklearn_tags__().input_tags.allow_nan,
-            wording=dict(self.reason_wording_),
-            ordinary_spans=dict(self.ordinary_spans_),
-        )
-        classes, loss = getattr(self, "classes_", None), getattr(self, "loss_function", None)
-        is_score = classes is not None and not hasattr(self, "predict_proba")
-        output = Output(self.link, self.raw_range, classes, is_score, loss)
-        return Form(inputs, self.structure(), output, self.signs_)
+        """Inputs, function and output. It is made anew each time, so keep it where it is used often."""
+        check_is_fitted(self)
+        takes_missing = self.__sklearn_tags__().input_tags.allow_nan
+        inputs = Inputs(self.schema_, self.background_, None, takes_missing, dict(self.reason_wording_))
+        return Form(inputs, self.structure(), self._output(), self.signs_)
+
+    def _output(self) -> Output:
+        return Output(self.link, self.raw_range, loss=self.loss_function)
 
     def respond(self, raw: Floats) -> Floats:
         return inverse_link(self.link, np.clip(raw, *self.raw_range))
@@ -95,16 +96,19 @@ class Model(BaseEstimator, ABC):
 
     def set_background(self, X: Rows) -> Self:
         """Measure contributions and reasons against these rows. A saved model then holds them."""
+        self.background_ = self._background_from(X)
+        return self
+
+    def _background_from(self, X: Rows) -> Floats:
         if not len(matrix := self.encode(X)):
             raise InputError("The background has no rows. Give it at least one.")
-        self.background_ = matrix.copy()
-        return self
+        return matrix.copy()
 
     @property
     def signs_(self) -> dict[str, Sign]:
         """The signs by feature, with the turns that fitting has learned."""
         names, rules = self.schema_.names, self.schema_.rules(self.monotonic_cst)
-        return with_turns({names[index]: sign for index, sign in rules.items()}, getattr(self, "turns_", {}))
+        return with_turns({names[index]: sign for index, sign in rules.items()}, self.turns_)
 
     @property
     def n_features_in_(self) -> int:
@@ -143,6 +147,9 @@ class BinaryClassifier(ClassifierMixin, Model):
     """A yes/no model. Signs refer to the positive class, `classes_[1]`, which training sees as 1."""
 
     classes_: NDArray[Any]
+
+    def _output(self) -> Output:
+        return replace(super()._output(), classes=self.classes_, is_score=not hasattr(self, "predict_proba"))
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:
         classes = _classes(y)

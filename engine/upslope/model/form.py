@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from upslope.arrays import Floats
 from upslope.model.column_blocks import ColumnBlocks
+from upslope.model.function import Function
 from upslope.model.output import Output
 from upslope.model.schema import Rows, Schema
 from upslope.model.signs import Sign
@@ -50,12 +51,17 @@ class Form:
     """A fitted model, free of how it was trained. Explanations, model files and exports read only this."""
 
     inputs: Inputs
-    function: Any
+    function: Function
     output: Output
     # By feature, with the turns that were learned. An imported model only claims them, and may not obey them.
     signs: Mapping[str, Sign] = field(default_factory=dict)
     source: "Source | None" = None  # what an imported model was read from
     notes: tuple[str, ...] = ()  # sentences on what had to be chosen or guessed
+
+    @property
+    def is_import(self) -> bool:
+        """Whether it is another library's trees, which take columns as that library does."""
+        return self.source is not None and self.inputs.table is None
 
     def response(self, matrix: Floats) -> Floats:
         """The response for encoded rows."""

@@ -1,7 +1,7 @@
 """From a model's raw output to what it predicts."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,11 @@ class Output:
         return self.classes is not None and not self.is_score
 
     @property
+    def has_margin(self) -> bool:
+        """Whether the raw output says yes above 0: it is a score or the log-odds."""
+        return self.is_score or (self.is_chance and self.link == "logit")
+
+    @property
     def boundary(self) -> float | None:
         """The response above which the second class is predicted, or None if there are no classes."""
         return None if self.classes is None else 0.0 if self.is_score else 0.5
@@ -58,4 +63,6 @@ class Output:
 
     def predict(self, response: Floats) -> NDArray[Any]:
         """Numbers as they are, or the classes that chances or scores point to."""
-        return response if self.classes is None else self.classes[(response > self.boundary).astype(np.intp)]
+        if self.classes is None:
+            return response
+        return self.classes[(response > cast(float, self.boundary)).astype(np.intp)]

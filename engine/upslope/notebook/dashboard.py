@@ -23,7 +23,6 @@ from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import read_upload, source_of
 from upslope.export.model_file import model_bytes
 from upslope.export.own_model_file import open_own_model
-from upslope.interchange.model import ImportedModel
 
 _ADDRESS = "127.0.0.1"
 _NOT_INHERITED = ("STREAMLIT_SERVER_ADDRESS", "STREAMLIT_SERVER_ALLOWED_HOSTS")
@@ -37,7 +36,7 @@ class Dashboard:
         self, experiment: Experiment, table: Table, paths: Mapping[str, Path], port: int | None
     ) -> None:
         """`paths` has those of the experiment's `needed_files` that exist already."""
-        if table.model and not isinstance(table.model.fitted, ImportedModel):
+        if table.model and not table.model.imported:
             raise InputError(
                 f"The dashboard opens only tree models that import_model reads, and a {table.model.name} is "
                 "known only by its predictions. Use plot and report."

@@ -15,10 +15,9 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.pair import comparison
 from upslope.explain.rules import check_rules
 from upslope.export import tables
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 from upslope.files import require_writable, save
-from upslope.interchange.any_model import GridModel
-from upslope.interchange.predictor import Predictor
+from upslope.model.fitted import FittedModel
 from upslope.notebook.dashboard import Dashboard
 from upslope.notebook.summary import Summary
 
@@ -33,17 +32,14 @@ class Review:
         self._table, self._call, self._paths = table, call, paths
 
     @cached_property
-    def constrained(self) -> TableModel:
+    def constrained(self) -> FittedModel:
         """It takes the table's own columns, and predicts in real units."""
-        return TableModel.of(self.pair)
+        return table_model(self.pair)
 
     @cached_property
-    def reference(self) -> TableModel | Predictor:
+    def reference(self) -> FittedModel:
         """Likewise, the unconstrained twin or your own model."""
-        own, reviewed = self.pair.own, self.experiment.reference
-        if own and reviewed and isinstance(self.pair.reference, GridModel):
-            return Predictor(own.fitted, reviewed.columns, reviewed.logged)
-        return TableModel.of(self.pair, constrained=False)
+        return table_model(self.pair, constrained=False)
 
     @property
     def scores(self) -> pd.DataFrame:

@@ -26,7 +26,6 @@ from upslope.experiment.review.reviewing import Answers
 from upslope.experiment.uploads import with_test_file
 from upslope.export.own_model_file import open_own_model
 from upslope.files import expanded, model_file_bytes
-from upslope.interchange.model import ImportedModel
 from upslope.model.signs import SignLike
 from upslope.notebook.result import Review
 from upslope.notebook.tables import given_table, path_of
@@ -102,7 +101,7 @@ def review(
         second = given_table(test, "test", options)
         experiment = with_test_file(experiment, second, options if second.file else ReadOptions())
     experiment = requested(experiment, main, request).edit(title=title)
-    if own and main.file and not isinstance(own.fitted, ImportedModel):
+    if own and main.file and not own.imported:
         experiment = experiment.edit(notes=(*experiment.notes, _READ_BY_US))
 
     whole, call = with_files(experiment, main, own, second), remembering()

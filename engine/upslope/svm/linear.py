@@ -6,6 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.arrays import Floats
+from upslope.errors import InputError
+from upslope.model.additive import Additive
+from upslope.model.claim import Claim
+from upslope.model.form import Inputs
+from upslope.model.schema import Column
+
+LINE_POINTS = 100  # A line has no thresholds, so its curves are traced at evenly spaced values.
+_LONGEST_DAYS = 36_500
 
 
 class CodedTerm(NamedTuple):
@@ -18,7 +26,7 @@ class CodedTerm(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class Linear(Additive):
     """intercept + Σ terms. A term is slope × value, or the entry of a category's level or a special code."""
 
     intercept: float
@@ -45,9 +53,43 @@ class Linear:
         """The values between which a feature's term is a straight line."""
         return self.coded[feature][2:] if feature in self.coded else (-np.inf, np.inf)
 
-    def raw(self, matrix: Floats) -> Floats:
-        """Every row is summed in the same order, so rounding cannot break a sign."""
-        total = np.full(len(matrix), self.intercept)
-        for feature in range(len(self.slopes)):
-            total += self.term(feature, matrix[:, feature])
-        return total
+    def grid(self, feature: int, column: Column, values: Floats) -> Floats:
+        limits = self.limits(feature)
+        ordinary = column.ordinary(values)
+        finite = ordinary[np.isfinite(ordinary)]
+        low, high = np.clip((finite.min(), finite.max()) if len(finite) else (0.0, 0.0), *limits)
+        margin = 0.0 if low < high else max(abs(low) / 100, 1.0)
+        ends = (
+            np.clip([low - margin, high + margin], *limits) if limits[0] < limits[1] else (low - 1, low + 1)
+        )
+        points = np.unique(np.linspace(ends[0], ends[1], LINE_POINTS))
+        return points[~np.isin(points, column.codes)]
+
+    def n_points(self, feature: int) -> int:
+        return LINE_POINTS
+
+    def stops(self, points: Floats, usual: Floats) -> Floats:
+        return usual[[0, -1]]
+
+    def telling_values(self, feature: int, column: Column) -> Floats:
+        slope = max(abs(self.slopes[feature]), 1 / (_LONGEST_DAYS if column.kind == "date" else 1e300))
+        if not column.codes:
+            return np.array([0, np.ceil(1 / slope)])
+        height = 1 + 2 * np.abs(self.term(feature, np.array(column.codes))).max()
+        reach = np.ceil(height / slope) + np.abs(column.codes).max()
+        return np.array([-reach, reach]).clip(*self.limits(feature))
+
+    def plainly_holds(self, inputs: Inputs, feature: int, claim: Claim) -> bool:
+        column, sign, slope = claim.column, claim.sign, self.slopes[feature]
+        if sign.turns:
+            raise InputError(
+                f"The SVM's score is a straight line in {column.name!r}, so it has no {sign.shape}. "
+                "Check 1 or -1, or fit a forest or boosting."
+            )
+        low, high = self.limits(feature)
+        varies = low < high and (column.kind != "ordered" or len(column.levels) > 1)
+        reach = slope * np.array([low, high]) if slope else np.zeros(2)
+        return not (varies and sign.direction * slope < 0) and not any(
+            (rank * (self.term(feature, np.array([code])) - reach) < 0).any()
+            for code, rank in sign.ranked.items()
+        )

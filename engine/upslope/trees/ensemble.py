@@ -1,21 +1,30 @@
 """A fitted sum of trees."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from upslope import progress
-from upslope.arrays import Flags, Floats
+from upslope.arrays import Flags, Floats, Ints
+from upslope.model.claim import Claim
 from upslope.model.column_blocks import ColumnBlocks
+from upslope.model.form import Inputs
+from upslope.model.function import Answer, Function, Inquiry, Trace
+from upslope.model.output import Link
+from upslope.model.schema import Rows
 from upslope.trees.binning import Bins, WideBins
 from upslope.trees.format import LEVEL_SET, Trees
 from upslope.trees.prediction import sum_trees
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
-    """base + Σ trees. A forest's values are already divided by its number of trees."""
+class Ensemble(Function):
+    """base + Σ trees. A forest's values are already divided by its number of trees.
+
+    The kernels that explain it are in `exact`. Each loads when first used, so that predicting starts quickly.
+    """
 
     bins: Bins | WideBins
     trees: Trees
@@ -41,6 +50,54 @@ class Ensemble:
         with progress.unreported():
             columns = self.bins.apply_by_column(table, n_jobs)
         return self.base + sum_trees(self.trees, columns.T, n_jobs)
+
+    def raw_for(self, inputs: Inputs, X: Rows) -> Floats:
+        return self.raw(inputs.blocks(X))
+
+    def trace(self, inputs: Inputs, matrix: Floats, features: Sequence[int]) -> Iterator[Trace]:
+        from upslope.trees.exact.tracing import traces
+
+        return traces(self, inputs, matrix, features)
+
+    def n_points(self, feature: int) -> int:
+        return int(self.bins.counts[feature]) + 1
+
+    def row_spans(self, n_rows: int, feature: int) -> list[slice]:
+        from upslope.trees.exact.ensemble_curves import row_blocks
+
+        return row_blocks(n_rows, self.n_points(feature))
+
+    def plainly_holds(self, inputs: Inputs, feature: int, claim: Claim) -> bool:
+        from upslope.trees.exact.proving import doubted_moves
+
+        return not claim.lacks_turn and not doubted_moves(self, inputs, feature, claim)
+
+    def search(self, inquiry: Inquiry) -> Answer:
+        from upslope.trees.exact.proving import search
+
+        return search(self, inquiry)
+
+    def confirms(self, link: Link, pairs: Floats, responses: Floats, ways: Ints) -> Flags:
+        from upslope.trees.exact.proving import source_confirms
+
+        if self.source_type is None or not len(pairs):
+            return np.ones(len(pairs), bool)
+        return source_confirms(self, link, pairs, ways)
+
+    def coverage(self, link: Link, by_parts: bool) -> str:
+        from upslope.trees.exact.proving import coverage
+
+        return coverage(self, link, by_parts) if self.source_type else ""
+
+    def shapley(self, matrix: Floats, background: Floats) -> Floats:
+        from upslope.trees.exact.tree_shapley import tree_shapley
+
+        return tree_shapley(self, matrix, background)
+
+    def importances(self, background: Floats) -> Floats:
+        if not len(background):
+            raise AttributeError("Importances are measured on rows. Give the model some with set_background.")
+        return total_effects(self, background)
 
 
 _SHIFTS = 20

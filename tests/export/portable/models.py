@@ -12,7 +12,7 @@ import upslope
 from tests.export.loans import KINDS, loans, pair_of
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import fit_pair
-from upslope.export.table_model import TableModel
+from upslope.export.table_model import table_model
 from upslope.svm.pipeline import StandardisedSVC
 from upslope.trees.ensemble import Ensemble
 
@@ -108,7 +108,7 @@ BOOSTED = [name for name in NAMES if not any(word in name for word in ("forest",
 @cache
 def model_and_rows(name):
     if name.startswith("dashboard"):
-        model, rows = TableModel.of(pair_of(name.removeprefix("dashboard "))), loans(300, seed=1)
+        model, rows = table_model(pair_of(name.removeprefix("dashboard "))), loans(300, seed=1)
         rows.loc[::7, "rate, %"], rows.loc[::9, "a:b"], rows.loc[1::9, "a:b"] = " HIGH", "Atlantis", "@ west"
         rows.loc[::11, "![](u)"], rows.loc[::13, "=1+1"] = 40, np.inf
     else:
@@ -125,7 +125,7 @@ def model_and_rows(name):
 def king_county():
     experiment, houses = open_named("king_county")
     few = experiment.boosting.edit(n_estimators=15)
-    return TableModel.of(fit_pair(experiment.edit(model="boosting", boosting=few), houses))
+    return table_model(fit_pair(experiment.edit(model="boosting", boosting=few), houses))
 
 
 def _on_thresholds(model, rows):

@@ -15,7 +15,6 @@ from upslope.data.roles import FEATURE_ROLES, MOST_ORDERED_LEVELS, ColumnRole, R
 from upslope.data.table import OwnModel, Table
 from upslope.data.values import are_words, as_levels, as_text, folded, is_text
 from upslope.errors import InputError, listed
-from upslope.interchange.model import ImportedModel
 from upslope.interchange.source_schema import positions
 from upslope.model.schema import Column
 
@@ -24,9 +23,9 @@ def options_for(
     own: OwnModel | None, options: ReadOptions, names: Sequence[str] | None = None
 ) -> ReadOptions:
     """Levels such as "36 months" and "NA" are left as they are. `names` are the table's for its columns."""
-    if own is None or not isinstance(own.fitted, ImportedModel):
+    if own is None or not own.imported:
         return options
-    schema = own.fitted.schema_
+    schema = own.imported.schema_
     named = zip(names or schema.names, schema.columns, strict=False)
     worded = {name: column.levels for name, column in named if are_words(column.levels)}
     kept = {str(level).strip() for levels in worded.values() for level in levels} & MISSING - {""}
@@ -46,13 +45,13 @@ def feature_role(roles: Roles, table: Table, own: OwnModel, index: int, name: st
     are_gaps_guessed = role.missing == guessed.missing
     if not is_text(cells) and are_gaps_guessed:
         role = replace(role, missing=())
-    if not isinstance(own.fitted, ImportedModel):
+    if not own.imported:
         return role
-    column = own.fitted.schema_.columns[index]
+    column = own.imported.schema_.columns[index]
     if column.has_levels:
         _require_one_spelling(column, cells)
         return _with_levels(role, column, cells, are_gaps_guessed)
-    if cells.dtype.kind == "f" and own.fitted.origin.library != "XGBoost" and np.isinf(cells).any():
+    if cells.dtype.kind == "f" and own.imported.origin.library != "XGBoost" and np.isinf(cells).any():
         raise InputError(
             f"{name!r} has infinite values, which the model takes as numbers and Upslope as missing. Put "
             "1e300 or -1e300 in their place, which changes none of the model's predictions."

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
 from upslope.data.dataset import Dataset
 from upslope.data.table import OwnModel, Table
@@ -14,29 +13,29 @@ from upslope.errors import InputError
 from upslope.experiment.review.exposure import as_rate
 from upslope.experiment.settings import Reference
 from upslope.files import app_folder
-from upslope.interchange.any_model import GridModel
-from upslope.interchange.declaring import note_ordinary_spans
+from upslope.interchange.black_box import Traits, black_box
+from upslope.interchange.declaring import with_ordinary_spans
 from upslope.interchange.importing import import_model, inside_search
 from upslope.interchange.limits import Unsupported
 from upslope.interchange.matching import on_schema
-from upslope.interchange.model import ImportedModel
-from upslope.interchange.predictor import Predictor
+from upslope.interchange.model import source_of
 from upslope.model.estimator import Model
+from upslope.model.fitted import FittedModel
+from upslope.model.form import Form
 from upslope.model.schema import Schema
-from upslope.trees.boosted.losses import LOSSES, Loss
+from upslope.trees.boosted.losses import Loss
 
 
 def from_object(source: Any) -> OwnModel:
     """A fitted model in Python: converted exactly if it is a sum of trees, and else kept as it is."""
     inner = inside_search(source)
-    if isinstance(inner, ImportedModel):
-        return OwnModel(inner.origin.label or inner.origin.library, inner.origin.digest or None, inner)
     try:
-        return OwnModel(type(inner).__name__, None, import_model(inner))
+        model = import_model(inner)
+        return OwnModel(model.origin.label or model.origin.library, model.origin.digest or None, model)
     except Unsupported:
-        if not hasattr(inner, "predict"):
+        if not (traits := Traits.of(source)).method:
             raise
-    if hasattr(source, "__sklearn_tags__") and is_classifier(source) and not hasattr(source, "predict_proba"):
+    if traits.classes is not None and traits.method != "predict_proba":
         raise InputError(
             "The model gives no probabilities to set beside its challenger's. Wrap it in "
             "CalibratedClassifierCV, or check it alone with upslope.verify."
@@ -50,12 +49,12 @@ def shipped_model(name: str) -> OwnModel:
     return OwnModel(name, model.origin.digest, model, shipped=True)
 
 
-def adapted(own: OwnModel, columns: Sequence[str], schema: Schema, X: pd.DataFrame, table: Table) -> Model:
+def adapted(own: OwnModel, columns: Sequence[str], schema: Schema, X: pd.DataFrame, table: Table) -> Form:
     """The model on the features of `schema`, of which it takes `columns`. `X` has typed rows of the table."""
-    if isinstance(own.fitted, ImportedModel):
-        return on_schema(own.fitted, schema, columns)
+    if own.imported:
+        return on_schema(own.imported, schema, columns).form
     try:
-        return GridModel(Predictor(own.fitted, columns), table.frame.loc[X.index, schema.names], (schema, X))
+        return black_box(own.fitted, table.frame.loc[X.index, schema.names], columns, (schema, X))
     except InputError:
         raise
     except (ValueError, TypeError, LookupError) as error:
@@ -69,28 +68,25 @@ def as_reference(
     own: OwnModel, columns: tuple[str, ...], schema: Schema, loss: Loss | None, dataset: Dataset
 ) -> Model:
     """It is scored by the challenger's `loss`, and its classes are the dataset's 0 and 1."""
-    model = as_rate(adapted(own, columns, schema, dataset.X, dataset.table), dataset)
-    model.background_ = dataset.background(schema)
-    model.loss_function = loss or LOSSES["log_loss" if dataset.classes else "squared_error"]
-    if dataset.classes:
-        model.classes_ = np.arange(2)
-    if isinstance(model, ImportedModel):
-        note_ordinary_spans(model, dataset.X, [schema.index(name) for name in dataset.codes])
-        model.structure()  # Builds its trees now, so that a cache counts them.
-    return model
+    form = as_rate(adapted(own, columns, schema, dataset.X, dataset.table), dataset)
+    if own.imported:
+        form = with_ordinary_spans(form, dataset.X, [schema.index(name) for name in dataset.codes])
+    form = form.with_output(loss=loss, classes=np.arange(2) if dataset.classes else None)
+    return FittedModel(form.with_inputs(background=dataset.background(schema)))
 
 
 def matching_notes(own: OwnModel, columns: tuple[str, ...], dataset: Dataset) -> tuple[str, ...]:
     """What has to be guessed of the table's levels. Raises if the columns' roles do not suit the model."""
-    model = adapted(own, columns, Schema.infer(dataset.X), dataset.X, dataset.table)
-    return getattr(as_rate(model, dataset), "notes", ())
+    form = adapted(own, columns, Schema.infer(dataset.X), dataset.X, dataset.table)
+    return as_rate(form, dataset).notes
 
 
 def model_in_words(own: OwnModel, reference: Reference) -> str:
     kind = "A model that is known only by its predictions"
-    if isinstance(own.fitted, ImportedModel):
-        kind = f"{own.fitted.nodes.n_trees:,} {own.fitted.origin.library} tree(s)"
-    outcome = "the logarithm of " * reference.logged + reference.target
+    if own.imported:
+        source = source_of(own.imported.form)
+        kind = f"{source.nodes.n_trees:,} {source.origin.library} tree(s)"
+    outcome = f"the logarithm of {reference.target}" if reference.logged else reference.target
     if reference.positive is not None:
         outcome = f"the chance that {outcome} is {reference.positive}"
     return f"{kind}. It predicts {outcome} from {len(reference.columns):,} column(s)."

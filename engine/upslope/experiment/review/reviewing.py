@@ -26,9 +26,8 @@ from upslope.experiment.review.model_cells import feature_role
 from upslope.experiment.review.own_model import adapted
 from upslope.experiment.settings import BoostingSettings, Experiment, Reference
 from upslope.experiment.uploads import with_marked_rows
+from upslope.interchange.black_box import Traits
 from upslope.interchange.matching import guess_columns
-from upslope.interchange.model import ImportedModel
-from upslope.interchange.predictor import column_names
 from upslope.model.schema import Schema
 
 _JUDGED_ROWS, _MOST_CHOICES = 3000, 6
@@ -80,8 +79,8 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
     sample = table.sample.iloc[:: -(-len(table.sample) // _JUDGED_ROWS)]
     typed = pd.DataFrame({role.name: role.typed(table.frame[role.name]) for role in features})
     schema, typed = Schema.infer(typed), typed.loc[sample.index]
-    model = adapted(own, columns, schema, typed, table)
-    predictions = model.response(schema.encode(typed))
+    form = adapted(own, columns, schema, typed, table)
+    predictions = form.response(schema.encode(typed))
 
     target = answers.target or _target(experiment, sample, own, columns, predictions)
     if target in columns:
@@ -89,7 +88,7 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
     roles = with_role(table, experiment.roles, target, "target").replacing(*features)
     positive, logged, notes = None, False, []
     by_row = pd.Series(predictions, sample.index)
-    if roles.exposure and not _is_yes_no(own) and predicts_totals(model, by_row, table.frame, roles):
+    if roles.exposure and not _is_yes_no(own) and predicts_totals(form, by_row, table.frame, roles):
         notes.append(
             f"The model's predictions add up to {target} as they are, so {roles.exposure} is not used as an "
             "exposure."
@@ -100,11 +99,10 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
         roles = with_role(table, roles, roles.exposure, "ignored") if roles.exposure else roles
     elif answers.logged is not None:
         logged = answers.logged
-    elif model.link == "identity" and roles.exposure is None:
+    elif form.output.link == "identity" and roles.exposure is None:
         _ask_if_logged(target, as_numbers(sample[target], roles[target].missing), predictions)
 
     new = Remembered().with_roles(experiment, roles.replacing(positive=positive), table)
-    recorded = getattr(model, "recorded_signs", {})
     label = PurePath(own.name).stem if own.digest else own.name
     return _with_evident_test_rows(new, table, columns).edit(
         reference=Reference.parse(
@@ -112,7 +110,7 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
             | {"columns": columns, "target": target, "positive": positive, "logged": logged}
         ),
         left_out=[name for name in new.roles.features if name not in columns],
-        signs={**recorded, **new.signs},
+        signs={**form.signs, **new.signs},
         model="boosting",
         boosting=_challenger(new.boosting, own, logged),
         notes=(*new.notes, *notes),
@@ -165,13 +163,13 @@ def restarted(experiment: Experiment, table: Table) -> Experiment:
 
 
 def _columns(experiment: Experiment, table: Table, own: OwnModel) -> tuple[str, ...]:
-    fitted, names = own.fitted, list(table.frame.columns)
-    if isinstance(fitted, ImportedModel):
+    names = list(table.frame.columns)
+    if fitted := own.imported:
         wanted, named, guess = fitted.schema_.names, fitted.schema_.named, guess_columns(fitted, names)
     else:
-        listing = column_names(fitted)
-        named, width = len(listing) > 0, getattr(fitted, "n_features_in_", 0) or len(experiment.features)
-        wanted = listing if named else [f"x{index}" for index in range(width)]
+        traits = Traits.of(own.fitted)
+        named, width = bool(traits.names), traits.width or len(experiment.features)
+        wanted = traits.names if named else [f"x{index}" for index in range(width)]
         guess = [name if named and name in names else None for name in wanted]
     if not named:
         others = [name for name in names if name not in (experiment.roles.target, experiment.holdout.column)]
@@ -187,7 +185,7 @@ def _columns(experiment: Experiment, table: Table, own: OwnModel) -> tuple[str, 
 
 
 def _is_yes_no(own: OwnModel) -> bool:
-    return hasattr(own.fitted, "predict_proba")
+    return Traits.of(own.fitted).classes is not None
 
 
 def _target(
@@ -214,7 +212,7 @@ def _positive(own: OwnModel, cells: "pd.Series[Any]", predictions: Floats, curre
     if not aucs:
         raise InputError(f"The model predicts yes or no, and {cells.name!r} has no classes. Choose another.")
     spelled = dict(zip(folded(list(aucs)), aucs, strict=True))
-    no, yes = folded(as_text(pd.Index(getattr(own.fitted, "classes_", (0, 1)))))[[0, -1]]
+    no, yes = folded(as_text(pd.Index(np.asarray(Traits.of(own.fitted).classes))))[[0, -1]]
     if yes in spelled and (no, yes) != ("0", "1"):
         return spelled[yes]
     expected, best = spelled.get(yes, current), next(iter(aucs))
@@ -240,7 +238,7 @@ def _ask_if_logged(target: str, actual: Floats, predictions: Floats) -> None:
 
 def _challenger(settings: BoostingSettings, own: OwnModel, logged: bool) -> BoostingSettings:
     """With the model's own loss, so that it aims at the same thing."""
-    origin = own.fitted.origin if isinstance(own.fitted, ImportedModel) and not _is_yes_no(own) else None
+    origin = own.imported.origin if own.imported and not _is_yes_no(own) else None
     if origin and origin.quantile is not None and 0 < origin.quantile < 1:
         return settings.with_loss("quantile").edit(quantile=origin.quantile, tune=True)
     objective = origin.objective if origin and not logged else ""

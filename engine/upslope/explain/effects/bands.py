@@ -9,12 +9,12 @@ import pandas as pd
 from upslope.arrays import Floats, Ints
 from upslope.data.units import Quantity
 from upslope.errors import InputError
-from upslope.explain.exact.ensemble_curves import trace_bins
 from upslope.explain.words.phrases import apart
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact.ensemble_curves import trace_bins
 from upslope.trees.format import LEVEL_SET, MISSING
 
 
@@ -42,7 +42,7 @@ def scorecard(model: Model) -> pd.DataFrame:
     or log-odds, as `model.link` says. `above`, `up_to` and `value` are as the table's own column holds them.
     """
     card = card_of(model)
-    quantities = getattr(model, "quantities", {}) or {
+    quantities = model.form_.inputs.quantities or {
         column.name: Quantity.of_column(column) for column in model.schema_.columns
     }
     return card_frame(model, card, quantities)

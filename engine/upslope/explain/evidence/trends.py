@@ -20,13 +20,13 @@ from upslope.explain.curves import Effect
 from upslope.explain.evidence.regression import Ramps, Regression, regress
 from upslope.explain.evidence.sample import Sample
 from upslope.explain.evidence.signed_fits import dealt_folds, small_trees
-from upslope.explain.exact.ensemble_curves import trace_bins
 from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import inverse_link
 from upslope.model.signs import Shape, Sign, SignLike
 from upslope.trees.boosted.booster import boost
 from upslope.trees.boosted.folds import Fold
 from upslope.trees.boosted.losses import LOSSES
+from upslope.trees.exact.ensemble_curves import trace_bins
 from upslope.trees.prediction import sum_trees
 
 BOOSTED_ROWS = 20_000

@@ -7,10 +7,8 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
 from upslope.data.spread import Spread
-from upslope.explain.curves import Curves, row_spans, trace
-from upslope.explain.violations.rounding import noise_of, source_confirms
+from upslope.explain.curves import Curves, trace
 from upslope.explain.violations.wrong_moves import largest_moves
-from upslope.interchange.any_model import GridModel
 from upslope.kernels.parallel import run_tasks
 from upslope.model.claim import Claim
 from upslope.model.estimator import Model
@@ -46,7 +44,7 @@ class Findings(NamedTuple):
 
 def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most: int) -> Findings:
     """Moves from a row's own value to one that other rows have are the most telling, so they rank first."""
-    own = matrix[:, feature]
+    own, function = matrix[:, feature], model.structure()
     usual = Spread.of_column(claim.column, own).within()[0]
     affected, sizes, moves = np.empty(len(own), bool), np.zeros(len(own)), np.empty((len(own), 2))
     from_own = np.zeros(len(own), bool)
@@ -57,18 +55,18 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most:
         if not len(wrong := np.flatnonzero(affected[span])):
             return
         sizes[span][wrong], moves[span][wrong] = _from_own_value(model, curves, wrong, feature, usual, claim)
-        from_own[span] = sizes[span] > noise_of(model)
+        from_own[span] = sizes[span] > function.noise
         elsewhere = np.flatnonzero(affected[span] & ~from_own[span])
         sizes[span][elsewhere], moves[span][elsewhere] = largest_moves(curves, elsewhere, claim)
 
-    run_tasks(inspect, row_spans(model, len(own), feature))
+    run_tasks(inspect, function.row_spans(len(own), feature))
     rows = np.lexsort((-sizes, ~from_own, ~affected))[: min(most, affected.sum())]
     inputs = np.repeat(matrix[rows], 2, axis=0)
     inputs[:, feature] = moves[rows].ravel()
     responses = model.response(inputs).reshape(-1, 2) if len(rows) else np.empty((0, 2))
     pairs = inputs.reshape(-1, 2, matrix.shape[1])
     ways = claim.directions(*moves[rows].T)
-    real = (ways * np.diff(responses)[:, 0] < 0) & source_confirms(model, pairs, responses, ways)
+    real = (ways * np.diff(responses)[:, 0] < 0) & function.confirms(model.link, pairs, responses, ways)
     worst = (
         Counterexample(two, both, int(row), int(two[1, feature] == own[row]) if from_own[row] else None)
         for row, two, both in zip(rows[real], pairs[real], responses[real], strict=True)
@@ -83,7 +81,7 @@ def _from_own_value(
     matrix = curves.rows[rows]
     own = matrix[:, feature]
     if curves.edges is None:
-        stops = curves.points if isinstance(model, GridModel) else usual[[0, -1]]
+        stops = model.structure().stops(curves.points, usual)
         current = model.response(matrix)
     else:
         _, firsts, counts = np.unique(curves.edges.searchsorted(usual), return_index=True, return_counts=True)

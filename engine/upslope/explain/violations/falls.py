@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from upslope.arrays import Floats
 from upslope.data.units import Quantity
 from upslope.errors import InputError
-from upslope.explain.curves import Curves, encoded_rows, row_spans, trace
+from upslope.explain.curves import Curves, encoded_rows, trace
 from upslope.explain.violations.wrong_moves import claim_on, largest_moves
 from upslope.interchange.any_model import as_model
 from upslope.interchange.declaring import with_declared_codes
@@ -120,7 +120,7 @@ def falls_of(
     column = model.schema_.columns[feature]
     if not sign or column.kind == "category":
         raise InputError(f"{column.name!r} has no direction here. Give an ordered feature and its sign.")
-    parts, claim = row_spans(model, len(matrix), feature), claim_on(model, matrix, feature, sign)
+    parts, claim = model.structure().row_spans(len(matrix), feature), claim_on(model, matrix, feature, sign)
     found = np.empty((4, len(matrix)))
 
     def measure(part: slice) -> None:

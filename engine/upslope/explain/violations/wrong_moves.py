@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.explain.curves import Curves, row_spans, trace
+from upslope.explain.curves import Curves, trace
 from upslope.model.claim import Claim
 from upslope.model.estimator import Model
-from upslope.model.signs import Sign
+from upslope.model.signs import FREE, Sign
 
 
 def claim_on(model: Model, matrix: Floats, feature: int, sign: Sign) -> Claim:
@@ -17,10 +17,10 @@ def claim_on(model: Model, matrix: Floats, feature: int, sign: Sign) -> Claim:
     if not claim.lacks_turn:
         return claim
     costs = np.zeros(1)
-    for span in row_spans(model, len(matrix), feature):
+    for span in model.structure().row_spans(len(matrix), feature):
         curves = trace(model, matrix[span], feature)
         costs = costs + curves.turn_costs(sign)
-    learned = getattr(model, "turns_", {}).get(claim.column.name)
+    learned = model.signs_.get(claim.column.name, FREE).turn
     return claim._replace(turn=curves.cheapest_turn(costs, learned))
 
 

@@ -1,44 +1,35 @@
-"""The values at which a feature's curves are traced."""
+"""A sum of trees' curves: the values at which they are traced, and the raw output there."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from upslope.arrays import Floats
+from upslope.model.form import Inputs
+from upslope.model.function import Grid, Trace
 from upslope.model.schema import Column
-from upslope.svm.linear import Linear
 from upslope.trees.binning import code_edges
 from upslope.trees.ensemble import Ensemble
-
-LINE_POINTS = 100  # The grid of a linear model, which has no thresholds.
-Span = tuple[float, float]
+from upslope.trees.exact.ensemble_curves import trace_bins
 
 
-class Grid(NamedTuple):
-    """Ordinary values, ascending and encoded. No point is a special code."""
-
-    points: Floats
-    edges: Floats | None  # Point j stands for (edges[j - 1], edges[j]]. None if lines join the points.
-
-
-def level_grid(column: Column) -> Grid:
-    points = np.arange(len(column.levels), dtype=np.float64)
-    return Grid(points, points[:-1] + 0.5)
-
-
-def line_grid(linear: Linear, feature: int, column: Column, values: Floats) -> Grid:
-    """Across the values, as far as the line is straight."""
-    limits = linear.limits(feature)
-    ordinary = column.ordinary(values)
-    finite = ordinary[np.isfinite(ordinary)]
-    low, high = np.clip((finite.min(), finite.max()) if len(finite) else (0.0, 0.0), *limits)
-    margin = 0.0 if low < high else max(abs(low) / 100, 1.0)
-    ends = np.clip([low - margin, high + margin], *limits) if limits[0] < limits[1] else (low - 1, low + 1)
-    points = np.unique(np.linspace(ends[0], ends[1], LINE_POINTS))
-    return Grid(points[~np.isin(points, column.codes)], None)
+def traces(ensemble: Ensemble, inputs: Inputs, matrix: Floats, features: Sequence[int]) -> Iterator[Trace]:
+    bins = ensemble.bins
+    for feature, raw in zip(features, trace_bins(ensemble, bins.apply(matrix), features), strict=True):
+        count, column = bins.counts[feature], inputs.schema.columns[feature]
+        span = inputs.ordinary_spans.get(feature)
+        grid = Grid.of_levels(column) if column.has_levels else tree_grid(ensemble, feature, column, span)
+        if not column.has_levels and not column.codes:
+            yield Trace(grid, raw)
+            continue
+        points = np.append(grid.points, column.codes)
+        found = np.searchsorted(bins.edges[feature], points)
+        if bins.categorical[feature]:
+            found[bins.edges[feature][found] != points] = count
+        yield Trace(grid, raw[:, np.append(found, count)])
 
 
-def tree_grid(ensemble: Ensemble, feature: int, column: Column, span: Span | None) -> Grid:
+def tree_grid(ensemble: Ensemble, feature: int, column: Column, span: tuple[float, float] | None) -> Grid:
     """A point in every interval between the thresholds, or in those that reach into the `span`."""
     edges = ensemble.bins.edges[feature][: ensemble.bins.counts[feature] - 1]
     if ensemble.source_type is None:  # Training treats the values on both sides of a code alike.

@@ -12,10 +12,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from upslope.arrays import Flags, Floats, Ints, Records
-from upslope.explain.exact.level_sets import bits_from, missing_passes, split_word, threshold_word
-from upslope.explain.exact.row_sets import Batch, rank_of
 from upslope.kernels.jit import as_int, helper, kernel, routine
 from upslope.kernels.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, repeat, store, union
+from upslope.trees.exact.level_sets import bits_from, missing_passes, split_word, threshold_word
+from upslope.trees.exact.row_sets import Batch, rank_of
 from upslope.trees.format import (
     LEVEL_SET,
     MISSING,

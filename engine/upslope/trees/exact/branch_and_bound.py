@@ -11,10 +11,10 @@ import numpy as np
 
 from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
-from upslope.explain.exact.cells import Layout, bins_in, keep_bin, keep_side, whole_cell
-from upslope.explain.exact.gaps import NO_CUT, Move, Walk, bound_gap, bound_output, parts
 from upslope.kernels.jit import helper, kernel, routine
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact.cells import Layout, bins_in, keep_bin, keep_side, whole_cell
+from upslope.trees.exact.gaps import NO_CUT, Move, Walk, bound_gap, bound_output, parts
 from upslope.trees.format import Trees, tree_at
 
 _FIRST_ALLOWANCE = 400_000  # Visits that each move gets in the first round.

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints, Records
-from upslope.explain.exact.curve_kernel import MOST_ROWS, Block, Plan, Scratch, sum_regions
-from upslope.explain.exact.row_sets import make_batch
 from upslope.kernels.jit import kernel
 from upslope.kernels.lanes import WIDTH
 from upslope.kernels.parallel import CORES, run_tasks, spans
+from upslope.model.function import BLOCK_POINTS
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact.curve_kernel import MOST_ROWS, Block, Plan, Scratch, sum_regions
+from upslope.trees.exact.row_sets import make_batch
 from upslope.trees.format import LEVEL_SET, missing_bin
 
 MOST_TREE_SPANS = 8  # Each has sums of its own.
-BLOCK_POINTS = 3_000_000
 
 
 def trace_bins(ensemble: Ensemble, binned: Ints, features: Sequence[int]) -> list[Floats]:

@@ -17,7 +17,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.special import beta
 
 from upslope.arrays import Floats, Ints
-from upslope.explain.exact.row_sets import (
+from upslope.kernels.jit import helper, kernel
+from upslope.kernels.parallel import run_tasks, spans
+from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact.row_sets import (
     CAPACITY,
     Batch,
     RowSet,
@@ -33,9 +36,6 @@ from upslope.explain.exact.row_sets import (
     some,
     store,
 )
-from upslope.kernels.jit import helper, kernel
-from upslope.kernels.parallel import run_tasks, spans
-from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import Tree, Trees, steps_start, tree_at
 
 TREE_TASKS = 8  # Fixed, so that a row's sums are the same whatever the threads and the other rows.

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upslope.arrays import Floats, Ints
-from upslope.explain.exact.cells import Layout, keep_bin, split_sides, step_sides
 from upslope.kernels.jit import helper, routine
+from upslope.trees.exact.cells import Layout, keep_bin, split_sides, step_sides
 from upslope.trees.format import Tree, as_bin, exceeds, goes_right, steps_start
 
 # A cut is a test that a cell leaves open, and the side to try first: 4 × index + 2 × is a step + passes.

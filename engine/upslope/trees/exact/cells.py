@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from upslope.arrays import Flags, Ints
-from upslope.explain.exact.level_sets import missing_passes, split_word, threshold_word
 from upslope.kernels.jit import as_int, helper
 from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact.level_sets import missing_passes, split_word, threshold_word
 from upslope.trees.format import Tree
 
 

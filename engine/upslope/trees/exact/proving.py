@@ -1,0 +1,174 @@
+"""Deciding a sign for a sum of trees, with a made-up row that shows a wrong-way move if there is one.
+
+Proofs are about the exact sum, but the library that an imported model came from rounds it.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from upslope.arrays import Flags, Floats, Ints
+from upslope.model.claim import Claim
+from upslope.model.form import Inputs
+from upslope.model.function import Answer, Inquiry
+from upslope.model.output import Link, inverse_link
+from upslope.model.schema import Column
+from upslope.trees.ensemble import Ensemble
+from upslope.trees.exact import branch_and_bound
+from upslope.trees.exact.certificate import doubts
+from upslope.trees.exact.tracing import bin_points
+from upslope.trees.format import value_bound
+from upslope.trees.prediction import staged_sums
+
+PROBES = 200  # Random rows whose curves are tried before the search.
+NEIGHBOURS = 2000  # Rows among which the one nearest to a cell is looked for.
+
+
+def doubted_moves(ensemble: Ensemble, inputs: Inputs, feature: int, claim: Claim) -> list[tuple[int, Ints]]:
+    """A direction, and the (moves, 2) pairs of bins that may go against it, the most doubted first.
+
+    Between ordinary values it is enough to check neighbours. Given those, a ranked code need only be set
+    beside the two ends and the turn.
+    """
+    edges = ensemble.bins.edges[feature][: ensemble.bins.counts[feature] - 1]
+    low, high = inputs.ordinary_spans.get(feature, (-np.inf, np.inf))
+    bottoms, tops = np.append(-np.inf, edges), np.append(edges, np.inf)
+    only_a_code = np.isin(tops, claim.column.codes) & (bottoms == np.nextafter(tops, -np.inf))
+    ordinary = np.flatnonzero((tops >= low) & (bottoms < high) & ~only_a_code)
+    stretches, found = claim.stretches(tops[ordinary[:-1]]), []
+    for stretch, direction in stretches:
+        bins = ordinary[stretch]
+        sizes = np.maximum.reduceat(doubts(ensemble, feature, direction)[: bins[-1]], bins[:-1])
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        found.append((direction, np.column_stack([bins[order], bins[order + 1]])))
+    extremes = np.unique([ordinary[stretch][[0, -1]] for stretch, _ in stretches])
+    for code, rank in claim.sign.ranked.items():
+        others = extremes[extremes != (own := edges.searchsorted(code))]
+        found.append((rank, np.column_stack([others, np.full(len(others), own)])))
+    return [(direction, moves) for direction, moves in found if len(moves)]
+
+
+def search(ensemble: Ensemble, inquiry: Inquiry) -> Answer:
+    """Try random rows, then search all inputs.
+
+    Without a given turn, each input found joins the rows that the next turn must suit, until there is none.
+    """
+    inputs, sign = inquiry.form.inputs, inquiry.sign
+    values = [_bin_values(ensemble, *item) for item in enumerate(inputs.schema.columns)]
+    drawn = np.random.default_rng(0).integers(ensemble.bins.counts.clip(1), size=(PROBES, len(values)))
+    probes = np.column_stack([own[bins] for own, bins in zip(values, drawn.T, strict=True)])
+    near, rows, tried = probes if inquiry.like is None else inquiry.like, probes, set()
+    while True:
+        claim = inquiry.claim_on(rows)
+        if (found := inquiry.worst_of(rows, claim)) is not None:
+            return Answer(claim, found)
+        answer = Answer(claim, by_parts=True)
+        for doubted in doubted_moves(ensemble, inputs, inquiry.feature, claim):
+            each = _among_moves(ensemble, inquiry, claim, doubted, values, near[:NEIGHBOURS])
+            if each.found is not None:
+                answer = each
+                break
+            answer = Answer(claim, None, answer.complete and each.complete, answer.by_parts and each.by_parts)
+        if answer.found is None or not sign.turns or sign.turn is not None or claim.turn in tried:
+            return answer
+        tried.add(claim.turn)
+        rows = np.vstack([rows, answer.found[:1]])
+
+
+def _among_moves(
+    ensemble: Ensemble,
+    inquiry: Inquiry,
+    claim: Claim,
+    doubted: tuple[int, Ints],
+    values: list[Floats],
+    near: Floats,
+) -> Answer:
+    counts, budget = np.array([np.isfinite(own).sum() for own in values]), inquiry.budget
+    whole, with_gaps = (branch_and_bound.Inputs(counts, missing) for missing in (False, True))
+    for margin, negligible in margins(ensemble):
+        falls = branch_and_bound.Falls(inquiry.form.output.raw_range, margin)
+        find = partial(branch_and_bound.search, ensemble, inquiry.feature, *doubted, falls=falls)
+        # A row without gaps is the more convincing one.
+        cell = find(whole, budget=budget // 4).cell if counts.all() else None
+        if cell is None:
+            cell, complete, each_tree_obeys = find(with_gaps, budget=budget)
+            if cell is None:
+                return Answer(claim, None, complete and negligible, each_tree_obeys)
+        if (found := inquiry.worst_of(_nearest_inside(cell, values, ensemble, near), claim)) is not None:
+            return Answer(claim, found)
+    return Answer(claim, complete=False)
+
+
+def _bin_values(ensemble: Ensemble, feature: int, column: Column) -> Floats:
+    """(bins + 1,) a value that the column can hold in each bin, and then NaN for the missing one."""
+    bins = ensemble.bins
+    count, edges = bins.counts[feature], bins.edges[feature]
+    values = np.full(count + 1, np.nan)
+    if bins.categorical[feature]:
+        values[:count] = edges[:count]
+    elif not column.has_levels:
+        values[:count] = bin_points(ensemble, feature)
+    elif column.levels:
+        tops = np.floor(edges[: count - 1])
+        values[:count] = np.append(tops, tops.max(initial=-1) + 1)
+    return values
+
+
+def _nearest_inside(cell: list[Flags], values: list[Floats], ensemble: Ensemble, rows: Floats) -> Floats:
+    """(1, features): the row that needs the fewest changes to lie in the cell, with those changes made."""
+    binned = np.minimum(ensemble.bins.apply(rows), ensemble.bins.counts)
+    inside = np.column_stack([flags[bins] for flags, bins in zip(cell, binned.T, strict=True)])
+    nearest = inside.sum(axis=1).argmax()
+    row = rows[nearest].copy()
+    for feature in np.flatnonzero(~inside[nearest]):
+        bins = np.flatnonzero(cell[feature][:-1])
+        moved = bins[np.abs(bins - binned[nearest, feature]).argmin()] if len(bins) else -1
+        row[feature] = values[feature][moved]
+    return row[None]
+
+
+def _last_digit(ensemble: Ensemble) -> float:
+    """No partial sum in the source's arithmetic has a coarser last binary digit than this."""
+    if ensemble.source_type is None:
+        return 0.0
+    return float(np.finfo(ensemble.source_type).eps) * (abs(ensemble.base) + value_bound(ensemble.trees))
+
+
+def rounding_bound(ensemble: Ensemble) -> float:
+    """The most that the source's rounding can add to the difference between two raw outputs."""
+    return ensemble.noise + (ensemble.n_trees + 4) * _last_digit(ensemble)
+
+
+def margins(ensemble: Ensemble) -> list[tuple[float, bool]]:
+    """The sizes of fall to search above, in turn, while rounding hides the falls that are found.
+
+    With each goes whether smaller falls are below the source's last digit, so that finding none is a proof.
+    """
+    if ensemble.source_type is None:
+        return [(0.0, True)]
+    unheld = ensemble.noise + _last_digit(ensemble)
+    return [(ensemble.noise, True), (unheld, True), (rounding_bound(ensemble), False)]
+
+
+def coverage(ensemble: Ensemble, link: Link, each_tree_obeys: bool) -> str:
+    """What a proof about imported trees says of the source's own predictions."""
+    kind = np.dtype(ensemble.source_type).name
+    if each_tree_obeys:  # Rounding never reverses the order of two sums whose terms are in order.
+        return f"Every tree keeps the sign by itself, so the proof also holds for the source's {kind} sums."
+    output = {"identity": "prediction", "log": "log of the prediction", "logit": "log-odds"}[link]
+    return (
+        f"The proof is of the exact sum of the trees. The source rounds that sum to {kind}, which can move "
+        f"the {output} the wrong way by at most {rounding_bound(ensemble):.2g}."
+    )
+
+
+def source_confirms(ensemble: Ensemble, link: Link, pairs: Floats, ways: Ints) -> Flags:
+    """Whether (pairs, 2, features) inputs still go against their `ways` when added as the source does."""
+    sums = staged_sums(ensemble.trees, ensemble.bins.apply(np.concatenate(pairs)))
+    terms = np.vstack([np.full(sums.shape[1], ensemble.base), np.diff(sums, axis=0, prepend=0)])
+    with np.errstate(over="ignore", invalid="ignore"):
+        raw = terms.astype(ensemble.source_type).cumsum(axis=0)[-1]
+        first, second = inverse_link(link, raw).reshape(-1, 2).T
+        # Libraries differ in the last digit of their exponentials.
+        doubt = 0 if link == "identity" else 2 * np.spacing(np.maximum(first, second))
+        return (ways * (first - second) > doubt) & (np.abs(np.diff(sums[-1])[::2]) > ensemble.noise)
