@@ -8,8 +8,7 @@ from benchmarks.known_effects import KINDS, RIGHT_ADVICE, credit_like, logistic_
 from benchmarks.tables import king_county, simulated
 from upslope.explain.advice import advise
 from upslope.explain.advising import verdict_text
-from upslope.explain.evidence.sample import Sample
-from upslope.explain.evidence.signed_fits import MOST_TREES, PATIENCE, QUANTILES, TRIED_SIGNS, Trials
+from upslope.explain.evidence.sample import MOST_TREES, PATIENCE, QUANTILES, TRIED_SIGNS, Sample, Trials
 from upslope.kernels.parallel import CORES, run_tasks
 
 FIRST_SEED = 2000  # The advice's settings were chosen on seeds below 2,000 and from 5,000.

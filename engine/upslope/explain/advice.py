@@ -16,8 +16,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.explain import metrics
 from upslope.explain.cost import LEVEL, Difference, student_factor
-from upslope.explain.evidence.sample import Sample
-from upslope.explain.evidence.signed_fits import Trials
+from upslope.explain.evidence.sample import Sample, Trials
 from upslope.explain.evidence.trends import Trend, find_trends
 from upslope.explain.plottable import Plottable
 from upslope.kernels.parallel import run_tasks

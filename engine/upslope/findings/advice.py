@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from upslope.explain import advising
 from upslope.explain.advice import Advice
-from upslope.explain.evidence.signed_fits import TooFewRows
+from upslope.explain.evidence.sample import TooFewRows
 from upslope.explain.words.phrases import counted
 from upslope.findings.finding import Block, Finding, Text
 

@@ -18,8 +18,7 @@ from upslope.arrays import Floats
 from upslope.data.spread import sample_rows
 from upslope.explain.curves import Effect
 from upslope.explain.evidence.regression import Ramps, Regression, regress
-from upslope.explain.evidence.sample import Sample
-from upslope.explain.evidence.signed_fits import dealt_folds, small_trees
+from upslope.explain.evidence.sample import Sample, dealt_folds, small_trees
 from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import inverse_link
 from upslope.model.signs import Shape, Sign, SignLike
