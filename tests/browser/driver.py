@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from playwright.sync_api import TimeoutError as Timeout
 from playwright.sync_api import expect, sync_playwright
 
 from pages.controls.text import text
@@ -29,6 +30,21 @@ _IDLE = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScri
     && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
     && [...document.querySelectorAll('[data-testid=stPlotlyChart]')].every(
         chart => chart.querySelector('.js-plotly-plot')?._fullData)"""
+# Keeps `window.answered`: whether a run has begun since the viewer last did or sent anything.
+_WATCH = """{
+    const unanswered = () => { window.answered = false; }, send = WebSocket.prototype.send;
+    for (const type of ["pointerdown", "keydown", "input", "change", "popstate", "resize"]) {
+        addEventListener(type, unanswered, true);
+    }
+    WebSocket.prototype.send = function (data) { unanswered(); send.call(this, data); };
+    new MutationObserver(([{target}]) => window.answered ||= target.dataset.testScriptState === "running")
+        .observe(document, {subtree: true, attributeFilter: ["data-test-script-state"]});
+}"""
+# Whether the page stays idle for a moment. That is longer if the last action may yet start a run.
+_STAYS_IDLE = f"""async () => {{
+    await new Promise(done => setTimeout(done, window.answered ? 100 : 300));
+    return Boolean(({_IDLE})());
+}}"""
 _PYTHON_OBJECT = re.compile(r"(ModelLabel|Quantity|Sign|Column\w*)\(\w+=|np\.\w+(\d|_)\(| object at 0x")
 _TRACES = """chart => chart._fullData.map(trace => ({
     name: trace.name, meta: trace.meta, x: Array.from(trace.x ?? []), y: Array.from(trace.y ?? [])}))"""
@@ -114,7 +130,8 @@ class Dashboard:
         self.url = url
         self.outside_requests = []
         self.context = browser.new_context(viewport={"width": width, "height": height}, color_scheme=theme)
-        self.context.route(lambda address: not address.startswith(url), self._block)
+        self.context.route(re.compile(f"^(?!{re.escape(url)})"), self._block)
+        self.context.add_init_script(_WATCH)
         self.page = self.context.new_page()
         self.context.set_default_timeout(30_000)
 
@@ -139,9 +156,8 @@ class Dashboard:
     def settle(self):
         """Wait until the page has finished reacting to the last action."""
         while True:
-            self.page.wait_for_function(_IDLE, timeout=PATIENCE)
-            self.page.wait_for_timeout(300)
-            if self.page.evaluate(f"() => Boolean(({_IDLE})())"):
+            self.page.wait_for_function(_IDLE, timeout=PATIENCE, polling=40)
+            if self.page.evaluate(_STAYS_IDLE):
                 expect(self.page.get_by_test_id("stException")).to_have_count(0)
                 assert not _PYTHON_OBJECT.findall(self.page.locator("body").inner_text())
                 return self
@@ -179,10 +195,13 @@ class Dashboard:
         self.sign_button(feature, sign).click()
         return self.settle()
 
-    def upload(self, path):
-        """Give a file to the first uploader on the page."""
-        self.page.locator("input[type=file]").first.set_input_files(path)
-        self.page.wait_for_timeout(700)
+    def upload(self, path, label=""):
+        """Give a file to the first uploader on the page that has this label."""
+        box = self.page.get_by_test_id("stFileUploader").filter(has_text=label).first
+        with self.page.expect_response(lambda response: response.request.method == "PUT"):
+            box.locator("input[type=file]").set_input_files(path)
+        with suppress(Timeout):  # A file that is sent during a run shows no new start.
+            self.page.wait_for_function("() => window.answered", timeout=700, polling=40)
         return self.settle()
 
     def traces(self, key):

@@ -74,11 +74,9 @@ class Survey:
 def test_the_dashboards_charts_are_legible(app, tmp_path):
     experiment, _, data = long_names()
     app.open("share")
-    for name, content in (("saved.json", experiment_to_text(experiment).encode()), ("sales.csv", data)):
-        (tmp_path / name).write_bytes(content)
-        app.page.locator("input[type=file]").last.set_input_files(tmp_path / name)
-        app.page.wait_for_timeout(700)
-        app.settle()
+    (tmp_path / "saved.json").write_text(experiment_to_text(experiment), "utf-8")
+    (tmp_path / "sales.csv").write_bytes(data)
+    app.upload(tmp_path / "saved.json").upload(tmp_path / "sales.csv", "Give that file too")
     survey = Survey(app.page, app.settle)
     for page, clicks in {
         "Explore": ("Overlaid", "Two features", "Importance", "Model quality", "Side by side"),

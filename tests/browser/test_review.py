@@ -19,21 +19,15 @@ def files(tmp_path_factory):
     return folder
 
 
-def give(app, label, path):
-    app.page.get_by_test_id("stFileUploader").filter(has_text=label).locator("input").set_input_files(path)
-    app.page.wait_for_timeout(700)
-    return app.settle()
-
-
 def test_from_a_model_file_and_a_table_to_a_report(app, new_viewer, files):
     app.open("data").upload(files / "homes.csv")
-    give(app, "Upload a model", files / "model.pkl")
+    app.upload(files / "model.pkl", "Upload a model")
     assert "never opens one" in app.text()
-    give(app, "Upload a model", files / "in <b>use.json")
+    app.upload(files / "in <b>use.json", "Upload a model")
     app.click("It predicts the logarithm of price")
     assert "may have been trained on the held-out rows" in app.text()
     app.choose("Hold out", "A second file")
-    give(app, "with the test rows", files / "later.csv")
+    app.upload(files / "later.csv", "with the test rows")
     assert "scored on the other 200" in app.text()
     assert "may have been trained" not in app.text()
 
@@ -66,14 +60,14 @@ def test_the_table_is_read_again_for_levels_that_looked_like_numbers(app, tmp_pa
     table.to_csv(tmp_path / "zones.csv", index=False)
     xgboost_of(table).save_model(tmp_path / "zones.json")
     app.open("data").upload(tmp_path / "zones.csv")
-    give(app, "Upload a model", tmp_path / "zones.json")
+    app.upload(tmp_path / "zones.json", "Upload a model")
     assert "may have been trained on the held-out rows" in app.text()
     assert "has not seen" not in app.text()
 
 
 def test_unnamed_columns_are_asked_for_and_recorded_signs_are_the_first_rules(app, files):
     app.open("data").upload(files / "homes.csv")
-    give(app, "Upload a model", files / "unnamed.txt")
+    app.upload(files / "unnamed.txt", "Upload a model")
     assert "columns have no names" in app.text()
     app.click("Use these columns")
     expect(app.sign_button("floor area", 1)).to_be_checked()

@@ -9,8 +9,8 @@ from pages.server import startup
 startup._import_engine()
 script = ast.parse(pathlib.Path("pages/explore.py").read_text())
 exec("; ".join(ast.unparse(node) for node in script.body if isinstance(node, ast.Import | ast.ImportFrom)))
-from pages.server import warm_up
-warm_up.compute_first_screen()
+from pages.server import shared
+shared.compute_first_screen()
 print([name for name in ("sklearn.metrics", "chardet", "jinja2") if name in sys.modules])
 """
 
