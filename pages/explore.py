@@ -8,10 +8,10 @@ import streamlit as st
 
 from pages.audit_parts.common import link_warnings, open_advice
 from pages.controls.decision import decision_controls
+from pages.controls.downloads import download
 from pages.controls.scores import history, scores
 from pages.controls.text import model_name, text, tinted
 from pages.controls.widgets import action, chart, dropdown, either, feature_picker, paged, tabs
-from pages.share_parts.common import download
 from pages.shell import state
 from pages.shell.viewer import viewer
 from pages.shell.work import NotReady, cached, if_ready, labelled
@@ -38,6 +38,17 @@ from upslope.explain.pair.comparison import (
 from upslope.explain.pair.scorecard import bands_table, how_to_read, is_scorecard, summary_table, whole_table
 from upslope.export.spreadsheet import to_csv
 
+_HEAD_START = 0.12  # Seconds: about what a browser needs to draw the chart.
+# Room for the usual labels. Whenever Plotly has to widen a margin, it draws every line again.
+_MARGINS = {"l": 84, "r": 8, "t": 42, "b": 62}
+_CARDS_A_PAGE = 20
+_CELLS_ACROSS, _CELLS_UP = 60, 24
+# The number makes each script differ from the last, or the browser would not run it.
+_SCROLL_UP = """<script data-click="{}">
+document.querySelector(".st-key-headline")?.scrollIntoView({{behavior: "smooth", block: "end"}})
+</script>"""
+_LINES_SHOWN, _HEIGHT = 12, 440
+
 
 def page() -> None:
     feature = state.feature()
@@ -47,27 +58,27 @@ def page() -> None:
     with st.container(key="headline", gap=None):
         st.title(text(rule(pair, feature)), anchor=False)
         st.markdown(text(finding(pair, feature, *curves)))
-        caution(feature)
+        _caution(feature)
 
     with st.container(key="stage", horizontal=True, gap="medium"):
         with st.container(key="plot", gap="xsmall"):
-            main_chart(pair, feature, curves, chart_controls(pair))
+            _main_chart(pair, feature, curves, _chart_controls(pair))
             link_warnings(pair, open_links(pair, labelled("Looking for linked columns"), feature))
         with st.container(key="aside", width=290, gap="xsmall"):
             history(scores(pair)[0])
 
-    views_by_name = {
-        "features": ("All features", multiples),
-        "two": ("Two features", two_features),
-        "importance": ("Importance", importance),
-        "quality": ("Model quality", quality),
+    views = {
+        "features": ("All features", _multiples),
+        "two": ("Two features", _two_features),
+        "importance": ("Importance", _importance),
+        "quality": ("Model quality", _quality),
     }
     if is_scorecard(pair.experiment):
-        views_by_name["scorecard"] = "Scorecard", scorecard
-    tabs(views_by_name, pair)
+        views["scorecard"] = "Scorecard", _scorecard
+    tabs(views, pair)
 
 
-def caution(feature: str) -> None:
+def _caution(feature: str) -> None:
     """Warn of a sign that the data oppose. The first check runs after all else is drawn."""
     experiment, train, place = state.experiment(), state.parts().train, st.empty()
 
@@ -88,18 +99,13 @@ def caution(feature: str) -> None:
             )
 
 
-_HEAD_START = 0.12  # Seconds: about what a browser needs to draw the chart.
-# Room for the usual labels. Whenever Plotly has to widen a margin, it draws every line again.
-_MARGINS = {"l": 84, "r": 8, "t": 42, "b": 62}
-
-
 class Choices(NamedTuple):
     look: Look
     ale: bool
     colour_by: str | None
 
 
-def chart_controls(pair: Pair) -> Choices:
+def _chart_controls(pair: Pair) -> Choices:
     labels = {name: quantity.label for name, quantity in pair.dataset.quantities.items()}
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="chart-controls"):
         feature_picker("Feature", pair.dataset.quantities, key="feature", label_visibility="collapsed")
@@ -130,7 +136,7 @@ def chart_controls(pair: Pair) -> Choices:
     return Choices(Look(side_by_side, centred, individual, not outliers), ale, colour_by)
 
 
-def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices: Choices) -> None:
+def _main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices: Choices) -> None:
     look, quantities, sign = choices.look, pair.dataset.quantities, pair.sign(feature)
     figure = curves_figure(
         *curves,
@@ -159,15 +165,7 @@ def main_chart(pair: Pair, feature: str, curves: tuple[Curves, Curves], choices:
         sleep(_HEAD_START)
 
 
-_CARDS_A_PAGE = 20
-_CELLS_ACROSS, _CELLS_UP = 60, 24
-# The number makes each script differ from the last, or the browser would not run it.
-_SCROLL_UP = """<script data-click="{}">
-document.querySelector(".st-key-headline")?.scrollIntoView({{behavior: "smooth", block: "end"}})
-</script>"""
-
-
-def multiples(pair: Pair) -> None:
+def _multiples(pair: Pair) -> None:
     models = " and ".join(tinted(model, text(model.word)) for model in pair.labels)
     st.caption(
         f"The average effect of each feature (its PDP), {models}, "
@@ -194,7 +192,7 @@ def multiples(pair: Pair) -> None:
         st.html(_SCROLL_UP.format(clicks), unsafe_allow_javascript=True)
 
 
-def two_features(pair: Pair) -> None:
+def _two_features(pair: Pair) -> None:
     quantities, first = pair.dataset.quantities, state.feature()
     others = [name for name in quantities if name != first]
     if not others:
@@ -227,14 +225,14 @@ def two_features(pair: Pair) -> None:
     )
 
 
-def importance(pair: Pair) -> None:
+def _importance(pair: Pair) -> None:
     found = diagnostics.importances(pair, labelled("Shuffling each feature"))
     figure = importance_figure(found, pair.dataset.quantities, pair.dataset.target)
     chart(figure, key="importance", alt="How much each model relies on each feature.")
     st.caption(diagnostics.importance_note(pair, MOST_FEATURES))
 
 
-def quality(pair: Pair) -> None:
+def _quality(pair: Pair) -> None:
     if pair.dataset.classes is None:
         with st.container(width=640):
             _calibration(pair)
@@ -274,10 +272,7 @@ def _open_card(key: str, names: tuple[str, ...]) -> None:
         st.session_state["card-clicks"] = st.session_state.get("card-clicks", 0) + 1
 
 
-_LINES_SHOWN, _HEIGHT = 12, 440
-
-
-def scorecard(pair: Pair) -> None:
+def _scorecard(pair: Pair) -> None:
     card, quantities = cached(card_of, pair.constrained, label="Listing the bands"), pair.dataset.quantities
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(text(how_to_read(pair, card)), width="stretch")

@@ -20,6 +20,8 @@ from upslope.explain.words.phrases import counted
 from upslope.lessons import constraints, houses, noise
 from upslope.lessons.scene import Aside, Fact, Lesson, Scene, enlarged
 
+_call = labelled("Preparing the lesson")
+
 
 def page() -> None:
     st.html(Path(__file__).parent / "shell" / "learn.css")
@@ -50,19 +52,16 @@ def page() -> None:
     teach()
 
 
-_call = labelled("Preparing the lesson")
-
-
 def _averaging() -> None:
     count = _switch(
         "Houses", "lesson-houses", {str(count): counted(count, "house") for count in houses.COUNTS}
     )
-    show_scene(houses.AVERAGING, houses.averaging_scene(int(count), _call))
+    _show_scene(houses.AVERAGING, houses.averaging_scene(int(count), _call))
 
 
 def _lot_size() -> None:
     sign = _switch("Sign", "lesson-sign", {"free": "Without a sign", "up": "With the sign ↑ on lot size"})
-    show_scene(houses.LOT_SIZE, houses.lot_size_scene(sign == "up", _call))
+    _show_scene(houses.LOT_SIZE, houses.lot_size_scene(sign == "up", _call))
 
 
 def _noise() -> None:
@@ -70,7 +69,7 @@ def _noise() -> None:
     with controls:
         data = _switch("Data", "lesson-data", {"california": "California", "simulation": "Simulation"})
     if data == "california" and (scene := _california()):
-        show_scene(noise.NOISE_OR_SIGNAL, scene)
+        _show_scene(noise.NOISE_OR_SIGNAL, scene)
         return
     with controls:
         first = noise.FIRST_WORLD
@@ -81,8 +80,8 @@ def _noise() -> None:
             == "turns",
         )
     scene = noise.simulation_scene(world, _call)
-    show_scene(noise.NOISE_OR_SIGNAL, scene)
-    show_aside(noise.by_size(world, scene.experiment, labelled("Drawing more samples")))
+    _show_scene(noise.NOISE_OR_SIGNAL, scene)
+    _show_aside(noise.by_size(world, scene.experiment, labelled("Drawing more samples")))
     st.download_button(
         "Download this sample",
         world.file,
@@ -114,20 +113,20 @@ def _california() -> Scene | None:
 
 
 def _bedrooms() -> None:
-    show_scene(
+    _show_scene(
         houses.WRONG_SIGN, houses.bedrooms_scene(_switch("Features", "lesson-seen", houses.SEEN), _call)
     )
 
 
 def _rules() -> None:
-    show_scene(
+    _show_scene(
         constraints.MONOTONE_TREE,
         constraints.tree_scene(_switch("Rule", "lesson-rule", constraints.RULES), _call),
     )
 
 
 def _order() -> None:
-    show_scene(
+    _show_scene(
         constraints.SIGNS_AGAINST_ORDER,
         constraints.svm_scene(_switch("Constraint", "lesson-constraint", constraints.CONSTRAINTS), _call),
     )
@@ -148,7 +147,7 @@ LESSONS: dict[int, tuple[Lesson, Callable[[], None]]] = {
 }
 
 
-def show_scene(lesson: Lesson, scene: Scene) -> None:
+def _show_scene(lesson: Lesson, scene: Scene) -> None:
     with st.container(key="scene", horizontal=True, gap="medium"):
         with st.container(gap="xsmall"):
             scene.figure.layout.height = None  # learn.css fits it to the window.
@@ -169,10 +168,10 @@ def show_scene(lesson: Lesson, scene: Scene) -> None:
     with st.container(key="takeaway"):
         st.markdown(f"**Takeaway.** {text(lesson.takeaway)}")
     if scene.aside:
-        show_aside(scene.aside)
+        _show_aside(scene.aside)
 
 
-def show_aside(aside: Aside) -> None:
+def _show_aside(aside: Aside) -> None:
     with st.container(key="scene-aside", gap="xsmall"):
         st.markdown(text(aside.sentence))
         chart(enlarged(aside.figure), key="scene-aside-chart", alt=aside.sentence)

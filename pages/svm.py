@@ -21,6 +21,8 @@ from upslope.explain.pair import svm
 from upslope.explain.pair.comparison import held_out_responses
 from upslope.explain.pair.svm import OrderKind, cautions, order_kind, order_of_kind, rankable
 
+_KINDS = {"none": "None", "increasing": "Increasing", "decreasing": "Decreasing", "custom": "Custom"}
+
 
 def page() -> None:
     with st.container(key="headline", gap=None):
@@ -31,33 +33,30 @@ def page() -> None:
         )
 
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        order_controls()
+        _order_controls()
         svm_settings()
 
     pair = state.pair(state.svm_experiment())
 
     with st.container(key="stage", horizontal=True, gap="medium"):
         with st.container(key="plot", gap="xsmall"):
-            weights(pair)
+            _weights(pair)
         with st.container(key="aside", width=290, gap="xsmall"):
             keep_svm_trial(pair, scores(pair)[0])
-            question(pair)
+            _question(pair)
             for caution in cautions(pair, held_out_responses(pair, cached)):
                 st.warning(text(caution), icon=":material/info:")
-            explore_button()
+            _explore_button()
 
-    views_by_name = {
-        "scores": ("Scores by class", scores_by_class),
-        "paths": ("Weights over C", paths),
-        "solver": ("Solver", solver),
+    views = {
+        "scores": ("Scores by class", _scores_by_class),
+        "paths": ("Weights over C", _paths),
+        "solver": ("Solver", _solver),
     }
-    tabs(views_by_name, pair)
+    tabs(views, pair)
 
 
-_KINDS = {"none": "None", "increasing": "Increasing", "decreasing": "Decreasing", "custom": "Custom"}
-
-
-def order_controls() -> None:
+def _order_controls() -> None:
     experiment = state.svm_experiment()
     too_few = len(rankable(experiment)) < 2
     with st.container(horizontal=True, vertical_alignment="bottom", width="content", gap="xsmall"):
@@ -118,7 +117,7 @@ def _rank(largest_first: Sequence[str]) -> None:
     state.edit(svm=state.experiment().svm.edit(order=largest_first[::-1]))
 
 
-def weights(pair: Pair) -> None:
+def _weights(pair: Pair) -> None:
     verdict = svm.verdict(pair)
     st.markdown(f"**{text(verdict)}**")
     found = svm.both_weights(pair)
@@ -136,13 +135,13 @@ def weights(pair: Pair) -> None:
     )
 
 
-def question(pair: Pair) -> None:
+def _question(pair: Pair) -> None:
     assert pair.dataset.classes is not None
     target = pair.dataset.quantity(pair.experiment.roles.target).label
     st.caption(f"A score above 0 predicts **{text(f'{target}: {pair.dataset.classes[1]}')}**.")
 
 
-def explore_button() -> None:
+def _explore_button() -> None:
     def explore() -> None:
         state.edit(model="svm")
         state.go_to("explore")
@@ -151,7 +150,7 @@ def explore_button() -> None:
     action("Use the SVM on Explore", explore, key="svm-explore", icon=":material/show_chart:", help=about)
 
 
-def scores_by_class(pair: Pair) -> None:
+def _scores_by_class(pair: Pair) -> None:
     test = pair.test
     assert test.classes is not None
     about = (
@@ -162,7 +161,7 @@ def scores_by_class(pair: Pair) -> None:
     chart(figure, key="svm-scores", alt=f"Histograms of both models' scores by class. {about}")
 
 
-def paths(pair: Pair) -> None:
+def _paths(pair: Pair) -> None:
     found = svm.both_weights(pair)
     about = "A small C shrinks the standardised weights towards 0. The dashed line is your C. "
     shown = prominent(found, MOST_PATHS)[CONSTRAINED]
@@ -171,7 +170,7 @@ def paths(pair: Pair) -> None:
     chart(figure, key="svm-paths", alt=f"Each weight of both models against C. {about}")
 
 
-def solver(pair: Pair) -> None:
+def _solver(pair: Pair) -> None:
     accuracies = svm.accuracies_on_all_rows(pair, labelled("Training on all rows"))
     st.caption(
         "The objective is what training makes as small as it can, so constraints can only raise it. The "

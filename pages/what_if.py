@@ -28,6 +28,7 @@ from upslope.explain.pair.what_if import influential, shares
 
 _MOST_CHANGES = 6
 _Predictions = dict[ModelLabel, float]
+_MOST_BOXES, _BOXES_WHEN_WIDE, _BOXES_IN_VIEW = 24, 10, 14
 
 
 def page() -> None:
@@ -46,9 +47,9 @@ def page() -> None:
 
     values, results = st.container(key="case").columns([2, 3], gap="medium")
     with values:
-        editor(case, value_inputs)
+        _editor(case, value_inputs)
     with results:
-        audits_move(case, value_inputs)
+        _audits_move(case, value_inputs)
         _predictions(case, before, now)
         interval_place = st.empty()
         _curves(case, value_inputs)
@@ -210,10 +211,7 @@ def _changes(case: Case, model: ModelLabel, changes: list[Change], start: _Predi
         st.markdown("No signed feature can do that alone.")
 
 
-_MOST_BOXES, _BOXES_WHEN_WIDE, _BOXES_IN_VIEW = 24, 10, 14
-
-
-def editor(case: Case, value_inputs: ValueInputs) -> None:
+def _editor(case: Case, value_inputs: ValueInputs) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("Edit its values", anchor=False)
         action("Undo edits", open_row.undo_edits, key="undo-edits", type="tertiary", disabled=not case.edits)
@@ -228,7 +226,7 @@ def editor(case: Case, value_inputs: ValueInputs) -> None:
                     _mark(case, value_inputs[name])
 
 
-def audits_move(case: Case, value_inputs: ValueInputs) -> None:
+def _audits_move(case: Case, value_inputs: ValueInputs) -> None:
     """A switch between the two values of the counterexample that the viewer came from."""
     if (sent := open_row.move()) is None or sent[0] not in value_inputs:
         return

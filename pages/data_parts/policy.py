@@ -5,9 +5,9 @@ from functools import partial
 
 import streamlit as st
 
+from pages.controls.downloads import download_after_run
 from pages.controls.text import show_error, text
 from pages.controls.widgets import bound, paged
-from pages.share_parts.common import download_after_run
 from pages.shell import state
 from pages.shell.uploads import table_box
 from upslope.data.columns.labels import LONGEST_LABEL, LONGEST_UNIT, ColumnLabel
@@ -20,6 +20,11 @@ from upslope.experiment.policy.writing import policy_table
 from upslope.export.spreadsheet import to_csv
 
 _A_PAGE = 25
+_EXAMPLE = """column, rule, turn, codes, reason
+income, down, , , More income must never raise the risk
+age, valley, 45
+*, , , no record = -9 | never late = -7"""
+_MOST_LISTED = 50
 
 
 def label_list() -> None:
@@ -68,13 +73,6 @@ def _line(place: int, column: ColumnRole) -> None:
 def _change(name: str, part: str, words: str) -> None:
     labels = state.experiment().labels
     state.edit(labels={**labels, name: replace(labels.get(name, ColumnLabel()), **{part: words})})
-
-
-_EXAMPLE = """column, rule, turn, codes, reason
-income, down, , , More income must never raise the risk
-age, valley, 45
-*, , , no record = -9 | never late = -7"""
-_MOST_LISTED = 50
 
 
 def policy_view() -> None:

@@ -173,7 +173,8 @@ def _sign(name: str, description: str, sign: Sign | None) -> None:
     """One feature's line. `sign` is None for a feature that cannot take one."""
     quantity = state.experiment().quantity(state.table(), name)
     shown = sign or FREE
-    shapes, key = ["down", "free", "up"], f"sign-{state.experiment().roles.features.index(name)}"
+    shapes: list[Shape] = ["down", "free", "up"]
+    key = f"sign-{state.experiment().roles.features.index(name)}"
     if shown.turns:
         description, shapes, key = shape_text(quantity, shown), [*shapes, shown.shape], f"{key}-{shown.shape}"
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):

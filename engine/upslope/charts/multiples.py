@@ -31,6 +31,7 @@ LEAST_RANGE = 0.12
 # Viridis without its darkest end, which would vanish on a dark page.
 SCALE = [[0, "#482878"], [0.25, "#355f8d"], [0.5, "#21918c"], [0.75, "#5ec962"], [1, "#fde725"]]
 _DOT = {"color": "rgba(255,255,255,0.75)", "size": 3.5, "line": {"color": "#0006", "width": 0.5}}
+_INERT: dict[str, Any] = {"type": "scatter", "hoverinfo": "skip", "unselected": {"marker": {"opacity": 1}}}
 
 
 class _Card(NamedTuple):
@@ -204,9 +205,6 @@ def _rounded(value: float, ends: Floats, target: Quantity) -> str:
     """To three digits, or as many more as it takes to tell the two ends apart."""
     digits = next((n for n in range(3, 12) if f"{ends[0]:.{n}g}" != f"{ends[1]:.{n}g}"), 3)
     return target.format(float(f"{value:.{digits}g}"), digits + (target.kind == "share"))
-
-
-_INERT: dict[str, Any] = {"type": "scatter", "hoverinfo": "skip", "unselected": {"marker": {"opacity": 1}}}
 
 
 def heat_figures(

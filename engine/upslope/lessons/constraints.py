@@ -1,4 +1,4 @@
-"""Signs against an order, on the SVM's simulated example."""
+"""Two lessons on how constraints work: making a tree monotone, and an SVM's signs against an order."""
 
 from dataclasses import replace
 from typing import NamedTuple

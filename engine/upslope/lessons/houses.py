@@ -1,4 +1,4 @@
-"""When a sign is wrong: bedrooms, with and without the living area held fixed."""
+"""Three lessons on King County's houses: reading the curves, a sign on the lot, and a sign that is wrong."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Noise or signal where the truth is known: simulated harvests, at any sample size and noise."""
+"""Noise or signal: California's house values from income alone, and simulated harvests with a known truth."""
 
 from itertools import product
 from typing import NamedTuple
@@ -44,6 +44,12 @@ NOISE_OR_SIGNAL = Lesson(
     "the truth turns down, no amount of data will get a constrained model there.",
 )
 _INCOME = "MedInc"
+FEATURE, TARGET = "fertiliser", "harvest"
+SIZES = (50, 100, 300, 1000, 3000)
+NOISES = (2, 5, 10, 20)
+GRID = np.linspace(0, 100, 201)
+BOOSTING = BoostingSettings(n_estimators=60, max_leaf_nodes=8, min_samples_leaf=3, cross_validate=True)
+DRAWS = 8
 
 
 def income_scene(call: Call = directly) -> Scene:
@@ -76,13 +82,6 @@ def _dips(moves: Ints) -> int:
     """Count a curve's dips. Several falls with no rise between them are one dip."""
     falling = moves[moves != 0] < 0
     return int(np.count_nonzero(np.diff(falling.astype(int), prepend=0) > 0))
-
-
-FEATURE, TARGET = "fertiliser", "harvest"
-SIZES = (50, 100, 300, 1000, 3000)
-NOISES = (2, 5, 10, 20)
-GRID = np.linspace(0, 100, 201)
-BOOSTING = BoostingSettings(n_estimators=60, max_leaf_nodes=8, min_samples_leaf=3, cross_validate=True)
 
 
 class World(NamedTuple):
@@ -129,9 +128,6 @@ def open_world(world: World) -> tuple[Experiment, Table]:
 def world_named(file_name: str) -> World | None:
     worlds = (World(*settings) for settings in product(SIZES, NOISES, (False, True)))
     return next((world for world in worlds if world.file_name == file_name), None)
-
-
-DRAWS = 8
 
 
 def simulation_scene(world: World, call: Call = directly) -> Scene:

@@ -1,4 +1,4 @@
-"""The parts of a lesson. All text is plain."""
+"""The parts of a lesson, whose text is all plain, and the charts that lessons draw for a projector."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from upslope.explain.pricing import held_out_difference
 from upslope.explain.words.phrases import change_text, interval_text
 
 USUAL = (0.05, 0.95)  # The quantiles of a feature that sentences compare.
+TYPE_SIZE, THINNEST_LINE = 17, 1.5
 
 
 class Lesson(NamedTuple):
@@ -88,9 +89,6 @@ def cost_sentence(cost: Difference) -> str:
         return "The sign changes no held-out prediction, so it costs nothing."
     verdict = "a measurable cost" if cost.is_cost else "a measurable gain" if cost.is_gain else ""
     return f"The sign has {verdict or 'no measurable cost'} ({interval_text(cost)})."
-
-
-TYPE_SIZE, THINNEST_LINE = 17, 1.5
 
 
 def enlarged(figure: go.Figure) -> go.Figure:

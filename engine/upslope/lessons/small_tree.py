@@ -1,4 +1,4 @@
-"""One small tree, grown as a forest's are under each rule, and read back for drawing."""
+"""One small tree, grown as a forest's are under each rule, and drawn beside its predictions."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -20,6 +20,10 @@ LEVELS = (("Small", "Large"), ("In town", "By the lake"))
 # Made-up sales, by place and then size. The lake has so few that its large houses happen to be the cheaper.
 PRICES = np.array([[300_000.0, 500_000.0], [800_000.0, 760_000.0]])
 COUNTS = np.array([[240, 240], [10, 10]])
+_TREE_WIDTH = 0.66  # Of the figure.
+_HALF_HEIGHT = 0.3  # Of a box, where levels are 1 apart.
+# Plotly draws shapes only on axes that some trace uses.
+_NOTHING = {"type": "scatter", "x": [], "y": [], "hoverinfo": "skip"}
 
 
 class Node(NamedTuple):
@@ -68,10 +72,6 @@ def grow(rule: str) -> SmallTree:
 
     sums = model.ensemble_.raw(model.encode(cells))  # The tree's own, before a forest limits them.
     return SmallTree(read(0, "All sales", np.ones(len(y), bool)), sums.reshape(PRICES.shape))
-
-
-_TREE_WIDTH = 0.66  # Of the figure.
-_HALF_HEIGHT = 0.3  # Of a box, where levels are 1 apart.
 
 
 class _Placed(NamedTuple):
@@ -192,7 +192,3 @@ def _predictions(tree: SmallTree) -> Iterator[Trace]:
             "text": ["", f" {place}"],
             "textposition": "middle right",
         }
-
-
-# Plotly draws shapes only on axes that some trace uses.
-_NOTHING = {"type": "scatter", "x": [], "y": [], "hoverinfo": "skip"}

@@ -5,9 +5,9 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 import streamlit as st
 
+from pages.controls.downloads import copy_button, download_after_run
 from pages.controls.text import show_error, text
 from pages.controls.widgets import bound
-from pages.share_parts.common import copy_button, download_after_run
 from pages.shell import entry, state
 from pages.shell.uploads import read_privately, table_box
 from pages.shell.work import cached

@@ -1,4 +1,4 @@
-"""What the Share page's views have in common."""
+"""Buttons that download or copy, and the consent to include individual rows."""
 
 import base64
 import json
