@@ -30,13 +30,20 @@ def identify(value: Any) -> Any:
     return kind, value
 
 
+class _Remembering:
+    def __init__(self) -> None:
+        self._results: dict[Any, Any] = {}
+
+    def __call__(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if (key := (function, identify(arguments))) not in self._results:
+            self._results[key] = function(*arguments)
+        return self._results[key]
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """A pickled one starts empty, since its keys are the identities of objects in this process."""
+        return _Remembering, ()
+
+
 def remembering() -> Callable[..., Any]:
     """A `call(function, *arguments)` that keeps every result for as long as it is itself kept."""
-    results = {}
-
-    def call(function: Callable[..., Any], *arguments: Any) -> Any:
-        if (key := (function, identify(arguments))) not in results:
-            results[key] = function(*arguments)
-        return results[key]
-
-    return call
+    return _Remembering()

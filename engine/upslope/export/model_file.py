@@ -64,17 +64,58 @@ def save_model(
     keep_rows: bool = True,
     reason_wording: Mapping[str, str] | None = None,
 ) -> None:
-    """Write a fitted model. If that fails, `path` holds what it held before.
+    """Write a fitted model as one file, without pickle. If that fails, `path` holds what it held before.
 
-    The file has the model's background, which is made up unless `set_background` or an old file gave it real
-    rows. Without `keep_rows`, those are replaced too. `reason_wording` gives features' reason codes in the
-    user's own words.
+    Parameters
+    ----------
+    model : fitted model
+        One of Upslope's estimators, a review's model, or what `import_model` gives.
+    path : str or path-like
+        By convention it ends in ".upslope-model".
+    keep_rows : bool, default=True
+        The file has the model's background, which is made up unless `set_background` or an old file gave it
+        real rows. With False, those are replaced too.
+    reason_wording : dict, optional
+        By feature, your own words for its reason code.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor, save_model
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = BoostedRegressor().fit(area, price)
+    >>> save_model(model, "prices.upslope-model")
     """
     save(path, model_bytes(model, keep_rows, reason_wording))
 
 
 def load_model(path: str | PathLike[str]) -> Model:
-    """Raises `InputError`, a `ValueError`, if the file is damaged or from a newer version."""
+    """Open a file that `save_model`, or the Share page, wrote with this or any earlier release.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file. No code in it is ever run.
+
+    Returns
+    -------
+    fitted model
+        A scikit-learn estimator that predicts as the saved one did: of the same class, or else a
+        `FittedModel`.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged or from a newer version. It is a `ValueError`.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor, load_model, save_model
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = BoostedRegressor().fit(area, price)
+    >>> save_model(model, "prices.upslope-model")
+    >>> load_model("prices.upslope-model").predict([[80]]).round().tolist()
+    [160.0]
+    """
     return _read_saved(model_file_bytes(path))
 
 

@@ -21,10 +21,31 @@ _PICKLES = (b"\x80", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")  # plai
 
 
 def import_model(source: str | PathLike[str] | Any) -> FittedModel:
-    """Read an XGBoost or LightGBM file, or convert a fitted XGBoost, LightGBM or scikit-learn tree model.
+    """Read another library's tree model exactly, from a file or as a fitted object.
 
-    The result predicts as its source does, from the same columns, and works wherever an Upslope model does.
-    A fitted search gives its best estimator. Raises `InputError` for a model that no sum of trees equals.
+    Parameters
+    ----------
+    source : path or fitted model
+        An XGBoost or LightGBM file, or a fitted XGBoost, LightGBM or scikit-learn tree model. A fitted search
+        gives its best estimator. A pickle is never opened.
+
+    Returns
+    -------
+    FittedModel
+        It predicts as its source does, from the same columns, and works wherever an Upslope model does.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or if no sum of trees equals the model.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> from upslope import import_model
+    >>> source = DecisionTreeRegressor().fit([[50], [60], [70]], [100, 130, 120])
+    >>> import_model(source).predict([[60]]).tolist()
+    [130.0]
     """
     if isinstance(source, str | PathLike):
         return read_model(model_file_bytes(source, MAX_BYTES + 1), Path(source).name)

@@ -36,10 +36,27 @@ class Card(NamedTuple):
 
 
 def scorecard(model: Model) -> pd.DataFrame:
-    """The exact table of a model fitted with `interaction_cst="no_interactions"`, with a line for each band.
+    """The exact table of a boosted model without interactions, with a line for each band of each feature.
 
-    The first line's points plus those of a row's bands are its raw output: the prediction, or its logarithm
-    or log-odds, as `model.link` says. `above`, `up_to` and `value` are as the table's own column holds them.
+    Parameters
+    ----------
+    model : fitted BoostedRegressor or BoostedClassifier
+        With `interaction_cst="no_interactions"`.
+
+    Returns
+    -------
+    DataFrame
+        The first line's points plus those of a row's bands are its raw output: the prediction, or its
+        logarithm or log-odds, as `model.link` says. `above`, `up_to` and `value` are as the table's own
+        column holds them.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor, scorecard
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = BoostedRegressor(interaction_cst="no_interactions").fit(area, price)
+    >>> scorecard(model)["up_to"].dropna().tolist()
+    [55.0, 65.0, 75.0]
     """
     card = card_of(model)
     quantities = model.form_.inputs.quantities or {
