@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import cache
 
 import lightgbm
 import numpy as np
@@ -17,14 +18,18 @@ from upslope.export.table_model import table_model
 X, y = table()
 
 
+@cache
+def fitted_source():
+    options = {"monotone_constraints": [1, 0, 0, -1], "monotone_constraints_method": "intermediate"}
+    return lightgbm.LGBMRegressor(n_estimators=20, verbose=-1, n_jobs=1, **options).fit(X, y)
+
+
 @pytest.fixture(autouse=True)
 def source(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X.assign(price=y).to_csv("rows.csv", index=False)
-    options = {"monotone_constraints": [1, 0, 0, -1], "monotone_constraints_method": "intermediate"}
-    model = lightgbm.LGBMRegressor(n_estimators=20, verbose=-1, **options).fit(X, y)
-    model.booster_.save_model("model.txt")
-    return model
+    fitted_source().booster_.save_model("model.txt")
+    return fitted_source()
 
 
 @pytest.fixture
@@ -76,7 +81,7 @@ def test_columns_without_names_are_asked_for(run):
         "feature_types": list("qcqq"),
         "enable_categorical": True,
     }
-    model = xgboost.XGBClassifier(n_estimators=9, **options).fit(rows.to_numpy(), y > 1)
+    model = xgboost.XGBClassifier(n_estimators=9, n_jobs=1, **options).fit(rows.to_numpy(), y > 1)
     model.save_model("model.ubj")
     assert "records no signs" in run("model.ubj")[0]
     assert "Add --columns" in run("model.ubj", "rows.csv", "--up", "age")[0]
@@ -121,7 +126,7 @@ def test_bad_input_is_no_verdict(run, words, message):
 
 
 def test_files_are_read_without_their_libraries():
-    xgboost.XGBRegressor(n_estimators=2).fit(as_codes(X), y).save_model("model.json")
+    xgboost.XGBRegressor(n_estimators=2, n_jobs=1).fit(as_codes(X), y).save_model("model.json")
     script = (
         "import sys; sys.modules.update(xgboost=None, lightgbm=None); from upslope.cli import main;"
         "main(['verify', 'model.txt']); main(['verify', 'model.json', '--down', 'floor area'])"

@@ -21,7 +21,7 @@ from upslope.explain.evidence.trends import Trend, find_trends
 from upslope.explain.plottable import Plottable
 from upslope.kernels.parallel import run_tasks
 from upslope.model.codes import Codes
-from upslope.model.estimator import inverse_link
+from upslope.model.output import inverse_link
 from upslope.model.schema import Rows
 from upslope.model.signs import FREE, Sign, SignLike
 from upslope.trees.boosted.losses import LOSSES, LossName

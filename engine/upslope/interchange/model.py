@@ -41,9 +41,6 @@ class Source:
         return build(self.nodes, schema, np.float32 if self.origin.library == "XGBoost" else np.float64)
 
 
-ImportedModel = FittedModel
-
-
 def imported(
     nodes: Nodes,
     schema: Schema,

@@ -8,6 +8,7 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.model.form import Inputs
 from upslope.model.function import Answer, Function, Grid, Inquiry, Trace
+from upslope.model.language import Language, Value
 from upslope.model.schema import Column
 
 
@@ -19,6 +20,10 @@ class Additive(Function):
     @abstractmethod
     def term(self, feature: int, values: Floats) -> Floats:
         """For any encoded values: levels, special codes and missing ones too."""
+
+    @abstractmethod
+    def emit_term(self, do: Language[Value], feature: int, value: Value) -> Value:
+        """`term`, written in SQL or ONNX."""
 
     @abstractmethod
     def grid(self, feature: int, column: Column, values: Floats) -> Floats:
@@ -34,6 +39,9 @@ class Additive(Function):
         for feature in range(matrix.shape[1]):
             total += self.term(feature, matrix[:, feature])
         return total
+
+    def emit(self, do: Language[Value], features: Sequence[Value]) -> Value:
+        return do.total([self.intercept, *(self.emit_term(do, *each) for each in enumerate(features))])
 
     def trace(self, inputs: Inputs, matrix: Floats, features: Sequence[int]) -> Iterator[Trace]:
         raw = self.raw(matrix)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from upslope.arrays import Flags, Floats, Ints
 from upslope.kernels.parallel import spans
 from upslope.model.claim import Claim
+from upslope.model.language import Language, Value
 from upslope.model.output import Link
 from upslope.model.schema import Column, Rows
 from upslope.model.signs import Sign
@@ -110,6 +111,10 @@ class Function(ABC):
     @abstractmethod
     def shapley(self, matrix: Floats, background: Floats) -> Floats:
         """(rows, features): exact interventional Shapley values of the raw output."""
+
+    def emit(self, do: Language[Value], features: Sequence[Value]) -> Value:
+        """`raw`, written in SQL or ONNX. Every exact function has it."""
+        raise NotImplementedError
 
     def importances(self, background: Floats) -> Floats:
         """scikit-learn's `feature_importances_`, which only trees have."""

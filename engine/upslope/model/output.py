@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from upslope.arrays import Floats
+from upslope.model.language import Language, Value
 
 if TYPE_CHECKING:
     from upslope.data.units import Quantity
     from upslope.trees.boosted.losses import Loss
 
 Link = Literal["identity", "log", "logit"]
+
+_LARGEST_POWER = 700.0  # Databases refuse an exponential that a float64 cannot hold.
 
 
 def inverse_link(link: Link, raw: Floats) -> Floats:
@@ -60,6 +63,20 @@ class Output:
     def respond(self, raw: Floats) -> Floats:
         response = inverse_link(self.link, np.clip(raw, *self.raw_range))
         return self.unit.real(response) if self.unit else response
+
+    def emit(self, do: Language[Value], raw: Value) -> Value:
+        """`respond`, written in SQL or ONNX."""
+        low, high = self.raw_range
+        if self.link != "identity":
+            low, high = max(low, -_LARGEST_POWER), min(high, _LARGEST_POWER)
+        result = do.clip(do.kept(raw), low, high) if np.isfinite([low, high]).any() else raw
+        if self.link == "log":
+            result = do("Exp", result)
+        elif self.link == "logit":
+            result = do("Div", 1.0, do("Add", 1.0, do("Exp", do("Sub", 0.0, result))))
+        if self.unit and self.unit.logged:
+            result = do("Exp", result)
+        return do("Mul", result, self.unit.scale) if self.unit and self.unit.scale != 1 else result
 
     def predict(self, response: Floats) -> NDArray[Any]:
         """Numbers as they are, or the classes that chances or scores point to."""

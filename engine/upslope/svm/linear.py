@@ -10,6 +10,7 @@ from upslope.errors import InputError
 from upslope.model.additive import Additive
 from upslope.model.claim import Claim
 from upslope.model.form import Inputs
+from upslope.model.language import Language, Value
 from upslope.model.schema import Column
 
 LINE_POINTS = 100  # A line has no thresholds, so its curves are traced at evenly spaced values.
@@ -48,6 +49,16 @@ class Linear(Additive):
         else:
             terms = self.slopes[feature] * present
         return np.where(absent, self.missing[feature], terms)
+
+    def emit_term(self, do: Language[Value], feature: int, value: Value) -> Value:
+        missing, slope = float(self.missing[feature]), float(self.slopes[feature])
+        if feature in self.level_terms:
+            return do.lookup(value, self.level_terms[feature], missing)
+        term = do("Mul", slope, do.clip(value, *self.limits(feature)))
+        if coded := self.coded.get(feature):
+            for code, own in zip(coded.codes.tolist(), coded.terms.tolist(), strict=True):
+                term = do("Where", do("Equal", value, code), own, term)
+        return do("Where", do("IsNaN", value), missing, term)
 
     def limits(self, feature: int) -> tuple[float, float]:
         """The values between which a feature's term is a straight line."""

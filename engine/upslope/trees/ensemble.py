@@ -12,6 +12,7 @@ from upslope.model.claim import Claim
 from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.form import Inputs
 from upslope.model.function import Answer, Function, Inquiry, Trace
+from upslope.model.language import Language, Value
 from upslope.model.output import Link
 from upslope.model.schema import Rows
 from upslope.trees.binning import Bins, WideBins
@@ -53,6 +54,9 @@ class Ensemble(Function):
 
     def raw_for(self, inputs: Inputs, X: Rows) -> Floats:
         return self.raw(inputs.blocks(X))
+
+    def emit(self, do: Language[Value], features: Sequence[Value]) -> Value:
+        return do.total([self.base, *do.sum_trees(self, features)])
 
     def trace(self, inputs: Inputs, matrix: Floats, features: Sequence[int]) -> Iterator[Trace]:
         from upslope.trees.exact.tracing import traces

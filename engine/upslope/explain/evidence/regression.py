@@ -17,7 +17,7 @@ from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.explain.evidence.sample import Sample
 from upslope.kernels.parallel import spans
-from upslope.model.estimator import inverse_link
+from upslope.model.output import inverse_link
 from upslope.trees.boosted.losses import LOSSES, Loss
 
 MOST_STRETCHES = 8

@@ -1,4 +1,4 @@
-"""The rows and features that advice is drawn from: all of them, or as many as its time allows."""
+"""The rows that advice is drawn from, and the cross-validated boosted fits on them that price each sign."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -186,6 +186,13 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trials:
+    """Boosted fits that are alike in everything but one feature's sign.
+
+    In each fold, one unconstrained fit learns every effect. A feature is averaged out of it, and boosting
+    goes on from there with that feature free, forced up and forced down. Whole refits would differ by chance,
+    and a sign's bounds slow the learning of the other effects, which would count against a right sign.
+    """
+
     binned: Bytes
     folds: list[Fold]
     settings: BoostSettings

@@ -20,7 +20,7 @@ from upslope.explain.curves import Effect
 from upslope.explain.evidence.regression import Ramps, Regression, regress
 from upslope.explain.evidence.sample import Sample, dealt_folds, small_trees
 from upslope.kernels.parallel import run_tasks
-from upslope.model.estimator import inverse_link
+from upslope.model.output import inverse_link
 from upslope.model.signs import Shape, Sign, SignLike
 from upslope.trees.boosted.booster import boost
 from upslope.trees.boosted.folds import Fold
@@ -71,7 +71,7 @@ def find_trends(sample: Sample, clear: float) -> dict[str, Trend]:
 
 
 def _goes_both_ways(curve: Floats) -> bool:
-    """A broken line overshoots beside a sharp step, by much in log-odds but by little in the response."""
+    """Judged on the response, since beside a sharp step a broken line can overshoot far in log-odds."""
     fall, rise = ((np.maximum.accumulate(each) - each).max() for each in (curve, -curve))
     return bool(min(fall, rise) > LEAST_ARM * max(fall, rise))
 
@@ -112,8 +112,8 @@ def _effect(sample: Sample, ramps: Ramps, fit: Regression, feature: int) -> Effe
     return Effect(column, knots, None, np.average(responses, axis=0, weights=sample.weights[rows]), np.nan)
 
 
-LEAN = 1.96  # Standard errors from which the data lean one way,
-TURN = 2.2  # and from which a turn fits better than either direction.
+LEAN = 1.96  # The standard errors from which the data lean one way.
+TURN = 2.2  # The standard errors by which a peak or a valley must beat both directions.
 BLEMISH = 0.08  # A turn that explains less than this share of an effect leaves its direction standing.
 ZIGZAG = 0.25  # If one turn leaves more than this share of it unexplained, there are several.
 
@@ -127,7 +127,11 @@ class Finding(NamedTuple):
 def best_shape(
     rises: Floats, covariance: Floats, freedom: float, clear: float, may_turn: bool = True
 ) -> Finding:
-    """`clear` is the strength from which a finding is more than a lean."""
+    """The shape that the estimated rises support, by order-restricted tests.
+
+    A shape's *misfit* is the squared distance, in standard errors, from the rises to the nearest that it
+    allows. `clear` is the strength from which a finding is more than a lean.
+    """
     count = len(rises)
     whitening = linalg.inv(linalg.cholesky(covariance, lower=True))
     target = whitening @ rises

@@ -105,6 +105,8 @@ def require_exportable(model: Model, suffix: str) -> None:
         )
     check_is_fitted(model)
     form = model.form_
+    if not form.function.is_exact:
+        raise InputError("This model is known only by its predictions. Export it with its own library.")
     if suffix == ".txt":
         lightgbm_file.require_representable(model)
     if suffix == ".sql" and (width := len(form.inputs.schema.columns)) > MOST_SQL_COLUMNS:

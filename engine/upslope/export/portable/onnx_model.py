@@ -12,11 +12,12 @@ from onnx import helper, numpy_helper
 from upslope.arrays import Floats, Ints
 from upslope.data.presets import Formula
 from upslope.export.portable.inputs import Input, inputs_of, result_name
-from upslope.export.portable.language import Language, Moment, Operation
-from upslope.export.portable.prediction import prediction
+from upslope.export.portable.prediction import Format, Moment, prediction
 from upslope.interchange.from_ensemble import Flat, View
 from upslope.interchange.nodes import LEAF, Nodes
 from upslope.model.form import Form
+from upslope.model.language import Operation
+from upslope.model.schema import Schema
 
 ML = "ai.onnx.ml"
 
@@ -191,8 +192,9 @@ _SETS_AT_ONCE = 32  # Bounds the memory that a large batch's tests of levels tak
 _NODES_AT_ONCE = 20_000  # ONNX Runtime takes 30 times as long to load a whole forest as one operator.
 
 
-class _Operators(Language[str]):
-    def __init__(self, graph: _Graph) -> None:
+class _Operators(Format[str]):
+    def __init__(self, schema: Schema, graph: _Graph) -> None:
+        super().__init__(schema)
         self.graph = graph
 
     def __call__(self, operation: Operation, *arguments: str | float) -> str:
@@ -212,7 +214,7 @@ class _Operators(Language[str]):
     def lookup(self, position: str, table: Floats, missing: float) -> str:
         return self.graph.add("Gather", np.append(table, missing), self._index(position, len(table)))
 
-    def sum_trees(self, flat: Flat, features: Sequence[str]) -> list[str]:
+    def sum_flat(self, flat: Flat, features: Sequence[str]) -> list[str]:
         """A test of levels is a looked-up column of 0 and 1.
 
         ONNX has such a test, but ONNX Runtime copies the branch below it for each level, and so for each
@@ -289,4 +291,4 @@ def _groups(nodes: Nodes) -> Iterator[tuple[slice, list[int]]]:
 
 def onnx_bytes(form: Form, features: list[Input | Formula], description: str) -> bytes:
     graph = _Graph(inputs_of(features))
-    return graph.serialised(prediction(_Operators(graph), form, features), description)
+    return graph.serialised(prediction(_Operators(form.inputs.schema, graph), form, features), description)

@@ -1,21 +1,59 @@
-"""A model's way from the table's own cells to its prediction, in any `Language`."""
+"""A model's way from the table's own cells to its prediction, in any `Format`."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from upslope.data.presets import Formula
 from upslope.export.portable.inputs import Input, formula_inputs
-from upslope.export.portable.language import Language, Moment, Value
-from upslope.interchange.from_ensemble import FAR, flatten
+from upslope.interchange.from_ensemble import FAR, Flat, flatten
 from upslope.model.dates import MICROSECONDS_A_DAY
 from upslope.model.form import Form
-from upslope.model.output import Output
-from upslope.svm.linear import Linear
+from upslope.model.language import Language, Value
+from upslope.model.schema import Schema
+from upslope.trees.ensemble import Ensemble
 
-_LARGEST_POWER = 700.0  # Databases refuse an exponential that a float64 cannot hold.
 _DAYS_TO_1970 = 719_469  # from the last day of February in the year 0
 
 
-def prediction(do: Language[Value], form: Form, features: list[Input | Formula]) -> Value:
+class Moment(NamedTuple, Generic[Value]):
+    """All missing for an empty cell. The month is 0 for text that is no date."""
+
+    year: Value
+    month: Value
+    day: Value
+    minutes: Value  # since midnight, less the time zone's offset
+    seconds: Value
+
+
+class Format(Language[Value]):
+    """A language that also reads the cells of a table, and writes trees."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    @abstractmethod
+    def number(self, column: Input) -> Value:
+        """Missing for NaN and the column's absent words."""
+
+    @abstractmethod
+    def level(self, column: Input) -> Value:
+        """The level's position, or missing."""
+
+    @abstractmethod
+    def moment(self, column: Input) -> Moment[Value]: ...
+
+    @abstractmethod
+    def sum_flat(self, flat: Flat, features: Sequence[Value]) -> list[Value]:
+        """Terms that add up to the sum of the trees."""
+
+    def sum_trees(self, ensemble: Ensemble, features: Sequence[Value]) -> list[Value]:
+        return self.sum_flat(flatten(ensemble, self.schema), features)
+
+
+def prediction(do: Format[Value], form: Form, features: list[Input | Formula]) -> Value:
     """Missing for a row that the model itself would refuse."""
     moments: dict[str, Moment[Value]] = {}
 
@@ -36,13 +74,8 @@ def prediction(do: Language[Value], form: Form, features: list[Input | Formula])
             absent.append(do("Less", FAR, do("Abs", value)))
         return do("Where", do.any_of(absent), np.nan, value) if absent else value
 
-    values, structure = [do.kept(encoded(feature)) for feature in features], form.function
-    if isinstance(structure, Linear):
-        terms = [_term(do, structure, feature, value) for feature, value in enumerate(values)]
-        raw = do.total([structure.intercept, *terms])
-    else:
-        raw = do.total([structure.base, *do.sum_trees(flatten(structure, form.inputs.schema), values)])
-    result = _response(do, form.output, raw)
+    values = [do.kept(encoded(feature)) for feature in features]
+    result = form.output.emit(do, form.function.emit(do, values))
 
     # A month outside 1 to 12 marks text that is no date.
     refused = [do("Less", 5.5, do("Abs", do("Sub", each.month, 6.5))) for each in moments.values()]
@@ -79,28 +112,3 @@ def _days(do: Language[Value], moment: Moment[Value]) -> Value:
     minutes = do("Add", do("Mul", days, 1440.0), moment.minutes)
     microseconds = do("Floor", do("Add", do("Mul", moment.seconds, 1e6), 1e-4))
     return do("Div", do("Add", do("Mul", minutes, 6e7), microseconds), MICROSECONDS_A_DAY)
-
-
-def _term(do: Language[Value], linear: Linear, feature: int, value: Value) -> Value:
-    missing, slope = float(linear.missing[feature]), float(linear.slopes[feature])
-    if feature in linear.level_terms:
-        return do.lookup(value, linear.level_terms[feature], missing)
-    coded = linear.coded.get(feature)
-    term = do("Mul", slope, do.clip(value, coded.low, coded.high) if coded else value)
-    for code, own in zip(coded.codes, coded.terms, strict=True) if coded else ():
-        term = do("Where", do("Equal", value, float(code)), float(own), term)
-    return do("Where", do("IsNaN", value), missing, term)
-
-
-def _response(do: Language[Value], output: Output, raw: Value) -> Value:
-    low, high = output.raw_range
-    if output.link != "identity":
-        low, high = max(low, -_LARGEST_POWER), min(high, _LARGEST_POWER)
-    result = do.clip(do.kept(raw), low, high) if np.isfinite([low, high]).any() else raw
-    if output.link == "log":
-        result = do("Exp", result)
-    elif output.link == "logit":
-        result = do("Div", 1.0, do("Add", 1.0, do("Exp", do("Sub", 0.0, result))))
-    if output.unit and output.unit.logged:
-        result = do("Exp", result)
-    return do("Mul", result, output.unit.scale) if output.unit and output.unit.scale != 1 else result

@@ -11,8 +11,7 @@ from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.errors import InputError
 from upslope.export.portable.inputs import Input, inputs_of, result_name
-from upslope.export.portable.language import Language, Moment, Operation
-from upslope.export.portable.prediction import prediction
+from upslope.export.portable.prediction import Format, Moment, prediction
 from upslope.export.portable.sql_cells import (
     DOUBLE,
     double,
@@ -28,6 +27,8 @@ from upslope.export.portable.sql_cells import (
 from upslope.interchange.from_ensemble import Flat, Move, View
 from upslope.interchange.nodes import LEAF
 from upslope.model.form import Form
+from upslope.model.language import Operation
+from upslope.model.schema import Schema
 
 _FORMS: dict[Operation, str] = {
     "Add": "({} + {})",
@@ -55,10 +56,11 @@ class _Expression(NamedTuple):
     depth: int = 0  # How many nested subqueries define the working columns that it reads.
 
 
-class _Query(Language[_Expression]):
+class _Query(Format[_Expression]):
     """The operations are standard SQL, so only the reading of cells is translated to a dialect."""
 
-    def __init__(self, dialect: str | None, taken: Sequence[str]) -> None:
+    def __init__(self, schema: Schema, dialect: str | None, taken: Sequence[str]) -> None:
+        super().__init__(schema)
         self.dialect, self.prefix = dialect, "upslope_"
         while any(name.lower().startswith(self.prefix) for name in taken):
             self.prefix += "_"
@@ -87,7 +89,7 @@ class _Query(Language[_Expression]):
             text=f"CASE {position.text} {whens}ELSE {otherwise} END" if whens else otherwise
         )
 
-    def sum_trees(self, flat: Flat, features: Sequence[_Expression]) -> list[_Expression]:
+    def sum_flat(self, flat: Flat, features: Sequence[_Expression]) -> list[_Expression]:
         cases = tree_cases(flat, [feature.text for feature in features], self.dialect in (None, "redshift"))
         depth = max(feature.depth for feature in features)
         return [_Expression(f"\n    {case}", depth) for case in cases]
@@ -120,7 +122,7 @@ def sql_query(form: Form, features: list[Input | Formula], dialect: str | None) 
                 f"Most databases take {other!r} and {name!r} for one column. Rename one and refit, or export "
                 "the model as ONNX."
             )
-    query = _Query(dialect, list(seen))
+    query = _Query(form.inputs.schema, dialect, list(seen))
     return query.select(prediction(query, form, features), result_name(inputs_of(features)))
 
 

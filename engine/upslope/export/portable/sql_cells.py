@@ -10,7 +10,7 @@ import numpy as np
 from upslope.errors import InputError, suggestion
 from upslope.export.portable import DIALECTS
 from upslope.export.portable.inputs import Input
-from upslope.export.portable.language import Moment
+from upslope.export.portable.prediction import Moment
 from upslope.interchange.from_ensemble import FAR
 
 DOUBLE = "DOUBLE PRECISION"

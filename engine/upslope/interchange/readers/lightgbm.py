@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from upslope.arrays import Flags, Floats, Ints
 from upslope.errors import listed
 from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unsupported, require, within_limit
-from upslope.interchange.model import ImportedModel, Origin, imported
+from upslope.interchange.model import Origin, imported
 from upslope.interchange.nodes import (
     LEAF,
     Gathering,
@@ -32,7 +32,8 @@ from upslope.interchange.nodes import (
     number_codes,
 )
 from upslope.interchange.source_schema import Conventions, SourceSchema
-from upslope.model.estimator import Link
+from upslope.model.fitted import FittedModel
+from upslope.model.output import Link
 from upslope.model.schema import Column, Level
 
 _OBJECTIVES: dict[Link, str] = {
@@ -49,7 +50,7 @@ _FIELD = re.compile(rb"\n(\w++)=?([^\r\n]*+)")
 _MOST_FIELDS = 100
 
 
-def from_lightgbm(source: Any) -> ImportedModel:
+def from_lightgbm(source: Any) -> FittedModel:
     """A booster or its wrapper. Their text ends at the best round, where `predict` stops too."""
     if hasattr(source, "model_to_string"):
         return read_lightgbm(source.model_to_string().encode())
@@ -59,7 +60,7 @@ def from_lightgbm(source: Any) -> ImportedModel:
     return read_lightgbm(source.booster_.model_to_string().encode(), source)
 
 
-def read_lightgbm(content: bytes, wrapper: Any = None) -> ImportedModel:
+def read_lightgbm(content: bytes, wrapper: Any = None) -> FittedModel:
     end = content.find(b"\nend of trees")
     require(end > 0, "it is cut short")
     sections = _sections(content, end)

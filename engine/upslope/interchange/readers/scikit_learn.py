@@ -16,10 +16,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unsupported
-from upslope.interchange.model import ImportedModel, Origin, imported
+from upslope.interchange.model import Origin, imported
 from upslope.interchange.nodes import LEAF, Gathering, Nodes, SourceTree, column_names, float32_bound
 from upslope.interchange.source_schema import SourceSchema
-from upslope.model.estimator import Link
+from upslope.model.fitted import FittedModel
+from upslope.model.output import Link
 from upslope.model.schema import Column
 
 _TREES = (
@@ -38,7 +39,7 @@ _BOOSTING = (ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassi
 _HISTOGRAM = (ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier)
 
 
-def from_scikit_learn(source: Any) -> ImportedModel:
+def from_scikit_learn(source: Any) -> FittedModel:
     kind = type(source)
     if kind not in (*_TREES, *_FORESTS, *_BOOSTING, *_HISTOGRAM):
         raise Unsupported(f"a {kind.__name__} is not a plain tree, forest or boosting model", ON_A_GRID)

@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError
 from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unreadable, Unsupported, require, within_limit
-from upslope.interchange.model import ImportedModel, Origin, imported
+from upslope.interchange.model import Origin, imported
 from upslope.interchange.nodes import (
     LEAF,
     Gathering,
@@ -34,7 +34,8 @@ from upslope.interchange.nodes import (
     number_codes,
 )
 from upslope.interchange.source_schema import Conventions, SourceSchema
-from upslope.model.estimator import Link
+from upslope.model.fitted import FittedModel
+from upslope.model.output import Link
 from upslope.model.schema import Column, Level
 
 _OBJECTIVES: dict[Link, str] = {
@@ -47,7 +48,7 @@ _LINKS = {objective: link for link, names in _OBJECTIVES.items() for objective i
 _SMALL_CODES = 256  # Codes below this are levels whether or not a split names them.
 
 
-def from_xgboost(source: Any) -> ImportedModel:
+def from_xgboost(source: Any) -> FittedModel:
     """A `Booster` predicts with all its trees, and the scikit-learn wrappers stop at the best round."""
     if not hasattr(source, "get_booster"):
         if not hasattr(source, "save_raw"):
@@ -63,7 +64,7 @@ def _document(booster: Any) -> Any:
     return {"Model": read_ubjson(bytes(booster.save_raw("ubj"))), "Config": settings}
 
 
-def read_xgboost(document: Any, stop_early: bool | None = None, wrapper: Any = None) -> ImportedModel:
+def read_xgboost(document: Any, stop_early: bool | None = None, wrapper: Any = None) -> FittedModel:
     """By default, a model stops at its best round if a scikit-learn wrapper saved it."""
     learner = document.get("Model", document).get("learner")
     if learner is None or "gradient_booster" not in learner:

@@ -1,14 +1,12 @@
-"""What SQL and ONNX must each provide, so that the way from a row to its prediction is written once."""
+"""The operations in which a model writes itself out, once for both SQL and ONNX."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from upslope.arrays import Floats
-from upslope.export.portable.inputs import Input
-from upslope.interchange.from_ensemble import Flat
 
-Value = TypeVar("Value")  # a number, or a truth, for each row
+Value = TypeVar("Value")  # a number or a boolean for each row
 
 # As ONNX names and defines them. A missing value is NaN or NULL: it spreads, and passes no comparison.
 Operation = Literal[
@@ -17,44 +15,26 @@ Operation = Literal[
 ]  # fmt: skip
 
 
-class Moment(NamedTuple, Generic[Value]):
-    """All missing for an empty cell. The month is 0 for text that is no date."""
-
-    year: Value
-    month: Value
-    day: Value
-    minutes: Value  # since midnight, less the time zone's offset
-    seconds: Value
-
-
 class Language(ABC, Generic[Value]):
+    """`do("Add", a, b)` writes an operation down, and returns the value that stands for its result."""
+
     @abstractmethod
     def __call__(self, operation: Operation, *arguments: Value | float) -> Value: ...
 
     @abstractmethod
-    def number(self, column: Input) -> Value:
-        """Missing for NaN and the column's absent words."""
+    def lookup(self, position: Value, table: Floats, missing: float) -> Value:
+        """The table's entry at the position, or `missing` if that is missing."""
 
     @abstractmethod
-    def level(self, column: Input) -> Value:
-        """The level's position, or missing."""
-
-    @abstractmethod
-    def moment(self, column: Input) -> Moment[Value]: ...
-
-    @abstractmethod
-    def lookup(self, position: Value, table: Floats, missing: float) -> Value: ...
-
-    @abstractmethod
-    def sum_trees(self, flat: Flat, features: Sequence[Value]) -> list[Value]:
-        """Terms that add up to the sum of the trees."""
+    def sum_trees(self, ensemble: Any, features: Sequence[Value]) -> list[Value]:
+        """Terms that add up to the sum of an `Ensemble`'s trees."""
 
     def kept(self, value: Value) -> Value:
         """The same value, computed only once however often it is used."""
         return value
 
     def total(self, terms: Sequence[Value | float]) -> Value:
-        """Of two terms or more. Halves are added apart, since parsers limit an expression's depth."""
+        """The sum of two or more terms. Halves are added apart, since parsers limit an expression's depth."""
         halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
         return self("Add", *(half[0] if len(half) == 1 else self.total(half) for half in halves))
 
