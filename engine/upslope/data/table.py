@@ -43,9 +43,9 @@ class OwnModel:
     @property
     def imported(self) -> "FittedModel | None":
         """The model, unless it is known only by its predictions."""
-        from upslope.model.fitted import FittedModel
+        from upslope.model.estimator import own_form
 
-        return self.fitted if isinstance(self.fitted, FittedModel) and self.fitted.form.is_import else None
+        return self.fitted if (form := own_form(self.fitted)) and form.is_import else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ def guess_high_is_good(roles: Roles) -> bool:
 def cutoff(pair: Pair) -> float:
     """In real units. Until the user sets it: 50%, an SVM score of 0, or about the median training target."""
     decision = pair.experiment.decision
-    if pair.experiment.model == "svm":
+    if pair.experiment.kind.gives_score:
         return decision.score_cutoff
     if decision.cutoff is not None:
         return decision.cutoff
@@ -55,19 +55,21 @@ def cutoff(pair: Pair) -> float:
 def with_cutoff(experiment: Experiment, response: Quantity, real: float | None) -> Experiment:
     """None is the default."""
     require_possible(response, real)
-    change = {"score_cutoff": real or 0.0} if experiment.model == "svm" else {"cutoff": real}
+    change = {"score_cutoff": real or 0.0} if experiment.kind.gives_score else {"cutoff": real}
     return experiment.edit(decision=experiment.decision.edit(**change))
 
 
 def chosen_tolerance(experiment: Experiment) -> float | None:
-    return experiment.decision.score_tolerance if experiment.model == "svm" else experiment.decision.tolerance
+    return (
+        experiment.decision.score_tolerance if experiment.kind.gives_score else experiment.decision.tolerance
+    )
 
 
 def with_tolerance(experiment: Experiment, real: float | None) -> Experiment:
     """None is the default."""
     if real is not None and real < 0:
         raise InputError("The tolerance is the size of a move, so it cannot be negative. Give zero or more.")
-    name = "score_tolerance" if experiment.model == "svm" else "tolerance"
+    name = "score_tolerance" if experiment.kind.gives_score else "tolerance"
     return experiment.edit(decision=experiment.decision.edit(**{name: real}))
 
 

@@ -21,6 +21,7 @@ class Recipe:
     signs: tuple[tuple[str, Sign], ...] = ()
     order: tuple[str, ...] = ()
     codes: tuple[tuple[str, tuple[float, ...]], ...] = ()
+    is_bagged: bool = False
 
     @classmethod
     def of(cls, experiment: Experiment, constrained: bool = True) -> Self:
@@ -29,12 +30,12 @@ class Recipe:
         kind, task = experiment.kind, "Regressor" if experiment.roles.positive is None else "Classifier"
         parameters = tuple(kind.parameters(experiment, bool(signs)).items())
         order = experiment.active_order if constrained else ()
-        return cls(kind.estimator.format(task=task), parameters, signs, order, codes)
+        return cls(kind.estimator.format(task=task), parameters, signs, order, codes, kind.is_bagged)
 
     def arguments(self, n_rows: int) -> dict[str, Any]:
         """The estimator's keyword arguments, for training on this many rows."""
         arguments = dict(self.parameters)
-        if self.name.startswith("Forest"):
+        if self.is_bagged:
             most_rows = _MOST_FOREST_CELLS * arguments["min_samples_leaf"] // arguments["n_estimators"]
             if n_rows > most_rows:
                 arguments["max_samples"] = most_rows

@@ -20,7 +20,7 @@ from upslope.files import model_file_bytes, save
 from upslope.interchange.limits import TooLarge
 from upslope.model.background import is_made_up, made_up
 from upslope.model.codes import plain_codes
-from upslope.model.estimator import Model
+from upslope.model.estimator import Model, own_form
 from upslope.model.fitted import FittedModel
 from upslope.model.schema import Column, Level, Schema
 from upslope.model.signs import Sign
@@ -151,7 +151,7 @@ def _read_saved(content: bytes) -> Model:
 
 
 def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str] | None = None) -> bytes:
-    handling = Handling.of(model.form_) if isinstance(model, Model) else None
+    handling = Handling.of(form) if (form := own_form(model)) else None
     estimator: Any = cast(FittedModel, model).estimator if handling else model
     fields, arrays = _stored(estimator)
     wording, classes = checked_wording(model, wording), estimator.form_.output.classes
@@ -178,12 +178,12 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
 def _stored(estimator: Any) -> tuple[dict[str, Any], Arrays]:
     """The header's fields, and the arrays, that depend on the kind of model."""
     name = type(estimator).__name__
-    if isinstance(estimator, FittedModel) and estimator.form.is_import:
+    if (form := own_form(estimator)) and form.is_import:
         from upslope.export.stored_imports import stored_import
 
-        source, arrays = stored_import(estimator.form)
+        source, arrays = stored_import(form)
         return {
-            "estimator": _IMPORTED[estimator.form.output.is_chance],
+            "estimator": _IMPORTED[form.output.is_chance],
             "parameters": {},
             "source": source,
         }, arrays

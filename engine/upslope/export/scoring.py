@@ -28,7 +28,7 @@ from upslope.data.values import (
 )
 from upslope.errors import InputError, listed
 from upslope.export.spreadsheet import guarded
-from upslope.interchange.source_schema import SourceSchema
+from upslope.interchange.source_schema import conventions_of
 from upslope.model.background import background_of
 from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
@@ -203,8 +203,10 @@ def _unguarded(schema: Schema, table: pd.DataFrame) -> pd.DataFrame:
 def _typed(schema: Schema, table: pd.DataFrame) -> pd.DataFrame:
     """For an estimator that was fitted in Python, whose levels can be numbers and can differ only in case."""
 
+    conventions = conventions_of(schema)
+
     def typed(index: int, column: Column) -> Any:
-        if isinstance(schema, SourceSchema) and not schema.has_names(index):
+        if conventions and (not column.has_levels or index in conventions.coded):
             return table[column.name].astype("str") if is_text(table[column.name]) else table[column.name]
         if not column.has_levels:
             return ColumnRole(column.name, column.kind).typed(table[column.name])
@@ -216,7 +218,7 @@ def _typed(schema: Schema, table: pd.DataFrame) -> pd.DataFrame:
             codes = matched(as_levels(table[column.name]), list(known), ordered=False).codes
         else:
             codes = known.get_indexer(pd.Index(table[column.name].astype("str")))
-        if "" in known and isinstance(schema, SourceSchema):  # A file has no other way to write it.
+        if "" in known and conventions:  # A file has no other way to write it.
             codes = np.where(table[column.name].isna(), list(known).index(""), codes)
         return pd.Categorical.from_codes(codes, levels)
 

@@ -10,7 +10,7 @@ from upslope.export.container import Arrays, Contents, Damaged, require
 from upslope.interchange.limits import Unreadable, within_limit
 from upslope.interchange.model import Origin, imported, source_of
 from upslope.interchange.nodes import LEAF, Nodes
-from upslope.interchange.source_schema import Conventions, SourceSchema
+from upslope.interchange.source_schema import Conventions, SourceSchema, conventions_of
 from upslope.model.fitted import FittedModel
 from upslope.model.form import Form
 from upslope.model.schema import Schema
@@ -27,7 +27,7 @@ class _Source:
 def stored_import(form: Form) -> tuple[dict[str, Any], Arrays]:
     """An imported model's part of the header, and its arrays."""
     schema, source = form.inputs.schema, source_of(form)
-    conventions = schema.conventions if isinstance(schema, SourceSchema) else None
+    conventions = conventions_of(schema)
     signs = {name: sign.plain for name, sign in form.signs.items()}
     return asdict(_Source(source.origin, conventions, signs, form.notes)), _arrays(source.nodes)
 

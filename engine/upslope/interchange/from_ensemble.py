@@ -12,6 +12,7 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
 from upslope.interchange.nodes import LEAF, Nodes
+from upslope.model.form import Form
 from upslope.model.schema import Column, Schema
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import LEVEL_SET, MISSING_LEFT, Trees
@@ -140,6 +141,11 @@ class _Paths(NamedTuple):
     parent: Ints  # -1 at a root
     on_right: Ints
     depth: Ints
+
+
+def trees_of(form: Form) -> Ensemble | None:
+    """The function, if it is a sum of trees."""
+    return form.function if isinstance(form.function, Ensemble) else None
 
 
 def count_splits(trees: Trees) -> int:

@@ -13,7 +13,7 @@ from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsuppo
 from upslope.interchange.model import with_origin
 from upslope.interchange.readers.lightgbm import from_lightgbm, read_lightgbm
 from upslope.interchange.readers.xgboost import from_xgboost, read_json, read_ubjson, read_xgboost
-from upslope.model.estimator import Model
+from upslope.model.estimator import Model, own_form
 from upslope.model.fitted import FittedModel
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -50,7 +50,7 @@ def import_model(source: str | PathLike[str] | Any) -> FittedModel:
     if isinstance(source, str | PathLike):
         return read_model(model_file_bytes(source, MAX_BYTES + 1), Path(source).name)
     source = inside_search(source)
-    if isinstance(source, FittedModel) and source.form.is_import:
+    if (form := own_form(source)) and form.is_import:
         return source
     library = type(source).__module__.partition(".")[0]
     if library == "xgboost":

@@ -12,7 +12,13 @@ from upslope.errors import InputError, listed, suggestion
 from upslope.interchange.limits import within_limit
 from upslope.interchange.model import source_of, with_nodes
 from upslope.interchange.nodes import LEAF, Nodes
-from upslope.interchange.source_schema import SourceSchema, level_values, positions
+from upslope.interchange.source_schema import (
+    Conventions,
+    SourceSchema,
+    conventions_of,
+    level_values,
+    positions,
+)
 from upslope.model.background import background_of
 from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
@@ -45,7 +51,7 @@ def matched(model: Model, frame: pd.DataFrame, columns: Sequence[str | None] | N
 
     `columns` has the table's name for each of the model's columns. By default they match by name.
     """
-    source, frame = _source_schema(model), frame.set_axis(list(map(str, frame.columns)), axis=1)
+    source, frame = source_schema(model), frame.set_axis(list(map(str, frame.columns)), axis=1)
     names = _chosen(model, list(frame.columns), columns)
     if frame.empty:
         raise InputError("The table has no rows. Give it at least one.")
@@ -70,7 +76,7 @@ def matched(model: Model, frame: pd.DataFrame, columns: Sequence[str | None] | N
 
 def renamed(model: Model, names: Sequence[str]) -> FittedModel:
     """The same model with these names for its columns."""
-    source, names = _source_schema(model), _chosen(model, list(dict.fromkeys(names)), names)
+    source, names = source_schema(model), _chosen(model, list(dict.fromkeys(names)), names)
     columns = tuple(replace(column, name=name) for column, name in zip(source.columns, names, strict=True))
     schema = SourceSchema(columns, True, source.conventions)
     return FittedModel(_moved(model.form_, schema, list(range(len(names))), {}, []))
@@ -78,7 +84,7 @@ def renamed(model: Model, names: Sequence[str]) -> FittedModel:
 
 def on_schema(model: Model, schema: Schema, columns: Sequence[str | None] | None = None) -> FittedModel:
     """The same function of another model's features, which may be more and in any order."""
-    source = _source_schema(model)
+    source = source_schema(model)
     places = [schema.index(name) for name in _chosen(model, schema.names, columns)]
     levels, blanks, notes = {}, {}, []
     for index, place in enumerate(places):
@@ -99,9 +105,9 @@ def on_schema(model: Model, schema: Schema, columns: Sequence[str | None] | None
     return FittedModel(form.with_inputs(background=np.empty((0, len(schema.columns)))))
 
 
-def _source_schema(model: Model) -> SourceSchema:
+def source_schema(model: Model) -> SourceSchema:
     schema = model.schema_
-    return schema if isinstance(schema, SourceSchema) else SourceSchema(schema.columns, schema.named)
+    return SourceSchema(schema.columns, schema.named, conventions_of(schema) or Conventions())
 
 
 def _chosen(model: Model, names: list[str], columns: Sequence[str | None] | None) -> list[str]:

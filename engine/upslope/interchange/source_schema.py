@@ -112,6 +112,11 @@ class SourceSchema(Schema):
         return np.where(np.isnan(codes), np.nan, np.where(found < 0, other, found))
 
 
+def conventions_of(schema: Schema) -> Conventions | None:
+    """None unless the schema takes a table as another library does."""
+    return schema.conventions if isinstance(schema, SourceSchema) else None
+
+
 def level_key(level: Level) -> float | str:
     """What two spellings of one level share, such as 7 and "7.0", or True and "true"."""
     text = str(level).strip()

@@ -170,6 +170,11 @@ class BinaryClassifier(ClassifierMixin, Model):
         return tags
 
 
+def own_form(candidate: object) -> Form | None:
+    """The form of one of Upslope's models, and None for any other object."""
+    return candidate.form_ if isinstance(candidate, Model) else None
+
+
 def _classes(y: NDArray[Any]) -> NDArray[Any]:
     if y.dtype.kind in "biuf" and (lowest := y.min()) in (-1, 0):  # The usual labels need no slower check.
         n_ones = np.count_nonzero(y == 1)

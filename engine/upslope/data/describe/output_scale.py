@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from upslope.data.units import Quantity
-from upslope.model.estimator import Link, Model
+from upslope.model.estimator import Model
+from upslope.model.output import Link
 
 
 @dataclass(frozen=True)

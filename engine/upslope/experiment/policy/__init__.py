@@ -248,9 +248,9 @@ def check_outcome(policy: Policy, model: Model, names: Sequence[str], evidence: 
         return []
     if names and loose_name(line.column) not in map(loose_name, names):
         return [f"The policy is about {line.column}, but {names[0]} is predicted. Check that it applies."]
-    if not line.turn or not hasattr(model, "classes_"):
+    if not line.turn or model.form_.output.classes is None:
         return []
-    about, classes = f"“{line.column} is {line.turn}”", as_text(pd.Index(model.classes_)).tolist()
+    about, classes = f"“{line.column} is {line.turn}”", as_text(pd.Index(model.form_.output.classes)).tolist()
     place, cause = _place(line.turn, classes), f"the model predicts the class {classes[1]!r}"
     if not names and (place < 0 or classes == ["0", "1"]):  # A file has only those, whatever they stood for.
         aucs = evidence(line.column)

@@ -13,7 +13,6 @@ from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from upslope.arrays import Floats
 from upslope.data.presets import Formula
@@ -31,9 +30,9 @@ from upslope.export.portable.inputs import (
 from upslope.export.portable.sql import sql_check, sql_query
 from upslope.export.portable.sql_cells import known_dialect
 from upslope.files import require_writable, save
-from upslope.interchange.from_ensemble import View, count_splits, plain_trees
+from upslope.interchange.from_ensemble import View, count_splits, plain_trees, trees_of
 from upslope.interchange.nodes import LEAF
-from upslope.model.estimator import Model
+from upslope.model.estimator import Model, own_form
 from upslope.model.form import Form
 from upslope.trees.ensemble import Ensemble
 
@@ -99,12 +98,10 @@ def require_exportable(model: Model, suffix: str) -> None:
     """Refuse a model that the format cannot hold, without writing it."""
     if suffix not in FORMATS:
         raise InputError(f"Cannot export to {suffix!r}. End the name in .sql, .onnx, or .txt for LightGBM.")
-    if not isinstance(model, Model):
+    if (form := own_form(model)) is None:
         raise InputError(
             f"A {type(model).__name__} cannot be exported. Give an Upslope model, or one from import_model."
         )
-    check_is_fitted(model)
-    form = model.form_
     if not form.function.is_exact:
         raise InputError("This model is known only by its predictions. Export it with its own library.")
     if suffix == ".txt":
@@ -113,8 +110,7 @@ def require_exportable(model: Model, suffix: str) -> None:
         raise InputError(
             f"SQL takes up to {MOST_SQL_COLUMNS} features, and this model has {width:,}. Export it as ONNX."
         )
-    structure = form.function
-    if isinstance(structure, Ensemble) and (size := count_splits(structure.trees)) > MOST_SPLITS[suffix]:
+    if (trees := trees_of(form)) and (size := count_splits(trees.trees)) > MOST_SPLITS[suffix]:
         what = "forest" if lightgbm_file.is_forest(model) else "model"
         remedies = ["choose boosting, which is far smaller"] if what == "forest" else []
         remedies.append("use fewer or smaller trees")

@@ -11,12 +11,12 @@ from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.data.values import MIDNIGHT, TRUTHS, as_text, folded, parse_dates, parse_numbers
 from upslope.errors import InputError
-from upslope.interchange.source_schema import SourceSchema
+from upslope.interchange.from_ensemble import trees_of
+from upslope.interchange.source_schema import conventions_of
 from upslope.model.background import ROWS, is_made_up, made_up
 from upslope.model.dates import to_days
 from upslope.model.form import Form
 from upslope.model.schema import Column
-from upslope.trees.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _own_levels(form: Form, index: int) -> Input:
         }
     if not all(type(level) in (int, float) and abs(float(level)) < 2**53 for level in column.levels):
         return Input(column.name, "levels", words=words, is_text=True)
-    conventions = schema.conventions if isinstance(schema, SourceSchema) else None
+    conventions = conventions_of(schema)
     has_other = conventions and conventions.last_code_is_any_other and index in conventions.coded
     numbers = {float(level): place for place, level in enumerate(column.levels)}
     return Input(column.name, "levels", numbers=numbers, other=len(numbers) - 1 if has_other else np.nan)
@@ -183,12 +183,10 @@ def encoded(form: Form, rows: pd.DataFrame) -> Floats:
 
 def _edge_values(form: Form, index: int) -> Floats:
     """Those most likely to expose a faulty export: levels, codes, and thresholds with their neighbours."""
-    column, structure = form.inputs.schema.columns[index], form.function
+    column = form.inputs.schema.columns[index]
     if column.has_levels:
         return np.arange(len(column.levels), dtype=np.float64) if column.levels else np.array([np.nan])
-    edges = (
-        structure.bins.edges[index] if isinstance(structure, Ensemble) else form.inputs.background[:, index]
-    )
+    edges = trees.bins.edges[index] if (trees := trees_of(form)) else form.inputs.background[:, index]
     edges = edges[np.abs(edges) < 1e300]
     near = np.concatenate([np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)])
     near = near[(near == 0) | (np.abs(near) > _TINY)]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError
-from upslope.interchange.from_ensemble import FAR, Flat, View, flatten, without_views
+from upslope.interchange.from_ensemble import FAR, Flat, View, flatten, trees_of, without_views
 from upslope.interchange.nodes import LEAF, Nodes
 from upslope.model.background import made_up
 from upslope.model.estimator import Model
@@ -31,7 +31,7 @@ def is_forest(model: Model) -> bool:
 
 def require_representable(model: Model) -> None:
     output = model.form_.output
-    if not isinstance(model.form_.function, Ensemble):
+    if not trees_of(model.form_):
         raise InputError("A LightGBM file holds trees, and the SVM has none. Export it as SQL or ONNX.")
     if is_forest(model):
         raise InputError(
