@@ -1,8 +1,9 @@
 """What every Upslope estimator shares, and what explanations may rely on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import wraps
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from upslope.arrays import Floats
 from upslope.errors import InputError, listed
-from upslope.model.atomic_fit import atomic
 from upslope.model.background import background_of
 from upslope.model.codes import Codes
 from upslope.model.column_blocks import ColumnBlocks
@@ -28,6 +28,26 @@ from upslope.model.output import Output
 from upslope.model.output import inverse_link as inverse_link
 from upslope.model.schema import Rows, Schema, Signs
 from upslope.model.signs import Sign, Turn, with_turns
+
+
+def atomic(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Run `fit` on an unfitted twin, and take over the twin's state in one assignment when it is done.
+
+    Kernels check no bounds, so old trees beside a new schema, as an error or Ctrl-C would leave, could crash.
+    """
+
+    @wraps(fit)
+    def atomic_fit(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if type(self).fit is not atomic_fit:  # Reached through super(), so this is the twin already.
+            return fit(self, *args, **kwargs)
+        twin = object.__new__(type(self))
+        twin.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        fit(twin, *args, **kwargs)
+        self.__dict__ = twin.__dict__
+        return self
+
+    return atomic_fit
+
 
 if TYPE_CHECKING:
     from upslope.trees.boosted.losses import Loss
