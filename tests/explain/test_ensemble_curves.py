@@ -5,7 +5,7 @@ import pytest
 
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.exact import ensemble_curves
+from upslope.trees.exact import tracing
 from upslope.trees.format import LEVEL_SET, MISSING, SPLIT, STEP, Tree, Trees
 
 COUNTS = np.array([255, 7, 1, 200, 5, 30, 255])
@@ -66,7 +66,7 @@ def naive(tree, binned, node=0):
 
 @pytest.mark.parametrize(("depth", "most_steps"), [(1, 0), (7, 0), (5, 4), (4, 20)])
 def test_every_bin_of_every_feature_matches_a_naive_walk(depth, most_steps, monkeypatch):
-    monkeypatch.setattr(ensemble_curves, "MOST_ROWS", 5)
+    monkeypatch.setattr(tracing, "MOST_ROWS", 5)
     rng = np.random.default_rng(depth)
     trees = [random_tree(rng, depth, most_steps) for _ in range(5)]
     sizes = [(0, 0, 0)] + [(len(tree.splits), len(tree.steps), len(tree.level_sets)) for tree in trees]
@@ -76,10 +76,10 @@ def test_every_bin_of_every_feature_matches_a_naive_walk(depth, most_steps, monk
         np.uint8
     )
 
-    together = ensemble_curves.trace_bins(ensemble, binned, range(len(COUNTS)))
+    together = tracing.trace_bins(ensemble, binned, range(len(COUNTS)))
     for feature, count in enumerate(COUNTS):
         varied = np.repeat(binned, count + 1, axis=0)
         varied[:, feature] = np.tile([*range(count), MISSING], len(binned))
         expected = 3.0 + sum(naive(tree, varied) for tree in trees).reshape(len(binned), -1)
-        np.testing.assert_array_equal(ensemble_curves.trace_bins(ensemble, binned, [feature])[0], expected)
+        np.testing.assert_array_equal(tracing.trace_bins(ensemble, binned, [feature])[0], expected)
         np.testing.assert_array_equal(together[feature], expected)

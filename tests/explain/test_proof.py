@@ -20,7 +20,7 @@ from upslope.model.schema import Column, Schema
 from upslope.svm.pipeline import StandardisedSVC
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.exact.certificate import doubts
+from upslope.trees.exact.proving import doubts
 from upslope.trees.format import LEVEL_SET, MISSING, SPLIT, STEP, Tree, Trees
 
 VALUES = 4

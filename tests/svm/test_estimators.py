@@ -9,8 +9,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from upslope import InputError, MonotoneSVC
-from upslope.svm.design import MOST_PER_CATEGORY
-from upslope.svm.pipeline import StandardisedSVC
+from upslope.svm.pipeline import MOST_PER_CATEGORY, StandardisedSVC
 
 both = pytest.mark.parametrize("SVC", [MonotoneSVC, StandardisedSVC])
 

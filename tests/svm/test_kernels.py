@@ -7,9 +7,9 @@ from scipy.optimize import nnls
 from tests.svm.reference import Problem
 from upslope.svm.cone import Cone, implied_signs
 from upslope.svm.examples import Examples, Sieve, screen
+from upslope.svm.interior import Stack, TallSystem, WideSystem
 from upslope.svm.narrowing import narrow, new_course
 from upslope.svm.newton import ActiveSet, Model
-from upslope.svm.systems import Stack, TallSystem, WideSystem
 
 SHAPES = [(1, 1), (7, 3), (513, 7), (300, 8), (1000, 37)]
 
@@ -58,7 +58,7 @@ def test_a_sample_has_one_row_of_every_stretch_and_no_period():
 def test_every_round_keeps_the_pull_and_the_gram_matrix_true(n_rows, n_features):
     rng, width = np.random.default_rng(n_rows), n_features + 1
     (examples, A), (cone, _) = random_examples(rng, n_rows, n_features), random_cone(rng, n_features)
-    active = ActiveSet.of(examples, np.arange(n_rows), np.ones(n_rows), np.zeros(cone.n_links))
+    active = ActiveSet.of(examples, np.arange(n_rows), np.ones(n_rows), np.zeros(cone.n_constraints))
     model, course = Model.of(width), new_course(4.0, np.inf, 0.0, 0.0, False)
     for _ in range(5):
         narrow(examples, cone, active, model, course, 1)

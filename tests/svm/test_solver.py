@@ -1,6 +1,7 @@
 """The solver against Clarabel and against the definition of the problem."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -35,16 +36,22 @@ def method(request, monkeypatch):
         monkeypatch.setattr(solver._Search, "run", lambda self: nothing)
 
 
+@cache
+def solved_by_clarabel(kind):
+    """Problems of one kind with their optima, which the tests of both methods share."""
+    rng = np.random.default_rng(KINDS.index(kind))
+    problems = [random_problem(rng, [kind], C, n_rows) for C in CS for n_rows in (12, 150, 900)]
+    return [(problem, problem.clarabel()) for problem in problems]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_objective_matches_clarabel(kind, method):
-    rng, compared = np.random.default_rng(KINDS.index(kind)), 0
-    for C in CS:
-        for n_rows in (12, 150, 900):
-            problem = random_problem(rng, [kind], C, n_rows)
-            model, optimum = certified(problem), problem.clarabel()
-            if optimum is not None:
-                compared += 1
-                assert model.objective_ == pytest.approx(optimum, rel=1e-6, abs=0)
+    compared = 0
+    for problem, optimum in solved_by_clarabel(kind):
+        model = certified(problem)
+        if optimum is not None:
+            compared += 1
+            assert model.objective_ == pytest.approx(optimum, rel=1e-6, abs=0)
     assert compared >= 10
 
 

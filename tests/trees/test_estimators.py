@@ -74,7 +74,7 @@ def test_a_listener_sees_progress_and_can_cancel(make):
         if len(seen) > 12:
             raise TimeoutError
 
-    model = make().set_params(n_estimators=5000)
+    model = make().set_params(n_estimators=5000, max_depth=2)
     with progress.watching(cancel), pytest.raises(TimeoutError):
         model.fit(X, y)
     assert max(seen) < 0.9

@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from upslope import ForestClassifier, ForestRegressor, contributions, load_model, save_model, verify
-from upslope.trees.bagged.refinement import _best_share, fit_log_odds
+from upslope.trees.bagged.bagging import _best_share, fit_log_odds
 from upslope.trees.boosted.losses import SquaredError
-from upslope.trees.exact.ensemble_curves import trace_bins
+from upslope.trees.exact.tracing import trace_bins
 
 
 def products(n_rows, seed):

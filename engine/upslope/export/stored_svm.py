@@ -6,10 +6,9 @@ import numpy as np
 
 from upslope.export.container import Arrays, Contents, Storage, require
 from upslope.model.schema import Schema
-from upslope.svm.design import Coded, Design
 from upslope.svm.estimator import LinearClassifier, directions_of, ranked_features
 from upslope.svm.linear import Linear
-from upslope.svm.pipeline import StandardisedSVC
+from upslope.svm.pipeline import Coded, Design, StandardisedSVC
 
 
 def _store(model: LinearClassifier) -> tuple[dict[str, Any], Arrays]:

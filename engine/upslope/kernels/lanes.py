@@ -162,7 +162,7 @@ def odd_lanes(_: Any, first: Any, second: Any) -> Any:
 
 
 def _true_lanes(builder: Any, truths: Any, result: Any) -> Any:
-    """Look the answer up: few processors have an instruction for it."""
+    """The numbers of the true lanes, from a table, as few processors have an instruction for this."""
     entry, patterns = ir.VectorType(ir.IntType(8), WIDTH), range(1 << WIDTH)
     lanes = [sorted(range(WIDTH), key=lambda lane: ~pattern >> lane & 1) for pattern in patterns]
     table = cgutils.global_constant(builder, "true_lanes", cgutils.make_bytearray(bytes(chain(*lanes))))
@@ -199,7 +199,7 @@ count_true = _unary(
         builder.ctpop(builder.bitcast(truths, ir.IntType(WIDTH))), result
     ),
 )
-true_lanes = _unary(_TRUTHS, _INTS, _true_lanes)  # Their numbers come first.
+true_lanes = _unary(_TRUTHS, _INTS, _true_lanes)
 greatest = _reduction("smax")
 union = _reduction("or")
 least = _reduction("smin")

@@ -19,6 +19,7 @@ def bits_at(start: np.uint64, place: int | np.uint64) -> np.uint64:
 
 @helper
 def below(bits: np.uint64, limit: int) -> int:
+    """Turn random bits into a whole number from 0 to `limit` − 1."""
     return as_int(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 

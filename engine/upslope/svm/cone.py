@@ -1,6 +1,6 @@
-"""The weights that signs and an order allow, written as G·w ≥ 0.
+"""The weights that signs and an order allow, written as G·w ≥ 0, and a bound on the optimum among them.
 
-A row of G is a link, with two entries at most. First comes each sign, then each step of the order.
+Each row of G is one constraint, with two entries at most. First comes each sign, then each step of the order.
 """
 
 from typing import NamedTuple, Self
@@ -18,7 +18,7 @@ class Cone(NamedTuple):
     signs: Ints  # (features,) int8
     signed: Ints  # the features that have a sign
     chain: Ints  # the ordered features, smallest weight first
-    n_links: int
+    n_constraints: int
 
     @classmethod
     def of(cls, signs: Ints, chain: Ints) -> Self:
@@ -27,12 +27,12 @@ class Cone(NamedTuple):
         return cls(signs, signed, chain, len(signed) + max(len(chain) - 1, 0))
 
     def project(self, weights: Floats, tight: Flags | None = None, masses: Floats | None = None) -> Floats:
-        """The nearest allowed weights, with equality on the `tight` links. All links hold exactly.
+        """The nearest allowed weights, with equality on the `tight` constraints. All hold exactly.
 
-        Of weights that have to meet, those with more mass move less.
+        Where weights must be made equal, those with more mass move less.
         """
         nearest = weights.copy()
-        if self.n_links:
+        if self.n_constraints:
             tight = _NONE_TIGHT if tight is None else tight
             masses = _EQUAL_MASSES if masses is None else masses
             _project(*self[:3], tight, masses, np.empty((len(self.signs), 8)), nearest)
@@ -51,18 +51,23 @@ def implied_signs(signs: Ints, chain: Ints) -> tuple[Ints, Flags]:
 
 
 @helper
-def link_entries(cone: Cone, link: int) -> tuple[int, float, int, float]:
-    """G[link] as a column and its factor, twice."""
-    step = link - len(cone.signed)
+def constraint_entries(cone: Cone, constraint: int) -> tuple[int, float, int, float]:
+    """G[constraint] as a column and its factor, twice."""
+    step = constraint - len(cone.signed)
     if step < 0:
-        return cone.signed[link], float(cone.signs[cone.signed[link]]), cone.signed[link], 0.0
+        return (
+            cone.signed[constraint],
+            float(cone.signs[cone.signed[constraint]]),
+            cone.signed[constraint],
+            0.0,
+        )
     return cone.chain[step + 1], 1.0, cone.chain[step], -1.0
 
 
 @helper
-def link_value(cone: Cone, link: int, weights: Floats) -> float:
-    """(G·w)[link]."""
-    first, first_factor, second, second_factor = link_entries(cone, link)
+def constraint_value(cone: Cone, constraint: int, weights: Floats) -> float:
+    """(G·w)[constraint]."""
+    first, first_factor, second, second_factor = constraint_entries(cone, constraint)
     return first_factor * weights[first] + second_factor * weights[second]
 
 
@@ -74,9 +79,9 @@ def _project(
     for place in range(len(signs)):
         table[place, _OWN_LOW] = 0.0 if signs[place] > 0 else -np.inf
         table[place, _OWN_HIGH] = 0.0 if signs[place] < 0 else np.inf
-    for link in range(len(signed)):
-        if len(tight) and tight[link]:
-            table[signed[link], _OWN_LOW] = table[signed[link], _OWN_HIGH] = 0.0
+    for constraint in range(len(signed)):
+        if len(tight) and tight[constraint]:
+            table[signed[constraint], _OWN_LOW] = table[signed[constraint], _OWN_HIGH] = 0.0
     top = 0
     for rank in range(len(chain)):
         place = chain[rank]
@@ -106,6 +111,8 @@ TOLERANCE = 1e-7  # The largest relative gap that counts as converged.
 
 
 class Solution(NamedTuple):
+    """An answer, with a proof of how close it is."""
+
     weights: Floats  # the coefficients, then the intercept; every constraint holds exactly
     objective: float
     bound: float  # the optimum is no lower
@@ -125,5 +132,5 @@ def half_square(vector: Floats) -> float:
 
 
 def lower_bound(cone: Cone, total: float, pull: Floats) -> float:
-    """From Σα and Aᵀ·α."""
+    """Σα − ½‖project(Aᵀ·α)‖², from `total` and `pull`. If 0 ≤ αᵢ ≤ costᵢ, the optimum is no lower."""
     return total - half_square(cone.project(pull))

@@ -1,4 +1,4 @@
-"""Dense linear algebra for the solver, on vectors and square matrices that are padded to whole lanes.
+"""Vector helpers for dot products, and dense linear algebra on arrays that are padded to whole lanes.
 
 These matrices are too small for a threaded BLAS, whose workers stall for milliseconds on a busy server and
 whose rounding depends on how many of them there are.

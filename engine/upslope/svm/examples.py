@@ -1,7 +1,7 @@
-"""The training rows as the matrix A, whose row i is yᵢ·(xᵢ, bias), and products with some of its rows.
+"""The training rows as the matrix A, whose row i is yᵢ·(xᵢ, bias), products with it, and screening.
 
 A is never built, so the solver does not copy X. Weights w are the coefficients, then the intercept, then
-zeros up to a whole number of lanes.
+zeros up to a whole number of lanes. A row's *shortfall* is 1 − (A·w)ᵢ, and the *pull* of duals α is Aᵀ·α.
 """
 
 from typing import Any, NamedTuple, Self
@@ -96,7 +96,7 @@ def accumulate(
 def add_gram(
     X: Floats, bias: float, rows: Ints, amounts: Floats, picks: Ints, count: int, batch: Floats, gram: Floats
 ) -> None:
-    """Add Σ amount × (x, bias)ᵀ·(x, bias) to the upper triangle, likewise. `batch` is scratch."""
+    """Add Σ amount × (x, bias)ᵀ·(x, bias) over the picks to the upper triangle. `batch` is scratch."""
     size, plain, scaled = len(gram), batch[0], batch[1]
     for start in range(0, count, BATCH_ROWS):
         depth = min(BATCH_ROWS, count - start)
@@ -113,15 +113,15 @@ def add_gram(
 _BLOCK_ROWS = 256
 _AHEAD = 32  # Rows to prefetch. Without that, a table beyond the cache takes three times as long.
 _GOLDEN = 40503  # 2¹⁶ / φ, whose multiples have no period that a table could share.
-_STRAY = 4.0  # A row that falls this far short is an outlier, whose fixed pull could run away with w.
-_MOST_DOUBT = 1e6  # That of such a row.
+_STRAY = 4.0  # A row with a larger shortfall is an outlier. Fixing its dual could drag w far off.
+_MOST_DOUBT = 1e6  # The doubt of an outlier, which always counts as near.
 
 
 class Sieve(NamedTuple):
     """A row is near if its shortfall² is under reach² × its doubt.
 
-    The doubt is above 1 where a sample foretells the margin badly: for a row with unusual values, and for
-    one that an earlier change of the weights moved by more than the reach.
+    A row's *doubt* is above 1 where a sample predicts its margin badly: for a row with unusual values, and
+    for one that an earlier change of the weights moved by more than the reach.
 
     A crowd of rows may lie on the margin itself, where any dual will do. Then only `crowd_share` of them
     count as near, and the rest keep the dual that they have on the rounded hinge.
@@ -129,8 +129,8 @@ class Sieve(NamedTuple):
 
     reach: float  # 0 for the loss alone
     metric: Floats  # (padded width,) x²·metric is about 1 for a usual row
-    moves: Floats  # (any, padded width) those changes
-    crowd_width: float = 0.0  # of the curve, if it holds a crowd
+    moves: Floats  # (any, padded width) those earlier changes of the weights
+    crowd_width: float = 0.0  # the width of the hinge's rounded corner, if it holds a crowd
     crowd_share: float = 0.0
 
 
@@ -143,7 +143,10 @@ class Screened(NamedTuple):
 
 
 def screen(examples: Examples, stride: int, weights: Floats, sieve: Sieve) -> Screened:
-    """Look at one row in every `stride`."""
+    """Find the loss and the rows near their margin, on one row in every `stride`.
+
+    Any other row gets the dual that its side of the margin calls for, which is 0 or its cost.
+    """
     room = len(examples.X) // stride if sieve.reach else 0
     pull, rows, doubts = np.zeros(len(weights)), np.empty(room, np.intp), np.empty(room)
     lists, values = np.empty((2, _BLOCK_ROWS + _AHEAD), np.intp), np.empty((3, _BLOCK_ROWS))

@@ -2,7 +2,7 @@
 
 At first every dual is anchored at half its cost, which simply smooths the hinge. Once the curve holds little
 but rows that lie on the margin, each round is anchored at the duals of the last. That is the method of
-multipliers, which reaches the exact answer at a finite width. Links are treated that way throughout.
+multipliers, which reaches the exact answer at a finite width. Constraints are treated that way throughout.
 """
 
 from typing import Any
@@ -20,11 +20,12 @@ from upslope.svm.newton import MOST_STEPS, ActiveSet, Model, bring_forward, revi
 GOING, DONE, STRAYED = range(3)
 
 _GOAL = 2e-11  # The relative gap at which work stops.
-_NEAR_GOAL = 1e-8  # The same, once two rounds bring no gain.
-_PATIENCE = 6  # Rounds without a gain, after which rounding has taken over.
+_NEAR_GOAL = 1e-8  # A looser goal, for when two rounds have brought no gain.
+_PATIENCE = 6  # Work stops after this many rounds without a gain, which rounding error then prevents.
 _LAST_WIDTH, _LAST_SAMPLE_WIDTH = 1e-10, 0.05
-_FOCUS_REACH, _REVIEW_REACH = 0.5, 5.0  # In widths.
+_FOCUS_REACH, _REVIEW_REACH = 0.5, 5.0  # Rows within so many widths of the curve are stepped, and reviewed.
 
+# The state that one round hands to the next.
 COURSE = np.dtype(
     [
         ("width", "f8"),
@@ -33,19 +34,19 @@ COURSE = np.dtype(
         ("fixed_total", "f8"),  # Σα over the rows past `end` or not in the active set
         ("thorough", "?"),  # whether `end` must stay where it is
         ("slack", "f8"),  # scales the descent at which a round counts as settled
-        ("anchored", "?"),
+        ("anchored", "?"),  # whether this round is anchored at the last one's duals
         ("narrowed", "?"),  # whether this round follows one that went well
         ("focus", "i8"),  # positions up to here take part in steps
         ("end", "i8"),  # and up to here they are reviewed after each round
-        ("n_curved", "i8"),
+        ("n_curved", "i8"),  # the rows on the curve
         ("mass", "f8"),  # the cost of those rows
         ("flips", "i8"),  # updates to the Gram matrix since it was built
         ("focus_gap", "f8"),
         ("least_gap", "f8"),
-        ("idle", "i8"),
+        ("idle", "i8"),  # rounds since `least_gap` last fell
         ("n_steps", "i8"),
         ("objective", "f8"),  # an estimate
-        ("gap", "f8"),  # likewise
+        ("gap", "f8"),  # an estimate too
     ],
     align=True,
 )
@@ -81,7 +82,7 @@ def narrow(
         known = 0 if course.anchored and course.focus < 4 * fewest else course.focus
         set_shortfalls(examples, cone, weights, active, known, course.end)
         gap = _take_stock(cone, active, model, course)
-        if gap == np.inf:  # Again, with more rows in focus.
+        if gap == np.inf:  # Repeat the round with more rows in focus.
             copy_scaled(model.start, 1.0, weights)
             set_shortfalls(examples, cone, weights, active, 0, course.end)
             course.anchored = course.narrowed = False
@@ -99,7 +100,7 @@ def narrow(
         course.anchored, course.narrowed = course.narrowed and stalled and not course.band, True
         if n_steps == MOST_STEPS:
             continue
-        if gap <= 5 * _GOAL * course.objective:  # Only the imbalance is left, which a narrow curve feeds.
+        if gap <= 5 * _GOAL * course.objective:  # Only rounding error is left, which a wider curve reduces.
             course.width *= 30 if course.idle else 1
         elif course.anchored:
             course.width /= 50 if n_steps == 1 and course.gap < 0.05 * gap_before else 4
@@ -111,7 +112,7 @@ def narrow(
 
 @routine
 def _take_stock(cone: Cone, active: ActiveSet, model: Model, course: Any) -> float:
-    """Note a round's progress. Returns the gap but for the imbalance, or ∞ if rows out of focus undo it."""
+    """Note a round's progress. Return its gap without the imbalance, or ∞ if it needed unfocused rows."""
     focus_gap, focus_total = review(active, active.first, course.focus, False)
     other_gap, other_total = review(active, course.focus, course.end, True)
     half_square = dot(model.weights, model.weights) / 2
@@ -119,8 +120,8 @@ def _take_stock(cone: Cone, active: ActiveSet, model: Model, course: Any) -> flo
     if other_gap > max(focus_gap, course.focus_gap, 1e-12 * objective):
         return np.inf
     gap = focus_gap + other_gap
-    for link in range(cone.n_links):
-        gap += active.duals[link] * abs(active.shortfalls[link])
+    for constraint in range(cone.n_constraints):
+        gap += active.duals[constraint] * abs(active.shortfalls[constraint])
     course.focus_gap, course.objective = focus_gap, objective
     course.gap, course.idle = gap + dot(model.imbalance, model.imbalance) / 2, course.idle + 1
     if gap < 0.7 * course.least_gap and course.least_gap > 5 * _GOAL * objective:
@@ -150,7 +151,7 @@ def conclude(
 ) -> float:
     """Add the active set's pull to `pull`, afresh, and return its Σα. Fill in what `Cone.project` needs.
 
-    A link is tight if it pulls, or if closing it would cost next to nothing.
+    A constraint is tight if it pulls, or if closing it would cost next to nothing.
     """
     course, total, end = courses[0], zeros(), len(active.rows)
     for position in range(active.first, end, WIDTH):
@@ -161,8 +162,8 @@ def conclude(
     accumulate(examples.X, examples.bias, active.rows, active.changes, active.picks, count, pull)
     for place in range(len(masses)):
         masses[place] = abs(model.gram[place, place]) + course.width
-    for link in range(cone.n_links):
-        slack = -active.shortfalls[link]
-        price = slack * (abs(slack) + np.sqrt(active.stiffness[link] * course.width * course.mass))
-        tight[link] = active.duals[link] > 0 or price < 20 * _GOAL * course.objective
+    for constraint in range(cone.n_constraints):
+        slack = -active.shortfalls[constraint]
+        price = slack * (abs(slack) + np.sqrt(active.stiffness[constraint] * course.width * course.mass))
+        tight[constraint] = active.duals[constraint] > 0 or price < 20 * _GOAL * course.objective
     return sum_of(total)

@@ -1,4 +1,7 @@
-"""Newton's method on a hinge whose corner is rounded, for the links and rows in focus.
+"""Newton's method on a hinge whose corner is rounded, for the constraints and rows in focus.
+
+The rounded part is the *curve*, and a row is on it while its dual is strictly between 0 and its cost. The
+rows *in focus* are those near the curve: only they take part in steps.
 
 A dual is anchor + shortfall × cost / width, kept within its bounds, and the weights settle where they equal
 the duals' pull, Aᵀ·α + Gᵀ·λ. The pull and the Hessian are updated only for the rows that change.
@@ -11,7 +14,7 @@ import numpy as np
 from upslope.arrays import Floats, Ints
 from upslope.kernels.jit import as_int, kernel, routine
 from upslope.kernels.lanes import WIDTH, aligned_zeros, clip, count_true, load, store, where
-from upslope.svm.cone import Cone, link_entries, link_value
+from upslope.svm.cone import Cone, constraint_entries, constraint_value
 from upslope.svm.dense import (
     Factor,
     add_product,
@@ -31,9 +34,9 @@ _MISJUDGED = 1e-4  # Shrinks the scale of a row that was wrongly left out of foc
 
 
 class ActiveSet(NamedTuple):
-    """The links, then the rows, each padded with zeros to whole lanes.
+    """The constraints, then the rows whose duals are not fixed, each padded with zeros to whole lanes.
 
-    A link is like a row that costs ∞ and needs a margin of 0.
+    A constraint is like a row that costs ∞ and needs a margin of 0.
     """
 
     first: int  # where the rows start
@@ -51,19 +54,21 @@ class ActiveSet(NamedTuple):
     joins: Floats  # scratch
 
     @classmethod
-    def of(cls, examples: Examples, rows: Ints, doubts: Floats, link_duals: Floats) -> Self:
-        first = padded(len(link_duals))
+    def of(cls, examples: Examples, rows: Ints, doubts: Floats, constraint_duals: Floats) -> Self:
+        first = padded(len(constraint_duals))
         size = first + padded(len(rows))
         lists, values = np.zeros((2, size), np.intp), np.zeros((10, size))
         active = cls(first, lists[0], lists[1], *[values[index] for index in range(10)])
-        _fill(examples, rows, doubts, link_duals, active)
+        _fill(examples, rows, doubts, constraint_duals, active)
         return active
 
 
 @kernel
-def _fill(examples: Examples, rows: Ints, doubts: Floats, link_duals: Floats, active: ActiveSet) -> None:
-    for link in range(len(link_duals)):
-        active.costs[link], active.duals[link] = np.inf, link_duals[link]
+def _fill(
+    examples: Examples, rows: Ints, doubts: Floats, constraint_duals: Floats, active: ActiveSet
+) -> None:
+    for constraint in range(len(constraint_duals)):
+        active.costs[constraint], active.duals[constraint] = np.inf, constraint_duals[constraint]
     for index in range(len(rows)):
         position, row = np.uintp(active.first + index), np.uintp(rows[index])
         active.rows[position], active.costs[position] = row, cost_of(examples, row)
@@ -74,8 +79,8 @@ def _fill(examples: Examples, rows: Ints, doubts: Floats, link_duals: Floats, ac
 def set_shortfalls(
     examples: Examples, cone: Cone, weights: Floats, active: ActiveSet, start: int, end: int
 ) -> None:
-    for link in range(start, cone.n_links):
-        active.shortfalls[link] = -link_value(cone, link, weights)
+    for constraint in range(start, cone.n_constraints):
+        active.shortfalls[constraint] = -constraint_value(cone, constraint, weights)
     for position in range(max(start, active.first), end, WIDTH):
         margins = products(examples.X, examples.bias, active.rows, position, weights, False) * load(
             active.y, position
@@ -130,8 +135,8 @@ def bring_forward(active: ActiveSet, end: int, reach: float, fewest: int) -> int
 
 
 MOST_STEPS = 30
-_LINK_STIFFNESS = 4.0  # Against that of the data.
-_SETTLED = 0.2  # A step's descent, against what the round as a whole stands to gain.
+_CONSTRAINT_STIFFNESS = 4.0  # How much stiffer a constraint is than the rows that act on its weights.
+_SETTLED = 0.2  # A round ends once a step gains less than this share of what the round can gain.
 
 
 class Model(NamedTuple):
@@ -140,7 +145,7 @@ class Model(NamedTuple):
     weights: Floats
     start: Floats  # the weights before this round
     pull: Floats  # Aᵀ·α over all the rows
-    imbalance: Floats  # the pull of rows and links, less the weights
+    imbalance: Floats  # the pull of rows and constraints, less the weights
     direction: Floats
     gram: Floats  # Aᵀ·diag(curved)·A
     factor: Factor  # of the Hessian
@@ -178,15 +183,15 @@ def settle(examples: Examples, cone: Cone, active: ActiveSet, model: Model, cour
         if flips:
             _update_gram(examples, active, model, course, flips)
         if step == 0:
-            _anchor_links(cone, active, model, width)
-        link_flips, _, link_moved, _ = _update_duals(active, 0, first, hopeful)
+            _anchor_constraints(cone, active, model, width)
+        constraint_flips, _, constraint_moved, _ = _update_duals(active, 0, first, hopeful)
         _set_imbalance(cone, active, model)
-        exact = length == 1 and not flips + link_flips
-        enough = _SETTLED * (moved + link_moved) if course.anchored else mass * width / 10
+        exact = length == 1 and not flips + constraint_flips
+        enough = _SETTLED * (moved + constraint_moved) if course.anchored else mass * width / 10
         if exact or not descent > course.slack * enough or step == MOST_STEPS or course.travel <= 0:
             course.mass = mass
             return step
-        if flips + link_flips or step == 0:
+        if flips + constraint_flips or step == 0:
             _factorise_hessian(cone, active, model, n_weights, width)
         copy_scaled(model.imbalance, 1.0, direction)
         solve_factored(model.factor, n_weights, direction)
@@ -195,8 +200,8 @@ def settle(examples: Examples, cone: Cone, active: ActiveSet, model: Model, cour
             changes = products(X, bias, active.rows, position, direction, False) * load(active.y, position)
             store(active.changes, position, changes)
             squares = add_product(squares, changes * changes, load(active.scales, position))
-        for link in range(cone.n_links):
-            active.changes[link] = link_value(cone, link, direction)
+        for constraint in range(cone.n_constraints):
+            active.changes[constraint] = constraint_value(cone, constraint, direction)
         along, squared = dot(model.imbalance, direction), dot(direction, direction)
         length, descent = _line_search(active, end, along, squared, hopeful)
         distance = np.sqrt(sum_of(squares) / end)
@@ -243,7 +248,7 @@ def _update_duals(active: ActiveSet, start: int, end: int, hopeful: bool) -> tup
 
 @routine
 def _update_gram(examples: Examples, active: ActiveSet, model: Model, course: Any, flips: int) -> None:
-    """Start afresh where that is quicker, or where rounding may have built up."""
+    """Update the Gram matrix, or rebuild it where that is quicker or rounding may have built up."""
     amounts = active.joins
     course.flips += flips
     if flips >= course.n_curved or course.flips > 8 * course.n_curved:
@@ -255,20 +260,20 @@ def _update_gram(examples: Examples, active: ActiveSet, model: Model, course: An
 
 
 @routine
-def _anchor_links(cone: Cone, active: ActiveSet, model: Model, width: float) -> None:
-    """Make each link stiffer than the data make any weight that it holds, directly or through ties."""
+def _anchor_constraints(cone: Cone, active: ActiveSet, model: Model, width: float) -> None:
+    """Restart each constraint from its dual, and make it stiffer than the rows that act on its weights."""
     heaviest, n_signs = model.direction, len(cone.signed)
     for place in range(len(cone.signs)):
         heaviest[place] = abs(model.gram[place, place]) + max(width, 1.0)
-    for turn in range(2 * (cone.n_links - n_signs)):  # Up the chain, and down again.
-        link = min(n_signs + turn, 2 * cone.n_links - n_signs - 1 - turn)
-        one, _, other, _ = link_entries(cone, link)
-        if active.duals[link] > 0:
+    for turn in range(2 * (cone.n_constraints - n_signs)):  # Up the chain, and down again.
+        constraint = min(n_signs + turn, 2 * cone.n_constraints - n_signs - 1 - turn)
+        one, _, other, _ = constraint_entries(cone, constraint)
+        if active.duals[constraint] > 0:
             heaviest[one] = heaviest[other] = max(heaviest[one], heaviest[other])
-    for link in range(cone.n_links):
-        one, _, other, _ = link_entries(cone, link)
-        active.anchors[link] = active.duals[link]
-        active.stiffness[link] = _LINK_STIFFNESS * max(heaviest[one], heaviest[other]) / width
+    for constraint in range(cone.n_constraints):
+        one, _, other, _ = constraint_entries(cone, constraint)
+        active.anchors[constraint] = active.duals[constraint]
+        active.stiffness[constraint] = _CONSTRAINT_STIFFNESS * max(heaviest[one], heaviest[other]) / width
 
 
 @routine
@@ -276,10 +281,10 @@ def _set_imbalance(cone: Cone, active: ActiveSet, model: Model) -> None:
     imbalance = model.imbalance
     for place in range(0, len(imbalance), WIDTH):
         store(imbalance, place, load(model.pull, place) - load(model.weights, place))
-    for link in range(cone.n_links):
-        one, one_factor, other, other_factor = link_entries(cone, link)
-        imbalance[one] += one_factor * active.duals[link]
-        imbalance[other] += other_factor * active.duals[link]
+    for constraint in range(cone.n_constraints):
+        one, one_factor, other, other_factor = constraint_entries(cone, constraint)
+        imbalance[one] += one_factor * active.duals[constraint]
+        imbalance[other] += other_factor * active.duals[constraint]
 
 
 @routine
@@ -288,12 +293,14 @@ def _factorise_hessian(cone: Cone, active: ActiveSet, model: Model, n_weights: i
     copy_scaled(model.gram, 1 / width, hessian)
     for place in range(n_weights):
         hessian[place, place] = max(hessian[place, place], 0.0) + 1
-    for link in range(cone.n_links):
-        if active.curved[link]:
-            one, one_factor, other, other_factor = link_entries(cone, link)
-            hessian[one, one] += active.stiffness[link]
-            hessian[other, other] += active.stiffness[link] * other_factor * other_factor
-            hessian[min(one, other), max(one, other)] += active.stiffness[link] * one_factor * other_factor
+    for constraint in range(cone.n_constraints):
+        if active.curved[constraint]:
+            one, one_factor, other, other_factor = constraint_entries(cone, constraint)
+            hessian[one, one] += active.stiffness[constraint]
+            hessian[other, other] += active.stiffness[constraint] * other_factor * other_factor
+            hessian[min(one, other), max(one, other)] += (
+                active.stiffness[constraint] * one_factor * other_factor
+            )
     factorise(model.factor, n_weights, model.direction)
 
 
@@ -303,7 +310,8 @@ def _line_search(
 ) -> tuple[float, float]:
     """A length in [0, 1] that nearly zeroes the slope along the direction, and the descent at length 0.
 
-    `along` is that descent, unless the duals are only `hopeful`. `squared` is ‖direction‖².
+    `along` is that descent, unless the duals are `hopeful`: set as if no row had joined or left the curve.
+    `squared` is ‖direction‖².
     """
     descent, length, short, long = along, 0.0 if hopeful else 1.0, 0.0, 1.0
     for _ in range(40):

@@ -16,11 +16,11 @@ from upslope.svm.interior import solve_by_interior_point
 from upslope.svm.narrowing import GOING, STRAYED, conclude, narrow, new_course
 from upslope.svm.newton import ActiveSet, Model
 
-_FIRST_WIDTH = 4.0  # At w = 0 every shortfall is 1, which is on a curve this wide.
+_FIRST_WIDTH = 4.0  # At w = 0 every shortfall is 1, so all rows start within a rounded corner this wide.
 _MOST_ROUNDS = 64
-_MOST_MISSES = 4  # After these, no row's dual is fixed.
+_MOST_MISSES = 4  # After this many wrong screenings, no row's dual is fixed.
 _LONGEST_REACH = 1e3
-_CALL_CELLS = 100_000_000  # The work between two chances to cancel.
+_CALL_CELLS = 100_000_000  # About this many multiplications pass between two chances to cancel.
 _WIDEST = 600  # With more weights than this and far fewer rows, a square matrix of weights costs too much.
 
 
@@ -55,7 +55,7 @@ class _Search:
 
     def __init__(self, examples: Examples, cone: Cone) -> None:
         self.examples, self.cone, self.model = examples, cone, Model.of(examples.width)
-        self.link_duals, self.width = np.zeros(cone.n_links), _FIRST_WIDTH
+        self.constraint_duals, self.width = np.zeros(cone.n_constraints), _FIRST_WIDTH
         size = len(self.model.weights)
         self.sieve = Sieve(inf, np.zeros(size), np.empty((0, size)))
         self.n_steps = self.n_calls = 0
@@ -64,7 +64,7 @@ class _Search:
         self.learn_from_samples()
         weights, n_misses = self.model.weights, 0
         while True:
-            start, link_duals = weights.copy(), self.link_duals
+            start, constraint_duals = weights.copy(), self.constraint_duals
             fixed, active, course = self.descend(self.examples, 1, 0.0, thorough=n_misses > 0)
             solution, (reach, metric, moves, *_) = self.certify(fixed, active, course), self.sieve
             expected = max(10 * course["gap"][0], 1e-9 * solution.objective)
@@ -78,7 +78,7 @@ class _Search:
                 self.sieve = Sieve(min(reach, 8 * self.width), metric, moves[-1:])
             else:
                 self.sieve = Sieve(wider, metric, moves)
-                weights[:], self.link_duals = start, link_duals
+                weights[:], self.constraint_duals = start, constraint_duals
 
     def learn_from_samples(self) -> None:
         examples, weights, (_, metric, moves, *_) = self.examples, self.model.weights, self.sieve
@@ -99,7 +99,7 @@ class _Search:
             self.width = 0.4 * width
             self.sieve = Sieve(1.2 * width * min(max(band / n_curved, 1), 3), metric, moves)
             crowded, share_before = n_curved / size > 0.65 * share_before, n_curved / size
-            if crowded and stride == strides[-1]:  # The curve has narrowed, and lost few rows.
+            if crowded and stride == strides[-1]:  # Many rows lie on the margin itself.
                 course["slack"] = 1e-4  # Most rows will keep the duals that these weights give them.
                 narrow(sample, self.cone, active, self.model, course, 1)
                 share = 4 * sqrt(examples.width / n_curved)
@@ -112,7 +112,7 @@ class _Search:
         model, cone = self.model, self.cone
         while True:
             fixed, reach = screen(examples, stride, model.weights, self.sieve), self.sieve.reach
-            active = ActiveSet.of(examples, fixed.rows, fixed.doubts, self.link_duals)
+            active = ActiveSet.of(examples, fixed.rows, fixed.doubts, self.constraint_duals)
             model.pull[:], model.gram[:] = fixed.pull, 0
             travel = reach if len(fixed.rows) < len(examples.X) // stride else inf
             course = new_course(self.width, travel, band, fixed.total, thorough)
@@ -124,14 +124,14 @@ class _Search:
                     break
             self.n_steps += int(course["n_steps"][0])
             if status != STRAYED:
-                self.link_duals = active.duals[: cone.n_links]
+                self.constraint_duals = active.duals[: cone.n_constraints]
                 return fixed, active, course
             self.sieve = Sieve(2 * reach if reach < _LONGEST_REACH else inf, *self.sieve[1:3])
 
     def certify(self, fixed: Screened, active: ActiveSet, course: Records) -> Solution:
         """Judge the nearest allowed weights, and the duals, on the whole table."""
         examples, cone, model = self.examples, self.cone, self.model
-        tight, masses = np.empty(cone.n_links, np.bool_), np.empty(examples.width)
+        tight, masses = np.empty(cone.n_constraints, np.bool_), np.empty(examples.width)
         total = fixed.total + conclude(examples, cone, active, model, course, fixed.pull, tight, masses)
         weights = cone.project(model.weights, tight, masses)
         loss = screen(examples, 1, weights, Sieve(0.0, *self.sieve[1:])).loss

@@ -1,4 +1,4 @@
-"""Values to bins: one byte a value."""
+"""Choosing each feature's bins, and turning values into bin numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ MOST_CUTS = MISSING - 1
 
 
 def common_levels(codes: Floats) -> Floats:
+    """The levels that get a bin: up to 255 of the most common, ascending."""
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
     common = np.argsort(-counts, kind="stable")[:MISSING]
     return np.sort(common[counts[common] > 0]).astype(np.float64)
@@ -58,7 +59,7 @@ def _measure_gaps(values: Floats, widths: Floats) -> None:
 
 @helper
 def _spacing(widths: Floats) -> float:
-    """The width between two cuts, when no gap counts for more. So a value of many rows costs one bin only."""
+    """The even spacing of the edges. No gap counts for more than it, so a common value takes one bin."""
     spacing = np.inf
     while True:
         n_wide, rest = 0, 0.0
@@ -90,7 +91,7 @@ def _cut(values: Floats, scratch: Floats, edges: Floats) -> int:
 
 
 SAMPLE_ROWS = 100_000  # Edges come from at most this many rows.
-THREADED_ROWS = 4000  # On fewer, threads would only wait for each other in Python.
+THREADED_ROWS = 4000  # On fewer rows, threads would only wait for each other in Python.
 VALUES_A_TASK = 200_000
 BLOCK_ROWS = 128
 
@@ -169,7 +170,7 @@ def ordinary_bins(edges: Floats, codes: Sequence[float]) -> Ints:
 
 
 def _edges_with_codes(sample: Floats, codes: Sequence[float]) -> Floats:
-    """No edge between ordinary values is also a code's, so the values on both sides of a code are alike."""
+    """Edges for the ordinary values and the codes, kept distinct so that a code never acts as a cut."""
     own, cuts = code_edges(codes), number_edges(sample[~np.isin(sample, codes)])
     if len(cuts) > (most := MOST_CUTS - len(own)):
         cuts = cuts[np.linspace(0, len(cuts) - 1, most).round().astype(np.intp)]

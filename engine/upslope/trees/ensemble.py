@@ -67,7 +67,7 @@ class Ensemble(Function):
         return int(self.bins.counts[feature]) + 1
 
     def row_spans(self, n_rows: int, feature: int) -> list[slice]:
-        from upslope.trees.exact.ensemble_curves import row_blocks
+        from upslope.trees.exact.tracing import row_blocks
 
         return row_blocks(n_rows, self.n_points(feature))
 

@@ -74,16 +74,17 @@ class Expansion:
         )
 
     def folded(self, ensemble: Ensemble) -> Ensemble:
-        """An ensemble that was grown on `training`, as a function of the features. It is used up."""
+        """Rewrite an ensemble grown on the expanded table to test the features. It rounds `ensemble`."""
         if not self.origins.counts.any():
             return ensemble
-        # A step turns into itself, one into and one out of each code, one for missing, and a rise of leaves.
+        # A step can become itself, two steps for each code, one for missing values and a shift of the leaves.
         most_jumps = 3 + 2 * self.most_codes
         round_values(ensemble.trees, headroom=most_jumps)
         return replace(ensemble, bins=self.bins, trees=fold(ensemble.trees, self.origins, most_jumps))
 
 
 def _parts(training: Training, feature: int, column: Column, sign: Sign) -> list[_Part]:
+    """The columns that stand for one feature, as this module's docstring lists them."""
     if not column.codes and not sign.turns:
         return [_Part(np.empty(0, np.intp), sign.direction, bool(training.bins.categorical[feature]))]
     edges = training.bins.edges[feature, : training.bins.counts[feature] - 1]
@@ -161,7 +162,13 @@ AVERAGED_ROWS = 32
 def learn_turns(
     training: Training, schema: Schema, rules: dict[int, Sign], n_jobs: int | None
 ) -> dict[int, Turn]:
-    """A turn for each peak and valley that was given none."""
+    """A turn for each peak and valley that was given none.
+
+    A quick boosted fit without signs holds the other features fixed. What it learned of the feature, plus
+    what it left in the residuals, is the feature's effect by bin. Each possible turn is scored by the squared
+    error of the best effect that turns there. Near a flat top many turns score alike and the best one is
+    mostly noise, so the middle of the likely ones is taken.
+    """
     features = [feature for feature, sign in rules.items() if sign.turns and sign.turn is None]
     if not features:
         return {}

@@ -53,7 +53,7 @@ def _put_step(tree: Tree, place: int, test: tuple[int, int, int], value: float) 
 
 @helper
 def _put_heights(tree: Tree, place: int, feature: int, count: int, heights: Floats) -> int:
-    """Add the steps of a function of the bin, less its height in the first. Return where they end."""
+    """Write `heights`, a function of the bin, as steps from its first value. Return where they end."""
     to_missing = heights[MISSING] - heights[0]
     for bin_ in range(count - 1):
         jump = heights[bin_ + 1] - heights[bin_]

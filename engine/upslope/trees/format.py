@@ -56,7 +56,7 @@ class Trees(NamedTuple):
 
     @property
     def most_splits(self) -> int:
-        """In any one tree, which scratch space must allow for."""
+        """The number of splits in the largest tree."""
         return int(np.diff(self.starts[:, 0]).max(initial=0))
 
 
@@ -116,7 +116,7 @@ def missing_bin(example: Any) -> Any:
 
 @helper
 def is_wide(example: Any) -> bool:
-    """A constant of each compiled kernel, so the other width's branch costs nothing."""
+    """Whether bins are uint32. This is known at compile time, so the unused branch is removed."""
     return missing_bin(example) > MISSING
 
 
@@ -135,7 +135,7 @@ def goes_right(tree: Tree, split: Any, bin_: Any) -> bool:
     return exceeds(bin_, split["threshold"], split["kind"])
 
 
-SPARE = 1.25  # Memory that is never written costs nothing.
+SPARE = 1.25  # A buffer is this much larger than expected. Memory that is never written costs nothing.
 
 
 def blank_tree(n_splits: int, n_steps: int = 0, n_sets: int = 0, n_trees: int = 1) -> Tree:
@@ -157,7 +157,7 @@ def filled_part(blank: Tree, starts: Ints) -> Trees:
 
 
 class TreeBuffer:
-    """Copies of about `n_trees` trees, end to end. The first show how much memory the rest will need."""
+    """Collects about `n_trees` trees end to end, sizing its arrays by the trees added so far."""
 
     def __init__(self, n_trees: int) -> None:
         self._n_trees, self._n_added = n_trees, 0

@@ -1,4 +1,4 @@
-"""The loops over a node's rows, which forests and boosting share: sum them by bin, and part them.
+"""The loops over a node's rows, which forests and boosting share: building histograms, and partitioning.
 
 A *cell* is two int64 sums over some rows. `total` is weight × target (boosting: the negative gradient) in
 fixed point. `mass` is weight (boosting: the hessian) in fixed point, above COUNT_BITS bits that count the
@@ -16,12 +16,12 @@ from upslope.trees.format import LEVEL_SET, MISSING, Tree, exceeds, goes_right
 
 COUNT_BITS = 25
 MAX_ROWS = (1 << COUNT_BITS) - 1
-TOTAL_RANGE = 2.0**61  # Scale targets so that no sum of totals exceeds this,
-WEIGHT_RANGE = 2.0 ** (62 - COUNT_BITS)  # and weights so that no sum of them exceeds this.
-N_CELLS = MISSING + 5  # Cells a feature. Four spare ones keep features from sharing cache sets.
-NEIGHBOURS, DRAWN = 16, 4  # Features summed together: of all in their order, and of a chosen few.
+TOTAL_RANGE = 2.0**61  # Targets are scaled so that no sum of totals exceeds this.
+WEIGHT_RANGE = 2.0 ** (62 - COUNT_BITS)  # Weights are scaled so that no sum of them exceeds this.
+N_CELLS = MISSING + 5  # Cells in a histogram. Four spare ones keep features from sharing cache sets.
+NEIGHBOURS, DRAWN = 16, 4  # Features summed in one pass: when all are used, and when a few are drawn.
 BLOCK_ROWS = 512  # Rows that stay in cache while one group of features after another reads them.
-RUN_ROWS = 32  # Rows summed between two requests to memory.
+RUN_ROWS = 32  # Rows summed between two prefetches.
 CELL_BYTES, CACHE_BYTES = 16, 1 << 22
 
 Cell = tuple[int, int]
@@ -32,7 +32,7 @@ class Sample(NamedTuple):
 
     binned: Bytes  # (rows, features)
     cells: Ints  # (rows, 2) int64
-    # (2 × rows,) uint32. A node is a stretch of one half, and its children that of the other.
+    # (2 × rows,) uint32. A node's rows are a range in one half. A split writes them to the other half.
     order: Ints
 
 
@@ -155,7 +155,7 @@ def twin(order: Ints, place: int) -> int:
 
 @helper
 def partition(order: Ints, start: int, count: int, column: Bytes, tree: Tree, node: int) -> int:
-    """Part `count` rows at a split into their twin stretch, left ones first. Return how many go left."""
+    """Copy `count` rows to the other half of `order`, those that go left first. Return how many do."""
     split = tree.splits[node]
     front = np.uint64(twin(order, start))
     back = front + np.uint64(count - 1)

@@ -135,7 +135,7 @@ def _sweep(tree: Tree, block: _Block, sums: Floats) -> None:
 
 @helper
 def _descend(tree: Tree, block: _Block, listed: Ints, sums: Floats) -> None:
-    """Take `block.rows` from `block.nodes` to their leaves. The CPU overlaps different rows."""
+    """Move all rows down one level at a time, so that the processor can work on several at once."""
     nodes, rows, n_moving = block.nodes, block.rows, np.uint64(0)
     for place in range(np.uint64(len(listed))):
         node, row = nodes[place], rows[place]

@@ -30,11 +30,12 @@ from upslope.kernels.random_bits import below
 from upslope.trees.format import LEVEL_SET, MISSING, MISSING_LEFT, MISSING_RIGHT, Tree
 from upslope.trees.histogram import N_CELLS, Cell, count_of, mean_of, minus, weight_of
 
-# Rows of the scratch array. Candidates are KEY, TOTAL and MASS; the OWN ones are not yet cumulated.
+# Rows of the scratch array. A candidate is a KEY (a bin or a rank) with the cumulative TOTAL and MASS up to
+# it. The OWN rows hold each key's own sums.
 KEY, TOTAL, MASS, OWN_TOTAL, OWN_MASS, LEVEL, CHOSEN_SET = range(7)
 STRIDE = N_CELLS + 4
 SCRATCH_SHAPE = (7, STRIDE)
-FEW_LEVELS = 3  # Up to this many need no caution.
+FEW_LEVELS = 3  # A category with no more levels than this needs no guard.
 LEVEL_PRIOR_ROWS = 10  # A level ranks as if it had this many more rows at the node's mean.
 
 
@@ -45,17 +46,17 @@ class Node(NamedTuple):
     value: float  # The mean, within the bounds.
     low: float
     high: float
-    min_rows: int  # On each side of a split,
-    min_weight: float  # and likewise.
-    penalty: float  # A side's mean is taken as if it had this much more weight, at zero.
+    min_rows: int  # The fewest rows on each side of a split.
+    min_weight: float  # The least weight on each side.
+    penalty: float  # The L2 penalty, which is added to a side's weight when its mean is taken.
 
 
-class Caution(NamedTuple):
-    """Boosting's guards against cutting many levels to fit noise. The first two are after LightGBM's."""
+class LevelGuard(NamedTuple):
+    """Keeps boosting from fitting noise in a category of many levels. The first two follow LightGBM."""
 
-    min_rows: int  # On each side.
-    weight: float  # A side of this much weight has its gain halved.
-    luck: float  # So is a gain of this much for each level beyond the first few, which chance could bring.
+    min_rows: int  # The fewest rows on each side.
+    weight: float  # The gain is halved when the lighter side has this much weight.
+    chance_gain: float  # The gain expected by chance for each level. A gain of just that size is halved.
 
 
 class Draw(NamedTuple):
@@ -96,14 +97,14 @@ def _child(parent: Node, cell: Cell, low: float, high: float) -> Node:
 
 @helper
 def demanding(node: Node, min_rows: int, by_weight: bool) -> Node:
-    """The node with another least size a side: so many rows, and perhaps also that many rows' mean weight."""
+    """The node, but each side of a split needs `min_rows` rows and, if `by_weight`, their average weight."""
     min_weight = (min_rows - 0.5) * weight_of(node.cell[1]) / count_of(node.cell[1]) if by_weight else 0.0
     return Node(node.cell, node.value, node.low, node.high, min_rows, min_weight, node.penalty)
 
 
 @helper
 def no_split(node: Node) -> Split:
-    """The score to beat: a smaller gain is rounding."""
+    """A placeholder that any real split beats. Its score is the gain that rounding alone could give."""
     weight = weight_of(node.cell[1])
     least_gain = weight * (1e-13 * abs(node.value) + 4 * count_of(node.cell[1]) / weight) ** 2
     return Split(bits_of(least_gain), -1, MISSING, MISSING_RIGHT, node.cell)
@@ -165,7 +166,7 @@ def _thin(node: Node, count: int, draw: Draw, scratch: Ints) -> int:
 
 @helper
 def cumulate(segment: int, count: int, scratch: Ints) -> None:
-    """Sum the own cells at or below each key from `segment` on. For few keys, all pairs beat a sort."""
+    """For each key from `segment` on, sum the cells at or below it. With few keys this beats sorting."""
     for first in range(segment, segment + count, WIDTH):
         keys = load(scratch, KEY * STRIDE + first)
         totals = masses = repeat(0)
@@ -201,7 +202,7 @@ def _scores(node: Node, sign: int, totals: Lanes, masses: Lanes) -> Lanes:
 
 @helper
 def rate(best: Lanes, node: Node, sign: int, segment: int, count: int, extra: Cell, scratch: Ints) -> Lanes:
-    """Raise `best` to the candidates' scores, with `extra` on the left. Their places ride in the low bits."""
+    """Keep each lane's best score, with `extra` added to the left side. A score's low byte is its index."""
     for first in range(segment, segment + count, WIDTH):
         totals, masses = load(scratch, TOTAL * STRIDE + first), load(scratch, MASS * STRIDE + first)
         places = lane_numbers() + first
@@ -261,7 +262,7 @@ def improve_by_bins(
 
 @routine
 def improve_by_levels(
-    best: Split, node: Node, feature: int, histogram: Ints, n_bins: int, caution: Caution, scratch: Ints
+    best: Split, node: Node, feature: int, histogram: Ints, n_bins: int, guard: LevelGuard, scratch: Ints
 ) -> Split:
     """`improve_by_bins` for a category: rank its levels by their means and cut the ranking (Fisher, 1958).
 
@@ -283,13 +284,13 @@ def improve_by_levels(
             count += 1
     cumulate(0, count, scratch)
     if n_bins > FEW_LEVELS:
-        node = demanding(node, max(node.min_rows, caution.min_rows), node.min_weight > 0)
+        node = demanding(node, max(node.min_rows, guard.min_rows), node.min_weight > 0)
     score, index = _best_candidate(node, 0, count, (0, 0), scratch)
     left = scratch[TOTAL, index], scratch[MASS, index]
     if n_bins > FEW_LEVELS and score > 0:
         lighter = min(weight_of(left[1]), weight_of(node.cell[1] - left[1]))
-        gain = float_of(score) * (lighter / (lighter + caution.weight))
-        gain *= gain / (gain + caution.luck * max(count - FEW_LEVELS, 0))
+        gain = float_of(score) * (lighter / (lighter + guard.weight))
+        gain *= gain / (gain + guard.chance_gain * max(count - FEW_LEVELS, 0))
         score = bits_of(gain) & ~MISSING
     if score <= best.score:
         return best

@@ -14,7 +14,7 @@ from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.exact.ensemble_curves import trace_bins
+from upslope.trees.exact.tracing import trace_bins
 from upslope.trees.format import LEVEL_SET, MISSING
 
 

@@ -25,7 +25,7 @@ from upslope.model.signs import Shape, Sign, SignLike
 from upslope.trees.boosted.booster import boost
 from upslope.trees.boosted.folds import Fold
 from upslope.trees.boosted.losses import LOSSES
-from upslope.trees.exact.ensemble_curves import trace_bins
+from upslope.trees.exact.tracing import trace_bins
 from upslope.trees.prediction import sum_trees
 
 BOOSTED_ROWS = 20_000

@@ -36,7 +36,7 @@ from upslope.trees.splitting import (
     OWN_TOTAL,
     STRIDE,
     TOTAL,
-    Caution,
+    LevelGuard,
     Node,
     Split,
     attach,
@@ -62,7 +62,7 @@ WAITING = np.dtype(
 
 
 class Bootstrap(NamedTuple):
-    """Draws with replacement, by Walker's alias method if rows have weights. Without draws, all count."""
+    """Draws rows with replacement, by Walker's alias method if they have weights. No draws means all rows."""
 
     n_draws: int
     keep: Floats  # (rows,) the chance that a drawn row is kept, or empty
@@ -123,11 +123,11 @@ class Plan(NamedTuple):
     max_depth: int
     max_features: int
     min_rows: int
-    max_rounds: int  # Of stepping, in one node.
+    max_rounds: int  # The most times that one node may take steps.
     max_steps: int  # A tree that has this many goes on with free features only.
     bootstrap: Bootstrap
     every_feature: Ints
-    parting_features: Ints  # Those that may part rows.
+    parting_features: Ints  # The features that splits may test.
 
 
 class Workspace(NamedTuple):
@@ -139,7 +139,7 @@ class Workspace(NamedTuple):
     histograms: Ints  # (max_features, N_CELLS, 2)
     scratch: Ints  # SCRATCH_SHAPE
     every_feature: Ints  # The plan's, shuffled as features are drawn.
-    parting_features: Ints  # Likewise.
+    parting_features: Ints  # The same for these.
     waiting: Records  # (depth + 1,) WAITING
     random: Ints  # (1,) uint64
 
@@ -159,7 +159,7 @@ def _fill_root(targets: Floats, weights: Ints, sample: Sample) -> Cell:
 
 @helper
 def _is_pure(targets: Floats, rows: Ints) -> bool:
-    """Judged before any steps: splits that only undo those would follow noise."""
+    """Whether the rows' original targets are equal. Splitting them just to undo steps would fit noise."""
     for row in rows:  # noqa: SIM110 (numba cannot compile a generator)
         if targets[row] != targets[rows[0]]:
             return False
@@ -242,7 +242,7 @@ def _search_histograms(
         feature, score = drawn[index], best.score
         histogram, n_bins = histograms[index], plan.n_bins[feature]
         if plan.categorical[feature]:
-            best = improve_by_levels(best, node, feature, histogram, n_bins, Caution(0, 0.0, 0.0), scratch)
+            best = improve_by_levels(best, node, feature, histogram, n_bins, LevelGuard(0, 0.0, 0.0), scratch)
         elif not only_categories:
             best = improve_by_bins(best, node, feature, plan.signs[feature], histogram, n_bins, None, scratch)
         best_index = index if best.score > score else best_index

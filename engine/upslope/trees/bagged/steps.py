@@ -1,4 +1,4 @@
-"""Steps: how a forest's tree takes up a signed feature without parting its rows.
+"""Steps: how a forest's tree learns a signed feature without splitting on it.
 
 The node records a monotone function of the feature, subtracts it from its rows' targets, and goes on. The
 path through the tree then depends on free features only, and all that is added on it has the right sign.
@@ -116,7 +116,7 @@ def take_isotonic_steps(
     tree: Tree,
     own: tuple[int, int],
 ) -> tuple[int, int]:
-    """Step along the isotonic fit of `feature`, given as (index, sign, bins). Returns like a single step."""
+    """As `take_single_step`, but along the isotonic fit of `feature`, given as (index, sign, bins)."""
     index, sign, n_bins = feature
     blocks, table = stepper
     missing: Cell = histogram[MISSING, 0], histogram[MISSING, 1]

@@ -92,9 +92,8 @@ def _set_root(problem: Problem, work: Work, bound: float) -> None:
             bin_ = position if position < problem.n_bins[0] else MISSING
             total += work.partial[part, 0, bin_, 0]
             mass += work.partial[part, 0, bin_, 1]
-    weight = max(
-        weight_of(mass) + problem.penalty * work.orders[0]["weight_scale"], 1.0
-    )  # No row may be drawn.
+    # The weight is at least 1, as it can happen that no row is drawn.
+    weight = max(weight_of(mass) + problem.penalty * work.orders[0]["weight_scale"], 1.0)
     squared_pulls = squares / SQUARE_SCALE * (TOTAL_RANGE / len(problem.y)) ** 2
     work.orders[0]["noise"] = squared_pulls * (problem.drawn_rows / ALL_DRAWN) / weight
     root = Node((total, mass), min(max(total / weight, -bound), bound), -bound, bound, 0, 0.0, 0.0)
@@ -124,12 +123,8 @@ def _split_leaf(problem: Problem, work: Work, index: int, new_index: int) -> Non
         work.used[new_index, feature] = work.used[index, feature]
     _set_leaf(problem, work, left_index, left, depth, made)
     _set_leaf(problem, work, right_index, right, depth, ~made)
-    orders["leaf"], orders["new_leaf"], orders["split"], orders["new_is_left"] = (
-        index,
-        new_index,
-        made,
-        new_is_left,
-    )
+    orders["leaf"], orders["new_leaf"] = index, new_index
+    orders["split"], orders["new_is_left"] = made, new_is_left
 
 
 @helper
@@ -207,7 +202,7 @@ def grow_trees(
 ) -> None:
     """Fill `trees`. Before each, the rows' states fade; the trees' own values do not.
 
-    `shares` is (trees, 2): what is kept of the states, and what counts of a signed split's gain.
+    `shares` is (trees, 2): the factor that fades the states, and the factor on a signed split's gain.
     `staged` gets the last rows' states after each tree. Member 0 leads, and any others that arrive help.
     """
     if member == 0:

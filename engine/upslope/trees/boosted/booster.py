@@ -25,15 +25,15 @@ from upslope.trees.boosted.work import ALL_DRAWN, Interactions, Problem, Work
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.estimator import Training
 from upslope.trees.format import MISSING, TreeBuffer, Trees, blank_tree, filled_part, round_values
-from upslope.trees.splitting import Caution
+from upslope.trees.splitting import LevelGuard
 
 VALUES_A_THREAD = 25_000  # A smaller share of the table does not repay a thread.
 VALUES_A_BATCH = 20_000_000  # Trees × rows × features between two reports of progress.
 HEAD_START_ROWS, LEAST_SIGNED_SHARE = 800, 1 / 1024
-HEAD_START_DISTANCES = 6, 20  # Trees × learning rate, for none of it and for all.
+HEAD_START_DISTANCES = 6, 20  # A head start grows from none to full over these trees × learning rate.
 LEVEL_LEAVES = 5  # Each side of a split on many levels needs this many leaves' worth of rows.
 LEVEL_HESSIAN = 10.0
-LEVEL_LUCK = 3.0  # On pure noise, the best cut of a ranking gains about 0.64 variances a level.
+LEVEL_CHANCE_GAIN = 3.0  # In noise variances for each level. On pure noise the best split gains about 0.64.
 
 
 class BoostSettings(NamedTuple):
@@ -58,7 +58,7 @@ class BoostSettings(NamedTuple):
         return 1 - min(self.fading * self.learning_rate, 0.5) * remaining**2
 
     def signed_shares(self, n_rows: int) -> Floats:
-        """What counts of a signed split's gain in each tree. It rises to 1.
+        """The factor on a signed split's gain in each tree. It rises to 1.
 
         Only signed effects are hard to take back, so free features get a head start. On few rows they would
         spend it on noise, and a short fit has no trees to spare.
@@ -103,10 +103,10 @@ class Booster:
             int(settings.max_depth or n_leaves),
             int(settings.min_rows),
             float(settings.l2 + loss.penalty),
-            Caution(
+            LevelGuard(
                 int(min(LEVEL_LEAVES * settings.min_rows, len(learned) // 8)),
                 LEVEL_HESSIAN / counted,
-                LEVEL_LUCK,
+                LEVEL_CHANCE_GAIN,
             ),
             int(settings.subsample * ALL_DRAWN),
             float(settings.max_features),
@@ -156,11 +156,8 @@ class Booster:
 
     def finish(self) -> Ensemble:
         """Grow all the settings' trees, and fold their fading into their leaves."""
-        n_trees, shares, signed = (
-            self._settings.n_trees,
-            self._settings.kept_shares(),
-            self._settings.signed_shares(len(self._training.y)),
-        )
+        n_trees, shares = self._settings.n_trees, self._settings.kept_shares()
+        signed = self._settings.signed_shares(len(self._training.y))
         buffer = TreeBuffer(n_trees)
         for batch in spans(n_trees, 1 + VALUES_A_BATCH // max(self._training.binned.size, 10_000)):
             buffer.add(self.grow(batch.stop - batch.start, shares[batch], signed=signed[batch]))

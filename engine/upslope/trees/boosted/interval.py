@@ -65,7 +65,7 @@ class Interval(NamedTuple):
         misses = target[scored] - np.hstack(unseen)
         misses[1, y[scored] == floor] = -np.inf  # No upper end lies below the floor.
         shifts = _shifts(misses, None if weights is None else weights[scored])
-        # A refit on more rows would cover more than was measured. Only the latest dates are worth that.
+        # The shifts were measured for the folds' fits, so keep the first. With dates, refit on the latest.
         return cls(
             fits[0] if dates is None else fit_ends(np.arange(len(y)), len(folds)), shifts, logged, floor
         )
@@ -91,7 +91,7 @@ def _model(share: float, n_rows: int, signs: Signs, codes: Codes) -> BoostedRegr
 
 
 def _shifts(misses: Floats, weights: Floats | None) -> tuple[float, float]:
-    """Where ties, such as zeros, leave fewer rows below the interval than half, more may lie above it."""
+    """The constants for both ends. If ties leave too few rows below the interval, more may lie above it."""
     low = weighted_quantile(misses[0], (1 - COVERAGE) / 2, weights)
     below = float(np.average(misses[0] < low, weights=weights))
     return low, weighted_quantile(misses[1], COVERAGE + below, weights)

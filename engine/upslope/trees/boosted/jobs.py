@@ -24,8 +24,8 @@ from upslope.trees.format import MISSING
 from upslope.trees.histogram import COUNT_BITS, TOTAL_RANGE, clear, fill, partition, twin
 from upslope.trees.splitting import (
     CHOSEN_SET,
-    Caution,
     Draw,
+    LevelGuard,
     Node,
     Split,
     bits_of,
@@ -36,16 +36,18 @@ from upslope.trees.splitting import (
     no_split,
 )
 
-PLANTED_ROWS = 16_384  # Their cells stay in cache until they are summed.
-SQUARE_SCALE = 2.0**37  # For a pull as a share of the largest.
-LARGEST_MISS, MISS_SCALE = 5.0, 2.0**30  # In units of the last mean miss, so that outliers do not set it.
+PLANTED_ROWS = 16_384  # Rows are converted in blocks of this size, which stay in cache until summed.
+SQUARE_SCALE = 2.0**37  # The fixed-point scale of a squared pull, taken as a share of the largest.
+MISS_SCALE = 2.0**30  # The fixed-point scale of a miss, taken as a share of the last mean miss.
+LARGEST_MISS = 5.0  # That share is capped, so that outliers do not set the next mean.
+GRADIENTS, PLANT, PART, SEARCH, ADD = range(5)  # The kinds of job.
 
 
 @helper
 def _slopes(branch: int, problem: Problem, work: Work, part: int) -> None:
     state, slopes, y, weights = work.state, work.slopes, problem.y, problem.weights
     kept, miss = work.orders[0]["kept"], work.orders[0]["miss"]
-    largest_pull = largest_hessian = 0  # As bits, whose maximum vectorises.
+    largest_pull = largest_hessian = 0  # Floats are compared by their bits, so that the loop vectorises.
     for row in range(np.uint64(problem.row_cuts[part]), np.uint64(problem.row_cuts[part + 1])):
         state[row] *= kept
         pull, hessian = pull_and_hessian(branch, problem.constant, y[row], state[row], miss)
@@ -137,9 +139,6 @@ def add_tree(problem: Problem, work: Work, part: int) -> None:
         work.misses[part, 0], work.misses[part, 1] = total, count
 
 
-GRADIENTS, PLANT, PART, SEARCH, ADD = range(5)
-
-
 @helper
 def node_of(problem: Problem, work: Work, index: int) -> Node:
     leaf, penalty = work.leaves[index], problem.penalty * work.orders[0]["weight_scale"]
@@ -199,8 +198,8 @@ def _merge(work: Work, feature: int, n_bins: int, leaf: int, new_leaf: int) -> N
 @helper
 def _search(problem: Problem, work: Work, part: int) -> None:
     leaf, new_leaf, scratch = work.orders[0]["leaf"], work.orders[0]["new_leaf"], work.scratch[part]
-    min_rows, hessian, luck = problem.caution
-    caution = Caution(min_rows, hessian * work.orders[0]["weight_scale"], luck * work.orders[0]["noise"])
+    min_rows, hessian, chance = problem.guard
+    guard = LevelGuard(min_rows, hessian * work.orders[0]["weight_scale"], chance * work.orders[0]["noise"])
     first, last = problem.feature_cuts[part], problem.feature_cuts[part + 1]
     if work.orders[0]["by_feature"] and first < last:
         mine = work.histograms[new_leaf][first:last]
@@ -220,7 +219,7 @@ def _search(problem: Problem, work: Work, part: int) -> None:
             if not work.tried[index, feature]:
                 continue
             if problem.categorical[feature]:
-                best = improve_by_levels(best, node, feature, histogram, n_bins, caution, scratch)
+                best = improve_by_levels(best, node, feature, histogram, n_bins, guard, scratch)
             else:
                 sign = problem.signs[feature]
                 draw = Draw(problem.n_thresholds, bits_at(work.leaves[index]["stream"], feature))

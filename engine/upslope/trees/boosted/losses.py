@@ -35,8 +35,8 @@ class Scaled(NamedTuple):
 
     base: float
     unit: float
-    y: Floats  # as `pull_and_hessian` takes it,
-    constant: float = 0.0  # and likewise
+    y: Floats  # The target, as `pull_and_hessian` takes it.
+    constant: float = 0.0  # The loss's own parameter there, such as the quantile or the power.
     first_state: float = 0.0
 
 

@@ -1,9 +1,9 @@
-"""Choosing boosting's settings on the training rows.
+"""Early stopping, and choosing boosting's settings, on the training rows.
 
 Each trial is a short, fast-learning fit that is scored on held-out folds. The search compares large trees
 with small ones, looks beyond the winner or between the two, and tries a log link. The chosen settings go
 further than the best trial in more and smaller steps, which averages out the random draws. The amounts of
-sampling are fixed: on public tables, searching them cost more in time and in luck than it gained.
+sampling are fixed: on public tables, searching them took longer, and mostly fitted the folds' noise.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from upslope.trees.boosted.folds import Fold, RowOrigins, enough_folds
 from upslope.trees.boosted.losses import LogLinkSquaredError, LogLoss, Loss, SquaredError
 from upslope.trees.estimator import Training
 
-STEADY_SHARE = 0.1  # Of the schedule's first rate of fading.
+STEADY_SHARE = 0.1  # Validation fades at this share of the schedule's first rate.
 
 
 def validation_curve(
@@ -33,8 +33,8 @@ def validation_curve(
 ) -> Floats:
     """The folds' pooled held-out loss after each tree, until `patience` trees in a row fail to lower it.
 
-    The schedule of fading depends on the number of trees, which is not known yet. So here they fade steadily,
-    and gently: the schedule's bias dies away with it, and that of a steady rate stays.
+    The schedule of fading depends on the number of trees, which is not known yet. So here they fade at a
+    constant rate. It is a low one, because fading biases a fit unless it stops towards the end.
     """
     threads = max(1, thread_count(n_jobs) // len(folds))
     kept = 1 - STEADY_SHARE * (1 - float(settings.kept_shares()[0]))
@@ -71,13 +71,13 @@ def _with_idle_rows(training: Training, fold: Fold) -> Training:
 
 FEWEST, FEW, MIDDLING, MANY, MOST = 2, 4, 10, 24, 64  # Leaves.
 LONG_TRIAL, SHORT_TRIAL = 56, 40  # Trees.
-LUCK = 0.2  # Over the root of the rows scored: the share of the error by which larger trees must win.
-ROWS_SCORED, EVENTS_SCORED = 1200, 150  # Folds are used until they hold out this many,
-MOST_FOLDS = 3  # or there are this many.
+SIZE_PENALTY = 0.2  # A short trial's error is raised by this share × log(leaves) / √(rows scored).
+ROWS_SCORED, EVENTS_SCORED = 1200, 150  # Folds are added until they hold out this many rows and events.
+MOST_FOLDS = 3
 TRIAL_TREES, TRIAL_RATE, PATIENCE = 112, 0.25, 12
 USUAL_TRIALS = 4
 FEW_ROWS = 3000
-NEAR_BEST = 0.004  # A share of the least error.
+NEAR_BEST = 0.004  # Errors within this share of the least one count as about as good.
 FINAL_RATE, FEWEST_TREES, MOST_TREES = 0.06, 160, 600
 LEAST_SPREAD = 0.2  # Where the target varies by less than this share of its mean, a link changes little.
 
@@ -123,7 +123,9 @@ def choose_settings(
             curve = validation_curve(training, signs, settings, folds, PATIENCE, n_jobs)
         length = _best_length(curve)
         # A trial that soon stops has met mostly noise, in which large trees often win by luck.
-        doubt = LUCK / np.sqrt(n_scored) * np.log(settings.max_leaves or 1) if length < SHORT_TRIAL else 0
+        doubt = (
+            SIZE_PENALTY / np.sqrt(n_scored) * np.log(settings.max_leaves or 1) if length < SHORT_TRIAL else 0
+        )
         trials.append(Trial(float(curve.min() * (1 + doubt)), length, settings))
         return best() is trials[-1]
 
@@ -137,7 +139,7 @@ def choose_settings(
         start = start._replace(head_start=improves(start._replace(head_start=True)))
 
     def sized(leaves: int) -> BoostSettings:
-        """Small trees need to be more, which a small table can afford."""
+        """The settings for trees of this size. Small trees get more rounds, if the table is small."""
         more = max(1, 2 * FEW // leaves) if is_small else 1
         return start._replace(max_leaves=leaves, n_trees=more * TRIAL_TREES)
 
@@ -171,7 +173,7 @@ def _may_multiply(y: Floats, folds: list[Fold]) -> bool:
 
 
 def _slowed(trial: Trial) -> BoostSettings:
-    """Small steps on all rows bear more than the trial did: a number more so than events, which are noisy."""
+    """The final settings: a lower rate and a longer fit than the trial's. Events, being noisy, gain less."""
     settings, leaves = trial.settings, trial.settings.max_leaves or 2
     further, wider = (1.3, 1.0) if settings.loss.counts_events else (1.6, 1.5)
     distance = further * trial.n_trees * settings.learning_rate

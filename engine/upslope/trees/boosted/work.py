@@ -1,7 +1,10 @@
 """What the boosting kernel is given, and the memory that it works in.
 
-Rows are cut into one shard a thread. A leaf is two stretches of each shard: the rows DRAWN for this tree, and
+Each thread has a shard of the rows. A leaf is two ranges of each shard: the rows DRAWN for this tree, and
 the IDLE ones, which only follow the splits so that their state stays current.
+
+A row's *state* is its raw output so far, in the loss's own units, and its *pull* is its negative gradient.
+Its *miss*, which only the quantile loss uses, is its absolute residual.
 """
 
 from collections.abc import Collection, Sequence
@@ -16,12 +19,12 @@ from upslope.kernels.jit import helper
 from upslope.kernels.lanes import aligned_zeros
 from upslope.trees.format import Tree, blank_tree
 from upslope.trees.histogram import N_CELLS, Sample, new_sample
-from upslope.trees.splitting import SCRATCH_SHAPE, Caution
+from upslope.trees.splitting import SCRATCH_SHAPE, LevelGuard
 
 DRAWN, IDLE = range(2)
 ALL_DRAWN = 1 << 31
 
-# The job in hand. PART parts `leaf`'s rows at `split`, and gives the smaller side to `new_leaf`.
+# The current job. For example, PART partitions `leaf` at `split`, and gives the smaller side to `new_leaf`.
 ORDERS = np.dtype(
     [(name, "i8") for name in ("job", "leaf", "new_leaf", "split", "new_is_left", "n_leaves")]
     + [("search", "i8"), ("by_feature", "i8"), ("row_stream", "u8")]
@@ -128,9 +131,9 @@ class Problem(NamedTuple):
     largest_step: float
     max_depth: int
     min_rows: int
-    penalty: float  # A hessian, not yet in fixed point,
-    caution: Caution  # as is this one's weight. Its luck is in units of the noise's variance.
-    drawn_rows: int  # Out of ALL_DRAWN.
+    penalty: float  # The L2 penalty, in hessians, before conversion to fixed point.
+    guard: LevelGuard  # Its weight is in hessians too, and its gain expected by chance in noise variances.
+    drawn_rows: int  # The share of rows drawn for a tree, times ALL_DRAWN.
     feature_share: float
     n_thresholds: int
     row_cuts: Ints  # (parts + 1,)
@@ -150,7 +153,7 @@ class Work(NamedTuple):
     stack: Ints  # (leaves + 1, 2) scratch
     tree: Tree  # The growing tree, whose splits are in the order made.
     histograms: Ints  # (leaves, columns, N_CELLS, 2)
-    # The rest have one entry a part.
+    # The rest have an entry for each part, which is one thread's share of a job.
     stretches: Ints  # (parts, leaves, DRAWN or IDLE, 2): the start in `sample.order`, and the rows' number
     partial: Ints  # (parts, columns, N_CELLS, 2): the new leaf's histograms
     largest: Floats  # (parts, 2): the largest pull and hessian

@@ -13,8 +13,19 @@ from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.kernels.jit import helper, kernel, routine
 from upslope.trees.ensemble import Ensemble
-from upslope.trees.exact.cells import Layout, bins_in, keep_bin, keep_side, whole_cell
-from upslope.trees.exact.gaps import NO_CUT, Move, Walk, bound_gap, bound_output, parts
+from upslope.trees.exact.gaps import (
+    NO_CUT,
+    Layout,
+    Move,
+    Walk,
+    bins_in,
+    bound_gap,
+    bound_output,
+    keep_bin,
+    keep_side,
+    parts,
+    whole_cell,
+)
 from upslope.trees.format import Trees, tree_at
 
 _FIRST_ALLOWANCE = 400_000  # Visits that each move gets in the first round.
@@ -33,7 +44,7 @@ class Falls(NamedTuple):
     """Which falls of the raw output count."""
 
     window: tuple[float, float] = (-np.inf, np.inf)  # The response is flat outside this.
-    margin: float = 0.0  # They are larger than this.
+    margin: float = 0.0  # A fall counts only if it is larger than this.
 
 
 class Outcome(NamedTuple):
@@ -46,8 +57,8 @@ class Outcome(NamedTuple):
 
 class _Question(NamedTuple):
     move: Move
-    floor: float  # The response is flat where the sum of trees is below this,
-    ceiling: float  # and above this.
+    floor: float  # The response is flat where the sum of trees is below this.
+    ceiling: float  # It is flat above this, too.
     margin: float
     few_fall: bool = False  # If few trees can go the wrong way, they are cut first. Otherwise the widest are.
 
@@ -212,7 +223,7 @@ def _list_parting(trees: Trees, move: Move, scratch: _Scratch) -> int:
 
 @kernel
 def _decide(trees: Trees, question: _Question, scratch: _Scratch, allowance: int) -> int:
-    """Up to half of the allowance goes to the trees alone, unless many of them fail."""
+    """Search each tree alone, with up to half of the allowance, and then search their sum."""
     order, visits = scratch.order[: _list_parting(trees, question.move, scratch)], scratch.walk.visits
     alone, start, n_clear = _Question(question.move, -np.inf, np.inf, 0.0, False), visits[0], 0
     for place in range(len(order)):

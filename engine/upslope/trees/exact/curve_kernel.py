@@ -14,8 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from upslope.arrays import Flags, Floats, Ints, Records
 from upslope.kernels.jit import as_int, helper, kernel, routine
 from upslope.kernels.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, repeat, store, union
-from upslope.trees.exact.level_sets import bits_from, missing_passes, split_word, threshold_word
-from upslope.trees.exact.row_sets import Batch, rank_of
+from upslope.trees.exact.row_sets import Batch, bits_from, missing_passes, rank_of, split_word, threshold_word
 from upslope.trees.format import (
     LEVEL_SET,
     MISSING,
@@ -152,7 +151,7 @@ def _flow(tree: Tree, block: Block, plan: Plan, traced: int, scratch: Scratch) -
 
 @helper
 def _fetch_next_tree(tree: Tree, turn: int) -> None:
-    """Each turn, a cache line of its splits and one of its leaves. They lie right behind this tree's."""
+    """Prefetch a little of the next tree's splits and leaves, which lie right behind this tree's."""
     n_splits = len(tree.splits)
     prefetch(tree.splits, n_splits + min(3 * turn, n_splits))
     prefetch(tree.leaves, n_splits + min(8 * turn, n_splits))

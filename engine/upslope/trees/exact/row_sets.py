@@ -1,4 +1,4 @@
-"""Sets of up to 128 rows as two machine words, and the set of rows that passes each test of a tree."""
+"""Bit sets of the rows, and of the bins, that pass each test of a tree."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 from upslope.arrays import Ints
 from upslope.kernels.jit import as_int, helper, kernel
 from upslope.kernels.lanes import aligned_zeros
-from upslope.trees.format import LEVEL_SET, MISSING, Tree, goes_right, is_wide, missing_bin
+from upslope.trees.format import LEVEL_SET, MISSING, Tree, exceeds, goes_right, is_wide, missing_bin
 
 CAPACITY = 128
 
@@ -133,3 +133,28 @@ def _count_bits(_: Any, word: Any) -> Any:
 
 
 count_bits = intrinsic(_count_bits)
+
+
+@helper
+def bits_from(first: int) -> Any:
+    return ~np.uint64(0) << np.uint64(max(first, 0)) if first < 64 else np.uint64(0)
+
+
+@helper
+def missing_passes(threshold: Any, kind: Any) -> bool:
+    return exceeds(missing_bin(threshold), threshold, kind)
+
+
+@helper
+def threshold_word(tree: Tree, threshold: Any, kind: Any, word: int) -> Any:
+    bits = bits_from(threshold + 1 - 64 * word)
+    if word + 1 < tree.level_sets.shape[1]:
+        return bits
+    return bits & ~bits_from(63) | np.uint64(missing_passes(threshold, kind)) << np.uint64(63)
+
+
+@helper
+def split_word(tree: Tree, split: Any, word: int) -> Any:
+    if split["kind"] == LEVEL_SET:
+        return tree.level_sets[split["level_set"], word]
+    return threshold_word(tree, split["threshold"], split["kind"], word)
