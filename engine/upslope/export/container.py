@@ -13,7 +13,28 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from upslope.errors import InputError
-from upslope.export.migrations import VERSION, migrate
+
+Header = dict[str, Any]
+AddedArrays = dict[str, NDArray[Any]]
+
+
+def _from_version_1(header: Header, arrays: AddedArrays) -> None:
+    if header["estimator"].startswith("Boosted"):
+        header["parameters"] |= {"fading": 0.0, "head_start": False}
+    if header["estimator"] == "ForestRegressor":
+        arrays["target_range"] = np.array([-np.inf, np.inf])
+
+
+_STEPS = (_from_version_1,)
+VERSION = len(_STEPS) + 1
+
+
+def migrate(header: Header, version: int) -> AddedArrays:
+    arrays: AddedArrays = {}
+    for step in _STEPS[version - 1 :]:
+        step(header, arrays)
+    return arrays
+
 
 FORMAT = "upslope-model"
 SIGNATURE = b"PK"
