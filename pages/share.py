@@ -27,8 +27,8 @@ from upslope.export.portable.exporting import floor_note, require_exportable, zi
 from upslope.export.snippets import LIBRARIES, snippet
 from upslope.export.spreadsheet import to_csv
 from upslope.export.table_model import table_model
+from upslope.findings.rules import reason_for
 from upslope.report import report_html
-from upslope.report.reasons import reason_for
 
 _WIDTH = 760
 _ABOUT = {

@@ -7,15 +7,15 @@ if TYPE_CHECKING:
     from upslope.data.loading import load_dataset as load_dataset
     from upslope.data.reading import read_table as read_table
     from upslope.errors import InputError as InputError
-    from upslope.explain.curves import ice as ice
     from upslope.explain.effects.bands import scorecard as scorecard
-    from upslope.explain.proof import verify as verify
-    from upslope.explain.shapley import contributions as contributions
     from upslope.explain.violations.falls import severity as severity
     from upslope.export.model_file import load_model as load_model
     from upslope.export.model_file import save_model as save_model
     from upslope.export.portable.exporting import export_model as export_model
     from upslope.interchange.importing import import_model as import_model
+    from upslope.notebook.plots import contributions as contributions
+    from upslope.notebook.plots import ice as ice
+    from upslope.notebook.plots import verify as verify
     from upslope.notebook.reviewing import review as review
     from upslope.svm.estimator import MonotoneSVC as MonotoneSVC
     from upslope.trees.bagged.forest import ForestClassifier as ForestClassifier
@@ -31,9 +31,9 @@ _MODULES = {
     "ForestRegressor": "trees.bagged.forest",
     "InputError": "errors",
     "MonotoneSVC": "svm.estimator",
-    "contributions": "explain.shapley",
+    "contributions": "notebook.plots",
     "export_model": "export.portable.exporting",
-    "ice": "explain.curves",
+    "ice": "notebook.plots",
     "import_model": "interchange.importing",
     "load_dataset": "data.loading",
     "load_model": "export.model_file",
@@ -42,7 +42,7 @@ _MODULES = {
     "save_model": "export.model_file",
     "scorecard": "explain.effects.bands",
     "severity": "explain.violations.falls",
-    "verify": "explain.proof",
+    "verify": "notebook.plots",
 }
 __all__ = list(_MODULES)
 

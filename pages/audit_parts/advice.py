@@ -14,8 +14,8 @@ from upslope.charts.audit import signed_label
 from upslope.charts.audit_advice import contrast_figure, evidence_figure
 from upslope.data.dataset import Dataset
 from upslope.explain import advising
-from upslope.explain.advice import Advice
 from upslope.explain.effects.contrast import contrast
+from upslope.explain.evidence.advice import Advice
 from upslope.explain.evidence.trends import Trend
 from upslope.explain.words.phrases import joined
 from upslope.findings.advice import Support

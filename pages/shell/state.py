@@ -55,6 +55,8 @@ def adopt(new: Experiment, new_table: Table | None = None) -> None:
     new = work().remembered.edited(experiment(), new) if new_table is None else reopened(new, new_table)
     new_table, notes = new_table or table(), new.notes
     new = new.edit(notes=()) if notes else new
+    if new.cautions and viewer().opened and new.reference != experiment().reference:
+        new = new.edit(cautions=())  # They were about a model that is no longer reviewed in that way.
     if new.source.kind != "preset":
         reserve_table(new_table.alone)
     me = viewer()

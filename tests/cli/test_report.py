@@ -33,8 +33,10 @@ def test_a_table_and_a_model_give_a_report_that_its_own_command_writes_again(cap
     xgboost_of(homes(), logged=True).save_model("in use.json")
     xgboost_of(homes()).save_model("another.json")
     files = ["--model", "in use.json", "--test", "later.csv"]
-    main(["report", "homes.csv", *files, "--up", "floor area", "-o", "first.html"])
+    command = ["report", "homes.csv", *files, "--up", "floor area", "-o", "first.html"]
+    main(command)
     assert "Assumed: it predicts the logarithm" in capsys.readouterr().out
+    main([*command, "--logged"])
     first = Path("first.html").read_text("utf-8")
     assert "The model “in use” breaks the rule." in first
     assert "The rows of the file later.csv" in first

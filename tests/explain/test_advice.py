@@ -9,9 +9,9 @@ from benchmarks.known_effects import RIGHT_ADVICE, credit_like, logistic_scores,
 from upslope import BoostedRegressor, InputError, load_dataset, progress
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
-from upslope.explain import advice as module
 from upslope.explain import advising
 from upslope.explain.advice import advise
+from upslope.explain.evidence import advice as module
 from upslope.explain.evidence import regression
 from upslope.explain.evidence.regression import Ramps, regress
 from upslope.explain.evidence.sample import Sample

@@ -21,10 +21,10 @@ from upslope.report import report_html
 class Report(HTMLParser):
     """The visible text by section, the figures, and every tag."""
 
-    def __init__(self, pair, rows=False):
+    def __init__(self, pair=None, rows=False, html=""):
         super().__init__()
         self.sections, self.section, self.figures, self.tags, self.links = {}, "", [], [], []
-        self.feed(report_html(pair, rows).partition("</main>")[0])
+        self.feed((html or report_html(pair, rows)).partition("</main>")[0])
         self.text = " ".join(self.sections.values())
 
     def handle_starttag(self, tag, attributes):

@@ -44,8 +44,8 @@ def main(argv: list[str]) -> None:
         with progress.stage(0, 1, "Checking and pricing the rules"):
             html = report_html(pair, arguments.rows, call)
     save(arguments.output, html.encode())
-    print(summary_text(findings_of(pair, call).values()), end="\n\n")
-    print(*experiment.notes, f"Wrote the report on {table.title} to {arguments.output}.", sep="\n")
+    print(summary_text(findings_of(pair, call).values(), experiment.notes), end="\n\n")
+    print(f"Wrote the report on {table.title} to {arguments.output}.")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -2,14 +2,21 @@
 
 import argparse
 import json
+import math
 import sys
+from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from upslope.cli.rules import add_rule_options
 from upslope.cli.terminal import add_reading_options, read_rows, showing_progress
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
 from upslope.processes import uncollected
+
+if TYPE_CHECKING:
+    from upslope.findings.gate import Check
 
 # 1 is bad input and 2 a bad command line, as for every command.
 EXIT_CODES = {"proved": 0, "violated": 3, "unknown": 4}
@@ -20,30 +27,88 @@ def main(argv: list[str]) -> None:
     if arguments.table is None and (arguments.tolerance, arguments.cutoff) != (None, None):
         raise InputError("--tolerance and --cutoff measure real rows. Give a TABLE too.")
     with uncollected():
-        from upslope.cli.audit import Audit
-        from upslope.cli.verdicts import as_record, as_text
         from upslope.experiment.policy.reading import read_policy
         from upslope.export.model_file import open_model
+        from upslope.findings.gate import Gate
 
         model = open_model(model_file_bytes(arguments.model), arguments.model.name)
     with showing_progress():
-        audit = Audit(model, arguments.columns)
+        gate = Gate(model, arguments.columns)
         if arguments.table is not None:
-            audit.take_table(read_rows(audit.model, arguments))
-        claims = audit.claims(arguments.rules, arguments.policy and read_policy(arguments.policy))
-        checks = [
-            audit.check(*claim, arguments.tolerance, arguments.cutoff, arguments.budget) for claim in claims
-        ]
-    statuses = {check.verdict.status for check in checks} | ({"unknown"} if audit.unchecked else set())
-    status = next(status for status in ("violated", "unknown", "proved") if status in statuses)
+            gate.take_table(read_rows(gate.model, arguments))
+        claims = gate.claims(arguments.rules, arguments.policy and read_policy(arguments.policy))
+        limits = arguments.tolerance, arguments.cutoff, arguments.budget
+        checks = [gate.check(*claim, *limits) for claim in claims]
+    name, status = arguments.model.name, gate.status(checks)
+    notes = [each.text for each in gate.cautions if each.kind != "unchecked"]
     if arguments.json:
-        print(json.dumps(as_record(arguments.model.name, status, checks, audit), indent=1, allow_nan=False))
+        rules = list(map(_record, checks))
+        record = {
+            "model": name,
+            "status": status,
+            "rules": rules,
+            "unchecked": gate.unchecked,
+            "notes": notes,
+        }
+        print(json.dumps(record, indent=1, allow_nan=False))
     else:
-        print(as_text(arguments.model.name, checks, audit.unchecked))
-        for note in audit.notes:
+        _print(name, checks, gate.unchecked)
+        for note in notes:
             print(note, file=sys.stderr)
     if EXIT_CODES[status]:
         sys.exit(EXIT_CODES[status])
+
+
+def _print(name: str, checks: list["Check"], unchecked: list[str]) -> None:
+    from upslope.explain.words.phrases import counted
+
+    said: list[tuple[str, list[str]]] = [
+        (each.verdict.status, [each.rule, *each.sentences]) for each in checks
+    ]
+    said += [("unknown", [why]) for why in unchecked]
+    for status, sentences in said:
+        print(f"{status.upper():<9}" + f"\n{'':<9}".join(sentences))
+    tally = ", ".join(f"{n} {status}" for status, n in Counter(status for status, _ in said).most_common())
+    print(f"\n{name}: {counted(len(said), 'rule')}, {tally}.")
+    if any(check.verdict.status == "unknown" for check in checks):
+        print("A larger --budget may decide more.")
+
+
+def _record(check: "Check") -> dict[str, Any]:
+    verdict, example = check.verdict, None
+    if verdict.worst:
+        case = verdict.worst[0]
+        row = None if case.row is None else case.row + 1
+        example = {"row": row, "inputs": check.inputs, "predictions": case.responses.tolist()}
+    return _plain(
+        {
+            "feature": verdict.feature,
+            "sign": verdict.sign.shape,
+            "turn": verdict.turn,
+            "lowest": verdict.sign.lowest,
+            "highest": verdict.sign.highest,
+            "status": verdict.status,
+            "covers": verdict.covers or None,
+            "rows": verdict.n_rows,
+            "share": verdict.share,
+            "severity": check.severity and asdict(check.severity),
+            "example": example,
+        }
+    )
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    import pandas as pd
+
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if pd.isna(value):
+        return None
+    is_plain = isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_plain else str(value)
 
 
 def _parser() -> argparse.ArgumentParser:

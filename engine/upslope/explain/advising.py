@@ -7,7 +7,7 @@ from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.settings import Experiment
 from upslope.explain import links
-from upslope.explain.advice import MOST_FEATURES, Advice, advice_on, trends_in
+from upslope.explain.evidence.advice import MOST_FEATURES, Advice, advice_on, trends_in
 from upslope.explain.evidence.sample import Sample, TooFewRows
 from upslope.explain.evidence.trends import Trend
 from upslope.explain.words.phrases import change_text, counted, joined, named, outcome, uncapitalised

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.errors import InputError
-from upslope.explain.plottable import Plottable
 from upslope.interchange.any_model import as_model
 from upslope.kernels.parallel import spans
 from upslope.model.claim import Claim
@@ -102,7 +101,7 @@ class Dependence(Effect):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curves(Dependence, Plottable):
+class Curves(Dependence):
     """`individual[i, j]` is the response for row i with the feature set to `grid[j]`."""
 
     individual: Floats  # (rows, k)

@@ -13,7 +13,6 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.explain.plottable import Plottable
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
 from upslope.explain.violations.wrong_moves import claim_on
 from upslope.interchange.any_model import as_model
@@ -32,7 +31,7 @@ Status = Literal["proved", "violated", "unknown"]
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict(Plottable):
+class Verdict:
     status: Status
     schema: Schema
     feature: str

@@ -132,24 +132,27 @@ def statuses(pair: Pair, rule: Rule) -> tuple[str, str]:
     return constrained, f"{reference} (made-up input)" if rule.reference.status == "violated" else reference
 
 
-def verdict_text(verdict: Verdict) -> str:
+def verdict_text(verdict: Verdict, row: str = "held-out row") -> str:
     """What a verdict rests on."""
-    checked = counted(verdict.n_rows, "held-out row")
-    if verdict.status == "unknown":
-        return (
-            f"None of the {checked} checked breaks the rule, but the search over all other inputs ran out "
-            "before it could prove it."
-        )
+    checked = f"the {counted(verdict.n_rows, row)} checked"
     if verdict.status == "proved":
         how = "Some trees go the wrong way alone, but their sum never does" if verdict.searched else ""
         how = how or "No part of the model can go the wrong way"
         return f"{how}, whatever the other features are. {verdict.covers}".strip()
-    if verdict.share:
+    if verdict.share > 0:
         return (
-            f"For {percent(verdict.share)} of the {checked} checked, the prediction goes the wrong way "
+            f"For {percent(verdict.share)} of {checked}, the prediction goes the wrong way "
             "somewhere along this feature, however slightly."
         )
-    return f"None of the {checked} checked breaks the rule, but other inputs do."
+    if not verdict.n_rows:
+        is_broken = verdict.status == "violated"
+        return "Some inputs break the rule." if is_broken else "The search ran out before it could decide."
+    if verdict.status == "violated":
+        return f"None of {checked} breaks the rule, but other inputs do."
+    return (
+        f"None of {checked} breaks the rule, but the search over all other inputs ran out "
+        "before it could prove it."
+    )
 
 
 class Move(NamedTuple):

@@ -8,7 +8,6 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.explain.plottable import Plottable
 from upslope.interchange.any_model import as_model
 from upslope.model.background import background_of
 from upslope.model.estimator import Link, Model
@@ -16,7 +15,7 @@ from upslope.model.schema import Rows, Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Contributions(Plottable):
+class Contributions:
     """`base + values.sum(axis=1)` is the model's raw output."""
 
     base: float  # the mean raw output of the background rows

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from upslope.explain import advising
-from upslope.explain.advice import Advice
+from upslope.explain.evidence.advice import Advice
 from upslope.explain.evidence.sample import TooFewRows
 from upslope.explain.words.phrases import counted
 from upslope.findings.finding import Block, Finding, Text

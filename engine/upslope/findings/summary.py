@@ -12,17 +12,17 @@ from upslope.findings import front_page
 from upslope.findings.finding import Finding
 
 
-def summary_text(findings: Iterable[Finding]) -> str:
+def summary_text(findings: Iterable[Finding], notes: Iterable[str]) -> str:
     answers, cautions = front_page(findings)
     said = [" ".join([answer.verdict, *_grounds(answer, answers)]) for answer in answers]
-    said += [f"Caution: {caution.text}" for caution in cautions]
+    said += [*(f"Caution: {caution.text}" for caution in cautions), *notes]
     return "\n\n".join(["\n".join(said), *(_as_text(table) for each in answers if (table := each.figures))])
 
 
-def summary_html(findings: Iterable[Finding]) -> str:
+def summary_html(findings: Iterable[Finding], notes: Iterable[str]) -> str:
     answers, cautions = front_page(findings)
     said = [f"<b>{escape(each.verdict)}</b> {escape(' '.join(_grounds(each, answers)))}" for each in answers]
-    said += [f"⚠ {escape(caution.text)}" for caution in cautions]
+    said += [*(f"⚠ {escape(caution.text)}" for caution in cautions), *map(escape, notes)]
     # The first class keeps a notebook from reading the text between two dollar signs as maths.
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="max-width: 46em">'

@@ -3,33 +3,75 @@
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 import plotly.graph_objects as go
 
 from upslope.charts.curves import curves_figure
 from upslope.data.table import Table
+from upslope.experiment.cache_keys import remembering
 from upslope.experiment.opening import first_feature
 from upslope.experiment.pair import Call, Pair
-from upslope.experiment.settings import Experiment
+from upslope.experiment.settings import Caution, Experiment
 from upslope.explain.pair import comparison
 from upslope.explain.rules import check_rules
 from upslope.export import tables
 from upslope.export.table_model import table_model
 from upslope.files import require_writable, save
+from upslope.findings import cautions_of, findings_of
+from upslope.findings.summary import summary_html, summary_text
 from upslope.model.fitted import FittedModel
 from upslope.notebook.dashboard import Dashboard
-from upslope.notebook.summary import Summary
 
 
 class Review:
-    """Two fitted models of one table. All else is worked out when it is first asked for."""
+    """Two fitted models of one table, as `review` returns them. All else is worked out when first asked for.
+
+    Printed, or shown in a notebook, it gives the main verdicts, their figures and every caution.
+
+    Attributes
+    ----------
+    constrained, reference : estimator
+        The model with the signs, and its unconstrained twin or your own model. Both take the table's own
+        columns, and predict in real units.
+    scores : DataFrame
+        Both models' metrics on the held-out rows.
+    verdicts : DataFrame
+        A line for each sign: both models' verdicts, and how badly the reference breaks it.
+    cautions : DataFrame
+        A line for each thing that qualifies a verdict, with its `kind`, `columns` and `text`.
+    findings : dict of str to Finding
+        The answer to each question of the audit, with its `verdict`, `sentences`, `figures`, `measured_on`
+        and `cautions`.
+    experiment : Experiment
+        The settings.
+    pair : Pair
+        The fitted models with their rows, as the functions of `upslope.explain` take them.
+
+    Examples
+    --------
+    >>> from upslope import review
+    >>> found = review("king_county", "price")
+    >>> found.findings["rules"].verdict
+    'All 6 rules are proved for the constrained model, for every input.'
+    """
 
     def __init__(
-        self, experiment: Experiment, table: Table, pair: Pair, call: Call, paths: dict[str, Path]
+        self,
+        experiment: Experiment,
+        table: Table,
+        pair: Pair,
+        paths: dict[str, Path],
+        call: Call | None = None,
     ) -> None:
         self.experiment, self.pair = experiment, pair
-        self._table, self._call, self._paths = table, call, paths
+        self._table, self._paths, self._call = table, paths, call or remembering()
+        self.findings = findings_of(pair, self._call)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """A pickle leaves out the remembered steps, which can be worked out again."""
+        return type(self), (self.experiment, self._table, self.pair, self._paths)
 
     @cached_property
     def constrained(self) -> FittedModel:
@@ -53,12 +95,17 @@ class Review:
         lines = {
             rule.feature: [
                 *(verdict.status for verdict in (rule.constrained, rule.reference)),
-                *(getattr(rule.severity, name) for name in ("typical", "worst", "share", "flips")),
+                *(rule.severity.typical, rule.severity.worst, rule.severity.share, rule.severity.flips),
             ]
             for rule in check_rules(self.pair, self._call)
         }
         columns = [first, second, "typical move", "worst move", "share over tolerance", "decisions flipped"]
         return pd.DataFrame.from_dict(lines, orient="index", columns=columns)
+
+    @property
+    def cautions(self) -> pd.DataFrame:
+        """All that qualifies the verdicts. It is empty for a clean table."""
+        return pd.DataFrame(cautions_of(self.findings.values()), columns=list(Caution._fields))
 
     def plot(self, feature: str | None = None) -> go.Figure:
         """Both models' curves, as on Explore. By default, those of the first feature with a sign."""
@@ -85,12 +132,8 @@ class Review:
         """Open the dashboard on this table and these models, for this computer only, until Python ends."""
         return Dashboard(self.experiment, self._table, self._paths, port)
 
-    @cached_property
-    def _summary(self) -> Summary:
-        return Summary.of(self.pair, self.experiment.notes, self._call)
-
     def __repr__(self) -> str:
-        return self._summary.text()
+        return summary_text(self.findings.values(), self.experiment.notes)
 
     def _repr_html_(self) -> str:
-        return self._summary.html()
+        return summary_html(self.findings.values(), self.experiment.notes)

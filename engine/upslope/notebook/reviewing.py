@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from upslope.data import limits
 from upslope.data.presets import PRESETS
-from upslope.data.reading import ReadOptions
+from upslope.data.reading import AmbiguousFile, ReadOptions, read_bytes
 from upslope.data.split import Holdout
-from upslope.data.table import OwnModel
+from upslope.data.table import OwnModel, Table
 from upslope.data.values import as_text
-from upslope.errors import InputError
+from upslope.errors import InputError, listed
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import first_of_upload, open_named
@@ -23,12 +25,13 @@ from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.model_cells import options_for
 from upslope.experiment.review.own_model import from_object
 from upslope.experiment.review.reviewing import Answers
-from upslope.experiment.uploads import with_test_file
+from upslope.experiment.settings import Caution
+from upslope.experiment.uploads import read_upload, with_test_file
 from upslope.export.own_model_file import open_own_model
 from upslope.files import expanded, model_file_bytes
+from upslope.model.frames import as_pandas
 from upslope.model.signs import SignLike
 from upslope.notebook.result import Review
-from upslope.notebook.tables import given_table, path_of
 
 _READ_BY_US = (
     "The model is given the cells as Upslope reads the file: without outer spaces, with 12% as 0.12 and with "
@@ -53,23 +56,58 @@ def review(
 ) -> Review:
     """Train a constrained model of `target` beside its unconstrained twin, or beside your own `model`.
 
-    `table` is a DataFrame of pandas or polars, a path, or a preset's name. The columns' roles are guessed, a
-    fifth of the rows is held out, and boosting is tuned on the others.
+    The columns' roles are guessed, a fifth of the rows is held out, and boosting is tuned on the others.
 
-    - `signs`: by column, 1, -1, "peak" or "valley". They add to those that `model` records.
-    - `model`: a fitted model, or the path of an XGBoost or LightGBM file. `columns` are the table's names
-      for its columns, in its order, if its own differ.
-    - `codes`: special codes, as a list for all numeric columns or a dict by column.
-    - `policy`: a table of rules, codes and labels, as a path or a DataFrame. `signs` and `codes` go on top.
-    - `features`: the only columns to learn from.
-    - `test`: the held-out rows, as a column that marks them, a second table, or a `Holdout`.
-    - `positive`: the class whose chance is predicted. `logged`: whether the target's logarithm is.
+    Parameters
+    ----------
+    table : DataFrame, path or str
+        A DataFrame of pandas or polars, the path of a file, or the name of a preset.
+    target : str
+        The column to predict.
+    signs : dict, optional
+        By column: 1, -1, "peak" or "valley". They add to those that `model` records, and 0 lifts one.
+    model : estimator or path, optional
+        A fitted model to review, or the path of an XGBoost or LightGBM file.
+    codes : list or dict, optional
+        Special codes, as a list for all numeric columns or a dict by column.
+    policy : DataFrame or path, optional
+        A table of rules, codes and labels. `signs` and `codes` go on top of it.
+    features : list of str, optional
+        The only columns to learn from.
+    test : str, DataFrame, path or Holdout, optional
+        The held-out rows, as the name of a column that marks them, a second table, or a `Holdout`.
+    positive : object, optional
+        The class whose chance is predicted.
+    logged : bool, optional
+        Whether the target's natural logarithm is predicted. Results are in real units either way.
+    columns : list of str, optional
+        The table's names for the columns of `model`, in its order, if its own differ or it has none.
+    title : str, optional
+        The report's title.
+
+    Returns
+    -------
+    Review
+        Both models, their scores, the verdict on each sign, and the cautions that go with them.
+
+    Raises
+    ------
+    InputError
+        If an argument does not suit the table. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> from upslope import load_dataset, review
+    >>> sales = load_dataset("king_county")
+    >>> homes = sales.X[["sqft_living", "grade", "lat"]].assign(price=sales.target.real(sales.y))
+    >>> review(homes, "price", {"sqft_living": 1}).verdicts.constrained.tolist()
+    ['proved']
     """
     if not isinstance(signs, Mapping | None):
         raise InputError("signs must name its columns. Give a dict, such as {'income': 1, 'debt': -1}.")
     if isinstance(target, pd.Series | np.ndarray | list):
         raise InputError("target must name a column of the table. Add the outcome to it, and give its name.")
-    if not (test is None or isinstance(test, Holdout) or path_of(test) or hasattr(test, "columns")):
+    if not (test is None or isinstance(test, Holdout) or _path_of(test) or hasattr(test, "columns")):
         raise InputError(
             f"test is a {type(test).__name__}. Give the name of a column that marks the test rows, a second "
             "table, or a Holdout."
@@ -81,7 +119,7 @@ def review(
     if is_preset:
         experiment, main = open_named(table)
     else:
-        main = given_table(table, "table", options)
+        main = _given_table(table, "table", options)
         experiment = first_of_upload(main, options if main.file else None, str(target))
     answers = Answers(
         columns,
@@ -98,16 +136,16 @@ def review(
     elif isinstance(test, str) and (test in main.frame.columns or not Path(test).suffix):
         request = replace(request, test_column=test)
     elif test is not None:
-        second = given_table(test, "test", options)
+        second = _given_table(test, "test", options)
         experiment = with_test_file(experiment, second, options if second.file else ReadOptions())
     experiment = requested(experiment, main, request).edit(title=title)
     if own and main.file and not own.imported:
-        experiment = experiment.edit(notes=(*experiment.notes, _READ_BY_US))
+        experiment = experiment.edit(cautions=(*experiment.cautions, Caution("assumed", (), _READ_BY_US)))
 
     whole, call = with_files(experiment, main, own, second), remembering()
     given = {"data": None if is_preset else table, "model": model, "test": second and test}
-    paths = {name: expanded(path).resolve() for name, each in given.items() if (path := path_of(each))}
-    return Review(experiment, whole, fit_pair(experiment, whole, call), call, paths)
+    paths = {name: expanded(path).resolve() for name, each in given.items() if (path := _path_of(each))}
+    return Review(experiment, whole, fit_pair(experiment, whole, call), paths, call)
 
 
 def _names(given: Sequence[str] | None) -> tuple[str, ...] | None:
@@ -115,6 +153,30 @@ def _names(given: Sequence[str] | None) -> tuple[str, ...] | None:
 
 
 def _own_model(model: Any) -> OwnModel | None:
-    if path := path_of(model):
+    if path := _path_of(model):
         return open_own_model(model_file_bytes(path), path.name)
     return None if model is None else from_object(model)
+
+
+def _path_of(given: Any) -> Path | None:
+    return Path(given) if isinstance(given, str | PathLike) else None
+
+
+def _given_table(given: Any, name: str, options: ReadOptions) -> Table:
+    """A file is read as an upload is. A DataFrame is taken as it is, as if from the file `name`.parquet."""
+    if _path_of(given):
+        try:
+            return read_upload(read_bytes(given), fspath(given), options)
+        except AmbiguousFile as question:
+            raise InputError(
+                f"{question.cause} Read it with read_table, whose option {question.option} settles that, "
+                "and give the DataFrame."
+            ) from question
+    frame = as_pandas(given)
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"{name} is a {type(given).__name__}. Give a DataFrame, or a file's path.")
+    limits.check_shape(*frame.shape)
+    names = pd.Index(map(str, frame.columns))
+    if names.has_duplicates:
+        raise InputError(f"More than one column is named {listed(names[names.duplicated()])}. Rename them.")
+    return Table(frame.set_axis(names, axis=1).infer_objects(), f"{name}.parquet", private=True)

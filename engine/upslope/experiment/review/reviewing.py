@@ -24,7 +24,7 @@ from upslope.experiment.review import guesses
 from upslope.experiment.review.exposure import predicts_totals
 from upslope.experiment.review.model_cells import feature_role
 from upslope.experiment.review.own_model import adapted
-from upslope.experiment.settings import BoostingSettings, Experiment, Reference
+from upslope.experiment.settings import BoostingSettings, Caution, Experiment, Reference
 from upslope.experiment.uploads import with_marked_rows
 from upslope.interchange.black_box import Traits
 from upslope.interchange.matching import guess_columns
@@ -119,7 +119,7 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
 
 
 def assuming(experiment: Experiment, table: Table, own: OwnModel, answers: Answers) -> Experiment:
-    """`with_own_model` where nobody can be asked: it takes the likeliest answers, and its notes say so."""
+    """`with_own_model` where nobody can be asked: it takes the likeliest answers, and its cautions say so."""
     try:
         return with_own_model(experiment, table, own, answers)
     except ModelQuestion as question:
@@ -134,7 +134,7 @@ def assuming(experiment: Experiment, table: Table, own: OwnModel, answers: Answe
         answers = replace(answers, columns=tuple(map(str, question.guess)))
         note = f"The model's columns have no names. Assumed: {listed(question.guess)}, in that order."
     found = assuming(experiment, table, own, answers)
-    return found.edit(notes=(note, *found.notes))
+    return found.edit(cautions=(Caution.of("assumed", note, table.frame.columns), *found.cautions))
 
 
 def with_model_file(experiment: Experiment, own: OwnModel) -> Experiment:

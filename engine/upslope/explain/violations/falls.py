@@ -131,12 +131,6 @@ def falls_of(
     return Falls(sizes, current, lowest, highest, weights)
 
 
-def falls_along(model: Model, curves: Curves, sign: Sign, unit: Quantity) -> Falls:
-    """`falls_of` for rows whose curves are traced already."""
-    sizes, current, lowest, highest = _measured(model, curves, curves.claim(sign), unit)
-    return Falls(sizes, current, lowest, highest, curves.weights)
-
-
 def _measured(model: Model, curves: Curves, claim: Claim, unit: Quantity) -> Floats:
     """(4, rows): the arrays of `Falls`, in its order."""
     current, rows = unit.real(model.response(curves.rows)), np.flatnonzero(curves.breaking(claim))

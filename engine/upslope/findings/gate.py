@@ -1,7 +1,8 @@
-"""The checks that `upslope verify` makes of a model."""
+"""Do the rules hold for a model that has no pair? This is what `upslope verify` gates a release on."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,8 +13,11 @@ from upslope.errors import InputError, listed
 from upslope.experiment.policy import check_outcome, claims_of
 from upslope.experiment.policy.reading import Policy
 from upslope.experiment.review.guesses import class_aucs
-from upslope.explain.proof import BUDGET, Verdict, verify
+from upslope.experiment.settings import Caution, CautionKind
+from upslope.explain.proof import BUDGET, Status, Verdict, verify
+from upslope.explain.rules import verdict_text
 from upslope.explain.violations.falls import Severity, severity
+from upslope.explain.words.phrases import apart, claim_text, joined, severity_text, turn_text
 from upslope.export.scoring import rows_for
 from upslope.interchange.declaring import with_codes_of, with_declared_codes
 from upslope.interchange.matching import guess_columns, matched, renamed
@@ -28,8 +32,55 @@ class Check(NamedTuple):
     feature: Quantity
     response: Quantity
 
+    @property
+    def rule(self) -> str:
+        return f"The prediction {claim_text(self.feature, self.verdict.sign)}."
 
-class Audit:
+    @property
+    def sentences(self) -> list[str]:
+        """What the verdict rests on."""
+        verdict = self.verdict
+        said = [self._found_turn(), verdict_text(verdict, "row")]
+        outside = [str(code) for code in self.feature.codes if code.value not in verdict.sign.ranked]
+        if verdict.status == "proved" and outside:
+            said.append(f"The rule leaves out {joined(outside)}.")
+        if self.severity:
+            said.append(severity_text(self.severity, verdict.sign, self.response))
+        if verdict.worst:
+            said += self._example()
+        return list(filter(None, said))
+
+    @property
+    def inputs(self) -> list[dict[str, Any]]:
+        """The worst counterexample's two rows, in full precision."""
+        rows = self.verdict.schema.decode(self.verdict.worst[0].inputs).to_dict("records")
+        return [{str(name): value for name, value in row.items()} for row in rows]
+
+    def _found_turn(self) -> str:
+        verdict = self.verdict
+        if verdict.turn is None or verdict.sign.turn is not None:
+            return ""
+        turn = turn_text(self.feature, replace(verdict.sign, turn=verdict.turn))
+        if verdict.status == "proved":
+            return f"A turn at {turn} suits every input."
+        return f"No one turn suits every input. What follows is for the best one found, {turn}."
+
+    def _example(self) -> list[str]:
+        case, name = self.verdict.worst[0], self.verdict.feature
+        ends = case.inputs[:, self.verdict.schema.index(name)]
+        values, responses = apart(self.feature, ends), apart(self.response, case.responses)
+        move = (
+            f"{'changing' if any(map(self.feature.code, ends)) else 'raising'} {name!r} from {values[0]} to "
+            f"{values[1]} takes the prediction from {responses[0]} to {responses[1]}."
+        )
+        if case.row is not None and self.severity:
+            return [f"In row {case.row + 1:,}, {move}"]
+        cells = ((other, value) for other, value in self.inputs[0].items() if other != name)
+        others = ", ".join(f"{other} = {'missing' if pd.isna(value) else value}" for other, value in cells)
+        return [f"In a made-up row, {move}", f"That row has {others}." if others else ""]
+
+
+class Gate:
     """A model, and the rows that it is checked on if there are any."""
 
     def __init__(self, model: Model, columns: list[str] | None) -> None:
@@ -40,14 +91,26 @@ class Audit:
         self.model = self._whole = model
         self.rows: pd.DataFrame | None = None
         self._cells = pd.DataFrame()  # the whole table, which may have the target
-        self.notes: list[str] = list(model.form_.notes)
-        self.unchecked: list[str] = []  # why each of a policy's rules was not checked
+        self.cautions: list[Caution] = []
+        self._caution("assumed", model.form_.notes)
+
+    @property
+    def unchecked(self) -> list[str]:
+        """Why each of a policy's rules was not checked."""
+        return [each.text for each in self.cautions if each.kind == "unchecked"]
+
+    def status(self, checks: Iterable[Check]) -> Status:
+        """Of all the rules together. One that was not checked is unknown."""
+        statuses = {check.verdict.status for check in checks}
+        if "violated" in statuses:
+            return "violated"
+        return "unknown" if "unknown" in statuses or self.unchecked else "proved"
 
     def take_table(self, table: Reading) -> None:
         self._cells = table.frame
+        self._caution("reading", table.notes)
         if not self.model.form_.is_import:
             self.rows = rows_for(self.model, table.frame)
-            self.notes += table.notes
             return
         names = self.model.schema_.names
         if not self.model.schema_.named and not set(names) <= set(table.frame.columns):
@@ -58,7 +121,7 @@ class Audit:
         columns = guess_columns(self.model, table.frame.columns) if self.model.schema_.named else names
         self.rows = table.frame.astype(dict.fromkeys(table.frame.select_dtypes("category"), object))
         self.model = matched(self.model, self.rows, columns)
-        self.notes = [*self.model.form_.notes, *table.notes]
+        self._caution("assumed", self.model.form_.notes)
 
     def claims(self, asked: list[tuple[str, str]] | None, policy: Policy | None) -> list[tuple[int, Sign]]:
         claims = [(self._index(name), Sign.of(shape)) for name, shape in asked or ()]
@@ -95,10 +158,15 @@ class Audit:
         quantities = {column.name: self._quantity(column) for column in schema.columns}
         found = claims_of(policy, schema, quantities, output.high_is_good)
         self.model = with_declared_codes(self.model, found.codes, self.rows)
-        self.unchecked += found.unchecked
+        self._caution("unchecked", found.unchecked)
         target = (table.roles.target, output.unit.label) if table and output.unit else ()
-        self.notes += [*policy.notes, *check_outcome(policy, self.model, target, self._class_aucs)]
+        self._caution("reading", policy.notes)
+        self._caution("assumed", check_outcome(policy, self.model, target, self._class_aucs))
         return [(schema.index(name), sign) for name, sign in found.signs.items()]
+
+    def _caution(self, kind: CautionKind, texts: Iterable[str]) -> None:
+        found = (Caution.of(kind, text, self.model.schema_.names) for text in texts)
+        self.cautions += [each for each in found if each not in self.cautions]
 
     def _class_aucs(self, target: str) -> dict[str, float]:
         names = [name for name in self._cells if loose_name(str(name)) == loose_name(target)]

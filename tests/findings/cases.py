@@ -1,0 +1,57 @@
+"""Awkward experiments, and what every surface must say of each. To cover a new premise, add a line."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tests.experiment.own_models import homes, xgboost_of
+
+HOMES = homes()
+_RANDOM = np.random.default_rng(0)
+_BASEMENT = _RANDOM.integers(0, 40, len(HOMES))
+
+
+class Case(NamedTuple):
+    table: pd.DataFrame  # Its target is `price`.
+    # Every caution that is due: its kind, its columns, and some of its words.
+    cautions: list[tuple[str, tuple[str, ...], str]]
+    signs: dict[str, int] = {"floor area": 1, "age": -1}  # noqa: RUF012
+    model: Callable[[], Any] | None = None  # makes a booster of XGBoost or LightGBM, to review
+    policy: str = ""  # as the text of a CSV file
+    test: pd.DataFrame | None = None
+
+
+CASES = {
+    "a clean table": Case(HOMES, []),
+    "a clean table with test rows": Case(HOMES, [], test=homes(100, seed=1)),
+    "a leak": Case(
+        HOMES.assign(tax=(HOMES.price / 100 * _RANDOM.normal(1, 0.005, len(HOMES))).round()),
+        [("leak", ("tax",), "gives the answer away")],
+    ),
+    "a sum with a part that has no sign": Case(
+        HOMES.assign(basement=_BASEMENT, upstairs=HOMES["floor area"] - _BASEMENT),
+        [("linked", ("floor area", "upstairs", "basement"), "floor area = upstairs + basement")],
+    ),
+    "rows without a target": Case(
+        HOMES.assign(price=HOMES.price.mask(HOMES.index < 9)), [("dropped", ("price",), "have no 'price'")]
+    ),
+    "a misspelt rule": Case(
+        HOMES,
+        [("unchecked", ("age",), "no column 'aeg'")],
+        {},
+        policy="column,rule\nfloor area,up\naeg,down\n",
+    ),
+    "a model that is wrong in one town, on rows that it may have seen": Case(
+        HOMES,
+        [("overlap", (), "may have been trained"), ("group", ("town",), "too high where town is Birch")],
+        model=lambda: xgboost_of(HOMES.assign(price=HOMES.price * np.where(HOMES.town == "Birch", 1.3, 1))),
+    ),
+    "a model of the logarithm": Case(
+        HOMES,
+        [("assumed", (), "Assumed: it predicts the logarithm")],
+        model=lambda: xgboost_of(HOMES, logged=True),
+        test=homes(100, seed=1),
+    ),
+}
