@@ -10,7 +10,8 @@ from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
 from upslope.interchange.any_model import as_model
 from upslope.model.background import background_of
-from upslope.model.estimator import Link, Model
+from upslope.model.estimator import Model
+from upslope.model.output import Link
 from upslope.model.schema import Rows, Schema
 
 

@@ -57,6 +57,7 @@ class Form:
     signs: Mapping[str, Sign] = field(default_factory=dict)
     source: "Source | None" = None  # what an imported model was read from
     notes: tuple[str, ...] = ()  # sentences on what had to be chosen or guessed
+    is_bagged: bool = False  # whether it is one of Upslope's forests
 
     @property
     def is_import(self) -> bool:

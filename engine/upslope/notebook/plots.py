@@ -23,7 +23,7 @@ from upslope.explain import proof, shapley
 from upslope.explain.curves import Curves, trace
 from upslope.explain.proof import Verdict
 from upslope.explain.shapley import Contributions
-from upslope.model.estimator import Link
+from upslope.model.output import Link
 from upslope.model.signs import FREE, SignLike
 
 Arguments = ParamSpec("Arguments")

@@ -111,7 +111,7 @@ def require_exportable(model: Model, suffix: str) -> None:
             f"SQL takes up to {MOST_SQL_COLUMNS} features, and this model has {width:,}. Export it as ONNX."
         )
     if (trees := trees_of(form)) and (size := count_splits(trees.trees)) > MOST_SPLITS[suffix]:
-        what = "forest" if lightgbm_file.is_forest(model) else "model"
+        what = "forest" if form.is_bagged else "model"
         remedies = ["choose boosting, which is far smaller"] if what == "forest" else []
         remedies.append("use fewer or smaller trees")
         if size <= MOST_SPLITS[".onnx"]:

@@ -25,15 +25,11 @@ _OBJECTIVES = {"identity": "regression", "log": "poisson", "logit": "binary sigm
 _CATEGORICAL, _MISSING_LEFT, _NAN_IS_MISSING = 1, 2, 8  # The bits of a split's decision type.
 
 
-def is_forest(model: Model) -> bool:
-    return type(getattr(model, "estimator", model)).__name__.startswith("Forest")
-
-
 def require_representable(model: Model) -> None:
     output = model.form_.output
     if not trees_of(model.form_):
         raise InputError("A LightGBM file holds trees, and the SVM has none. Export it as SQL or ONNX.")
-    if is_forest(model):
+    if model.form_.is_bagged:
         raise InputError(
             "A LightGBM file is for boosting. Choose boosting, or export the forest as SQL or ONNX."
         )

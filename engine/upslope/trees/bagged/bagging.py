@@ -16,7 +16,7 @@ from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.kernels.lanes import aligned_zeros
 from upslope.kernels.parallel import feed_results, spans
-from upslope.model.estimator import inverse_link
+from upslope.model.output import inverse_link
 from upslope.trees.bagged.depth_first import WAITING, Bootstrap, Plan, Workspace, grow_trees
 from upslope.trees.bagged.steps import Stepper, most_rounds
 from upslope.trees.boosted.booster import Booster, BoostSettings

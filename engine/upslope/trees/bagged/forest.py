@@ -1,7 +1,7 @@
 """Random forests with a sign per feature."""
 
 from abc import abstractmethod
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
@@ -13,7 +13,8 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from upslope.arrays import Floats
 from upslope.model.codes import Codes
 from upslope.model.docstrings import documented
-from upslope.model.estimator import Link
+from upslope.model.form import Form
+from upslope.model.output import Link
 from upslope.model.schema import Rows, Signs
 from upslope.trees.bagged.bagging import ForestSettings, grow_forest
 from upslope.trees.boosted.losses import LogLoss, SquaredError
@@ -71,6 +72,10 @@ class _Forest(TreeModel):
     monotone_rule: Literal["steps", "bounds"] = "steps"
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
+
+    @property
+    def form_(self) -> Form:
+        return replace(super().form_, is_bagged=True)
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the forest. Rows of weight zero are left out."""

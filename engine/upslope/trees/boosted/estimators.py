@@ -15,7 +15,8 @@ from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.model.codes import Codes
 from upslope.model.docstrings import documented
-from upslope.model.estimator import Link, check_weights
+from upslope.model.estimator import check_weights
+from upslope.model.output import Link
 from upslope.model.schema import Rows, Signs
 from upslope.trees.boosted.booster import BoostSettings, boost
 from upslope.trees.boosted.folds import FOLDS, RowOrigins

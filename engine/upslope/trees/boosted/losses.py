@@ -13,7 +13,7 @@ from scipy.special import logit, xlogy
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.kernels.jit import as_int, helper
-from upslope.model.estimator import Link
+from upslope.model.output import Link
 from upslope.trees.splitting import float_of
 
 NumericLossName = Literal["squared_error", "poisson", "gamma", "tweedie", "quantile"]

@@ -14,7 +14,7 @@ import numpy as np
 from upslope import progress
 from upslope.arrays import Floats, Ints
 from upslope.kernels.parallel import run_tasks, spans, thread_count
-from upslope.model.estimator import inverse_link
+from upslope.model.output import inverse_link
 from upslope.trees.boosted.booster import VALUES_A_BATCH, Booster, BoostSettings
 from upslope.trees.boosted.folds import Fold, RowOrigins, enough_folds
 from upslope.trees.boosted.losses import LogLinkSquaredError, LogLoss, Loss, SquaredError
