@@ -16,7 +16,7 @@ from upslope.data.loading import is_offline
 from upslope.data.openml_download import Unreachable
 from upslope.data.presets import CALIFORNIA
 from upslope.errors import InputError
-from upslope.explain.words.phrases import counted
+from upslope.explain.words import counted
 from upslope.lessons import constraints, houses, noise
 from upslope.lessons.scene import Aside, Fact, Lesson, Scene, enlarged
 

@@ -20,7 +20,7 @@ from upslope.experiment.given_files import needed_files
 from upslope.experiment.pair import Pair, fit_pair
 from upslope.experiment.settings import LONGEST_REASON, LONGEST_TITLE
 from upslope.explain.reasons import VALUE
-from upslope.explain.words.phrases import counted, joined
+from upslope.explain.words import counted, joined
 from upslope.export import model_file, tables
 from upslope.export.portable import DIALECTS, FORMATS
 from upslope.export.portable.exporting import floor_note, require_exportable, zipped

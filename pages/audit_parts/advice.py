@@ -17,7 +17,7 @@ from upslope.explain import advising
 from upslope.explain.effects.contrast import contrast
 from upslope.explain.evidence.advice import Advice
 from upslope.explain.evidence.trends import Trend
-from upslope.explain.words.phrases import joined
+from upslope.explain.words import joined
 from upslope.findings.advice import Support
 from upslope.model.signs import Sign
 

@@ -13,7 +13,7 @@ from upslope.charts.text import table_html
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import Caution
 from upslope.explain.links import OpenLink
-from upslope.explain.words.phrases import Cell, TextTable, counted
+from upslope.explain.words import Cell, TextTable, counted
 from upslope.findings import links
 from upslope.findings.advice import Support
 from upslope.findings.finding import Block, Chart, Finding, Part, Text

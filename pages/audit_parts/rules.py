@@ -16,7 +16,7 @@ from upslope.experiment.opening import with_tolerance
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.links import open_links
-from upslope.explain.words.phrases import move_word, outside_text, severity_figures, uncapitalised
+from upslope.explain.words import move_word, outside_text, severity_figures, uncapitalised
 from upslope.findings.rules import Rules
 
 _MARKS = {

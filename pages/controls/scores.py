@@ -14,7 +14,7 @@ from upslope.experiment.pair import Pair
 from upslope.explain.pair.diagnostics import what_was_tuned
 from upslope.explain.pair.history import History, Trial, returning
 from upslope.explain.pair.scores import ScoreLine, score_lines
-from upslope.explain.words.phrases import counted
+from upslope.explain.words import counted
 from upslope.findings.cost import Gap
 
 

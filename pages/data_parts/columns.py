@@ -28,7 +28,7 @@ from upslope.data.assigning import (
 from upslope.data.profile import Profile, profile_column
 from upslope.data.roles import ColumnRole, Role, Roles
 from upslope.data.table import SAMPLE_ROWS
-from upslope.explain.words.phrases import counted, joined
+from upslope.explain.words import counted, joined
 from upslope.model.codes import LONGEST_LABEL, code_text
 
 _A_PAGE, _FIRST_ROWS = 25, 200

@@ -15,7 +15,7 @@ from pages.shell.work import cached
 from upslope.data.table import Table
 from upslope.experiment.link import Sealed
 from upslope.experiment.settings import Experiment
-from upslope.explain.words.phrases import counted
+from upslope.explain.words import counted
 from upslope.lessons.noise import open_world, world_named
 
 Option = TypeVar("Option")

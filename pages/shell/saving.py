@@ -19,7 +19,7 @@ from upslope.experiment import opening, uploads
 from upslope.experiment.file import MAX_BYTES, SUFFIX, experiment_from_text, experiment_to_text
 from upslope.experiment.settings import LONGEST_REASON, Experiment, Source
 from upslope.experiment.uploads import lacking_columns, transferred
-from upslope.explain.words.phrases import why_question
+from upslope.explain.words import why_question
 from upslope.findings.rules import reason_for
 
 _PAGES = {"Explore": "explore", "Audit": "audit", "What-if": "what_if", "SVM": "svm"}

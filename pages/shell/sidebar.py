@@ -22,7 +22,7 @@ from upslope.data.units import Quantity
 from upslope.experiment.opening import describe_features
 from upslope.experiment.review.reviewing import restarted
 from upslope.experiment.settings import Rank, Source
-from upslope.explain.words.phrases import refusal_text, shape_text
+from upslope.explain.words import refusal_text, shape_text
 from upslope.model.signs import FREE, MARKS, Shape, Sign
 
 _FEATURES_A_PAGE = 20

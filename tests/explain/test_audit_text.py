@@ -17,7 +17,7 @@ from upslope.explain.cost import Difference
 from upslope.explain.effects.contrast import contrast
 from upslope.explain.pricing import Cost
 from upslope.explain.violations.counterexamples import Counterexample
-from upslope.explain.words.phrases import apart, change_text, interval_text, joined, percent
+from upslope.explain.words import apart, change_text, interval_text, joined, percent
 
 SMALL = {"forest": {"n_estimators": 10}, "boosting": {"n_estimators": 40}, "svm": {"C": 1}}
 

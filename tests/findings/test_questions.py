@@ -13,7 +13,7 @@ from upslope.experiment.cache_keys import remembering
 from upslope.experiment.pair import fit_model, fit_pair
 from upslope.experiment.settings import Caution
 from upslope.explain.advising import advise_on
-from upslope.explain.words.phrases import TextTable
+from upslope.explain.words import TextTable
 from upslope.findings.finding import Chart, Finding, Part, Text
 
 

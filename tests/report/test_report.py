@@ -13,7 +13,7 @@ from upslope.experiment.file import experiment_from_text
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.explain import pricing, rules
-from upslope.explain.words.phrases import change_text
+from upslope.explain.words import change_text
 from upslope.findings.rules import reason_for
 from upslope.report import report_html
 

@@ -16,7 +16,7 @@ from upslope.explain.cost import Difference
 from upslope.explain.pricing import Cost
 from upslope.explain.rules import counterexample_curves, move_of
 from upslope.explain.violations.counterexamples import Counterexample
-from upslope.explain.words.phrases import change_text, interval_text
+from upslope.explain.words import change_text, interval_text
 from upslope.model.signs import Sign
 
 ROW_HEIGHT = 34

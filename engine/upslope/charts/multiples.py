@@ -19,7 +19,7 @@ from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.curves import Dependence
 from upslope.explain.surface import Surface
-from upslope.explain.words.phrases import apart
+from upslope.explain.words import apart
 from upslope.model.signs import FREE, Sign, SignLike
 
 CARD_HEIGHT, LEAST_CARD_WIDTH = 165, 175

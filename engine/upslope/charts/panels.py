@@ -10,7 +10,7 @@ from upslope.charts import style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.text import shortened
 from upslope.data.units import Quantity
-from upslope.explain.words.phrases import turn_text
+from upslope.explain.words import turn_text
 from upslope.model.codes import code_text
 from upslope.model.schema import Column
 from upslope.model.signs import Sign

@@ -9,7 +9,7 @@ import unicodedata
 from html import escape
 from itertools import accumulate
 
-from upslope.explain.words.phrases import Cell, TextTable
+from upslope.explain.words import Cell, TextTable
 
 _BREAK = re.compile(r"(?<=[ _/-])(?=\w)|(?<=[a-z])(?=[A-Z])|(?<= )(?=[(“$€£])")
 

@@ -60,7 +60,7 @@ def main(argv: list[str]) -> None:
 
 
 def _print(name: str, checks: list["Check"], unchecked: list[str]) -> None:
-    from upslope.explain.words.phrases import counted
+    from upslope.explain.words import counted
 
     said: list[tuple[str, list[str]]] = [
         (each.verdict.status, [each.rule, *each.sentences]) for each in checks

@@ -10,7 +10,7 @@ from upslope.explain import links
 from upslope.explain.evidence.advice import MOST_FEATURES, Advice, advice_on, trends_in
 from upslope.explain.evidence.sample import Sample, TooFewRows
 from upslope.explain.evidence.trends import Trend
-from upslope.explain.words.phrases import change_text, counted, joined, named, outcome, uncapitalised
+from upslope.explain.words import change_text, counted, joined, named, outcome, uncapitalised
 from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign
 from upslope.trees.boosted.losses import LossName
 

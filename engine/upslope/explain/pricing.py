@@ -17,7 +17,7 @@ from upslope.explain.cost import Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses
 from upslope.explain.rules import check_sign
-from upslope.explain.words.phrases import amount, apart, change_text, counted, interval_text, joined
+from upslope.explain.words import amount, apart, change_text, counted, interval_text, joined
 from upslope.model.estimator import Model
 
 BOOSTED = "Tuned boosting"

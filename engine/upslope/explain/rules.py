@@ -16,7 +16,7 @@ from upslope.explain.pair.comparison import rows_to_check, sample_of, severity_o
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.falls import Severity
-from upslope.explain.words.phrases import (
+from upslope.explain.words import (
     apart,
     claim_text,
     counted,

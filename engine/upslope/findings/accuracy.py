@@ -16,7 +16,7 @@ from upslope.explain.pair.comparison import held_out_responses
 from upslope.explain.pair.scores import metric_lines
 from upslope.explain.quality import calibration
 from upslope.explain.stability.measures import Measures
-from upslope.explain.words.phrases import Cell, TextTable, named, percent
+from upslope.explain.words import Cell, TextTable, named, percent
 from upslope.findings.finding import Block, Chart, Finding, Part, Text
 
 

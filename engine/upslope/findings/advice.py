@@ -6,7 +6,7 @@ from typing import ClassVar
 from upslope.explain import advising
 from upslope.explain.evidence.advice import Advice
 from upslope.explain.evidence.sample import TooFewRows
-from upslope.explain.words.phrases import counted
+from upslope.explain.words import counted
 from upslope.findings.finding import Block, Finding, Text
 
 

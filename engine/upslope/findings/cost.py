@@ -12,7 +12,7 @@ from upslope.explain.cost import LEVEL, Difference
 from upslope.explain.metrics import RMSE
 from upslope.explain.pair.comparison import responses
 from upslope.explain.pair.scores import metric_lines
-from upslope.explain.words.phrases import amount, brief_text, change_text, interval_text
+from upslope.explain.words import amount, brief_text, change_text, interval_text
 from upslope.findings.finding import Block, Chart, Finding, Text
 
 NOT_A_COST = (

@@ -10,7 +10,7 @@ from upslope.experiment.pair import Call, Pair
 from upslope.experiment.settings import Caution, Experiment
 from upslope.explain.proof import Status
 from upslope.explain.stability.groups import FEWEST_ROWS
-from upslope.explain.words.phrases import Cell, TextTable, counted
+from upslope.explain.words import Cell, TextTable, counted
 
 MOST_CHARTS = 12  # In one section of the report.
 

@@ -17,7 +17,7 @@ from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.proof import BUDGET, Status, Verdict, verify
 from upslope.explain.rules import verdict_text
 from upslope.explain.violations.falls import Severity, severity
-from upslope.explain.words.phrases import apart, claim_text, joined, severity_text, turn_text
+from upslope.explain.words import apart, claim_text, joined, severity_text, turn_text
 from upslope.export.scoring import rows_for
 from upslope.interchange.declaring import with_codes_of, with_declared_codes
 from upslope.interchange.matching import guess_columns, matched, renamed

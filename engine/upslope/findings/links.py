@@ -7,7 +7,7 @@ from functools import cached_property
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import Caution
 from upslope.explain.links import OpenLink, open_links
-from upslope.explain.words.phrases import counted, joined, named, outcome, percent, size_text
+from upslope.explain.words import counted, joined, named, outcome, percent, size_text
 from upslope.findings.finding import Finding
 from upslope.model.signs import ARROWS
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from upslope.data.leakage import find_giveaways
 from upslope.experiment.settings import Caution, CautionKind
-from upslope.explain.words.phrases import counted
+from upslope.explain.words import counted
 from upslope.findings.finding import Finding
 
 

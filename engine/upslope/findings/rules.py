@@ -9,7 +9,7 @@ from upslope.experiment.settings import Experiment
 from upslope.explain import rules
 from upslope.explain.pair import svm
 from upslope.explain.pair.comparison import rows_to_check
-from upslope.explain.words.phrases import Cell, TextTable, counted, percent, severity_figures
+from upslope.explain.words import Cell, TextTable, counted, percent, severity_figures
 from upslope.findings.finding import (
     MOST_CHARTS,
     Block,

@@ -8,7 +8,7 @@ from upslope.explain.stability import tables
 from upslope.explain.stability.finding import Worst, worst_finding
 from upslope.explain.stability.measures import RATIO_MEASURES, Measure
 from upslope.explain.stability.study import drift_of, study_by, time_column
-from upslope.explain.words.phrases import named
+from upslope.explain.words import named
 from upslope.findings.finding import Block, Chart, Finding, Part, Text
 
 _MOST_FEATURES = 20

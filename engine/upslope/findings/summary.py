@@ -7,7 +7,7 @@ import pandas as pd
 
 from upslope.charts import STYLESHEET
 from upslope.charts.text import table_html
-from upslope.explain.words.phrases import TextTable
+from upslope.explain.words import TextTable
 from upslope.findings import front_page
 from upslope.findings.finding import Finding
 

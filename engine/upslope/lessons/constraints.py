@@ -18,7 +18,7 @@ from upslope.explain.curves import wrong_way_share
 from upslope.explain.metrics import SCORE_ACCURACY
 from upslope.explain.pair import svm
 from upslope.explain.pair.comparison import both_dependences, held_out_responses
-from upslope.explain.words.phrases import change_text, counted, joined, percent
+from upslope.explain.words import change_text, counted, joined, percent
 from upslope.lessons.rejecting import RejectingForest
 from upslope.lessons.scene import Aside, Fact, Lesson, Scene, difference, dollars
 from upslope.lessons.small_tree import PRICES, SmallTree, grow, tree_figure

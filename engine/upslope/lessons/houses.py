@@ -13,7 +13,7 @@ from upslope.explain.curves import mean_curve
 from upslope.explain.pair.comparison import both_curves, spread_of
 from upslope.explain.pricing import total_cost
 from upslope.explain.rules import check_sign
-from upslope.explain.words.phrases import apart, change_text, counted, percent
+from upslope.explain.words import apart, change_text, counted, percent
 from upslope.lessons.scene import (
     USUAL,
     Fact,

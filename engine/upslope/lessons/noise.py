@@ -19,7 +19,7 @@ from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import BoostingSettings, Experiment
 from upslope.explain.pair.comparison import both_curves
-from upslope.explain.words.phrases import counted, percent
+from upslope.explain.words import counted, percent
 from upslope.lessons.scene import (
     Aside,
     Fact,

@@ -22,7 +22,7 @@ from upslope.explain.cost import Difference
 from upslope.explain.curves import Curves, mean_curve
 from upslope.explain.pair.comparison import both_curves, spread_of
 from upslope.explain.pricing import held_out_difference
-from upslope.explain.words.phrases import change_text, interval_text
+from upslope.explain.words import change_text, interval_text
 
 USUAL = (0.05, 0.95)  # The quantiles of a feature that sentences compare.
 TYPE_SIZE, THINNEST_LINE = 17, 1.5

@@ -18,7 +18,7 @@ from upslope.charts.style import CONFIG, least_width
 from upslope.charts.text import table_html
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.pair import Call, Pair
-from upslope.explain.words.phrases import Cell, counted, outcome
+from upslope.explain.words import Cell, counted, outcome
 from upslope.findings import findings_of, front_page
 from upslope.findings.finding import Block, Finding, Part, Subject, Text
 from upslope.report import learned, record

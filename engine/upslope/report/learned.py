@@ -12,7 +12,7 @@ from upslope.explain.effects.bands import card_of
 from upslope.explain.effects.svm_weights import prominent
 from upslope.explain.pair import comparison, diagnostics, svm
 from upslope.explain.pair.scorecard import how_to_read, is_scorecard, summary_table, whole_table
-from upslope.explain.words.phrases import Cell
+from upslope.explain.words import Cell
 from upslope.export.spreadsheet import to_csv
 from upslope.findings.finding import MOST_CHARTS, Block, Chart, Code, Part, Subject, Text
 from upslope.report.privacy import common_weights, shown_spreads

@@ -13,7 +13,7 @@ from upslope.experiment.settings import Caution
 from upslope.explain.effects.svm_weights import Weight
 from upslope.explain.pair.diagnostics import spreads_of
 from upslope.explain.stability.groups import FEWEST_ROWS
-from upslope.explain.words.phrases import counted
+from upslope.explain.words import counted
 from upslope.findings.finding import Subject
 
 _MOST_BARS, _POINTS_A_BAR = 24, 12

@@ -11,7 +11,7 @@ from upslope.experiment.recipe import Recipe
 from upslope.experiment.review.own_model import model_in_words
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.pair import svm
-from upslope.explain.words.phrases import Cell, TextTable, counted, percent
+from upslope.explain.words import Cell, TextTable, counted, percent
 from upslope.export.snippets import snippet
 from upslope.findings.finding import Attachment, Block, Code, Listing, Subject, Text
 

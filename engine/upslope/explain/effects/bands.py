@@ -9,7 +9,7 @@ import pandas as pd
 from upslope.arrays import Floats, Ints
 from upslope.data.units import Quantity
 from upslope.errors import InputError
-from upslope.explain.words.phrases import apart
+from upslope.explain.words import apart
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.trees.binning import Bins

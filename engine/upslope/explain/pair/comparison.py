@@ -19,7 +19,7 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.ale import ale
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice
 from upslope.explain.violations.falls import Falls, Severity, falls_of, usual_tolerance
-from upslope.explain.words.phrases import demand_text, named
+from upslope.explain.words import demand_text, named
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign

@@ -20,7 +20,7 @@ from upslope.explain.importance import Importance, importance
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
 from upslope.explain.quality import Calibration, Rates, calibration, rates
 from upslope.explain.surface import Surface, surface
-from upslope.explain.words.phrases import joined, named
+from upslope.explain.words import joined, named
 from upslope.model.estimator import Model
 from upslope.trees.boosted.losses import LOSSES
 

@@ -8,7 +8,7 @@ from upslope.data.units import Quantity
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.pair.scores import ScoreLine
-from upslope.explain.words.phrases import turn_text
+from upslope.explain.words import turn_text
 from upslope.model.signs import Sign
 
 MOST_TRIALS = 40

@@ -10,7 +10,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.data.spread import power_of_ten
 from upslope.experiment.pair import Call, Pair, directly
-from upslope.explain.words.phrases import percent
+from upslope.explain.words import percent
 from upslope.model.estimator import Model
 from upslope.model.signs import Sign
 from upslope.trees.boosted.interval import COVERAGE, Interval

@@ -6,7 +6,7 @@ from upslope.data.describe.output_scale import Scale
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
 from upslope.explain.effects.bands import Card, card_frame, card_of, in_words
-from upslope.explain.words.phrases import Cell, TextTable
+from upslope.explain.words import Cell, TextTable
 
 _SUMS = {"identity": "the prediction", "log": "the prediction's natural logarithm", "logit": "the log-odds"}
 

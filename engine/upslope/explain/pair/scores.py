@@ -16,7 +16,7 @@ from upslope.explain.pair.comparison import (
     severity_of,
 )
 from upslope.explain.rules import check_sign
-from upslope.explain.words.phrases import percent, severity_figures
+from upslope.explain.words import percent, severity_figures
 from upslope.model.estimator import Model
 
 _PLAIN = Quantity("score")

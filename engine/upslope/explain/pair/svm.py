@@ -13,7 +13,7 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.effects.svm_weights import Weight, check, weights_of
 from upslope.explain.metrics import SCORE_ACCURACY
 from upslope.explain.pair.comparison import held_out_responses, responses
-from upslope.explain.words.phrases import counted, joined
+from upslope.explain.words import counted, joined
 from upslope.svm.pipeline import StandardisedSVC
 
 OrderKind = Literal["none", "increasing", "decreasing", "custom"]

@@ -15,7 +15,7 @@ from upslope.explain.stability import estimates
 from upslope.explain.stability.groups import Grouping, group_rows
 from upslope.explain.stability.measures import Figures, Measure, Measures
 from upslope.explain.stability.study import MUCH, Study, drift_of, outcomes_of, study_by, time_column
-from upslope.explain.words.phrases import named, percent
+from upslope.explain.words import named, percent
 from upslope.kernels.parallel import run_tasks
 
 # What is large enough to mention. A gap counts in the model's RMSEs, and is at least 1% of an amount.

@@ -5,7 +5,7 @@ from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.stability.groups import FEWEST_ROWS
 from upslope.explain.stability.measures import SMALL, SMALL_CLASS, Figures, Measure, Measures
 from upslope.explain.stability.study import MUCH, SOME, Drift, Shift, Study
-from upslope.explain.words.phrases import Cell, TextTable, counted
+from upslope.explain.words import Cell, TextTable, counted
 
 ALL_ROWS = "All held-out rows"
 

@@ -1,1 +1,0 @@
-"""What the explanations' sentences and tables share."""
