@@ -164,13 +164,37 @@ class Curves(Dependence):
 
 
 def ice(model: Any, X: Rows, feature: Feature, sample_weight: ArrayLike | None = None) -> Curves:
-    """Every row's curve as one feature varies, and their weighted mean, the PDP.
+    """Every row's curve as one feature varies, and their weighted mean, the partial dependence.
 
-    For trees, the grid has a point in every interval between the model's thresholds, both ends included,
-    whatever X holds. For the SVM it spans X. Curves show a regressor's prediction, a tree classifier's
-    probability of the positive class, or the SVM's score. Special codes are not on the grid, but in `coded`.
+    Curves show a regressor's prediction, a tree classifier's probability of the positive class, or the SVM's
+    score. For trees, the grid has a point in every interval between the model's thresholds, both ends
+    included, whatever `X` holds. For the SVM it spans `X`.
 
-    Another library's trees are as exact. Any other fitted model is tried at up to 100 of the values in X.
+    Parameters
+    ----------
+    model : fitted model
+        Upslope's, or another library's. Trees are read exactly. Any other model is tried at up to 100 of the
+        values in `X`.
+    X : DataFrame or array-like of shape (rows, features)
+        The rows whose curves are traced.
+    feature : str or int
+        Its name or position.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    Curves
+        With the `grid`, each row's curve in `individual`, and their `average`. Special codes are not on the
+        grid, but in `coded`.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor, ice
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = BoostedRegressor().fit(area, price)
+    >>> ice(model, area, 0).average.round().tolist()
+    [100.0, 130.0, 120.0, 160.0]
     """
     model = as_model(model, X)
     matrix, weights = encoded_rows(model, X, sample_weight)

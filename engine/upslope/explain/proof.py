@@ -71,18 +71,46 @@ def verify(
     budget: int = BUDGET,
     codes: Codes = None,
 ) -> Verdict:
-    """Prove that the response never falls (sign 1) or never rises (-1) with a feature, or show that it does.
+    """Prove that a model keeps a sign for every input, or show two inputs at which it does not.
 
     The claim covers every value of the other features, missing ones included. It says nothing about the
-    feature's own missing value, nor about those of its special codes that the sign does not rank. A "peak" or
-    a "valley" without a turn claims that one turn suits every input.
+    feature's own missing value, nor about those of its special codes that the sign does not rank. A peak or a
+    valley without a turn claims that one turn suits every input.
 
-    With `X`, counterexamples come from its rows where possible: the verdict holds the `n_worst` of them and
-    the share affected. The status is "unknown" only if a search has visited `budget` tree nodes without an
-    answer. `codes` declares special codes that the model was not told of, and needs `X`.
+    Parameters
+    ----------
+    model : fitted model
+        Upslope's, or another library's. Trees are read exactly. Any other model is tried at up to 100 of the
+        values in `X`. It can be "violated" or "unknown", but never "proved".
+    feature : str or int
+        Its name or position.
+    sign : 1, -1, "peak", "valley" or Sign
+        1 means that the response never falls as the feature rises, and -1 that it never rises. A peak or a
+        valley may name its turn, as in ("peak", 45).
+    X : DataFrame or array-like of shape (rows, features), optional
+        Counterexamples come from these rows where possible, and the verdict gives the share affected.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+    n_worst : int, default=10
+        The most counterexamples to keep.
+    budget : int, default=100_000_000
+        The tree nodes that a search may visit before the status is "unknown".
+    codes : list or dict, optional
+        Special codes that the model was not told of, for all numeric columns or by column. They need `X`.
 
-    Another library's trees are decided as exactly. Any other fitted model is tried on the rows of `X`, and is
-    "violated" or "unknown".
+    Returns
+    -------
+    Verdict
+        Its `status` is "proved", "violated" or "unknown". `example` has the worst counterexample's two rows.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor, verify
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = BoostedRegressor().fit(area, price)
+    >>> verdict = verify(model, 0, 1, area)
+    >>> verdict.status, verdict.example.tolist()
+    ('violated', [[60.0], [70.0]])
     """
     model = with_declared_codes(as_model(model, X), codes, X)
     form, schema = model.form_, model.schema_

@@ -51,11 +51,33 @@ class Contributions:
 
 
 def contributions(model: Any, X: Rows, background: Rows | None = None) -> Contributions:
-    """Exact interventional Shapley values of the raw output for the rows of `X`.
+    """Each feature's exact interventional Shapley value of the raw output, for the rows of `X`.
 
-    A feature that is left out of a coalition takes its value from a background row, and all background rows
-    count alike. By default they are `model.background_`: 100 rows made up from the training rows.
-    Another library's trees come without any, so theirs are made up from `X`.
+    Parameters
+    ----------
+    model : fitted model
+        Upslope's, or another library's that `import_model` reads.
+    X : DataFrame or array-like of shape (rows, features)
+        The rows to explain.
+    background : DataFrame or array-like, optional
+        A feature that is left out of a coalition takes its value from one of these rows, which count alike.
+        By default they are `model.background_`: 100 rows made up from the training rows. Another library's
+        trees come without any, so theirs are made up from `X`.
+
+    Returns
+    -------
+    Contributions
+        `base` plus a row of `values` is that row's raw output: the prediction, or its logarithm or log-odds,
+        as `link` says.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor, contributions
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = BoostedRegressor().fit(area, price)
+    >>> found = contributions(model, [[80]], background=[[50]])
+    >>> round(found.base), found.values.round().tolist()
+    (100, [[60.0]])
     """
     model = as_model(model, None, on_grid=False)
     has_rows, model = len(model.background_) > 0, as_model(model, X, on_grid=False)

@@ -97,9 +97,44 @@ def severity(
 ) -> Severity:
     """Measure how far the rows of `X` move against a sign as one feature changes.
 
-    A row's fall is its curve's largest move the wrong way between any two values of the feature. Its decision
-    flips if changing the feature from its own value takes it across `cutoff` in the direction that the sign
-    forbids. The default tolerance is `usual_tolerance` of the rows' predictions. `codes` is as for `verify`.
+    A row's fall is its curve's largest move the wrong way between any two values of the feature.
+
+    Parameters
+    ----------
+    model : fitted model
+        Upslope's, or another library's. Trees are read exactly. Any other model is tried at up to 100 of the
+        values in `X`.
+    feature : str or int
+        Its name or position.
+    sign : 1, -1, "peak", "valley" or Sign
+        1 means that the response never falls as the feature rises, and -1 that it never rises. A peak or a
+        valley may name its turn, as in ("peak", 45).
+    X : DataFrame or array-like of shape (rows, features)
+        The rows to measure.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+    tolerance : float, optional
+        A fall up to this size is slight. By default, a hundredth of the range of the middle 90% of the
+        predictions.
+    cutoff : float, optional
+        A row's decision flips if changing the feature from its own value takes the response across this, in
+        the direction that the sign forbids.
+    codes : list or dict, optional
+        Special codes that the model was not told of, for all numeric columns or by column.
+
+    Returns
+    -------
+    Severity
+        The `typical` and the `worst` fall, the `share` of rows over the tolerance, and the number of `flips`.
+
+    Examples
+    --------
+    >>> from upslope import BoostedRegressor, severity
+    >>> area, price = [[50], [60], [70], [80]] * 30, [100, 130, 120, 160] * 30
+    >>> model = BoostedRegressor().fit(area, price)
+    >>> found = severity(model, 0, 1, area, cutoff=125)
+    >>> round(found.worst), found.flips
+    (10, 60)
     """
     model = with_declared_codes(as_model(model, X), codes, X)
     matrix, weights = encoded_rows(model, X, sample_weight)
