@@ -21,7 +21,7 @@ from upslope.explain.proof import verify
 from upslope.explain.shapley import contributions
 from upslope.explain.surface import surface
 from upslope.export.model_file import model_bytes, open_model
-from upslope.interchange.any_model import as_model
+from upslope.interchange.importing import as_model
 from upslope.lessons.rejecting import RejectingForest
 from upslope.model.estimator import Model
 from upslope.processes import end_with

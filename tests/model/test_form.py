@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from upslope import InputError, contributions, ice, import_model, load_model, review, save_model, verify
-from upslope.interchange.any_model import as_model
+from upslope.interchange.importing import as_model
 from upslope.svm.pipeline import StandardisedSVC
 
 RANDOM = np.random.default_rng(0)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from upslope import progress
 from upslope.arrays import Flags, Floats, Ints
 from upslope.errors import InputError
-from upslope.interchange.any_model import as_model
+from upslope.interchange.importing import as_model
 from upslope.kernels.parallel import spans
 from upslope.model.claim import Claim
 from upslope.model.estimator import Model, check_weights

@@ -15,7 +15,7 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.experiment.settings import LONGEST_REASON
 from upslope.explain.shapley import Contributions, explain_rows
-from upslope.interchange.any_model import as_model
+from upslope.interchange.importing import as_model
 from upslope.kernels.parallel import spans
 from upslope.model.codes import Code
 from upslope.model.estimator import Model

@@ -8,7 +8,7 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.interchange.any_model import as_model
+from upslope.interchange.importing import as_model
 from upslope.model.background import background_of
 from upslope.model.estimator import Model
 from upslope.model.output import Link

@@ -1,4 +1,4 @@
-"""`import_model`: another library's model, from a file or as a fitted object. Nothing is ever unpickled."""
+"""Any other library's model as one of Upslope's, from a file or a fitted object. Nothing is unpickled."""
 
 import hashlib
 from os import PathLike
@@ -6,15 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
+from upslope.interchange.black_box import Traits, black_box
 from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsupported, within_size
+from upslope.interchange.matching import matched, source_schema
 from upslope.interchange.model import with_origin
 from upslope.interchange.readers.lightgbm import from_lightgbm, read_lightgbm
 from upslope.interchange.readers.xgboost import from_xgboost, read_json, read_ubjson, read_xgboost
+from upslope.interchange.source_schema import conventions_of
 from upslope.model.estimator import Model, own_form
 from upslope.model.fitted import FittedModel
+from upslope.model.frames import as_pandas
+from upslope.model.schema import Rows
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _PICKLES = (b"\x80", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")  # plain, and as joblib packs them
@@ -115,3 +121,25 @@ def _other_format(start: bytes) -> str:
         "This is not a model file that Upslope reads. Give one that XGBoost's save_model wrote as .json or "
         ".ubj, or that LightGBM's save_model wrote as text."
     )
+
+
+def as_model(source: Any, X: Rows | None, on_grid: bool = True) -> Model:
+    """An Upslope model as it is. Another library's is made to take the columns of `X`."""
+    model = inside_search(source)
+    if (form := own_form(model)) is None:
+        try:
+            model = import_model(model)
+        except Unsupported:
+            if X is None or not on_grid or not Traits.of(model).method:
+                raise
+            return FittedModel(black_box(source, X))
+        form = model.form_
+    if X is not None and on_grid and form.inputs.table and not form.function.is_exact:
+        return FittedModel(black_box(model, X))  # It is tried at these rows' values, and not its review's.
+    if len(form.inputs.background) or not conventions_of(form.inputs.schema):
+        return model
+    if not isinstance(frame := as_pandas(X), pd.DataFrame):
+        return model
+    schema = source_schema(model)
+    schema.blocks(frame)  # This refuses the columns that `matched` would have to guess at.
+    return matched(model, frame, [str(frame.columns[place]) for place in schema.places(frame)])
