@@ -15,8 +15,8 @@ from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
 from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
 from upslope.explain.violations.wrong_moves import claim_on
-from upslope.interchange.declaring import with_declared_codes
 from upslope.interchange.importing import as_model
+from upslope.interchange.matching import with_declared_codes
 from upslope.model.claim import Claim
 from upslope.model.codes import Codes, code_text
 from upslope.model.estimator import Model

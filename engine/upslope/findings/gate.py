@@ -19,8 +19,7 @@ from upslope.explain.rules import verdict_text
 from upslope.explain.violations.falls import Severity, severity
 from upslope.explain.words import apart, claim_text, joined, severity_text, turn_text
 from upslope.export.scoring import rows_for
-from upslope.interchange.declaring import with_codes_of, with_declared_codes
-from upslope.interchange.matching import guess_columns, matched, renamed
+from upslope.interchange.matching import guess_columns, matched, renamed, with_codes_of, with_declared_codes
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign

@@ -14,10 +14,9 @@ from upslope.experiment.review.exposure import as_rate
 from upslope.experiment.settings import Reference
 from upslope.files import app_folder
 from upslope.interchange.black_box import Traits, black_box
-from upslope.interchange.declaring import with_ordinary_spans
 from upslope.interchange.importing import import_model, inside_search
 from upslope.interchange.limits import Unsupported
-from upslope.interchange.matching import on_schema
+from upslope.interchange.matching import on_schema, with_ordinary_spans
 from upslope.interchange.model import source_of
 from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel

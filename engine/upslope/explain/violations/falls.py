@@ -16,8 +16,8 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.curves import Curves, encoded_rows, trace
 from upslope.explain.violations.wrong_moves import claim_on, largest_moves
-from upslope.interchange.declaring import with_declared_codes
 from upslope.interchange.importing import as_model
+from upslope.interchange.matching import with_declared_codes
 from upslope.kernels.parallel import run_tasks
 from upslope.model.claim import Claim
 from upslope.model.codes import Codes
