@@ -1,14 +1,19 @@
 """What a user's model seems to predict, judged by how its predictions follow a table's columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
+from upslope.data.dataset import Dataset
 from upslope.data.leakage import auc_of, ranks_of
-from upslope.data.values import as_levels
+from upslope.data.roles import Roles
+from upslope.data.values import as_levels, as_numbers
+from upslope.interchange.model import with_nodes
+from upslope.model.form import Form
 
 MOST_CLASSES = 20
 # A model that ranks one class this well is taken to predict that class's chance.
@@ -48,3 +53,56 @@ def seems_logged(predictions: Floats, actual: Floats) -> bool:
             np.median(np.abs(real - actual)[known]) for real in (predictions, np.exp(predictions))
         )
     return bool(logged < plain / 2 and actual[known].min() > 0)
+
+
+_NEAR = 0.15  # Predictions add up if their sum's logarithm is this near to that of what happened.
+
+
+def predicts_totals(form: Form, predictions: "pd.Series[float]", frame: pd.DataFrame, roles: Roles) -> bool:
+    """Whether the predictions, for some of the rows, add up to the target as they are and not as rates."""
+    totals, exposures = (
+        pd.Series(as_numbers(frame[name], roles[name].missing), frame.index) for name in _both(roles)
+    )
+    if not (actual := totals.mean()) > 0:
+        return False
+    as_totals = predictions.mean() / actual
+    as_rates = (predictions * exposures.loc[predictions.index]).mean() / actual
+    others = min(_miss(as_rates), _miss(as_rates / _start(form)))
+    return _miss(as_totals) < min(_NEAR, others) and _miss(as_rates) > _NEAR
+
+
+def as_rate(form: Form, dataset: Dataset) -> Form:
+    """The model without a start that its training ignored, or with a note if its rates do not add up."""
+    if not (form.source and dataset.roles.exposure and form.output.link == "log"):
+        return form
+    rows = dataset.X if dataset.drawn is None else dataset.drawn  # They are drawn by their weights.
+    actual = np.average(dataset.y, weights=dataset.weights)
+    balance = float(form.response(form.inputs.encode(rows)).mean() / actual) if actual > 0 else 1.0
+    if _miss(balance) <= _NEAR:
+        return form
+    result, (target, exposure) = form, _both(dataset.roles)
+    note = f"As rates for one unit of {exposure}, the model's predictions add up to {balance:.0%} of {target}"
+    if _miss(balance / _start(form)) < _NEAR:
+        result = with_nodes(form, replace(form.source.nodes, base=0.0))
+        note += (
+            f", and {balance / _start(form):.0%} without its base_score. So it is taken to be trained with "
+            "a base_margin, and is given a margin of 0."
+        )
+    else:
+        note += ". Check that it predicts such a rate."
+    return replace(result, notes=(*form.notes, note))
+
+
+def _both(roles: Roles) -> tuple[str, str]:
+    return roles.target, str(roles.exposure)
+
+
+def _start(form: Form) -> float:
+    """The factor in every prediction that a `base_margin` would replace."""
+    if form.source and (form.source.origin.library, form.output.link) == ("XGBoost", "log"):
+        return float(np.exp(form.source.nodes.base))
+    return 1.0
+
+
+def _miss(balance: float) -> float:
+    return abs(float(np.log(balance))) if balance > 0 else np.inf

@@ -10,7 +10,7 @@ import pandas as pd
 from upslope.data.dataset import Dataset
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
-from upslope.experiment.review.exposure import as_rate
+from upslope.experiment.review.guesses import as_rate
 from upslope.experiment.settings import Reference
 from upslope.files import app_folder
 from upslope.interchange.black_box import Traits, black_box

@@ -21,7 +21,7 @@ from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review import guesses
-from upslope.experiment.review.exposure import predicts_totals
+from upslope.experiment.review.guesses import predicts_totals
 from upslope.experiment.review.model_cells import feature_role
 from upslope.experiment.review.own_model import adapted
 from upslope.experiment.settings import BoostingSettings, Caution, Experiment, Reference
