@@ -13,8 +13,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.explain.violations.counterexamples import Counterexample, inspect_rows
-from upslope.explain.violations.wrong_moves import claim_on
+from upslope.explain.violations.counterexamples import Counterexample, claim_on, inspect_rows
 from upslope.interchange.importing import as_model
 from upslope.interchange.matching import with_declared_codes
 from upslope.model.claim import Claim

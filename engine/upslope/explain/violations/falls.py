@@ -15,7 +15,7 @@ from upslope.arrays import Floats
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.curves import Curves, encoded_rows, trace
-from upslope.explain.violations.wrong_moves import claim_on, largest_moves
+from upslope.explain.violations.counterexamples import claim_on, largest_moves
 from upslope.interchange.importing import as_model
 from upslope.interchange.matching import with_declared_codes
 from upslope.kernels.parallel import run_tasks
