@@ -14,7 +14,7 @@ from upslope.charts.audit import signed_label
 from upslope.charts.audit_advice import contrast_figure, evidence_figure
 from upslope.data.dataset import Dataset
 from upslope.explain import advising
-from upslope.explain.effects.contrast import contrast
+from upslope.explain.effects.views import contrast
 from upslope.explain.evidence.advice import Advice
 from upslope.explain.evidence.trends import Trend
 from upslope.explain.words import joined

@@ -16,10 +16,10 @@ from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.curves import dependences
+from upslope.explain.effects.views import surface
 from upslope.explain.pair.scores import score_lines
 from upslope.explain.proof import verify
 from upslope.explain.shapley import contributions
-from upslope.explain.surface import surface
 from upslope.export.model_file import model_bytes, open_model
 from upslope.interchange.importing import as_model
 from upslope.lessons.rejecting import RejectingForest

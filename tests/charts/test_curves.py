@@ -15,11 +15,10 @@ from upslope.charts.row import row_figure
 from upslope.data.spread import spreads
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
-from upslope.explain.ale import ale
 from upslope.explain.curves import dependences
+from upslope.explain.effects.views import ale, surface
 from upslope.explain.importance import importance
 from upslope.explain.quality import calibration, rates
-from upslope.explain.surface import surface
 
 WRONG = "Goes the wrong way"
 PRICE = Quantity("<i>price", prefix="$", logged=True)

@@ -14,7 +14,7 @@ from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.explain import advising, pricing, rules
 from upslope.explain.cost import Difference
-from upslope.explain.effects.contrast import contrast
+from upslope.explain.effects.views import contrast
 from upslope.explain.pricing import Cost
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.words import apart, change_text, interval_text, joined, percent

@@ -7,10 +7,9 @@ from sklearn.exceptions import NotFittedError
 from upslope import BoostedClassifier, BoostedRegressor, ForestClassifier, ForestRegressor, InputError, ice
 from upslope.data.spread import Spread
 from upslope.explain import curves as module
-from upslope.explain.ale import ale
 from upslope.explain.curves import dependences, wrong_way_share
+from upslope.explain.effects.views import ale, surface
 from upslope.explain.importance import importance
-from upslope.explain.surface import surface
 from upslope.svm.pipeline import StandardisedSVC
 from upslope.trees.exact.tracing import points_between
 

@@ -8,7 +8,7 @@ from upslope.charts.audit import interval_figure
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Panel, frame
 from upslope.data.dataset import Dataset
-from upslope.explain.effects.contrast import Contrast
+from upslope.explain.effects.views import Contrast
 from upslope.explain.evidence.advice import Evidence
 from upslope.model.signs import ARROWS
 

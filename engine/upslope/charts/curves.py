@@ -16,7 +16,7 @@ from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves, Effect
-from upslope.explain.effects.row_groups import row_groups
+from upslope.explain.effects.views import row_groups
 from upslope.model.signs import FREE, Sign, SignLike
 
 # From dark to light, so that the order survives colour blindness, and apart from the two models' colours.

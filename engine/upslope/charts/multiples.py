@@ -18,7 +18,7 @@ from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain.curves import Dependence
-from upslope.explain.surface import Surface
+from upslope.explain.effects.views import Surface
 from upslope.explain.words import apart
 from upslope.model.signs import FREE, Sign, SignLike
 

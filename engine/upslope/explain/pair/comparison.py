@@ -16,8 +16,8 @@ from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.opening import chosen_tolerance, cutoff
 from upslope.experiment.pair import Call, Pair, directly
-from upslope.explain.ale import ale
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice
+from upslope.explain.effects.views import ale
 from upslope.explain.violations.falls import Falls, Severity, falls_of, usual_tolerance
 from upslope.explain.words import demand_text, named
 from upslope.model.estimator import Model

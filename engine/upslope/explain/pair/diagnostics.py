@@ -16,10 +16,10 @@ from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
 from upslope.experiment.tuning import is_tuned
+from upslope.explain.effects.views import Surface, surface
 from upslope.explain.importance import Importance, importance
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
 from upslope.explain.quality import Calibration, Rates, calibration, rates
-from upslope.explain.surface import Surface, surface
 from upslope.explain.words import joined, named
 from upslope.model.estimator import Model
 from upslope.trees.boosted.losses import LOSSES
