@@ -25,7 +25,7 @@ from upslope.experiment.opening import first_experiment, open_named
 from upslope.experiment.review.model_cells import options_for
 from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import lacking_columns, transferred, with_text_as_levels
-from upslope.serving.quotas import Full
+from upslope.serving import Full
 
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "header_row": ("Column names", {0: "There are none"} | {row: f"In row {row}" for row in range(1, 51)}),

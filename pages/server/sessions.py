@@ -19,7 +19,7 @@ from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 if TYPE_CHECKING:
-    from upslope.serving.quotas import Quotas, TabUsage
+    from upslope.serving import Quotas, TabUsage
 
 _COOKIE = "upslope_browser"
 _SWEEP = 1.0  # seconds

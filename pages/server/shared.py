@@ -25,8 +25,7 @@ from upslope.experiment.pair import fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment
 from upslope.explain.pair.comparison import both_curves
 from upslope.explain.pair.scores import score_lines
-from upslope.serving.jobs import Jobs, Request
-from upslope.serving.quotas import Quotas, machine_memory
+from upslope.serving import Jobs, Quotas, Request, machine_memory
 
 # Far more workers than cores, so that long fits cannot hold up everyone's quick ones.
 JOBS = Jobs(int(os.environ.get("UPSLOPE_CACHE_MB", "512")) * MEGABYTE, workers=32)

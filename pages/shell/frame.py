@@ -15,7 +15,7 @@ from pages.shell.work import Cancelled, begin_run, end_run
 from upslope.data.openml_download import Unreachable
 from upslope.data.presets import KING_COUNTY
 from upslope.errors import InputError
-from upslope.serving.quotas import Full
+from upslope.serving import Full
 
 
 def run_page(name: str, pages: Mapping[str, Any]) -> None:

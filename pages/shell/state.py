@@ -21,7 +21,7 @@ from upslope.experiment.settings import Experiment, Source
 from upslope.experiment.tuning import search, tuned
 from upslope.experiment.uploads import reopened
 from upslope.model.signs import SignLike
-from upslope.serving.quotas import Full, table_bytes
+from upslope.serving import Full, table_bytes
 
 _TUNING = "Tuning on the training rows"
 

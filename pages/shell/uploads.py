@@ -25,8 +25,7 @@ from upslope.experiment.review.reviewing import Answers, with_model_file, with_o
 from upslope.experiment.settings import Reference, Source
 from upslope.experiment.uploads import table_of
 from upslope.export.own_model_file import open_own_model
-from upslope.serving.jobs import Sized
-from upslope.serving.quotas import Full
+from upslope.serving import Full, Sized
 
 
 def table_box(label: str, key: str, **options: Any) -> UploadedFile | None:

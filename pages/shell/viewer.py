@@ -13,7 +13,7 @@ from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.settings import Experiment
-from upslope.serving.quotas import TabUsage
+from upslope.serving import TabUsage
 
 
 @dataclass

@@ -14,7 +14,7 @@ from pages.shell.viewer import Viewer, viewer
 from upslope.data.limits import MEGABYTE
 from upslope.data.table import Table
 from upslope.kernels.jit import COMPILING
-from upslope.serving.jobs import Abandoned, Job, Request, Sized
+from upslope.serving import Abandoned, Job, Request, Sized
 
 Result = TypeVar("Result")
 

@@ -10,7 +10,7 @@ from upslope import progress
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.cache_keys import identify
-from upslope.serving.jobs import Abandoned, Cache, Jobs, Request, Sized
+from upslope.serving import Abandoned, Cache, Jobs, Request, Sized
 
 FIT, OTHER = Request(None, "fit", 1), Request(None, "fit", 2)
 

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from upslope.data.table import Table
-from upslope.serving.jobs import Sized
-from upslope.serving.quotas import MOST_TABS, MOST_TABS_EACH, WORKING_TABS_EACH, Full, Quotas
+from upslope.serving import MOST_TABS, MOST_TABS_EACH, WORKING_TABS_EACH, Full, Quotas, Sized
 
 KB = 1000
 

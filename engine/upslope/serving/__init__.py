@@ -1,1 +1,0 @@
-"""Sharing one server between viewers: jobs, their cache, and quotas."""
