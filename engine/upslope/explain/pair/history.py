@@ -88,7 +88,8 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
 def _sign_change(quantity: Quantity, old: Sign, new: Sign) -> str:
     if old.unranked == new.unranked:
         return f"{quantity.label}: ranks of codes"
-    return f"{quantity.label} {new.mark}" + f" at {turn_text(quantity, new)}" * (new.turn is not None)
+    turn = "" if new.turn is None else f" at {turn_text(quantity, new)}"
+    return f"{quantity.label} {new.mark}{turn}"
 
 
 def _other_change(before: Experiment, after: Experiment) -> str:

@@ -18,12 +18,11 @@ def is_scorecard(experiment: Experiment) -> bool:
 def how_to_read(pair: Pair, card: Card) -> str:
     scale, unit = Scale.of(pair.constrained, pair.response), pair.response.scale
     least = card.base + sum(min(band.points for band in bands) for bands in card.bands.values())
+    units = f", in units of {pair.response.format(unit)}" if unit != 1 else ""
+    floor = ", or counts as zero if it is lower" if least < pair.constrained.raw_range[0] else ""
     return (
         f"Start from {card.base:.6g} points, a typical row's {scale.show(card.base)}, and add the points of "
-        f"one band of each feature. The sum is exactly {_SUMS[scale.kind]}"
-        + f", in units of {pair.response.format(unit)}" * (unit != 1)
-        + ", or counts as zero if it is lower" * bool(least < pair.constrained.raw_range[0])
-        + "."
+        f"one band of each feature. The sum is exactly {_SUMS[scale.kind]}{units}{floor}."
     )
 
 

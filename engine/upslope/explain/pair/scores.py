@@ -1,6 +1,7 @@
 """Both models' held-out scores and wrong-way moves, as lines of plain text."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from upslope.explain.pair.comparison import (
     responses,
     severity_of,
 )
-from upslope.explain.rules import check_sign
+from upslope.explain.proof import verify
 from upslope.explain.words import percent, severity_figures
 from upslope.model.estimator import Model
+from upslope.model.signs import Sign
 
 _PLAIN = Quantity("score")
 
@@ -62,11 +64,7 @@ def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
 def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
     """How badly each model breaks the signs, if either does, and the strict count."""
     # A sign that is proved needs no measuring. The reference's proofs are left to Audit, as they can be slow.
-    doubted = [
-        name
-        for name in pair.signs
-        if call(check_sign, pair.constrained, pair.test, name, pair.sign(name)).share
-    ]
+    doubted = call(_unproved, pair.constrained, pair.signs)
     found, shares = [], []
     for model, names in ((pair.constrained, doubted), (pair.reference, list(pair.signs))):
         found.append(severity_of(pair, model, names, call))
@@ -78,6 +76,10 @@ def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
         both = zip(*(severity_figures(each, pair.response, "wrong move") for each in found), strict=True)
         lines[:0] = (ScoreLine(ours.name, ours.about, ours.value, other.value) for ours, other in both)
     return [lines[0]._replace(heading=f"Against any sign, on {found[0].n_rows:,} held-out rows"), *lines[1:]]
+
+
+def _unproved(model: Model, signs: Mapping[str, Sign]) -> list[str]:
+    return [name for name, sign in signs.items() if verify(model, name, sign).status != "proved"]
 
 
 def _score_line(pair: Pair, metric: Metric, constrained: float, reference: float) -> ScoreLine:
