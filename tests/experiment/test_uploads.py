@@ -89,7 +89,7 @@ def test_settings_move_to_next_months_file(march):
 
 def test_the_command_line_moves_settings_only_when_asked(march, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("upslope.report.report_html", lambda pair, rows: repr(pair.experiment.signs.keys()))
+    monkeypatch.setattr("upslope.report.report_html", lambda pair, *_: repr(pair.experiment.signs.keys()))
     (tmp_path / "march.json").write_text(experiment_to_text(march))
     (tmp_path / "april.csv").write_bytes(saved(sales(days=12)))
     command = ["report", "march.json", "--data", "april.csv", "-o", "out.html"]

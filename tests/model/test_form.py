@@ -132,3 +132,12 @@ def test_every_kind_of_model_has_a_frozen_form_that_gives_its_response():
         assert (form.output.is_score, form.output.is_chance) == (model is svm, model is box)
         with pytest.raises(FrozenInstanceError):
             form.notes = ()
+
+
+@pytest.mark.parametrize(("task", "source"), CASES)
+def test_a_fitted_model_shows_itself_briefly_and_its_clone_predicts(task, source):
+    model = reviewed(task, source).reference
+    assert len(repr(model)) < 700 and "FittedModel" in model._repr_html_()
+    np.testing.assert_array_equal(clone(model).predict(X), model.predict(X))
+    with pytest.raises(InputError, match="already fitted" if source == "twin" else "cannot be trained"):
+        model.fit(X, TARGETS[task])

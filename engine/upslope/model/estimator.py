@@ -23,9 +23,7 @@ from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.form import Form, Inputs
 from upslope.model.frames import as_column, as_pandas
 from upslope.model.function import Function
-from upslope.model.output import Link as Link
-from upslope.model.output import Output
-from upslope.model.output import inverse_link as inverse_link
+from upslope.model.output import Link, Output, inverse_link
 from upslope.model.schema import Rows, Schema, Signs
 from upslope.model.signs import Sign, Turn, with_turns
 

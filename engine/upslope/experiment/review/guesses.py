@@ -72,7 +72,11 @@ def predicts_totals(form: Form, predictions: "pd.Series[float]", frame: pd.DataF
 
 
 def as_rate(form: Form, dataset: Dataset) -> Form:
-    """The model without a start that its training ignored, or with a note if its rates do not add up."""
+    """The model without a start that its training ignored, or with a note if its rates do not add up.
+
+    XGBoost ignores its `base_score` while it trains with a `base_margin`, but adds it to a prediction that is
+    given none. No model's file says whether it was trained so.
+    """
     if not (form.source and dataset.roles.exposure and form.output.link == "log"):
         return form
     rows = dataset.X if dataset.drawn is None else dataset.drawn  # They are drawn by their weights.

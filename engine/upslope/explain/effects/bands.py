@@ -10,7 +10,8 @@ from upslope.arrays import Floats, Ints
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.words import apart
-from upslope.model.estimator import Model
+from upslope.interchange.from_ensemble import trees_of
+from upslope.model.estimator import Model, own_form
 from upslope.model.schema import Column
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
@@ -66,8 +67,8 @@ def scorecard(model: Model) -> pd.DataFrame:
 
 
 def card_of(model: Model) -> Card:
-    ensemble = model.structure() if isinstance(model, Model) else None
-    if not (isinstance(ensemble, Ensemble) and isinstance(ensemble.bins, Bins) and _acts_alone(ensemble)):
+    ensemble = trees_of(form) if (form := own_form(model)) else None
+    if not (ensemble and isinstance(ensemble.bins, Bins) and _acts_alone(ensemble)):
         raise InputError(
             "Only Upslope's boosting without interactions is a scorecard. "
             "Fit it with interaction_cst='no_interactions'."
