@@ -22,7 +22,7 @@ from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment import opening, uploads
 from upslope.experiment.opening import first_experiment, open_named
-from upslope.experiment.review.model_cells import options_for
+from upslope.experiment.review.own_model import options_for
 from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import lacking_columns, transferred, with_text_as_levels
 from upslope.serving import Full

@@ -10,7 +10,7 @@ from upslope.experiment import opening, uploads
 from upslope.experiment.file import experiment_from_text
 from upslope.experiment.given_files import needed_files, with_files
 from upslope.experiment.requested import Request, requested
-from upslope.experiment.review.model_cells import options_for
+from upslope.experiment.review.own_model import options_for
 from upslope.experiment.review.reviewing import with_model_file
 from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import transferred, with_test_file

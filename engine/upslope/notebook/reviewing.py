@@ -22,8 +22,7 @@ from upslope.experiment.opening import first_of_upload, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.policy.reading import read_policy
 from upslope.experiment.requested import Request, requested
-from upslope.experiment.review.model_cells import options_for
-from upslope.experiment.review.own_model import from_object
+from upslope.experiment.review.own_model import from_object, options_for
 from upslope.experiment.review.reviewing import Answers
 from upslope.experiment.settings import Caution
 from upslope.experiment.uploads import read_upload, with_test_file

@@ -1,15 +1,22 @@
 """A user's own model as the reference: a function of the same encoded rows as the constrained model's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from upslope.data.dataset import Dataset
+from upslope.data.kinds import guess_column
+from upslope.data.reading import ReadOptions
+from upslope.data.reading.cells import MISSING
+from upslope.data.roles import FEATURE_ROLES, MOST_ORDERED_LEVELS, ColumnRole, Role, Roles
 from upslope.data.table import OwnModel, Table
-from upslope.errors import InputError
+from upslope.data.values import are_words, as_levels, as_text, folded, is_text
+from upslope.errors import InputError, listed
 from upslope.experiment.review.guesses import as_rate
 from upslope.experiment.settings import Reference
 from upslope.files import app_folder
@@ -18,10 +25,11 @@ from upslope.interchange.importing import import_model, inside_search
 from upslope.interchange.limits import Unsupported
 from upslope.interchange.matching import on_schema, with_ordinary_spans
 from upslope.interchange.model import source_of
+from upslope.interchange.source_schema import positions
 from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
 from upslope.model.form import Form
-from upslope.model.schema import Schema
+from upslope.model.schema import Column, Schema
 from upslope.trees.boosted.losses import Loss
 
 
@@ -89,3 +97,74 @@ def model_in_words(own: OwnModel, reference: Reference) -> str:
     if reference.positive is not None:
         outcome = f"the chance that {outcome} is {reference.positive}"
     return f"{kind}. It predicts {outcome} from {len(reference.columns):,} column(s)."
+
+
+def options_for(
+    own: OwnModel | None, options: ReadOptions, names: Sequence[str] | None = None
+) -> ReadOptions:
+    """Levels such as "36 months" and "NA" are left as they are. `names` are the table's for its columns."""
+    if own is None or not own.imported:
+        return options
+    schema = own.imported.schema_
+    named = zip(names or schema.names, schema.columns, strict=False)
+    worded = {name: column.levels for name, column in named if are_words(column.levels)}
+    kept = {str(level).strip() for levels in worded.values() for level in levels} & MISSING - {""}
+    return replace(
+        options,
+        text_columns=tuple(dict.fromkeys([*options.text_columns, *worded])),
+        kept_levels=tuple(dict.fromkeys([*options.kept_levels, *sorted(kept)])),
+    )
+
+
+def feature_role(roles: Roles, table: Table, own: OwnModel, index: int, name: str) -> ColumnRole:
+    """The role of the model's column `index`. Raises if no role would keep its cells apart as it does."""
+    role, cells, guessed = roles[name], table.frame[name], guess_column(table, name)
+    if role.role not in FEATURE_ROLES:
+        plain: Role = "category" if is_text(cells) else "date" if cells.dtype.kind == "M" else "number"
+        role = replace(guessed, role=plain, order=())
+    are_gaps_guessed = role.missing == guessed.missing
+    if not is_text(cells) and are_gaps_guessed:
+        role = replace(role, missing=())
+    if not own.imported:
+        return role
+    column = own.imported.schema_.columns[index]
+    if column.has_levels:
+        _require_one_spelling(column, cells)
+        return _with_levels(role, column, cells, are_gaps_guessed)
+    if cells.dtype.kind == "f" and own.imported.origin.library != "XGBoost" and np.isinf(cells).any():
+        raise InputError(
+            f"{name!r} has infinite values, which the model takes as numbers and Upslope as missing. Put "
+            "1e300 or -1e300 in their place, which changes none of the model's predictions."
+        )
+    return replace(role, role="number", order=()) if cells.dtype.kind in "biuf" else role
+
+
+def _with_levels(
+    role: ColumnRole, column: Column, cells: "pd.Series[Any]", are_gaps_guessed: bool
+) -> ColumnRole:
+    """A level such as "unknown" is no gap if the model knows it, and the model's own order comes first."""
+    category = replace(role, role="category", order=())
+    if not (is_text(cells) and all(isinstance(level, str) for level in column.levels)):
+        return category
+    known = tuple(str(level).strip() for level in column.levels)
+    if are_gaps_guessed and folded(role.missing).isin(folded(known)).any():
+        role = category = replace(category, missing=())
+    if column.kind == "ordered" and all(known) and folded(known).is_unique:
+        found = as_levels(cells.drop_duplicates(), role.missing).categories
+        others = found[~folded(found).isin(folded(known))]
+        if others.isin(MISSING).all() and len(known) <= MOST_ORDERED_LEVELS:
+            return replace(role, role="ordered", order=known, missing=(*role.missing, *others))
+    return role if role.role == "ordered" else category
+
+
+def _require_one_spelling(column: Column, cells: "pd.Series[Any]") -> None:
+    spellings = pd.Index(cells.dropna().unique().tolist())
+    places = pd.Series(positions(spellings.tolist(), column.levels))
+    keys = folded(as_text(spellings))
+    apart = places.groupby(keys.to_numpy()).transform("nunique").to_numpy() > 1
+    if apart.any():
+        alike = list(compress(spellings, keys == keys[apart][0]))
+        raise InputError(
+            f"In {cells.name!r} the model tells {listed(alike)} apart, while a review ignores letter case "
+            "and spaces. Spell them alike in the table, or check the model alone with upslope verify."
+        )

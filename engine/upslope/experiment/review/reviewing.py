@@ -22,8 +22,7 @@ from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review import guesses
 from upslope.experiment.review.guesses import predicts_totals
-from upslope.experiment.review.model_cells import feature_role
-from upslope.experiment.review.own_model import adapted
+from upslope.experiment.review.own_model import adapted, feature_role
 from upslope.experiment.settings import BoostingSettings, Caution, Experiment, Reference
 from upslope.experiment.uploads import with_marked_rows
 from upslope.interchange.black_box import Traits
