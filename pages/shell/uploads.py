@@ -24,7 +24,7 @@ from upslope.experiment.given_files import lacking_model, lacking_test_file
 from upslope.experiment.review.reviewing import Answers, with_model_file, with_own_model
 from upslope.experiment.settings import Reference, Source
 from upslope.experiment.uploads import table_of
-from upslope.export.own_model_file import open_own_model
+from upslope.export.model_file import open_own_model
 from upslope.serving import Full, Sized
 
 

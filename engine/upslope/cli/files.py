@@ -14,7 +14,7 @@ from upslope.experiment.review.own_model import options_for
 from upslope.experiment.review.reviewing import with_model_file
 from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import transferred, with_test_file
-from upslope.export.own_model_file import open_own_model
+from upslope.export.model_file import open_own_model
 from upslope.files import model_file_bytes
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import date
 from os import PathLike
+from pathlib import PurePath
 from pkgutil import resolve_name
 from typing import Any, Literal, cast
 
@@ -11,6 +12,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from upslope.arrays import Floats
+from upslope.data.table import OwnModel
 from upslope.errors import InputError, listed
 from upslope.estimators import ESTIMATORS, new_estimator
 from upslope.explain.reasons import checked_wording
@@ -18,6 +20,7 @@ from upslope.export.container import SIGNATURE, Arrays, Contents, Damaged, pack,
 from upslope.export.table_model import Handling, describes
 from upslope.files import model_file_bytes, save
 from upslope.interchange.limits import TooLarge
+from upslope.interchange.model import source_of
 from upslope.model.background import is_made_up, made_up
 from upslope.model.codes import plain_codes
 from upslope.model.estimator import Model, own_form
@@ -267,3 +270,14 @@ def _from_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _from_json(item) for key, item in value.get("items", ())}
     return [_from_json(item) for item in value] if isinstance(value, list) else value
+
+
+def open_own_model(content: bytes, name: str) -> OwnModel:
+    name = PurePath(name).name[-255:] or "model"
+    model = open_model(content, name)
+    if not model.form_.is_import:
+        raise InputError(
+            "Upslope trained this model, and a review is of another library's. Open its experiment on the "
+            "Share page, or check it with upslope verify."
+        )
+    return OwnModel(name, source_of(model.form_).origin.digest, model)

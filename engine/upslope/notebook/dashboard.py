@@ -21,8 +21,7 @@ from upslope.experiment.file import SUFFIX, experiment_to_text
 from upslope.experiment.given_files import needed_files
 from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import read_upload, source_of
-from upslope.export.model_file import model_bytes
-from upslope.export.own_model_file import open_own_model
+from upslope.export.model_file import model_bytes, open_own_model
 
 _ADDRESS = "127.0.0.1"
 _NOT_INHERITED = ("STREAMLIT_SERVER_ADDRESS", "STREAMLIT_SERVER_ALLOWED_HOSTS")

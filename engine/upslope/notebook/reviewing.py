@@ -26,7 +26,7 @@ from upslope.experiment.review.own_model import from_object, options_for
 from upslope.experiment.review.reviewing import Answers
 from upslope.experiment.settings import Caution
 from upslope.experiment.uploads import read_upload, with_test_file
-from upslope.export.own_model_file import open_own_model
+from upslope.export.model_file import open_own_model
 from upslope.files import expanded, model_file_bytes
 from upslope.model.frames import as_pandas
 from upslope.model.signs import SignLike
