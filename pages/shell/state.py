@@ -16,9 +16,9 @@ from upslope.data.table import Table
 from upslope.experiment import opening
 from upslope.experiment.given_files import lacking_test_file, with_files
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
+from upslope.experiment.recipe import search, tuned
 from upslope.experiment.review.own_model import matching_notes
 from upslope.experiment.settings import Experiment, Source
-from upslope.experiment.tuning import search, tuned
 from upslope.experiment.uploads import reopened
 from upslope.model.signs import SignLike
 from upslope.serving import Full, table_bytes

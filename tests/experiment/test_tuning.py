@@ -8,8 +8,7 @@ from upslope.experiment.cache_keys import identify
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_model, fit_pair
-from upslope.experiment.recipe import Recipe
-from upslope.experiment.tuning import search
+from upslope.experiment.recipe import Recipe, search
 from upslope.explain import pricing
 from upslope.explain.cost import Difference
 from upslope.explain.pair.diagnostics import what_was_tuned

@@ -18,10 +18,9 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.experiment.given_files import require_model, require_test_file
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
-from upslope.experiment.recipe import Recipe
+from upslope.experiment.recipe import Recipe, is_tuned, quickly, tuned
 from upslope.experiment.review.own_model import as_reference
 from upslope.experiment.settings import Experiment
-from upslope.experiment.tuning import is_tuned, quickly, tuned
 from upslope.kernels.jit import COMPILING_OR_LOADING
 from upslope.model.estimator import Model
 from upslope.model.signs import FREE, Sign, with_turns

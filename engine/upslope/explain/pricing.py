@@ -10,9 +10,8 @@ from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly, fit_model
-from upslope.experiment.recipe import Recipe
+from upslope.experiment.recipe import Recipe, for_pricing
 from upslope.experiment.settings import MODEL_NAMES, Experiment
-from upslope.experiment.tuning import for_pricing
 from upslope.explain.cost import Difference, compare
 from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
 from upslope.explain.pair.comparison import Responses, responses

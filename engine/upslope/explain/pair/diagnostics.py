@@ -14,8 +14,8 @@ from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Call, Pair, directly
+from upslope.experiment.recipe import is_tuned
 from upslope.experiment.settings import Experiment
-from upslope.experiment.tuning import is_tuned
 from upslope.explain.effects.views import Surface, surface
 from upslope.explain.importance import Importance, importance
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
