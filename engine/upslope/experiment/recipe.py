@@ -1,4 +1,8 @@
-"""From an experiment to an estimator."""
+"""From an experiment to an estimator, and to the settings that tuning chooses for it.
+
+Boosting is tuned on the training rows and without the signs. So the search runs once for a table and its
+roles, a sign click is one fit, and twins share every setting.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -129,6 +129,11 @@ class Model(BaseEstimator, ABC):
         return with_turns({names[index]: sign for index, sign in rules.items()}, self.turns_)
 
     @property
+    def feature_importances_(self) -> Floats:
+        """Of trees only. They are worked out from `background_`, so a loaded model has the same ones."""
+        return self.structure().importances(self.background_)
+
+    @property
     def n_features_in_(self) -> int:
         return len(self.schema_.columns)
 

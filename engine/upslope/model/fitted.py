@@ -126,10 +126,6 @@ class FittedModel(Model):
         return self.form.output.classes
 
     @property
-    def feature_importances_(self) -> Floats:
-        return self.form.function.importances(self.background_)
-
-    @property
     def recorded_signs(self) -> dict[str, Any]:
         return {name: sign.plain for name, sign in self.form.signs.items()}
 

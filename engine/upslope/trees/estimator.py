@@ -19,7 +19,7 @@ from upslope.model.estimator import BinaryClassifier, Model
 from upslope.model.schema import Rows
 from upslope.model.signs import Sign, Turn
 from upslope.trees.binning import Bins
-from upslope.trees.ensemble import Ensemble, total_effects
+from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import SPLIT
 from upslope.trees.histogram import MAX_ROWS
 
@@ -79,14 +79,6 @@ class TreeModel(Model):
     def structure(self) -> Ensemble:
         check_is_fitted(self)
         return self.ensemble_
-
-    @property
-    def feature_importances_(self) -> Floats:
-        """Worked out from the trees and `background_`, so a loaded model has the same ones."""
-        ensemble = self.structure()
-        if not len(self.background_):
-            raise AttributeError("Importances are measured on rows. Give the model some with set_background.")
-        return total_effects(ensemble, self.background_)
 
     def _raw(self, X: Rows) -> Floats:
         return self.structure().raw(self.schema_.blocks(X, type(self).__name__), self.n_jobs)
