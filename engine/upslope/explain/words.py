@@ -245,7 +245,7 @@ def severity_figures(found: Severity, response: Quantity, move: str) -> list[Fig
         ),
         Figure(f"Worst {move}", worst, "The largest in any row."),
         Figure(
-            f"Rows over {size_text(response, found.tolerance)}",
+            f"{move.capitalize()}s over {size_text(response, found.tolerance)}",
             percent(found.share),
             f"The share of the {found.n_rows:,} held-out rows checked whose {move} exceeds this tolerance.",
         ),

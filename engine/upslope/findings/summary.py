@@ -38,4 +38,9 @@ def _grounds(answer: Finding, answers: list[Finding]) -> list[str]:
 
 def _as_text(table: TextTable) -> str:
     header, *lines = ([cell.text for cell in line] for line in (table.header, *table.lines))
-    return pd.DataFrame(lines, columns=header).to_string(index=False)
+    return (
+        pd.DataFrame(lines, columns=header)
+        .set_index(header[0])
+        .rename_axis(index=None, columns=header[0])
+        .to_string()
+    )
