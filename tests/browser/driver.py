@@ -31,19 +31,26 @@ _IDLE = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScri
     && [...document.querySelectorAll('[data-testid=stPlotlyChart]')].every(
         chart => chart.querySelector('.js-plotly-plot')?._fullData)"""
 # Keeps `window.answered`: whether a run has begun since the viewer last did or sent anything.
+# `window.patientUntil` is how long to wait for a server that has not yet replied to what was sent.
 _WATCH = """{
     const unanswered = () => { window.answered = false; }, send = WebSocket.prototype.send;
     for (const type of ["pointerdown", "keydown", "input", "change", "popstate", "resize"]) {
         addEventListener(type, unanswered, true);
     }
-    WebSocket.prototype.send = function (data) { unanswered(); send.call(this, data); };
+    WebSocket.prototype.send = function (data) {
+        unanswered();
+        window.patientUntil = performance.now() + 5000;
+        this.addEventListener("message", () => { window.patientUntil = 0; }, {once: true});
+        send.call(this, data);
+    };
     new MutationObserver(([{target}]) => window.answered ||= target.dataset.testScriptState === "running")
         .observe(document, {subtree: true, attributeFilter: ["data-test-script-state"]});
 }"""
 # Whether the page stays idle for a moment. That is longer if the last action may yet start a run.
 _STAYS_IDLE = f"""async () => {{
+    const awaited = () => performance.now() < window.patientUntil, wasAwaited = awaited();
     await new Promise(done => setTimeout(done, window.answered ? 100 : 300));
-    return Boolean(({_IDLE})());
+    return !wasAwaited && !awaited() && Boolean(({_IDLE})());
 }}"""
 _PYTHON_OBJECT = re.compile(r"(ModelLabel|Quantity|Sign|Column\w*)\(\w+=|np\.\w+(\d|_)\(| object at 0x")
 _TRACES = """chart => chart._fullData.map(trace => ({
