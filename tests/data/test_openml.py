@@ -141,12 +141,12 @@ def test_refreshed_king_county_is_the_shipped_table_and_a_failed_refresh_keeps_i
     openml.fault = "cut"
     with pytest.raises(Unreachable, match=r"was cut.*King County"):
         load_table("king_county", refresh=True)
-    assert len(openml_download.read(42092)) == 21_613
+    assert len(openml_download.read_cached(42092)) == 21_613
 
 
 def test_files_cut_short_by_a_crash_are_downloaded_again(openml, tmp_path):
     whole = load_table("california")
-    for path in (openml_download.location(537), *(tmp_path / "client").rglob("dataset.arff")):
+    for path in (openml_download.cache_path(537), *(tmp_path / "client").rglob("dataset.arff")):
         path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:30])[:1000])
     assert load_table("california").digest == whole.digest
 
@@ -160,7 +160,7 @@ def test_a_full_disk_loses_neither_the_download_nor_the_next_start(openml, monke
     assert len(table.frame) == 3000
     assert "no space left" in table.notes[-1]
     assert not is_offline("california")
-    assert list(openml_download.location(537).parent.iterdir()) == []
+    assert list(openml_download.cache_path(537).parent.iterdir()) == []
     assert "the disk is full" in str(_explained(OSError(errno.ENOSPC, "No space left on device"), 537))
 
 
@@ -210,11 +210,11 @@ def test_settings_made_in_python_override_the_clients_file(openml, tmp_path):
 
 
 def test_settings_made_in_python_count_where_the_clients_config_is_no_module(openml, monkeypatch):
-    default = openml_download.location(537)
+    default = openml_download.cache_path(537)
     config = SimpleNamespace(server=f"{openml.url}/other", get_config_as_dict=lambda: {"apikey": "mine"})
     monkeypatch.setitem(sys.modules, "openml", SimpleNamespace(config=config))
     monkeypatch.delitem(sys.modules, "openml.config", raising=False)
-    assert openml_download.location(537) != default
+    assert openml_download.cache_path(537) != default
     assert _settings_made_in_python() == {"apikey": "mine"}
 
 

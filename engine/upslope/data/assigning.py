@@ -1,4 +1,4 @@
-"""Changes to a table's roles, each with what must change along with it."""
+"""Changes to a table's roles, orders and special codes, each with what must change along with it."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -41,7 +41,7 @@ def split_codes(typed: str) -> list[str]:
         )
     parts = [part.strip() for part in re.split("[,;]", typed) if part.strip()]
     words = [word for part in parts for word in part.split()]
-    return parts if np.isnan(parse_numbers(pd.Index(words))).any() else words
+    return parts if np.isnan(parse_numbers(words)).any() else words
 
 
 def with_codes(roles: Roles, codes: Any) -> Roles:
@@ -100,6 +100,7 @@ def with_spotted(roles: Roles, spotted: Mapping[str, tuple[float, ...]]) -> Role
 
 
 def _declared(column: ColumnRole, given: Any) -> ColumnRole:
+    """One column with the special codes given, in any of the forms that `with_codes` takes."""
     if not isinstance(given, Mapping):
         many = isinstance(given, Collection) and not isinstance(given, str)
         given = dict.fromkeys(given if many else [given])
@@ -108,7 +109,7 @@ def _declared(column: ColumnRole, given: Any) -> ColumnRole:
         for entry, label in given.items()
         for typed in (split_codes(entry) if isinstance(entry, str) else [code_text(plain_codes(entry)[0])])
     }
-    numbers = parse_numbers(pd.Index(list(labels))).tolist()
+    numbers = parse_numbers(list(labels)).tolist()
     if column.role not in ("number", "ignored"):
         if column.role == "category":  # Each of its levels has an effect of its own already.
             return column
@@ -118,7 +119,7 @@ def _declared(column: ColumnRole, given: Any) -> ColumnRole:
         number: label for number, label in zip(numbers, labels.values(), strict=True) if np.isfinite(number)
     }
     words = [typed for typed, number in zip(labels, numbers, strict=True) if np.isnan(number)]
-    kept = ~np.isin(parse_numbers(pd.Index(column.missing)), list(named))
+    kept = ~np.isin(parse_numbers(column.missing), list(named))
     return replace(
         column,
         codes=tuple(
@@ -140,7 +141,7 @@ def possible_roles(table: Table, name: str) -> tuple[Role, ...]:
 
 
 def with_role(table: Table, roles: Roles, name: str, role: Role) -> Roles:
-    """A column that had to give up being the target, weight or exposure goes back to its guessed role."""
+    """Give a column a role. A displaced target, weight or exposure goes back to its guessed role."""
     column = roles[name]
     if role == column.role:
         return roles
@@ -161,7 +162,7 @@ def with_role(table: Table, roles: Roles, name: str, role: Role) -> Roles:
 
 
 def as_feature(table: Table, roles: Roles, name: str, signed: bool) -> Roles:
-    """To name a column overrules a guess that it is an id, or a code with no order."""
+    """Make a column that the user named a feature, even if it was guessed to be an id or a code."""
     role, kind = roles[name].role, table.frame[name].dtype.kind
     if (role == "ignored" or (signed and role == "category")) and kind in "biufM":
         return with_role(table, roles, name, "date" if kind == "M" else "number")
@@ -169,9 +170,29 @@ def as_feature(table: Table, roles: Roles, name: str, signed: bool) -> Roles:
 
 
 def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) -> Roles:
-    """Declare a column's missing-value codes. Its order and the positive class follow the levels left."""
+    """Declare which of a column's values mean "not known".
+
+    The column's order, and the target's positive class, follow the levels that are left.
+
+    Parameters
+    ----------
+    table : Table
+    roles : Roles
+    name : str
+        The column.
+    codes : sequence of str
+        The values, as text. They replace those that were declared before.
+
+    Returns
+    -------
+    Roles
+
+    Examples
+    --------
+    >>> roles = with_missing(table, roles, "years_employed", ["-9"])  # doctest: +SKIP
+    """
     missing = tuple(dict.fromkeys(code for typed in codes for code in _entries(table, roles[name], typed)))
-    numbers = parse_numbers(pd.Index(missing))
+    numbers = parse_numbers(missing)
     special = tuple(code for code in roles[name].codes if code.value not in numbers)
     column = replace(roles[name], missing=missing, codes=special)
     if column.role == "ordered":
@@ -185,14 +206,31 @@ def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) ->
 
 
 def _entries(table: Table, column: ColumnRole, typed: str) -> list[str]:
-    """What was typed is a list, such as "-7, -8, -9", unless a cell holds that very text."""
+    """Split a typed list such as "-7, -8, -9", unless a cell of the column holds that very text."""
     values, whole = table.frame[column.name], typed.strip()
     is_cell = is_text(values) and folded([whole])[0] in folded(as_text(pd.Index(values.dropna().unique())))
     return [whole] if whole and is_cell else split_codes(whole)
 
 
 def with_order(roles: Roles, name: str, order: Sequence[str]) -> Roles:
-    """Make a column an ordered category, with its levels from lowest to highest."""
+    """Make a column an ordered category, so that it can take a sign.
+
+    Parameters
+    ----------
+    roles : Roles
+    name : str
+        The column.
+    order : sequence of str
+        All of its levels, from lowest to highest.
+
+    Returns
+    -------
+    Roles
+
+    Examples
+    --------
+    >>> roles = with_order(roles, "grade", ["C", "B", "A"])  # doctest: +SKIP
+    """
     return roles.replacing(replace(roles[name], role="ordered", order=tuple(order)))
 
 
@@ -205,11 +243,7 @@ def known_order(table: Table, roles: Roles, name: str, earlier: Sequence[str] = 
     levels = levels_to_order(table, roles[name])
     if own := _arranged(levels, earlier):
         return own
-    if (
-        not is_text(table.frame[name])
-        or has_plain_order(levels)
-        or not np.isnan(parse_numbers(pd.Index(levels))).any()
-    ):
+    if not is_text(table.frame[name]) or has_plain_order(levels) or not np.isnan(parse_numbers(levels)).any():
         return levels
     others = {_arranged(levels, column.order) for column in roles.columns} - {()}
     return others.pop() if len(others) == 1 else None
@@ -241,7 +275,7 @@ def classes_of(table: Table, target: ColumnRole) -> tuple[str, ...]:
 
 
 def levels_to_order(table: Table, column: ColumnRole) -> tuple[str, ...]:
-    """The column's levels in the order that it has, any new ones last; or else in a first order."""
+    """The column's levels in its own order, with new ones last. Without one, in a guessed order."""
     distinct = table.frame[column.name].drop_duplicates()
     levels = as_levels(distinct.head(10 * MOST_ORDERED_LEVELS), column.missing).categories
     if not 0 < len(levels) <= MOST_ORDERED_LEVELS or len(distinct) > 10 * MOST_ORDERED_LEVELS:

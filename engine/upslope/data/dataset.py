@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,163 +13,23 @@ from upslope.data.columns.labels import Labels, labelled
 from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, SINGLE_ROLES, Roles, require_columns
 from upslope.data.table import Table
 from upslope.data.units import Quantity
-from upslope.data.values import as_levels, as_numbers, folded
+from upslope.data.values import as_levels, as_numbers, position_of
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.background import drawn_rows, made_up
 from upslope.model.codes import without_codes
+from upslope.model.schema import Schema
 
 FEWEST_ROWS = 20
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`usable` has a flag for each row of the table; `values` and `weights` cover the usable rows."""
-
-    usable: Flags
-    values: Floats
-    weights: Floats | None
-    quantity: Quantity
-    classes: tuple[str, str] | None
-    notes: tuple[str, ...]
-    threshold: float | None = None  # in real units, if a number was cut into yes and no
-
-    def finished(self, log: bool, threshold: float | Literal["median"] | None) -> Self:
-        """A numeric outcome cut at a threshold, or else logged."""
-        if self.classes is None and threshold is not None:
-            return self._above(self._median() if threshold == "median" else threshold)
-        return self._logged() if self.classes is None and log else self
-
-    def _median(self) -> float:
-        """The real median, or the next value down if no row is above it."""
-        middle, top = np.median(self.values), self.values.max()
-        if middle == top:
-            middle = self.values[self.values < top].max(initial=self.values.min())
-        return float(self.quantity.real(middle))
-
-    def _above(self, threshold: float) -> Self:
-        real, shown = self.quantity.real(self.values), self.quantity.format(threshold)
-        # A value equal to the threshold must not end up above it through the rounding of its scale.
-        above = (real > threshold) & ~np.isclose(real, threshold, rtol=1e-14, atol=0)
-        if above.all() or not above.any():
-            low, high = self.quantity.format(real.min()), self.quantity.format(real.max())
-            raise InputError(
-                f"{'Every' if above.all() else 'No'} row has {self.quantity.name!r} above {shown}. "
-                f"Choose a threshold between {low} and {high}."
-            )
-        chance, classes = cut_at(self.quantity, threshold)
-        return replace(
-            self, values=above.astype(np.float64), quantity=chance, classes=classes, threshold=threshold
-        )
-
-    def _logged(self) -> Self:
-        if self.quantity.logged:
-            return self
-        if count := np.count_nonzero(self.values <= 0):
-            raise InputError(
-                f"{self.quantity.name!r} is zero or negative in {count:,} row(s), which have no logarithm. "
-                "Use the target as it is or, if they mean 'not known', declare them missing-value codes."
-            )
-        return replace(self, values=np.log(self.values), quantity=replace(self.quantity, logged=True))
-
-
-def read_outcome(table: Table, roles: Roles) -> Outcome:
-    values, quantity, classes = _numeric(table, roles) if roles.positive is None else _yes_no(table, roles)
-    usable = ~np.isnan(values)
-    notes = _left_out(~usable, f"have no {roles.target!r}")
-    amounts = {name: _amounts(table, roles, name) for name in roles.named("weight", "exposure")}
-    for name, amount in amounts.items():
-        notes += _left_out(usable & ~(amount > 0), f"have an empty or zero {name!r}")
-        usable &= amount > 0
-    require_rows(int(usable.sum()), () if usable.all() else (roles.target, *amounts))
-    values = values[usable]
-    if values.min() == values.max():
-        value = classes[int(values[0])] if classes else quantity.show(values[0])
-        raise InputError(
-            f"The target {roles.target!r} is constant: it is {value} in every row, so there is nothing to "
-            "predict. Choose another target."
-        )
-    weights = np.prod([amount[usable] for amount in amounts.values()], axis=0) if amounts else None
-    if roles.exposure is not None:
-        values = values / amounts[roles.exposure][usable]
-    return Outcome(usable, values, weights, quantity, classes, notes)
-
-
-def require_rows(count: int, needed: tuple[str, ...] = ()) -> None:
-    if count < FEWEST_ROWS:
-        which = f" with a usable {' and '.join(map(repr, needed))}" if needed else ""
-        raise InputError(
-            f"The table has only {count} row(s){which}, too few to train on some and test on the others. "
-            f"Give it at least {FEWEST_ROWS}."
-        )
-
-
-def _numeric(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
-    column, missing = table.frame[roles.target], roles[roles.target].missing
-    try:
-        return as_numbers(column, missing), amount_of(table.quantity, roles), None
-    except InputError as error:
-        levels = as_levels(column, missing).categories
-        raise InputError(
-            f"{roles.target!r} is not a number: it has {len(levels):,} class(es) ({listed(levels, 4)}). "
-            "Choose one as the positive class, to predict it against the rest."
-        ) from error
-
-
-def _yes_no(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
-    levels = as_levels(table.frame[roles.target], roles[roles.target].missing)
-    names = levels.categories
-    yes = int(folded(names).get_indexer(folded([str(roles.positive)]))[0])
-    if yes < 0:
-        raise InputError(
-            f"{roles.target!r} has no class {roles.positive!r}. {suggestion(roles.positive, names)}"
-        )
-    classes = (names[1 - yes] if len(names) == 2 else f"not {names[yes]}", names[yes])
-    chance = chance_of(table.quantity(roles.target), names[yes])
-    return np.where(levels.codes < 0, np.nan, levels.codes == yes), chance, classes
-
-
-def _amounts(table: Table, roles: Roles, name: str) -> Floats:
-    amounts = as_numbers(table.frame[name], roles[name].missing)
-    if len(negative := np.flatnonzero(amounts < 0)):
-        raise InputError(
-            f"The {roles[name].role} {name!r} is negative in {len(negative):,} row(s), such as "
-            f"{amounts[negative[0]]:g}. Correct them, or declare that value a missing-value code."
-        )
-    return amounts
-
-
-def amount_of(quantity_of: Callable[[str], Quantity], roles: Roles) -> Quantity:
-    """A numeric target, as a rate if it has an exposure."""
-    amount = quantity_of(roles.target)
-    if roles.exposure is None:
-        return amount
-    return replace(amount, label=f"{amount.label} per unit of {quantity_of(roles.exposure).label}")
-
-
-def chance_of(target: Quantity, yes: str) -> Quantity:
-    return Quantity(target.name, f"Chance that {target.label} is {yes}", kind="share")
-
-
-def cut_at(amount: Quantity, threshold: float) -> tuple[Quantity, tuple[str, str]]:
-    """The chance of being above a threshold, and the names of the two classes."""
-    shown = amount.format(threshold)
-    return chance_of(amount, f"above {shown}"), (f"{shown} or less", f"above {shown}")
-
-
-def _left_out(rows: Flags, why: str) -> tuple[str, ...]:
-    count = np.count_nonzero(rows)
-    return (f"{count:,} row(s) {why} and are left out.",) if count else ()
-
-
-if TYPE_CHECKING:
-    from upslope.model.schema import Schema
-
 _DRAWN_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`X` and `y` are indexed by row number in `table`, whose unusable rows are left out (see `notes`)."""
+    """A table made ready for fitting. `load_dataset` and `Dataset.build` make one.
+
+    `X` and `y` are indexed by row number in `table`. Rows without a usable target or weight are left out, as
+    the `notes` say.
+    """
 
     table: Table
     roles: Roles
@@ -193,12 +53,28 @@ class Dataset:
         log_target: bool = False,
         threshold: float | Literal["median"] | None = None,
     ) -> Self:
-        """With a `threshold`, in real units, a numeric target becomes yes/no: whether it is above it.
+        """Type a table's features, and work out its target and weights.
 
-        A yes/no target takes no notice of `log_target` or `threshold`.
+        Parameters
+        ----------
+        table : Table
+        roles : Roles
+            What each column is for, as from `guess_roles`.
+        log_target : bool, default=False
+            Whether `y` is the natural logarithm of a numeric target.
+        threshold : float or "median", optional
+            In real units. It turns a numeric target into yes/no: whether it is above the threshold.
+
+        Returns
+        -------
+        Dataset
+
+        Examples
+        --------
+        >>> dataset = Dataset.build(table, guess_roles(table))  # doctest: +SKIP
         """
         require_columns(table.frame, roles.named(*SINGLE_ROLES, *FEATURE_ROLES))
-        outcome = read_outcome(table, roles).finished(log_target, threshold)
+        outcome = _read_outcome(table, roles).finished(log_target, threshold)
         _require_levels(table, roles)
         X = roles.apply(table.frame)
         X = X if outcome.usable.all() else X[outcome.usable]
@@ -240,7 +116,7 @@ class Dataset:
 
     @property
     def unlabelled(self) -> Self:
-        """What `with_labels` was called on. Work that is cached for it outlasts a change of labels."""
+        """This dataset before `with_labels`. Results cached for it survive a change of labels."""
         return self if self._unlabelled is None else self._unlabelled
 
     def quantity(self, name: str) -> Quantity:
@@ -254,17 +130,19 @@ class Dataset:
             return plain
         quantities = {name: labelled(quantity, labels) for name, quantity in plain.quantities.items()}
         named = replace(plain, quantities=quantities, labels=labels)
-        amount, classes = amount_of(named.quantity, plain.roles), plain.classes
+        amount, classes = _amount_of(named.quantity, plain.roles), plain.classes
         if plain.threshold is not None:
-            target, classes = cut_at(amount, plain.threshold)
+            target, classes = _cut_at(amount, plain.threshold)
         else:
-            target = chance_of(amount, classes[1]) if classes else replace(amount, logged=plain.target.logged)
+            target = (
+                _chance_of(amount, classes[1]) if classes else replace(amount, logged=plain.target.logged)
+            )
         named = replace(named, target=target, classes=classes)
         object.__setattr__(named, "_unlabelled", plain)
         return named
 
-    def background(self, schema: "Schema") -> Floats:
-        """For any model of this table, so that "average" means the same however its rows were split."""
+    def background(self, schema: Schema) -> Floats:
+        """Made-up average rows for a model's explanations, the same however the rows were split."""
         return made_up(schema.encode(self.X if self.drawn is None else self.drawn))
 
     def take(self, rows: Ints) -> Self:
@@ -289,11 +167,149 @@ def _require_levels(table: Table, roles: Roles) -> None:
                 f"{name!r} has {len(distinct):,} different values, and a category can have {MOST_LEVELS:,}. "
                 "Make it a number, or ignore it."
             )
-        if roles[name].role == "ordered":
-            # A level left out of the order would silently count as missing.
-            levels = as_levels(distinct, roles[name].missing).categories
-            if len(unplaced := levels[~folded(levels).isin(folded(roles[name].order))]):
-                raise InputError(
-                    f"The order of {name!r} leaves out {listed(unplaced)}. "
-                    "Give every level a place, or declare it a missing-value code."
-                )
+        # A level left out of the order would silently count as missing.
+        if roles[name].role == "ordered" and (unplaced := roles[name].unplaced(distinct)):
+            raise InputError(
+                f"The order of {name!r} leaves out {listed(unplaced)}. "
+                "Give every level a place, or declare it a missing-value code."
+            )
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """The target and the weights of the rows that are `usable`, which has a flag for each row."""
+
+    usable: Flags
+    values: Floats
+    weights: Floats | None
+    quantity: Quantity
+    classes: tuple[str, str] | None
+    notes: tuple[str, ...]
+    threshold: float | None = None  # in real units, if a number was cut into yes and no
+
+    def finished(self, log: bool, threshold: float | Literal["median"] | None) -> Self:
+        """A numeric outcome cut at a threshold, or else logged."""
+        if self.classes is None and threshold is not None:
+            return self._above(self._median() if threshold == "median" else threshold)
+        return self._logged() if self.classes is None and log else self
+
+    def _median(self) -> float:
+        """The real median, or the next value down if no row is above it."""
+        middle, top = np.median(self.values), self.values.max()
+        if middle == top:
+            middle = self.values[self.values < top].max(initial=self.values.min())
+        return float(self.quantity.real(middle))
+
+    def _above(self, threshold: float) -> Self:
+        real, shown = self.quantity.real(self.values), self.quantity.format(threshold)
+        # A value equal to the threshold must not end up above it through the rounding of its scale.
+        above = (real > threshold) & ~np.isclose(real, threshold, rtol=1e-14, atol=0)
+        if above.all() or not above.any():
+            low, high = self.quantity.format(real.min()), self.quantity.format(real.max())
+            raise InputError(
+                f"{'Every' if above.all() else 'No'} row has {self.quantity.name!r} above {shown}. "
+                f"Choose a threshold between {low} and {high}."
+            )
+        chance, classes = _cut_at(self.quantity, threshold)
+        return replace(
+            self, values=above.astype(np.float64), quantity=chance, classes=classes, threshold=threshold
+        )
+
+    def _logged(self) -> Self:
+        if self.quantity.logged:
+            return self
+        if count := np.count_nonzero(self.values <= 0):
+            raise InputError(
+                f"{self.quantity.name!r} is zero or negative in {count:,} row(s), which have no logarithm. "
+                "Use the target as it is or, if they mean 'not known', declare them missing-value codes."
+            )
+        return replace(self, values=np.log(self.values), quantity=replace(self.quantity, logged=True))
+
+
+def _read_outcome(table: Table, roles: Roles) -> _Outcome:
+    values, quantity, classes = _numeric(table, roles) if roles.positive is None else _yes_no(table, roles)
+    usable = ~np.isnan(values)
+    notes = _left_out(~usable, f"have no {roles.target!r}")
+    amounts = {name: _amounts(table, roles, name) for name in roles.named("weight", "exposure")}
+    for name, amount in amounts.items():
+        notes += _left_out(usable & ~(amount > 0), f"have an empty or zero {name!r}")
+        usable &= amount > 0
+    require_rows(int(usable.sum()), () if usable.all() else (roles.target, *amounts))
+    values = values[usable]
+    if values.min() == values.max():
+        value = classes[int(values[0])] if classes else quantity.show(values[0])
+        raise InputError(
+            f"The target {roles.target!r} is constant: it is {value} in every row, so there is nothing to "
+            "predict. Choose another target."
+        )
+    weights = np.prod([amount[usable] for amount in amounts.values()], axis=0) if amounts else None
+    if roles.exposure is not None:
+        values = values / amounts[roles.exposure][usable]
+    return _Outcome(usable, values, weights, quantity, classes, notes)
+
+
+def require_rows(count: int, needed: tuple[str, ...] = ()) -> None:
+    if count < FEWEST_ROWS:
+        which = f" with a usable {' and '.join(map(repr, needed))}" if needed else ""
+        raise InputError(
+            f"The table has only {count} row(s){which}, too few to train on some and test on the others. "
+            f"Give it at least {FEWEST_ROWS}."
+        )
+
+
+def _numeric(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
+    column, missing = table.frame[roles.target], roles[roles.target].missing
+    try:
+        return as_numbers(column, missing), _amount_of(table.quantity, roles), None
+    except InputError as error:
+        levels = as_levels(column, missing).categories
+        raise InputError(
+            f"{roles.target!r} is not a number: it has {len(levels):,} class(es) ({listed(levels, 4)}). "
+            "Choose one as the positive class, to predict it against the rest."
+        ) from error
+
+
+def _yes_no(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
+    levels = as_levels(table.frame[roles.target], roles[roles.target].missing)
+    names = levels.categories
+    yes = position_of(str(roles.positive), names)
+    if yes < 0:
+        raise InputError(
+            f"{roles.target!r} has no class {roles.positive!r}. {suggestion(roles.positive, names)}"
+        )
+    classes = (names[1 - yes] if len(names) == 2 else f"not {names[yes]}", names[yes])
+    chance = _chance_of(table.quantity(roles.target), names[yes])
+    return np.where(levels.codes < 0, np.nan, levels.codes == yes), chance, classes
+
+
+def _amounts(table: Table, roles: Roles, name: str) -> Floats:
+    amounts = as_numbers(table.frame[name], roles[name].missing)
+    if len(negative := np.flatnonzero(amounts < 0)):
+        raise InputError(
+            f"The {roles[name].role} {name!r} is negative in {len(negative):,} row(s), such as "
+            f"{amounts[negative[0]]:g}. Correct them, or declare that value a missing-value code."
+        )
+    return amounts
+
+
+def _amount_of(quantity_of: Callable[[str], Quantity], roles: Roles) -> Quantity:
+    """A numeric target, as a rate if it has an exposure."""
+    amount = quantity_of(roles.target)
+    if roles.exposure is None:
+        return amount
+    return replace(amount, label=f"{amount.label} per unit of {quantity_of(roles.exposure).label}")
+
+
+def _chance_of(target: Quantity, yes: str) -> Quantity:
+    return Quantity(target.name, f"Chance that {target.label} is {yes}", kind="share")
+
+
+def _cut_at(amount: Quantity, threshold: float) -> tuple[Quantity, tuple[str, str]]:
+    """The chance of being above a threshold, and the names of the two classes."""
+    shown = amount.format(threshold)
+    return _chance_of(amount, f"above {shown}"), (f"{shown} or less", f"above {shown}")
+
+
+def _left_out(rows: Flags, why: str) -> tuple[str, ...]:
+    count = np.count_nonzero(rows)
+    return (f"{count:,} row(s) {why} and are left out.",) if count else ()

@@ -27,30 +27,39 @@ _WEIGHTS = {"sampleweight", "sampleweights", "caseweight", "samplingweight", "su
 _EVENTS = {"bad", "default", "defaulted", "fraud", "churn", "churned", "chargedoff", "claim"}
 _PER = {"per", "pro", "je", "par", "por", "au", "za"}
 _PRICES = {"preis", "kaufpreis", "verkaufspreis", "prix", "precio", "prezzo", "prijs", "cena"}
+_AMOUNTS = {"value", "cost", "charges", "loss", "sales", "salary", "rent"}
+# These words name a target only in a column at the start or the end of the table.
+_VAGUE = {"class", "y", "quality", "risk", "status", *_AMOUNTS}
 # Words that name a target, the surest first.
 _TARGETS = (
     {"target", "label", "outcome", "response", "loanstatus", "zielvariable", "cible"},
     {"default", "defaulted", "churn", "churned", "fraud", "bad", "survived", "approved", "ausfall", "impago"},
     {"price", "saleprice", "soldprice", "claims", "claim", *_PRICES},
-    {
-        "class",
-        "y",
-        "value",
-        "cost",
-        "charges",
-        "loss",
-        "sales",
-        "salary",
-        "rent",
-        "quality",
-        "risk",
-        "status",
-    },
+    _VAGUE,
 )
 
 
 def guess_roles(table: Table) -> Roles:
-    """Roles to start from. They build a Dataset whenever the table has a usable target and enough rows."""
+    """Guess each column's role from its name and its cells.
+
+    Parameters
+    ----------
+    table : Table
+        Its `target`, if it has one, is the column to predict.
+
+    Returns
+    -------
+    Roles
+        They build a `Dataset` whenever the table has a usable target and enough rows.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from upslope.data.table import Table
+    >>> frame = pd.DataFrame({"rooms": [2, 3, 5] * 10, "price": [90, 140, 230] * 10})
+    >>> guess_roles(Table(frame, "Flats")).target
+    'price'
+    """
     require_rows(len(table.frame))
     columns = {name: guess_column(table, name) for name in table.frame.columns}
     if len(columns) < 2:
@@ -97,18 +106,15 @@ def _guess_target(table: Table, columns: list[ColumnRole]) -> str:
     if "x" not in by_word and by_word.get("y") in usable:  # beside an x, it may be a coordinate
         return by_word["y"]
     candidates = [column.name for column in columns if _PER.isdisjoint(words_of(column.name))]
+    edges = {columns[0].name, columns[-1].name, *usable[:1], *usable[-1:]}
     for hints in _TARGETS:
         named = [name for name in candidates if hints & {*words_of(name), _joined(name)}]
-        # The bare word beats "list price", and is the target even if it is constant.
+        if hints is _VAGUE:
+            named = [name for name in named if name in edges]
+        # "Price" beats "list price". If it is constant, the user is told so, not given another target.
         exact = [
             name for name in named if _joined(name) in hints and (name in usable or _constant(table, name))
         ]
-        edges = {columns[0].name, columns[-1].name, *usable[:1], *usable[-1:]}
-        if hints is _TARGETS[-1]:
-            named, exact = (
-                [name for name in named if name in edges],
-                [name for name in exact if name in edges],
-            )
         if found := exact or [name for name in named if name in usable]:
             return found[-1]
     if not usable:
@@ -118,16 +124,13 @@ def _guess_target(table: Table, columns: list[ColumnRole]) -> str:
         )
     last = columns[-1].name
     if _constant(table, last) and sum(column.role != "ignored" for column in columns) == 1:
-        return last  # the only useful column must be the feature, so the fault to report is this one's
+        return last  # The one useful column must be the feature, so report that this target is constant.
     return usable[0] if last not in usable and columns[0].name in usable else usable[-1]
 
 
 def _could_be_target(table: Table, column: ColumnRole) -> bool:
-    if _joined(column.name) in {*_WEIGHTS, "exposure"} or column.role not in (
-        "number",
-        "ordered",
-        "category",
-    ):
+    is_amount = _joined(column.name) in {*_WEIGHTS, "exposure"}
+    if is_amount or column.role not in ("number", "ordered", "category"):
         return False
     distinct = table.sample[column.name].nunique()
     return distinct > 1 and (column.role == "number" or distinct <= 10)
@@ -159,7 +162,7 @@ def _is_claims(table: Table, name: str) -> bool:
 
 
 def _with_counters(table: Table, columns: dict[str, ColumnRole]) -> dict[str, ColumnRole]:
-    """In a table with nothing else, a column that counts up is the x of a lesson, not a row number."""
+    """In a table with no other features, a column that counts up is a feature, not a row number."""
     counters = (name for name in columns if counts_rows(table.frame[name]))
     return columns | {name: ColumnRole(name) for name in counters}
 

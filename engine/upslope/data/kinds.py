@@ -1,4 +1,4 @@
-"""Which column holds the date, or the group, that rows should be held out by. None where it is not clear."""
+"""Guesses about single columns: their role, why one is no feature, and which to hold out rows by."""
 
 import re
 from typing import Any
@@ -21,11 +21,16 @@ from upslope.data.values import (
 from upslope.errors import InputError
 
 IDENTIFIERS = {"id", "uuid", "guid", "key", "index", "idx", "rownames", "unnamed", "ref", "reference"}
-# Identifiers only as a last word: "policy no", not "no of rooms".
+# These name an identifier only as the last word: "policy no", but not "no of rooms".
 _SERIALS = {"no", "nr", "num", "number", "parcel", "apn", "pin", "account", "policy"}
-_QUALIFIERS = {"key", "index", "ref", "reference"}  # As a first word: "reference price".
+# These name no identifier as the first word: "reference price".
+_QUALIFIERS = {"key", "index", "ref", "reference"}
 CODES = {"zip", "zipcode", "postcode", "postal", "code", "fips"}
 _UNKNOWN = {"unknown", "notknown", "missing", "notstated", "don'tknow", "n/a", "na", "?"}
+_PERIODS = {"date", "year", "yr", "month", "quarter", "period", "vintage"}
+_NOT_THE_ROWS_OWN = {"birth", "born", "dob", "built", "renovated", "per", "since", "income", "amount"}
+_FEWEST_GROUPS = 10
+_OFTEN = 0.05  # A column's values repeat often if more than this share of the rows are repeats.
 
 
 def guess_column(table: Table, name: str) -> ColumnRole:
@@ -36,9 +41,10 @@ def guess_column(table: Table, name: str) -> ColumnRole:
     if values.dtype.kind == "M":
         return ColumnRole(name, "date")
     if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
-        return _ordered(name, tuple(as_levels(values).categories))
+        order = tuple(as_levels(values).categories)
+        return ColumnRole(name, "ordered" if order else "ignored", order)
     if not is_text(values) and values.dtype.kind != "b":
-        is_code = {*words_of(name)[-1:]} & (CODES | IDENTIFIERS) and _whole(as_numbers(sample))
+        is_code = _is_named_like_code(name) and _whole(as_numbers(sample))
         return ColumnRole(name, "category" if is_code and 2 < values.nunique() <= MOST_LEVELS else "number")
     if retyped := _retyped(table, name):
         return retyped
@@ -79,6 +85,7 @@ def why_ignored(table: Table, name: str) -> str | None:
 
 
 def counts_rows(values: "pd.Series[Any]") -> bool:
+    """Whether the values count up by one, from 0 or 1."""
     if values.dtype.kind not in "iuf" or values.head(1).isin([0, 1]).sum() == 0:
         return False
     return bool(np.all(np.diff(as_numbers(values.head(1000))) == 1))
@@ -98,9 +105,7 @@ def _retyped(table: Table, name: str) -> ColumnRole | None:
         labels = as_levels(table.frame[name]).categories
         strays = labels[np.isnan(parse_numbers(labels))]
         # A stray with a digit in it, such as "<5" or "10+", says something that "missing" would lose.
-        is_code = strays.empty and (
-            {*words_of(name)[-1:]} & (CODES | IDENTIFIERS) or labels.str.fullmatch(r"\d{16,}").any()
-        )
+        is_code = strays.empty and (_is_named_like_code(name) or labels.str.fullmatch(r"\d{16,}").any())
         if len(strays) <= 3 and not strays.str.contains(r"\d").any() and not is_code:
             return ColumnRole(name, "number", missing=tuple(strays))
     if labels.str.match(r"\d{4}-\d\d-\d\d|\d{8}T").all():
@@ -113,7 +118,7 @@ def _retyped(table: Table, name: str) -> ColumnRole | None:
 
 
 def _plainly_ordered(values: "pd.Series[Any]") -> ColumnRole | None:
-    """A level such as "unknown" has no place in an order, so it becomes a missing-value code."""
+    """An ordered role, if the wording shows one. A level such as "unknown" becomes a missing value."""
     levels = as_levels(values).categories
     unknown = folded(levels).isin(_UNKNOWN)
     if not has_plain_order(known := list(levels[~unknown])):
@@ -121,18 +126,12 @@ def _plainly_ordered(values: "pd.Series[Any]") -> ColumnRole | None:
     return ColumnRole(str(values.name), "ordered", first_order(known), tuple(levels[unknown]))
 
 
-def _ordered(name: str, order: tuple[str, ...]) -> ColumnRole:
-    return ColumnRole(name, "ordered", order) if order else ColumnRole(name, "ignored")
+def _is_named_like_code(name: str) -> bool:
+    return not (CODES | IDENTIFIERS).isdisjoint(words_of(name)[-1:])
 
 
 def _whole(numbers: Any) -> bool:
     return bool(np.all(numbers[~np.isnan(numbers)] % 1 == 0))
-
-
-_PERIODS = {"date", "year", "yr", "month", "quarter", "period", "vintage"}
-_NOT_THE_ROWS_OWN = {"birth", "born", "dob", "built", "renovated", "per", "since", "income", "amount"}
-_FEWEST_GROUPS = 10
-_OFTEN = 0.05  # of the rows repeat an earlier row's value
 
 
 def guess_date_column(table: Table, roles: Roles) -> str | None:
@@ -155,7 +154,7 @@ def guess_date_column(table: Table, roles: Roles) -> str | None:
 
 
 def guess_group_column(table: Table, roles: Roles) -> str | None:
-    """An identifier whose values repeat, or else a code or the text with the most values that do."""
+    """An identifier whose values repeat, or else a code, or the text column with the most values."""
     names, sample = _varied(table, roles), table.sample
     identifiers = [name for name in names if IDENTIFIERS.intersection(words_of(name))]
     others = [name for name in names if CODES.intersection(words_of(name))]

@@ -9,9 +9,12 @@ import pandas as pd
 from upslope.arrays import Flags, Floats, Ints
 from upslope.data.dataset import Dataset
 
+_ROWS = 4000
+_SUSPICIOUS = 0.98
+
 
 def ranks_of(values: Floats) -> Floats:
-    """From 1. Equal values share their mean rank."""
+    """Each value's rank, counted from 1. Equal values share their mean rank."""
     return np.asarray(pd.Series(values).rank(), np.float64)
 
 
@@ -19,10 +22,6 @@ def auc_of(ranks: Floats, members: Flags) -> float:
     """The chance that a member outranks another row (the Mann-Whitney statistic). Rows have no weights."""
     others = len(ranks) - members.sum()
     return float((ranks[members].mean() - (members.sum() + 1) / 2) / others) if others else 0.5
-
-
-_ROWS = 4000
-_SUSPICIOUS = 0.98
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Giveaway:
 
 
 def find_giveaways(dataset: Dataset) -> list[Giveaway]:
-    """The worst first. A feature can tell by its value, by its level or just by being missing."""
+    """The features that give the target away, the worst first: by value, by level or by being missing."""
     sample = dataset.take(_sample(dataset))
     y = np.asarray(sample.y, np.float64)
     target = y if sample.classes else ranks_of(y)

@@ -1,4 +1,4 @@
-"""The largest table that Upslope takes."""
+"""The limits on a table's size, and the checks that refuse a larger one."""
 
 from upslope.errors import InputError
 
@@ -12,7 +12,7 @@ CELL_BYTES = 8
 
 
 class TooLarge(InputError):
-    """The table is past a limit, in whatever form it comes."""
+    """The table is past a limit, so that another format of it would be refused too."""
 
 
 def check_bytes(size: int) -> None:

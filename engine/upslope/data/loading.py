@@ -1,14 +1,13 @@
-"""Tables by name or OpenML id."""
+"""Loading a table by its preset's name or its OpenML id."""
 
 from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
 
-from upslope.data import openml_download
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
-from upslope.data.openml_download import TIMEOUT, download
+from upslope.data.openml_download import TIMEOUT, cache_path, download, read_cached, write_cached
 from upslope.data.presets import KING_COUNTY, PRESETS, Preset, preset_named
 from upslope.data.table import Table
 from upslope.errors import InputError, listed, suggestion
@@ -19,7 +18,35 @@ SHIPPED = app_folder() / "data_cache" / "king_county.parquet"
 
 
 def load_dataset(source: str | int, *, refresh: bool = False, timeout: float = TIMEOUT) -> Dataset:
-    """A preset or an OpenML dataset as `.X` and `.y`. An OpenML dataset's roles are guessed."""
+    """Load a preset or an OpenML dataset, ready for fitting.
+
+    Parameters
+    ----------
+    source : str or int
+        A preset ("king_county", "california", "simulated" or "rents"), or the id of an OpenML dataset, whose
+        columns' roles are guessed.
+    refresh : bool, default=False
+        Download the table again, even if it is on this computer. A failure keeps the earlier copy.
+    timeout : float, default=30
+        The longest that OpenML may send nothing, in seconds.
+
+    Returns
+    -------
+    Dataset
+        The features as `X` and the target as `y`, with their units and the table that they came from.
+
+    Raises
+    ------
+    InputError
+        If there is no such dataset, or it cannot be downloaded or is too large.
+
+    Examples
+    --------
+    >>> from upslope import load_dataset
+    >>> houses = load_dataset("king_county")
+    >>> houses.X.shape
+    (21613, 13)
+    """
     table, known = load_table(source, refresh=refresh, timeout=timeout), resolve(source)
     if isinstance(known, Preset):
         return Dataset.build(table, known.roles, known.log_target)
@@ -27,19 +54,16 @@ def load_dataset(source: str | int, *, refresh: bool = False, timeout: float = T
 
 
 def load_table(source: str | int, *, refresh: bool = False, timeout: float = TIMEOUT) -> Table:
-    """Use the network only for a table that is not on this computer yet, or to `refresh` one.
-
-    `timeout` is the longest, in seconds, that OpenML may send nothing. A failure keeps the earlier copy.
-    """
+    """Like `load_dataset`, but gives the table before any column has a role."""
     known = resolve(source)
     if (openml_id := _openml_id(known)) is None:
         return _table(known, pd.DataFrame())
-    if not refresh and (kept := _kept(known, openml_id)):
-        return kept
+    if not refresh and (local := _local_copy(known, openml_id)):
+        return local
     frame = download(openml_id, refresh, timeout)
     table = _table(known, frame)
     try:
-        openml_download.write(openml_id, frame)
+        write_cached(openml_id, frame)
     except OSError as error:
         note = f"The download could not be kept for next time: {str(error.strerror).lower()}."
         return replace(table, notes=(*table.notes, note))
@@ -50,7 +74,7 @@ def is_offline(source: str | int) -> bool:
     """Whether a table opens without the network."""
     known = resolve(source)
     openml_id = _openml_id(known)
-    return known is KING_COUNTY or openml_id is None or openml_download.location(openml_id).is_file()
+    return known is KING_COUNTY or openml_id is None or cache_path(openml_id).is_file()
 
 
 def resolve(source: str | int) -> Preset | int:
@@ -70,8 +94,8 @@ def _openml_id(known: Preset | int) -> int | None:
     return known.openml_id if isinstance(known, Preset) else known
 
 
-def _kept(known: Preset | int, openml_id: int) -> Table | None:
-    if (frame := openml_download.read(openml_id)) is not None:
+def _local_copy(known: Preset | int, openml_id: int) -> Table | None:
+    if (frame := read_cached(openml_id)) is not None:
         with suppress(InputError):
             return _table(known, frame)
     return KING_COUNTY.table(pd.read_parquet(SHIPPED)) if known is KING_COUNTY else None

@@ -22,7 +22,7 @@ _FLAG_WORDS = {"is", "in", "set", "row", "flag", "sample"}
 
 
 def marks_of(table: Table, column: str) -> tuple[str, ...]:
-    """The values that could mark test rows, the likeliest first. None if the column has one, or too many."""
+    """The values that could mark test rows, the likeliest first. Empty if there is one, or too many."""
     if not 1 < table.sample[column].nunique(dropna=False) <= MOST_MARKS:
         return ()
     levels = as_levels(table.frame[column])
@@ -33,7 +33,7 @@ def marks_of(table: Table, column: str) -> tuple[str, ...]:
 
 
 def evident_holdout(table: Table, columns: list[str]) -> Holdout | None:
-    """By one of these columns, if it plainly marks test rows: "train" and "test", or a flag `is_test`."""
+    """The holdout by a column that plainly marks test rows: "train" and "test", or a flag `is_test`."""
     for column in columns:
         marks, words = marks_of(table, column), set(words_of(column))
         found = dict(zip(folded(marks), marks, strict=True))
@@ -78,7 +78,7 @@ def joined_with_test_file(table: Table, needed: tuple[str, ...]) -> Table:
 
 
 def _stacked(first: "pd.Series[Any]", second: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Each file's column was typed alone, so one may hold as numbers what the other holds as text."""
+    """Join two files' columns. Each was typed alone, so one may be numbers where the other is text."""
     if second.isna().all():
         return first.reindex(range(len(first) + len(second)))
     stacked = pd.concat([first, second], ignore_index=True)
@@ -93,7 +93,7 @@ def _text(values: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _places_in_table(both: pd.DataFrame, size: int) -> Flags | None:
-    """Which of the first `size` rows are the others over again, or None unless all the others are there."""
+    """Which of the table's `size` rows equal the test rows after them, or None if any is not there."""
     hashes = pd.util.hash_pandas_object(both, index=False)
     if not hashes.iloc[size:].isin(hashes.iloc[:size]).all():
         return None

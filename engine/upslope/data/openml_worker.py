@@ -1,4 +1,9 @@
-"""The process in which the `openml` client runs. It reads one request and answers in pickles on stdout."""
+"""The process in which the `openml` client runs. It reads one request, and answers in pickles on stdout.
+
+The client only fetches a dataset's description. Its own download has no progress and no limit, checks no
+Parquet file, and refuses text that is not UTF-8. So the data files are fetched here, and kept in the client's
+cache under the client's names.
+"""
 
 import errno
 import hashlib
@@ -26,23 +31,21 @@ from upslope.files import write_atomically
 from upslope.processes import end_with
 
 _CHUNK = 2**16
+_BAD_KEY = 103  # OpenML's code for "Authentication failed"
 
 
 @dataclass(frozen=True)
 class DataFiles:
+    """A dataset's Parquet and ARFF files, either of which gives the same table."""
+
     about: Mapping[str, str]  # the fields of the dataset's description
     folder: Path
     api_key: str | None
     tries: int
     timeout: float
-    report: Callable[[Status], None]
 
     def table(self) -> pd.DataFrame:
-        frame = self._frame()
-        return pd.DataFrame({name: _plain(values) for name, values in frame.items()})
-
-    def _frame(self) -> pd.DataFrame:
-        """From a file at hand if one is sound; else from Parquet, and failing that from ARFF."""
+        """Read a cached file if one is sound. Otherwise download Parquet, and failing that ARFF."""
         formats = [
             (self.about.get("parquet_url"), f"dataset_{self.about['id']}.pq", self._parquet, None),
             (self.about.get("url"), "dataset.arff", self._arff, self.api_key or None),
@@ -54,10 +57,11 @@ class DataFiles:
             with suppress(OSError, InputError):
                 return read((self.folder / name).read_bytes())
         problems: list[Exception] = []
-        for left, (url, name, read, key) in enumerate(offered, 1 - len(offered)):
+        for url, name, read, key in offered:
+            # If the first file's host is silent, half of the time-out is left for the second one.
+            timeout = None if name == offered[-1][1] else self.timeout / 2
             try:
-                # A host that is silent must leave time to ask the other.
-                frame = read(content := self._fetch(str(url), key, self.timeout / 2 if left else None))
+                frame = read(content := self._fetch(str(url), key, timeout))
             except TooLarge:
                 raise
             except (InputError, requests.RequestException) as error:
@@ -69,28 +73,27 @@ class DataFiles:
 
     def _parquet(self, content: bytes) -> pd.DataFrame:
         """OpenML states no checksum for it, so the check is that all of it can be read."""
-        self.report(Status(0.8, "Reading the table"))
-        return self._explaining(lambda: read_parquet(content).table.to_pandas())
+        return self._read(lambda: read_parquet(content).table.to_pandas())
 
     def _arff(self, content: bytes) -> pd.DataFrame:
-        self.report(Status(0.8, "Reading the table"))
         forms = content, content.replace(b"\r\n", b"\n")  # On Windows, the client changes the line ends.
         checksums = (hashlib.md5(form, usedforsecurity=False).hexdigest() for form in forms)
         if (stated := self.about.get("md5_checksum")) and stated not in checksums:
             raise Unreachable("the file arrived damaged")
-        return self._explaining(lambda: read_arff(to_utf8(content, None, [])[0]))
+        return self._read(lambda: read_arff(to_utf8(content, None, [])[0]))
 
-    def _explaining(self, read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    def _read(self, read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        _send(Status(0.8, "Reading the table"))
         try:
-            return read()
+            return pd.DataFrame({name: _plain(values) for name, values in read().items()})
         except InputError as error:
-            cause = str(error).partition(". ")[0]  # The remedy that follows is for a file of the user's own.
+            cause = str(error).partition(". ")[0]  # The rest is a remedy for a user's own file.
             raise type(error)(
                 f"OpenML dataset {self.about['id']} cannot be read. {cause}. Choose another dataset."
             ) from error
 
     def _fetch(self, url: str, api_key: str | None, timeout: float | None) -> bytes:
-        self.report(Status(0.1, "Downloading from OpenML", waiting=True))
+        _send(Status(0.1, "Downloading from OpenML", waiting=True))
         content = bytearray()
         with requests.Session() as session:
             session.mount(url, HTTPAdapter(max_retries=0 if timeout else self.tries - 1))
@@ -107,10 +110,10 @@ class DataFiles:
                         f"That OpenML table is larger than the limit of {MAX_BYTES // MEGABYTE} MB. "
                         "Choose a smaller one."
                     )
-                # Without a stated length, the bar only ever nears its end.
+                # Without a stated length, progress approaches 1 and never reaches it.
                 done = response.raw.tell() / total if total else size / (size + 10 * MEGABYTE)
                 label = f"Downloading from OpenML: {size / MEGABYTE:.1f} MB"
-                self.report(Status(0.1 + 0.7 * done, label, waiting=True))
+                _send(Status(0.1 + 0.7 * done, label, waiting=True))
         return bytes(content)
 
     def _no_file(self) -> InputError:
@@ -121,11 +124,11 @@ class DataFiles:
 
 
 class _NoFile(InputError):
-    """Any other problem with either file says more."""
+    """The server lacks the file. It is reported only if the other file had no more telling problem."""
 
 
 def _plain(values: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Floats, dates, text or unordered levels. OpenML's Parquet has bytes, and orders that mean nothing."""
+    """Floats, dates, text or unordered levels: OpenML's Parquet has 8-bit integers and false orders."""
     if pd.api.types.infer_dtype(values) == "boolean":
         values = values.astype("category")
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -133,9 +136,6 @@ def _plain(values: "pd.Series[Any]") -> "pd.Series[Any]":
         is_truth = sorted(values.cat.categories.str.lower()) == ["false", "true"]
         return values.cat.rename_categories(str.capitalize) if is_truth else values
     return values.astype(np.float64) if pd.api.types.is_numeric_dtype(values) else values
-
-
-_BAD_KEY = 103  # OpenML's code for "Authentication failed"
 
 
 def main() -> None:
@@ -186,7 +186,7 @@ def _table(openml_id: int, refresh: bool, timeout: float) -> pd.DataFrame:
     description = ElementTree.fromstring((folder / "description.xml").read_text("utf-8"))
     fields = [(field.tag.rpartition("}")[2], (field.text or "").strip()) for field in description]
     about = dict(fields)
-    frame = DataFiles(about, folder, config.apikey, config.connection_n_retries, timeout, _send).table()
+    frame = DataFiles(about, folder, config.apikey, config.connection_n_retries, timeout).table()
 
     ignored = [text for name, text in fields if name in ("row_id_attribute", "ignore_attribute")]
     dropped = [name for name in dict.fromkeys(ignored) if name in frame.columns]

@@ -1,4 +1,4 @@
-"""What a column holds, for the eye: its distribution, its gaps, and anything that looks amiss."""
+"""A column's profile on the Data page: its distribution, its gaps, and anything that looks amiss."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -81,7 +81,7 @@ def _typed_sample(table: Table, column: ColumnRole) -> tuple["pd.Series[Any]", f
     """The sampled cells, with the lowest and highest of all rows, and the missing share of all rows."""
     values = table.frame[column.name]
     if column.role == "category" and not column.missing:
-        # Spares finding the levels of two million identifiers.
+        # Only the sample is typed, since the column may hold two million identifiers.
         return pd.Series(column.typed(table.sample[column.name])), float(values.isna().mean())
     typed, rows = pd.Series(column.typed(values)), table.sample.index
     if column.role != "category" and typed.notna().any():
@@ -94,7 +94,8 @@ def _levels(known: "pd.Series[Any]", quantity: Quantity) -> tuple[str, "pd.Serie
         return " → ".join(quantity.levels), known.value_counts(sort=False)
     counts = known.value_counts()
     names = ", ".join(name[:40] for name in counts.index[:6]) + (", …" if len(counts) > 6 else "")
-    return f"{len(counts):,} level{'s' * (len(counts) > 1)}: {names}", counts.head(BARS)
+    noun = "levels" if len(counts) > 1 else "level"
+    return f"{len(counts):,} {noun}: {names}", counts.head(BARS)
 
 
 def _spread(values: Floats, quantity: Quantity) -> tuple[str, "pd.Series[Any]"]:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 
-from upslope.data.values import as_dates, as_levels, as_numbers, folded, matched
+from upslope.data.values import as_dates, as_levels, as_numbers, folded, left_out_of, matched
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.codes import Code, plain_codes
 from upslope.model.schema import Column, Schema
@@ -21,7 +21,7 @@ MOST_ORDERED_LEVELS = 250
 
 @dataclass(frozen=True)
 class ColumnRole:
-    """Levels and `missing` are text, whatever the column holds, and match in any letter case or spacing."""
+    """One column's role. `order` and `missing` are text, and match cells in any case or spacing."""
 
     name: str
     role: Role = "number"
@@ -39,13 +39,13 @@ class ColumnRole:
 
     @property
     def column(self) -> Column:
-        """The feature as a model knows it, but for the levels of an unordered category."""
+        """The feature as a model's column. An unordered category's levels are known only after fitting."""
         kind: Any = self.role
         codes = tuple(code.value for code in self.codes if kind == "number")
         return Column(self.name, kind, self.order if kind == "ordered" else (), codes)
 
     def fitting(self, sign: Sign) -> Sign:
-        """As much of a sign as suits this feature: without a turn at a value, or a code, that it lacks."""
+        """The sign without any turn or ranked code that this feature does not have."""
         column = self.column
         try:
             column.check(sign.unranked)
@@ -54,6 +54,10 @@ class ColumnRole:
         for code in sign.ranked.keys() - set(column.codes):
             sign = sign.with_rank(code, 0)
         return sign
+
+    def unplaced(self, values: "pd.Series[Any]") -> list[str]:
+        """The levels among these cells that are neither in the `order` nor missing."""
+        return left_out_of(self.order, as_levels(values.drop_duplicates(), self.missing).categories)
 
     def typed(self, values: "pd.Series[Any]") -> Any:
         """A feature's cells as an array of floats, dates or categories."""
@@ -68,7 +72,7 @@ class ColumnRole:
 
 @dataclass(frozen=True)
 class Roles:
-    """One role a column. With a `positive` class the target is yes/no: that class against the rest."""
+    """The role of each column. With a `positive` class, the target is that class against the rest."""
 
     columns: tuple[ColumnRole, ...]
     positive: str | None = None

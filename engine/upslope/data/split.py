@@ -9,23 +9,41 @@ import pandas as pd
 from upslope.arrays import Flags, Ints
 from upslope.data.dataset import Dataset
 from upslope.data.roles import require_columns
-from upslope.data.values import as_dates, as_levels, as_numbers, folded
+from upslope.data.values import as_dates, as_levels, as_numbers, position_of
 from upslope.errors import InputError, suggestion
 
 SMALLEST_SHARE, LARGEST_SHARE = 0.05, 0.5
 LARGEST_SEED = 2**32 - 1
 FEWEST_NAMED = 5
 
-# Whether each way takes a column, and a mark.
-_NEEDS = dict.fromkeys(("random", "file"), (False, False)) | dict.fromkeys(("date", "group"), (True, False))
-_NEEDS["mark"] = True, True
+# The fields that each way of holding out rows needs.
+_NEEDS = {"random": (), "file": (), "date": ("column",), "group": ("column",), "mark": ("column", "mark")}
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """Hold out `share` of the rows: at random, or the latest dates or whole groups of a `column`.
+    """Which rows are held out to test a model.
 
-    Or hold out the rows that the user names: those whose `column` has the `mark`, or those of a test file.
+    Parameters
+    ----------
+    share : float, default=0.2
+        The share of the rows to hold out, from 0.05 to 0.5.
+    seed : int, default=766
+        Fixes which rows, or which groups, are drawn.
+    by : {"random", "date", "group", "mark", "file"}, default="random"
+        Hold out rows at random (stratified for a yes/no target), the latest dates, whole groups, the rows
+        that have a mark, or the rows of a test file. The last two ignore `share` and `seed`.
+    column : str, optional
+        The column that holds the date, the group or the mark.
+    mark : str, optional
+        The value that test rows have in `column`.
+
+    Examples
+    --------
+    >>> from upslope import load_dataset
+    >>> train, test = Holdout(share=0.25).split(load_dataset("simulated"))
+    >>> len(train), len(test)
+    (7500, 2500)
     """
 
     share: float = 0.2
@@ -41,7 +59,8 @@ class Holdout:
             )
         if not 0 <= self.seed <= LARGEST_SEED:
             raise InputError(f"The seed is {self.seed}. Choose a whole number from 0 to {LARGEST_SEED:,}.")
-        if _NEEDS.get(self.by) != (self.column is not None, self.mark is not None):
+        given = tuple(name for name in ("column", "mark") if getattr(self, name) is not None)
+        if _NEEDS.get(self.by) != given:
             raise InputError(
                 "Hold out rows at random, by 'date' or 'group' with the column that holds it, by 'mark' with "
                 "the column and the value that test rows have in it, or by 'file'."
@@ -82,7 +101,7 @@ class Holdout:
         return {"dates": self._days(dataset)} if self.by == "date" else {}
 
     def _at_random(self, dataset: Dataset) -> tuple[Ints, Ints]:
-        """The rows of scikit-learn's `train_test_split`, whose slow import only stratifying needs."""
+        """The rows of scikit-learn's `train_test_split`. It is slow to import, so it only stratifies."""
         n_train = min(int(round(1 - self.share, 12) * len(dataset)), len(dataset) - 2)
         if dataset.classes is None:
             shuffled = np.random.RandomState(self.seed).permutation(len(dataset))
@@ -103,12 +122,12 @@ class Holdout:
     def _named(self, dataset: Dataset) -> Flags:
         if self.by == "mark":
             levels = as_levels(*self._cells(dataset))
-            if not len(places := np.flatnonzero(folded(levels.categories).isin(folded([str(self.mark)])))):
+            if (place := position_of(str(self.mark), levels.categories)) < 0:
                 raise InputError(
                     f"No usable row has {self.mark!r} in {self.column!r}. "
                     + suggestion(self.mark, levels.categories)
                 )
-            held: Flags = levels.codes == places[0]
+            held: Flags = levels.codes == place
         elif dataset.table.test_rows is None:
             raise InputError("The test rows come from a second file. Give that file too.")
         else:
@@ -121,7 +140,7 @@ class Holdout:
         return held
 
     def _by_column(self, dataset: Dataset) -> Flags:
-        """The rows from that day or group on which brings the held-out share closest to the one wanted."""
+        """Hold out the last days or shuffled groups, as many as come closest to the wanted share."""
         if (groups := self.groups(dataset)) is None:
             ranks = self._days(dataset)
         else:
@@ -135,7 +154,7 @@ class Holdout:
         return ranks > np.abs(after - self.share * len(ranks)).argmin()
 
     def undated(self, dataset: Dataset) -> int:
-        """How many rows have no date to be held out by. They are not known to be late, so they train."""
+        """How many rows lack the date to hold out by. They are not known to be late, so they train."""
         return int(np.isnan(self._moments(dataset)).sum()) if self.by == "date" else 0
 
     def _days(self, dataset: Dataset) -> Ints:
@@ -145,7 +164,7 @@ class Holdout:
         return np.unique(np.where(np.isnan(moments), earliest, moments), return_inverse=True)[1]
 
     def _moments(self, dataset: Dataset) -> Any:
-        """A number such as a year serves as a date."""
+        """Each row's date as a number, or NaN. A column of numbers, such as years, serves as it is."""
         values, missing = self._cells(dataset)
         if values.dtype.kind in "iuf":
             return as_numbers(values, missing)

@@ -1,4 +1,4 @@
-"""A feature's values as a person types and reads them: whole square feet, quarter bathrooms, days, levels."""
+"""Where a feature's values lie, the range that a chart shows, and the values that a person can type."""
 
 import math
 from collections.abc import Mapping
@@ -17,6 +17,14 @@ from upslope.model.estimator import Model
 from upslope.model.schema import Column
 
 CURVE_ROWS = 300
+KEPT_VALUES = 2000
+SORTED_ROWS = 50_000
+TAIL = 0.01  # The share of rows that may be left out at each end.
+# A row is an outlier if it lies beyond the range of the others by more than this share of it. A short scale,
+# such as grades 1 to 13, gets more room, since people expect to see its ends.
+SLACK, SHORT_SCALE_SLACK, SHORT_SCALE = 0.08, 1 / 3, 16
+_USUAL_STEPS = (1.0, 0.5, 0.25, 0.1, 0.05, *(float(f"1e-{power}") for power in range(2, 13)))
+_DIGITS = 12  # This many significant digits survive taking a logarithm and undoing it.
 
 
 def sample_rows(n_rows: int, size: int = CURVE_ROWS, weights: Floats | None = None) -> Ints:
@@ -26,14 +34,6 @@ def sample_rows(n_rows: int, size: int = CURVE_ROWS, weights: Floats | None = No
     """
     rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     return np.random.default_rng(0).choice(rows, min(size, len(rows)), replace=False)
-
-
-KEPT_VALUES = 2000
-SORTED_ROWS = 50_000
-TAIL = 0.01  # The share of rows that may be left out at each end.
-# A row is an outlier if it lies beyond the range of the others by more than this share of it. A short scale,
-# such as grades 1 to 13, gets more room, since people expect to see its ends.
-SLACK, SHORT_SCALE_SLACK, SHORT_SCALE = 0.08, 1 / 3, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Spread:
 
     @classmethod
     def of_column(cls, column: Column, encoded: Floats) -> Self:
-        """Special codes are counted apart, and are not among the `values`."""
+        """The spread of a model's column. Special codes are counted apart from the `values`."""
         is_code = np.isin(encoded, column.codes)
         if not is_code.any():
             return cls.of(encoded, column.has_levels)
@@ -77,7 +77,7 @@ class Spread:
         return replace(ordinary, missing_share=rest, code_shares=shares)
 
     def reaching(self, column: Column, ends: Floats) -> Self:
-        """With these values in view, whether or not any row has them. One at least is no special code."""
+        """This spread, widened to show `ends` even if no row has them. Not all may be special codes."""
         is_code = np.isin(ends, column.codes)
         codes = dict.fromkeys(ends[is_code].tolist(), 0.0) | dict(self.code_shares)
         low, high = ends[~is_code].min(), ends[~is_code].max()
@@ -97,13 +97,13 @@ class Spread:
         values, shares = self.within()
         if len(values) <= count:
             return values
-        # No value weighs more than one point's worth, so that a very common one does not use them all up.
+        # Shares are capped, or one very common value would be most of the quantiles.
         reach = np.minimum(shares, shares.sum() / count / 2).cumsum()
         return values[np.unique(np.searchsorted(reach, np.linspace(0, reach[-1], count)))]
 
 
 def spreads(model: Model, X: pd.DataFrame) -> dict[str, Spread]:
-    """Each of a model's features, as it lies in X."""
+    """The spread in X of each of a model's features."""
     return {
         column.name: Spread.of_column(column, column.encode(X[column.name]))
         for column in model.schema_.columns
@@ -127,13 +127,12 @@ def _without_outliers(ordered: Floats) -> tuple[float, float]:
     return inside[0], inside[-1]
 
 
-_USUAL_STEPS = (1.0, 0.5, 0.25, 0.1, 0.05, *(float(f"1e-{power}") for power in range(2, 13)))
-_DIGITS = 12  # What survives a trip through a logarithm or a scale.
-
-
 @dataclass(frozen=True, eq=False)
 class ValueInput:
-    """Arguments and results are encoded values. Only `step` is in real units, or in days or levels."""
+    """A feature's values as a person types and reads them: whole square feet, days or levels.
+
+    Arguments and results are encoded values. Only `step` is in real units, or in days or levels.
+    """
 
     quantity: Quantity
     spread: Spread
@@ -173,7 +172,7 @@ class ValueInput:
         return not values[0] - slack <= value <= values[-1] + slack
 
     def around(self, value: float) -> Floats:
-        """(precisions, 4): the typeable values next to one, at `step` and then at finer ones."""
+        """The four typeable values nearest to one: a row at `step`, then a row for each finer step."""
         quantity = self.quantity
         if quantity.kind != "number":
             days = np.floor(value) + np.arange(-1.0, 3.0)
@@ -201,7 +200,7 @@ class ValueInput:
         ]
 
     def warning(self, value: float) -> str:
-        """For a value that is `outside`."""
+        """What to say about a value that is `outside` the data."""
         if math.isnan(value):
             return "Never missing in the training data"
         if self.quantity.has_levels or self.quantity.code(value):
@@ -215,12 +214,12 @@ class ValueInput:
 
 
 def power_of_ten(size: float) -> float:
-    """The largest that is no more than `size`."""
+    """The largest power of ten that is no more than `size`."""
     return float(f"1e{math.floor(math.log10(size))}")
 
 
 def as_typed(real: float) -> float:
-    """Without the noise that arithmetic leaves in the last digits."""
+    """The number without the noise that arithmetic leaves in its last digits."""
     return float(f"{real:.{_DIGITS}g}")
 
 

@@ -1,7 +1,8 @@
-"""A first order for a category's levels, from their wording alone."""
+"""A column's cells as numbers, dates or levels, and a first order for levels from their wording."""
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from pandas.api import types
 from upslope.arrays import Floats
 from upslope.errors import InputError, listed
 
-MIDNIGHT = " 00:00:00"  # how the text of a day can end
+MIDNIGHT = " 00:00:00"  # A date without a time can end like this when it is made text.
 # A two-level column of these words is yes/no.
 NO_WORDS = ("no", "n", "false", "f", "none", "off", "absent", "negative", "neg", "0", "non", "nein")
 YES_WORDS = ("yes", "y", "true", "t", "on", "present", "positive", "pos", "1", "oui", "ja")
@@ -29,8 +30,18 @@ def as_text(values: "pd.Index[Any]") -> "pd.Index[str]":
 
 
 def folded(labels: "pd.Index[str] | Sequence[str]") -> "pd.Index[str]":
-    """What is left of labels without letter case and spaces. Labels that fold alike are one level."""
+    """Labels without letter case and spaces. Labels that fold to the same text are one level."""
     return pd.Index(pd.Series(labels, dtype="str")).str.replace("[\\s\u00a0]+", "", regex=True).str.lower()
+
+
+def position_of(label: str, levels: "pd.Index[str] | Sequence[str]") -> int:
+    """Where a label is among distinct levels, whatever its case and spacing, or -1."""
+    return int(folded(levels).get_indexer(folded([label]))[0])
+
+
+def left_out_of(order: Sequence[str], levels: "pd.Index[str] | Sequence[str]") -> list[str]:
+    """The levels that have no place in an order, whatever their case and spacing."""
+    return list(compress(levels, ~folded(levels).isin(folded(order))))
 
 
 def loose_name(name: str) -> str:
@@ -66,7 +77,7 @@ def as_numbers(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> Floats:
         numbers = np.append(parsed, np.nan)[codes]
     absent = np.isinf(numbers)
     if missing:
-        absent |= np.isin(numbers, parse_numbers(pd.Index(missing)))
+        absent |= np.isin(numbers, parse_numbers(missing))
     return np.where(absent, np.nan, numbers) if absent.any() else numbers
 
 
@@ -74,7 +85,7 @@ def as_dates(values: "pd.Series[Any]", missing: Sequence[str] = ()) -> Any:
     """A datetime64 array. Text must be in year-month-day order, the only one that cannot be misread."""
     if types.is_datetime64_any_dtype(values):
         dates = without_zone(values).to_numpy()
-        empty = parse_dates(pd.Index(missing))
+        empty = parse_dates(missing)
         return np.where(np.isin(dates, empty), _NO_DATE, dates) if missing else dates
     codes, labels = _labels(values, missing)
     parsed = parse_dates(labels)
@@ -119,20 +130,21 @@ def _labels(values: "pd.Series[Any]", missing: Sequence[str]) -> tuple[Any, "pd.
     codes, found = pd.factorize(values, sort=True)
     labels = as_text(found)
     absent = folded(labels).isin(["", *folded(missing)])
-    code_numbers = parse_numbers(pd.Index(missing))
+    code_numbers = parse_numbers(missing)
     if not np.isnan(code_numbers).all():
         absent |= np.isin(parse_numbers(labels), code_numbers)
     return codes, labels.where(~absent)
 
 
-def parse_numbers(labels: "pd.Index[Any]") -> Floats:
-    """NaN where a label is not a number."""
+def parse_numbers(labels: "pd.Index[Any] | Sequence[str]") -> Floats:
+    """The labels as floats, with NaN for each that is not a number."""
     text = pd.Series(labels, dtype="str").str.strip().str.replace("−", "-")
     return pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
 
 
-def parse_dates(labels: "pd.Index[Any]") -> NDArray[np.datetime64]:
-    dates = pd.to_datetime(labels.astype("str"), format="ISO8601", errors="coerce", utc=True)
+def parse_dates(labels: "pd.Index[Any] | Sequence[str]") -> NDArray[np.datetime64]:
+    """NaT where a label is not a date in year-month-day order."""
+    dates = pd.to_datetime(pd.Index(labels).astype("str"), format="ISO8601", errors="coerce", utc=True)
     return dates.tz_convert(None).to_numpy()
 
 
@@ -171,7 +183,7 @@ _GROUPED = r"[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?(?!\d)"  # Any other com
 _NUMBER = rf"(?:{_GROUPED}|\d+(?:[.,]\d+)?)"
 _UNIT = rf"(?:\+?\s*({'|'.join(_MULTIPLES | _MINUTES)})s?\b)?"
 _AMOUNT = re.compile(rf"((?<![\w)])[-−])?({_NUMBER}){_UNIT}", re.IGNORECASE)
-_PERIOD = re.compile(r"(?:19|20)\d\d-\d\d")  # 2014-15 and 2020-01 do not end below their start.
+_PERIOD = re.compile(r"(?:19|20)\d\d-\d\d")  # 2014-15 and 2020-01 are periods, not falling ranges.
 _BELOW = re.compile(r"^\D*(?:<|≤|under|below|less|up to)|(?:or|and) (?:less|under|fewer)", re.IGNORECASE)
 _ABOVE = re.compile(r">|≥|\+|over|above|more", re.IGNORECASE)
 _SPAN = re.compile(rf"{_NUMBER}{_UNIT}\s*(?:[-–;]|to|, |<=?\s*\w*\s*<=?)\s*\D?{_NUMBER}", re.IGNORECASE)
@@ -207,6 +219,7 @@ def has_plain_order(levels: Sequence[str]) -> bool:
 
 
 def _scale(levels: Sequence[str]) -> list[int]:
+    """Each level's rank on the first known scale that has them all, or an empty list."""
     words = folded(levels).str.replace("[-_]", "", regex=True).tolist()
     return next(([ranks[word] for word in words] for ranks in _RANKS if ranks.keys() >= set(words)), [])
 
@@ -222,7 +235,7 @@ def _is_amount(level: str) -> bool:
 
 
 def _bands(levels: Sequence[str]) -> list[_Band]:
-    """By where each starts: "under 5", then "5 to 10", then "over 5". A level without one comes first."""
+    """The levels sorted by their start: "under 5", "5 to 10", "over 5". One without an amount is first."""
     units = {unit.lower() for level in levels for *_, unit in _AMOUNT.findall(level)}
     several_periods = len({_MINUTES[unit] for unit in units & _MINUTES.keys()}) > 1
     factors = _MULTIPLES | (_MINUTES if several_periods else {})
@@ -231,7 +244,7 @@ def _bands(levels: Sequence[str]) -> list[_Band]:
 
 
 def _amounts(level: str, factors: Mapping[str, float]) -> list[float]:
-    """The first two. The second lends its unit in "10-20k", but not in "500-1k"."""
+    """A level's first two amounts. The second's unit applies to both in "10-20k", but not in "500-1k"."""
     found = _AMOUNT.findall(level)[: 1 if _PERIOD.fullmatch(level) else 2]
     sizes = [
         float(digits.replace(",", "" if re.fullmatch(_GROUPED, digits) else ".")) * (-1 if minus else 1)

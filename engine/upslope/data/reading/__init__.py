@@ -35,9 +35,37 @@ class Reading:
 
 
 def read_table(source: str | PathLike[str] | bytes, name: str = "table", **options: Any) -> "pd.DataFrame":
-    """Read a local file, or a file's content, with the options of `ReadOptions`.
+    r"""Read a CSV, Excel, Parquet, Stata or ARFF file as people really save it.
 
-    `frame.attrs["notes"]` says what was skipped, renamed or retyped.
+    Titles, totals and footnotes are skipped, and numbers and dates are read in their local spellings.
+
+    Parameters
+    ----------
+    source : str, path-like or bytes
+        A local file's path, or its content. The content decides the format.
+    name : str, default="table"
+        What messages call the file, if `source` is its content.
+    **options
+        Any of `sheet`, `encoding`, `delimiter`, `header_row`, `decimal`, `date_order`, `stray_text`,
+        `uneven_rows`, `text_columns` and `kept_levels`, as in `ReadOptions`. The others are worked out.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The typed table. Its `attrs["notes"]` say what was skipped, renamed or retyped.
+
+    Raises
+    ------
+    AmbiguousFile
+        If the file can be read in several ways. The message names the option that settles it.
+    InputError
+        If the file is damaged or too large.
+
+    Examples
+    --------
+    >>> from upslope import read_table
+    >>> read_table(b"town;price\nLyon;1.250,50\nBern;980,00\n")["price"].tolist()
+    [1250.5, 980.0]
     """
     known = [field.name for field in fields(ReadOptions)]
     if unknown := [option for option in options if option not in known]:
@@ -75,8 +103,9 @@ def read_file(
 ) -> Reading:
     """Read a file's content, which alone decides the format: `name` only appears in messages.
 
-    A column whose name fails `needs_type` raises no question: it is plain numbers, or stays text.
-    `literal` takes cells as they are stored: with a spreadsheet's guards, and without Parquet's annotations.
+    A column for which `needs_type` is false is left as text, and so raises no question.
+    `literal` reads as releases 0.1 and 0.2 did, to recognise the tables of experiments that they saved: it
+    keeps a spreadsheet's guard characters and ignores Parquet's annotations.
     """
     # pandas, Arrow and the sniffers load on first use, since settings and commands import `ReadOptions`.
     from upslope.data.reading.columns import typed_frame

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from upslope.arrays import Ints
 from upslope.data.reading.options import AmbiguousFile
 
-TEXT = pa.large_string()  # As pandas holds text.
+TEXT = pa.large_string()  # This is how pandas holds text, so converting needs no copy.
 
 MOST_LEVELS = 1000
 
@@ -27,6 +27,7 @@ NO_VALUE = MISSING | {
 
 BLANKS = " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 
+# Steps of this size spread a sample evenly, and never fall in with a repeating pattern of rows.
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -59,17 +60,17 @@ class Cells:
         return Cells(encoded.dictionary, encoded.indices.to_numpy())
 
     def spread(self, values: pa.Array) -> pa.Array:
-        """From a value for each level to one for each row."""
+        """Turn a value for each level into a value for each row."""
         return values if len(values) == len(self.codes) else values.take(self.codes)
 
     def counts(self) -> Ints:
         return np.bincount(self.codes)
 
     def sample(self, size: int = 100) -> list[str]:
-        """Filled cells from all along the column."""
+        """About `size` cells that are not empty, from all along the column."""
 
         def filled(codes: Ints) -> list[str]:
-            if len(codes) > size:  # No repeating pattern keeps in time with these steps.
+            if len(codes) > size:
                 codes = codes[(np.arange(size) * _GOLDEN_RATIO % 1 * len(codes)).astype(np.int64)]
             return list(filter(None, self.levels.take(codes).to_pylist()))
 

@@ -32,7 +32,8 @@ from upslope.data.values import loose_name
 from upslope.errors import listed
 from upslope.kernels.parallel import run_tasks
 
-_STRAY_SHARE = 0.1
+_STRAY_SHARE = 0.1  # Up to this share of words in a column of numbers or dates may be slips.
+_TYPEWRITER = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
 def typed_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
@@ -65,7 +66,7 @@ def _read_columns(grid: Grid, options: ReadOptions) -> dict[str, Parsed]:
                 return numbers.ready_numbers(column) if column.type == pa.float64() else Parsed(column)
             cells = column.combine_chunks()
             if name in options.text_columns or loose_name(name) in inexact:
-                return read_text(Cells.of(cells), options, as_typed=True)
+                return _read_text(Cells.of(cells), options, as_typed=True)
             if (parsed := numbers.bare_numbers(cells)) and parsed.values.type != TEXT:
                 return parsed
             return _read_column(Cells.of(cells), grid.rows, options)
@@ -103,19 +104,19 @@ def _raise_first_question(columns: dict[str, Parsed]) -> None:
 def _read_column(cells: Cells, rows: np.ndarray, options: ReadOptions) -> Parsed:
     texts = [text for cell in cells.sample() if (text := cell.strip(BLANKS)) not in NO_VALUE]
     if len(texts) > 20 and not _reader(texts, options):
-        return read_text(cells, options)
+        return _read_text(cells, options)
     levels, notes = without_markers(cells.levels, NO_VALUE)
     if levels.null_count == len(levels):
-        if (words := read_text(cells, options)).values.null_count < len(rows):
+        if (words := _read_text(cells, options)).values.null_count < len(rows):
             return words
         return Parsed(pa.nulls(len(rows), pa.float64()), ["Found no values in {columns}."])
     filled = replace(cells, levels=levels)
     read = _reader(filled.sample(), options)
     parsed = read(filled) if read else None
     if not parsed or parsed.values.null_count == len(levels):
-        return read_text(cells, options)
+        return _read_text(cells, options)
     if parsed.values.type == TEXT:
-        return read_text(cells, options, parsed.notes)
+        return _read_text(cells, options, parsed.notes)
     has_strays = parsed.values.null_count > levels.null_count
     parsed.values = cells.spread(parsed.values)
     parsed.notes += notes
@@ -146,7 +147,7 @@ def _truths(cells: Cells) -> Parsed | None:
 def _settle_strays(
     parsed: Parsed, cells: Cells, filled: pa.Array, rows: np.ndarray, options: ReadOptions
 ) -> Parsed:
-    """Some cells are not of the column's type: are they slips, or is this a column of text?"""
+    """Decide whether the cells that are not of the column's type are slips, or make it a column of text."""
     is_stray = pc.and_(parsed.values.is_null(), filled.is_valid())
     strays = filled.filter(is_stray)
     kind = "dates" if parsed.values.type == dates.TIMESTAMP else "numbers"
@@ -157,7 +158,7 @@ def _settle_strays(
     which = example if len(strays) == 1 else f"{len(strays):,} other cells, such as {example}"
     if options.stray_text == "keep" or not (few or few_words):
         note = f"Kept {{columns}} as text: beside {kind}, it has {which}."
-        return read_text(cells, options, [note] if read > len(strays) or few_words else [])
+        return _read_text(cells, options, [note] if read > len(strays) or few_words else [])
     parsed.notes.append(f"In {{columns}}, which holds {kind}, read as missing {which}.")
     if not options.stray_text and not parsed.question:
         choices = {"missing": "read such cells as missing values", "keep": "keep the whole column as text"}
@@ -166,7 +167,7 @@ def _settle_strays(
 
 
 def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """12.0 is 12, since a spreadsheet does not tell them apart."""
+    """Make a column of whole floats integers, since a spreadsheet does not tell 12.0 from 12."""
     if column.type != pa.float64() or column.null_count:
         return column
     for part in (column[:5000], column):
@@ -176,16 +177,14 @@ def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.int64())
 
 
-_TYPEWRITER = str.maketrans("‘’“”–—−", "''\"\"---")
-
-
-def read_text(cells: Cells, options: ReadOptions, why: Sequence[str] = (), as_typed: bool = False) -> Parsed:
-    """Remove differences that nobody can see and, unless `as_typed`, those that nobody meant."""
+def _read_text(cells: Cells, options: ReadOptions, why: Sequence[str] = (), as_typed: bool = False) -> Parsed:
+    """A column of text, without invisible differences and, unless `as_typed`, with one spelling a level."""
     levels = _normalized(cells.levels)
     # Among two-letter codes, NA is Namibia or North America.
     codes = {code.strip(BLANKS) for code in cells.sample(200)} - MISSING
     has_na = (as_typed or len(codes) > 1) and all(re.fullmatch("[A-Z]{2}", code) for code in codes)
-    levels, notes = without_markers(levels, MISSING - {*options.kept_levels, *["NA"] * has_na} | {""})
+    kept = {*options.kept_levels, "NA"} if has_na else set(options.kept_levels)
+    levels, notes = without_markers(levels, MISSING - kept | {""})
     if not as_typed and len(levels) <= MOST_LEVELS:
         names = levels.to_pylist()
         usual = _usual_spellings(names, cells)

@@ -60,9 +60,8 @@ def written_dates(column: Cells, date_order: str | None) -> Parsed | None:
     counts = {order: reading.take(day_codes).count() for order, reading in readings.items()}
     fitting = {order: readings[order] for order, count in counts.items() if count == max(counts.values())}
     order = date_order if date_order and date_order in fitting else next(iter(fitting))
-    since_midnight = _parsed(pd.Series(times).replace(_PLAINER_TIMES, regex=True), _TIMES) - pd.Timestamp(
-        1900, 1, 1
-    )
+    clock = _parsed(pd.Series(times).replace(_PLAINER_TIMES, regex=True), _TIMES)
+    since_midnight = clock - pd.Timestamp(1900, 1, 1)  # A time without a date is parsed as on that day.
     values = fitting[order].to_numpy()[day_codes] + since_midnight.to_numpy()[time_codes]
 
     parsed = Parsed(pa.array(values[codes], TIMESTAMP, from_pandas=True), ["Read {columns} as dates."])
@@ -81,7 +80,7 @@ def written_dates(column: Cells, date_order: str | None) -> Parsed | None:
 
 
 def _parsed(texts: "pd.Series[str]", forms: Iterable[str]) -> "pd.Series[pd.Timestamp]":
-    """Each text in the first form that it has."""
+    """Parse each text by the first of the formats that fits it."""
     moments = pd.Series(pd.NaT, texts.index, "datetime64[us]")
     for form in forms:
         if (left := texts[moments.isna() & (texts != "")]).empty:

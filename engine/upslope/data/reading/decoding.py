@@ -1,4 +1,7 @@
-"""A text file's encoding and dialect, as chardet and CleverCSV see them."""
+"""A text file's encoding and dialect, and its text split into cells.
+
+chardet and CleverCSV detect the first two. Arrow splits the regular rows, and the csv module the others.
+"""
 
 import codecs
 import csv
@@ -23,9 +26,14 @@ _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "
 _WINDOWS = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949")
 # A table holds too little prose to tell the Latin code pages apart, and the Western one is the commonest.
 _LEAST_CONFIDENCE = 0.05
-NO_DELIMITER = "\x1f"  # of a single column
+NO_DELIMITER = "\x1f"  # This stands in for the delimiter of a file with a single column.
 _SNIFFED_LINES = 40
 _SNIFFED_BYTES = 20_000
+
+Rows = dict[int, list[str]]
+"""The cells of some rows, by the row's number in the file."""
+
+_TOO_LONG = "A line is too long to be a row of a table: the limit is 1 MB. Shorten it."
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,7 @@ def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> tuple[bytes,
 
 
 def sniff(data: bytes, delimiter: str | None) -> Dialect:
+    """The dialect of UTF-8 text, judged by its first lines."""
     start = data.lstrip()[:_SNIFFED_BYTES].decode(errors="ignore").replace("\0", "")
     if re.match(r'<(\?xml|!doctype|html|table)|[{\[]\s*[{\["]|\{\\rtf', start, re.IGNORECASE):
         raise InputError(
@@ -81,7 +90,10 @@ def sniff(data: bytes, delimiter: str | None) -> Dialect:
 
 
 def _possible_delimiters(text: str) -> str:
-    """CleverCSV knows no decimal commas, and would split a column of names at its spaces."""
+    """The delimiters that CleverCSV may choose from.
+
+    Left to itself, it would split numbers at their decimal commas, and a column of names at its spaces.
+    """
     lines = (text := re.sub(r'"[^"\n]*"', "x", text)).split("\n")
     if re.fullmatch(r"[^,;\t|\n]*(\n-?[\d.]+(,\d+)?)+", text):
         return ""
@@ -94,15 +106,9 @@ def _possible_delimiters(text: str) -> str:
     return " " if is_spaced and all(2 * text.count(mark) <= len(lines) for mark in marks) else marks
 
 
-Rows = dict[int, list[str]]
-"""The cells of some rows, by the row's number in the file."""
-
-_TOO_LONG = "A line is too long to be a row of a table: the limit is 1 MB. Shorten it."
-
-
 def split(data: bytes, dialect: Dialect, width: int, padded: bool) -> tuple[pa.Table, Rows]:
     """The rows that have `width` cells or none at all, and the other rows."""
-    if padded:  # Arrow skips no spaces.
+    if padded:  # Arrow cannot skip the spaces before a cell, so the csv module rewrites the text first.
         csv.writer(plain := io.StringIO()).writerows(records(data, dialect))
         data, dialect = plain.getvalue().encode(), Dialect(",")
     others: dict[int, str] = {}
@@ -112,7 +118,7 @@ def split(data: bytes, dialect: Dialect, width: int, padded: bool) -> tuple[pa.T
         return "skip"
 
     names = list(map(str, range(width)))
-    # Only one thread knows the rows' numbers.
+    # Arrow reports an invalid row's number only when it reads with one thread.
     read = pyarrow.csv.ReadOptions(use_threads=False, block_size=2 * limits.MAX_ROW_BYTES, column_names=names)
     parse = pyarrow.csv.ParseOptions(
         delimiter=dialect.delimiter,
@@ -145,7 +151,10 @@ def records(data: bytes, dialect: Dialect) -> Iterator[list[str]]:
 
 
 def has_padding(data: bytes, dialect: Dialect) -> bool:
-    """Raises for a quote that is never closed, which both libraries would let swallow the rows below it."""
+    """Whether spaces stand before a quoted cell, or several of them between the cells of a spaced file.
+
+    Raises for a quote that is never closed, which both parsers would let swallow the rows below it.
+    """
     q, ends = dialect.quote, rf"\x{ord(dialect.delimiter):02x}\r\n"
     own = rf"{q}{q}|\\.|[^\\{q}" if dialect.escape else f"{q}{q}|[^{q}"
     quoted = rf"(?:{q}(?:{own}])*{q}|{q}(?:{own}\r\n])*{q}[^{q}{ends}][^{ends}]*)"

@@ -18,7 +18,7 @@ from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.errors import InputError
 
 _TOP_ROWS = 60
-# How programs keep a spreadsheet from dropping zeros, or from taking a cell for a formula.
+# Programs write ="00501" so that a spreadsheet keeps the zeros, and '-2 so that it sees no formula.
 _GUARDED = r"""^(?:="([^"]*)"|'([-+][$€£]?[0-9.,]+%?|[0-9][0-9.,]{2,}))$"""
 
 
@@ -43,7 +43,7 @@ def read_delimited(
     above = int(np.searchsorted(even, header.last_row, "right"))
     grid = Grid(table[above:], even[above:], notes, {"header_row": header.row})
     odd = {row: cells for row, cells in odd.items() if row > header.last_row}
-    # A row may well lack the separators that trail the others, past the last name.
+    # A row is not uneven if it only lacks the empty cells that other rows have after the last name.
     fewest = min(len(names) or width, width)
     uneven = {
         row: cells
@@ -83,7 +83,7 @@ def _top_rows(data: bytes, dialect: Dialect, header_row: int, literal: bool) -> 
 
 
 def _check_size(rows: int, columns: int) -> None:
-    """Stop early, but allow for the empty rows and columns that the limits do not count."""
+    """Refuse a huge file early, with room for empty rows and columns, which the limits do not count."""
     limits.check_shape((rows - _TOP_ROWS) // 2, columns // 2)
     limits.check_unpacked(rows * columns * limits.CELL_BYTES)
 
@@ -122,7 +122,7 @@ def _unguarded(cells: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
 
 
 def _settle_uneven(grid: Grid, uneven: Rows, rows: Ints, options: ReadOptions, is_cut: bool) -> list[int]:
-    """Which of the `uneven` ones among all `rows` to leave out."""
+    """The rows to skip, of those with too few or too many cells. Asks, unless `options` say what to do."""
     if not uneven:
         return []
     width, (row, cells) = grid.table.num_columns, next(iter(uneven.items()))

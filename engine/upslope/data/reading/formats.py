@@ -1,4 +1,4 @@
-"""Which format a file's first bytes show, once it is unpacked."""
+"""Unpacking a file, telling its format by its first bytes, and turning a workbook's sheet into CSV."""
 
 import bz2
 import gzip
@@ -19,6 +19,14 @@ from upslope.data.reading.options import AmbiguousFile, ReadOptions
 from upslope.data.reading.stored import frame_grid, is_arff, read_arff, read_parquet, read_stata
 from upslope.errors import InputError, listed, suggestion
 
+_SCRIPT = Path(__file__).with_name("workbook_process.py")
+_SECONDS = 180
+_DAMAGED = (
+    "The file is not a whole Excel workbook: it is cut short, damaged or of another kind, such as a zip "
+    "archive of several files. Save the table again as .xlsx or CSV."
+)
+_ERRORS = {"damaged": _DAMAGED, "password": "The workbook has a password. Save a copy without it."}
+
 
 def read_grid(data: bytes, options: ReadOptions, literal: bool) -> Grid:
     data = _unpacked(data)
@@ -28,7 +36,7 @@ def read_grid(data: bytes, options: ReadOptions, literal: bool) -> Grid:
     if re.match(rb"<stata_dta>|[f-s][\x01\x02]\x01", data):
         return frame_grid(read_stata(data), notes)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        data, sheet = sheet_as_csv(data, options.sheet, notes)
+        data, sheet = _sheet_as_csv(data, options.sheet, notes)
         grid = read_delimited(data, Dialect(","), options, notes, literal)
         grid.resolved["sheet"] = sheet
         return grid
@@ -65,17 +73,8 @@ def _unpacked(data: bytes) -> bytes:
     return data
 
 
-_SCRIPT = Path(__file__).with_name("workbook_process.py")
-_SECONDS = 180
-_DAMAGED = (
-    "The file is not a whole Excel workbook: it is cut short, damaged or of another kind, such as a zip "
-    "archive of several files. Save the table again as .xlsx or CSV."
-)
-_ERRORS = {"damaged": _DAMAGED, "password": "The workbook has a password. Save a copy without it."}
-
-
-def sheet_as_csv(data: bytes, sheet: str | None, notes: list[str]) -> tuple[bytes, str]:
-    """The text and the sheet's name. Rows keep their numbers, and cells give their stored values."""
+def _sheet_as_csv(data: bytes, sheet: str | None, notes: list[str]) -> tuple[bytes, str]:
+    """The sheet as CSV, and its name. Rows keep their numbers, and cells give their stored values."""
     output = _convert(data, sheet)
     start = output.index(b"\n") + 1
     answer = json.loads(output[:start])
@@ -99,6 +98,7 @@ def sheet_as_csv(data: bytes, sheet: str | None, notes: list[str]) -> tuple[byte
 
 
 def _convert(data: bytes, sheet: str | None) -> bytes:
+    """Run `workbook_process`, with limits on its memory, output and time."""
     try:
         files = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:

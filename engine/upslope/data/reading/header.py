@@ -56,7 +56,7 @@ def find_header(rows: Rows, chosen: int | None, notes: list[str]) -> Header:
 
 
 class _Top:
-    """The top of a file. Names stand out as words above columns of numbers or dates."""
+    """The first rows of a file, in which names stand out as words above columns of numbers or dates."""
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
@@ -74,6 +74,7 @@ class _Top:
         return sum(map(bool, self.rows.get(row, ())))
 
     def is_wide(self, row: int) -> bool:
+        """Whether a row has too many filled cells to be a title."""
         return self.filled(row) >= min(self.usual_fill, max(3, self.usual_fill // 2 + 1))
 
     def split(self, row: int) -> tuple[list[str], list[str]]:
@@ -95,11 +96,12 @@ class _Top:
         return bool(self.value_columns) and not values and (len(words) > 1 or self.is_units(row))
 
     def fullness(self, row: int) -> int:
+        """How much a row looks like names: distinct words count for it, and values against it."""
         words = [cell for cell in self.rows[row] if cell not in NO_VALUE]
         return len(words) + len(set(words)) - 2 * len(self.split(row)[1])
 
     def spans_table(self, row: int) -> bool:
-        """Whether a row has enough names. That of a first column of row labels is often left out."""
+        """Whether a row has enough names. A first column of row labels often has none."""
         return self.filled(row) + (not self.rows[row][0]) >= min(self.usual_fill, max(2, self.usual_fill / 2))
 
     def names_row(self) -> int:
@@ -126,7 +128,7 @@ class _Top:
         raise self._ask(cause, [*[row for row in numbers if row >= first_data and self.is_wide(row)][:2], 0])
 
     def _best(self, above: list[int]) -> int | None:
-        """The fullest row of words; of equals, the lowest."""
+        """Of these rows, the one that looks most like names. A tie goes to the lowest row."""
         rows = [row for row in above if self.spans_table(row) and self.split(row)[0]]
         rows = rows[:1] + [row for row in rows[1:] if not self.is_units(row)]
         most = max(map(self.fullness, rows), default=0)

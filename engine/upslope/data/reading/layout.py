@@ -22,6 +22,9 @@ _TOTAL = re.compile(
 _FOOTNOTE = re.compile(r"```|[#*] |(source|note)s?:|\(\d+ rows", re.IGNORECASE)
 _FOOTER_ROWS = 20
 _THREADED_ROWS = 10_000
+_SUBTOTAL = r"(?i)^(sub[- ]?|grand )?total\b|\b(sub)?total:?$"
+_SUBTOTAL_WITHIN_ROWS = 5000
+_TOLERANCE = 1e-6
 
 
 @dataclass
@@ -50,7 +53,7 @@ class Grid:
         return [(column[place].as_py() or "").strip(BLANKS) for column in self.table.columns]
 
     def rows_equal_to(self, texts: Iterable[tuple[pa.ChunkedArray, str]]) -> np.ndarray:
-        """Narrow the rows down column by column, so that the first column is usually the only one read."""
+        """The positions of the rows that have each text in its column. Most are ruled out by the first."""
         places = np.arange(len(self.rows))
         for column, text in texts:
             if len(places):
@@ -102,7 +105,7 @@ def name_columns(grid: Grid, typed: list[str]) -> None:
 
 
 def _drop_second_table(grid: Grid, header: Header) -> None:
-    """Stop at an empty row if new names follow it, above every column of values."""
+    """End the table at an empty row if new names follow it, above every column of values."""
     columns = [column for column in header.value_columns if column < grid.table.num_columns]
     if len(columns) < 2 or not len(grid.rows) or grid.rows[-1] - grid.rows[0] < len(grid.rows):
         return
@@ -138,12 +141,8 @@ def _is_footer(grid: Grid, place: int, header: Header) -> bool:
     return sparse and (column in header.value_columns or is_sentence or (set_apart and len(cells) > 2))
 
 
-_LABEL = r"(?i)^(sub[- ]?|grand )?total\b|\b(sub)?total:?$"
-_LABEL_WITHIN_ROWS = 5000
-_TOLERANCE = 1e-6
-
-
 def drop_totals(grid: Grid) -> None:
+    """Drop rows that add up other rows. They are found by arithmetic, so the columns must be typed."""
     if len(places := _subtotals(grid.table)):
         first = grid.rows[places[0]]
         grid.notes.append(f"Skipped {len(places):,} row(s) of subtotals, starting at row {first:,}.")
@@ -156,8 +155,10 @@ def drop_totals(grid: Grid) -> None:
 def _subtotals(table: pa.Table) -> np.ndarray:
     """Rows labelled like "North Total", if each adds up the rows since the last such row, or all above."""
     for labels in (column for column in table.columns if column.type == TEXT):
-        if pc.any(pc.match_substring_regex(labels[:_LABEL_WITHIN_ROWS].unique(), _LABEL)).as_py():
-            places = pc.indices_nonzero(pc.match_substring_regex(labels, _LABEL)).to_numpy().astype(np.intp)
+        if pc.any(pc.match_substring_regex(labels[:_SUBTOTAL_WITHIN_ROWS].unique(), _SUBTOTAL)).as_py():
+            places = (
+                pc.indices_nonzero(pc.match_substring_regex(labels, _SUBTOTAL)).to_numpy().astype(np.intp)
+            )
             votes = sum(_votes(column.to_numpy(), places) for column in _numeric(table))
             if np.all(votes > 0):
                 return places

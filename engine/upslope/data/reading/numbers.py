@@ -35,7 +35,9 @@ _DIGITS = {
 _COMMA_NOTE = "Read the comma as the decimal mark in {columns}."
 _LONGEST = 60
 _MOST_SHAPES = 20_000
-_TO_NINES = str.maketrans("145678", "9" * 6)  # 0 can lead a number, and 2 and 3 can end a unit.
+_TO_ASCII = str.maketrans("−–’", "--'")
+# A shape keeps 0, which may be a leading zero, and 2 and 3, which may end a unit such as m2.
+_TO_NINES = str.maketrans("145678", "9" * 6)
 
 
 class _Spelling(NamedTuple):
@@ -56,9 +58,10 @@ def is_number(text: str) -> bool:
 
 
 def ready_numbers(values: pa.ChunkedArray) -> Parsed:
-    """Floats that a file stores as such."""
+    """A column that the file stores as floats, with NaN and infinities made missing."""
     finite = pc.is_finite(values)
-    notes = ["Read NaN and infinite values as missing in {columns}."] * (pc.all(finite).as_py() is False)
+    has_gaps = pc.all(finite).as_py() is False
+    notes = ["Read NaN and infinite values as missing in {columns}."] if has_gaps else []
     return Parsed(pc.if_else(finite, values, None), notes)
 
 
@@ -68,7 +71,7 @@ def _as_floats(cells: pa.Array, mark: str) -> pa.Array:
 
 
 def bare_numbers(cells: pa.Array) -> Parsed | None:
-    """The quick way, for whole numbers, or bare digits whose first cells prove their decimal mark."""
+    """A fast path for whole numbers, and for bare digits whose first cells prove their decimal mark."""
     spellings = {_spelling(text) for text in cells[:100].to_pylist() if text}
     bare = [one for one in spellings if one and not one.unit and not one.tail]
     mark = "".join({one.separators for one in bare})
@@ -76,13 +79,13 @@ def bare_numbers(cells: pa.Array) -> Parsed | None:
         return None
     with suppress(pa.ArrowInvalid):
         if not mark:
-            # Arrow also takes 0x1F for a number, which loses its leading zero like any code.
+            # Arrow also reads 0x1F as a number. Its leading zero makes it a code, like 0042.
             values = cells.cast(pa.int64())
             return _as_codes(cells) if _loses_digits(cells, values) else Parsed(values)
         if any(one.marks == one.separators == mark for one in bare):
             values = _as_floats(cells, mark)
             if not pc.is_finite(values).false_count:
-                return Parsed(values, [_COMMA_NOTE] * (mark == ","), {"decimal": mark})
+                return Parsed(values, [_COMMA_NOTE] if mark == "," else [], {"decimal": mark})
     return None
 
 
@@ -205,7 +208,7 @@ def _convert(cells: pa.Array, spelling: _Spelling, mark: str) -> np.ndarray:
 
 
 def _notes(spelling: _Spelling, mark: str) -> list[str]:
-    notes = [_COMMA_NOTE] * (mark == "," and mark in spelling.separators)
+    notes = [_COMMA_NOTE] if mark == "," and mark in spelling.separators else []
     for separator in spelling.separators.replace(mark, ""):
         notes.append(f"Read {separator!r} as a thousands separator in {{columns}}.")
     if spelling.unit == "%":
@@ -227,9 +230,7 @@ def _ask_decimal(text: str, spelling: _Spelling) -> AmbiguousFile:
 
 
 def _ascii_forms(text: str) -> str:
-    return (
-        text if text.isascii() else unicodedata.normalize("NFKC", text).translate(str.maketrans("−–’", "--'"))
-    )
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TO_ASCII)
 
 
 def _all_ascii_forms(cells: pa.Array) -> pa.Array:
@@ -240,6 +241,7 @@ def _all_ascii_forms(cells: pa.Array) -> pa.Array:
 
 
 def _translated(cells: pa.Array, old: bytes, new: bytes) -> pa.Array:
+    """Like `bytes.translate`, for all the cells at once."""
     valid, ends, text = cells.buffers()
     text = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(old, new)))
     return pa.Array.from_buffers(cells.type, len(cells), [valid, ends, text], offset=cells.offset)

@@ -1,4 +1,4 @@
-"""The choices that settle what a file leaves open, and the error that asks for one."""
+"""The options that settle how a file is read, the error that asks for one, and the formula guard."""
 
 import re
 from collections.abc import Mapping
@@ -15,6 +15,11 @@ UnevenRows = Literal["skip", "pad"]
 DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 
 _CHOICES = {"decimal": Decimal, "date_order": DateOrder, "stray_text": StrayText, "uneven_rows": UnevenRows}
+
+GUARD = "'"  # In front of a cell, it keeps a spreadsheet from running the text as a formula.
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one, quoted or not.
+_CELL_START, _RUNS = "(^|;)", r'([\s"]*[=+\-@＝＋－＠]|[\t\r])'
+FORMULA = _CELL_START + _RUNS
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,6 @@ def _is_encoding(name: Any) -> bool:
         return False
 
 
-GUARD = "'"
-# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one, quoted or not.
-_CELL_START, _RUNS = "(^|;)", r'([\s"]*[=+\-@＝＋－＠]|[\t\r])'
-FORMULA = _CELL_START + _RUNS
-
-
 def unguarded(text: str) -> str:
+    """The text without the apostrophes that were put in front of what looks like a formula."""
     return re.sub(_CELL_START + GUARD + _RUNS, r"\1\2", text)

@@ -1,4 +1,7 @@
-"""Formats that store each column's type: Stata and ARFF through their libraries, and what Parquet shares."""
+"""Formats that store each column's type: Stata, ARFF and Parquet.
+
+Parquet is unpacked piece by piece, so that a small file cannot fill the memory.
+"""
 
 import io
 import re
@@ -27,6 +30,9 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]|(?<=[\w<>=])%)*+(?=%)""")
 _ATTRIBUTE = re.compile(rf"(?i)(?P<start>@attribute +(?:{_QUOTED}|\S+) +)(?:date\b(?P<form>.*))?")
 _FIELDS = {"yyyy": "%Y", "MM": "%m", "MMM": "%b", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%f"}
+_BATCH_ROWS = 65_536
+# Delta-encoded text can repeat a long value at no cost in the file, so it is read in small batches.
+_DELTA_BATCH_ROWS = 64
 
 
 def read_stata(data: bytes) -> pd.DataFrame:
@@ -45,7 +51,7 @@ def is_arff(data: bytes) -> bool:
 
 
 def read_arff(data: bytes) -> pd.DataFrame:
-    """Floats, unordered categories, dates and text. The library takes no trailing comment and no date."""
+    """Floats, unordered categories, dates and text. The library rejects dates and trailing comments."""
     date_forms: list[str | None] = []
 
     def plain(line: str) -> str:
@@ -87,11 +93,11 @@ def _arff_type(kind: str | list[str | None]) -> Any:
 def frame_grid(frame: pd.DataFrame, notes: list[str]) -> Grid:
     limits.check_unpacked(frame.size * limits.CELL_BYTES)
     table = pa.Table.from_pandas(frame, preserve_index=False)
-    columns = [plain_column(table[field.name], field, notes) for field in table.schema]
-    return stored_grid(table.column_names, columns, notes)
+    columns = [_plain_column(table[field.name], field, notes) for field in table.schema]
+    return _stored_grid(table.column_names, columns, notes)
 
 
-def stored_grid(names: list[str], columns: list[pa.ChunkedArray], notes: list[str]) -> Grid:
+def _stored_grid(names: list[str], columns: list[pa.ChunkedArray], notes: list[str]) -> Grid:
     if not columns or not len(columns[0]):
         raise InputError("The file holds no rows of plain values. Save it again with its rows.")
     grid = Grid(pa.table(columns, names), np.arange(len(columns[0])) + 1, notes)
@@ -99,7 +105,7 @@ def stored_grid(names: list[str], columns: list[pa.ChunkedArray], notes: list[st
     return grid
 
 
-def plain_column(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> pa.ChunkedArray:
+def _plain_column(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> pa.ChunkedArray:
     """The column in one of the types that a text file can give, or as the category that it was saved as."""
     kind = column.type
     if types.is_dictionary(field.type) and types.is_dictionary(kind):
@@ -114,7 +120,7 @@ def plain_column(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> 
         notes.append(f"Read the durations in {field.name!r} as days.")
         return pc.divide(column, pa.scalar(86_400, pa.duration("s")))
     if types.is_decimal(kind) or kind == pa.float32():
-        column = column.cast(pa.string())  # By way of its digits, 0.1 stays 0.1.
+        column = column.cast(pa.string())  # Through text, 0.1 stays 0.1 rather than 0.10000000149.
     if types.is_decimal(kind) or types.is_floating(kind) or types.is_null(kind):
         return column.cast(pa.float64())
     if types.is_integer(kind):
@@ -122,11 +128,6 @@ def plain_column(column: pa.ChunkedArray, field: pa.Field, notes: list[str]) -> 
         if max(-(ends["min"] or 0), ends["max"] or 0) < EXACT_INTEGERS:
             return column.cast(pa.int64())
     return column.cast(TEXT)
-
-
-_BATCH_ROWS = 65_536
-# Each of these values can repeat the one before it at no cost in the file.
-_DELTA_BATCH_ROWS = 64
 
 
 def read_parquet(data: bytes, literal: bool = False) -> Grid:
@@ -163,7 +164,7 @@ def _read_columns(data: bytes, literal: bool) -> Grid:
                 keys = column.cast(pa.binary()).to_pylist()
                 column = pa.chunked_array([[key and str(UUID(bytes=key)) for key in keys]], pa.string())
             try:
-                column = plain_column(column, field, notes)
+                column = _plain_column(column, field, notes)
                 columns.append(_restored(column, saved_as.get(field.name, {}), notes))
                 names.append(field.name)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -171,14 +172,14 @@ def _read_columns(data: bytes, literal: bool) -> Grid:
         leaf += _count_leaves(field.type)
     if skipped:
         notes.append(f"Skipped {listed(skipped)}, whose cells are lists, records or binary data.")
-    grid = stored_grid(names, columns, notes)
+    grid = _stored_grid(names, columns, notes)
     index = pandas.get("index_columns", ())
     grid.row_labels = tuple(compress(grid.table.column_names, (name in index for name in names)))
     return grid
 
 
 def _restored(column: pa.ChunkedArray, saved_as: dict[str, Any], notes: list[str]) -> pa.ChunkedArray:
-    """Periods, and categories of numbers, which pandas stores as bare numbers."""
+    """Restore periods and categories of numbers, which pandas stores as bare numbers."""
     name = saved_as.get("name")
     if str(saved_as.get("numpy_type")).startswith("period["):
         ordinals = column.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
@@ -202,7 +203,7 @@ def _count_leaves(kind: pa.DataType) -> int:
 def _read_leaf(
     data: bytes, metadata: pq.FileMetaData, leaf: int, is_delta: bool, size: int, unit: str
 ) -> tuple[pa.ChunkedArray, int]:
-    """Read a column, and add its text to the running `size` while repeated text is still stored once."""
+    """Read a column, and add its text's unpacked bytes to the running `size` before it is unpacked."""
     form = {"read_dictionary": None if is_delta else [leaf], "coerce_int96_timestamp_unit": unit}
     file = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, **form)
     chunks, rows = [], 0

@@ -49,7 +49,7 @@ def _data_sheets(book: calamine.CalamineWorkbook, wanted: str | None) -> list[ca
     ]
     sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     filled = [sheet for sheet in sheets if sheet.height]
-    # A few lines in one column are notes.
+    # A sheet with one row, or with a few lines in one column, holds notes rather than a table.
     return [sheet for sheet in filled if sheet.height > (1 if sheet.width > 1 else 20)] or filled
 
 
