@@ -15,8 +15,7 @@ from upslope.data.roles import ColumnRole
 from upslope.data.values import is_text
 from upslope.errors import InputError
 from upslope.experiment.policy import apply_policy
-from upslope.experiment.policy.reading import MAX_BYTES, read_policy
-from upslope.experiment.policy.writing import policy_table
+from upslope.experiment.policy_table import MAX_BYTES, policy_table, read_policy
 from upslope.export.spreadsheet import to_csv
 
 _A_PAGE = 25

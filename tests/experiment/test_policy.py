@@ -11,10 +11,10 @@ from tests.data.credit import POLICY, credit
 from upslope import export_model, review
 from upslope.data.columns.labels import ColumnLabel
 from upslope.errors import InputError
+from upslope.experiment import policy_table as cells
 from upslope.experiment.opening import open_file, open_named
-from upslope.experiment.policy import apply_policy, cells
-from upslope.experiment.policy.reading import read_policy
-from upslope.experiment.policy.writing import policy_table
+from upslope.experiment.policy import apply_policy
+from upslope.experiment.policy_table import policy_table, read_policy
 from upslope.export.spreadsheet import to_csv
 from upslope.model.codes import Code
 from upslope.model.signs import Sign

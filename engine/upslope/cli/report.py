@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
 def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
     from upslope.cli.files import Files, open_files
     from upslope.data.presets import PRESETS, preset_named
-    from upslope.experiment.policy.reading import read_policy
+    from upslope.experiment.policy_table import read_policy
     from upslope.experiment.requested import Request
     from upslope.experiment.review.reviewing import Answers
 

@@ -27,7 +27,7 @@ def main(argv: list[str]) -> None:
     if arguments.table is None and (arguments.tolerance, arguments.cutoff) != (None, None):
         raise InputError("--tolerance and --cutoff measure real rows. Give a TABLE too.")
     with uncollected():
-        from upslope.experiment.policy.reading import read_policy
+        from upslope.experiment.policy_table import read_policy
         from upslope.export.model_file import open_model
         from upslope.findings.gate import Gate
 

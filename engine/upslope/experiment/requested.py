@@ -11,7 +11,7 @@ from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError, listed
 from upslope.experiment.policy import apply_policy, roles_meant
-from upslope.experiment.policy.reading import Policy
+from upslope.experiment.policy_table import Policy
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review.reviewing import Answers, assuming
 from upslope.experiment.settings import Caution, Experiment

@@ -11,7 +11,7 @@ from upslope.data.units import Quantity
 from upslope.data.values import loose_name
 from upslope.errors import InputError, listed
 from upslope.experiment.policy import check_outcome, claims_of
-from upslope.experiment.policy.reading import Policy
+from upslope.experiment.policy_table import Policy
 from upslope.experiment.review.guesses import class_aucs
 from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.proof import BUDGET, Status, Verdict, verify

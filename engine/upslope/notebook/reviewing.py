@@ -20,7 +20,7 @@ from upslope.experiment.cache_keys import remembering
 from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import first_of_upload, open_named
 from upslope.experiment.pair import fit_pair
-from upslope.experiment.policy.reading import read_policy
+from upslope.experiment.policy_table import read_policy
 from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.own_model import from_object, options_for
 from upslope.experiment.review.reviewing import Answers

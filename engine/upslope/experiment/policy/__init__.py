@@ -24,9 +24,8 @@ from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.data.values import as_text, folded, loose_name, matched
 from upslope.errors import InputError, listed
-from upslope.experiment.policy import cells
-from upslope.experiment.policy.cells import TARGET, read_list
-from upslope.experiment.policy.reading import Line, Policy, hint
+from upslope.experiment import policy_table
+from upslope.experiment.policy_table import TARGET, Line, Policy, hint, read_list
 from upslope.experiment.remembered import Remembered, outcome_name
 from upslope.experiment.review.guesses import CLEAR_AUC
 from upslope.experiment.settings import Experiment
@@ -85,7 +84,7 @@ def apply_policy(
             if line.is_signed or (line.rule == "free" and name in roles.signable):
                 signs[name] = _sign(experiment, table, name, line)
     experiment = _with_words(experiment, lines, signs).with_signs(signs)
-    for name in (name for name, line in lines.items() if line.rule == cells.LEAVE_OUT):
+    for name in (name for name, line in lines.items() if line.rule == policy_table.LEAVE_OUT):
         with _noting(unmatched, name):
             experiment = experiment.edit(left_out=(*experiment.left_out, *[name] * (name in roles.features)))
     said = len({*codes, *(name for name, line in lines.items() if not line.is_blank)})
@@ -95,7 +94,7 @@ def apply_policy(
 def roles_meant(policy: Policy, experiment: Experiment, table: Table) -> Roles | None:
     """The experiment's roles with the policy's target, if it names one that the table has."""
     for name, line in _matched(policy, experiment, table)[0].items():
-        if line.rule == cells.TARGET:
+        if line.rule == policy_table.TARGET:
             return _with_target(table, experiment.roles, name, line.turn)
     return None
 
@@ -146,7 +145,7 @@ def _with_column(table: Table, roles: Roles, name: str, line: Line, is_fixed: bo
         roles = with_missing(table, roles, name, line.missing.split("|"))
     if line.order and roles[name].role in (*FEATURE_ROLES, "ignored"):
         levels = levels_to_order(table, roles[name])
-        given = cells.read_list(line.order, levels)
+        given = policy_table.read_list(line.order, levels)
         if unplaced := list(compress(levels, ~folded(levels).isin(folded(given)))):
             raise InputError(f"The order of {name!r} leaves out {listed(unplaced)}, so its line is not used.")
         return with_order(roles, name, known_order(table, roles, name, given) or given)

@@ -1,6 +1,7 @@
-"""A policy's table as lines, each of which says something about one column."""
+"""An experiment's policy as a table."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -8,20 +9,119 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from upslope.data.assigning import split_codes
 from upslope.data.columns.labels import ColumnLabel
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.reading import AmbiguousFile, Reading, ReadOptions, read_bytes, read_file
 from upslope.data.reading.options import unguarded
+from upslope.data.roles import FEATURE_ROLES, ColumnRole
+from upslope.data.spread import as_typed
+from upslope.data.table import Table
 from upslope.data.units import Quantity
-from upslope.data.values import as_text, loose_name
+from upslope.data.values import as_text, folded, loose_name, parse_dates, parse_numbers
 from upslope.errors import InputError, listed, suggestion
-from upslope.experiment.policy import cells
-from upslope.experiment.settings import LONGEST_REASON
-from upslope.model.codes import plain_codes
+from upslope.experiment.settings import LONGEST_REASON, Experiment
+from upslope.model.codes import Code, code_text, plain_codes
 from upslope.model.frames import as_pandas
-from upslope.model.signs import MARKS, Sign
+from upslope.model.signs import MARKS, Shape, Sign, Turn
+
+TARGET, LEAVE_OUT = "target", "leave out"
+
+_WORDS: dict[Shape, str] = {
+    "up": "up ↑ + +1 1 increasing increases rising rises positive",
+    "down": "down ↓ - -1 decreasing decreases falling falls negative",
+    "free": "free 0 none",
+    "peak": "peak ∩",
+    "valley": "valley ∪",
+}
+_SHAPES = {word: shape for shape, words in _WORDS.items() for word in words.split()}
+_TURN = re.compile(r"(peak|valley)\s+(?:at\s+)?(.+)", re.IGNORECASE)
+_TARGET = re.compile(r"target(?:\s*[=:]\s*(.+))?", re.IGNORECASE | re.DOTALL)
+_NUMBER, _END = r"[-−–+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?", r"\s*(?:[|;,\n]\s*|$)"
+_ENTRIES = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?P<code>{_NUMBER})(?P<label>)(?:{_END}|\s+(?={_NUMBER}))",
+        rf"(?P<code>{_NUMBER})\s*[=:]\s*(?!{_NUMBER}{_END})(?P<label>.+?)\s*(?:[|;,\n]\s*(?={_NUMBER}(?:\s*[=:]|{_END}))|$)",
+        rf"(?P<label>.+?)\s*[=:]\s*(?P<code>{_NUMBER}){_END}",
+    )
+]
+_SEPARATORS = (" < ", " | ", "; ", "\n", "|", ";", "<", ",")
+
+
+def read_rule(cell: str) -> tuple[str, str]:
+    """A shape, `TARGET`, `LEAVE_OUT` or nothing, and then the turn or the class that goes with it."""
+    word = " ".join(cell.casefold().split()).replace("−", "-").replace("–", "-").removesuffix(".0")
+    if found := _TURN.fullmatch(cell):
+        return found[1].casefold(), found[2]
+    if found := _TARGET.fullmatch(cell):
+        return TARGET, found[1] or ""
+    if word in ("", LEAVE_OUT) or word in _SHAPES:
+        return _SHAPES.get(word, word), ""
+    raise InputError(f"{cell[:60]!r} is no rule. Write up, down, free, peak, valley, leave out or target.")
+
+
+def read_codes(cell: str) -> dict[float, str | None]:
+    """Each code, and its label if it has one: "-7, -8", "-7 = never late; -9" or "never late = -7 | -9"."""
+    if not re.search("[=:|\n]", cell):
+        split_codes(cell)  # This refuses "1,500".
+    codes, rest = {}, cell
+    while rest:
+        if not (found := next(filter(None, (entry.match(rest) for entry in _ENTRIES)), None)):
+            raise InputError(
+                f"{cell[:60]!r} is no list of codes. Write it like -7, -8 or never late = -7 | -8."
+            )
+        code = Code(float(re.sub("[−–]", "-", found["code"])), found["label"])
+        codes[code.value], rest = code.label or None, rest[found.end() :]
+    return codes
+
+
+def write_codes(codes: Sequence[Code]) -> str:
+    """A label goes first, since a spreadsheet takes a cell that starts with a minus for a formula."""
+    return " | ".join(f"{code.label} = " * bool(code.label) + code_text(code.value) for code in codes)
+
+
+def read_list(cell: str, known: Sequence[str] = ()) -> list[str]:
+    """Levels can hold any separator, so the one that gives the most `known` levels is taken."""
+    ways = [
+        [part.strip() for part in cell.split(mark.strip(" ") if mark == "; " else mark)]
+        for mark in _SEPARATORS
+    ]
+    ways = [[part for part in parts if part] for parts in ways]
+    wanted = folded(known)
+    return max(ways, key=lambda parts: (wanted.isin(folded(parts)).sum(), len(parts) > 1))
+
+
+def write_list(items: Sequence[str]) -> str:
+    free = (mark for mark in _SEPARATORS[:4] if not any(mark.strip(" ") in item for item in items))
+    return next(free, "\n").join(items)
+
+
+def read_turn(cell: str, quantity: Quantity) -> Turn:
+    """From real units to the value as the column holds it."""
+    if quantity.has_levels:
+        (place,) = folded(quantity.levels).get_indexer(folded([cell]))
+        return quantity.levels[place] if place >= 0 else cell
+    if quantity.kind == "date":
+        if np.isnat(parse_dates(pd.Index([cell]))[0]):
+            raise InputError(f"The turn {cell[:60]!r} is no date. Write it like 2024-12-31.")
+        return cell.removesuffix(" 00:00:00")
+    is_clear = not re.fullmatch(r"[-−]?[1-9]\d{0,2},\d{3}", cell)
+    number = float(quantity.encoded(parse_numbers(pd.Index([cell.replace(",", ".")]))[0]))
+    if not (is_clear and np.isfinite(number)):
+        raise InputError(f"The turn {cell[:60]!r} is no plain number. Write it like 1500 or 1.5.")
+    return int(number) if number.is_integer() else number
+
+
+def write_turn(turn: Turn | None, quantity: Quantity) -> str:
+    if turn is None or isinstance(turn, str):
+        return turn or ""
+    is_plain = not quantity.logged and quantity.scale == 1
+    return code_text(turn if is_plain else as_typed(quantity.real(turn)))
+
 
 EVERY_COLUMN = "*"
 MAX_BYTES, _LONGEST_CELL = 5 * 2**20, 32_767
@@ -76,7 +176,7 @@ class Line:
 
     def sign(self, quantity: Quantity, high_is_good: bool | None) -> Sign:
         """`high_is_good` is None where nobody has said it."""
-        turn = cells.read_turn(self.turn, quantity) if self.turn else None
+        turn = read_turn(self.turn, quantity) if self.turn else None
         sign = Sign.of((self.rule, turn))
         for code, rank in self.ranks.items() if sign else ():
             if rank in ("best", "worst") and high_is_good is None:
@@ -146,7 +246,7 @@ def read_policy(source: Any, name: str = "the policy") -> Policy:
         for row in zip(*columns.values(), strict=True)
     ]
     lines = [_line(row) for row in rows if any(row.values())]
-    if len(targets := [line.column for line in lines if line.rule == cells.TARGET]) > 1:
+    if len(targets := [line.column for line in lines if line.rule == TARGET]) > 1:
         raise InputError(f"The policy has more than one target: {listed(targets)}. Keep one.")
     shared = [line for line in lines if line.column == EVERY_COLUMN] or [Line(EVERY_COLUMN)]
     if shared != [Line(EVERY_COLUMN, codes=shared[0].codes)]:
@@ -210,11 +310,11 @@ def _line(row: dict[str, str]) -> Line:
             )
             if len(cell) > most:
                 raise InputError(f"Its {heading} is too long. Use up to {most:,} characters.")
-        rule, detail = cells.read_rule(row["rule"])
-        codes = cells.read_codes(row["codes"])
+        rule, detail = read_rule(row["rule"])
+        codes = read_codes(row["codes"])
         ranks: dict[float, str] = {}
         for rank in _RANKS:
-            for code in cells.read_codes(row[rank]):
+            for code in read_codes(row[rank]):
                 if ranks.setdefault(code, rank) != rank:
                     raise InputError(f"The code {code:g} is ranked twice. Keep one rank.")
         plain_codes(list(codes := dict.fromkeys(ranks) | codes))
@@ -227,3 +327,39 @@ def _line(row: dict[str, str]) -> Line:
         raise InputError(f"In the policy's line for {row['column'][:100]!r}: {error}") from None
     texts = {part: row[part] for part in ("reason", "missing", "order", "wording")}
     return Line(row["column"], rule, row["turn"] or detail, codes=codes, ranks=ranks, label=label, **texts)
+
+
+_ALWAYS = ("column", "rule", "turn", "reason", "codes", "order", "label", "unit")
+
+
+def policy_table(experiment: Experiment, table: Table) -> pd.DataFrame:
+    """A line for the target and for every feature, so that it also serves as a form to fill in."""
+    roles = experiment.roles
+    columns = [roles[roles.target], *(column for column in roles.columns if column.role in FEATURE_ROLES)]
+    frame = pd.DataFrame(
+        [dict.fromkeys(HEADINGS, "") | _row(experiment, table, column) for column in columns]
+    )
+    return frame[[heading for heading in HEADINGS if heading in _ALWAYS or (frame[heading] != "").any()]]
+
+
+def _row(experiment: Experiment, table: Table, column: ColumnRole) -> dict[str, str]:
+    name, positive = column.name, experiment.roles.positive
+    sign, label = experiment.sign(name), experiment.labels.get(name, ColumnLabel())
+    row = {"column": name, "missing": " | ".join(column.missing), "label": label.text, "unit": label.unit}
+    if column.role == "target":
+        return row | {"rule": TARGET + f" = {positive}" * (positive is not None)}
+    row |= {
+        "codes": write_codes(column.codes if column.role == "number" else ()),
+        "order": write_list(column.order if column.role == "ordered" else ()),
+        "wording": experiment.reason_wording.get(name, ""),
+    }
+    if name in experiment.left_out:
+        # The features that a user's model does not take are left out by that, and by no policy.
+        return row | {"rule": "" if experiment.reference else LEAVE_OUT}
+    return row | {
+        "rule": "" if column.role == "category" else sign.shape,
+        "turn": write_turn(sign.turn, table.quantity(name)),
+        "reason": experiment.reasons.get(name, ""),
+        "lowest": write_codes([*map(Code, sign.lowest)]),
+        "highest": write_codes([*map(Code, sign.highest)]),
+    }
