@@ -12,8 +12,8 @@ from pages.controls.widgets import action, bound, tabs
 from pages.shell import state
 from pages.shell.saving import experiment_view
 from pages.shell.work import cached_later, labelled
-from upslope.data.columns.labels import LONGEST_LABEL
 from upslope.data.reading import ReadOptions
+from upslope.data.units import LONGEST_LABEL
 from upslope.errors import InputError
 from upslope.experiment.file import SUFFIX
 from upslope.experiment.given_files import needed_files

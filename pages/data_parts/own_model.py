@@ -15,9 +15,9 @@ from pages.shell.uploads import Offer, model_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of
-from upslope.data.columns.labels import LONGEST_LABEL
 from upslope.data.presets import RENTS
 from upslope.data.table import OwnModel
+from upslope.data.units import LONGEST_LABEL
 from upslope.errors import InputError
 from upslope.experiment.review.own_model import matching_notes, model_in_words
 from upslope.experiment.review.reviewing import Answers, ModelQuestion, UnmatchedColumns

@@ -10,8 +10,8 @@ from pages.controls.text import show_error, text
 from pages.controls.widgets import bound, paged
 from pages.shell import state
 from pages.shell.uploads import table_box
-from upslope.data.columns.labels import LONGEST_LABEL, LONGEST_UNIT, ColumnLabel
 from upslope.data.roles import ColumnRole
+from upslope.data.units import LONGEST_LABEL, LONGEST_UNIT, ColumnLabel
 from upslope.data.values import is_text
 from upslope.errors import InputError
 from upslope.experiment.policy import apply_policy

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from tests.browser.legibility import chart_faults
-from upslope.data.columns.labels import ColumnLabel
 from upslope.data.roles import ColumnRole
+from upslope.data.units import ColumnLabel
 from upslope.experiment.file import experiment_to_text
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair

@@ -9,7 +9,7 @@ import pytest
 
 from tests.data.credit import POLICY, credit
 from upslope import export_model, review
-from upslope.data.columns.labels import ColumnLabel
+from upslope.data.units import ColumnLabel
 from upslope.errors import InputError
 from upslope.experiment import policy_table as cells
 from upslope.experiment.opening import open_file, open_named

@@ -5,8 +5,7 @@ import pytest
 import upslope
 from tests.explain.shapley_reference import KINDS, fitted, houses
 from upslope.charts.row import LIMIT, MOST_BARS, waterfall_figure
-from upslope.data.describe.output_scale import Scale
-from upslope.data.units import Quantity
+from upslope.data.units import Quantity, Scale
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.explain import reasons
 from upslope.explain.reasons import reason_codes

@@ -7,7 +7,7 @@ import pytest
 
 from tests.export.loans import KINDS, pair_of
 from tests.report.test_report import Report
-from upslope.data.columns.labels import ColumnLabel
+from upslope.data.units import ColumnLabel
 from upslope.errors import InputError
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.file import experiment_from_text, experiment_to_text

@@ -11,9 +11,8 @@ from upslope.charts import panels, style
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import CASING, DODGE, Panel, Trace, frame, value_axis
 from upslope.charts.text import plain
-from upslope.data.describe.output_scale import Scale
 from upslope.data.spread import Spread, power_of_ten
-from upslope.data.units import Quantity
+from upslope.data.units import Quantity, Scale
 from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves
 from upslope.explain.reasons import NOISE, most_hurtful

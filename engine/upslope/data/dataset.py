@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Flags, Floats, Ints
-from upslope.data.columns.labels import Labels, labelled
 from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, SINGLE_ROLES, Roles, require_columns
 from upslope.data.table import Table
-from upslope.data.units import Quantity
+from upslope.data.units import Labels, Quantity, labelled
 from upslope.data.values import as_levels, as_numbers, position_of
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.background import drawn_rows, made_up

@@ -9,11 +9,10 @@ import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.assigning import likely_codes
-from upslope.data.columns.labels import ColumnLabel
 from upslope.data.kinds import why_ignored
 from upslope.data.roles import FEATURE_ROLES, ColumnRole, Role
 from upslope.data.table import Table
-from upslope.data.units import Quantity
+from upslope.data.units import ColumnLabel, Quantity
 from upslope.data.values import as_numbers, folded, is_text
 from upslope.errors import InputError, listed
 from upslope.model.codes import code_text

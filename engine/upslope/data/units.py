@@ -1,16 +1,22 @@
 """How a feature or target is shown in real units, whatever the model works in."""
 
 import math
+import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, logit
 
 from upslope.arrays import Floats
+from upslope.errors import InputError
 from upslope.model.codes import Code, without_codes
 from upslope.model.dates import from_days, to_days
+from upslope.model.estimator import Model
+from upslope.model.output import Link
 from upslope.model.schema import Column
 
 
@@ -143,3 +149,102 @@ def _figure(size: float, digits: int, grouped: bool) -> str:
 def _are_years(values: Floats) -> bool:
     sample = values[~np.isnan(values)]
     return bool(sample.size and np.all((sample >= 1700) & (sample <= 2200) & (sample % 1 == 0)))
+
+
+LONGEST_LABEL, LONGEST_UNIT = 80, 20
+
+
+@dataclass(frozen=True)
+class ColumnLabel:
+    """An empty part keeps the table's own. A unit that ends in a currency sign goes before the number."""
+
+    text: str = ""
+    unit: str = ""
+
+    def __post_init__(self) -> None:
+        for part, what, most in (("text", "label", LONGEST_LABEL), ("unit", "unit", LONGEST_UNIT)):
+            words = " ".join(getattr(self, part).split())
+            if len(words) > most:
+                raise InputError(
+                    f"The {what} {words[:most] + '…'!r} is too long. Use up to {most} characters."
+                )
+            object.__setattr__(self, part, words)
+
+    def __bool__(self) -> bool:
+        return bool(self.text or self.unit)
+
+    def applied(self, quantity: Quantity) -> Quantity:
+        """Levels and dates take no unit."""
+        quantity = replace(quantity, label=self.text or quantity.label)
+        if not self.unit or quantity.kind != "number":
+            return quantity
+        is_money = unicodedata.category(self.unit[-1]) == "Sc"
+        return replace(quantity, prefix=self.unit * is_money, unit=self.unit * (not is_money))
+
+
+Labels = Mapping[str, ColumnLabel]
+
+
+def labelled(quantity: Quantity, labels: Labels) -> Quantity:
+    return labels[quantity.name].applied(quantity) if quantity.name in labels else quantity
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`quantity.real` undoes a logarithm, whether it is the target's own or the loss's."""
+
+    quantity: Quantity
+    kind: Link
+    raw_range: tuple[float, float] = (-np.inf, np.inf)
+
+    @classmethod
+    def of(cls, model: Model, response: Quantity) -> Self:
+        if model.link == "log" or response.logged:
+            return cls(replace(response, logged=True), "log", model.raw_range)
+        return cls(response, model.link, model.raw_range)
+
+    def real(self, raw: ArrayLike) -> Any:
+        """With no regard to `raw_range`, so that a running total can pass it."""
+        return expit(raw) if self.kind == "logit" else self.quantity.real(np.asarray(raw))
+
+    def raw(self, real: ArrayLike) -> Any:
+        return logit(real) if self.kind == "logit" else self.quantity.encoded(real)
+
+    def show(self, raw: float) -> str:
+        return self.quantity.format(self.real(raw))
+
+    def label(self, contribution: float) -> str:
+        """For a bar: "−12%", "odds ×1.8", "+$31,000"."""
+        if self.kind == "logit":
+            return f"odds {'×' if contribution >= 0 else '÷'}{self._size(contribution)}"
+        return f"{'+' if contribution >= 0 else '−'}{self._size(contribution)}"
+
+    def phrase(self, contribution: float) -> str:
+        """For a sentence: "lowers the prediction by 12%"."""
+        if self.kind == "logit":
+            return (
+                f"{'multiplies' if contribution >= 0 else 'divides'} the odds by {self._size(contribution)}"
+            )
+        what = "chance" if self.quantity.kind == "share" else "prediction"
+        return f"{'raises' if contribution >= 0 else 'lowers'} the {what} by {self._size(contribution)}"
+
+    def note(self) -> str:
+        """How to read contributions on this scale, as what follows the name of a model."""
+        return {
+            "identity": "adds its effects up",
+            "log": "works in logarithms, so its effects are percentages that compound",
+            "logit": "works in log-odds, so its effects multiply or divide the odds",
+        }[self.kind]
+
+    def _size(self, contribution: float) -> str:
+        if self.kind == "logit":
+            factor = np.exp(abs(contribution))
+            return _SHOWN_NUMBER.format(factor, 3 if factor >= 1.005 else 5)
+        if self.kind == "log":
+            return f"{_SHOWN_NUMBER.format(abs(np.expm1(contribution)) * 100, 2)}%"
+        if self.quantity.kind == "share":
+            return f"{_SHOWN_NUMBER.format(abs(contribution) * 100, 2)} points"
+        return self.quantity.format(abs(contribution) * self.quantity.scale, 3)
+
+
+_SHOWN_NUMBER = Quantity("number")

@@ -9,9 +9,8 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
-from upslope.data.describe.output_scale import Scale
 from upslope.data.spread import ValueInput, spreads
-from upslope.data.units import Quantity
+from upslope.data.units import Quantity, Scale
 from upslope.errors import InputError
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Pair

@@ -8,13 +8,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from upslope.arrays import Floats
-from upslope.data.columns.labels import Labels
 from upslope.data.dataset import Dataset
 from upslope.data.named_tests import joined_with_test_file
 from upslope.data.roles import SINGLE_ROLES, Roles
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
-from upslope.data.units import Quantity
+from upslope.data.units import Labels, Quantity
 from upslope.errors import InputError
 from upslope.experiment.given_files import require_model, require_test_file
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel

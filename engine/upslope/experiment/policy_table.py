@@ -13,14 +13,13 @@ import numpy as np
 import pandas as pd
 
 from upslope.data.assigning import split_codes
-from upslope.data.columns.labels import ColumnLabel
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.reading import AmbiguousFile, Reading, ReadOptions, read_bytes, read_file
 from upslope.data.reading.options import unguarded
 from upslope.data.roles import FEATURE_ROLES, ColumnRole
 from upslope.data.spread import as_typed
 from upslope.data.table import Table
-from upslope.data.units import Quantity
+from upslope.data.units import ColumnLabel, Quantity
 from upslope.data.values import as_text, folded, loose_name, parse_dates, parse_numbers
 from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.settings import LONGEST_REASON, Experiment

@@ -16,14 +16,13 @@ from pydantic import (
     model_validator,
 )
 
-from upslope.data.columns.labels import LONGEST_LABEL, ColumnLabel, labelled
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.presets import PRESETS
 from upslope.data.reading.options import ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.split import Holdout
 from upslope.data.table import FileKey, Table
-from upslope.data.units import Quantity
+from upslope.data.units import LONGEST_LABEL, ColumnLabel, Quantity, labelled
 from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.kinds import KINDS, Kind, ModelName
 from upslope.experiment.labels import ModelLabel

@@ -13,9 +13,8 @@ from upslope.charts import style
 from upslope.charts.audit import ROW_HEIGHT
 from upslope.charts.curves import curves_figure
 from upslope.charts.row import row_figure, waterfall_figure
-from upslope.data.describe.output_scale import Scale
 from upslope.data.spread import Spread, sample_rows
-from upslope.data.units import Quantity
+from upslope.data.units import Quantity, Scale
 from upslope.errors import InputError
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.explain import curves as explaining

@@ -18,10 +18,9 @@ from upslope.data.assigning import (
     with_order,
     with_role,
 )
-from upslope.data.columns.labels import ColumnLabel
 from upslope.data.roles import FEATURE_ROLES, Roles
 from upslope.data.table import Table
-from upslope.data.units import Quantity
+from upslope.data.units import ColumnLabel, Quantity
 from upslope.data.values import as_text, folded, loose_name, matched
 from upslope.errors import InputError, listed
 from upslope.experiment import policy_table

@@ -10,11 +10,11 @@ import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.assigning import with_role
-from upslope.data.columns.labels import LONGEST_LABEL
 from upslope.data.named_tests import evident_holdout
 from upslope.data.roles import FEATURE_ROLES, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
+from upslope.data.units import LONGEST_LABEL
 from upslope.data.values import as_numbers, as_text, folded
 from upslope.errors import InputError, listed
 from upslope.experiment.given_files import with_files

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from upslope.data.describe.output_scale import Scale
+from upslope.data.units import Scale
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
 from upslope.explain.effects.bands import Card, card_frame, card_of, in_words
