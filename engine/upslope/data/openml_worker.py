@@ -61,7 +61,9 @@ class DataFiles:
             # If the first file's host is silent, half of the time-out is left for the second one.
             timeout = None if name == offered[-1][1] else self.timeout / 2
             try:
-                frame = read(content := self._fetch(str(url), key, timeout))
+                if (content := self._fetch(str(url), key, timeout)) is None:
+                    continue
+                frame = read(content)
             except TooLarge:
                 raise
             except (InputError, requests.RequestException) as error:
@@ -69,7 +71,12 @@ class DataFiles:
             else:
                 write_atomically(self.folder / name, content)
                 return frame
-        raise next((each for each in problems[::-1] if not isinstance(each, _NoFile)), self._no_file())
+        if problems:
+            raise problems[-1]
+        raise InputError(
+            f"OpenML lists dataset {self.about['id']}, but its file is missing from the server or is not "
+            "public. Look for another version on the dataset's page."
+        )
 
     def _parquet(self, content: bytes) -> pd.DataFrame:
         """OpenML states no checksum for it, so the check is that all of it can be read."""
@@ -92,7 +99,8 @@ class DataFiles:
                 f"OpenML dataset {self.about['id']} cannot be read. {cause}. Choose another dataset."
             ) from error
 
-    def _fetch(self, url: str, api_key: str | None, timeout: float | None) -> bytes:
+    def _fetch(self, url: str, api_key: str | None, timeout: float | None) -> bytes | None:
+        """The file's content, or None if the server does not have it."""
         _send(Status(0.1, "Downloading from OpenML", waiting=True))
         content = bytearray()
         with requests.Session() as session:
@@ -101,7 +109,7 @@ class DataFiles:
             if response.status_code in (HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600)):
                 raise Unreachable("it answered with an error")
             if not response.ok:
-                raise self._no_file()
+                return None
             total = int(response.headers.get("Content-Length", 0))
             for chunk in response.iter_content(_CHUNK):
                 content += chunk
@@ -115,16 +123,6 @@ class DataFiles:
                 label = f"Downloading from OpenML: {size / MEGABYTE:.1f} MB"
                 _send(Status(0.1 + 0.7 * done, label, waiting=True))
         return bytes(content)
-
-    def _no_file(self) -> InputError:
-        return _NoFile(
-            f"OpenML lists dataset {self.about['id']}, but its file is missing from the server or is not "
-            "public. Look for another version on the dataset's page."
-        )
-
-
-class _NoFile(InputError):
-    """The server lacks the file. It is reported only if the other file had no more telling problem."""
 
 
 def _plain(values: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -50,7 +50,21 @@ class OwnModel:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`frame` has unique text names and rows numbered from 0. Nobody may change it: viewers share tables."""
+    """A table as it was loaded. Its `frame` must not be changed, since viewers share tables.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        With unique column names. They are made text, and the rows are numbered from 0.
+    title : str
+        What pages and reports call the table.
+    target : str, optional
+        The column to predict, if the source says which.
+
+    Examples
+    --------
+    >>> table = Table(read_table("loans.csv"), "Loans", target="default")  # doctest: +SKIP
+    """
 
     frame: pd.DataFrame
     title: str

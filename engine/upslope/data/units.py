@@ -1,4 +1,4 @@
-"""How a feature or target is shown in real units, whatever the model works in."""
+"""How a column, a user's label for it, and a model's raw output are shown in real units."""
 
 import math
 import unicodedata
@@ -18,6 +18,8 @@ from upslope.model.dates import from_days, to_days
 from upslope.model.estimator import Model
 from upslope.model.output import Link
 from upslope.model.schema import Column
+
+LONGEST_LABEL, LONGEST_UNIT = 80, 20
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Quantity:
         unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
         figure = _figure(abs(real), digits, self.grouped)
         if self.prefix and figure[-2:-1] == ".":  # Money never has one decimal.
-            figure = f"{abs(real):{',' * self.grouped}.2f}"
+            figure = f"{abs(real):{',' if self.grouped else ''}.2f}"
         return f"{sign}{self.prefix}{figure}{unit}"
 
     def show(self, encoded: float) -> str:
@@ -151,9 +153,6 @@ def _are_years(values: Floats) -> bool:
     return bool(sample.size and np.all((sample >= 1700) & (sample <= 2200) & (sample % 1 == 0)))
 
 
-LONGEST_LABEL, LONGEST_UNIT = 80, 20
-
-
 @dataclass(frozen=True)
 class ColumnLabel:
     """An empty part keeps the table's own. A unit that ends in a currency sign goes before the number."""
@@ -174,12 +173,13 @@ class ColumnLabel:
         return bool(self.text or self.unit)
 
     def applied(self, quantity: Quantity) -> Quantity:
-        """Levels and dates take no unit."""
+        """The quantity under this label and unit. Levels and dates take no unit."""
         quantity = replace(quantity, label=self.text or quantity.label)
         if not self.unit or quantity.kind != "number":
             return quantity
         is_money = unicodedata.category(self.unit[-1]) == "Sc"
-        return replace(quantity, prefix=self.unit * is_money, unit=self.unit * (not is_money))
+        prefix, unit = (self.unit, "") if is_money else ("", self.unit)
+        return replace(quantity, prefix=prefix, unit=unit)
 
 
 Labels = Mapping[str, ColumnLabel]
@@ -191,7 +191,7 @@ def labelled(quantity: Quantity, labels: Labels) -> Quantity:
 
 @dataclass(frozen=True)
 class Scale:
-    """`quantity.real` undoes a logarithm, whether it is the target's own or the loss's."""
+    """A model's raw output, in which contributions add up, in the terms that people think in."""
 
     quantity: Quantity
     kind: Link
@@ -204,7 +204,7 @@ class Scale:
         return cls(response, model.link, model.raw_range)
 
     def real(self, raw: ArrayLike) -> Any:
-        """With no regard to `raw_range`, so that a running total can pass it."""
+        """Raw output in real units. It is not clipped to `raw_range`, which a running total can pass."""
         return expit(raw) if self.kind == "logit" else self.quantity.real(np.asarray(raw))
 
     def raw(self, real: ArrayLike) -> Any:
@@ -239,12 +239,12 @@ class Scale:
     def _size(self, contribution: float) -> str:
         if self.kind == "logit":
             factor = np.exp(abs(contribution))
-            return _SHOWN_NUMBER.format(factor, 3 if factor >= 1.005 else 5)
+            return _NUMBER.format(factor, 3 if factor >= 1.005 else 5)
         if self.kind == "log":
-            return f"{_SHOWN_NUMBER.format(abs(np.expm1(contribution)) * 100, 2)}%"
+            return f"{_NUMBER.format(abs(np.expm1(contribution)) * 100, 2)}%"
         if self.quantity.kind == "share":
-            return f"{_SHOWN_NUMBER.format(abs(contribution) * 100, 2)} points"
+            return f"{_NUMBER.format(abs(contribution) * 100, 2)} points"
         return self.quantity.format(abs(contribution) * self.quantity.scale, 3)
 
 
-_SHOWN_NUMBER = Quantity("number")
+_NUMBER = Quantity("number")

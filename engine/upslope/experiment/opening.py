@@ -1,4 +1,4 @@
-"""The experiment that a table opens with, and the table that an experiment needs."""
+"""The experiment that a table opens with, its default cut-off, and the table that it needs."""
 
 import re
 from dataclasses import replace
@@ -53,7 +53,7 @@ def cutoff(pair: Pair) -> float:
 
 
 def with_cutoff(experiment: Experiment, response: Quantity, real: float | None) -> Experiment:
-    """None is the default."""
+    """Set the cut-off, in real units. None restores the default."""
     require_possible(response, real)
     change = {"score_cutoff": real or 0.0} if experiment.kind.gives_score else {"cutoff": real}
     return experiment.edit(decision=experiment.decision.edit(**change))
@@ -66,7 +66,7 @@ def chosen_tolerance(experiment: Experiment) -> float | None:
 
 
 def with_tolerance(experiment: Experiment, real: float | None) -> Experiment:
-    """None is the default."""
+    """Set the tolerance, in real units. None restores the default."""
     if real is not None and real < 0:
         raise InputError("The tolerance is the size of a move, so it cannot be negative. Give zero or more.")
     name = "score_tolerance" if experiment.kind.gives_score else "tolerance"

@@ -1,4 +1,4 @@
-"""An experiment's policy as a table."""
+"""A policy as a table: reading its cells into lines about columns, and writing an experiment's."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ from upslope.data.roles import FEATURE_ROLES, ColumnRole
 from upslope.data.spread import as_typed
 from upslope.data.table import Table
 from upslope.data.units import ColumnLabel, Quantity
-from upslope.data.values import as_text, folded, loose_name, parse_dates, parse_numbers
+from upslope.data.values import as_text, folded, loose_name, parse_dates, parse_numbers, position_of
 from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.settings import LONGEST_REASON, Experiment
 from upslope.model.codes import Code, code_text, plain_codes
@@ -80,7 +80,9 @@ def read_codes(cell: str) -> dict[float, str | None]:
 
 def write_codes(codes: Sequence[Code]) -> str:
     """A label goes first, since a spreadsheet takes a cell that starts with a minus for a formula."""
-    return " | ".join(f"{code.label} = " * bool(code.label) + code_text(code.value) for code in codes)
+    return " | ".join(
+        f"{code.label} = {code_text(code.value)}" if code.label else code_text(code.value) for code in codes
+    )
 
 
 def read_list(cell: str, known: Sequence[str] = ()) -> list[str]:
@@ -102,14 +104,14 @@ def write_list(items: Sequence[str]) -> str:
 def read_turn(cell: str, quantity: Quantity) -> Turn:
     """From real units to the value as the column holds it."""
     if quantity.has_levels:
-        (place,) = folded(quantity.levels).get_indexer(folded([cell]))
+        place = position_of(cell, quantity.levels)
         return quantity.levels[place] if place >= 0 else cell
     if quantity.kind == "date":
-        if np.isnat(parse_dates(pd.Index([cell]))[0]):
+        if np.isnat(parse_dates([cell])[0]):
             raise InputError(f"The turn {cell[:60]!r} is no date. Write it like 2024-12-31.")
         return cell.removesuffix(" 00:00:00")
     is_clear = not re.fullmatch(r"[-−]?[1-9]\d{0,2},\d{3}", cell)
-    number = float(quantity.encoded(parse_numbers(pd.Index([cell.replace(",", ".")]))[0]))
+    number = float(quantity.encoded(parse_numbers([cell.replace(",", ".")])[0]))
     if not (is_clear and np.isfinite(number)):
         raise InputError(f"The turn {cell[:60]!r} is no plain number. Write it like 1500 or 1.5.")
     return int(number) if number.is_integer() else number
@@ -123,7 +125,8 @@ def write_turn(turn: Turn | None, quantity: Quantity) -> str:
 
 
 EVERY_COLUMN = "*"
-MAX_BYTES, _LONGEST_CELL = 5 * 2**20, 32_767
+MAX_BYTES = 5 * 2**20
+_LONGEST_CELLS = {"reason": LONGEST_REASON, "wording": LONGEST_REASON, "order": 32_767}
 # Each heading, and others that mean the same.
 HEADINGS = {
     "column": "feature variable name field",
@@ -207,7 +210,8 @@ class Policy:
         for line in self.lines:
             fitting = {line.column} if line.column in labels else loose.get(loose_name(line.column), set())
             if len(fitting) != 1:
-                strays += [line] * (not line.is_blank)
+                if not line.is_blank:
+                    strays.append(line)
             elif found.setdefault(name := min(fitting), line) is not line:
                 raise InputError(f"The policy has two lines for {name!r}. Keep one.")
         return found, strays
@@ -300,14 +304,7 @@ def _line(row: dict[str, str]) -> Line:
         raise InputError(f"The policy's line with {listed(filter(None, row.values()), 2)} names no column.")
     try:
         for heading, cell in row.items():
-            most = (
-                LONGEST_REASON
-                if heading in ("reason", "wording")
-                else _LONGEST_CELL
-                if heading == "order"
-                else 2000
-            )
-            if len(cell) > most:
+            if len(cell) > (most := _LONGEST_CELLS.get(heading, 2000)):
                 raise InputError(f"Its {heading} is too long. Use up to {most:,} characters.")
         rule, detail = read_rule(row["rule"])
         codes = read_codes(row["codes"])
@@ -346,7 +343,7 @@ def _row(experiment: Experiment, table: Table, column: ColumnRole) -> dict[str, 
     sign, label = experiment.sign(name), experiment.labels.get(name, ColumnLabel())
     row = {"column": name, "missing": " | ".join(column.missing), "label": label.text, "unit": label.unit}
     if column.role == "target":
-        return row | {"rule": TARGET + f" = {positive}" * (positive is not None)}
+        return row | {"rule": TARGET if positive is None else f"{TARGET} = {positive}"}
     row |= {
         "codes": write_codes(column.codes if column.role == "number" else ()),
         "order": write_list(column.order if column.role == "ordered" else ()),

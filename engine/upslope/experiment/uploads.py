@@ -14,7 +14,7 @@ import pandas as pd
 from upslope.data.reading import AmbiguousFile, ReadOptions, read_file
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.table import FileKey, Table
-from upslope.data.values import as_levels, folded, is_text
+from upslope.data.values import is_text
 from upslope.errors import InputError, listed
 from upslope.experiment.settings import Experiment, Source
 
@@ -27,7 +27,7 @@ def lacking_columns(experiment: Experiment, table: Table) -> list[str]:
 
 
 def transferred(experiment: Experiment, table: Table, source: Source, note: str = "") -> Experiment:
-    """Every setting is kept. The experiment's notes say so, or give `note`, and then what is new."""
+    """The experiment's settings on another table with its columns. Its notes say what changed."""
     if absent := lacking_columns(experiment, table):
         raise InputError(
             f"The settings made on {experiment.source.name!r} need the column(s) {listed(absent)}, which "
@@ -42,7 +42,7 @@ def transferred(experiment: Experiment, table: Table, source: Source, note: str 
     if added := [name for name in columns if name not in saved]:
         notes.append(f"The new column(s) {listed(added)} are ignored.")
     for name, column in columns.items():
-        if column.role == "ordered" and (unplaced := _unplaced_levels(table, column)):
+        if column.role == "ordered" and (unplaced := column.unplaced(table.frame[name])):
             columns[name] = replace(column, missing=(*column.missing, *unplaced))
             notes.append(
                 f"The order of {name!r} has no place for {listed(unplaced)}, so that is now one of its "
@@ -64,18 +64,17 @@ def with_text_as_levels(experiment: Experiment, before: Table, after: Table) -> 
     )
 
 
-def _unplaced_levels(table: Table, column: ColumnRole) -> list[str]:
-    levels = as_levels(table.frame[column.name].drop_duplicates(), column.missing).categories
-    return list(levels[~folded(levels).isin(folded(column.order))])
-
-
 _EXAMINED_BYTES = 20_000
 
 
 def earlier_frames(
     data: bytes, name: str, options: ReadOptions, today: pd.DataFrame | None
 ) -> Iterator[pd.DataFrame]:
-    """What they may have made of a file that now reads as `today`, or not at all."""
+    """How releases 0.1 and 0.2 may have misread a file that now reads as `today`, or not at all.
+
+    What they saved knows a table only by its cells' digest. Later experiments know their file by its bytes,
+    so no fix to the reader needs an addition here.
+    """
     if today is not None:  # Among padded two-letter codes, 0.1 took NA for missing.
         texts = today.select_dtypes(["str", "category"])
         coded = {str(key): cells.mask(cells == "NA") for key, cells in texts.items() if cells.eq("NA").any()}
@@ -145,7 +144,7 @@ def table_of(source: Source, data: bytes) -> Table:
 def table_by_cells(
     data: bytes, name: str, options: ReadOptions | None, fits: Callable[[Table], bool], misread: bool
 ) -> Table:
-    """The table that something saved `fits`. It can have been `misread` only if it has no file's key."""
+    """Read a file as a table that `fits`. If it may have been `misread`, try earlier readings too."""
     problem: InputError = DifferentTable(name)
     today = None
     try:
@@ -176,7 +175,7 @@ def reopened(experiment: Experiment, table: Table) -> Experiment:
 def read_like(
     source: Source, data: bytes, name: str, options: ReadOptions | None = None
 ) -> tuple[Source, Table]:
-    """Another file. What it and `options` leave open, such as the order of dates, is as in the source's."""
+    """Read another file. Where it is ambiguous and `options` are silent, read it like the source's."""
     given = source.options or ReadOptions()
     earlier, answers = source.file.options if source.file else given, replace(given, sheet=None)
     if options:

@@ -1,9 +1,8 @@
-"""A policy's rules as claims about a fitted model, where there is no experiment."""
+"""A policy's rules applied to an experiment, or taken as claims about a fitted model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import compress
 from typing import NamedTuple
 
 import pandas as pd
@@ -21,10 +20,9 @@ from upslope.data.assigning import (
 from upslope.data.roles import FEATURE_ROLES, Roles
 from upslope.data.table import Table
 from upslope.data.units import ColumnLabel, Quantity
-from upslope.data.values import as_text, folded, loose_name, matched
+from upslope.data.values import as_text, folded, left_out_of, loose_name, matched, position_of
 from upslope.errors import InputError, listed
-from upslope.experiment import policy_table
-from upslope.experiment.policy_table import TARGET, Line, Policy, hint, read_list
+from upslope.experiment.policy_table import LEAVE_OUT, TARGET, Line, Policy, hint, read_list
 from upslope.experiment.remembered import Remembered, outcome_name
 from upslope.experiment.review.guesses import CLEAR_AUC
 from upslope.experiment.settings import Experiment
@@ -83,9 +81,10 @@ def apply_policy(
             if line.is_signed or (line.rule == "free" and name in roles.signable):
                 signs[name] = _sign(experiment, table, name, line)
     experiment = _with_words(experiment, lines, signs).with_signs(signs)
-    for name in (name for name, line in lines.items() if line.rule == policy_table.LEAVE_OUT):
+    for name in (name for name, line in lines.items() if line.rule == LEAVE_OUT):
         with _noting(unmatched, name):
-            experiment = experiment.edit(left_out=(*experiment.left_out, *[name] * (name in roles.features)))
+            if name in roles.features:
+                experiment = experiment.edit(left_out=(*experiment.left_out, name))
     said = len({*codes, *(name for name, line in lines.items() if not line.is_blank)})
     return Applied(experiment, said, sum(map(bool, signs.values())), tuple(unmatched))
 
@@ -93,7 +92,7 @@ def apply_policy(
 def roles_meant(policy: Policy, experiment: Experiment, table: Table) -> Roles | None:
     """The experiment's roles with the policy's target, if it names one that the table has."""
     for name, line in _matched(policy, experiment, table)[0].items():
-        if line.rule == policy_table.TARGET:
+        if line.rule == TARGET:
             return _with_target(table, experiment.roles, name, line.turn)
     return None
 
@@ -115,8 +114,7 @@ def _with_target(table: Table, roles: Roles, name: str, positive: str) -> Roles:
     if not positive:
         return roles
     classes = classes_of(table, roles[name])
-    (place,) = folded(classes).get_indexer(folded([positive]))
-    if place < 0:
+    if (place := position_of(positive, classes)) < 0:
         raise InputError(
             f"The policy's rules are about the chance that {name} is {positive}, but that column has "
             f"{listed(classes) or 'no classes'}. Name the right class in the policy."
@@ -139,13 +137,13 @@ def _is_fixed(experiment: Experiment, name: str) -> bool:
 
 
 def _with_column(table: Table, roles: Roles, name: str, line: Line, is_fixed: bool) -> Roles:
-    """Its missing values and its order. A rule overrules a guess that it is no feature, or has no order."""
+    """Set a column's missing values and order. A rule overrules a guess that it cannot take a sign."""
     if line.missing:
         roles = with_missing(table, roles, name, line.missing.split("|"))
     if line.order and roles[name].role in (*FEATURE_ROLES, "ignored"):
         levels = levels_to_order(table, roles[name])
-        given = policy_table.read_list(line.order, levels)
-        if unplaced := list(compress(levels, ~folded(levels).isin(folded(given)))):
+        given = read_list(line.order, levels)
+        if unplaced := left_out_of(given, levels):
             raise InputError(f"The order of {name!r} leaves out {listed(unplaced)}, so its line is not used.")
         return with_order(roles, name, known_order(table, roles, name, given) or given)
     if line.is_signed and not is_fixed:
@@ -180,7 +178,7 @@ def _sign(experiment: Experiment, table: Table, name: str, line: Line) -> Sign:
 
 
 def _with_words(experiment: Experiment, lines: Mapping[str, Line], signs: Mapping[str, Sign]) -> Experiment:
-    """A feature with a rule is put to use. A reason for another sign does not stay."""
+    """Set labels and reasons, drop the reason of a changed sign, and use each feature with a rule."""
     labels, reasons, wording = (
         dict(experiment.labels),
         dict(experiment.reasons),
