@@ -180,9 +180,10 @@ def evidence_text(train: Dataset, advice: Advice, feature: str) -> list[str]:
     alone = 1 if evidence.correlation > 0 else -1
     misleads = evidence.suggestion != "neither" and alone != evidence.lean
     if len(train.features) > 1 and misleads and abs(evidence.correlation) >= CLEAR_CORRELATION:
+        shown = f"{evidence.correlation:.2f}".replace("-", "−")
         sentences.append(
             f"Taken alone, {label} {'rises' if alone > 0 else 'falls'} as {target} rises (rank correlation "
-            f"{'−' * (alone < 0)}{abs(evidence.correlation):.2f}), but that may be other features' doing."
+            f"{shown}), but that may be other features' doing."
         )
     return sentences
 

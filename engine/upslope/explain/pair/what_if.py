@@ -94,7 +94,8 @@ def promise_limits(pair: Pair) -> str:
     """The end of the sentence on going further than a change that is listed."""
     turns = any(sign.turns for sign in pair.signs.values())
     codes = pair.signs.keys() & pair.dataset.codes.keys()
-    return ", as far as any turn" * turns + "." + " No change starts or ends at a special code." * bool(codes)
+    end = ", as far as any turn." if turns else "."
+    return f"{end} No change starts or ends at a special code." if codes else end
 
 
 def purpose(goal: Goal, pair: Pair, flipping: bool) -> str:

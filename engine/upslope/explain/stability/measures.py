@@ -81,7 +81,9 @@ class Measures:
         """The measures that apply, in the order in which they are shown."""
         gap = "Predicted against actual" if self.quantile is None else "Rows at or below"
         titles: dict[Measure, str] = {} if self.kind == "score" else {"gap": gap}
-        titles |= {"auc": "AUC"} if self.is_yes_no else {"error": "RMSE" + " (log)" * self.target.logged}
+        titles |= (
+            {"auc": "AUC"} if self.is_yes_no else {"error": "RMSE (log)" if self.target.logged else "RMSE"}
+        )
         titles |= {} if self.cutoff is None else {"approval": "Approval rate"}
         return titles | ({"median": "Median ratio", "cod": "COD", "prd": "PRD"} if self.has_ratios else {})
 
@@ -133,12 +135,12 @@ class Measures:
         if unit is _PLAIN or unit.kind == "share" or unit.unit == "points":
             decimals = 3 if unit is _PLAIN and measure != "cod" else 1
             real = round(100 * value if unit.kind == "share" else float(unit.real(value)), decimals) + 0.0
-            text = f"{real:.{decimals}f}{'%' * (unit.kind == 'share')} {unit.unit}".rstrip().replace("-", "−")
+            mark = "%" if unit.kind == "share" else ""
+            text = f"{real:.{decimals}f}{mark} {unit.unit}".rstrip().replace("-", "−")
         else:
             text = unit.format(float(f"{unit.real(value):.3g}"), 3)
-        return "+" * (measure == "gap" and value > 0) + (
-            text if with_unit else text.removesuffix(f" {unit.unit}")
-        )
+        text = text if with_unit else text.removesuffix(f" {unit.unit}")
+        return f"+{text}" if measure == "gap" and value > 0 else text
 
     def interval(self, measure: Measure, found: Estimate) -> str:
         if np.isnan(found.low):

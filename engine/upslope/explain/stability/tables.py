@@ -35,7 +35,10 @@ def about(measures: Measures, measure: Measure) -> str:
 def group_names(study: Study) -> list[str]:
     """One for each of a model's figures."""
     names = (ALL_ROWS, *(study.grouping.names if study.grouping else ()))
-    return [name + " †" * each.small for name, each in zip(names, study.figures[CONSTRAINED], strict=True)]
+    return [
+        f"{name} †" if each.small else name
+        for name, each in zip(names, study.figures[CONSTRAINED], strict=True)
+    ]
 
 
 def groups_table(study: Study, shown: list[Measure]) -> TextTable:
@@ -61,7 +64,7 @@ def groups_table(study: Study, shown: list[Measure]) -> TextTable:
 def groups_note(study: Study) -> str:
     notes = ["Ranges are 95% intervals."]
     if any(figures.small for figures in study.figures[CONSTRAINED]):
-        few = f", or under {SMALL_CLASS} of one class" * study.measures.is_yes_no
+        few = f", or under {SMALL_CLASS} of one class" if study.measures.is_yes_no else ""
         notes.append(f"† A small group (under {SMALL} independent rows{few}), whose figures are rough.")
     if study.grouping and study.grouping.withheld:
         notes.append(
