@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upslope import progress
-from upslope.cli.rules import add_rule_options
-from upslope.cli.terminal import add_reading_options, reading_options, showing_progress
+from upslope.cli.terminal import add_reading_options, add_rule_options, reading_options, showing_progress
 from upslope.errors import InputError, listed
 from upslope.files import expanded, require_writable, save
 from upslope.processes import uncollected

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from upslope import progress
@@ -65,3 +67,34 @@ def reading_options(arguments: argparse.Namespace) -> Iterator[ReadOptions]:
         flag = f"--{question.option.replace('_', '-')}"
         offers = (f"{flag} {value!r} ({label})" for value, label in question.choices.items())
         raise InputError(f"{question.cause} Add {' or '.join(offers)}.") from question
+
+
+_SHAPES = {
+    "up": "the prediction must never fall as this column rises",
+    "down": "it must never rise",
+    "peak": "it must rise and then fall",
+    "valley": "it must fall and then rise",
+}
+
+
+def _rule(shape: str, name: str) -> tuple[str, str]:
+    return name, shape
+
+
+def add_rule_options(parser: argparse.ArgumentParser) -> None:
+    for shape, meaning in _SHAPES.items():
+        parser.add_argument(
+            f"--{shape}",
+            dest="rules",
+            action="append",
+            type=partial(_rule, shape),
+            metavar="NAME",
+            help=meaning,
+        )
+    parser.add_argument("--policy", type=Path, metavar="FILE", help="a table of rules, codes and labels")
+    parser.add_argument(
+        "--columns",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        metavar="A,B,...",
+        help="the names of an imported model's columns, in its order",
+    )

@@ -9,8 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from upslope.cli.rules import add_rule_options
-from upslope.cli.terminal import add_reading_options, read_rows, showing_progress
+from upslope.cli.terminal import add_reading_options, add_rule_options, read_rows, showing_progress
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
 from upslope.processes import uncollected
