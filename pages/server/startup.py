@@ -56,5 +56,5 @@ def _import_engine() -> None:
         import_module("pages.shell.welcome")
         charts.set()
         import_module("pages.shell.frame")
-        import_module("upslope.trees.bagged.forest")
+        import_module("upslope.trees.boosted.estimators")
     engine.set()

@@ -16,7 +16,9 @@ def query(app):
 @pytest.fixture(scope="module")
 def linked():
     houses = open_named("king_county")[0]
-    return houses.edit(signs={"bedrooms": -1}, left_out=["zipcode"], forest={"n_estimators": 10})
+    return houses.edit(
+        signs={"bedrooms": -1}, left_out=["zipcode"], model="forest", forest={"n_estimators": 10}
+    )
 
 
 @pytest.mark.parametrize("page", [path.stem for path in sorted(ROOT.glob("pages/[a-z]*.py"))])

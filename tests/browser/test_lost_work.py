@@ -12,7 +12,7 @@ from upslope.experiment.opening import open_named
 def test_each_table_keeps_its_set_up_and_a_link_outlasts_an_outage(new_viewer, awkward_csv, tmp_path):
     (path := tmp_path / "clinics.csv").write_bytes(awkward_csv)
     houses = open_named("king_county")[0].edit(
-        signs={"bedrooms": -1}, reasons={"bedrooms": "Smaller rooms"}, forest={"n_estimators": 10}
+        signs={"bedrooms": -1}, reasons={"bedrooms": "Smaller rooms"}, boosting={"n_estimators": 10}
     )
     with serving() as server:
         server.openml.offer(31, pd.read_csv(path).iloc[:, :4].set_axis(list("abcy"), axis=1), "y")

@@ -103,7 +103,7 @@ def test_a_saved_experiment_opens_with_its_table_and_everything_downloads(app, t
 
 
 def test_a_forest_that_is_too_large_is_offered_boosting_whose_sql_passes_its_test_rows(app, tmp_path):
-    app.open("share").click("Model")
+    app.open("share").click("Forest").click("Model")
     assert "This forest is too large for SQL" in app.text()
     app.click("Switch to boosting")
     with zipfile.ZipFile(downloaded(app, "get-portable", tmp_path)) as files, databases() as opened:

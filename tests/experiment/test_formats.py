@@ -40,6 +40,14 @@ def clinics(awkward_csv):
     return experiment.with_roles(roles).edit(signs=signs, reasons={"clinic": "Secret audit"}), table
 
 
+def test_king_county_opens_with_boosting_but_what_was_saved_keeps_its_forest(houses):
+    assert houses.model == "boosting"
+    saved = json.loads(experiment_to_text(houses.edit(model="forest")))
+    assert from_link(as_link(json.dumps(saved))).model == "forest"
+    del saved["experiment"]["model"]
+    assert experiment_from_text(json.dumps(saved)).model == "forest"
+
+
 def test_an_experiment_survives_its_file_and_its_link(houses, clinics):
     experiment, table = clinics
     assert experiment_from_text(experiment_to_text(houses).encode()) == from_link(to_link(houses)) == houses

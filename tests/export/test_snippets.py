@@ -53,7 +53,9 @@ def test_the_upslope_snippet_follows_a_presets_edits(signs):
     opened, table = open_named("king_county")
     holdout = {"share": 0.3, "by": "date", "column": "date"}
     forest = opened.forest.edit(n_estimators=2)
-    pair = fit_pair(opened.edit(signs=signs, left_out=("lat",), holdout=holdout, forest=forest), table)
+    pair = fit_pair(
+        opened.edit(model="forest", signs=signs, left_out=("lat",), holdout=holdout, forest=forest), table
+    )
     assert_same_models(run("Upslope", pair.experiment, table), pair)
 
 

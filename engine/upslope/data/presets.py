@@ -41,6 +41,7 @@ class Preset:
     signs: Mapping[str, int]
     feature: str  # the one that the main chart opens with
     row_name: str = "rows"
+    model: str = "forest"  # the kind that it opens with
     log_target: bool = False
     positive: str | None = None
     ignored: tuple[Quantity, ...] = ()
@@ -141,6 +142,7 @@ KING_COUNTY = Preset(
         "waterfront": "A place on the water is scarce, and buyers pay for it.",
     },
     feature="log_sqft_lot",
+    model="boosting",
     row_name="homes",
     log_target=True,
     formulas={

@@ -111,7 +111,12 @@ def first_experiment(table: Table, source: Source) -> Experiment:
         preset = PRESETS[source.name]
         svm = SvmSettings(C=_PUBLISHED_C) if preset is SIMULATED else SvmSettings()
         settings = {"roles": preset.roles, "log_target": preset.log_target, "signs": preset.signs}
-        settings |= {"svm": svm, "boosting": _PRESET_BOOSTING, "holdout": preset.holdout}
+        settings |= {
+            "model": preset.model,
+            "svm": svm,
+            "boosting": _PRESET_BOOSTING,
+            "holdout": preset.holdout,
+        }
         if preset.model_file:
             settings |= {"reference": _shipped_reference(preset), **_TUNED}
         return Experiment.parse({"source": source, **settings})

@@ -8,7 +8,7 @@ import numpy as np
 from upslope.charts.audit import interval_figure
 from upslope.charts.svm import weights_figure
 from upslope.data.dataset import Dataset
-from upslope.data.presets import KING_COUNTY, SIMULATED
+from upslope.data.presets import SIMULATED
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, Pair, directly, fit_pair
@@ -20,7 +20,7 @@ from upslope.explain.pair import svm
 from upslope.explain.pair.comparison import both_dependences, held_out_responses
 from upslope.explain.words import change_text, counted, joined, percent
 from upslope.lessons.rejecting import RejectingForest
-from upslope.lessons.scene import Aside, Fact, Lesson, Scene, difference, dollars
+from upslope.lessons.scene import Aside, Fact, Lesson, Scene, difference, dollars, forest_on_houses
 from upslope.lessons.small_tree import PRICES, SmallTree, grow, tree_figure
 from upslope.model.estimator import Model
 
@@ -41,7 +41,7 @@ class Measured(NamedTuple):
 
 
 def tree_scene(rule: str, call: Call = directly) -> Scene:
-    opening, table = call(open_named, KING_COUNTY.name)
+    opening, table = forest_on_houses(call)
     pairs = {
         name: fit_pair(opening.edit(forest={"monotone_rule": name}), table, call)
         for name in ("bounds", "steps")

@@ -23,6 +23,7 @@ from upslope.lessons.scene import (
     cost_sentence,
     difference,
     dollars,
+    forest_on_houses,
     houses_figure,
     only,
     pair_figure,
@@ -42,7 +43,7 @@ COUNTS = (1, 2, 5, 30, CURVE_ROWS)
 
 
 def averaging_scene(count: int, call: Call = directly) -> Scene:
-    opening, table = call(open_named, KING_COUNTY.name)
+    opening, table = forest_on_houses(call)
     pair = fit_pair(opening.edit(signs={}), table, call)
     curves, spread = both_curves(pair, _AREA, call)[1], call(spread_of, pair.train, _AREA)
     area, price, individual = pair.dataset.quantities[_AREA], pair.response, curves.individual[:count]
@@ -90,7 +91,7 @@ _LOT = "log_sqft_lot"
 
 
 def lot_size_scene(signed: bool, call: Call = directly) -> Scene:
-    opening, table = call(open_named, KING_COUNTY.name)
+    opening, table = forest_on_houses(call)
     # Both models set the price axis either way, so that it stays still when the sign comes and goes.
     pair = fit_pair(opening.edit(signs={_LOT: 1}), table, call)
     figure = pair_figure(pair, _LOT, Look(side_by_side=signed, centred=True), call)

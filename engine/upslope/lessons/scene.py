@@ -16,6 +16,7 @@ from upslope.data.spread import Spread
 from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
+from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, Pair
 from upslope.experiment.settings import Experiment
 from upslope.explain.cost import Difference
@@ -69,6 +70,12 @@ class Scene(NamedTuple):
 def dollars(amount: float) -> str:
     """To the nearest thousand, which is all that a class takes in."""
     return KING_COUNTY.target.format(round(amount, -3))
+
+
+def forest_on_houses(call: Call) -> tuple[Experiment, Table]:
+    """King County under a random forest, as in the published example that these lessons follow."""
+    opening, table = call(open_named, KING_COUNTY.name)
+    return opening.edit(model="forest"), table
 
 
 def only(experiment: Experiment, *features: str) -> Experiment:

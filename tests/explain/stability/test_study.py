@@ -24,7 +24,9 @@ from upslope.model.codes import Code
 def latest_sales():
     experiment, table = open_named("king_county")
     forest = experiment.forest.edit(n_estimators=20)
-    return fit_pair(experiment.edit(forest=forest, holdout=Holdout(by="date", column="date")), table)
+    return fit_pair(
+        experiment.edit(model="forest", forest=forest, holdout=Holdout(by="date", column="date")), table
+    )
 
 
 def fitted(frame, **settings):
