@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from pages.audit_parts.advice import advice_view
+from pages.audit_parts.cliffs import cliffs_view
 from pages.audit_parts.common import cautions, plain_view
 from pages.audit_parts.cost import cost_view
 from pages.audit_parts.rules import rules_view
@@ -23,6 +24,7 @@ VIEWS: dict[str, Callable[[Any], None]] = {
     "cost": cost_view,
     "stability": stability_view,
     "advice": advice_view,
+    "cliffs": cliffs_view,
 }
 asked = [each for each in QUESTIONS if each.suits(state.experiment())]
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from upslope.errors import InputError as InputError
     from upslope.explain.effects.bands import scorecard as scorecard
     from upslope.explain.violations.falls import severity as severity
+    from upslope.explain.worth import marginal_effects as marginal_effects
     from upslope.export.model_file import load_model as load_model
     from upslope.export.model_file import save_model as save_model
     from upslope.export.portable.exporting import export_model as export_model
@@ -37,6 +38,7 @@ _MODULES = {
     "import_model": "interchange.importing",
     "load_dataset": "data.loading",
     "load_model": "export.model_file",
+    "marginal_effects": "explain.worth",
     "read_table": "data.reading",
     "review": "notebook.reviewing",
     "save_model": "export.model_file",

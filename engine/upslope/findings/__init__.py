@@ -12,6 +12,7 @@ from upslope.findings.links import Links
 from upslope.findings.premises import Premises
 from upslope.findings.rules import Breaches, Rules
 from upslope.findings.stability import Stability
+from upslope.findings.worth import Cliffs, Worth
 
 # Every surface keeps this order.
 QUESTIONS: tuple[type[Finding], ...] = (
@@ -23,6 +24,8 @@ QUESTIONS: tuple[type[Finding], ...] = (
     Gap,
     Stability,
     Support,
+    Worth,
+    Cliffs,
     Breaches,
 )
 

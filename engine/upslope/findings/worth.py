@@ -1,0 +1,157 @@
+"""What is one more unit worth, and how far apart can two nearly identical rows be?"""
+
+from functools import cached_property
+
+import numpy as np
+
+from upslope.data.dataset import Dataset
+from upslope.data.units import Quantity
+from upslope.experiment.labels import ModelLabel
+from upslope.explain import worth
+from upslope.explain.pair.comparison import rows_to_check, sample_of
+from upslope.explain.rules import move_of
+from upslope.explain.words import Cell, TextTable, counted, named, outcome, percent, size_text
+from upslope.findings.finding import Block, Finding, Text
+
+_TAB = "worth", "What is one more worth?"
+_HOW_TO_READ = (
+    "Each row gets one more step of one feature, with nothing else changed. The large figure is the average "
+    "change in the prediction. Under it is the range that holds eight rows in ten, and the share of rows "
+    "whose prediction stays the same. These are the models' answers, and need not be what would happen."
+)
+
+
+class _OnSample(Finding):
+    """It follows the same held-out rows as the rules do, and heeds no weights: each row counts once."""
+
+    tab = _TAB
+    is_main = False
+
+    @cached_property
+    def rows(self) -> Dataset:
+        return self.call(sample_of, self.pair.test.unlabelled, rows_to_check(self.pair.test))
+
+    @property
+    def measured_on(self) -> str:
+        return counted(len(self.rows), "held-out row")
+
+
+class Worth(_OnSample):
+    name = "worth"
+    question = "What is one more unit worth?"
+    working = "Raising each feature by a step"
+
+    @cached_property
+    def steps(self) -> dict[ModelLabel, dict[str, worth.Step]]:
+        """By model and feature. Features with a rule come first."""
+        pair = self.pair
+        found = {
+            label: self.call(worth.steps_of, model, pair.train.unlabelled, self.rows, pair.response)
+            for label, model in pair.models.items()
+        }
+        first = found[pair.subject_first[0]]
+        order = sorted(first, key=lambda name: (name not in pair.signs, -abs(first[name].mean)))
+        return {label: {name: steps[name] for name in order} for label, steps in found.items()}
+
+    @property
+    def verdict(self) -> str:
+        subject = self.pair.subject_first[0]
+        if not self.steps[subject]:
+            return "No feature has units that could rise."
+        name, step = next(iter(self.steps[subject].items()))
+        quantity, response = self.pair.dataset.quantities[name], self.pair.response
+        effect = f"leaves {outcome(response)} as it is"
+        if step.mean:
+            way = "raises" if step.mean > 0 else "lowers"
+            effect = f"{way} {outcome(response)} by {size_text(response, abs(step.mean))}"
+        return f"For {subject.phrase}, {_step_text(quantity, step)} in {named(quantity)} {effect} on average."
+
+    @property
+    def evidence(self) -> list[Block]:
+        first = self.steps[self.pair.subject_first[0]]
+        lines = []
+        for name, step in first.items():
+            quantity = self.pair.dataset.quantities[name]
+            figures = (self._cell(steps[name]) for steps in self.steps.values())
+            lines.append([Cell(quantity.label, _step_text(quantity, step)), *figures])
+        return [self._by_model(f"On {self.measured_on}", lines), Text(_HOW_TO_READ, "note")] if lines else []
+
+    def _cell(self, step: worth.Step) -> Cell:
+        mean, low, high = (
+            _change_text(self.pair.response, each) for each in (step.mean, step.low, step.high)
+        )
+        spread = f"{low} to {high}" if low != high else ""
+        still = f"no change for {percent(step.unchanged)}" if step.unchanged else ""
+        return Cell(mean, "; ".join(filter(None, [spread, still])))
+
+
+class Cliffs(_OnSample):
+    name = "cliffs"
+    question = "Do nearly identical rows differ?"
+    title = "The largest cliff"
+    working = "Looking for cliffs"
+
+    @cached_property
+    def cliffs(self) -> dict[ModelLabel, worth.Cliff | None]:
+        """The largest of each model whose thresholds can be read, the model on trial first."""
+        pair = self.pair
+        return {
+            label: self.call(
+                worth.cliff_of, pair.models[label], pair.train.unlabelled, self.rows, pair.response
+            )
+            for label in pair.subject_first[: 1 if pair.reference is pair.constrained else 2]
+            if pair.models[label].structure().is_exact
+        }
+
+    @property
+    def verdict(self) -> str:
+        subject = self.pair.subject_first[0]
+        if subject not in self.cliffs:
+            return f"{subject.subject} is known only by its predictions, so its cliffs cannot be found."
+        if (cliff := self.cliffs[subject]) is None:
+            return f"{subject.subject} has no cliff next to any of the {self.measured_on}."
+        size, label = size_text(self.pair.response, cliff.size), named(self._quantity(cliff))
+        return f"The largest cliff of {subject.phrase} is {size}, across one threshold of {label}."
+
+    @property
+    def sentences(self) -> list[str]:
+        return [
+            f"A cliff is a jump between two neighbouring values of a number or date that has over "
+            f"{worth.FEW_VALUES} values, with nothing else changed. Those next to the own values of "
+            f"{self.measured_on} were measured."
+        ]
+
+    @property
+    def evidence(self) -> list[Block]:
+        lines = [self.line(label, cliff) for label, cliff in self.cliffs.items() if cliff]
+        header = ["Model", "Where", "Jump"]
+        return [TextTable([*map(Cell, header)], lines, text_columns=2)] if lines else []
+
+    def line(self, model: ModelLabel, cliff: worth.Cliff) -> list[Cell]:
+        """The model, the place and the jump. Its values are shown only where rows may be."""
+        name, label = Cell(model.name, tone=model.role), self._quantity(cliff).label
+        if not self.shows_rows:
+            return [name, Cell(label), Cell(size_text(self.pair.response, cliff.size))]
+        move = move_of(self.pair, cliff.feature, cliff.case)
+        return [
+            name,
+            Cell(f"{label}: {' → '.join(move.values)}", move.subject),
+            Cell(move.change, " → ".join(move.responses)),
+        ]
+
+    def _quantity(self, cliff: worth.Cliff) -> Quantity:
+        return self.pair.dataset.quantities[cliff.feature]
+
+
+def _step_text(quantity: Quantity, step: worth.Step) -> str:
+    """Such as "+100 sq ft" or "+1 level"."""
+    if quantity.logged:
+        return f"+{percent(np.expm1(step.size))}"
+    if quantity.has_levels or quantity.kind == "date":
+        return "+" + counted(round(step.size), "level" if quantity.has_levels else "day")
+    return "+" + quantity.format(step.size * quantity.scale)
+
+
+def _change_text(response: Quantity, change: float) -> str:
+    mark = "+" if change > 0 else "−" if change < 0 else ""
+    return mark + size_text(response, abs(change))
