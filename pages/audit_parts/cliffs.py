@@ -15,10 +15,9 @@ def cliffs_view(finding: Cliffs) -> None:
     plain_view(finding)
     with st.container(horizontal=True):
         for model, cliff in finding.cliffs.items():
-            if cliff:
-                action(
-                    text(f"Open the cliff of {model.phrase} in What-if"),
-                    partial(open_move, finding.pair, cliff.feature, cliff.case),
-                    key=f"cliff-{model.role}",
-                    icon=":material/tune:",
-                )
+            action(
+                text(f"Open the cliff of {model.phrase} in What-if"),
+                partial(open_move, finding.pair, cliff.feature, cliff.case),
+                key=f"cliff-{model.role}",
+                icon=":material/tune:",
+            )

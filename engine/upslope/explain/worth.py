@@ -1,7 +1,6 @@
 """What one more unit of a feature is worth to a model, and the largest jump that a small change can make."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -144,15 +143,18 @@ def steps_of(model: Model, train: Dataset, rows: Dataset, unit: Quantity) -> dic
     return found
 
 
-def cliff_of(model: Model, train: Dataset, rows: Dataset, unit: Quantity) -> Cliff | None:
-    """The largest jump across a threshold next to a row's own value, among the finely measured features."""
+def cliffs_of(model: Model, train: Dataset, rows: Dataset, unit: Quantity) -> list[Cliff]:
+    """Each finely measured feature's largest jump next to a row's own value, the largest first."""
     matrix, found = model.encode(rows.X), []
     for index, values in _amounts(model, train):
         seen = np.unique(np.append(values, _ordinary(model.schema_.columns[index], matrix[:, index])))
-        if len(seen) > FEW_VALUES and (case := _largest_jump(model, matrix, index, seen, unit)):
-            size = float(np.ptp(unit.real(case.responses)))
-            found.append(Cliff(rows.features[index], size, replace(case, row=int(rows.X.index[case.row]))))
-    return max(found, key=lambda cliff: cliff.size, default=None)
+        if len(seen) > FEW_VALUES and (jump := _largest_jump(model, matrix, index, seen, unit)):
+            row, edge = jump
+            inputs, above = matrix[[row, row]], seen.searchsorted(edge, side="right")
+            inputs[:, index] = seen[above - 1 : above + 1]
+            case = Counterexample(inputs, model.response(inputs), int(rows.X.index[row]))
+            found.append(Cliff(rows.features[index], float(np.ptp(unit.real(case.responses))), case))
+    return sorted(found, key=lambda cliff: -cliff.size)
 
 
 def _amounts(model: Model, train: Dataset) -> Iterator[tuple[int, Floats]]:
@@ -168,8 +170,8 @@ def _ordinary(column: Column, values: Floats) -> Floats:
 
 def _largest_jump(
     model: Model, matrix: Floats, feature: int, seen: Floats, unit: Quantity
-) -> Counterexample | None:
-    """A row with the nearest of the ascending values `seen` on either side of a threshold next to its own."""
+) -> tuple[int, float] | None:
+    """The row and the threshold, which lies next to its own value and among the ascending ones `seen`."""
     own = model.schema_.columns[feature].ordinary(matrix[:, feature])
     size, row, edge = 0.0, 0, 0.0
     for span in model.structure().row_spans(len(matrix), feature):
@@ -185,8 +187,4 @@ def _largest_jump(
         largest = np.unravel_index(jumps.argmax(), jumps.shape)
         if jumps[largest] > size:
             size, row, edge = jumps[largest], span.start + int(largest[0]), edges[largest]
-    if not size:
-        return None
-    inputs, above_edge = matrix[[row, row]], seen.searchsorted(edge, side="right")
-    inputs[:, feature] = seen[above_edge - 1 : above_edge + 1]
-    return Counterexample(inputs, model.response(inputs), row)
+    return (row, edge) if size else None

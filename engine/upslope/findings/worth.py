@@ -43,7 +43,7 @@ class Worth(_OnSample):
 
     @cached_property
     def steps(self) -> dict[ModelLabel, dict[str, worth.Step]]:
-        """By model and feature. Features with a rule come first."""
+        """By model and feature. Features with a rule come first, and then those that are worth most."""
         pair = self.pair
         found = {
             label: self.call(worth.steps_of, model, pair.train.unlabelled, self.rows, pair.response)
@@ -58,8 +58,10 @@ class Worth(_OnSample):
         subject = self.pair.subject_first[0]
         if not self.steps[subject]:
             return "No feature has units that could rise."
-        name, step = next(iter(self.steps[subject].items()))
-        quantity, response = self.pair.dataset.quantities[name], self.pair.response
+        steps, quantities = self.steps[subject], self.pair.dataset.quantities
+        # A feature that has a rule and a unit makes the plainest example.
+        name = max(steps, key=lambda name: (name in self.pair.signs, bool(quantities[name].unit)))
+        step, quantity, response = steps[name], quantities[name], self.pair.response
         effect = f"leaves {outcome(response)} as it is"
         if step.mean:
             way = "raises" if step.mean > 0 else "lowers"
@@ -92,42 +94,55 @@ class Cliffs(_OnSample):
     working = "Looking for cliffs"
 
     @cached_property
-    def cliffs(self) -> dict[ModelLabel, worth.Cliff | None]:
-        """The largest of each model whose thresholds can be read, the model on trial first."""
-        pair = self.pair
+    def by_feature(self) -> dict[ModelLabel, list[worth.Cliff]]:
+        """For each model whose thresholds can be read, the model on trial first."""
+        pair, train = self.pair, self.pair.train.unlabelled
         return {
-            label: self.call(
-                worth.cliff_of, pair.models[label], pair.train.unlabelled, self.rows, pair.response
-            )
+            label: self.call(worth.cliffs_of, pair.models[label], train, self.rows, pair.response)
             for label in pair.subject_first[: 1 if pair.reference is pair.constrained else 2]
             if pair.models[label].structure().is_exact
         }
 
     @property
+    def cliffs(self) -> dict[ModelLabel, worth.Cliff]:
+        """The largest of each model that has any."""
+        return {label: found[0] for label, found in self.by_feature.items() if found}
+
+    @property
     def verdict(self) -> str:
         subject = self.pair.subject_first[0]
-        if subject not in self.cliffs:
+        if subject not in self.by_feature:
             return f"{subject.subject} is known only by its predictions, so its cliffs cannot be found."
-        if (cliff := self.cliffs[subject]) is None:
+        if subject not in self.cliffs:
             return f"{subject.subject} has no cliff next to any of the {self.measured_on}."
-        size, label = size_text(self.pair.response, cliff.size), named(self._quantity(cliff))
-        return f"The largest cliff of {subject.phrase} is {size}, across one threshold of {label}."
+        return f"The largest cliff of {subject.phrase} is {self._size_and_place(self.cliffs[subject])}."
 
     @property
     def sentences(self) -> list[str]:
-        return [
-            f"A cliff is a jump between two neighbouring values of a number or date that has over "
-            f"{worth.FEW_VALUES} values, with nothing else changed. Those next to the own values of "
-            f"{self.measured_on} were measured."
-        ]
+        found = self.by_feature.get(self.pair.subject_first[0], [])
+        ruled = next((cliff for cliff in found if cliff.feature in self.pair.signs), None)
+        if not found or not self.pair.signs or ruled is found[0]:
+            return []
+        if ruled is None:
+            return ["None was found in a feature that has a rule."]
+        return [f"In a feature that has a rule, the largest is {self._size_and_place(ruled)}."]
 
     @property
     def evidence(self) -> list[Block]:
-        lines = [self.line(label, cliff) for label, cliff in self.cliffs.items() if cliff]
-        header = ["Model", "Where", "Jump"]
-        return [TextTable([*map(Cell, header)], lines, text_columns=2)] if lines else []
+        lines = [self._line(label, cliff) for label, cliff in self.cliffs.items()]
+        table = TextTable([*map(Cell, ["Model", "Where", "Jump"])], lines, text_columns=2)
+        note = Text(
+            "A cliff is a jump in the prediction between two neighbouring values, with nothing else changed. "
+            f"We looked next to the values of {self.measured_on}, in every feature that has over "
+            f"{worth.FEW_VALUES} different ones.",
+            "note",
+        )
+        return [table, note] if lines else [note]
 
-    def line(self, model: ModelLabel, cliff: worth.Cliff) -> list[Cell]:
+    def _size_and_place(self, cliff: worth.Cliff) -> str:
+        return f"{size_text(self.pair.response, cliff.size)}, in {named(self._quantity(cliff))}"
+
+    def _line(self, model: ModelLabel, cliff: worth.Cliff) -> list[Cell]:
         """The model, the place and the jump. Its values are shown only where rows may be."""
         name, label = Cell(model.name, tone=model.role), self._quantity(cliff).label
         if not self.shows_rows:
