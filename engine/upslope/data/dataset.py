@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Flags, Floats, Ints
+from upslope.data.copies import equal_rows, find_originals
 from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, SINGLE_ROLES, Roles, require_columns
 from upslope.data.table import Table
 from upslope.data.units import Labels, Quantity, labelled
@@ -42,6 +43,7 @@ class Dataset:
     threshold: float | None = None  # in real units, if a numeric target was cut into yes and no
     labels: Labels = field(default_factory=dict)  # the user's, which `target` and `quantities` already carry
     drawn: pd.DataFrame | None = None  # a sample of the whole `X`, which its parts keep
+    originals: "pd.Series[int] | None" = None  # by row number: equal for copies; None if there are none
     _unlabelled: Self | None = field(default=None, init=False, repr=False)
 
     @classmethod
@@ -83,7 +85,8 @@ class Dataset:
         }
         described = outcome.quantity, quantities, outcome.classes, outcome.notes, outcome.threshold
         drawn = X.take(drawn_rows(len(X), outcome.weights, _DRAWN_ROWS))
-        return cls(table, roles, X, y, outcome.weights, *described, drawn=drawn)
+        originals = _originals(table, X, y, outcome.weights)
+        return cls(table, roles, X, y, outcome.weights, *described, drawn=drawn, originals=originals)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -108,6 +111,18 @@ class Dataset:
         for name, codes in self.codes.items():
             X[name] = without_codes(X[name].to_numpy(), codes)
         return X
+
+    @property
+    def records(self) -> Ints:
+        """A number from 0 for each row, which only copies of one record share."""
+        if self.originals is None:
+            return np.arange(len(self))
+        return pd.factorize(self.originals.loc[self.X.index])[0]
+
+    @property
+    def n_copies(self) -> int:
+        """How many of these rows are copies of an earlier one."""
+        return len(self) - 1 - int(self.records.max())
 
     @property
     def cache_key(self) -> object:
@@ -156,6 +171,22 @@ class Dataset:
                 raise InputError(f"There is no feature {name!r}. {suggestion(name, self.features)}")
         quantities = {name: self.quantities[name] for name in features}
         return replace(self, X=self.X[list(features)], quantities=quantities)
+
+
+def _originals(
+    table: Table, X: pd.DataFrame, y: "pd.Series[float]", weights: Floats | None
+) -> "pd.Series[int] | None":
+    """Copies may differ in an ignored column, such as a row number. Or only such a key may reveal them."""
+    used = [y, *(X[name] for name in X), *([] if weights is None else [pd.Series(weights)])]
+    if equal_rows(used) is None:
+        return None
+    found = find_originals(used)
+    if found is None:
+        others = table.frame.columns.difference([*X.columns, str(y.name)])
+        cells = (table.frame[name].take(X.index.to_numpy()) for name in others)
+        keys = [each.astype("str") if each.dtype == object else each for each in cells]
+        found = find_originals([*used, *keys]) if keys else None
+    return None if found is None else pd.Series(found, X.index)
 
 
 def _require_levels(table: Table, roles: Roles) -> None:

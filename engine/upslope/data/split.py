@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Flags, Ints
+from upslope.data.copies import MANY, equal_rows
 from upslope.data.dataset import Dataset
 from upslope.data.roles import require_columns
 from upslope.data.values import as_dates, as_levels, as_numbers, position_of
@@ -32,7 +33,8 @@ class Holdout:
         Fixes which rows, or which groups, are drawn.
     by : {"random", "date", "group", "mark", "file"}, default="random"
         Hold out rows at random (stratified for a yes/no target), the latest dates, whole groups, the rows
-        that have a mark, or the rows of a test file. The last two ignore `share` and `seed`.
+        that have a mark, or the rows of a test file. The last two ignore `share` and `seed`. At random,
+        copies of a row stay on one side.
     column : str, optional
         The column that holds the date, the group or the mark.
     mark : str, optional
@@ -80,6 +82,10 @@ class Holdout:
         """The positions in `dataset` of the training rows and of the held-out rows."""
         if self.by == "random":
             train, test = self._at_random(dataset)
+            if self.parts_copies(dataset):
+                records = dataset.records
+                distinct = dataset.take(np.unique(records, return_index=True)[1])
+                train, test = (np.flatnonzero(np.isin(records, part)) for part in self._at_random(distinct))
         else:
             held = self._named(dataset) if self.is_named else self._by_column(dataset)
             train, test = np.flatnonzero(~held), np.flatnonzero(held)
@@ -87,18 +93,28 @@ class Holdout:
             _require_both_classes(dataset, rows, part)
         return train, test
 
+    def parts_copies(self, dataset: Dataset) -> bool:
+        """Whether drawing single rows would put copies on both sides, so that records are drawn instead."""
+        if self.by != "random" or dataset.originals is None:
+            return False
+        train, test = (dataset.records[part] for part in self._at_random(dataset))
+        return bool(np.isin(test, train).any())
+
     def groups(self, dataset: Dataset) -> Ints | None:
-        """Each row's group from 0, if rows are held out by group. A row without one is a group of its own."""
+        """Each row's group from 0, if rows are held out by group, or else if many are copies of others.
+
+        A row without a group is one of its own.
+        """
         if self.by != "group":
-            return None
+            return dataset.records if dataset.n_copies >= MANY * len(dataset) else None
         codes = as_levels(*self._cells(dataset)).codes
         return np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
 
     def origins(self, dataset: Dataset) -> dict[str, Ints]:
         """The `groups` or the `dates` that any further split of these rows must respect, as keywords."""
-        if (groups := self.groups(dataset)) is not None:
-            return {"groups": groups}
-        return {"dates": self._days(dataset)} if self.by == "date" else {}
+        if self.by == "date":
+            return {"dates": self._days(dataset)}
+        return {} if (groups := self.groups(dataset)) is None else {"groups": groups}
 
     def _at_random(self, dataset: Dataset) -> tuple[Ints, Ints]:
         """The rows of scikit-learn's `train_test_split`. It is slow to import, so it only stratifies."""
@@ -141,7 +157,7 @@ class Holdout:
 
     def _by_column(self, dataset: Dataset) -> Flags:
         """Hold out the last days or shuffled groups, as many as come closest to the wanted share."""
-        if (groups := self.groups(dataset)) is None:
+        if self.by == "date" or (groups := self.groups(dataset)) is None:
             ranks = self._days(dataset)
         else:
             # RandomState's stream is frozen, so a saved seed gives the same rows under any later NumPy.
@@ -176,6 +192,25 @@ class Holdout:
         name = str(self.column)
         require_columns(dataset.table.frame, [name])
         return dataset.table.frame[name].take(dataset.X.index.to_numpy()), dataset.roles[name].missing
+
+
+def seen_rows(dataset: Dataset, train: Dataset, test: Dataset) -> "pd.Index[int]":
+    """The numbers of the held-out rows that are copies of training rows.
+
+    Where rows can coincide, they count only if held-out rows match training rows far more often than those
+    match each other.
+    """
+    before, after = train.X.index, test.X.index
+    if (kinds := dataset.originals) is None:
+        if (equal := equal_rows([dataset.y, *(dataset.X[name] for name in dataset.X)])) is None:
+            return after[:0]
+        kinds = pd.Series(equal, dataset.X.index)
+    matched = after[kinds.loc[after].isin(kinds.loc[before])]
+    if dataset.originals is not None:
+        return matched
+    usual = kinds.loc[before].duplicated(keep=False).mean()
+    by_chance = len(after) * (usual + MANY) + 5 * np.sqrt(len(after) * usual * (1 - usual) + 1)
+    return matched if len(matched) > by_chance else after[:0]
 
 
 def _require_both_classes(dataset: Dataset, rows: Ints, part: str) -> None:
