@@ -16,7 +16,7 @@ from upslope.charts.text import table_html
 from upslope.errors import InputError
 from upslope.explain.stability import tables
 from upslope.explain.stability.groups import PERIODS, Period, group_columns
-from upslope.explain.stability.study import Study, drift_of, study_by, time_column
+from upslope.explain.stability.study import Study, can_drift, drift_of, study_by, time_column
 from upslope.findings.stability import Stability
 
 _MOST_FEATURES = 30
@@ -49,8 +49,9 @@ def stability_view(finding: Stability) -> None:
     with right:
         st.html(table_html(tables.groups_table(study, [measure])))
     st.caption(text(f"{tables.about(study.measures, measure)} {tables.groups_note(study)}"))
-    in_time = study.grouping is not None and study.grouping.kind == "periods"
-    _drift(finding, *((column, period) if in_time else (time_column(pair), None)))
+    if can_drift(pair):
+        in_time = study.grouping is not None and study.grouping.kind == "periods"
+        _drift(finding, *((column, period) if in_time else (time_column(pair), None)))
 
 
 def _choice(label: str, key: str, options: Sequence[Any], first: Any, show: Callable[[Any], Any]) -> Any:

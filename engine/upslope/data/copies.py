@@ -17,7 +17,7 @@ Columns = Sequence["pd.Series[Any]"]
 
 
 def find_originals(columns: Columns) -> Ints | None:
-    """For each row, the position of the first that equals it. None if rows repeat only by chance, or never."""
+    """Each row's first equal, by position. None if rows repeat only by chance, or never."""
     if (kinds := equal_rows(columns)) is None:
         return None
     _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)

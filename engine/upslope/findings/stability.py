@@ -7,7 +7,7 @@ from upslope.experiment.settings import Caution
 from upslope.explain.stability import tables
 from upslope.explain.stability.finding import Worst, worst_finding
 from upslope.explain.stability.measures import RATIO_MEASURES, Measure
-from upslope.explain.stability.study import drift_of, study_by, time_column
+from upslope.explain.stability.study import can_drift, drift_of, study_by, time_column
 from upslope.explain.words import named
 from upslope.findings.finding import Block, Chart, Finding, Part, Text
 
@@ -45,12 +45,15 @@ class Stability(Finding):
         pair, clock = self.pair, time_column(self.pair)
         columns = list(dict.fromkeys(filter(None, (self.worst.column, clock))))
         columns = columns or [*pair.signs, *pair.dataset.features][:1]
+        parts: list[Block] = [part for column in columns for part in self._by(column)]
+        if not can_drift(pair):
+            return parts
         drift = drift_of(pair, clock, None, self.call)
         first, *later = tables.drift_table(drift, pair.dataset, _MOST_FEATURES).divided(_PERIODS_ACROSS)
         changes = Part(
             "Have the rows changed since training?", tables.drift_note(drift, _MOST_FEATURES), [first]
         )
-        return [*(part for column in columns for part in self._by(column)), changes, *later]
+        return [*parts, changes, *later]
 
     def _by(self, column: str) -> list[Part]:
         study, label = study_by(self.pair, column, None, self.call), named(self.pair.test.quantity(column))

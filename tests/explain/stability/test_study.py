@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from tests.export.loans import KINDS, pair_of
 from upslope.charts.stability import stability_figure
+from upslope.data.assigning import with_role
 from upslope.data.split import Holdout
 from upslope.errors import InputError
 from upslope.experiment.labels import CONSTRAINED
@@ -81,8 +82,8 @@ def test_a_yes_no_targets_groups_are_those_of_pandas(high_is_good):
     study = study_by(pair, "a:b")
     for label, model in pair.models.items():
         rows = pd.DataFrame({"actual": pair.test.y, "chance": model.predict_proba(pair.test.X)[:, 1]})
-        groups = rows.groupby(pair.test.X["a:b"])
-        for (_, group), found in zip(groups, study.figures[label][1:], strict=True):
+        groups = map(rows.groupby(pair.test.X["a:b"]).get_group, study.grouping.names)
+        for group, found in zip(groups, study.figures[label][1:], strict=True):
             assert found.small
             assert {name: each.value for name, each in found.estimates.items()} == pytest.approx(
                 {
@@ -118,7 +119,10 @@ def test_an_uploads_groups_of_under_five_rows_are_withheld():
     frame = sales(0, 400).sort_values("sold")
     frame["town"] = ["Large"] * 391 + ["Five"] * 5 + ["Four"] * 4
     study = study_by(fitted(frame, holdout=Holdout(by="date", column="sold")), "town")
-    assert tables.group_names(study) == [tables.ALL_ROWS, "Five †", "Large"]
+    assert tables.group_names(study) in (
+        [tables.ALL_ROWS, "Five †", "Large"],
+        [tables.ALL_ROWS, "Large", "Five †"],
+    )
     assert "withheld (4 rows in all)" in tables.groups_note(study)
 
 
@@ -128,6 +132,31 @@ def test_a_planted_fault_is_the_finding():
     found = worst_finding(fitted(frame, holdout=Holdout(by="date", column="sold"), log_target=True))
     size = re.fullmatch(r"Predictions run (\d+)% too high where town is C\.", found.sentence)[1]
     assert int(size) == pytest.approx(25, abs=7)  # Three standard errors.
+
+
+def test_a_column_that_is_left_out_is_searched_unless_it_gives_the_answer_away():
+    frame = sales(1)
+    frame.loc[frame["town"] == "B", "price"] *= 1.3
+    frame.insert(0, "tax", (frame["price"] / 100).round())
+    found = worst_finding(fitted(frame, left_out=["town", "tax"], log_target=True))
+    assert found.sentence.endswith("too low where town is B.")
+    assert "geometric mean" in found.detail and "average" not in found.detail
+
+
+@pytest.mark.parametrize("role", ["number", "category", "ignored"])
+def test_the_worst_of_many_places_come_first(role):
+    frame = sales(5, 14_000)
+    frame.insert(0, "zip", 98_000 + np.arange(len(frame)) % 70)
+    worst = {98_003, 98_017, 98_031, 98_044, 98_058, 98_069}
+    frame.loc[frame["zip"].isin(worst) & (frame["sold"] > "2023-12-01"), "price"] *= 1.4
+    pair = fitted(frame, holdout=Holdout(by="date", column="sold"), log_target=True)
+    table = pair.dataset.table
+    pair = fit_pair(pair.experiment.with_roles(with_role(table, pair.experiment.roles, "zip", role)), table)
+    study = study_by(pair, "zip")
+    names = study.grouping.names
+    assert set(map(int, names[:6])) == worst and names[39:] == ("31 other levels",)
+    assert sum(each.rows for each in study.figures[CONSTRAINED][1:]) == len(pair.test)
+    assert worst_finding(pair).sentence.endswith(f"too low where zip is {names[0]}.")
 
 
 def test_changed_rows_are_the_finding_where_predictions_hold():

@@ -1,89 +1,18 @@
 """One sentence on the worst that the held-out rows show, in words that need no statistics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from upslope.data.dataset import Dataset
-from upslope.data.split import Holdout
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Call, Pair, directly
-from upslope.explain.cost import LEVEL
-from upslope.explain.pair.comparison import Responses, responses
-from upslope.explain.stability import estimates
-from upslope.explain.stability.groups import Grouping, group_rows
+from upslope.explain.pair.comparison import responses
+from upslope.explain.stability.groups import Grouping
 from upslope.explain.stability.measures import Figures, Measure, Measures
-from upslope.explain.stability.study import MUCH, Study, drift_of, outcomes_of, study_by, time_column
+from upslope.explain.stability.study import MUCH, Study, can_drift, drift_of, study_by, time_column
+from upslope.explain.stability.weakness import Weakness, worst_weakness
 from upslope.explain.words import named, percent
-from upslope.kernels.parallel import run_tasks
-
-# What is large enough to mention. A gap counts in the model's RMSEs, and is at least 1% of an amount.
-GAP_IN_RMSES, LEAST_RELATIVE_GAP, MORE_ERROR, LESS_AUC = 0.1, 0.01, 0.5, 0.05
-LEAST_SHARE_GAP = 0.03  # A quantile's gap is a share of the rows.
-MOST_TIED = 0.05  # Where more outcomes share one value, even a true quantile misses its share.
-
-
-class Weakness(NamedTuple):
-    """`size` is its certain part, over what is worth mentioning, times the root of its share of the rows."""
-
-    size: float
-    measure: Measure
-    column: str | None  # None for all the held-out rows
-    place: int  # in a study's figures, where 0 is all the rows
-
-
-def worst_weakness(
-    predicted: Responses, test: Dataset, holdout: Holdout, measures: Measures, time_column: str | None
-) -> Weakness | None:
-    """Intervals widen with the number of comparisons (Bonferroni), so that chance alone rarely yields one."""
-    columns = list(dict.fromkeys(filter(None, (time_column, *test.features))))
-    groupings = run_tasks(lambda name: group_rows(test, name, None, name == time_column), columns)
-    rows, order = outcomes_of(predicted, test, holdout)
-    rows = rows._replace(level=1 - (1 - LEVEL) / (1 + 2 * sum(len(each.names) for each in groupings)))
-    everyone, dispersion = rows.take(order), measures.dispersion(rows)
-    if measures.is_small(everyone):
-        return None
-
-    error = estimates.root_mean_square(everyone).value
-    least_gap = GAP_IN_RMSES * error / (float(rows.shares @ rows.actual) if measures.kind == "amount" else 1)
-    least_gap = max(least_gap, LEAST_RELATIVE_GAP if measures.is_amount else 1e-9 * np.abs(rows.actual).max())
-    least_error = least_gap
-    if measures.quantile is not None:
-        tied = np.unique(rows.actual, return_counts=True)[1].max() / len(rows.actual)
-        least_gap = LEAST_SHARE_GAP if tied <= MOST_TIED else np.inf
-    auc = estimates.area_under_curve(everyone).value if measures.is_yes_no else np.nan
-    found, usual_gap = [], 0.0
-    if measures.kind != "score" and abs((gap := measures.gap(everyone, dispersion)).value) >= least_gap:
-        found.append(Weakness(abs(gap.beyond(0)) / least_gap, "gap", None, 0))
-        usual_gap = gap.value if gap.beyond(0) else 0.0
-
-    def sizes(group: estimates.Outcomes, kind: str) -> Iterator[tuple[Measure, float]]:
-        if measures.kind != "score":
-            gap = measures.gap(group, dispersion)
-            if abs(gap.value) >= abs(usual_gap) + least_gap:
-                yield "gap", min(abs(gap.beyond(usual_gap)), abs(gap.beyond(0))) / least_gap
-        # Any model ranks less well within a narrow band, and misses by more where the amounts are larger.
-        if measures.is_yes_no and kind != "bands":
-            own = estimates.area_under_curve(group)
-            if own.value <= auc - LESS_AUC:
-                yield "auc", -own.beyond(auc) / LESS_AUC
-        elif measures.kind == "logged" or kind == "periods":
-            own = estimates.root_mean_square(group)
-            if own.value >= max(error * (1 + MORE_ERROR), least_error):
-                yield "error", own.beyond(error) / error / MORE_ERROR
-
-    def weaknesses(grouping: Grouping) -> list[Weakness]:
-        groups = enumerate(map(rows.take, grouping.members(order)), 1)
-        return [
-            Weakness(size * np.sqrt(len(group.actual) / len(test)), measure, grouping.quantity.name, place)
-            for place, group in groups
-            if not measures.is_small(group)
-            for measure, size in sizes(group, grouping.kind)
-        ]
-
-    found += [each for some in run_tasks(weaknesses, groupings) for each in some]
-    return max((each for each in found if each.size > 0), key=lambda each: each.size, default=None)
 
 
 class Worst(NamedTuple):
@@ -106,20 +35,23 @@ def worst_finding(pair: Pair, call: Call = directly) -> Worst:
     if study_by(pair, None, None, call).figures[CONSTRAINED][0].small:
         remedy = "Hold out more of them on the Data page, or add rows."
         return Worst("There are too few held-out rows to tell.", remedy, *view)
-    if drifted := _of_drift(pair, clock, call):
+    if can_drift(pair) and (drifted := _of_drift(pair, clock, call)):
         return Worst(*drifted, *view, "drift")
     return Worst(
         f"No {'group or period' if clock else 'group'} is predicted clearly worse than the rest.",
-        f"The {len(pair.test):,} held-out rows were compared by every feature. "
-        "A fault in a small group can go unseen.",
+        f"The {len(pair.test):,} held-out rows were compared by every column, in use or not. "
+        "A slight fault, or one in a small group, can go unseen.",
         *view,
     )
 
 
 def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Worst:
     measures, (own, other) = study.measures, (study.figures[model] for model in pair.subject_first)
-    where = _where(study.grouping, worst.place) if study.grouping and worst.place else ""
-    values = [figures[worst.place].estimates[worst.measure].value for figures in (own, other)]
+    place, where = 0, ""
+    if study.grouping and worst.group is not None:
+        place = study.grouping.names.index(worst.group) + 1
+        where = _where(study.grouping, place)
+    values = [figures[place].estimates[worst.measure].value for figures in (own, other)]
     usual = own[0].estimates[worst.measure].value
     if worst.measure == "gap" and measures.quantile is not None:
         covered = [percent(measures.quantile + value) for value in values]
@@ -141,13 +73,12 @@ def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Worst:
     else:
         sentence = f"Predictions miss by {values[0] / usual:.1f} times as much as usual {where}."
         theirs = f"misses by {values[1] / usual:.1f} times as much"
-    group = own[worst.place]
-    detail = f"That is on {group.rows:,} " + (
-        "rows that training never saw" if pair.twins else "held-out rows"
-    )
+    group = own[place]
+    detail = f"That is on {group.rows:,} held-out rows"
     if worst.measure == "gap" and measures.quantile is None:
         predicted, actual = (measures.mean(each) for each in (group.predicted, group.actual))
-        detail += f", with {predicted} predicted on average against {actual} actual"
+        mean = "a geometric mean" if measures.kind == "logged" else "an average"
+        detail += f", with {mean} of {predicted} predicted against {actual} actual"
     detail += (
         "."
         if pair.reference is pair.constrained
@@ -160,8 +91,6 @@ def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Worst:
 def _where(grouping: Grouping, place: int) -> str:
     name = grouping.names[place - 1]
     if grouping.period is None or name == "missing" or (grouping.period == "year" and not name.isdigit()):
-        if name.endswith(" other levels"):
-            name = f"one of {name}"
         return f"where {named(grouping.quantity)} is {name}"
     return {"day": f"on {name}", "week": f"in the w{name[1:]}"}.get(grouping.period, f"in {name}")
 
@@ -196,8 +125,8 @@ def _gap(measures: Measures, gap: float) -> str:
 
 
 def _of_drift(pair: Pair, clock: str | None, call: Call) -> tuple[str, str] | None:
-    """Rows drawn at random have their periods in training too, so one period's oddity is no change."""
-    drift = drift_of(pair, None if pair.experiment.holdout.by in ("random", "group") else clock, None, call)
+    """Groups drawn at random have their periods in training too, so one period's oddity is no change."""
+    drift = drift_of(pair, None if pair.experiment.holdout.by == "group" else clock, None, call)
     compared = {name: shift for name, shift in drift.features.items() if not shift.tells_time}
     shifts = {name: shift.marked_among(len(compared) * len(shift.psi)) for name, shift in compared.items()}
     name = max(shifts, key=lambda name: shifts[name].max(), default=None)

@@ -1,14 +1,15 @@
 """Rows in a few groups by any column of the table: its levels, bands of its numbers, or periods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats, Ints
 from upslope.data.dataset import Dataset
+from upslope.data.kinds import CODES, words_of
 from upslope.data.roles import MOST_LEVELS
 from upslope.data.spread import as_typed, power_of_ten
 from upslope.data.units import Quantity
@@ -21,9 +22,11 @@ Period = Literal["day", "week", "month", "quarter", "year"]
 PERIODS: tuple[Period, ...] = ("day", "week", "month", "quarter", "year")
 BANDS = 5
 MOST_VALUES = 14  # A number with more values than this is banded. A date gets no more periods unasked.
-MOST_GROUPS = 40
+MOST_GROUPS = 40  # that are shown. Every level is searched.
 FEWEST_ROWS = 5  # Nothing that fewer rows of a private table share is shown.
 _ROWS_A_PERIOD = 100  # Unasked, periods are long enough to hold about this many.
+# Whole numbers whose column's name ends in one of these words stand for places, and are no amounts.
+_PLACES = CODES | {"tract", "district", "ward", "precinct", "borough", "county", "region", "zone", "branch"}
 _FREQUENCIES = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _NAMES = {"day": "%Y-%m-%d", "week": "Week of %Y-%m-%d", "month": "%b %Y", "year": "%Y"}
 
@@ -48,6 +51,15 @@ class Grouping:
         starts = np.bincount(codes + 1, minlength=len(self.names) + 1).cumsum()[:-1]
         return np.split(rows if order is None else order[rows], starts)[1:]
 
+    def ranked(self, places: Ints) -> Self:
+        """With the groups in this order, and those too many to show together at the end."""
+        shown = places if len(places) <= MOST_GROUPS else places[: MOST_GROUPS - 1]
+        names, moved = [self.names[place] for place in shown], np.full(len(places) + 1, len(shown))
+        moved[shown], moved[-1] = np.arange(len(shown)), -1
+        if len(shown) < len(places):
+            names.append(f"{len(places) - len(shown):,} other levels")
+        return replace(self, names=tuple(names), codes=moved[self.codes])
+
 
 def group_columns(rows: Dataset) -> list[str]:
     """The columns to group by, dates first. The target is not one: any model overrates its lowest values."""
@@ -71,24 +83,32 @@ def is_date(rows: Dataset, name: str) -> bool:
 
 def group_rows(rows: Dataset, name: str, period: Period | None = None, in_time: bool = False) -> Grouping:
     """A date is cut into periods, of a fitting length unless one is given. So is a number `in_time`."""
-    values = _cells(rows, name, in_time)
+    values = cells_of(rows, name, in_time)
     quantity = rows.quantity(name)
     kind: Literal["levels", "bands", "periods"]
     if values.dtype.kind == "M":
         kind, (period, names, codes) = "periods", _periods(values, period, quantity)
     elif isinstance(values.dtype, pd.CategoricalDtype):
-        kind, period, (names, codes) = "levels", None, _levels(values)
+        kind, period = "levels", None
+        names, codes = list(values.cat.categories), values.cat.codes.to_numpy(np.intp)
     else:
         kind, period = "periods" if in_time else "bands", None
         names, codes = _bands_and_codes(values.to_numpy(), quantity.describing(values, quantity.codes))
     names, codes = [*names, "missing"], np.where(codes < 0, len(names), codes)
     kept = np.bincount(codes, minlength=len(names)) >= (FEWEST_ROWS if rows.table.private else 1)
-    places = np.where(kept, kept.cumsum() - 1, -1).astype(np.int8)
+    places = np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)
     shown = tuple(each for each, keep in zip(names, kept, strict=True) if keep)
     return Grouping(quantity, kind, shown, places[codes], period)
 
 
-def _cells(rows: Dataset, name: str, in_time: bool) -> "pd.Series[Any]":
+def cells_of(rows: Dataset, name: str, in_time: bool = False) -> "pd.Series[Any]":
+    """Any column of the table, as numbers, dates or levels."""
+    values = _typed(rows, name, in_time)
+    is_place = not in_time and values.dtype.kind in "iuf" and not _PLACES.isdisjoint(words_of(name)[-1:])
+    return pd.Series(as_levels(values, ())) if is_place and not (values % 1).any() else values
+
+
+def _typed(rows: Dataset, name: str, in_time: bool) -> "pd.Series[Any]":
     if name in rows.quantities:
         return rows.X[name]
     column, cells = rows.roles[name], rows.table.frame[name].take(rows.X.index.to_numpy())
@@ -97,18 +117,6 @@ def _cells(rows: Dataset, name: str, in_time: bool) -> "pd.Series[Any]":
     if cells.dtype.kind in "iuf":
         return pd.Series(as_numbers(cells, column.missing))
     return pd.Series((as_dates if in_time or cells.dtype.kind == "M" else as_levels)(cells, column.missing))
-
-
-def _levels(values: "pd.Series[Any]") -> tuple[list[str], Ints]:
-    """The commonest levels, in their own order, and the others together."""
-    codes, levels = values.cat.codes.to_numpy(np.intp), values.cat.categories
-    counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
-    if (present := np.count_nonzero(counts)) <= MOST_GROUPS:
-        return list(levels), codes
-    common = np.sort(np.argsort(-counts, kind="stable")[: MOST_GROUPS - 1])
-    places = np.append(np.full(len(levels), len(common)), -1)
-    places[common] = np.arange(len(common))
-    return [*levels[common], f"{present - len(common):,} other levels"], places[codes]
 
 
 def _bands_and_codes(encoded: Floats, quantity: Quantity) -> tuple[list[str], Ints]:

@@ -17,9 +17,9 @@ from upslope.data.spread import sample_rows
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.pair.comparison import Responses, responses
-from upslope.explain.stability.estimates import Outcomes
-from upslope.explain.stability.groups import Grouping, Period, group_rows, is_date
+from upslope.explain.stability.groups import MOST_GROUPS, Grouping, Period, group_rows, is_date
 from upslope.explain.stability.measures import Figures, Measures
+from upslope.explain.stability.weakness import Weakness, furthest_off, outcomes_of, worst_weakness
 from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
@@ -116,6 +116,11 @@ def time_column(pair: Pair) -> str | None:
     return next((name for name in names if is_date(test, name)), None)
 
 
+def can_drift(pair: Pair) -> bool:
+    """Rows that are held out at random differ from the training rows only by chance."""
+    return pair.experiment.holdout.by != "random"
+
+
 def grouping_by(
     pair: Pair, column: str | None, period: Period | None = None, call: Call = directly
 ) -> Grouping | None:
@@ -125,11 +130,15 @@ def grouping_by(
 
 
 def study_by(pair: Pair, column: str | None, period: Period | None = None, call: Call = directly) -> Study:
-    """Raises `InputError` if the period would make too many groups."""
+    """Levels without an order come worst first. Raises `InputError` if a period makes too many groups."""
     grouping, measures = grouping_by(pair, column, period, call), Measures.of(pair)
-    shared = pair.test, pair.experiment.holdout, grouping, measures
+    if grouping and grouping.kind == "levels":
+        predicted = call(responses, pair.models[pair.subject_first[0]], pair.test)
+        shared = predicted, pair.test, pair.experiment.holdout, measures
+        grouping = call(_ranked, grouping, *shared, call(worst_weakness, *shared, time_column(pair)))
+    rows = pair.test, pair.experiment.holdout, grouping, measures
     figures = {
-        label: call(_figures, call(responses, model, pair.test), *shared)
+        label: call(_figures, call(responses, model, pair.test), *rows)
         for label, model in pair.models.items()
     }
     return Study(grouping, measures, figures)
@@ -145,11 +154,23 @@ def drift_of(pair: Pair, column: str | None, period: Period | None = None, call:
     return Drift(periods, scores, call(_feature_shifts, pair.train, pair.test, periods))
 
 
-def outcomes_of(predicted: Responses, test: Dataset, holdout: Holdout) -> tuple[Outcomes, Ints]:
-    """The held-out rows, and their order from the lowest prediction to the highest."""
-    weights = np.ones(len(test)) if test.weights is None else test.weights
-    rows = Outcomes(np.asarray(test.y, np.float64), predicted.values, weights, holdout.groups(test))
-    return rows, np.argsort(predicted.values)
+def _ranked(
+    grouping: Grouping,
+    predicted: Responses,
+    test: Dataset,
+    holdout: Holdout,
+    measures: Measures,
+    worst: Weakness | None,
+) -> Grouping:
+    """The group of the lead finding comes first, if it is among them."""
+    column = grouping.quantity.name
+    if test.roles[column].role == "ordered" and len(grouping.names) <= MOST_GROUPS:
+        return grouping
+    places = furthest_off(grouping, predicted, test, holdout, measures)
+    if worst and worst.column == column:
+        lead = grouping.names.index(str(worst.group))
+        places = np.append(lead, places[places != lead])
+    return grouping.ranked(places)
 
 
 def _figures(

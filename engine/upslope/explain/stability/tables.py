@@ -46,7 +46,7 @@ def groups_table(study: Study, shown: list[Measure]) -> TextTable:
     measures = study.measures
     with_actual = ("gap" in shown and measures.quantile is None) or measures.is_yes_no
     header = [Cell(study.grouping.quantity.label if study.grouping else ""), Cell("Rows")]
-    header += [Cell("Actual")] * with_actual
+    header += [Cell("Actual", "geometric mean" if measures.kind == "logged" else "")] * with_actual
     header += [
         Cell(measures.titles[each], model.name, model.role) for each in shown for model in study.figures
     ]
