@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, TweedieRegressor
 from benchmarks.known_effects import RIGHT_ADVICE, credit_like, logistic_scores, simulate
 from upslope import BoostedRegressor, InputError, load_dataset, progress
 from upslope.experiment.opening import open_file
-from upslope.experiment.pair import fit_pair
+from upslope.experiment.pair import fit_pair, prepare
 from upslope.explain import advising
 from upslope.explain.advice import advise
 from upslope.explain.evidence import advice as module
@@ -137,6 +137,34 @@ def test_a_rising_feature_with_near_copies_is_not_said_to_fight_its_sign(seed):
     )
     price = weight**1.8 * np.exp(0.15 * grade + 0.1 * shade) * random.lognormal(0, 0.1, n)
     assert not advise(X, price).evidence["weight"].fights(1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("flip", [1, -1])
+def test_near_copies_are_judged_together(seed, flip):
+    random, n = np.random.default_rng(seed), 4000
+    a, coded = random.poisson(2, n) + 1, random.random(n) < 0.1
+    b = a - (random.random(n) < 0.05)
+    X = pd.DataFrame({"a": a, "b": 20 + flip * b})
+    X[list("cdefg")] = np.where(coded[:, None], -9, random.poisson(8, (n, 5)))
+    y = random.random(n) < 1 / (1 + np.exp(1.5 - 0.4 * a - (a - b)))
+    found = advise(X, y, loss="log_loss")
+    assert (found.signs["a"], found.signs["b"]) == (1, flip)
+    assert found.trends["a"].copies == ("b",)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_chance_is_never_said_to_explain_a_strong_effect(seed):
+    random, n = np.random.default_rng(seed), 1500
+    parts = random.normal(size=(n, 6))
+    frame = pd.DataFrame(parts, columns=list("abcdef"))
+    frame["score"] = parts.sum(axis=1) + random.normal(0, 0.3, n)
+    frame["y"] = -frame["score"] + random.normal(0, 3, n)
+    experiment, table = open_file(frame.to_csv(index=False).encode(), "scores.csv")
+    train = prepare(experiment, table).train
+    found = advising.advice_for(experiment, train)
+    assert found.trends["score"].alone == -1 and found.signs["score"] == found.evidence["score"].lean <= 0
+    assert "Chance" not in " ".join(advising.evidence_text(train, found, "score"))
 
 
 def test_correlated_effects_that_a_logistic_fit_finds_are_signed_and_none_is_reversed():

@@ -1,14 +1,15 @@
-"""Sums and near copies of a signed column, and what happens when they move with it."""
+"""Sums, products and near copies of a signed column, and what happens when they move with it."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.data.tables import dataset_of
+from upslope.data.ties import Sample, links_of
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
 from upslope.explain.advising import advice_for, links_text
-from upslope.explain.links import Sample, links_of, open_links
+from upslope.explain.links import open_links
 from upslope.findings.links import link_text
 from upslope.report import report_html
 
@@ -53,6 +54,58 @@ def test_near_copies_are_found_by_rank_and_ordinary_correlation_is_no_link():
     )
     assert not found_in({"x": 1.0 * (x > 2), "kin": others["kin"], "noise": noise})
     assert not found_in({"x": 0 * x, "flat": 0 * x}) and not found_in({"x": x[:25], "twin": x[:25]})
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("code", [np.nan, -9, 999])
+def test_a_column_that_mostly_equals_another_is_its_near_copy_and_no_sum(seed, code):
+    rng = np.random.default_rng(seed)
+    x, coded = rng.poisson(3, 1500) + 1, rng.random(1500) < 0.1
+    others = {name: np.where(coded, code, rng.poisson(8, 1500)) for name in "cdefg"}
+    links = found_in({"x": x, "b": x - (rng.random(1500) < 0.05)} | others)
+    assert list(links) == ["copy"] and list(links["copy"].factors) == ["b"]
+    assert not found_in({"x": others["c"], "d": others["d"], "e": others["e"]})
+
+
+def cards(n=2000, decimals=3):
+    rng = np.random.default_rng(0)
+    income = rng.lognormal(10.5, 0.5, n).round(-2)
+    limit = (income / 5 * rng.lognormal(0, 0.4, n)).round(-2)
+    balance = (limit * rng.random(n) * (rng.random(n) < 0.8)).round()
+    use = (balance / limit).round(decimals)
+    risk = 0.1 + 0.5 * np.abs(use - 0.5) + rng.normal(0, 0.02, n)
+    return pd.DataFrame({"income": income, "limit": limit, "balance": balance, "use": use, "risk": risk})
+
+
+@pytest.mark.parametrize("decimals", [2, 4, 15])
+def test_a_ratio_is_found_from_each_of_its_columns_despite_rounding_and_zeros(decimals):
+    columns = dict(cards(decimals=decimals).drop(columns="risk"))
+    assert found_in(columns, "limit")["product"].factors == {"balance": 1, "use": -1}
+    assert {found_in(columns, name)["product"].derived for name in ("limit", "balance", "use")} == {"use"}
+    assert not found_in(columns, "income")
+
+
+def test_products_and_squares_are_found_and_a_loose_likeness_is_not():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(1, 40, 500), rng.uniform(2, 90, 500).round(2)
+    assert found_in({"x": a, "b": b, "total": (a * b).round(2)})["product"].derived == "total"
+    assert "product" not in found_in({"x": a, "b": b, "total": a * b * rng.lognormal(0, 0.1, 500)})
+    height, weight = rng.normal(1.7, 0.1, 500).round(2), rng.normal(75, 12, 500).round()
+    link = found_in({"x": height, "weight": weight, "bmi": (weight / height**2).round(1)})["product"]
+    assert (link.factors, link.derived) == ({"weight": 0.5, "bmi": -0.5}, "bmi")
+
+
+def test_a_higher_limit_can_raise_the_risk_through_a_ratio_until_one_click_signs_it():
+    experiment, table = open_file(cards().to_csv(index=False).encode(), "cards.csv")
+    forest = experiment.forest.edit(n_estimators=20)
+    experiment = experiment.edit(model="forest", forest=forest, signs={"limit": -1, "balance": 1})
+    pair = fit_pair(experiment, table)
+    (found,), X = open_links(pair, feature="limit"), pair.test.X
+    moved = X.assign(limit=X.limit + found.move.step, use=X.use * X.limit / (X.limit + found.move.step))
+    assert found.move.n_wrong == (pair.constrained.predict(moved) > pair.constrained.predict(X)).sum() > 0
+    assert "use = balance ÷ limit" in link_text(pair, found)
+    assert found.signable(experiment) == {"use": 1}
+    assert not open_links(fit_pair(experiment.with_signs({"use": 1}), table))
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from upslope.data import ties
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.settings import Experiment
-from upslope.explain import links
 from upslope.explain.evidence.advice import MOST_FEATURES, Advice, advice_on, trends_in
 from upslope.explain.evidence.sample import Sample, TooFewRows
 from upslope.explain.evidence.trends import Trend
@@ -126,16 +126,17 @@ def links_text(train: Dataset, advice: Advice, call: Call = directly) -> str:
     if not linked:
         return ""
     return (
-        "A sum or a near copy of other features cannot move while they are held fixed, which can hide a "
-        f"strong effect. That applies to {joined(linked, most=8)}: leave one of each such set out to see it."
+        "A sum, a ratio or a product of other features cannot move while they are held fixed, which can "
+        f"hide a strong effect. That applies to {joined(linked, most=8)}: leave one of each such set out to "
+        "see it."
     )
 
 
 def _linked(train: Dataset, names: tuple[str, ...]) -> list[str]:
     if not names:
         return []
-    sample = links.Sample.of(train)
-    return [name for name in names if links.links_of(sample, name)]
+    sample = ties.Sample.of(train)
+    return [name for name in names if any(link.kind != "copy" for link in ties.links_of(sample, name))]
 
 
 def caution_text(experiment: Experiment, train: Dataset, trends: Mapping[str, Trend], name: str) -> str:
@@ -158,6 +159,9 @@ def conflicts(experiment: Experiment, train: Dataset, trends: Mapping[str, Trend
 
 def finding_text(train: Dataset, feature: str, trend: Trend) -> str:
     held = "With the other features held fixed, " if len(train.features) > 1 else "In these rows, "
+    if trend.copies:
+        copies = joined([named(train.quantities[name]) for name in trend.copies], most=4)
+        held = f"With {copies} moving in step, as in the table, and any other features held fixed, "
     label, target = named(train.quantities[feature]), outcome(train.target)
     return held + _FINDINGS[trend.shape, trend.clear].format(label=label, target=target)
 
@@ -167,7 +171,12 @@ def evidence_text(train: Dataset, advice: Advice, feature: str) -> list[str]:
     evidence, target = advice.evidence[feature], outcome(train.target)
     label, metric = named(train.quantities[feature]), uncapitalised(evidence.up.metric)
     sentences = [finding_text(train, feature, evidence.trend)]
-    if evidence.suggestion == "unclear":
+    if evidence.suggestion == "unclear" and evidence.trend.alone:
+        sentences.append(
+            f"On its own, {label} has a strong effect. Other features carry much the same information, so "
+            "these rows cannot tell its part from theirs. Go by what you know of the subject."
+        )
+    elif evidence.suggestion == "unclear":
         sentences.append("Chance could explain what the rows show, so go by what you know of the subject.")
     sentences.append(
         f"Against leaving it free, cross-validated {metric} is {change_text(evidence.up)} with ↑ "

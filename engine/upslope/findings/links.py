@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+from upslope.data.ties import Link
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import Caution
 from upslope.explain.links import OpenLink, open_links
@@ -62,6 +63,8 @@ def link_text(pair: Pair, found: OpenLink) -> str:
     link, move, feature = found.link, found.move, _label(pair, found.link.feature)
     if link.kind == "sum":
         tie = f"In this table, {feature} = {_sum_text(pair, found)}."
+    elif link.kind == "product":
+        tie = f"In this table, {_product_text(pair, link)}."
     else:
         weakest = min(map(abs, link.factors.values()))
         shown = f"{math.floor(100 * weakest + 1e-9) / 100:.2f}{' or more' if len(link.factors) > 1 else ''}"
@@ -109,6 +112,20 @@ def _sum_text(pair: Pair, found: OpenLink) -> str:
         terms.append((constant, f"{abs(constant):.6g}"))
     signed = (f"{'−+'[factor > 0]} {words}" for factor, words in sorted(terms, key=lambda term: term[0] < 0))
     return " ".join(signed).removeprefix("+ ")
+
+
+def _product_text(pair: Pair, link: Link) -> str:
+    """Solved for the column that is worked out from the others, as in "use = balance ÷ limit"."""
+    powers = {link.feature: -1.0} | link.factors
+    scale = -1 / powers.pop(link.derived)
+    constant = float(f"{link.constant**scale:.3g}")
+    terms = [] if abs(constant - 1) < 0.01 else [f"× {constant:,g}"]
+    for name in sorted(powers, key=lambda name: powers[name] * scale < 0):
+        power = powers[name] * scale
+        raised = {1.0: "", 2.0: "²", 3.0: "³"}.get(abs(power), f"^{abs(power):g}")
+        terms.append(f"{'×' if power > 0 else '÷'} {_label(pair, name)}{raised}")
+    formula = " ".join(terms)
+    return f"{_label(pair, link.derived)} = {formula[2:] if formula[0] == '×' else f'1 {formula}'}"
 
 
 def _step_text(pair: Pair, found: OpenLink) -> str:

@@ -108,10 +108,13 @@ class Regression(NamedTuple):
     freedom: float  # the degrees of freedom of that covariance
     raw: Floats  # (rows,) the fit, before the link
 
-    def covariance(self, part: slice) -> Floats:
-        """In every direction the larger of the two, since the robust one is too small where rows are few."""
-        root = linalg.cholesky(self.plain[part, part], lower=True)
-        ratios, axes = linalg.eigh(linalg.solve(root, linalg.solve(root, self.robust[part, part]).T))
+    def covariance(self, mix: Floats) -> Floats:
+        """That of the sums `mix @ coefficients`.
+
+        In every direction it is the larger of the two, since the robust one is too small where rows are few.
+        """
+        root = linalg.cholesky(mix @ self.plain @ mix.T, lower=True)
+        ratios, axes = linalg.eigh(linalg.solve(root, linalg.solve(root, mix @ self.robust @ mix.T).T))
         factor = root @ axes * np.sqrt(np.maximum(ratios, 1))
         return factor @ factor.T
 

@@ -1,7 +1,8 @@
 """Every feature's effect with the others held fixed, from one regression, and the shape that it supports.
 
 The regression has a broken line for each feature. One more term carries what boosting has learned of their
-interactions, so that a feature gets no credit for those of its correlated neighbours.
+interactions, so that a feature gets no credit for those of its correlated neighbours. Near copies cannot
+be held fixed for each other, so they move together.
 """
 
 from dataclasses import dataclass, field
@@ -9,13 +10,16 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 from scipy.optimize import nnls
+from scipy.sparse.csgraph import connected_components
 from scipy.special import fdtrc, ndtri
 
 from upslope import progress
 from upslope.arrays import Floats
 from upslope.data.spread import sample_rows
+from upslope.data.ties import FEWEST_ROWS, NEAR_COPY, ROWS, matching
 from upslope.explain.curves import Effect
 from upslope.explain.evidence.regression import Ramps, Regression, regress
 from upslope.explain.evidence.sample import Sample, dealt_folds, small_trees
@@ -28,10 +32,13 @@ from upslope.trees.boosted.losses import LOSSES
 from upslope.trees.exact.tracing import trace_bins
 from upslope.trees.prediction import sum_trees
 
+_TARGET = -1  # Its name among the features' places.
+
 BOOSTED_ROWS = 20_000
 AVERAGED_ROWS = 200
 EFFECT_ROWS = 1000
 LEAST_ARM = 0.05  # The shorter side of a turn, as a share of the longer.
+STRONG = 0.3  # From this rank correlation with the target, a feature's effect is strong when taken alone.
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class Trend:
     clear: bool
     strength: float
     effect: Effect = field(compare=False, repr=False)
+    copies: tuple[str, ...] = ()  # the near copies that move with the feature
+    alone: int = 0  # the direction of a strong effect that the feature has when the others are ignored
 
     def opposes(self, sign: SignLike) -> bool:
         """Whether the data contradict a sign, or lean against it. One direction is half of any turn."""
@@ -59,15 +68,64 @@ def find_trends(sample: Sample, clear: float) -> dict[str, Trend]:
     ramps = Ramps.of(sample)
     with progress.stage(0.5, 1):
         fit = regress(sample, ramps, interactions)
-    trends = {}
-    for feature, part in ramps.slices.items():
-        found, effect = Finding("free", False, 0.0), _effect(sample, ramps, fit, feature)
-        if len(rises := fit.coefficients[part]):
+    names, trends = sample.schema.names, {}
+    alike = _rank_correlations(sample, list(ramps.slices))
+    for feature, copies in _near_copies(alike.drop(index=_TARGET, columns=_TARGET)).items():
+        mix = _moved_together(sample, ramps, feature, copies, len(fit.coefficients))
+        rises, alone = mix @ fit.coefficients, _strong_direction(sample, alike[_TARGET][feature], clear)
+        found, effect = Finding("free", False, 0.0), _effect(sample, ramps, fit, feature, rises)
+        if len(rises):
             found = best_shape(
-                rises, fit.covariance(part), fit.freedom, clear, _goes_both_ways(effect.average)
+                rises, fit.covariance(mix), fit.freedom, clear, _goes_both_ways(effect.average)
             )
-        trends[sample.schema.columns[feature].name] = Trend(*found, effect)
+        # A direction that the feature shows strongly on its own was not picked from many by chance.
+        if alone and Sign(found.shape).direction == alone:
+            found = found._replace(clear=True)
+        trends[names[feature]] = Trend(*found, effect, tuple(names[other] for other in copies), alone)
     return trends
+
+
+def _rank_correlations(sample: Sample, features: list[int]) -> pd.DataFrame:
+    """Between these features and the target, in a sample that is drawn by weight."""
+    rows = sample_rows(len(sample.y), ROWS, sample.balanced().weights)
+    values = np.column_stack([sample.ordinary[rows][:, features], sample.y[rows]])
+    return pd.DataFrame(values, columns=[*features, _TARGET]).rank().corr(min_periods=FEWEST_ROWS).fillna(0)
+
+
+def _strong_direction(sample: Sample, correlation: float, clear: float) -> int:
+    """0 unless the correlation is both large and far beyond chance."""
+    least = max(STRONG, (clear + 1) / np.sqrt(min(sample.informative_rows, sample.groups.max() + 1)))
+    return int(np.sign(correlation)) if abs(correlation) >= least else 0
+
+
+def _near_copies(alike: pd.DataFrame) -> dict[int, dict[int, bool]]:
+    """For each feature: its near copies and theirs, and whether each rises with it."""
+    features, correlations = alike.columns.tolist(), alike.to_numpy()
+    sets = connected_components(np.abs(correlations) >= NEAR_COPY)[1]
+    return {
+        feature: {
+            features[other]: bool(correlations[place, other] > 0)
+            for other in np.flatnonzero(sets == sets[place])
+            if other != place
+        }
+        for place, feature in enumerate(features)
+    }
+
+
+def _moved_together(
+    sample: Sample, ramps: Ramps, feature: int, copies: dict[int, bool], width: int
+) -> Floats:
+    """(stretches, coefficients): how far each ramp climbs as the feature crosses each of its stretches."""
+    knots, values = ramps.knots[feature], sample.ordinary
+    mix = np.zeros((len(knots) - 1, width))
+    mix[:, ramps.slices[feature]] = np.eye(len(mix))
+    for other, rising in copies.items():
+        if (~np.isnan(values[:, [feature, other]])).all(axis=1).any():
+            steps = np.arange(len(ramps.knots[other]))
+            reached = matching(values[:, feature], values[:, other], knots, rising)
+            heights = (np.interp(reached, ramps.knots[other], steps)[:, None] - steps[:-1]).clip(0, 1)
+            mix[:, ramps.slices[other]] = np.diff(heights, axis=0)
+    return mix
 
 
 def _goes_both_ways(curve: Floats) -> bool:
@@ -99,15 +157,18 @@ def _interactions(sample: Sample) -> Floats:
     return found
 
 
-def _effect(sample: Sample, ramps: Ramps, fit: Regression, feature: int) -> Effect:
-    """The mean response at each knot, over rows that have the feature."""
-    column, knots, part = sample.schema.columns[feature], ramps.knots[feature], ramps.slices[feature]
-    heights = np.append(0, fit.coefficients[part].cumsum())
+def _effect(sample: Sample, ramps: Ramps, fit: Regression, feature: int, rises: Floats) -> Effect:
+    """The mean response at each knot of the feature, over rows that have it."""
+    column, knots, heights = (
+        sample.schema.columns[feature],
+        ramps.knots[feature],
+        np.append(0, rises.cumsum()),
+    )
     if len(knots) == 1:
         knots, heights = np.append(knots, knots + abs(knots) + 1), np.zeros(2)
     present = 1.0 - np.isnan(sample.ordinary[:, feature])
     rows = sample_rows(len(present), EFFECT_ROWS, present if present.any() else None)
-    others = fit.raw[rows] - fit.coefficients[part] @ ramps.heights(rows)[part]
+    others = fit.raw[rows] - rises @ ramps.heights(rows)[ramps.slices[feature]]
     responses = inverse_link(LOSSES[sample.loss].link, others[:, None] + heights)
     return Effect(column, knots, None, np.average(responses, axis=0, weights=sample.weights[rows]), np.nan)
 
