@@ -20,12 +20,12 @@ def test_no_interactions_gives_a_scorecard_to_read_and_download(app):
     assert app.page.get_by_role("tab", name="Scorecard").count() == 0
     with_settings(app, app.page.get_by_text("No interactions").click).click("Scorecard")
     app.choose("The bands of", "Living area")
-    assert re.search(r"above [\d,]+ sq ft, up to [\d,]+ sq ft", app.keyed("bands").inner_text())
+    assert re.search(r"above [\d,.]+ sq ft, up to [\d,.]+ sq ft", app.keyed("bands").inner_text())
     with app.page.expect_download() as download:
         app.click("Download the scorecard")
     table = pd.read_csv(download.value.path())
     assert table.kind[0] == "base" and table.feature.nunique() == 13
-    assert f"Start from {table.points[0]:.6g} points" in app.text()
+    assert f"Start from {table.points[0]:.5f} points" in app.text()
 
 
 def test_the_interval_holds_the_prediction_and_moves_with_a_signed_feature(app):

@@ -1,13 +1,17 @@
 """A model without interactions is exactly its table of bands and points."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.trees.reference import messy_table
 from upslope import BoostedClassifier, BoostedRegressor, InputError, load_model, save_model, scorecard
-from upslope.experiment.opening import open_file
+from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair
+from upslope.explain.effects.bands import card_of
+from upslope.explain.pair.scorecard import bands_table, how_to_read
 from upslope.report import report_html
 
 
@@ -49,9 +53,40 @@ def test_bands_read_as_words():
     )
     model = BoostedRegressor(interaction_cst="no_interactions", codes=[-7]).fit(X, X.x + 9 * X.day.dt.day)
     assert list(scorecard(model).band) == [
-        *("Every row", "up to 1.5", "above 1.5, up to 2.5", "above 2.5", "code −7", "missing"),
+        *("Every row", "up to 1.5, except codes", "above 1.5, up to 2.5", "above 2.5", "code −7", "missing"),
         *("up to 2024-01-02", "above 2024-01-02", "missing"),
     ]
+
+
+def figure(text):
+    return float(text.replace(",", "").replace("−", "-"))
+
+
+def ends_of(label):
+    found = (re.search(rf"{word} (−?[\d,]*\.?\d+)", label) for word in ("above", "up to"))
+    return [figure(end[1]) if end else far for end, far in zip(found, (-np.inf, np.inf), strict=True)]
+
+
+def test_every_house_is_in_one_band_as_labelled_and_the_shown_points_add_up():
+    opened, table = open_named("king_county")
+    boosting = opened.boosting.edit(interactions=False, cross_validate=False, n_estimators=300)
+    pair = fit_pair(opened.edit(model="boosting", boosting=boosting), table)
+    card, X = card_of(pair.constrained), pair.dataset.X
+    sums = figure(re.search(r"from (\S+) points", how_to_read(pair, card))[1])
+    for name in X:
+        *lines, _ = bands_table(pair, card, name)[1]
+        above, up_to = np.array([ends_of(line[0].text) for line in lines]).T
+        values = pair.dataset.quantities[name].real(X[name]).round(6)[:, None]
+        within = (above < values) & (values <= up_to)
+        assert (within.sum(axis=1) == 1).all()
+        sums = sums + within @ [figure(line[1].text) for line in lines]
+    np.testing.assert_allclose(sums, pair.constrained.predict(X), atol=7e-5, rtol=0)
+
+
+def test_halves_between_whole_numbers_are_shown():
+    X = pd.DataFrame({"zip": [98003, 98004, 98005] * 30})
+    bands = scorecard(BoostedRegressor(interaction_cst="no_interactions").fit(X, X.zip % 2)).band
+    assert list(bands[1:4]) == ["up to 98,003.5", "above 98,003.5, up to 98,004.5", "above 98,004.5"]
 
 
 def test_a_model_with_interactions_is_refused():

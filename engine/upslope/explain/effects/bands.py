@@ -1,6 +1,7 @@
 """A model without interactions as a scorecard: each feature's bands, and the points of each."""
 
 from collections.abc import Iterator, Mapping
+from decimal import Context
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 from upslope.arrays import Floats, Ints
 from upslope.data.units import Quantity
 from upslope.errors import InputError
-from upslope.explain.words import apart
 from upslope.interchange.from_ensemble import trees_of
 from upslope.model.estimator import Model, own_form
 from upslope.model.schema import Column
@@ -17,6 +17,8 @@ from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.exact.tracing import trace_bins
 from upslope.trees.format import LEVEL_SET, MISSING
+
+_EDGE_DIGITS = 12
 
 
 class Band(NamedTuple):
@@ -100,11 +102,21 @@ def in_words(band: Band, quantity: Quantity) -> str:
         return "missing, or another level" if quantity.has_levels else "missing"
     if band.kind != "range":
         return quantity.show(band.value)
-    if np.isinf(band.above):
-        return "any value" if np.isinf(band.up_to) else f"up to {quantity.show(band.up_to)}"
-    if np.isinf(band.up_to):
-        return f"above {quantity.show(band.above)}"
-    return "above {}, up to {}".format(*apart(quantity, np.array([band.above, band.up_to])))
+    ends = (("above", band.above), ("up to", band.up_to))
+    words = ", ".join(f"{word} {_edge(quantity, end)}" for word, end in ends if np.isfinite(end))
+    has_codes = any(band.above < code.value <= band.up_to for code in quantity.codes)
+    return (words or "any value") + (", except codes" if has_codes else "")
+
+
+def _edge(quantity: Quantity, edge: float) -> str:
+    """A band's end, rounded down, so that a value with no more digits is on the side that the label says."""
+    if quantity.kind == "date":
+        return quantity.format(quantity.real(edge))
+    context = Context(_EDGE_DIGITS)
+    rounded = context.create_decimal_from_float(float(quantity.real(edge)))
+    if quantity.encoded(float(rounded)) > edge:
+        rounded = context.next_minus(rounded)
+    return quantity.format(float(rounded), _EDGE_DIGITS)
 
 
 def _acts_alone(ensemble: Ensemble) -> bool:

@@ -1,5 +1,7 @@
 """A pair's constrained model as a table of bands and points, if it has no interactions."""
 
+import math
+
 import pandas as pd
 
 from upslope.data.units import Scale
@@ -8,6 +10,7 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.effects.bands import Card, card_frame, card_of, in_words
 from upslope.explain.words import Cell, TextTable
 
+_DIGITS = 7  # of the largest points
 _SUMS = {"identity": "the prediction", "log": "the prediction's natural logarithm", "logit": "the log-odds"}
 
 
@@ -21,17 +24,29 @@ def how_to_read(pair: Pair, card: Card) -> str:
     units = f", in units of {pair.response.format(unit)}" if unit != 1 else ""
     floor = ", or counts as zero if it is lower" if least < pair.constrained.raw_range[0] else ""
     return (
-        f"Start from {card.base:.6g} points, a typical row's {scale.show(card.base)}, and add the points of "
-        f"one band of each feature. The sum is exactly {_SUMS[scale.kind]}{units}{floor}."
+        f"Start from {_points(card.base, _decimals(card)).removeprefix('+')} points, a typical row's "
+        f"{scale.show(card.base)}, and add the points of one band of each feature. "
+        f"The sum is {_SUMS[scale.kind]}{units}{floor}."
     )
+
+
+def _decimals(card: Card) -> int:
+    """All of a card's points have the same decimals, so that they can be added up by hand."""
+    largest = max(abs(card.base), *(abs(band.points) for bands in card.bands.values() for band in bands))
+    return max(0, _DIGITS - 1 - math.floor(math.log10(largest or 1)))
+
+
+def _points(points: float, decimals: int) -> str:
+    return f"{points:+,.{decimals}f}".replace("-", "−") if points else "0"
 
 
 def bands_table(pair: Pair, card: Card, feature: str) -> TextTable:
     quantity, scale = pair.dataset.quantities[feature], Scale.of(pair.constrained, pair.response)
+    decimals = _decimals(card)
     lines = [
         [
             Cell(in_words(band, quantity)),
-            Cell(f"{band.points:+.4g}".replace("-", "−") if band.points else "0"),
+            Cell(_points(band.points, decimals)),
             Cell(scale.label(band.points) if band.points else "typical"),
         ]
         for band in card.bands[feature]
