@@ -130,6 +130,14 @@ def test_names_stay_as_typed_and_become_distinct():
             "loss,n\nPart,1\nTotal loss,1\nPart,2\nTotal loss,9\n",
             {"loss": ["Part", "Total loss"] * 2, "n": [1, 1, 2, 9]},
         ),
+        (
+            "firm,sales,staff\nA,9,4\nB,7,3\nTotal,8,5\n",
+            {"firm": ["A", "B", "Total"], "sales": [9, 7, 8], "staff": [4, 3, 5]},
+        ),
+        (
+            "firm,sales,age\nA,900,4\nB,700,2\nSumme:,1601,3\n",
+            {"firm": ["A", "B"], "sales": [900, 700], "age": [4, 2]},
+        ),
         ("n,size\n1,low\n2,high\n3,average\n", {"n": [1, 2, 3], "size": ["low", "high", "average"]}),
         ("size,n\nlow,1\nhigh,7\naverage,3\n", {"size": ["low", "high", "average"], "n": [1, 7, 3]}),
         ("x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", {"x": [1, 2, 3, 4, 10], "y": [2, 4, 6, 8, 20]}),

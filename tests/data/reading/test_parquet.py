@@ -27,6 +27,16 @@ def test_categories_keep_their_order():
     assert_frame_equal(read_table(frame.to_parquet(row_group_size=2)), frame)
 
 
+@pytest.mark.parametrize("kind", [float, Decimal])
+@pytest.mark.parametrize("by_pandas", [True, False])
+def test_ordered_decimal_levels_stay_ordered(kind, by_pandas):
+    levels = ["0.5", "2.5", "10.5"]
+    rates = pd.Categorical.from_codes([2, 0, -1, 1], list(map(kind, levels)), ordered=True)
+    table, file = pa.Table.from_pandas(pd.DataFrame({"rate": rates})), io.BytesIO()
+    pq.write_table(table if by_pandas else table.replace_schema_metadata(), file)
+    assert_frame_equal(read_table(file.getvalue()), pd.DataFrame({"rate": rates.rename_categories(levels)}))
+
+
 def test_other_types_become_plain_ones_or_are_noted():
     table = pa.table(
         {

@@ -25,6 +25,7 @@ _THREADED_ROWS = 10_000
 _SUBTOTAL = r"(?i)^(sub[- ]?|grand )?total\b|\b(sub)?total:?$"
 _SUBTOTAL_WITHIN_ROWS = 5000
 _TOLERANCE = 1e-6
+_ROUNDED = 0.005  # A total is often worked out before the rows are rounded.
 
 
 @dataclass
@@ -126,19 +127,21 @@ def _is_footer(grid: Grid, place: int, header: Header) -> bool:
     if not words or words[0] != min(filled):
         return False
     column, label = words[0], cells[words[0]]
-    if _TOTAL.fullmatch(label) or (column in header.value_columns and label.lower() in ("average", "mean")):
+    sparse, among_values = 2 * len(filled) <= len(cells), column in header.value_columns
+    if _TOTAL.fullmatch(label) or (among_values and label.lower() in ("average", "mean")):
         # A label that other rows have too is a level, as is one in a row full of other text.
-        return len(words) == 1 and len(grid.rows_equal_to([(grid.table.column(column), label)])) == 1
+        is_alone = len(words) == 1 and len(grid.rows_equal_to([(grid.table.column(column), label)])) == 1
+        # A full row may be a company called Total, so `drop_totals` judges it by its numbers.
+        return is_alone and (sparse or among_values)
     if len(words) < len(filled):
         return False
-    sparse = 2 * len(filled) <= len(cells)
     # Rows are dropped only from the end, so an empty row a little higher up sets this one apart too.
     first = max(0, place - 3)
     set_apart = grid.rows[place] - grid.rows[first] > place - first
     is_sentence = len(filled) == 1 and len(cells) > 2 and label.count(" ") > 3
     if _FOOTNOTE.match(label):
         return sparse or bool(header.value_columns)
-    return sparse and (column in header.value_columns or is_sentence or (set_apart and len(cells) > 2))
+    return sparse and (among_values or is_sentence or (set_apart and len(cells) > 2))
 
 
 def drop_totals(grid: Grid) -> None:
@@ -175,8 +178,11 @@ def _votes(values: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _ends_in_totals(table: pa.Table) -> bool:
-    """Whether the last row adds up the others, whatever its label."""
+    """Whether the last row adds up the others. With a label that says so, one rounded sum is enough."""
     filled = [column for column in _numeric(table) if column[-1].is_valid]
+    labels = (column[-1].as_py() or "" for column in table.columns if column.type == TEXT)
+    if any(map(_TOTAL.fullmatch, labels)) and any(_is_last_a_sum(column, _ROUNDED) for column in filled):
+        return True
     sums = sum(map(_ends_in_sum, filled))
     # One sum, or a sum of few rows, can be chance, unless the row is blank elsewhere.
     is_full = all(column[-1].is_valid for column in table.columns)
@@ -184,10 +190,12 @@ def _ends_in_totals(table: pa.Table) -> bool:
 
 
 def _ends_in_sum(column: pa.ChunkedArray) -> bool:
-    last, above = column[-1].as_py(), column[:-1]
-    if not last or abs((pc.sum(above).as_py() or 0) - last) > _TOLERANCE * abs(last):
-        return False
-    return pc.sum(pc.not_equal(above, 0)).as_py() >= 4
+    return _is_last_a_sum(column, _TOLERANCE) and pc.sum(pc.not_equal(column[:-1], 0)).as_py() >= 4
+
+
+def _is_last_a_sum(column: pa.ChunkedArray, tolerance: float) -> bool:
+    last = column[-1].as_py()
+    return bool(last and abs((pc.sum(column[:-1]).as_py() or 0) - last) <= tolerance * abs(last))
 
 
 def _numeric(table: pa.Table) -> list[pa.ChunkedArray]:

@@ -3,6 +3,7 @@
 Parquet is unpacked piece by piece, so that a small file cannot fill the memory.
 """
 
+import base64
 import io
 import re
 import struct
@@ -151,6 +152,7 @@ def _read_columns(data: bytes, literal: bool) -> Grid:
 
     pandas = {} if literal else file.schema_arrow.pandas_metadata or {}
     saved_as = {column.get("field_name"): column for column in pandas.get("columns", ())}
+    categories = {} if literal else _categories(metadata)
     names, columns, skipped, notes, leaf = [], [], [], [], 0
     for field in file.schema_arrow:
         if types.is_nested(getattr(field.type, "storage_type", field.type)):
@@ -165,6 +167,8 @@ def _read_columns(data: bytes, literal: bool) -> Grid:
                 column = pa.chunked_array([[key and str(UUID(bytes=key)) for key in keys]], pa.string())
             try:
                 column = _plain_column(column, field, notes)
+                if field.name in categories and column.type in (pa.int64(), pa.float64()):
+                    column = _as_category(column, field.name, categories[field.name], notes)
                 columns.append(_restored(column, saved_as.get(field.name, {}), notes))
                 names.append(field.name)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -179,20 +183,30 @@ def _read_columns(data: bytes, literal: bool) -> Grid:
 
 
 def _restored(column: pa.ChunkedArray, saved_as: dict[str, Any], notes: list[str]) -> pa.ChunkedArray:
-    """Restore periods and categories of numbers, which pandas stores as bare numbers."""
+    """Restore periods, which pandas stores as bare numbers."""
     name = saved_as.get("name")
     if str(saved_as.get("numpy_type")).startswith("period["):
         ordinals = column.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
         periods = pd.arrays.PeriodArray(ordinals, pd.PeriodDtype(saved_as["numpy_type"]))
         notes.append(f"Read each period in {name!r} as its start.")
         return pa.chunked_array([periods.to_timestamp().as_unit("us").to_numpy()])
-    if saved_as.get("pandas_type") == "categorical" and column.type in (pa.int64(), pa.float64()):
-        if ordered := saved_as["metadata"]["ordered"]:
-            notes.append(f"Ordered the levels of {name!r} by value: the file stores no other order.")
-        levels = column.unique().drop_null().sort()
-        codes, words = pc.index_in(column, levels).combine_chunks(), levels.cast(pa.string())
-        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, words, ordered=ordered)])
     return column
+
+
+def _categories(metadata: pq.FileMetaData) -> dict[str, bool]:
+    """Whether each category is ordered. Those of numbers are read bare, and only the saved schema tells."""
+    if not (saved := (metadata.metadata or {}).get(b"ARROW:schema")):
+        return {}
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved)))
+    return {field.name: field.type.ordered for field in schema if types.is_dictionary(field.type)}
+
+
+def _as_category(column: pa.ChunkedArray, name: str, ordered: bool, notes: list[str]) -> pa.ChunkedArray:
+    if ordered:
+        notes.append(f"Ordered the levels of {name!r} by value: the file stores no other order.")
+    levels = column.unique().drop_null().sort()
+    codes, words = pc.index_in(column, levels).combine_chunks(), levels.cast(pa.string())
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, words, ordered=ordered)])
 
 
 def _count_leaves(kind: pa.DataType) -> int:
