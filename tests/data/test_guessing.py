@@ -8,6 +8,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.kinds import guess_column
 from upslope.data.roles import ColumnRole
+from upslope.data.table import Table
 from upslope.data.values import first_order, has_plain_order
 
 ROWS = 120
@@ -160,3 +161,23 @@ def test_the_outcome_is_preferred_to_features_with_a_like_name(names):
 def test_a_count_of_claims_that_never_passes_one_still_has_an_exposure():
     roles = guess_roles(table_of({"ClaimNb": cycle(0, 0, 1), "Exposure": cycle(0.5, 1), "x": NOISE}))
     assert (roles.exposure, roles.positive) == ("Exposure", None)
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "count", "role"),
+    [
+        ("contact", "person{}@example.org", 120, "ignored"),
+        ("agent", "Agent <a{}@example.org>", 4, "ignored"),
+        ("contact", "+44 20 7946 {:04}", 60, "ignored"),
+        ("contact", "(202) 555-{:04}", 60, "ignored"),
+        ("paid to", "DE00 0000 0000 0000 {:04} 00", 60, "ignored"),
+        ("Customer name", "Person {}", 60, "ignored"),
+        ("HomeAddress", "Lane {}", 60, "ignored"),
+        ("district name", "District {}", 60, "category"),
+        ("email domain", "example{}.org", 60, "category"),
+        ("phone", "kind {}", 3, "category"),
+    ],
+)
+def test_what_points_to_a_person_is_no_feature_however_often_it_repeats(name, form, count, role):
+    table = Table(pd.DataFrame({name: [form.format(row % count) for row in range(300)]}), "people")
+    assert guess_column(table, name).role == role

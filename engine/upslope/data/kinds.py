@@ -26,6 +26,18 @@ _SERIALS = {"no", "nr", "num", "number", "parcel", "apn", "pin", "account", "pol
 # These name no identifier as the first word: "reference price".
 _QUALIFIERS = {"key", "index", "ref", "reference"}
 CODES = {"zip", "zipcode", "postcode", "postal", "code", "fips"}
+# Text that points to a person, however often it repeats: by the end of its column's name, or by its form.
+_PERSONAL_NAME = re.compile(
+    r"(.* )?(e?mail|(tele)?phone|mobile|ssn|iban|passport|address|surname|username)( (no|nr|number))?"
+    r"|((first|last|full|user|customer|client|employee|patient|applicant|borrower|owner|student) ?)?name"
+)
+_PERSONAL_CELL = (
+    r"[^@]*[^@\s]@[^@\s]+\.[^@\s]+"  # an e-mail address
+    r"|\+\d[\d ()-]{8,}|\(?\d{3}\)?[ .-]\d{2,3}[ .-]\d{4}"  # a telephone or social security number
+    r"|[A-Z]{2}\d\d( ?[A-Z\d]){11,30}"  # a bank account
+    r"|(\d{1,3}\.){3}\d{1,3}"  # an IP address
+)
+_PERSONAL = "an identifier: it points to a person"
 _UNKNOWN = {"unknown", "notknown", "missing", "notstated", "don'tknow", "n/a", "na", "?"}
 _PERIODS = {"date", "year", "yr", "month", "quarter", "period", "vintage"}
 _NOT_THE_ROWS_OWN = {"birth", "born", "dob", "built", "renovated", "per", "since", "income", "amount"}
@@ -61,10 +73,14 @@ def why_ignored(table: Table, name: str) -> str | None:
     distinct = known.nunique()
     if distinct < 2 and table.frame[name].nunique(dropna=False) < 2:
         return "a constant: it is the same in every row" if distinct else "an empty column"
+    if is_text(known) and _is_personal(known):
+        return _PERSONAL
     if known.dtype.kind in "Mb" or distinct < 10:
         return None
     words = words_of(name)
     if is_text(known):
+        if _PERSONAL_NAME.fullmatch(" ".join(words)) and not _retyped(table, name):
+            return _PERSONAL
         if distinct > len(known) / 2 and not _retyped(table, name):
             return "an identifier or free text: most rows differ"
         if distinct > 1000 and table.frame[name].nunique() > MOST_LEVELS and not _retyped(table, name):
@@ -82,6 +98,12 @@ def why_ignored(table: Table, name: str) -> str | None:
     # "Price index" is a measurement; an index that identifies rows never repeats.
     measured = words[-1:] == ["index"] and distinct < len(known)
     return "an identifier" if (named or serial) and not measured else None
+
+
+def _is_personal(cells: "pd.Series[Any]") -> bool:
+    """Whether most of the different values look like ways to reach a person."""
+    values = pd.Series(cells.unique()[:200]).astype("str").str.strip()
+    return bool(values.str.fullmatch(_PERSONAL_CELL).mean() > 0.5)
 
 
 def counts_rows(values: "pd.Series[Any]") -> bool:
