@@ -4,6 +4,7 @@ import pytest
 
 from upslope import InputError
 from upslope.data.dataset import Dataset
+from upslope.data.loading import SHIPPED, load_table
 from upslope.data.named_tests import evident_holdout, joined_with_test_file, marks_of
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.split import Holdout
@@ -66,6 +67,29 @@ def test_a_second_file_follows_the_first_whatever_its_columns_order_and_types():
     assert mixed.frame.part[39:].fillna("").tolist() == ["7", "7", "", "8"]
     with pytest.raises(InputError, match=r"'new' lacks the column.*'y'"):
         joined(FRAME, test[["x"]])
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "wanted"),
+    [
+        (["02139", "01002", "unknown"], [1002, 2139, 7], ["01002", "02139", "7"]),
+        ([2139, 1002], ["01002", "02139"], ["1002", "2139"]),
+        (["Yes", "No"], ["N", "Y", "maybe"], ["No", "Yes", "maybe"]),
+        (["Yes", "No"], [False, True], ["No", "Yes"]),
+    ],
+)
+def test_a_test_files_headings_and_levels_are_matched_as_predict_matches_them(trained, given, wanted):
+    table = Table(FRAME.assign(part=np.resize(trained, 40)), "all")
+    test = Table(pd.DataFrame({"X": -1, " Y": 2, "PART": given}), "new")
+    roles = ROLES.replacing(ColumnRole("part", "category", missing=("unknown",)))
+    both = joined_with_test_file(table.having(test_file=test), ("x", "y", "part"), roles)
+    assert both.frame.part[40:].tolist() == wanted
+
+
+def test_a_presets_test_file_can_have_its_sources_columns():
+    houses, source = load_table("king_county"), Table(pd.read_parquet(SHIPPED)[:30], "new")
+    both = joined_with_test_file(houses.having(test_file=source), ("log_sqft_lot", "price"))
+    np.testing.assert_array_equal(both.frame.log_sqft_lot[both.test_rows], houses.frame.log_sqft_lot[:30])
 
 
 def test_test_rows_that_the_table_already_holds_are_not_trained_on():

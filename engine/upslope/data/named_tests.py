@@ -9,9 +9,11 @@ import pandas as pd
 from upslope.arrays import Flags
 from upslope.data.kinds import words_of
 from upslope.data.limits import MAX_ROWS
+from upslope.data.presets import PRESETS
+from upslope.data.roles import Roles, under_names
 from upslope.data.split import Holdout
 from upslope.data.table import Table
-from upslope.data.values import YES_WORDS, as_levels, as_text, folded, is_text
+from upslope.data.values import YES_WORDS, as_levels, as_text, folded, is_text, matched
 from upslope.errors import InputError, listed
 
 MOST_MARKS = 50
@@ -45,20 +47,27 @@ def evident_holdout(table: Table, columns: list[str]) -> Holdout | None:
     return None
 
 
-def joined_with_test_file(table: Table, needed: tuple[str, ...]) -> Table:
+def joined_with_test_file(table: Table, needed: tuple[str, ...], roles: Roles | None = None) -> Table:
     """The table's rows and then its test file's, which must have the `needed` columns.
 
+    Headings and levels are matched as when a saved model scores a file.
     If the table holds all the test rows already, they are marked where they are, so that none is trained on.
     """
     test = table.test_file
     assert test is not None, "The experiment checks that it has its files."
-    if absent := [name for name in needed if name not in test.frame.columns]:
+    rows = under_names(test.frame, list(table.frame.columns))
+    for preset in (preset for preset in PRESETS.values() if preset.quantities == table.quantities):
+        rows = preset.completed(rows, preset.formulas)
+    if absent := [name for name in needed if name not in rows.columns]:
         raise InputError(
             f"The test file {test.title!r} lacks the column(s) {listed(absent)}. "
             "Give it the same columns as the table, the target included."
         )
-    shared = [name for name in table.frame.columns if name in test.frame.columns]
-    both = pd.DataFrame({name: _stacked(table.frame[name], test.frame[name]) for name in shared})
+    shared = [name for name in table.frame.columns if name in rows.columns]
+    missing = {column.name: column.missing for column in roles.columns} if roles else {}
+    both = pd.DataFrame(
+        {name: _stacked(table.frame[name], rows[name], missing.get(name, ())) for name in shared}
+    )
     size, plain = len(table.frame), replace(table, test_file=None, private=True)
     if (held := _places_in_table(both, size)) is not None:
         note = f"The table already holds all the rows of {test.title}, so those rows are held out."
@@ -77,14 +86,17 @@ def joined_with_test_file(table: Table, needed: tuple[str, ...]) -> Table:
     )
 
 
-def _stacked(first: "pd.Series[Any]", second: "pd.Series[Any]") -> "pd.Series[Any]":
+def _stacked(first: "pd.Series[Any]", second: "pd.Series[Any]", missing: tuple[str, ...]) -> "pd.Series[Any]":
     """Join two files' columns. Each was typed alone, so one may be numbers where the other is text."""
     if second.isna().all():
         return first.reindex(range(len(first) + len(second)))
     stacked = pd.concat([first, second], ignore_index=True)
     if not is_text(stacked):
         return stacked
-    return pd.concat([_text(first), _text(second)], ignore_index=True)
+    cells = _text(second)
+    known = matched(as_levels(cells), list(as_levels(first, missing).categories), ordered=False)
+    is_respelled = known.notna() & ~cells.isin(_text(first))
+    return pd.concat([_text(first), cells.mask(is_respelled, known.astype("str"))], ignore_index=True)
 
 
 def _text(values: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -1,12 +1,14 @@
 """What each column of a table is for."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 
-from upslope.data.values import as_dates, as_levels, as_numbers, folded, left_out_of, matched
+from upslope.data.reading.options import GUARD
+from upslope.data.values import as_dates, as_levels, as_numbers, folded, left_out_of, loose_name, matched
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.codes import Code, plain_codes
 from upslope.model.schema import Column, Schema
@@ -148,6 +150,27 @@ class Roles:
                 known = [str(level) for level in column.levels]
                 typed[column.name] = matched(typed[column.name], known, ordered=False)
         return pd.DataFrame(typed, index=frame.index, copy=False)
+
+
+def heading_key(name: str) -> str:
+    """What the headings that name one column have in common."""
+    return loose_name(name.removeprefix(GUARD))
+
+
+def under_names(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The frame with these names for its headings. An exact one wins over one in another case or spacing."""
+    alike = defaultdict(list)
+    for heading in frame.columns.difference(list(names)):
+        alike[heading_key(heading)].append(heading)
+    renamed: dict[str, str] = {}
+    for name in names:
+        candidates = [] if name in frame.columns else alike[heading_key(name)]
+        if len(candidates) > 1:
+            raise InputError(
+                f"Any of {listed(candidates)} could be the column {name!r}. Rename the right one."
+            )
+        renamed |= dict.fromkeys(candidates, name)
+    return frame.rename(columns=renamed)
 
 
 def require_columns(frame: pd.DataFrame, names: Iterable[str]) -> None:

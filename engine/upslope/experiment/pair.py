@@ -165,7 +165,7 @@ def _all_rows(experiment: Experiment, table: Table, call: Call) -> Table:
         return table.alone
     require_test_file(experiment, table)
     needed = (*experiment.roles.named(*SINGLE_ROLES), *experiment.features)
-    return call(joined_with_test_file, table.having(test_file=table.test_file), needed)
+    return call(joined_with_test_file, table.having(test_file=table.test_file), needed, experiment.roles)
 
 
 def split_table(
