@@ -1,5 +1,6 @@
 import io
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,12 +8,17 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from tests.export.loans import KINDS, SIGNS, loans, loans_csv, pair_of
+from upslope import save_model
 from upslope.data.assigning import with_codes
 from upslope.data.loading import SHIPPED
 from upslope.data.reading import ReadOptions
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair, prepare
-from upslope.export.snippets import LIBRARIES, snippet
+from upslope.explain.metrics import R2
+from upslope.export import tables
+from upslope.export.scoring import score
+from upslope.export.snippets import LIBRARIES, predicting_snippet, snippet
+from upslope.export.table_model import Handling, table_model
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +36,11 @@ def run(library, experiment, table=None):
 
 
 def printed_score(capsys):
-    return float(re.search("Held-out R²: (.*)", capsys.readouterr().out)[1])
+    return float(re.search(r": held-out .* (\S+)\n", capsys.readouterr().out)[1])
+
+
+def r_squared(names):
+    return R2(names["test"].y.to_numpy(), names["predicted"], names["test"].weights)
 
 
 def assert_same_models(names, pair):
@@ -41,11 +51,27 @@ def assert_same_models(names, pair):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_upslope_snippet_trains_the_dashboards_models(kind):
+def test_the_upslope_snippet_trains_the_dashboards_models(kind, capsys):
     names = run("Upslope", pair_of(kind).experiment)
     assert_same_models(names, pair_of(kind))
     assert names["signs"] == SIGNS
     assert "os" not in names
+    (metric, *scores, _), printed = tables.scores(pair_of(kind)).iloc[0], capsys.readouterr().out
+    for label, wanted in zip(("Constrained", "Unconstrained"), scores, strict=True):
+        found = re.search(f"{label}: held-out {re.escape(metric)} (.*)", printed)
+        assert float(found[1]) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(("kind", "cutoff"), [("logged", 4.0), ("yes/no boosting", 0.3), ("svm", 0.4)])
+@pytest.mark.parametrize("high_is_good", [True, False])
+def test_the_lines_for_a_model_file_decide_as_the_command_does(kind, cutoff, high_is_good):
+    pair, names = pair_of(kind), {}
+    handling = replace(Handling.of(table_model(pair).form_), cutoff=cutoff, high_is_good=high_is_good)
+    save_model(model := handling.around(pair.constrained), "model")
+    loans().to_csv("new_rows.csv", index=False)
+    exec(predicting_snippet("model", pair.experiment.source, model.form_.output), names)
+    np.testing.assert_array_equal(names["is_good"], score(model, loans()).frame["decision"] == "good")
+    assert 0 < names["is_good"].mean() < 1
 
 
 @pytest.mark.parametrize("signs", [{}, {"grade": 1}])
@@ -95,7 +121,8 @@ def test_every_script_scores_king_county(library, capsys):
     opened, table = open_named("king_county")
     few = {"forest": opened.forest.edit(n_estimators=2), "boosting": opened.boosting.edit(n_estimators=30)}
     names = run(library, opened.edit(**few), table)
-    assert 0.7 < printed_score(capsys) < 0.95
+    assert 0.7 < r_squared(names) < 0.95
+    assert 0.1 < printed_score(capsys) < 0.3
     if library != "Upslope":
         source = pd.read_parquet(SHIPPED)
         pd.testing.assert_frame_equal(names["prepare"](source), names["prepare"](names["dataset"].X))
@@ -117,7 +144,7 @@ def test_every_script_runs_with_any_loss_shape_and_code(library, signs, settings
         signs=signs, boosting=experiment.boosting.edit(**settings), log_target=False
     )
     names = run(library, experiment)
-    assert 0 < printed_score(capsys) < 1
+    assert 0 < r_squared(names) < 1 and printed_score(capsys) > 0
     if library != "Upslope":
         assert names["prepare"](loans().assign(âge=20))["f4"].isna().all()
 

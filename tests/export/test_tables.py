@@ -75,6 +75,15 @@ def test_scores_follow_from_the_predictions():
     assert tables.scores(pair_of("logged"))["metric"][0] == "RMSE (log)"
 
 
+def test_with_an_exposure_the_predictions_are_totals_as_in_the_table():
+    pair = pair_of("poisson")
+    rows = tables.predictions(pair)
+    own = loans().loc[rows["row"] - 1]
+    np.testing.assert_array_equal(rows[["years", "actual"]], own[["years", "amount"]])
+    np.testing.assert_allclose(rows["constrained_rate"], table_model(pair).predict(own))
+    np.testing.assert_allclose(rows["constrained"], rows["constrained_rate"] * own["years"])
+
+
 def test_a_saved_yes_no_model_is_scored_as_one():
     pair = pair_of("yes/no boosting")
     found = importance(table_model(pair), loans(), loans()["paid"])

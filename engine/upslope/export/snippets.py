@@ -11,13 +11,17 @@ from typing import Any, NamedTuple
 
 from upslope.data.dataset import Dataset
 from upslope.data.presets import PRESETS
+from upslope.data.reading import ReadOptions
 from upslope.errors import listed
 from upslope.experiment.kinds import SEED
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import Experiment, Source
+from upslope.explain.metrics import AUC, RMSE, metric_of
+from upslope.export.tables import name_and_scale
 from upslope.model.codes import code_text
+from upslope.model.output import Output
 from upslope.model.signs import Sign
-from upslope.trees.boosted.losses import LOSSES, NumericLossName
+from upslope.trees.boosted.losses import LOSSES, NumericLossName, loss_of
 
 _WIDTH = 88
 
@@ -113,7 +117,7 @@ _STAND_INS = {
 _AS_USUAL = {"subsample": 1, "max_features": 1, "l2_regularization": 0}
 
 
-def peer_lines(library: str, experiment: Experiment, train: Dataset, scoring: str) -> Iterator[str]:
+def peer_lines(library: str, experiment: Experiment, train: Dataset) -> Iterator[str]:
     """The experiment's signs in another library's boosting. `train` and `test` are already defined."""
     peer, own = PEERS[library], experiment.active_signs
     name = peer.prefix + ("Classifier" if train.classes else "Regressor")
@@ -142,7 +146,24 @@ def peer_lines(library: str, experiment: Experiment, train: Dataset, scoring: st
         settings.append(peer.signs.format("signs.get(name, 0) for name in features"))
     yield call(f"model = {name}", settings)
     yield "model.fit(prepare(train.X), train.y, sample_weight=train.weights)"
-    yield scoring
+    method = "predict_proba(prepare(test.X))[:, 1]" if train.classes else "predict(prepare(test.X))"
+    yield f"predicted = model.{method}"
+    yield from _scoring(experiment, train, repr(f"{library}:"))
+
+
+def _scoring(experiment: Experiment, train: Dataset, label: str, indent: str = "") -> Iterator[str]:
+    """Prints the score of `predicted` that the pages show first."""
+    settings = experiment.loss, experiment.boosting.power, experiment.boosting.quantile
+    metric, source = (AUC, "AUC") if train.classes else (metric_of(loss_of(*settings)), "metric_of")
+    source = "RMSE" if metric is RMSE else source
+    yield f"from upslope.explain.metrics import {source}"
+    if source == "metric_of":
+        yield "from upslope.trees.boosted.losses import loss_of"
+        source = f"metric_of(loss_of{settings!r})"
+    name, scale = name_and_scale(metric, train.target)
+    factor = "" if scale == 1 else f" * {scale!r}"
+    yield f"{indent}score = {source}(test.y.to_numpy(float), predicted, test.weights){factor}"
+    yield f"{indent}print({label}, {f'held-out {name}'!r}, score)"
 
 
 def _settings(library: str, experiment: Experiment, loss: NumericLossName) -> dict[str, Any]:
@@ -215,16 +236,30 @@ _IMPORT = re.compile(r"(import|from) \w")
 
 def snippet(library: str, experiment: Experiment, train: Dataset) -> str:
     """The parts yield each import where they need it, and all are gathered at the top."""
-    score = f"print('Held-out {'R²' if train.classes is None else 'accuracy'}:', model.score({{}}))"
-    if library == "Upslope":
-        fitting = _upslope(experiment, train, score.format("test.X, test.y, test.weights"))
-    else:
-        fitting = peer_lines(
-            library, experiment, train, score.format("prepare(test.X), test.y, test.weights")
-        )
+    fitting = _upslope(experiment, train) if library == "Upslope" else peer_lines(library, experiment, train)
     lines = [*_loading(experiment), "", *fitting]
     imports = _merged({line for line in lines if _IMPORT.match(line)})
     return "\n".join([*imports, "", *(line for line in lines if not _IMPORT.match(line)), ""])
+
+
+def predicting_snippet(file: str, source: Source, output: Output) -> str:
+    """Lines that score new rows with a model file, and decide by the user's cut-off if there is one."""
+    as_text = vars(source.with_its_levels(ReadOptions()))
+    options = "".join(f", {option}={list(words)!r}" for option, words in as_text.items() if words)
+    start = (
+        f"from upslope import load_model, read_table\n\nmodel = load_model({file!r})\n"
+        f"rows = read_table('new_rows.csv'{options})\n"
+    )
+    if output.cutoff is None:
+        return f"{start}predictions = model.predict(rows)"
+    if output.is_score:
+        name, method = "scores", "decision_function(rows)"
+    elif output.is_chance:
+        name, method = "chances", "predict_proba(rows)[:, 1]"
+    else:
+        name, method = "predictions", "predict(rows)"
+    test = ">=" if output.high_is_good else "<"
+    return f"{start}{name} = model.{method}\nis_good = {name} {test} {output.cutoff!r}  # your cut-off"
 
 
 def _merged(imports: set[str]) -> Iterator[str]:
@@ -242,7 +277,7 @@ def _loading(experiment: Experiment) -> Iterator[str]:
     if holdout.by == "file" and experiment.test_file:
         yield from _table("test_file", experiment.test_file)
         yield "from upslope.data.named_tests import joined_with_test_file"
-        yield "table = joined_with_test_file(table.having(test_file=test_file), (roles.target,))"
+        yield "table = joined_with_test_file(table.having(test_file=test_file), (roles.target,), roles)"
     building = ["log_target=True"] if experiment.logs_target else []
     if experiment.kind.gives_score and roles.positive is None:
         building.append(f"threshold={experiment.svm.threshold!r}")
@@ -281,7 +316,7 @@ def _roles(experiment: Experiment) -> Iterator[str]:
     yield f"roles = Roles(columns{'' if roles.positive is None else f', positive={roles.positive!r}'})"
 
 
-def _upslope(experiment: Experiment, train: Dataset, scoring: str) -> Iterator[str]:
+def _upslope(experiment: Experiment, train: Dataset) -> Iterator[str]:
     """Gives the dashboard's two models, bit for bit."""
     recipe = Recipe.of(experiment)
     yield f"from {'upslope.svm.pipeline' if experiment.kind.gives_score else 'upslope'} import {recipe.name}"
@@ -294,7 +329,8 @@ def _upslope(experiment: Experiment, train: Dataset, scoring: str) -> Iterator[s
     yield call(f"constrained = {recipe.name}", ["monotonic_cst=signs", *order, "**settings"])
     yield f"unconstrained = {recipe.name}(**settings)"
     yield ""
-    yield "for model in (constrained, unconstrained):"
+    yield "for label, model in (('Constrained:', constrained), ('Unconstrained:', unconstrained)):"
     yield "    model.fit(train.X, train.y, sample_weight=train.weights)"
-    yield f"    {scoring}"
-    yield "    print({name: verify(model, name, sign).status for name, sign in signs.items()})"
+    yield "    predicted = model.response(model.encode(test.X))"
+    yield from _scoring(experiment, train, "label", "    ")
+    yield "    print(label, {name: verify(model, name, sign).status for name, sign in signs.items()})"

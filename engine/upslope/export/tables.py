@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
+from upslope.data.units import Quantity
+from upslope.data.values import as_numbers
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Effect
-from upslope.explain.metrics import metrics_for
+from upslope.explain.metrics import Metric, metrics_for
 from upslope.explain.pair.comparison import both_curves, both_dependences, held_out_responses, sampled
 from upslope.export.scoring import with_results
 from upslope.model.codes import code_text
@@ -46,20 +48,35 @@ def scores(pair: Pair, call: Call = directly) -> pd.DataFrame:
     responses = held_out_responses(pair, call).values()
     lines = []
     for metric in metrics_for(pair.constrained):
-        logged = metric.in_target_units and target.logged
-        scale = target.scale if metric.in_target_units and not logged else 1.0
+        name, scale = name_and_scale(metric, target)
         first, second = (scale * metric(y, response, pair.test.weights) for response in responses)
-        lines.append((f"{metric.name} (log)" if logged else metric.name, first, second, first - second))
+        lines.append((name, first, second, first - second))
     return pd.DataFrame(lines, columns=["metric", *(model.column for model in pair.labels), "difference"])
 
 
+def name_and_scale(metric: Metric, target: Quantity) -> tuple[str, float]:
+    """What the pages call a metric, and the factor that gives it in real units."""
+    if metric.in_target_units and target.logged:
+        return f"{metric.name} (log)", 1.0
+    return metric.name, target.scale if metric.in_target_units else 1.0
+
+
 def predictions(pair: Pair, call: Call = directly) -> pd.DataFrame:
-    """The held-out rows' features as the table holds them, what happened, and both models' predictions."""
+    """The held-out rows' features as the table holds them, what happened, and both models' predictions.
+
+    With an exposure these are totals, as the table's target is, and the rates follow them.
+    """
     test, y = pair.test, pair.test.y.to_numpy()
     actual = test.target.real(y) if test.classes is None else np.array(test.classes)[y.astype(np.intp)]
-    results = {"row": test.X.index + 1, "actual": actual}
+    rows, results = test.table.frame.loc[test.X.index], {"actual": actual}
     results |= {model.column: pair.real(found) for model, found in held_out_responses(pair, call).items()}
-    return with_results(test.table.frame.loc[test.X.index, list(test.features)], results).sort_index()
+    if test.roles.exposure:
+        rates, exposure = results, as_numbers(rows[test.roles.exposure])
+        results = {name: rate * exposure for name, rate in rates.items()}
+        results["actual"] = as_numbers(rows[test.roles.target]) * test.target.scale
+        results |= {f"{name}_rate": rate for name, rate in rates.items()}
+    columns = [*test.features, *test.roles.named("exposure")]
+    return with_results(rows[columns], {"row": test.X.index + 1, **results}).sort_index()
 
 
 def _curves(pair: Pair, effects: Sequence[Effect], heights: Sequence[Floats]) -> pd.DataFrame:
