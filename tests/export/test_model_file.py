@@ -258,7 +258,7 @@ def test_any_wrong_value_in_the_header_is_refused_or_harmless(name, path):
 
 def test_other_files_get_a_message_that_names_the_cause(path):
     save_model(fitted("svm")[0], path)
-    rewrite(path, "model.json", lambda text: text.replace(b'"version": 2', b'"version": 3'))
+    rewrite(path, "model.json", lambda text: text.replace(b'"version": 3', b'"version": 4'))
     with pytest.raises(InputError, match="newer Upslope"):
         load_model(path)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:

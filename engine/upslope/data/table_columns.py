@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from upslope.arrays import Flags
+from upslope.arrays import Ints
 from upslope.data.presets import PRESETS, Preset
 from upslope.data.reading.options import StrayText
 from upslope.data.roles import Roles
@@ -45,10 +45,10 @@ class TableColumns:
         X = self.preset.completed(X, schema.names) if self.preset else X
         return self.roles.apply(X, schema)
 
-    def is_second(self, y: ArrayLike, classes: NDArray[Any]) -> Flags:
-        """Which of the target's cells, as the table holds them, are the second of the two classes."""
+    def places(self, y: ArrayLike, classes: NDArray[Any]) -> Ints:
+        """The place among the classes of each of the target's cells, as the table holds them, or -1."""
         levels = as_levels(pd.Series(y))
         found = folded([str(name) for name in classes]).get_indexer(folded(levels.categories))
         if (found < 0).all():
             raise InputError(f"y has none of the model's classes. Give {listed(classes)}.")
-        return np.append(found == 1, False)[levels.codes]
+        return np.append(found, -1)[levels.codes]

@@ -37,7 +37,10 @@ def importance(model: Model, X: Rows, y: ArrayLike, sample_weight: ArrayLike | N
     target = np.asarray(y)
     if target.shape != (len(matrix),):
         raise InputError(f"X has {len(matrix)} rows but y has shape {target.shape}. Give one target a row.")
-    if (classes := model.form_.output.classes) is not None:
+    if ordered := model.form_.output.ordered:  # y has its classes, or else is 1 for the chosen one or higher.
+        ranks = ordered.ranks(y)
+        target = ranks >= ordered.chosen if ranks.max() >= 0 else target
+    elif (classes := model.form_.output.classes) is not None:
         if not pd.Series(target).isin(classes).any():
             raise InputError(f"y has none of the model's classes. Give {listed(classes)}.")
         target = target == classes[1]

@@ -25,10 +25,14 @@ def _from_version_1(header: Header, arrays: AddedArrays) -> None:
         arrays["target_range"] = np.array([-np.inf, np.inf])
 
 
+def _from_version_2(header: Header, arrays: AddedArrays) -> None:
+    """Version 3 only adds fields, whose defaults give the old behaviour."""
+
+
 # A step reads one version as the next. It edits the header in place, and adds the members that its version
 # lacks. A saved model must predict as it did, so a new field gets the value that gives the old behaviour.
 # Headers come unchecked: a step may raise KeyError, TypeError or AttributeError, which is reported as damage.
-_STEPS = (_from_version_1,)
+_STEPS = (_from_version_1, _from_version_2)
 VERSION = len(_STEPS) + 1
 
 

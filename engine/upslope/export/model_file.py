@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, JsonValue, ValidationError
 
 from upslope.arrays import Floats
 from upslope.data.table import OwnModel
@@ -23,8 +23,9 @@ from upslope.interchange.limits import TooLarge
 from upslope.interchange.model import source_of
 from upslope.model.background import is_made_up, made_up
 from upslope.model.codes import plain_codes
-from upslope.model.estimator import Model, own_form
+from upslope.model.estimator import Model, OrderedClassifier, own_form
 from upslope.model.fitted import FittedModel
+from upslope.model.ordered import MOST_CLASSES
 from upslope.model.schema import Column, Level, Schema
 from upslope.model.signs import Sign
 
@@ -49,8 +50,9 @@ class Header(BaseModel):
     parameters: dict[str, JsonValue]
     columns: tuple[Column, ...] = Field(min_length=1)
     named: bool
-    classes: tuple[Level, Level] | None
+    classes: tuple[Level, ...] | None = Field(min_length=2, max_length=MOST_CLASSES)
     class_type: str | None = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64)|str|object)$")
+    cuts: tuple[FiniteFloat, ...] = ()  # between ordered classes, if there are more than two
     handling: Handling | None
     reason_wording: dict[str, str] = {}
     floor: Literal[0] | None = None  # of a boosted model's predictions
@@ -146,7 +148,8 @@ def _read_saved(content: bytes) -> Model:
         raise Damaged("its settings do not fit its estimator") from error
     if header.handling is None:
         return estimator
-    classified = header.classes == (None if header.handling.classes is None else (0, 1))
+    roles, two = header.handling.roles, None if header.handling.classes is None else (0, 1)
+    classified = header.classes == (roles[roles.target].order if header.cuts else two)
     require(
         classified and describes(header.handling, estimator.schema_), "its columns do not match its roles"
     )
@@ -157,13 +160,15 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
     handling = Handling.of(form) if (form := own_form(model)) else None
     estimator: Any = cast(FittedModel, model).estimator if handling else model
     fields, arrays = _stored(estimator)
-    wording, classes = checked_wording(model, wording), estimator.form_.output.classes
+    wording, output = checked_wording(model, wording), estimator.form_.output
+    classes = output.ordered.classes if output.ordered else output.classes
     try:
         header = Header(
             columns=estimator.schema_.columns,
             named=estimator.schema_.named,
             classes=None if classes is None else _to_json(classes),
             class_type=None if classes is None else _type_name(classes.dtype),
+            cuts=_to_json(output.ordered.cuts) if output.ordered else (),
             handling=handling,
             reason_wording=wording,
             **fields,
@@ -209,7 +214,11 @@ def _restore(header: Header, contents: Contents) -> Model:
     classes = np.array(header.classes, header.class_type) if header.classes and header.class_type else None
     classifies = not header.estimator.endswith("Regressor")
     require((classes is not None) == classifies, "its classes do not fit its estimator")
-    require(classes is None or classes[0] != classes[1], "its two classes are the same")
+    require(classes is None or len(set(classes)) == len(classes), "two of its classes are the same")
+    n_cuts = 0 if classes is None or len(classes) == 2 else len(classes) - 1
+    require(
+        len(header.cuts) == n_cuts and not (n_cuts and is_imported), "its cut-points do not fit its classes"
+    )
     background = _read_background(contents, schema)
     require(len(background) or is_imported, "it has no background rows")
 
@@ -227,6 +236,10 @@ def _restore(header: Header, contents: Contents) -> Model:
         estimator.reason_wording_ = checked_wording(estimator, header.reason_wording)
     if classes is not None:
         estimator.classes_ = classes
+    if n_cuts:
+        estimator.cuts_ = cuts = np.array(header.cuts)
+        are_sound = isinstance(estimator, OrderedClassifier) and 0 in cuts and (np.diff(cuts) > 0).all()
+        require(are_sound, "its cut-points do not rise through zero")
     resolve_name(_STORAGE[header.estimator]).restore(estimator, header, contents)
     return estimator
 

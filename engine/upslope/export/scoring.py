@@ -92,10 +92,16 @@ def score(
     with progress.stage(0, 0.05 if reasons else 1, "Predicting"):
         # The SVM's own method also refuses the values that it cannot take.
         matrix = form.inputs.schema.encode(X)
-        response = model.decision_function(rows) if output.is_score else form.response(matrix)
-    results: dict[Any, Any] = {"prediction": output.predict(response)}
+        raw = model.decision_function(rows) if output.is_score else form.function.raw(matrix)
+    response = output.respond(raw)
+    results: dict[Any, Any] = {"prediction": output.predict(raw)}
     if output.classes is not None:
         results["score" if output.is_score else "probability"] = response
+    if ordered := output.ordered:
+        results |= zip(
+            (f"probability_{name}" for name in ordered.classes), ordered.chances(raw).T, strict=True
+        )
+        notes.append(f"The probability, and any decision or reason, is that of {ordered.sides[1]!r}.")
     if (exposure := _exposure(form)) and exposure.name in found.columns:
         results["expected_total"] = response * as_numbers(found[exposure.name], exposure.missing)
     if output.cutoff is not None:

@@ -33,7 +33,14 @@ _SHARED = {
         """,
     "classes_": """
         classes_ : ndarray of shape (2,)
-            The two labels, sorted. Signs refer to ``classes_[1]``.
+            The two labels, sorted or in an ordered Categorical's order. Signs refer to ``classes_[1]``.
+        """,
+    "ordered_classes": """
+        classes_ : ndarray of shape (n_classes,)
+            Two labels, sorted, and signs refer to ``classes_[1]``. An ordered Categorical keeps its order.
+        cuts_ : ndarray of shape (n_classes - 1,)
+            Only with more than two classes. The log-odds of ``classes_[k]`` or higher are `decision_function`
+            less ``cuts_[k - 1]``. One is 0: that of the class which curves show. See `at_least`.
         """,
     "tree_attributes": """
         signs_ : dict

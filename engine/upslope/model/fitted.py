@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -52,16 +51,15 @@ class FittedModel(Model):
     def predict(self, X: Rows) -> NDArray[Any]:
         """Numbers, or classes."""
         own = None if self.form.output.classes is None else self.form.function.own_classes(X)
-        return self.form.output.predict(self.respond(self._raw(X))) if own is None else own
+        return self.form.output.predict(self._raw(X)) if own is None else own
 
     @available_if(lambda self: self.form.output.is_chance)
     def predict_proba(self, X: Rows) -> Floats:
-        positive = self.respond(self._raw(X))
-        return np.column_stack([1 - positive, positive])
+        return self.form.output.chances(self._raw(X))
 
     @available_if(lambda self: self.form.output.has_margin)
     def decision_function(self, X: Rows) -> Floats:
-        """The score, or the log-odds, of `classes_[1]`."""
+        """The score, or the log-odds, of `classes_[1]` or of the chosen ordered class or higher."""
         return self._raw(X)
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -71,8 +69,10 @@ class FittedModel(Model):
         predicted, classes, table = self.predict(X), self.form.output.classes, self.form.inputs.table
         if classes is None:
             return float(r2_score(y, predicted, sample_weight=sample_weight))
-        if table:
-            y, predicted = table.is_second(as_column(y), classes), predicted == classes[1]
+        if table and (ordered := self.form.output.ordered):
+            y, predicted = table.places(as_column(y), ordered.classes), ordered.ranks(predicted)
+        elif table:
+            y, predicted = table.places(as_column(y), classes) == 1, predicted == classes[1]
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def _raw(self, X: Rows) -> Floats:
@@ -121,9 +121,10 @@ class FittedModel(Model):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        if self.form.output.classes is None:
+        output = self.form.output
+        if output.classes is None:
             raise AttributeError("The model predicts numbers, and has no classes.")
-        return self.form.output.classes
+        return output.ordered.classes if output.ordered else output.classes
 
     @property
     def recorded_signs(self) -> dict[str, Any]:

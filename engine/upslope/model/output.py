@@ -1,6 +1,7 @@
 """From a model's raw output to what it predicts."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import expit
 
 from upslope.arrays import Floats
 from upslope.model.language import Language, Value
+from upslope.model.ordered import OrderedClasses
 
 if TYPE_CHECKING:
     from upslope.data.units import Quantity
@@ -36,6 +38,8 @@ class Output:
     classes: NDArray[Any] | None = None  # no and yes
     is_score: bool = False  # The response has no unit, and above 0 it says yes.
     loss: "Loss | None" = None  # None stands for squared error or, with classes, log loss.
+    # With ordered classes, yes is the chosen one or higher, and the raw output gives every class's chance.
+    ordered: OrderedClasses | None = None
     # Only a model that leaves an experiment knows the rest.
     unit: "Quantity | None" = None  # It undoes a logged or scaled target.
     cutoff: float | None = None  # in real units, if the user has set one
@@ -78,8 +82,27 @@ class Output:
             result = do("Exp", result)
         return do("Mul", result, self.unit.scale) if self.unit and self.unit.scale != 1 else result
 
-    def predict(self, response: Floats) -> NDArray[Any]:
-        """Numbers as they are, or the classes that chances or scores point to."""
+    def emit_all(self, do: Language[Value], raw: Value) -> list[Value]:
+        """The response and then, if the classes are ordered, the chance of each."""
+        if not self.ordered:
+            return [self.emit(do, raw)]
+        raw = do.kept(raw)
+        at_least = [do.kept(self.emit(do, do("Sub", raw, cut))) for cut in self.ordered.cuts.tolist()]
+        between = (do("Sub", *pair) for pair in pairwise(at_least))
+        return [at_least[self.ordered.chosen - 1], do("Sub", 1.0, at_least[0]), *between, at_least[-1]]
+
+    def chances(self, raw: Floats) -> Floats:
+        """(rows, classes): scikit-learn's `predict_proba`."""
+        if self.ordered:
+            return self.ordered.chances(raw)
+        yes = self.respond(raw)
+        return np.column_stack([1 - yes, yes])
+
+    def predict(self, raw: Floats) -> NDArray[Any]:
+        """Numbers, or the classes that chances or scores point to."""
+        if self.ordered:
+            return self.ordered.likeliest(raw)
+        response = self.respond(raw)
         if self.classes is None:
             return response
         return self.classes[(response > cast(float, self.boundary)).astype(np.intp)]

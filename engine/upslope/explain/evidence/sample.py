@@ -17,6 +17,8 @@ from upslope.explain.cost import numbered
 from upslope.explain.curves import dependences
 from upslope.kernels.parallel import run_tasks
 from upslope.model.codes import Codes
+from upslope.model.frames import as_column
+from upslope.model.ordered import order_of, ranks_in
 from upslope.model.schema import Column, Rows, Schema
 from upslope.trees.boosted.booster import Booster, BoostSettings, boost
 from upslope.trees.boosted.estimators import BoostedClassifier, BoostedRegressor
@@ -53,6 +55,9 @@ class Sample:
         """Check the input as a boosted fit would, and leave out rows of weight zero."""
         if loss not in LOSSES:
             raise InputError(f"There is no loss {loss!r}. Choose from {listed(LOSSES)}.")
+        y = as_column(y)
+        if (order := order_of(y)) is not None and loss in ("squared_error", "log_loss"):
+            y, loss = ranks_in(y), "squared_error" if len(order) > 2 else loss
         checker = _estimator(BoostSettings(loss=LOSSES[loss]))
         table, target, weights, _ = checker._training_data(X, y, sample_weight)
         matrix = table.matrix()

@@ -26,6 +26,7 @@ from upslope.export.portable.inputs import (
     free_name,
     inputs_of,
     result_name,
+    result_names,
 )
 from upslope.export.portable.sql import sql_check, sql_query
 from upslope.export.portable.sql_cells import known_dialect
@@ -202,10 +203,19 @@ def _meaning(form: Form) -> str:
     return f"The prediction is {table.roles.target!r} in real units{rate}."
 
 
+def _chances(form: Form, inputs: list[Input]) -> Iterator[str]:
+    if form.output.ordered:
+        for name, each in zip(
+            result_names(form, inputs)[1:], form.output.ordered.classes.tolist(), strict=True
+        ):
+            yield f"  {name} is the probability of {each!r}."
+
+
 def _sql_notes(form: Form, inputs: list[Input], dialect: str | None) -> Iterator[str]:
     yield f"{_meaning(form)} The query reads a table or a view named input."
     yield from _columns(inputs, "date or timestamp, or text such as 2024-12-31", "levels")
-    yield f"It returns the column {result_name(inputs)}, then all the columns of input, then working columns."
+    yield f"It returns {', '.join(result_names(form, inputs))}, then input's columns, then working ones."
+    yield from _chances(form, inputs)
     if dialect is None:
         yield "In PostgreSQL, first run SET jit = off, since compiling takes longer than the query itself."
     else:
@@ -213,9 +223,10 @@ def _sql_notes(form: Form, inputs: list[Input], dialect: str | None) -> Iterator
 
 
 def _onnx_notes(form: Form, inputs: list[Input]) -> Iterator[str]:
-    yield f"{_meaning(form)} Each input has the shape (rows, 1), and so has the output."
+    yield f"{_meaning(form)} Each input has the shape (rows, 1), and so has each output."
     yield from _columns(inputs, "text such as 2024-12-31", "text")
     yield "Numbers are float64, with NaN for a missing one. Missing text is the empty string."
+    yield from _chances(form, inputs)
 
 
 def _lightgbm_notes(form: Form, inputs: list[Input], views: list[View], names: list[str]) -> Iterator[str]:

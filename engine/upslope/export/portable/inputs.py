@@ -73,6 +73,13 @@ def result_name(inputs: list[Input]) -> str:
     return free_name("prediction", (column.name for column in inputs))
 
 
+def result_names(form: Form, inputs: list[Input]) -> list[str]:
+    """Of the prediction and then, if the classes are ordered, of each one's chance."""
+    n_classes = len(form.output.ordered.classes) if form.output.ordered else 0
+    chances = (free_name(f"chance_{rank + 1}", (each.name for each in inputs)) for rank in range(n_classes))
+    return [result_name(inputs), *chances]
+
+
 def formula_inputs(formula: Formula) -> list[Input]:
     return [
         Input(name, "date", is_text=True) if name in formula.years else Input(name, finite=True)

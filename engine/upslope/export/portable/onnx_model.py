@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from upslope.arrays import Floats, Ints
 from upslope.data.presets import Formula
-from upslope.export.portable.inputs import Input, inputs_of, result_name
+from upslope.export.portable.inputs import Input, inputs_of, result_names
 from upslope.export.portable.prediction import Format, Moment, prediction
 from upslope.interchange.from_ensemble import Flat, View
 from upslope.interchange.nodes import LEAF, Nodes
@@ -60,17 +60,17 @@ class _Graph:
     def cast(self, value: str, dtype: type[np.generic]) -> str:
         return self.add("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def serialised(self, result: str, description: str) -> bytes:
+    def serialised(self, results: list[str], names: list[str], description: str) -> bytes:
         def column(name: str, is_text: bool = False) -> onnx.ValueInfoProto:
             kind = onnx.TensorProto.STRING if is_text else onnx.TensorProto.DOUBLE
             return helper.make_tensor_value_info(name, kind, ["rows", 1])
 
-        output = result_name(self.inputs)
+        named = (helper.make_node("Identity", [old], [new]) for old, new in zip(results, names, strict=True))
         graph = helper.make_graph(
-            [*self.nodes, helper.make_node("Identity", [result], [output])],
+            [*self.nodes, *named],
             "upslope",
             [column(each.name, each.is_text) for each in self.inputs],
-            [column(output)],
+            [column(name) for name in names],
             list(self.constants.values()),
         )
         opsets = [helper.make_opsetid(*item) for item in _OPSETS.items()]
@@ -291,4 +291,5 @@ def _groups(nodes: Nodes) -> Iterator[tuple[slice, list[int]]]:
 
 def onnx_bytes(form: Form, features: list[Input | Formula], description: str) -> bytes:
     graph = _Graph(inputs_of(features))
-    return graph.serialised(prediction(_Operators(form.inputs.schema, graph), form, features), description)
+    results = prediction(_Operators(form.inputs.schema, graph), form, features)
+    return graph.serialised(results, result_names(form, graph.inputs), description)

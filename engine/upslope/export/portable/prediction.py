@@ -53,8 +53,8 @@ class Format(Language[Value]):
         return self.sum_flat(flatten(ensemble, self.schema), features)
 
 
-def prediction(do: Format[Value], form: Form, features: list[Input | Formula]) -> Value:
-    """Missing for a row that the model itself would refuse."""
+def prediction(do: Format[Value], form: Form, features: list[Input | Formula]) -> list[Value]:
+    """The results of `Output.emit_all`. They are missing for a row that the model itself would refuse."""
     moments: dict[str, Moment[Value]] = {}
 
     def moment(column: Input) -> Moment[Value]:
@@ -75,13 +75,13 @@ def prediction(do: Format[Value], form: Form, features: list[Input | Formula]) -
         return do("Where", do.any_of(absent), np.nan, value) if absent else value
 
     values = [do.kept(encoded(feature)) for feature in features]
-    result = form.output.emit(do, form.function.emit(do, values))
+    results = form.output.emit_all(do, form.function.emit(do, values))
 
     # A month outside 1 to 12 marks text that is no date.
     refused = [do("Less", 5.5, do("Abs", do("Sub", each.month, 6.5))) for each in moments.values()]
     if not form.inputs.takes_missing:
         refused += [do("IsNaN", value) for value in values]
-    return do("Where", do.any_of(refused), np.nan, result) if refused else result
+    return [do("Where", do.any_of(refused), np.nan, result) for result in results] if refused else results
 
 
 def _computed(do: Language[Value], formula: Formula, given: list[Value]) -> Value:

@@ -10,7 +10,7 @@ import pandas as pd
 from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.errors import InputError
-from upslope.export.portable.inputs import Input, inputs_of, result_name
+from upslope.export.portable.inputs import Input, inputs_of, result_names
 from upslope.export.portable.prediction import Format, Moment, prediction
 from upslope.export.portable.sql_cells import (
     DOUBLE,
@@ -98,7 +98,7 @@ class _Query(Format[_Expression]):
         self.columns.append(value)
         return _Expression(f"{self.prefix}{len(self.columns)}", value.depth + 1)
 
-    def select(self, result: _Expression, name: str) -> str:
+    def select(self, results: list[_Expression], names: list[str]) -> str:
         source, fence = "input", f" {_FENCE}" if self.dialect is None else ""
         for depth in range(max(column.depth for column in self.columns) + 1):
             added = "".join(
@@ -107,7 +107,8 @@ class _Query(Format[_Expression]):
                 if column.depth == depth
             )
             source = f"(\nSELECT input.*{added}\nFROM {source}{fence}\n) AS input"
-        return f"SELECT {result.text} AS {name}, input.*\nFROM {source}\n"
+        named = ", ".join(f"{result.text} AS {name}" for result, name in zip(results, names, strict=True))
+        return f"SELECT {named}, input.*\nFROM {source}\n"
 
     def _translated(self, text: str, depth: int = 0) -> _Expression:
         result = translated(text, self.dialect)
@@ -123,7 +124,7 @@ def sql_query(form: Form, features: list[Input | Formula], dialect: str | None) 
                 "the model as ONNX."
             )
     query = _Query(form.inputs.schema, dialect, list(seen))
-    return query.select(prediction(query, form, features), result_name(inputs_of(features)))
+    return query.select(prediction(query, form, features), result_names(form, inputs_of(features)))
 
 
 def sql_check(query: str, result: str, rows: pd.DataFrame, dialect: str | None) -> str:

@@ -29,6 +29,7 @@ from upslope.trees.splitting import LevelGuard
 
 VALUES_A_THREAD = 25_000  # A smaller share of the table does not repay a thread.
 VALUES_A_BATCH = 20_000_000  # Trees × rows × features between two reports of progress.
+TREES_A_CUT = 4  # The cut-points of ordered classes are refitted after this many trees.
 HEAD_START_ROWS, LEAST_SIGNED_SHARE = 800, 1 / 1024
 HEAD_START_DISTANCES = 6, 20  # A head start grows from none to full over these trees × learning rate.
 LEVEL_LEAVES = 5  # Each side of a split on many levels needs this many leaves' worth of rows.
@@ -51,6 +52,10 @@ class BoostSettings(NamedTuple):
     seed: int = 0
     interactions: Interactions | None = None
     head_start: bool = False
+
+    def batches(self, most: int) -> list[slice]:
+        """The trees, in runs of at most this many."""
+        return spans(self.n_trees, min(most, TREES_A_CUT) if self.loss.cuts else most)
 
     def kept_shares(self) -> Floats:
         """What earlier trees are multiplied by before each new one. It rises to 1, to leave no bias."""
@@ -91,6 +96,7 @@ class Booster:
         self._problem = Problem(
             loss.branch,
             constant,
+            loss.edges,
             y,
             np.empty(0) if weights is None else weights,
             transposed(training.binned),
@@ -117,6 +123,8 @@ class Booster:
         self._work = Work.of(training.binned, n_leaves, interactions.groups.shape[1], parts, settings.seed)
         self._work.state[:] = self._first_state
         self._work.orders["miss"] = max(np.average(np.abs(y), weights=weights), LEAST_MISS)
+        self.loss = loss
+        self._refit_cuts()
 
     @property
     def raw(self) -> Floats:
@@ -129,6 +137,7 @@ class Booster:
         `finish` then leaves out `kept × (raw − base)`, for the caller to add.
         """
         self._work.state[:], self._first_state = (raw - self.base) / self.unit, 0.0
+        self._refit_cuts()
 
     def grow(
         self,
@@ -152,6 +161,7 @@ class Booster:
         staged *= self.unit
         staged += self.base
         self.kept *= float(shares[:, 0].prod())
+        self._refit_cuts()
         return filled_part(blank, trees.starts)
 
     def finish(self) -> Ensemble:
@@ -159,7 +169,7 @@ class Booster:
         n_trees, shares = self._settings.n_trees, self._settings.kept_shares()
         signed = self._settings.signed_shares(len(self._training.y))
         buffer = TreeBuffer(n_trees)
-        for batch in spans(n_trees, 1 + VALUES_A_BATCH // max(self._training.binned.size, 10_000)):
+        for batch in self._settings.batches(1 + VALUES_A_BATCH // max(self._training.binned.size, 10_000)):
             buffer.add(self.grow(batch.stop - batch.start, shares[batch], signed=signed[batch]))
             progress.report(batch.stop / n_trees)
         trees, factors = buffer.trees, np.append(np.cumprod(shares[:0:-1])[::-1], 1.0)
@@ -167,6 +177,11 @@ class Booster:
         round_values(trees, self.unit)
         base = self.base + self.unit * self.kept * self._first_state + self._imbalance()
         return Ensemble(self._training.bins, trees, base)
+
+    def _refit_cuts(self) -> None:
+        if self.loss.cuts:
+            self.loss = self.loss.refitted(self._training.y, self.raw, self._training.weights)
+            self._problem.edges[:] = self.loss.edges
 
     def _imbalance(self) -> float:
         """What to add to the raw output so that predictions add up to the target, if the loss asks it."""

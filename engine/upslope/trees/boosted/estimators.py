@@ -1,6 +1,7 @@
 """Gradient boosting with a sign per feature."""
 
-from dataclasses import KW_ONLY, dataclass
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -15,10 +16,10 @@ from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.model.codes import Codes
 from upslope.model.docstrings import documented
-from upslope.model.estimator import check_weights
+from upslope.model.estimator import OrderedClassifier, check_weights
 from upslope.model.output import Link
 from upslope.model.schema import Rows, Signs
-from upslope.trees.boosted.booster import BoostSettings, boost
+from upslope.trees.boosted.booster import Booster, BoostSettings
 from upslope.trees.boosted.folds import FOLDS, RowOrigins
 from upslope.trees.boosted.losses import (
     LOSSES,
@@ -26,11 +27,12 @@ from upslope.trees.boosted.losses import (
     Loss,
     NumericLossName,
     SquaredError,
+    log_loss,
     loss_of,
 )
 from upslope.trees.boosted.tuning import choose_settings, validation_curve
 from upslope.trees.boosted.work import InteractionLimits, Interactions
-from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.estimator import COUNT, Training, TreeModel, TreeRegressor
 from upslope.trees.expansion import Expansion
 
 _SHARE = Interval(Real, 0, 1, closed="right")
@@ -143,8 +145,8 @@ class _Boosted(TreeModel):
         return self.ensemble_.n_trees
 
     @property
-    def loss_function(self) -> Loss:
-        return LOSSES["log_loss"]
+    @abstractmethod
+    def loss_function(self) -> Loss: ...
 
     @property
     def link(self) -> Link:
@@ -175,10 +177,15 @@ class _Boosted(TreeModel):
                 self.validation_loss_ = self._validation_curve(table, origins, settings)
             settings = settings._replace(n_trees=int(self.validation_loss_.argmin()) + 1)
         with progress.stage(searched, 1):
-            self.ensemble_ = table.folded(boost(table.training, table.signs, settings, self.n_jobs))
+            booster = Booster(table.training, table.signs, settings, self.n_jobs)
+            self.ensemble_ = table.folded(booster.finish())
+        self._finish(booster.raw, table.training)
         self.turns_ = table.turns
         self.floor_ = 0.0 if self.link == "identity" and table.training.y.min() >= 0 else -np.inf
         return self
+
+    def _finish(self, raw: Floats, training: Training) -> None:
+        """What is left to learn from the training rows' raw outputs."""
 
     def search(
         self,
@@ -343,10 +350,11 @@ class BoostedRegressor(TreeRegressor, _Boosted):
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class BoostedClassifier(TreeClassifier, _Boosted):
+class BoostedClassifier(_Boosted, OrderedClassifier):
     """Boosted trees for two classes, whose probability is monotone in each feature that has a sign.
 
-    They minimise the log loss.
+    They minimise the log loss. For an ordered pandas Categorical of more classes, a sign holds for the chance
+    of every class or higher.
 
     Parameters
     ----------
@@ -354,7 +362,7 @@ class BoostedClassifier(TreeClassifier, _Boosted):
 
     Attributes
     ----------
-    $classes_
+    $ordered_classes
     $attributes
     $input_attributes
 
@@ -372,9 +380,15 @@ class BoostedClassifier(TreeClassifier, _Boosted):
 
     loss = "log_loss"
 
-    def decision_function(self, X: Rows) -> Floats:
-        """The log-odds of `classes_[1]`."""
-        return self._raw(X)
+    @property
+    def loss_function(self) -> Loss:
+        return log_loss(self._n_cuts)
+
+    def _finish(self, raw: Floats, training: Training) -> None:
+        self._place_cuts(raw, training.y, training.weights)
+
+    def _shift(self, amount: float) -> None:
+        self.ensemble_ = replace(self.ensemble_, base=self.ensemble_.base + amount)
 
 
 def _usual_rate(loss: Loss, n_rows: int) -> float:

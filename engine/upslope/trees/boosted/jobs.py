@@ -13,10 +13,12 @@ from upslope.kernels.random_bits import bits_at
 from upslope.trees.boosted.losses import (
     GAMMA,
     LOG_LOSS,
+    ORDERED,
     POISSON,
     QUANTILE,
     SQUARED_ERROR,
     TWEEDIE,
+    ordered_pull_and_hessian,
     pull_and_hessian,
 )
 from upslope.trees.boosted.work import ALL_DRAWN, DRAWN, IDLE, Problem, Work
@@ -50,7 +52,10 @@ def _slopes(branch: int, problem: Problem, work: Work, part: int) -> None:
     largest_pull = largest_hessian = 0  # Floats are compared by their bits, so that the loop vectorises.
     for row in range(np.uint64(problem.row_cuts[part]), np.uint64(problem.row_cuts[part + 1])):
         state[row] *= kept
-        pull, hessian = pull_and_hessian(branch, problem.constant, y[row], state[row], miss)
+        if branch == ORDERED:
+            pull, hessian = ordered_pull_and_hessian(problem.edges, y[row], state[row])
+        else:
+            pull, hessian = pull_and_hessian(branch, problem.constant, y[row], state[row], miss)
         weight = weights[row] if len(weights) else 1.0
         slopes[row, 0], slopes[row, 1] = pull * weight, hessian * weight
         largest_pull = max(largest_pull, bits_of(abs(pull * weight)))
@@ -72,6 +77,8 @@ def find_slopes(problem: Problem, work: Work, part: int) -> None:
         _slopes(GAMMA, problem, work, part)
     elif problem.loss == TWEEDIE:
         _slopes(TWEEDIE, problem, work, part)
+    elif problem.loss == ORDERED:
+        _slopes(ORDERED, problem, work, part)
     else:
         _slopes(QUANTILE, problem, work, part)
 

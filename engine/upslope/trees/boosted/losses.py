@@ -4,8 +4,8 @@ docs/contributing.md says how to add one.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.special import logit, xlogy
@@ -13,12 +13,13 @@ from scipy.special import logit, xlogy
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.kernels.jit import as_int, helper
+from upslope.model.ordered import best_cuts, ranked_probability_errors
 from upslope.model.output import Link
 from upslope.trees.splitting import float_of
 
 NumericLossName = Literal["squared_error", "poisson", "gamma", "tweedie", "quantile"]
 LossName = Literal[NumericLossName, "log_loss"]
-SQUARED_ERROR, LOG_LOSS, POISSON, GAMMA, TWEEDIE, QUANTILE = range(6)  # The branches of `pull_and_hessian`.
+SQUARED_ERROR, LOG_LOSS, POISSON, GAMMA, TWEEDIE, QUANTILE, ORDERED = range(7)  # The kernel's branches.
 
 # A leaf with few events has a tiny hessian and an unreliable Newton step. Like LightGBM and XGBoost, damp it.
 POISSON_DAMPING = float(np.exp(0.7))
@@ -55,6 +56,8 @@ class Loss(ABC):
     counts_events: ClassVar[bool] = False  # The rows above zero may be few, and folds must share them out.
     balances: ClassVar[bool] = False  # The predictions of the training rows add up to their target.
 
+    cuts: tuple[float, ...] = field(default=(), kw_only=True, repr=False)  # between ordered classes
+
     @property
     def penalty(self) -> float:
         """An L2 penalty that the loss needs in any case."""
@@ -69,6 +72,17 @@ class Loss(ABC):
                 f"{self.title} loss needs a target {self.needs}, but it runs from {y.min():g} to "
                 f"{y.max():g}. Leave out such rows, or use squared error."
             )
+
+    def refitted(self, y: Floats, raw: Floats, weights: Floats | None) -> Self:
+        """With the cut-points, if it has any, that suit these raw outputs."""
+        if not self.cuts:
+            return self
+        return replace(self, cuts=tuple(best_cuts(raw, y, weights, len(self.cuts) + 1).tolist()))
+
+    @property
+    def edges(self) -> Floats:
+        """The class of rank k lies between entries k and k + 1."""
+        return np.array([-2 * LARGEST_LOG, *self.cuts, 2 * LARGEST_LOG])
 
     @abstractmethod
     def errors(self, y: Floats, predicted: Floats) -> Floats:
@@ -115,6 +129,25 @@ class LogLoss(Loss):
         # Weights can round one class away.
         base = float(logit(np.clip(np.average(y, weights=weights), 1e-15, 1 - 1e-15)))
         return Scaled(base, 1.0, y.copy(), base)
+
+
+@dataclass(frozen=True)
+class OrderedLogLoss(Loss):
+    """The cumulative-logit likelihood (McCullagh, 1980) of ranks. A fit alternates with `refitted`."""
+
+    name, title, suits, link, branch = "log_loss", "Log loss", "ordered classes", "logit", ORDERED
+
+    def errors(self, y: Floats, predicted: Floats) -> Floats:
+        """Fits are judged by the ranked probability score, which one wild miss cannot dominate."""
+        return ranked_probability_errors(y, logit(predicted), self.cuts)
+
+    def scaled(self, y: Floats, weights: Floats | None) -> Scaled:
+        return Scaled(0.0, 1.0, y.copy())
+
+
+def log_loss(n_cuts: int) -> Loss:
+    """For ordered classes with this many cut-points between them, or with none for yes and no."""
+    return OrderedLogLoss(cuts=(0.0,) * n_cuts) if n_cuts else LOSSES["log_loss"]
 
 
 @dataclass(frozen=True)
@@ -236,6 +269,14 @@ def _exp(x: float) -> float:
     series = 1 / 120 + rest * (1 / 720 + rest * (1 / 5040 + rest * (1 / 40320)))
     series = 1 + rest * (1 + rest * (1 / 2 + rest * (1 / 6 + rest * (1 / 24 + rest * series))))
     return float(series * float_of((as_int(doublings) + 1023) << 52))
+
+
+@helper
+def ordered_pull_and_hessian(edges: Floats, rank: float, state: float) -> tuple[float, float]:
+    """Those of two yes/no losses: a yes at the class's lower edge, and a no at its upper one."""
+    up, lower = pull_and_hessian(LOG_LOSS, -edges[as_int(rank)], 1.0, state, 0.0)
+    down, upper = pull_and_hessian(LOG_LOSS, -edges[as_int(rank) + 1], 0.0, state, 0.0)
+    return up + down, lower + upper
 
 
 @helper

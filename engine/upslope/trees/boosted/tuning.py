@@ -13,7 +13,7 @@ import numpy as np
 
 from upslope import progress
 from upslope.arrays import Floats, Ints
-from upslope.kernels.parallel import run_tasks, spans, thread_count
+from upslope.kernels.parallel import run_tasks, thread_count
 from upslope.model.output import inverse_link
 from upslope.trees.boosted.booster import VALUES_A_BATCH, Booster, BoostSettings
 from upslope.trees.boosted.folds import Fold, RowOrigins, enough_folds
@@ -48,11 +48,11 @@ def validation_curve(
         scored = folds[fold][1]
         staged = np.empty((batch.stop - batch.start, len(scored)))
         boosters[fold].grow(len(staged), kept, staged, signed[batch])
-        errors = settings.loss.errors(training.y[scored], inverse_link(settings.loss.link, staged))
+        errors = boosters[fold].loss.errors(training.y[scored], inverse_link(settings.loss.link, staged))
         return (errors * weights[scored]).sum(axis=1)
 
     curve = np.empty(0)
-    for batch in spans(settings.n_trees, min(16, 1 + VALUES_A_BATCH // training.binned.size)):
+    for batch in settings.batches(min(16, 1 + VALUES_A_BATCH // training.binned.size)):
         with progress.stage(batch.start / settings.n_trees, batch.stop / settings.n_trees):
             losses = sum(run_tasks(advance, range(len(folds)), n_jobs))
         curve = np.append(curve, losses / total_weight)

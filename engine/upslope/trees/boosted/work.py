@@ -120,6 +120,7 @@ class Problem(NamedTuple):
 
     loss: int
     constant: float
+    edges: Floats  # of ordered classes. They are refitted between calls of the kernel.
     y: Floats
     weights: Floats  # Empty for none. A row of weight zero is always idle.
     columns: Bytes  # (features, rows): the bins again, for partitions
