@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.data.guessing import MOST_CLASSES, guess_positive
+from upslope.data.guessing import as_target, guess_positive
 from upslope.data.kinds import guess_column
 from upslope.data.roles import MOST_ORDERED_LEVELS, SINGLE_ROLES, ColumnRole, Role, Roles
 from upslope.data.table import Table
@@ -24,9 +24,11 @@ from upslope.data.values import (
     has_plain_order,
     is_text,
     parse_numbers,
+    position_of,
 )
 from upslope.errors import InputError
 from upslope.model.codes import Code, code_text, plain_codes
+from upslope.model.ordered import MOST_CLASSES
 
 _USUAL_CODES = (-99999, -9999, -999, -99, -9, -8, -7, -1, 99, 999, 9999, 99999, 999999)
 _THOUSANDS = re.compile(r"[-−]?\d{1,3}(,\d{3})+")
@@ -152,6 +154,7 @@ def with_role(table: Table, roles: Roles, name: str, role: Role) -> Roles:
     displaced = list(roles.named(role)) if role in SINGLE_ROLES else []
     positive = roles.positive
     if role == "target":
+        changed = replace(as_target(column), codes=column.codes)
         _require_few_classes(table, changed)
         positive = guess_positive(table, changed)
         if positive is not None and roles.exposure not in (None, name):
@@ -195,12 +198,12 @@ def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) ->
     numbers = parse_numbers(missing)
     special = tuple(code for code in roles[name].codes if code.value not in numbers)
     column = replace(roles[name], missing=missing, codes=special)
-    if column.role == "ordered":
+    if column.order:
         column = replace(column, order=levels_to_order(table, column))
     positive = roles.positive
     if column.role == "target" and roles.exposure is None:
         guesses = guess_positive(table, roles[name]), guess_positive(table, column)
-        if positive == guesses[0] or positive not in classes_of(table, column):
+        if positive == guesses[0] or positive not in (column.order[1:] or classes_of(table, column)):
             positive = guesses[1]
     return roles.replacing(column, positive=positive)
 
@@ -213,7 +216,7 @@ def _entries(table: Table, column: ColumnRole, typed: str) -> list[str]:
 
 
 def with_order(roles: Roles, name: str, order: Sequence[str]) -> Roles:
-    """Make a column an ordered category, so that it can take a sign.
+    """Make a column an ordered category, so that it can take a sign, or give the target ordered classes.
 
     Parameters
     ----------
@@ -231,7 +234,25 @@ def with_order(roles: Roles, name: str, order: Sequence[str]) -> Roles:
     --------
     >>> roles = with_order(roles, "grade", ["C", "B", "A"])  # doctest: +SKIP
     """
-    return roles.replacing(replace(roles[name], role="ordered", order=tuple(order)))
+    if name != roles.target:
+        return roles.replacing(replace(roles[name], role="ordered", order=tuple(order)))
+    if not 2 < len(order) <= MOST_CLASSES:
+        raise InputError(
+            f"A target can have 3 to {MOST_CLASSES} ordered classes, and {name!r} has {len(order)}."
+        )
+    positive = roles.positive if roles.order and roles.positive in order[1:] else order[len(order) // 2]
+    return roles.replacing(replace(roles[name], order=tuple(order)), positive=positive)
+
+
+def with_positive(roles: Roles, positive: str | None, ordered: bool = False) -> Roles:
+    """Predict one class against the rest, or with None the number.
+
+    If `ordered`, a target with an order keeps it, and that class or higher is predicted.
+    """
+    target = roles[roles.target]
+    if ordered and positive is not None and (rank := position_of(positive, target.order)) > 0:
+        return roles.replacing(positive=target.order[rank])
+    return roles.replacing(replace(target, order=()), positive=positive)
 
 
 def known_order(table: Table, roles: Roles, name: str, earlier: Sequence[str] = ()) -> tuple[str, ...] | None:
@@ -260,7 +281,7 @@ def orderable_alike(
     for column in roles.columns:
         follows = column.order and _arranged(column.order, roles[name].order) == column.order
         few = column.role == "category" and 1 < table.sample[column.name].nunique() <= 3 * len(order)
-        if column.name != name and (follows or few):
+        if column.name not in (name, roles.target) and (follows or few):
             with suppress(InputError):
                 found[column.name] = _arranged(levels_to_order(table, column), order)
     return {name: levels for name, levels in found.items() if levels}

@@ -13,10 +13,11 @@ from upslope.data.copies import equal_rows, find_originals
 from upslope.data.roles import FEATURE_ROLES, MOST_LEVELS, SINGLE_ROLES, Roles, require_columns
 from upslope.data.table import Table
 from upslope.data.units import Labels, Quantity, labelled
-from upslope.data.values import as_levels, as_numbers, position_of
+from upslope.data.values import as_levels, as_numbers, matched, position_of
 from upslope.errors import InputError, listed, suggestion
 from upslope.model.background import drawn_rows, made_up
 from upslope.model.codes import without_codes
+from upslope.model.ordered import sides_of
 from upslope.model.schema import Schema
 
 FEWEST_ROWS = 20
@@ -44,7 +45,9 @@ class Dataset:
     labels: Labels = field(default_factory=dict)  # the user's, which `target` and `quantities` already carry
     drawn: pd.DataFrame | None = None  # a sample of the whole `X`, which its parts keep
     originals: "pd.Series[int] | None" = None  # by row number: equal for copies; None if there are none
+    ordered: "pd.Series[str] | None" = None  # each row's ordered class, if `y` is 1 for one class or higher
     _unlabelled: Self | None = field(default=None, init=False, repr=False)
+    _any_class: Self | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def build(
@@ -86,7 +89,11 @@ class Dataset:
         described = outcome.quantity, quantities, outcome.classes, outcome.notes, outcome.threshold
         drawn = X.take(drawn_rows(len(X), outcome.weights, _DRAWN_ROWS))
         originals = _originals(table, X, y, outcome.weights)
-        return cls(table, roles, X, y, outcome.weights, *described, drawn=drawn, originals=originals)
+        built = cls(table, roles, X, y, outcome.weights, *described, drawn=drawn, originals=originals)
+        if not roles.order:
+            return built
+        ordered = pd.Categorical.from_codes(y.astype(int), pd.Index(roles.order), ordered=True)
+        return replace(built, ordered=pd.Series(ordered, X.index))._for_class(str(roles.positive))
 
     def __len__(self) -> int:
         return len(self.X)
@@ -133,6 +140,31 @@ class Dataset:
         """This dataset before `with_labels`. Results cached for it survive a change of labels."""
         return self if self._unlabelled is None else self._unlabelled
 
+    @property
+    def any_class(self) -> Self:
+        """This dataset before `with_labels` and `at_least`. A fit to all its ordered classes serves each."""
+        return self.unlabelled._any_class or self.unlabelled
+
+    @property
+    def ranks(self) -> Ints:
+        """Each row's place among the ordered classes, or else its 0 or 1."""
+        return (self.y if self.ordered is None else self.ordered.cat.codes).to_numpy(np.intp)
+
+    def at_least(self, name: str) -> Self:
+        """The same rows, with this ordered class or higher as the yes."""
+        chosen = self.unlabelled._for_class(name)
+        object.__setattr__(chosen, "_any_class", self.any_class)
+        return chosen
+
+    def _for_class(self, name: str) -> Self:
+        roles, rank = replace(self.roles, positive=name), self.roles.order.index(name)
+        y, classes = (
+            pd.Series(self.ranks >= rank, self.X.index, float, roles.target),
+            sides_of(roles.order, rank),
+        )
+        target = _chance_of(self.table.quantity(roles.target), classes[1])
+        return replace(self, roles=roles, y=y, target=target, classes=classes)
+
     def quantity(self, name: str) -> Quantity:
         """How to show any column of the table."""
         return self.quantities.get(name) or labelled(self.table.quantity(name), self.labels)
@@ -162,7 +194,8 @@ class Dataset:
     def take(self, rows: Ints) -> Self:
         """The rows at these positions."""
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, X=self.X.take(rows), y=self.y.take(rows), weights=weights)
+        ordered = None if self.ordered is None else self.ordered.take(rows)
+        return replace(self, X=self.X.take(rows), y=self.y.take(rows), weights=weights, ordered=ordered)
 
     def select(self, features: Sequence[str]) -> Self:
         """Only these features, in this order."""
@@ -190,7 +223,7 @@ def _originals(
 
 
 def _require_levels(table: Table, roles: Roles) -> None:
-    for name in roles.named("ordered", "category"):
+    for name in (*roles.named("ordered", "category"), *([roles.target] if roles.order else [])):
         distinct = table.frame[name].drop_duplicates()
         if len(distinct) > MOST_LEVELS:
             raise InputError(
@@ -198,7 +231,7 @@ def _require_levels(table: Table, roles: Roles) -> None:
                 "Make it a number, or ignore it."
             )
         # A level left out of the order would silently count as missing.
-        if roles[name].role == "ordered" and (unplaced := roles[name].unplaced(distinct)):
+        if roles[name].role != "category" and (unplaced := roles[name].unplaced(distinct)):
             raise InputError(
                 f"The order of {name!r} leaves out {listed(unplaced)}. "
                 "Give every level a place, or declare it a missing-value code."
@@ -267,7 +300,7 @@ def _read_outcome(table: Table, roles: Roles) -> _Outcome:
     require_rows(int(usable.sum()), () if usable.all() else (roles.target, *amounts))
     values = values[usable]
     if values.min() == values.max():
-        value = classes[int(values[0])] if classes else quantity.show(values[0])
+        value = (roles.order or classes)[int(values[0])] if classes else quantity.show(values[0])
         raise InputError(
             f"The target {roles.target!r} is constant: it is {value} in every row, so there is nothing to "
             "predict. Choose another target."
@@ -301,6 +334,9 @@ def _numeric(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, s
 
 def _yes_no(table: Table, roles: Roles) -> tuple[Floats, Quantity, tuple[str, str] | None]:
     levels = as_levels(table.frame[roles.target], roles[roles.target].missing)
+    if roles.order:  # `Dataset.build` makes a yes and a no of these ranks.
+        ranks, rank = matched(levels, roles.order, True).codes, roles.order.index(roles.positive)
+        return np.where(ranks < 0, np.nan, ranks), table.quantity(roles.target), sides_of(roles.order, rank)
     names = levels.categories
     yes = position_of(str(roles.positive), names)
     if yes < 0:

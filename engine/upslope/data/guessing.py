@@ -17,11 +17,11 @@ from upslope.data.values import (
     as_numbers,
     folded,
     is_text,
+    matched,
     parse_numbers,
 )
 from upslope.errors import InputError, listed
-
-MOST_CLASSES = 100
+from upslope.model.ordered import MOST_CLASSES, middle_rank
 
 _WEIGHTS = {"sampleweight", "sampleweights", "caseweight", "samplingweight", "surveyweight", "rowweight"}
 _EVENTS = {"bad", "default", "defaulted", "fraud", "churn", "churned", "chargedoff", "claim"}
@@ -70,7 +70,7 @@ def guess_roles(table: Table) -> Roles:
     if sum(column.role != "ignored" for column in columns.values()) < 2:
         columns = _with_counters(table, columns)
     target = _guess_target(table, list(columns.values()))
-    columns[target] = ColumnRole(target, "target", missing=columns[target].missing)
+    columns[target] = as_target(columns[target])
     positive = guess_positive(table, columns[target])
     for role, name in _guess_amounts(table, columns, target).items():
         columns[name] = replace(columns[name], role=role)
@@ -78,9 +78,18 @@ def guess_roles(table: Table) -> Roles:
     return Roles(tuple(columns.values()), positive)
 
 
+def as_target(column: ColumnRole) -> ColumnRole:
+    """An ordered category of three or more levels keeps its order, and is predicted as ordered classes."""
+    order = column.order if 2 < len(column.order) <= MOST_CLASSES else ()
+    return ColumnRole(column.name, "target", order, column.missing)
+
+
 def guess_positive(table: Table, target: ColumnRole) -> str | None:
     """The class to predict, or None for a target that is a number."""
     values = table.frame[target.name]
+    if len(target.order) > 2:
+        levels = matched(as_levels(values, target.missing), target.order, ordered=True)
+        return target.order[middle_rank(levels.value_counts().to_numpy())]
     if not is_text(values) and table.sample[target.name].nunique() > 2 + len(target.missing):
         return None
     levels = as_levels(values, target.missing)

@@ -27,14 +27,14 @@ class ColumnRole:
 
     name: str
     role: Role = "number"
-    order: tuple[str, ...] = ()  # an ordered category's levels, lowest first
+    order: tuple[str, ...] = ()  # the levels of an ordered category or target, lowest first
     missing: tuple[str, ...] = ()  # values that mean "not known", such as "unknown"
     codes: tuple[Code, ...] = ()  # a number's special codes, ascending. Each has an effect of its own
 
     def __post_init__(self) -> None:
         if self.role not in get_args(Role):
             raise InputError(f"There is no role {self.role!r}. {suggestion(self.role, get_args(Role))}")
-        if self.role == "ordered" and not (self.order and folded(self.order).is_unique):
+        if (self.role == "ordered" or self.order) and not (self.order and folded(self.order).is_unique):
             raise InputError(f"The order of {self.name!r} must list each of its levels once, lowest first.")
         if tuple(code.value for code in self.codes) != plain_codes([code.value for code in self.codes]):
             raise InputError(f"The special codes of {self.name!r} must be listed once each, lowest first.")
@@ -74,7 +74,10 @@ class ColumnRole:
 
 @dataclass(frozen=True)
 class Roles:
-    """The role of each column. With a `positive` class, the target is that class against the rest."""
+    """The role of each column. With a `positive` class, the target is that class against the rest.
+
+    If the target has an `order`, it is that class or higher.
+    """
 
     columns: tuple[ColumnRole, ...]
     positive: str | None = None
@@ -108,6 +111,17 @@ class Roles:
     @property
     def target(self) -> str:
         return self.named("target")[0]
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The target's ordered classes, lowest first, if "`positive` or higher" is what is predicted."""
+        order = self[self.target].order
+        return order if len(order) > 2 and self.positive in order[1:] else ()
+
+    @property
+    def outcome(self) -> tuple[str, str | tuple[str, ...] | None]:
+        """What a sign is about. It means the same for each of several ordered classes."""
+        return self.target, self.order or self.positive
 
     @property
     def weight(self) -> str | None:

@@ -32,7 +32,7 @@ class Holdout:
     seed : int, default=766
         Fixes which rows, or which groups, are drawn.
     by : {"random", "date", "group", "mark", "file"}, default="random"
-        Hold out rows at random (stratified for a yes/no target), the latest dates, whole groups, the rows
+        Hold out rows at random (stratified by class), the latest dates, whole groups, the rows
         that have a mark, or the rows of a test file. The last two ignore `share` and `seed`. At random,
         copies of a row stay on one side.
     column : str, optional
@@ -89,8 +89,8 @@ class Holdout:
         else:
             held = self._named(dataset) if self.is_named else self._by_column(dataset)
             train, test = np.flatnonzero(~held), np.flatnonzero(held)
-        for rows, part in ((train, "training"), (test, "held-out")):
-            _require_both_classes(dataset, rows, part)
+        if dataset.ordered is None:  # Ordered classes have the same rows, whichever is chosen.
+            require_both_classes(dataset.classes, dataset.y.take(train), dataset.y.take(test))
         return train, test
 
     def parts_copies(self, dataset: Dataset) -> bool:
@@ -122,6 +122,11 @@ class Holdout:
         if dataset.classes is None:
             shuffled = np.random.RandomState(self.seed).permutation(len(dataset))
             return shuffled[-n_train:], shuffled[:-n_train]
+        if dataset.ordered is not None:  # Evenly spaced in the classes' order, since some may have one row.
+            shuffled = np.random.RandomState(self.seed).permutation(len(dataset))
+            places = (np.arange(len(dataset) - n_train) + 0.5) * len(dataset) / (len(dataset) - n_train)
+            held = np.argsort(dataset.ranks[shuffled], kind="stable")[places.astype(np.intp)]
+            return np.delete(shuffled, held), shuffled[np.sort(held)]
         classes = dataset.y.to_numpy(np.int8)
         counts = np.bincount(classes, minlength=2)
         if counts.min() < 2:
@@ -213,10 +218,12 @@ def seen_rows(dataset: Dataset, train: Dataset, test: Dataset) -> "pd.Index[int]
     return matched if len(matched) > by_chance else after[:0]
 
 
-def _require_both_classes(dataset: Dataset, rows: Ints, part: str) -> None:
-    labels = dataset.y.to_numpy()[rows]
-    if dataset.classes and labels.min() == labels.max():
-        raise InputError(
-            f"None of the {part} rows has the class {dataset.classes[1 - int(labels[0])]!r}. "
-            "Change the held-out share, hold out another way, or add rows of that class."
-        )
+def require_both_classes(
+    classes: tuple[str, str] | None, train: "pd.Series[float]", test: "pd.Series[float]"
+) -> None:
+    for y, part in ((train, "training"), (test, "held-out")):
+        if classes and y.min() == y.max():
+            raise InputError(
+                f"None of the {part} rows has the class {classes[1 - int(y.min())]!r}. "
+                "Change the held-out share, hold out another way, or add rows of that class."
+            )

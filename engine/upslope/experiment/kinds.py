@@ -22,6 +22,7 @@ class Kind:
     has_loss: bool = False  # The user chooses one for a numeric target.
     takes_turns: bool = True  # peaks and valleys
     takes_order: bool = False  # of its weights
+    takes_classes: bool = False  # One fit serves all ordered classes. Others fit one class or higher.
     gives_score: bool = False  # It has no unit, and a numeric target is cut into yes and no.
     is_optimal: bool = False  # It is solved to the optimum, so no seed changes it.
     is_bagged: bool = False  # It averages deep trees, so it is large, and signs can act as regularisation.
@@ -58,7 +59,7 @@ def _svm(experiment: "Experiment", signed: bool) -> Parameters:
 
 KINDS: dict[ModelName, Kind] = {
     "forest": Kind("Random forest", "Forest{task}", _forest, is_bagged=True),
-    "boosting": Kind("Boosting", "Boosted{task}", _boosting, boosts=True, has_loss=True),
+    "boosting": Kind("Boosting", "Boosted{task}", _boosting, boosts=True, has_loss=True, takes_classes=True),
     "svm": Kind(
         "Linear SVM",
         "StandardisedSVC",

@@ -29,7 +29,7 @@ _NEGATIONS = {"0", "no", "n", "false", "good", "none", "low", "paid"}
 
 def guess_high_is_good(roles: Roles) -> bool:
     """False for a target named like a default or a claim, and for a rate on exposure."""
-    positive = (roles.positive or "").casefold()
+    positive = (roles.order[-1] if roles.order else roles.positive or "").casefold()
     words = words_of(roles.target)
     negated = positive in _NEGATIONS or any(word in ("no", "non", "not") for word in words)
     named_bad = bool(_BAD_NEWS.search(" ".join(words))) and not negated
@@ -134,7 +134,7 @@ def _shipped_reference(preset: Preset) -> Reference:
 def change_roles(experiment: Experiment, roles: Roles) -> Experiment:
     """Like `with_roles`, but a new outcome also gets the settings that it would have opened with."""
     changed, old = experiment.with_roles(roles), experiment.roles
-    same = (roles.target, roles.positive, roles.exposure) == (old.target, old.positive, old.exposure)
+    same = (roles.outcome, roles.exposure) == (old.outcome, old.exposure)
     return changed if same else _for_new_outcome(changed)
 
 

@@ -343,7 +343,8 @@ def _row(experiment: Experiment, table: Table, column: ColumnRole) -> dict[str, 
     sign, label = experiment.sign(name), experiment.labels.get(name, ColumnLabel())
     row = {"column": name, "missing": " | ".join(column.missing), "label": label.text, "unit": label.unit}
     if column.role == "target":
-        return row | {"rule": TARGET if positive is None else f"{TARGET} = {positive}"}
+        rule = TARGET if positive is None else f"{TARGET} = {positive}"
+        return row | {"rule": rule, "order": write_list(experiment.roles.order)}
     row |= {
         "codes": write_codes(column.codes if column.role == "number" else ()),
         "order": write_list(column.order if column.role == "ordered" else ()),

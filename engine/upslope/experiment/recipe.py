@@ -29,6 +29,7 @@ class Recipe:
     order: tuple[str, ...] = ()
     codes: tuple[tuple[str, tuple[float, ...]], ...] = ()
     is_bagged: bool = False
+    is_ordered: bool = False  # It is fitted to all the ordered classes at once.
 
     @classmethod
     def of(cls, experiment: Experiment, constrained: bool = True) -> Self:
@@ -37,7 +38,17 @@ class Recipe:
         kind, task = experiment.kind, "Regressor" if experiment.roles.positive is None else "Classifier"
         parameters = tuple(kind.parameters(experiment, bool(signs)).items())
         order = experiment.active_order if constrained else ()
-        return cls(kind.estimator.format(task=task), parameters, signs, order, codes, kind.is_bagged)
+        is_ordered = kind.takes_classes and bool(experiment.roles.order)
+        return cls(
+            kind.estimator.format(task=task), parameters, signs, order, codes, kind.is_bagged, is_ordered
+        )
+
+    def rows(self, train: Dataset) -> Dataset:
+        """The training rows, without the choices that do not change the fit."""
+        return train.any_class if self.is_ordered else train.unlabelled
+
+    def target(self, train: Dataset) -> Any:
+        return train.ordered if self.is_ordered else train.y.to_numpy()
 
     def arguments(self, n_rows: int) -> dict[str, Any]:
         """The estimator's keyword arguments, for training on this many rows."""
@@ -70,7 +81,7 @@ def tuned(experiment: Experiment, train: Dataset, call: Callable[..., Any]) -> E
     if not is_tuned(experiment):
         return experiment
     start = _untuned(experiment)
-    chosen = call(search, Recipe.of(start, constrained=False), train.unlabelled, experiment.holdout)
+    chosen = call(search, Recipe.of(start, constrained=False), train.any_class, experiment.holdout)
     return experiment.edit(boosting=start.boosting.with_chosen(chosen))
 
 
@@ -88,13 +99,13 @@ def as_tuned_boosting(experiment: Experiment) -> Experiment:
 def for_pricing(experiment: Experiment, train: Dataset, call: Callable[..., Any]) -> Experiment:
     """Tuned boosting, with the one setting that touches only a constrained fit chosen under the signs."""
     shared = tuned(as_tuned_boosting(experiment), train, call)
-    chosen = call(search, Recipe.of(_untuned(shared)), train.unlabelled, experiment.holdout)
+    chosen = call(search, Recipe.of(_untuned(shared)), train.any_class, experiment.holdout)
     return shared.edit(boosting=shared.boosting.edit(head_start=chosen["head_start"]))
 
 
 def search(recipe: Recipe, train: Dataset, holdout: Holdout) -> dict[str, Any]:
     model: Any = recipe.estimator(len(train))
-    return dict(model.search(train.X, train.y.to_numpy(), train.weights, **holdout.origins(train)))
+    return dict(model.search(train.X, recipe.target(train), train.weights, **holdout.origins(train)))
 
 
 def _untuned(experiment: Experiment, **changes: Any) -> Experiment:

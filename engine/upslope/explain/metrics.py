@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from upslope.arrays import Flags, Floats
+from upslope.data.dataset import Dataset
 from upslope.errors import InputError
 from upslope.model.estimator import Model
+from upslope.model.ordered import ranked_probability_errors
 from upslope.trees.boosted.losses import LogLoss, Loss, SquaredError
 
 # What a model's response is judged by. The SVM's "score" ranks rows but is no probability.
@@ -180,8 +182,22 @@ LOG_LOSS = Metric(
     "How far the probabilities are from what happened, with confident misses counting most. Lower is better.",
     partial(_mean, _log_losses),
 )
+# In place of a model's response, it takes the `ordered_errors`.
+RPS = Metric(
+    "Ranked probability score",
+    "The mean squared miss of the chances of every class or higher, chosen or not. Lower is better.",
+    partial(_mean, lambda _, errors: errors),
+)
 ACCURACY = _accuracy(0.5)
 SCORE_ACCURACY = _accuracy(0.0)
+
+
+def ordered_errors(model: Model, rows: Dataset) -> Floats:
+    """Each row's ranked probability score, for a model of ordered classes."""
+    form = model.form_
+    assert form.output.ordered is not None
+    raw = form.function.raw_for(form.inputs, rows.X)
+    return ranked_probability_errors(rows.ranks.astype(np.float64), raw, form.output.ordered.cuts)
 
 
 def metric_of(loss: Loss) -> Metric:

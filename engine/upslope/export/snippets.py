@@ -132,6 +132,8 @@ def peer_lines(library: str, experiment: Experiment, train: Dataset) -> Iterator
     yield from ["", ""]
     if experiment.model in _STAND_INS:
         yield f"# Boosting stands in for {_STAND_INS[experiment.model]}."
+    if experiment.roles.order and train.classes:
+        yield f"# This library has no signs for ordered classes, so yes is {train.classes[1]!r}."
     loss = experiment.loss
     if loss == "quantile" and signs:
         loss = "squared_error"
@@ -254,6 +256,8 @@ def predicting_snippet(file: str, source: Source, output: Output) -> str:
         return f"{start}predictions = model.predict(rows)"
     if output.is_score:
         name, method = "scores", "decision_function(rows)"
+    elif output.ordered:
+        name, method = "chances", f"predict_proba(rows)[:, {output.ordered.chosen}:].sum(axis=1)"
     elif output.is_chance:
         name, method = "chances", "predict_proba(rows)[:, 1]"
     else:
@@ -330,7 +334,10 @@ def _upslope(experiment: Experiment, train: Dataset) -> Iterator[str]:
     yield f"unconstrained = {recipe.name}(**settings)"
     yield ""
     yield "for label, model in (('Constrained:', constrained), ('Unconstrained:', unconstrained)):"
-    yield "    model.fit(train.X, train.y, sample_weight=train.weights)"
+    target = "ordered" if recipe.is_ordered else "y"
+    yield f"    model.fit(train.X, train.{target}, sample_weight=train.weights)"
+    if recipe.is_ordered:
+        yield f"    model = model.at_least({experiment.roles.positive!r})"
     yield "    predicted = model.response(model.encode(test.X))"
     yield from _scoring(experiment, train, "label", "    ")
     yield "    print(label, {name: verify(model, name, sign).status for name, sign in signs.items()})"
