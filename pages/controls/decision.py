@@ -7,16 +7,19 @@ from typing import Any
 import streamlit as st
 
 from pages.controls.text import text
-from pages.controls.widgets import bound, switch
+from pages.controls.widgets import bound, dropdown, switch
 from pages.shell import state
+from upslope.data.assigning import with_positive
 from upslope.data.spread import as_typed, decimals_of, power_of_ten
 from upslope.data.units import Quantity
 from upslope.experiment.opening import cutoff, with_cutoff
 from upslope.experiment.pair import Pair
+from upslope.model.ordered import sides_of
 
 
 def decision_controls(pair: Pair) -> None:
-    """Two widgets, for a horizontal container."""
+    """Two or three widgets, for a horizontal container."""
+    class_picker()
     switch(
         "A high prediction is",
         {True: "Good", False: "Bad"},
@@ -25,6 +28,21 @@ def decision_controls(pair: Pair) -> None:
         change=lambda good: state.edit(decision=state.experiment().decision.edit(high_is_good=good)),
     )
     cutoff_input(pair)
+
+
+def class_picker(**options: Any) -> None:
+    """For ordered classes only: the one that, with those above it, counts as yes."""
+    roles = state.experiment().roles
+    if roles.order:
+        dropdown(
+            "Chance of",
+            {name: sides_of(roles.order, rank)[1] for rank, name in enumerate(roles.order) if rank},
+            key="chosen-class",
+            value=roles.positive,
+            change=lambda name: state.edit(roles=with_positive(state.experiment().roles, name, ordered=True)),
+            width=180,
+            **options,
+        )
 
 
 def cutoff_input(pair: Pair) -> None:

@@ -1,12 +1,13 @@
-"""Charts of how good both models are: what they rely on, calibration, and what a cut-off decides."""
+"""Charts of how good both models are: what they rely on, calibration, cut-offs and classes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
+from upslope.arrays import Floats
 from upslope.charts import panels, style
 from upslope.charts.panels import value_axis
 from upslope.data.units import Quantity
@@ -89,6 +90,36 @@ def rates_figure(
         yaxis=style.axis(
             Quantity("Bad rate among the approved", kind="share"), rangemode="tozero", ticklabelstandoff=12
         ),
+    )
+
+
+def classes_figure(
+    chances: Mapping[ModelLabel, Floats], classes: Sequence[str], chosen: str, height: int = 220
+) -> go.Figure:
+    """Each model's chance of each ordered class. The bars below the chosen class are pale."""
+    opacities = [1.0 if rank >= classes.index(chosen) else 0.45 for rank in range(len(classes))]
+    traces = [
+        style.legend(model)
+        | {
+            "type": "bar",
+            "x": np.arange(len(classes)),
+            "y": each,
+            "marker": {"color": style.colour(model), "opacity": opacities, "cornerradius": 2},
+            "texttemplate": "%{y:.0%}",
+            "textposition": "outside",
+            "cliponaxis": False,
+            "showlegend": False,
+            "hovertemplate": "%{x}: %{y}",
+        }
+        for model, each in chances.items()
+    ]
+    highest = float(np.max(list(chances.values())))
+    return style.figure(
+        traces,
+        height,
+        xaxis=style.axis(Quantity("", kind="ordered", levels=tuple(classes)), fixedrange=True),
+        yaxis=style.axis(Quantity("Chance", kind="share"), range=[0, 1.15 * highest], fixedrange=True),
+        margin={"t": 8},
     )
 
 

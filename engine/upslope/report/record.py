@@ -46,6 +46,7 @@ def _source(pair: Pair) -> Listing:
             f"and {len(pair.test):,} held out",
             "Held out": _how_held_out(experiment, stratified=dataset.classes is not None),
             "Target": dataset.target.label + (", modelled as its logarithm" if dataset.target.logged else ""),
+            "Ordered classes": " < ".join(roles.order),
             "Weight": roles.weight or "",
             "Exposure": roles.exposure or "",
             "Not used": ", ".join([*experiment.left_out, *roles.named("ignored")]),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from upslope.arrays import Floats
 from upslope.data.units import Quantity
 from upslope.experiment.case import Case, ValueInputs
 from upslope.experiment.labels import ModelLabel
@@ -18,6 +19,16 @@ def predictions(case: Case) -> dict[ModelLabel, float]:
     """In real units."""
     pair = case.pair
     return {name: float(pair.real(model.response(case.matrix))[0]) for name, model in pair.models.items()}
+
+
+def class_chances(case: Case) -> dict[ModelLabel, Floats]:
+    """The chance of each ordered class. Empty unless the models were fitted to them all."""
+    forms = {name: model.form_ for name, model in case.pair.models.items()}
+    return {
+        name: form.output.chances(form.function.raw(case.matrix))[0]
+        for name, form in forms.items()
+        if form.output.ordered
+    }
 
 
 def curves(case: Case, feature: str) -> dict[ModelLabel, Curves]:
