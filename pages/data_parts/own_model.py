@@ -20,8 +20,9 @@ from upslope.data.table import OwnModel
 from upslope.data.units import LONGEST_LABEL
 from upslope.errors import InputError
 from upslope.experiment.review.own_model import matching_notes, model_in_words
-from upslope.experiment.review.reviewing import Answers, ModelQuestion, UnmatchedColumns
-from upslope.experiment.settings import Reference
+from upslope.experiment.review.reviewing import Answers
+from upslope.experiment.settings import LOGARITHMS, Reference
+from upslope.questions import Question, UnmatchedColumns
 
 _MOST_BOXES = 12
 _FORMS = "XGBoost's .json or .ubj, LightGBM's .txt, or an imported model that upslope.save_model wrote."
@@ -84,18 +85,17 @@ def _questions(offer: Offer) -> None:
         return
     try:
         uploads.review(offer)
-    except ModelQuestion as question:
-        st.info(text(question), icon=":material/help:")
+    except UnmatchedColumns as question:
+        asked = f"{question.cause} If it is a model of another table, upload that above."
+        st.info(text(asked), icon=":material/help:")
+        _match_columns(offer, question)
+    except Question as question:
+        st.info(text(question.cause), icon=":material/help:")
         with st.container(horizontal=True):
-            for index, (value, words) in enumerate(question.choices.items()):
+            for index, (value, words) in enumerate(question.choices):
                 answer = partial(_answer, offer, **{question.option: value})
                 action(text(words), answer, key=f"model-answer-{index}")
             _never_mind()
-    except UnmatchedColumns as question:
-        st.info(
-            text(f"{question} If it is a model of another table, upload that above."), icon=":material/help:"
-        )
-        _match_columns(offer, question)
     except InputError as error:
         show_error(error)
         with st.container(horizontal=True):
@@ -138,17 +138,21 @@ def _all_answers(offer: Offer) -> None:
     table, answers = state.table(), offer.answers
     names, count = list(table.frame.columns), len(answers.columns or ())
     columns = _columns_in_order(offer, answers.columns, count)
-    positive, logged = None, False
+    positive, logged = None, answers.logged or False
     with st.container(horizontal=True, vertical_alignment="bottom"):
         place = names.index(str(answers.target))
         target = st.selectbox("It predicts", names, place, key=_key(offer, "target"), width=260)
         if answers.positive is None:
-            logged = st.toggle("As its logarithm", bool(answers.logged), key=_key(offer, "logged"))
+            ways = {way: words.format(target) for way, words in LOGARITHMS.items()}
+            place, key = list(ways).index(logged), _key(offer, "logged")
+            logged = st.selectbox("In the form of", list(ways), place, ways.__getitem__, key, width=260)
         else:
             classes = cached(classes_of, table, state.experiment().roles[target])
             place = classes.index(answers.positive) if answers.positive in classes else 0
             positive = st.selectbox("The chance of", classes, place, key=_key(offer, target), width=200)
-        changed = Offer(offer.own, Answers(tuple(columns), target, logged, positive))
+        changed = Offer(
+            offer.own, Answers(tuple(columns), target, logged, positive)
+        )  # The rest is asked anew.
         done = partial(uploads.offer, changed)
         action("Apply", done, key="model-apply", type="primary", disabled=len(columns) != count)
         _never_mind()
@@ -175,7 +179,8 @@ def _under_review(reference: Reference) -> None:
         action("Change", change, key="model-change")
         action("Remove", uploads.remove_model, key="model-remove")
         action("Audit it", lambda: state.go_to("audit"), key="model-audit", type="primary")
-    for note in cached(matching_notes, own, reference.columns, state.parts().dataset.unlabelled):
+    dataset = state.parts().dataset.unlabelled
+    for note in cached(matching_notes, own, reference.columns, dataset, reference.usage):
         st.warning(text(note), icon=":material/warning:")
 
 
@@ -189,4 +194,4 @@ def _never_mind() -> None:
 
 def _key(offer: Offer, part: object) -> str:
     """Choices made for one model and table must not pass to the next."""
-    return f"model-match-{hash((offer.own.digest, offer.answers, state.table().digest, part))}"
+    return f"model-match-{hash((offer.own.digest, repr(offer.answers), state.table().digest, part))}"

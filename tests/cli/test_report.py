@@ -34,8 +34,8 @@ def test_a_table_and_a_model_give_a_report_that_its_own_command_writes_again(cap
     xgboost_of(homes()).save_model("another.json")
     files = ["--model", "in use.json", "--test", "later.csv"]
     command = ["report", "homes.csv", *files, "--up", "floor area", "-o", "first.html"]
-    main(command)
-    assert "Assumed: it predicts the logarithm" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="Add --logged"):
+        main(command)
     main([*command, "--logged"])
     first = Path("first.html").read_text("utf-8")
     assert "The model “in use” breaks the rule." in first

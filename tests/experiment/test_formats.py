@@ -99,7 +99,7 @@ def test_a_link_cut_or_mistyped_anywhere_is_refused(houses):
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace("Qualité", r"\ud800"), "damaged"),
         (lambda text: "[1, 2]", "not an Upslope experiment"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "newer Upslope"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "newer Upslope"),
         (lambda text: text + " " * 2**22, "too large"),
         (lambda text: text.replace('"n_estimators": 100', '"n_estimators": 100000'), "n_estimators"),
         (lambda text: text.replace('"king_county"', '"../table.csv"'), "no preset"),

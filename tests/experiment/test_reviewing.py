@@ -10,8 +10,6 @@ from upslope.experiment.pair import directly, fit_pair
 from upslope.experiment.review.own_model import from_object
 from upslope.experiment.review.reviewing import (
     Answers,
-    ModelQuestion,
-    UnmatchedColumns,
     restarted,
     with_own_model,
 )
@@ -22,6 +20,7 @@ from upslope.explain.stability.finding import worst_finding
 from upslope.files import app_folder
 from upslope.findings.accuracy import Accuracy
 from upslope.findings.cost import NOT_A_COST, Gap
+from upslope.questions import Question, UnmatchedColumns
 
 HOMES = homes()
 
@@ -68,18 +67,20 @@ def test_unnamed_and_absent_columns_are_asked_for():
 
 def test_the_logarithm_is_asked_about_only_if_the_scores_suggest_it():
     assert not reviewed(HOMES, xgboost_of(HOMES))[0].logs_target
-    with pytest.raises(ModelQuestion, match="logarithm"):
+    with pytest.raises(Question, match="logarithm"):
         reviewed(HOMES, source := xgboost_of(HOMES, logged=True))
     assert len(Gap(fit_pair(*reviewed(HOMES, source, logged=True)), directly).cautions) == 1
-    assert (
-        "misses by much more"
-        in Gap(fit_pair(*reviewed(HOMES, source, logged=False)), directly).cautions[1].text
-    )
+    with pytest.raises(InputError, match="does not fit the table"):
+        reviewed(HOMES, source, logged=False)
+    # An experiment that an earlier release saved can still hold such a model.
+    experiment, table = reviewed(HOMES, source, logged=True)
+    saved = experiment.edit(log_target=False, reference=experiment.reference.edit(usage={}))
+    assert "misses by much more" in Gap(fit_pair(saved, table), directly).cautions[1].text
 
 
 def test_the_target_is_asked_about_if_the_predictions_follow_another_column():
     frame = HOMES.rename(columns={"price": "paid"}).assign(target=np.random.default_rng(0).normal(size=600))
-    with pytest.raises(ModelQuestion, match="follow 'paid'"):
+    with pytest.raises(Question, match="follow 'paid'"):
         reviewed(frame, lightgbm_of(HOMES))
     assert reviewed(frame, lightgbm_of(HOMES), target="paid")[0].features == tuple(FEATURES)
 
@@ -88,7 +89,7 @@ def test_a_files_class_is_asked_about_if_it_ranks_the_other_one():
     frame = HOMES.assign(price=np.where(HOMES.price > HOMES.price.median(), "yes", "no"))
     settings = {"objective": "binary", "monotone_constraints": [0, 0, 0]}
     assert reviewed(frame, lightgbm_of(HOMES, y=frame.price == "yes", **settings))[0].roles.positive == "yes"
-    with pytest.raises(ModelQuestion, match="highest where price is no"):
+    with pytest.raises(Question, match="highest where price is no"):
         reviewed(frame, lightgbm_of(HOMES, y=frame.price == "no", **settings))
 
 

@@ -48,10 +48,4 @@ CASES = {
         [("overlap", (), "may have been trained"), ("group", ("town",), "too high where town is Birch")],
         model=lambda: xgboost_of(HOMES.assign(price=HOMES.price * np.where(HOMES.town == "Birch", 1.3, 1))),
     ),
-    "a model of the logarithm": Case(
-        HOMES,
-        [("assumed", (), "Assumed: it predicts the logarithm")],
-        model=lambda: xgboost_of(HOMES, logged=True),
-        test=homes(100, seed=1),
-    ),
 }

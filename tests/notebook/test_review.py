@@ -70,15 +70,16 @@ def test_odd_frames_and_names_stay_as_they_are():
     assert np.median(found.constrained.predict(frame) / frame.price) == pytest.approx(1, abs=0.05)
 
 
-def test_a_model_of_the_logarithm_answers_in_real_units_and_is_said_to_be_assumed(tmp_path):
+def test_a_model_of_the_logarithm_is_asked_about_and_answers_in_real_units(tmp_path):
     source, later = xgboost_of(HOMES, logged=True), homes(100, seed=1)
     source.save_model(tmp_path / "in use.ubj")
     for model in (source, tmp_path / "in use.ubj"):
-        found = review(HOMES, "price", SIGNS, model=model, test=later)
+        with pytest.raises(InputError, match="Pass logged=True"):
+            review(HOMES, "price", SIGNS, model=model, test=later)
+        found = review(HOMES, "price", SIGNS, model=model, test=later, logged=True)
         expected = np.exp(source.predict(features_of(later)))
         np.testing.assert_allclose(found.reference.predict(later), expected, rtol=1e-5)
         assert len(found.pair.test) == 100
-        assert "Assumed: it predicts the logarithm" in repr(found)
         assert "may have been trained" not in repr(found)
     with pytest.raises(InputError, match="overwrite an input"):
         found.report(tmp_path / "in use.ubj")

@@ -4,6 +4,7 @@ import sys
 from pkgutil import resolve_name
 
 from upslope.errors import InputError
+from upslope.questions import Question
 
 _COMMANDS = {
     "export": "upslope.cli.commands:export",
@@ -20,6 +21,8 @@ def main(argv: list[str] | None = None) -> None:
     command = _COMMANDS.get(words[0]) if words else None
     try:
         resolve_name(command or "upslope.cli.serve:main")(words[1:] if command else words)
+    except Question as question:
+        sys.exit(f"upslope: {question.on_command_line()}")
     except InputError as error:
         sys.exit(f"upslope: {error}")
     except KeyboardInterrupt:

@@ -7,10 +7,16 @@ import argparse
 import sys
 from pathlib import Path
 
-from upslope.cli.terminal import add_reading_options, read_rows, showing_progress
+from upslope.cli.terminal import (
+    add_model_options,
+    add_reading_options,
+    read_model,
+    read_rows,
+    showing_progress,
+)
 from upslope.errors import InputError
 from upslope.export.portable import DIALECTS
-from upslope.files import model_file_bytes, require_writable, save
+from upslope.files import require_writable, save
 from upslope.processes import uncollected
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
@@ -40,11 +46,10 @@ def predict(argv: list[str]) -> None:
         raise InputError(f"--most-reasons is {arguments.most_reasons}. Give a number of 1 or more.")
 
     with uncollected():
-        from upslope.export.model_file import open_model
         from upslope.export.scoring import score
         from upslope.export.spreadsheet import to_csv
 
-        model = open_model(model_file_bytes(arguments.model), arguments.model.name)
+        model = read_model(arguments)
     if arguments.reasons and not arguments.high_is and model.form_.output.high_is_good is None:
         raise InputError(
             "Reasons say what hurts a row, and this model does not record whether a high prediction is good "
@@ -81,10 +86,9 @@ def export(argv: list[str]) -> None:
     output = arguments.output
     require_writable(output, arguments.model)
 
-    from upslope.export.model_file import open_model
     from upslope.export.portable.exporting import check_note, exported, rows_file_name
 
-    model = open_model(model_file_bytes(arguments.model), arguments.model.name)
+    model = read_model(arguments)
     result = exported(model, output.suffix, arguments.dialect, arguments.source_columns)
     tests = output.with_name(rows_file_name(output.name, result))
     require_writable(tests, arguments.model)
@@ -124,4 +128,5 @@ def _model_parser(command: str, description: str, output: str) -> argparse.Argum
         "model", type=Path, metavar="MODEL", help="a saved Upslope, XGBoost or LightGBM model"
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help=output)
+    add_model_options(parser)
     return parser

@@ -1,12 +1,19 @@
 """`upslope report EXPERIMENT -o FILE`, or `upslope report TABLE --model MODEL -o FILE`: write the report."""
 
 import argparse
+import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from upslope import progress
-from upslope.cli.terminal import add_reading_options, add_rule_options, reading_options, showing_progress
+from upslope.cli.terminal import (
+    add_model_options,
+    add_reading_options,
+    add_rule_options,
+    reading_options,
+    showing_progress,
+)
 from upslope.errors import InputError, listed
 from upslope.files import expanded, require_writable, save
 from upslope.processes import uncollected
@@ -69,12 +76,27 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--logged", action=argparse.BooleanOptionalAction, help="whether the target's logarithm is predicted"
     )
+    for name, what in (("log1p", "log(1 + target)"), ("log10", "its logarithm to base 10")):
+        parser.add_argument(
+            f"--{name}", dest="logged", action="store_const", const=name, help=f"the model predicts {what}"
+        )
+    parser.add_argument(
+        "--levels",
+        type=_levels,
+        metavar="CODES",
+        help="the model's numbers for levels: JSON, or such as sorted",
+    )
     tests = parser.add_mutually_exclusive_group()
     tests.add_argument("--test", type=Path, metavar="TABLE", help="a second file, with the test rows")
     tests.add_argument("--test-column", metavar="NAME", help="a column that marks the test rows")
     add_rule_options(parser)
+    add_model_options(parser)
     add_reading_options(parser)
     return parser
+
+
+def _levels(text: str) -> Any:
+    return json.loads(text) if text.lstrip().startswith("{") else text
 
 
 def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
@@ -104,7 +126,8 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
             f"or one of {listed(PRESETS)}."
         )
     columns = arguments.columns and tuple(arguments.columns)
-    answers = Answers(columns, arguments.target, arguments.logged, arguments.positive)
+    usage = arguments.sparse, arguments.best_round, arguments.levels
+    answers = Answers(columns, arguments.target, arguments.logged, arguments.positive, *usage)
     request = Request(
         answers,
         dict(arguments.rules or ()),

@@ -13,6 +13,7 @@ from upslope import progress
 from upslope.data.reading import AmbiguousFile, Reading, ReadOptions, read_bytes
 from upslope.data.reading import options as reading
 from upslope.errors import InputError
+from upslope.files import model_file_bytes
 
 
 @contextmanager
@@ -32,6 +33,23 @@ def _show(done: float, label: str) -> None:
 
 if TYPE_CHECKING:
     from upslope.model.estimator import Model
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what an XGBoost file does not record")
+    either = argparse.BooleanOptionalAction
+    group.add_argument("--sparse", action=either, help="it takes a sparse matrix, so zeros count as missing")
+    group.add_argument("--best-round", action=either, help="it stops at its best round, as in R")
+
+
+def read_model(arguments: argparse.Namespace) -> "Model":
+    """Open `arguments.model`, as its owner runs it."""
+    from upslope.export.model_file import open_model
+    from upslope.interchange.usage import as_used
+
+    model = open_model(model_file_bytes(arguments.model), arguments.model.name)
+    usage = arguments.sparse, arguments.best_round
+    return model if usage == (None, None) else as_used(model, *usage)
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:

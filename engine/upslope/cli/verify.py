@@ -9,9 +9,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from upslope.cli.terminal import add_reading_options, add_rule_options, read_rows, showing_progress
+from upslope.cli.terminal import (
+    add_model_options,
+    add_reading_options,
+    add_rule_options,
+    read_model,
+    read_rows,
+    showing_progress,
+)
 from upslope.errors import InputError
-from upslope.files import model_file_bytes
 from upslope.processes import uncollected
 
 if TYPE_CHECKING:
@@ -27,10 +33,9 @@ def main(argv: list[str]) -> None:
         raise InputError("--tolerance and --cutoff measure real rows. Give a TABLE too.")
     with uncollected():
         from upslope.experiment.policy_table import read_policy
-        from upslope.export.model_file import open_model
         from upslope.findings.gate import Gate
 
-        model = open_model(model_file_bytes(arguments.model), arguments.model.name)
+        model = read_model(arguments)
     with showing_progress():
         gate = Gate(model, arguments.columns)
         if arguments.table is not None:
@@ -131,5 +136,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--budget", type=int, metavar="N", help="tree nodes that the search may visit for a sign"
     )
+    add_model_options(parser)
     add_reading_options(parser)
     return parser

@@ -9,14 +9,14 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.model.codes import Code, without_codes
 from upslope.model.dates import from_days, to_days
 from upslope.model.estimator import Model
-from upslope.model.output import Link
+from upslope.model.output import Link, inverse_link
 from upslope.model.schema import Column
 
 LONGEST_LABEL, LONGEST_UNIT = 80, 20
@@ -205,9 +205,13 @@ class Scale:
 
     def real(self, raw: ArrayLike) -> Any:
         """Raw output in real units. It is not clipped to `raw_range`, which a running total can pass."""
-        return expit(raw) if self.kind == "logit" else self.quantity.real(np.asarray(raw))
+        if self.kind in ("logit", "log1p"):
+            return inverse_link(self.kind, np.asarray(raw))
+        return self.quantity.real(np.asarray(raw))
 
     def raw(self, real: ArrayLike) -> Any:
+        if self.kind == "log1p":
+            return np.log1p(real)
         return logit(real) if self.kind == "logit" else self.quantity.encoded(real)
 
     def show(self, raw: float) -> str:
@@ -233,6 +237,7 @@ class Scale:
         return {
             "identity": "adds its effects up",
             "log": "works in logarithms, so its effects are percentages that compound",
+            "log1p": "works in logarithms, so its effects are percentages of 1 + the prediction",
             "logit": "works in log-odds, so its effects multiply or divide the odds",
         }[self.kind]
 
@@ -240,7 +245,7 @@ class Scale:
         if self.kind == "logit":
             factor = np.exp(abs(contribution))
             return _NUMBER.format(factor, 3 if factor >= 1.005 else 5)
-        if self.kind == "log":
+        if self.kind in ("log", "log1p"):
             return f"{_NUMBER.format(abs(np.expm1(contribution)) * 100, 2)}%"
         if self.quantity.kind == "share":
             return f"{_NUMBER.format(abs(contribution) * 100, 2)} points"

@@ -21,8 +21,14 @@ def _from_version_1(experiment: Fields) -> list[str]:
     return notes
 
 
+def _from_version_2(experiment: Fields) -> list[str]:
+    if reference := experiment.get("reference"):
+        reference["usage"] = {"logged": reference.pop("logged", False)}
+    return []
+
+
 # Each takes an experiment's JSON to the next version, in place, and returns what the viewer should be told.
-_STEPS: tuple[Callable[[Fields], list[str]], ...] = (_from_version_1,)
+_STEPS: tuple[Callable[[Fields], list[str]], ...] = (_from_version_1, _from_version_2)
 VERSION = len(_STEPS) + 1
 
 

@@ -127,7 +127,9 @@ def fit_pair(
         own = require_model(experiment, table)
         signed = call(fit_model, recipe, parts.train)
         loss = signed.model.loss_function
-        other = call(as_reference, own, reviewed.columns, signed.model.schema_, loss, parts.dataset)
+        other = call(
+            as_reference, own, reviewed.columns, signed.model.schema_, loss, parts.dataset, reviewed.usage
+        )
         parts, label = parts.with_labels(experiment.labels), ModelLabel.own(reviewed.label)
         return Pair(experiment, *parts, signed.model, other, signed.seconds, 0.0, preview, label, own)
     free = call(fit_model, free_recipe, parts.train)

@@ -13,7 +13,7 @@ from upslope.errors import InputError, listed
 from upslope.experiment.policy import apply_policy, roles_meant
 from upslope.experiment.policy_table import Policy
 from upslope.experiment.remembered import Remembered
-from upslope.experiment.review.reviewing import Answers, assuming
+from upslope.experiment.review.reviewing import Answers, with_own_model
 from upslope.experiment.settings import Caution, Experiment
 from upslope.experiment.uploads import with_marked_rows
 from upslope.model.signs import SignLike
@@ -48,7 +48,11 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
     if holdout := _by_mark(table, request.test_column) if request.test_column else request.holdout:
         experiment = _with_holdout(experiment, holdout)
     if request.model is not None:
-        experiment = assuming(experiment, table, request.model, answers)
+        experiment = with_own_model(experiment, table, request.model, answers)
+    elif answers.logged in ("log1p", "log10") or answers.sparse or answers.best_round or answers.levels:
+        raise InputError(
+            "log1p, log10, sparse, best round and levels describe your own model. Give that too."
+        )
     elif answers.logged is not None:
         experiment = experiment.edit(log_target=answers.logged)
     if request.policy:

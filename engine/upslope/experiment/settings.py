@@ -133,6 +133,30 @@ class Source(Settings):
         return self
 
 
+Logged = bool | Literal["log1p", "log10"]
+LOGARITHMS: dict[Logged, str] = {
+    False: "{} as it is",
+    True: "the logarithm of {}",
+    "log1p": "the logarithm of 1 + {}",
+    "log10": "the base-10 logarithm of {}",
+}
+_LevelCodes = Annotated[Mapping[str, int], AfterValidator(lambda codes: _Choices(sorted(codes.items())))]
+
+
+class Usage(Settings):
+    """How a user's model is run, as far as its file does not say."""
+
+    logged: Logged = False  # which logarithm of the target it predicts: True for the natural one
+    sparse: bool = False  # whether it takes a sparse matrix
+    best_round: bool = False  # whether it stops at its best round
+    levels: Annotated[Mapping[str, _LevelCodes], AfterValidator(_Choices.of)] = {}  # its numbers for them
+
+    @property
+    def logs_target(self) -> bool:
+        """Whether both models are compared in logarithms. A target that needs log1p may have zeros."""
+        return self.logged in (True, "log10")
+
+
 class Reference(Settings):
     """The user's own model, which takes the unconstrained twin's place. It is named by its file's digest."""
 
@@ -142,7 +166,7 @@ class Reference(Settings):
     columns: tuple[str, ...] = Field(max_length=MAX_COLUMNS)  # the table's, for each of the model's
     target: str
     positive: str | None = None  # the class whose chance it gives
-    logged: bool = False  # whether it predicts the target's natural logarithm
+    usage: Usage = Usage()
 
     def check(self, experiment: "Experiment") -> None:
         """Raise unless the experiment's own model takes the same columns and predicts the same thing."""
@@ -158,8 +182,8 @@ class Reference(Settings):
                 f"{subject} cannot be set beside an SVM, whose score has no units. To use the SVM, remove "
                 "your model on the Data page."
             )
-        if experiment.logs_target != self.logged:
-            what = f"the logarithm of {self.target}" if self.logged else f"{self.target} as it is"
+        if experiment.logs_target != self.usage.logs_target:
+            what = LOGARITHMS[self.usage.logs_target].format(self.target)
             raise InputError(f"{subject} predicts {what}, and its challenger must too. {remedy}")
         if absent := sorted(set(self.columns).difference(experiment.features)):
             raise InputError(f"{subject} takes {listed(absent)}. Keep that in use, or remove your model.")
@@ -255,8 +279,8 @@ class Experiment(Settings):
     title: str = Field(default="", max_length=LONGEST_TITLE)
     row_name: str = Field(default="", max_length=LONGEST_LABEL)
     notes: tuple[str, ...] = Field(default=(), exclude=True)  # for whoever opens it; never saved
-    # What had to be assumed or dropped in making it from a request. They are not saved either.
-    cautions: tuple[Caution, ...] = Field(default=(), exclude=True)
+    # What was assumed or not applied in making it. They are saved, since they qualify its verdicts.
+    cautions: tuple[Caution, ...] = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -9,7 +9,7 @@ import pandas as pd
 from upslope.data.reading import Reading
 from upslope.data.units import Quantity
 from upslope.data.values import loose_name
-from upslope.errors import InputError, listed
+from upslope.errors import InputError
 from upslope.experiment.policy import check_outcome, claims_of
 from upslope.experiment.policy_table import Policy
 from upslope.experiment.review.guesses import class_aucs
@@ -20,9 +20,11 @@ from upslope.explain.violations.falls import Severity, severity
 from upslope.explain.words import apart, claim_text, joined, severity_text, turn_text
 from upslope.export.scoring import rows_for
 from upslope.interchange.matching import guess_columns, matched, renamed, with_codes_of, with_declared_codes
+from upslope.interchange.usage import may_be_sparse, require_usage
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
+from upslope.questions import UnmatchedColumns
 
 
 class Check(NamedTuple):
@@ -87,6 +89,7 @@ class Gate:
             if not model.form_.is_import:
                 raise InputError("--columns names the columns of another library's model. Leave it out.")
             model = renamed(model, columns)
+        require_usage(model.form_, None)
         self.model = self._whole = model
         self.rows: pd.DataFrame | None = None
         self._cells = pd.DataFrame()  # the whole table, which may have the target
@@ -113,13 +116,12 @@ class Gate:
             return
         names = self.model.schema_.names
         if not self.model.schema_.named and not set(names) <= set(table.frame.columns):
-            raise InputError(
-                f"The model's {len(names)} columns have no names. Add --columns with the table's names for "
-                f"them, in the model's order. The table has {listed(table.frame.columns)}."
-            )
+            raise UnmatchedColumns.unnamed(len(names), list(table.frame.columns))
         columns = guess_columns(self.model, table.frame.columns) if self.model.schema_.named else names
         self.rows = table.frame.astype(dict.fromkeys(table.frame.select_dtypes("category"), object))
         self.model = matched(self.model, self.rows, columns)
+        if may_be_sparse(self._whole.form_):
+            require_usage(self.model.form_, self.rows)
         self._caution("assumed", self.model.form_.notes)
 
     def claims(self, asked: list[tuple[str, str]] | None, policy: Policy | None) -> list[tuple[int, Sign]]:

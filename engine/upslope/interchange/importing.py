@@ -1,6 +1,8 @@
 """Any other library's model as one of Upslope's, from a file or a fitted object. Nothing is unpickled."""
 
 import hashlib
+import re
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,21 +14,31 @@ from upslope.errors import InputError
 from upslope.files import model_file_bytes
 from upslope.interchange.black_box import Traits, black_box
 from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsupported, within_size
-from upslope.interchange.matching import matched, source_schema
+from upslope.interchange.matching import matched, renamed, source_schema
 from upslope.interchange.model import with_origin
 from upslope.interchange.readers.lightgbm import from_lightgbm, read_lightgbm
 from upslope.interchange.readers.xgboost import from_xgboost, read_json, read_ubjson, read_xgboost
 from upslope.interchange.source_schema import conventions_of
+from upslope.interchange.usage import as_used, require_usage
 from upslope.model.estimator import Model, own_form
 from upslope.model.fitted import FittedModel
 from upslope.model.frames import as_pandas
 from upslope.model.schema import Rows
+from upslope.questions import UnmatchedColumns
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _PICKLES = (b"\x80", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")  # plain, and as joblib packs them
+_DUMP = re.compile(rb'booster\[0\]|0:(\[|leaf=)|\[\s*"?(\\n)?\s*\{\s*\\?"nodeid')
+_OLD_BINARY = re.compile(rb"binf|bs64|CONFIG-offset:|.{0,300}\0(gbtree|dart|gblinear)", re.DOTALL)
 
 
-def import_model(source: str | PathLike[str] | Any) -> FittedModel:
+def import_model(
+    source: str | PathLike[str] | Any,
+    *,
+    columns: Sequence[str] | None = None,
+    sparse: bool | None = None,
+    best_round: bool | None = None,
+) -> FittedModel:
     """Read another library's tree model exactly, from a file or as a fitted object.
 
     Parameters
@@ -34,6 +46,12 @@ def import_model(source: str | PathLike[str] | Any) -> FittedModel:
     source : path or fitted model
         An XGBoost or LightGBM file, or a fitted XGBoost, LightGBM or scikit-learn tree model. A fitted search
         gives its best estimator. A pickle is never opened.
+    columns : list of str, optional
+        Names for its columns, in its order. A model that was trained on an array has none.
+    sparse : bool, optional
+        Whether an XGBoost model takes a sparse matrix, whose zeros it reads as missing.
+    best_round : bool, optional
+        Whether an early-stopped XGBoost file predicts with the trees up to its best round, as in R.
 
     Returns
     -------
@@ -53,6 +71,13 @@ def import_model(source: str | PathLike[str] | Any) -> FittedModel:
     >>> import_model(source).predict([[60]]).tolist()
     [130.0]
     """
+    model = _read(source)
+    if (sparse, best_round) != (None, None):
+        model = as_used(model, sparse, best_round)
+    return model if columns is None else renamed(model, list(map(str, columns)))
+
+
+def _read(source: Any) -> FittedModel:
     if isinstance(source, str | PathLike):
         return read_model(model_file_bytes(source, MAX_BYTES + 1), Path(source).name)
     source = inside_search(source)
@@ -115,6 +140,17 @@ def _other_format(start: bytes) -> str:
             "This is a pickle, which can run any code, so Upslope never opens one. In Python, save the model "
             "with its library's save_model, or with upslope.save_model(upslope.import_model(model), path)."
         )
+    if _DUMP.match(start):
+        return (
+            "This is a dump of XGBoost's trees, which lacks the objective and the base score. Save the model "
+            'itself, with save_model("model.json") in Python or xgb.save(model, "model.json") in R.'
+        )
+    if _OLD_BINARY.match(start):
+        return (
+            "This is XGBoost's old binary format. Convert it with a version of XGBoost from 1.0 to 3.0: "
+            'xgboost.Booster(model_file=path).save_model("model.json") in Python, or '
+            'xgb.save(xgb.load(path), "model.json") in R.'
+        )
     if start.startswith(b"PK"):
         return "This is an archive. Unpack it or, if Upslope saved it, open it with load_model."
     return (
@@ -132,14 +168,31 @@ def as_model(source: Any, X: Rows | None, on_grid: bool = True) -> Model:
         except Unsupported:
             if X is None or not on_grid or not Traits.of(model).method:
                 raise
+            if (traits := Traits.of(source)).width and not traits.names and _is_guess(traits.width, X):
+                raise InputError(
+                    "The model was trained on an array, so the table's names cannot be matched to its "
+                    "columns. Give X as an array in the model's order, and the feature by its position."
+                ) from None
             return FittedModel(black_box(source, X))
         form = model.form_
     if X is not None and on_grid and form.inputs.table and not form.function.is_exact:
         return FittedModel(black_box(model, X))  # It is tried at these rows' values, and not its review's.
+    require_usage(form, None, "import_model")
     if len(form.inputs.background) or not conventions_of(form.inputs.schema):
         return model
+    schema = source_schema(model)
+    if not schema.named and _is_guess(len(schema.columns), X):
+        names = list(map(str, as_pandas(X).columns))
+        raise UnmatchedColumns.unnamed(len(schema.columns), names, "import_model")
+    require_usage(form, X, "import_model")
     if not isinstance(frame := as_pandas(X), pd.DataFrame):
         return model
-    schema = source_schema(model)
     schema.blocks(frame)  # This refuses the columns that `matched` would have to guess at.
     return matched(model, frame, [str(frame.columns[place]) for place in schema.places(frame)])
+
+
+def _is_guess(width: int, X: Rows | None) -> bool:
+    """Whether a table's names would be given to the columns of a model that has none, by position alone."""
+    if width == 1 or not isinstance(frame := as_pandas(X), pd.DataFrame):
+        return False
+    return [str(name).removeprefix("x") for name in frame.columns] != list(map(str, range(frame.shape[1])))

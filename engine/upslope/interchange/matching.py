@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
+from upslope.data.values import folded
 from upslope.errors import InputError, listed, suggestion
 from upslope.interchange.limits import within_limit
 from upslope.interchange.model import source_of, with_nodes
@@ -25,6 +26,9 @@ from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
 from upslope.model.form import Form
 from upslope.model.schema import Column, Rows, Schema
+from upslope.questions import UnmatchedColumns
+
+LevelCodes = Mapping[str, Mapping[str, int]]  # by column and level: the number that a model takes for it
 
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
@@ -83,14 +87,22 @@ def renamed(model: Model, names: Sequence[str]) -> FittedModel:
     return FittedModel(_moved(model.form_, schema, list(range(len(names))), {}, []))
 
 
-def on_schema(model: Model, schema: Schema, columns: Sequence[str | None] | None = None) -> FittedModel:
+def on_schema(
+    model: Model, schema: Schema, columns: Sequence[str | None] | None = None, codes: LevelCodes | None = None
+) -> FittedModel:
     """The same function of another model's features, which may be more and in any order."""
     source = source_schema(model)
     places = [schema.index(name) for name in _chosen(model, schema.names, columns)]
-    levels, blanks, notes = {}, {}, []
+    levels, blanks, notes, signs = {}, {}, [], dict(model.form_.signs)
     for index, place in enumerate(places):
         given = schema.columns[place]
-        if given.levels:
+        if given.levels and codes and (own := codes.get(given.name)):
+            found = folded(list(own)).get_indexer(folded(list(map(str, given.levels))))
+            levels[index] = source.from_codes(index, np.append(list(own.values()), np.nan)[found])
+            notes += _unknown_levels(given.name, given.levels, levels[index])
+            if (np.diff(levels[index]) < 0).any():  # A recorded sign is about the order of the codes.
+                signs.pop(source.names[index], None)
+        elif given.levels:
             levels[index], guessed = _encoded_levels(source, index, given, None)
             notes += guessed
             blank = positions([""], source.columns[index].levels)
@@ -102,8 +114,18 @@ def on_schema(model: Model, schema: Schema, columns: Sequence[str | None] | None
         elif given.kind != "number" or source.columns[index].has_levels:
             wanted = "category" if source.columns[index].has_levels else "number"
             raise InputError(f"The model takes {given.name!r} as a {wanted}. Give the column that role.")
-    form = _moved(model.form_, schema, places, levels, notes, blanks)
+    form = _moved(replace(model.form_, signs=signs), schema, places, levels, notes, blanks)
     return FittedModel(form.with_inputs(background=np.empty((0, len(schema.columns)))))
+
+
+def uncoded_columns(model: Model, schema: Schema) -> list[str]:
+    """Those whose levels the model knows only by numbers. The schema has its columns, in its order."""
+    source = source_schema(model)
+    return [
+        given.name
+        for index, given in enumerate(schema.columns)
+        if given.levels and _needs_codes(source, index, given)
+    ]
 
 
 def source_schema(model: Model) -> SourceSchema:
@@ -114,9 +136,7 @@ def source_schema(model: Model) -> SourceSchema:
 def _chosen(model: Model, names: list[str], columns: Sequence[str | None] | None) -> list[str]:
     wanted = model.schema_.names
     if columns is None and not model.schema_.named:
-        raise InputError(
-            f"The model's {len(wanted)} columns have no names. Say which of the table's they are, in order."
-        )
+        raise UnmatchedColumns.unnamed(len(wanted), names)
     columns = guess_columns(model, names) if columns is None else columns
     if len(columns) != len(wanted):
         raise InputError(f"The model takes {len(wanted)} columns, not {len(columns)}. Name one for each.")
@@ -137,19 +157,25 @@ def _encoded_levels(
     source: SourceSchema, index: int, given: Column, by_order: bool | None
 ) -> tuple[Floats, list[str]]:
     """What the model takes a column's levels for, and notes. With `by_order` None, the levels suggest it."""
-    is_guess = by_order is None and not source.has_names(index) and not source.spare_for(given.levels)
-    if by_order is None:
-        values, codes = level_values(given.levels), source.columns[index].levels
-        # A model may list one code beyond those that it met.
-        met = np.array(codes[: len(codes) - source.conventions.last_code_is_any_other] if is_guess else ())
-        by_order = values is None or (not np.isin(met, values).all() and met.max() < len(values))
-    encoded = source.encode_levels(index, given.levels, bool(by_order))
-    if not (is_guess and by_order):
+    is_guess = by_order is None and _needs_codes(source, index, given)
+    encoded = source.encode_levels(index, given.levels, by_order or is_guess)
+    if not is_guess:
         return encoded, _unknown_levels(given.name, given.levels, encoded)
+    first = source.first_code(index, len(given.levels))
     return encoded, [
-        f"The model has no names for the levels of {given.name!r}, so they are taken to be 0, 1, 2, … in "
+        f"The model has no names for the levels of {given.name!r}, so they are numbered from {first} in "
         f"this order: {listed(given.levels)}. If it was trained on other codes, put those in the table."
     ]
+
+
+def _needs_codes(source: SourceSchema, index: int, given: Column) -> bool:
+    """Whether the model knows a column's levels neither by name nor as the numbers that they spell."""
+    if source.has_names(index) or source.spare_for(given.levels):
+        return False
+    values, codes = level_values(given.levels), source.columns[index].levels
+    # A model may list one code beyond those that it met.
+    met = np.array(codes[: len(codes) - source.conventions.last_code_is_any_other])
+    return values is None or bool(not np.isin(met, values).all() and met.max() < len(values))
 
 
 def _unknown_levels(name: str, levels: Sequence[object], encoded: Floats) -> list[str]:

@@ -25,6 +25,9 @@ class Origin:
     label: str = ""  # the file's name, or the fitted object's class
     digest: str = ""  # the SHA-256 of the file, if there was one
     quantile: float | None = None  # that it predicts, if it does not predict the mean
+    power: float | None = None  # of a Tweedie loss
+    best_trees: int | None = None  # of an early-stopped model, until its owner says whether it stops there
+    sparse: bool | None = None  # whether it reads zeros as missing, once its owner has said
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -35,7 +35,7 @@ class SourceSchema(Schema):
         if not self.conventions.arrays_hold_codes or not any(column.has_levels for column in self.columns):
             return super().blocks(X, owner)
         numbers = Schema(tuple(Column(name) for name in self.names)).encode(X, owner)
-        return ColumnBlocks.of_columns([self._from_codes(*item) for item in enumerate(numbers.T)])
+        return ColumnBlocks.of_columns([self.from_codes(*item) for item in enumerate(numbers.T)])
 
     def places(self, X: pd.DataFrame, owner: str = "the model") -> list[int]:
         """Where each of the model's columns is in a table."""
@@ -74,14 +74,20 @@ class SourceSchema(Schema):
         if self.has_names(index):
             return positions(levels, self.columns[index].levels)
         if spare := self.spare_for(levels):
-            return self._from_codes(index, positions(levels, spare))
-        values = np.arange(len(levels), dtype=np.float64) if by_order else level_values(levels)
+            return self.from_codes(index, positions(levels, spare))
+        first = self.first_code(index, len(levels))
+        values = np.arange(len(levels), dtype=np.float64) + first if by_order else level_values(levels)
         if values is None:
             raise InputError(
                 f"The model takes numbers in {self.names[index]!r}, not {listed(levels, 3)}. Give the codes "
                 "that it was trained on, or a pandas category with the levels in that order."
             )
-        return self._from_codes(index, values)
+        return self.from_codes(index, values)
+
+    def first_code(self, index: int, n_levels: int) -> int:
+        """R numbers a factor's levels from 1, which shows in the codes that a LightGBM file lists."""
+        codes = self.columns[index].levels if index in self.conventions.coded else ()
+        return int(bool(codes) and 0 not in codes and codes[-1] == n_levels)
 
     def _spelled(self, name: object) -> str:
         """As the model has it. LightGBM can also lose an equals sign at the end of its list of names."""
@@ -99,9 +105,9 @@ class SourceSchema(Schema):
         if self.has_names(index):
             codes, found = pd.factorize(values)
             return np.append(positions(found.tolist(), self.columns[index].levels), np.nan)[codes]
-        return self._from_codes(index, Column(self.names[index]).encode(values))
+        return self.from_codes(index, Column(self.names[index]).encode(values))
 
-    def _from_codes(self, index: int, codes: Floats) -> Floats:
+    def from_codes(self, index: int, codes: Floats) -> Floats:
         column = self.columns[index]
         if not column.has_levels:
             return codes

@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from upslope.data.units import Quantity
     from upslope.trees.boosted.losses import Loss
 
-Link = Literal["identity", "log", "logit"]
+Link = Literal["identity", "log", "log1p", "logit"]
 
 _LARGEST_POWER = 700.0  # Databases refuse an exponential that a float64 cannot hold.
 
 
 def inverse_link(link: Link, raw: Floats) -> Floats:
+    if link == "log1p":
+        return np.expm1(raw)
     return raw if link == "identity" else np.exp(raw) if link == "log" else expit(raw)
 
 
@@ -76,6 +78,8 @@ class Output:
         result = do.clip(do.kept(raw), low, high) if np.isfinite([low, high]).any() else raw
         if self.link == "log":
             result = do("Exp", result)
+        elif self.link == "log1p":
+            result = do("Sub", do("Exp", result), 1.0)
         elif self.link == "logit":
             result = do("Div", 1.0, do("Add", 1.0, do("Exp", do("Sub", 0.0, result))))
         if self.unit and self.unit.logged:

@@ -30,7 +30,12 @@ Result = TypeVar("Result")
 
 _PREDICTION = Quantity("Prediction")
 _MOST_BARS = 20
-_SCALES = {"identity": "the prediction", "log": "the prediction's logarithm", "logit": "the log-odds"}
+_SCALES = {
+    "identity": "the prediction",
+    "log": "the prediction's logarithm",
+    "log1p": "the logarithm of 1 + the prediction",
+    "logit": "the log-odds",
+}
 
 
 class PlottableCurves(Curves):

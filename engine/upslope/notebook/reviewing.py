@@ -24,10 +24,11 @@ from upslope.experiment.policy_table import read_policy
 from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.own_model import from_object, options_for
 from upslope.experiment.review.reviewing import Answers
-from upslope.experiment.settings import Caution
+from upslope.experiment.settings import Caution, Logged
 from upslope.experiment.uploads import read_upload, with_test_file
 from upslope.export.model_file import open_own_model
 from upslope.files import expanded, model_file_bytes
+from upslope.interchange.matching import LevelCodes
 from upslope.model.frames import as_pandas
 from upslope.model.signs import SignLike
 from upslope.notebook.result import Review
@@ -49,8 +50,11 @@ def review(
     features: Sequence[str] | None = None,
     test: Any = None,
     positive: Any = None,
-    logged: bool | None = None,
+    logged: Logged | None = None,
     columns: Sequence[str] | None = None,
+    levels: str | LevelCodes | None = None,
+    sparse: bool | None = None,
+    best_round: bool | None = None,
     title: str = "",
 ) -> Review:
     """Train a constrained model of `target` beside its unconstrained twin, or beside your own `model`.
@@ -77,10 +81,16 @@ def review(
         The held-out rows, as the name of a column that marks them, a second table, or a `Holdout`.
     positive : object, optional
         The class whose chance is predicted.
-    logged : bool, optional
-        Whether the target's natural logarithm is predicted. Results are in real units either way.
+    logged : bool, "log1p" or "log10", optional
+        Whether the target's natural logarithm is predicted or, by `model`, one of the other two. Results are
+        in real units either way.
     columns : list of str, optional
         The table's names for the columns of `model`, in its order, if its own differ or it has none.
+    levels : dict or str, optional
+        The number that `model` takes for each level, by column, if it has no names for them. Or one way for
+        all columns: "in-order", "sorted", "first-seen", "in-order-from-1" or "sorted-from-1".
+    sparse, best_round : bool, optional
+        How an XGBoost `model` is run, as for `import_model`.
     title : str, optional
         The report's title.
 
@@ -92,7 +102,8 @@ def review(
     Raises
     ------
     InputError
-        If an argument does not suit the table. The message names the cause and the remedy.
+        If an argument does not suit the table, or if only you can say how `model` is to be read. The message
+        names the cause and the remedy.
 
     Examples
     --------
@@ -125,6 +136,9 @@ def review(
         str(target),
         logged,
         None if positive is None else as_text(pd.Index([positive]))[0],
+        sparse,
+        best_round,
+        levels,
     )
     named = {str(name): sign for name, sign in (signs or {}).items()}
     request = Request(answers, named, codes, features, own)

@@ -1,6 +1,6 @@
 """What a user's model seems to predict, judged by how its predictions follow a table's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,14 @@ from upslope.data.dataset import Dataset
 from upslope.data.leakage import auc_of, ranks_of
 from upslope.data.roles import Roles
 from upslope.data.values import as_levels, as_numbers
+from upslope.experiment.settings import Logged
 from upslope.interchange.model import with_nodes
 from upslope.model.form import Form
 
 MOST_CLASSES = 20
 # A model that ranks one class this well is taken to predict that class's chance.
 CLEAR_AUC = 0.55
+CLEARLY = 3.0  # One reading of a model fits clearly better than another by this many standard errors.
 
 
 def class_aucs(predictions: Floats, column: "pd.Series[Any]") -> dict[str, float]:
@@ -45,14 +47,56 @@ def agreements(
     return dict(sorted(found.items(), key=lambda item: -item[1]))
 
 
-def seems_logged(predictions: Floats, actual: Floats) -> bool:
-    """Whether the predictions are much nearer to the target once they are taken for its logarithm."""
-    known = ~np.isnan(actual)
-    with np.errstate(over="ignore"):
-        plain, logged = (
-            np.median(np.abs(real - actual)[known]) for real in (predictions, np.exp(predictions))
-        )
-    return bool(logged < plain / 2 and actual[known].min() > 0)
+def rank_errors(predictions: Floats, outcomes: Floats, usual: Floats | None = None) -> Floats:
+    """Each row's squared error in ranks, which no transform of the target or calibration changes.
+
+    The predictions are ranked among the `usual` ones, which are themselves by default.
+    """
+    usual = predictions if usual is None else usual
+    ordered, actual = np.sort(usual), ranks_of(outcomes) / len(outcomes) - 0.5
+
+    def centred(values: Floats) -> Floats:
+        return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / len(ordered) - 1
+
+    ranks = centred(usual)
+    slope = max(float(ranks @ actual), 0.0) / (float(ranks @ ranks) or 1.0)
+    return (actual - slope * centred(predictions)) ** 2
+
+
+def advantage(errors: Floats, others: Floats) -> float:
+    """By how many standard errors the first errors are smaller than the others, on the same rows."""
+    gains = others - errors
+    return float(gains.sum() / (np.sqrt(len(gains)) * gains.std() + 1e-12))
+
+
+_LOGARITHMS: dict[Logged, Callable[[Floats], Floats]] = {True: np.log, "log1p": np.log1p, "log10": np.log10}
+_LIKE_ITS_LOG = 100  # From here up, adding 1 before taking the logarithm changes a value by 1% at most.
+
+
+def likely_logarithms(predictions: Floats, actual: Floats, is_quantile: bool) -> list[Logged]:
+    """The target's logarithms, the nearest to the predictions first. None if the target itself is as near."""
+    lowest = actual.min()
+    possible = {True: lowest > 0, "log1p": 0 <= lowest < _LIKE_ITS_LOG, "log10": lowest > 0}
+    misses = {way: predictions - log(actual) for way, log in _LOGARITHMS.items() if possible[way]}
+    ranked = sorted(misses, key=lambda way: np.mean(misses[way] ** 2))
+    plain = predictions - actual
+    if not ranked:
+        return []
+    best = misses[ranked[0]]
+    if is_quantile:  # It is not meant to be right on average, so only a far other scale counts.
+        return ranked if np.median(np.abs(best)) < np.median(np.abs(plain)) / 10 else []
+    is_biased = abs(plain.mean()) > max(_NEAR * actual.mean(), CLEARLY * plain.std() / np.sqrt(len(plain)))
+    is_nearer = abs(best.mean()) < min(abs(plain.mean()) / 3, (predictions - best).std() / 2)
+    return ranked if is_biased and is_nearer else []
+
+
+_MISFIT = 1.5
+
+
+def misfits(predictions: Floats, actual: Floats) -> bool:
+    """Whether the misses, both squared and as they are, far exceed those of a guess of the average."""
+    own, usual = np.abs(predictions - actual), np.abs(actual - actual.mean())
+    return not (own.mean() <= _MISFIT * usual.mean() or np.mean(own**2) <= _MISFIT * np.mean(usual**2))
 
 
 _NEAR = 0.15  # Predictions add up if their sum's logarithm is this near to that of what happened.

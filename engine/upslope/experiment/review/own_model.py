@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from upslope.data.dataset import Dataset
 from upslope.data.kinds import guess_column
@@ -18,19 +20,26 @@ from upslope.data.table import OwnModel, Table
 from upslope.data.values import are_words, as_levels, as_text, folded, is_text
 from upslope.errors import InputError, listed
 from upslope.experiment.review.guesses import as_rate
-from upslope.experiment.settings import Reference
+from upslope.experiment.review.level_codes import codes_in_words
+from upslope.experiment.settings import LOGARITHMS, Reference, Usage
 from upslope.files import app_folder
 from upslope.interchange.black_box import Traits, black_box
 from upslope.interchange.importing import import_model, inside_search
 from upslope.interchange.limits import Unsupported
 from upslope.interchange.matching import on_schema, with_ordinary_spans
-from upslope.interchange.model import source_of
+from upslope.interchange.model import source_of, with_nodes, with_origin
 from upslope.interchange.source_schema import positions
+from upslope.interchange.usage import as_used
 from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
 from upslope.model.form import Form
 from upslope.model.schema import Column, Schema
 from upslope.trees.boosted.losses import Loss
+
+_SCORED_IN_REAL_UNITS = (
+    "The model was trained on log(1 + target), and is scored in real units. It aims at a typical value, "
+    "which is below the average, so those scores favour its challenger."
+)
 
 
 def from_object(source: Any) -> OwnModel:
@@ -42,6 +51,11 @@ def from_object(source: Any) -> OwnModel:
     except Unsupported:
         if not (traits := Traits.of(source)).method:
             raise
+    if hasattr(source, "__sklearn_tags__") and not (traits.names or traits.width):
+        try:
+            check_is_fitted(source)
+        except NotFittedError:
+            raise InputError("The model has not been trained. Give it fitted.") from None
     if traits.classes is not None and traits.method != "predict_proba":
         raise InputError(
             "The model gives no probabilities to set beside its challenger's. Wrap it in "
@@ -56,10 +70,35 @@ def shipped_model(name: str) -> OwnModel:
     return OwnModel(name, model.origin.digest, model, shipped=True)
 
 
-def adapted(own: OwnModel, columns: Sequence[str], schema: Schema, X: pd.DataFrame, table: Table) -> Form:
-    """The model on the features of `schema`, of which it takes `columns`. `X` has typed rows of the table."""
-    if own.imported:
-        return on_schema(own.imported, schema, columns).form
+def adapted(
+    own: OwnModel, columns: Sequence[str], schema: Schema, X: pd.DataFrame, table: Table, usage: Usage
+) -> Form:
+    """The model on the features of `schema`, of which it takes `columns`. `X` has typed rows of the table.
+
+    It predicts the target, or its natural logarithm if the experiment is to log the target.
+    """
+    if not own.imported:
+        return _on_usual_scale(_black_box(own, columns, schema, X, table), usage)
+    model = as_used(own.imported, usage.sparse, usage.best_round)
+    return _on_usual_scale(on_schema(model, schema, columns, usage.levels).form, usage)
+
+
+def _on_usual_scale(form: Form, usage: Usage) -> Form:
+    if usage.logged not in ("log1p", "log10"):
+        return form
+    if form.output.link != "identity" or (usage.logged == "log10" and not form.source):
+        raise InputError(
+            f"Upslope cannot undo {usage.logged} for this model. Add a column with that logarithm to the "
+            "table, and make it the target."
+        )
+    if usage.logged == "log1p":
+        form = with_origin(FittedModel(form), link="log1p").form if form.source else form
+        return replace(form.with_output(link="log1p"), notes=(*form.notes, _SCORED_IN_REAL_UNITS))
+    nodes = source_of(form).nodes
+    return with_nodes(form, replace(nodes, value=nodes.value * np.log(10), base=nodes.base * np.log(10)))
+
+
+def _black_box(own: OwnModel, columns: Sequence[str], schema: Schema, X: pd.DataFrame, table: Table) -> Form:
     try:
         return black_box(own.fitted, table.frame.loc[X.index, schema.names], columns, (schema, X))
     except InputError:
@@ -72,19 +111,21 @@ def adapted(own: OwnModel, columns: Sequence[str], schema: Schema, X: pd.DataFra
 
 
 def as_reference(
-    own: OwnModel, columns: tuple[str, ...], schema: Schema, loss: Loss | None, dataset: Dataset
+    own: OwnModel, columns: tuple[str, ...], schema: Schema, loss: Loss | None, dataset: Dataset, usage: Usage
 ) -> Model:
     """It is scored by the challenger's `loss`, and its classes are the dataset's 0 and 1."""
-    form = as_rate(adapted(own, columns, schema, dataset.X, dataset.table), dataset)
+    form = as_rate(adapted(own, columns, schema, dataset.X, dataset.table, usage), dataset)
     if own.imported:
         form = with_ordinary_spans(form, dataset.X, [schema.index(name) for name in dataset.codes])
     form = form.with_output(loss=loss, classes=np.arange(2) if dataset.classes else None)
     return FittedModel(form.with_inputs(background=dataset.background(schema)))
 
 
-def matching_notes(own: OwnModel, columns: tuple[str, ...], dataset: Dataset) -> tuple[str, ...]:
+def matching_notes(
+    own: OwnModel, columns: tuple[str, ...], dataset: Dataset, usage: Usage | None = None
+) -> tuple[str, ...]:
     """What has to be guessed of the table's levels. Raises if the columns' roles do not suit the model."""
-    form = adapted(own, columns, Schema.infer(dataset.X), dataset.X, dataset.table)
+    form = adapted(own, columns, Schema.infer(dataset.X), dataset.X, dataset.table, usage or Usage())
     return as_rate(form, dataset).notes
 
 
@@ -93,10 +134,16 @@ def model_in_words(own: OwnModel, reference: Reference) -> str:
     if own.imported:
         source = source_of(own.imported.form)
         kind = f"{source.nodes.n_trees:,} {source.origin.library} tree(s)"
-    outcome = f"the logarithm of {reference.target}" if reference.logged else reference.target
+    usage = reference.usage
+    outcome = LOGARITHMS[usage.logged].format(reference.target) if usage.logged else reference.target
     if reference.positive is not None:
         outcome = f"the chance that {outcome} is {reference.positive}"
-    return f"{kind}. It predicts {outcome} from {len(reference.columns):,} column(s)."
+    said = [f"{kind}. It predicts {outcome} from {len(reference.columns):,} column(s)."]
+    if usage.sparse:
+        said.append("It takes a sparse matrix, and so reads zeros as missing.")
+    if usage.levels:
+        said.append(f"It takes numbers for levels. {codes_in_words(usage.levels)}.")
+    return " ".join(said)
 
 
 def options_for(

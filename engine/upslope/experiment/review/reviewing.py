@@ -1,33 +1,38 @@
 """From an experiment and a user's model to the experiment that reviews that model beside a challenger."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.assigning import with_role
+from upslope.data.dataset import FEWEST_ROWS
 from upslope.data.named_tests import evident_holdout
-from upslope.data.roles import FEATURE_ROLES, require_columns
+from upslope.data.roles import FEATURE_ROLES, Roles, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.data.units import LONGEST_LABEL
-from upslope.data.values import as_numbers, as_text, folded
+from upslope.data.values import as_levels, as_numbers, as_text, folded, position_of
 from upslope.errors import InputError, listed
 from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review import guesses
 from upslope.experiment.review.guesses import predicts_totals
+from upslope.experiment.review.level_codes import level_codes
 from upslope.experiment.review.own_model import adapted, feature_role
-from upslope.experiment.settings import BoostingSettings, Caution, Experiment, Reference
+from upslope.experiment.settings import LOGARITHMS, BoostingSettings, Experiment, Logged, Reference, Usage
 from upslope.experiment.uploads import with_marked_rows
 from upslope.interchange.black_box import Traits
-from upslope.interchange.matching import guess_columns
+from upslope.interchange.matching import LevelCodes, guess_columns
+from upslope.interchange.usage import as_used, may_be_sparse, require_usage, seems_sparse, sparse_question
+from upslope.model.form import Form
 from upslope.model.schema import Schema
+from upslope.questions import Choice, Question, UnmatchedColumns
 
 _JUDGED_ROWS, _MOST_CHOICES = 3000, 6
 _NEARLY_AS_CLOSE = 0.7  # of the best agreement: enough for the experiment's own target to stand
@@ -40,36 +45,39 @@ class Answers:
 
     columns: tuple[str, ...] | None = None
     target: str | None = None
-    logged: bool | None = None
+    logged: Logged | None = None
     positive: str | None = None
+    sparse: bool | None = None
+    best_round: bool | None = None
+    levels: str | LevelCodes | None = None
 
     @classmethod
     def of(cls, reference: Reference) -> Self:
-        return cls(reference.columns, reference.target, reference.logged, reference.positive)
+        usage = reference.usage
+        said = usage.logged, reference.positive, usage.sparse, usage.best_round, usage.levels or None
+        return cls(reference.columns, reference.target, *said)
 
 
-class ModelQuestion(InputError):
-    """Only the user can say. `choices` has the words for each value of the `option`, the likeliest first."""
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """A model's columns, typed and in its order, and some rows of the table on which to try it."""
 
-    def __init__(
-        self, option: Literal["target", "logged", "positive"], cause: str, choices: Mapping[Any, str]
-    ) -> None:
-        super().__init__(cause)
-        self.option, self.choices = option, choices
+    own: OwnModel
+    table: Table
+    typed: pd.DataFrame
+    rows: "pd.Index[int]"
 
-
-class UnmatchedColumns(InputError):
-    """`guess` has a column of the table, or None, for each that the model has `wanted`."""
-
-    def __init__(self, cause: str, wanted: Sequence[str], guess: Sequence[str | None]) -> None:
-        super().__init__(cause)
-        self.wanted, self.guess = wanted, guess
+    def read_as(self, usage: Usage) -> tuple[Form, Floats]:
+        """The model under one reading, and its predictions."""
+        schema, X = Schema.infer(self.typed), self.typed.loc[self.rows]
+        form = adapted(self.own, schema.names, schema, X, self.table, usage)
+        return form, form.response(schema.encode(X))
 
 
 def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers: Answers) -> Experiment:
     """The challenger is tuned boosting on the model's own columns, with the signs that the model records.
 
-    Raises `UnmatchedColumns` or `ModelQuestion` where the `answers` leave something in doubt.
+    Raises a `Question` where the `answers` leave something in doubt.
     """
     experiment = experiment.edit(reference=None)
     columns = answers.columns or _columns(experiment, table, own)
@@ -77,15 +85,14 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
     features = [feature_role(experiment.roles, table, own, *item) for item in enumerate(columns)]
     sample = table.sample.iloc[:: -(-len(table.sample) // _JUDGED_ROWS)]
     typed = pd.DataFrame({role.name: role.typed(table.frame[role.name]) for role in features})
-    schema, typed = Schema.infer(typed), typed.loc[sample.index]
-    form = adapted(own, columns, schema, typed, table)
-    predictions = form.response(schema.encode(typed))
+    usage = Usage.parse({"sparse": bool(answers.sparse), "best_round": bool(answers.best_round)})
+    form, predictions = _Sample(own, table, typed, sample.index).read_as(usage)
 
     target = answers.target or _target(experiment, sample, own, columns, predictions)
     if target in columns:
         raise InputError(f"The model takes {target!r} as a feature. Choose another column as the target.")
     roles = with_role(table, experiment.roles, target, "target").replacing(*features)
-    positive, logged, notes = None, False, []
+    positive, notes = None, []
     by_row = pd.Series(predictions, sample.index)
     if roles.exposure and not _is_yes_no(own) and predicts_totals(form, by_row, table.frame, roles):
         notes.append(
@@ -96,44 +103,25 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
     if _is_yes_no(own):
         positive = answers.positive or _positive(own, sample[target], predictions, roles.positive)
         roles = with_role(table, roles, roles.exposure, "ignored") if roles.exposure else roles
-    elif answers.logged is not None:
-        logged = answers.logged
-    elif form.output.link == "identity" and roles.exposure is None:
-        _ask_if_logged(target, as_numbers(sample[target], roles[target].missing), predictions)
+    roles = roles.replacing(positive=positive)
+    outcomes = _outcomes(sample, roles)
+    if len(outcomes) >= FEWEST_ROWS:  # With fewer, building the dataset says what is wrong.
+        usage = _usage(_Sample(own, table, typed, outcomes.index), outcomes, roles, usage, answers)
 
-    new = Remembered().with_roles(experiment, roles.replacing(positive=positive), table)
+    new = Remembered().with_roles(experiment, roles, table)
     label = PurePath(own.name).stem if own.digest else own.name
     return _with_evident_test_rows(new, table, columns).edit(
         reference=Reference.parse(
             {"name": own.name[-255:], "digest": own.digest, "label": label[:LONGEST_LABEL] or "Your model"}
-            | {"columns": columns, "target": target, "positive": positive, "logged": logged}
+            | {"columns": columns, "target": target, "positive": positive, "usage": usage}
         ),
         left_out=[name for name in new.roles.features if name not in columns],
         signs={**form.signs, **new.signs},
         model="boosting",
-        boosting=_challenger(new.boosting, own, logged),
+        boosting=_challenger(new.boosting, own, bool(usage.logged)),
         notes=(*new.notes, *notes),
-        log_target=logged,
+        log_target=usage.logs_target,
     )
-
-
-def assuming(experiment: Experiment, table: Table, own: OwnModel, answers: Answers) -> Experiment:
-    """`with_own_model` where nobody can be asked: it takes the likeliest answers, and its cautions say so."""
-    try:
-        return with_own_model(experiment, table, own, answers)
-    except ModelQuestion as question:
-        value, words = next(iter(question.choices.items()))
-        answers, note = (
-            replace(answers, **{question.option: value}),
-            f"{question} Assumed: {words[0].lower()}{words[1:]}.",
-        )
-    except UnmatchedColumns as question:
-        if None in question.guess:
-            raise
-        answers = replace(answers, columns=tuple(map(str, question.guess)))
-        note = f"The model's columns have no names. Assumed: {listed(question.guess)}, in that order."
-    found = assuming(experiment, table, own, answers)
-    return found.edit(cautions=(Caution.of("assumed", note, table.frame.columns), *found.cautions))
 
 
 def with_model_file(experiment: Experiment, own: OwnModel) -> Experiment:
@@ -172,11 +160,10 @@ def _columns(experiment: Experiment, table: Table, own: OwnModel) -> tuple[str, 
         guess = [name if named and name in names else None for name in wanted]
     if not named:
         others = [name for name in names if name not in (experiment.roles.target, experiment.holdout.column)]
-        in_order = next((each for each in (others, experiment.features) if len(each) == len(wanted)), guess)
-        cause = (
-            f"The model's {len(wanted)} columns have no names. Say which of the table's they are, in order."
-        )
-        raise UnmatchedColumns(cause, wanted, in_order)
+        candidates = others if len(others) == len(wanted) else experiment.features
+        if len(others) == len(wanted) == 1:
+            return tuple(others)
+        raise UnmatchedColumns.unnamed(len(wanted), candidates)
     if absent := [name for name, found in zip(wanted, guess, strict=True) if found is None]:
         cause = f"The table has no column named {listed(absent)}, which the model takes. Match or add them."
         raise UnmatchedColumns(cause, wanted, guess)
@@ -200,9 +187,9 @@ def _target(
         )
     if len(found) == 1 or found.get(current, -1) >= _NEARLY_AS_CLOSE * max(found.values()):
         return current if current in found else next(iter(found))
-    choices = [*list(found)[:_MOST_CHOICES], *[current] * (current in found)]
+    choices = [*list(found)[:_MOST_CHOICES], *([current] if current in found else [])]
     cause = f"The model's predictions follow {choices[0]!r} most closely. Which column does it predict?"
-    raise ModelQuestion("target", cause, {name: f"It predicts {name}" for name in choices})
+    raise Question("target", cause, [Choice(name, f"It predicts {name}") for name in dict.fromkeys(choices)])
 
 
 def _positive(own: OwnModel, cells: "pd.Series[Any]", predictions: Floats, current: str | None) -> str:
@@ -221,18 +208,70 @@ def _positive(own: OwnModel, cells: "pd.Series[Any]", predictions: Floats, curre
         f"The model's predictions are highest where {cells.name} is {best} (AUC {aucs[best]:.2f}). "
         "Which outcome's chance does it give?"
     )
-    choices = {name: f"The chance that {cells.name} is {name}" for name in list(aucs)[:_MOST_CHOICES]}
-    raise ModelQuestion("positive", cause, choices)
+    choices = [Choice(name, f"The chance that {cells.name} is {name}") for name in aucs]
+    raise Question("positive", cause, choices[:_MOST_CHOICES])
 
 
-def _ask_if_logged(target: str, actual: Floats, predictions: Floats) -> None:
-    if guesses.seems_logged(predictions, actual):
-        cause = (
-            f"The model's predictions are about {np.median(predictions):.3g}, while {target} is about "
-            f"{np.nanmedian(actual):,.6g}. Does it predict the logarithm?"
+def _outcomes(sample: pd.DataFrame, roles: Roles) -> "pd.Series[float]":
+    """What really happened in the rows where that is known: a number, or 1 for the positive class."""
+    cells, missing = sample[roles.target], roles[roles.target].missing
+    if roles.positive is None:
+        return pd.Series(as_numbers(cells, missing), sample.index).dropna()
+    levels = as_levels(cells, missing)
+    is_yes = levels.codes == position_of(roles.positive, levels.categories)
+    return pd.Series(is_yes, sample.index, np.float64)[levels.codes >= 0]
+
+
+def _usage(
+    sample: _Sample, outcomes: "pd.Series[float]", roles: Roles, usage: Usage, answers: Answers
+) -> Usage:
+    """Test each reading of the model against the outcomes, and ask where they leave doubt."""
+    own, actual = sample.own, np.asarray(outcomes, np.float64)
+    if own.imported:
+        model = as_used(own.imported, answers.sparse, answers.best_round)
+        require_usage(model.form, None)
+        usage = usage.edit(levels=level_codes(model, sample.typed, outcomes, answers.levels))
+        if may_be_sparse(model.form):
+            _ask_if_sparse(sample, usage, actual)
+    if roles.positive is not None:
+        return usage
+    usage = usage.edit(logged=answers.logged or False)
+    form, predictions = sample.read_as(usage)
+    if roles.exposure is not None:  # Rates are judged by whether they add up.
+        return usage
+    is_quantile = bool(form.source and form.source.origin.quantile)
+    if answers.logged is None and form.output.link == "identity":
+        _ask_if_logged(roles.target, actual, predictions, is_quantile)
+    if usage.logs_target and not sample.table.quantity(roles.target).logged:
+        with np.errstate(over="ignore"):
+            predictions = np.exp(predictions)
+    if not is_quantile and guesses.misfits(predictions, actual):
+        raise InputError(
+            f"The model does not fit the table: it misses {roles.target!r} by far more than a guess of the "
+            f"average would. It predicts {predictions.mean():,.4g} on average, and the table has "
+            f"{actual.mean():,.4g}. Check that the table has the target and the columns in the model's own "
+            "units and order. To check its rules alone, use upslope verify."
         )
-        choices = {True: f"It predicts the logarithm of {target}", False: f"It predicts {target} as it is"}
-        raise ModelQuestion("logged", cause, choices)
+    return usage
+
+
+def _ask_if_sparse(sample: _Sample, usage: Usage, actual: Floats) -> None:
+    """A better fit is no proof: a model that is held to a sign may fit better with its zeros missing."""
+    (form, dense), (_, sparse) = sample.read_as(usage), sample.read_as(usage.edit(sparse=True))
+    gain = guesses.advantage(guesses.rank_errors(sparse, actual), guesses.rank_errors(dense, actual))
+    matrix = form.inputs.encode(sample.typed.loc[sample.rows])
+    if gain > guesses.CLEARLY or (gain > -guesses.CLEARLY and seems_sparse(form, matrix)):
+        raise sparse_question()
+
+
+def _ask_if_logged(target: str, actual: Floats, predictions: Floats, is_quantile: bool) -> None:
+    if likely := guesses.likely_logarithms(predictions, actual, is_quantile):
+        cause = (
+            f"The model's predictions are about {predictions.mean():.3g}, while {target} is about "
+            f"{actual.mean():,.6g}. Does it predict a logarithm?"
+        )
+        choices = [Choice(way, f"It predicts {LOGARITHMS[way].format(target)}") for way in (*likely, False)]
+        raise Question("logged", cause, choices)
 
 
 def _challenger(settings: BoostingSettings, own: OwnModel, logged: bool) -> BoostingSettings:
@@ -242,7 +281,10 @@ def _challenger(settings: BoostingSettings, own: OwnModel, logged: bool) -> Boos
         return settings.with_loss("quantile").edit(quantile=origin.quantile, tune=True)
     objective = origin.objective if origin and not logged else ""
     loss: Any = next((loss for loss in _LOSSES if loss in objective), "squared_error")
-    return settings.with_loss(loss).edit(tune=True)
+    power = origin.power if origin and origin.power and loss == "tweedie" else settings.power
+    if power == 1:
+        loss, power = "poisson", settings.power
+    return settings.with_loss(loss).edit(power=power, tune=True)
 
 
 def _with_evident_test_rows(experiment: Experiment, table: Table, columns: Sequence[str]) -> Experiment:

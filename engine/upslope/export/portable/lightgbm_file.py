@@ -33,6 +33,8 @@ def require_representable(model: Model) -> None:
         raise InputError(
             "A LightGBM file is for boosting. Choose boosting, or export the forest as SQL or ONNX."
         )
+    if output.link == "log1p":
+        raise InputError("LightGBM cannot undo log1p. Export the model as SQL or ONNX.")
     if output.unit and output.unit.logged and output.link != "identity":
         raise InputError(
             "This model has a log link on a logged target, and LightGBM can undo only one logarithm. "

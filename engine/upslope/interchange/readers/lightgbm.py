@@ -81,7 +81,9 @@ def read_lightgbm(content: bytes, wrapper: Any = None) -> FittedModel:
     if wrapper is not None:
         classes = wrapper.classes_ if is_classifier(wrapper) and link == "logit" else None
     signs = [int(sign) for sign in header.get("monotone_constraints", "").split()]
-    origin = Origin("LightGBM", objective, link, quantile=_quantile(objective, content[end:]))
+    found = re.search(rb"\n\[tweedie_variance_power: ([\d.]+)\]", content[end:])
+    power = float(found[1]) if found and objective == "tweedie" else None
+    origin = Origin("LightGBM", objective, link, quantile=_quantile(objective, content[end:]), power=power)
     return imported(nodes, schema, origin, classes, signs, notes)
 
 

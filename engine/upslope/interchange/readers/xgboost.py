@@ -65,7 +65,7 @@ def _document(booster: Any) -> Any:
 
 
 def read_xgboost(document: Any, stop_early: bool | None = None, wrapper: Any = None) -> FittedModel:
-    """By default, a model stops at its best round if a scikit-learn wrapper saved it."""
+    """A model stops at its best round if a scikit-learn wrapper saved it. Other files leave that open."""
     learner = document.get("Model", document).get("learner")
     if learner is None or "gradient_booster" not in learner:
         raise InputError(
@@ -81,19 +81,34 @@ def read_xgboost(document: Any, stop_early: bool | None = None, wrapper: Any = N
     if objective not in _LINKS:
         raise Unsupported(f"its objective, {str(objective)[:40]!r}, has no link that it knows", ON_A_GRID)
     link, model = _LINKS[objective], booster.get("gbtree", booster)["model"]
-    n_trees, notes = _trees_in_use(model, attributes, stop_early)
+    n_trees, n_best, notes = len(model["trees"]), _best_trees(model, attributes), []
+    if n_best and (stop_early or (stop_early is None and "scikit_learn" in attributes)):
+        notes = [best_trees_note(n_best, n_trees)]
+        n_trees, n_best = n_best, None
+    elif n_best:
+        notes = [all_trees_note(n_best, n_trees)]
     weights = booster.get("weight_drop", model.get("weight_drop"))
     nodes = _nodes(model["trees"][:n_trees], weights, _base(settings["base_score"], link))
     schema = _schema(learner, model, nodes)
-    missing = getattr(wrapper, "missing", None)
+    recorded = json.loads(attributes.get("scikit_learn", "{}"))  # Version 1 saved the wrapper's settings.
+    missing = getattr(wrapper, "missing", recorded.get("missing"))
     if missing is not None and not np.isnan(missing):
-        nodes = _blanked(nodes, missing)
-    kind = json.loads(attributes.get("scikit_learn", "{}")).get("_estimator_type")
+        nodes = blanked(nodes, missing)
+    kind = recorded.get("_estimator_type")
     classifies = is_classifier(wrapper) if wrapper is not None else kind == "classifier"
     classifies |= wrapper is None and kind is None and objective == "binary:logistic"
     classes = np.arange(2) if classifies and link == "logit" else None
-    origin = Origin("XGBoost", objective, link, quantile=_quantile(learner["objective"]))
-    return imported(nodes, schema, origin, classes, _signs(document), notes)
+    power = learner["objective"].get("tweedie_regression_param", {}).get("tweedie_variance_power")
+    origin = Origin(
+        "XGBoost",
+        objective,
+        link,
+        quantile=_quantile(learner["objective"]),
+        power=None if power is None else round(float(power), 6),
+        best_trees=n_best if stop_early is None else None,
+    )
+    signs = _signs(document, recorded.get("monotone_constraints"), schema.names)
+    return imported(nodes, schema, origin, classes, signs, tuple(notes))
 
 
 def _quantile(objective: Any) -> float | None:
@@ -102,21 +117,24 @@ def _quantile(objective: Any) -> float | None:
     return 0.5 if objective["name"] == "reg:absoluteerror" else None
 
 
-def _trees_in_use(model: Any, attributes: Any, stop_early: bool | None) -> tuple[int, tuple[str, ...]]:
+def _best_trees(model: Any, attributes: Any) -> int | None:
+    """How many trees there are up to the best round, if training went on beyond it."""
     n_trees = len(model["trees"])
     within_limit(n_trees, "trees")
     require(n_trees == int(model["gbtree_model_param"]["num_trees"]), "it lacks some of its trees")
     n_rounds = int(attributes.get("best_iteration", n_trees)) + 1
     n_best = n_rounds * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
-    if not 0 < n_best < n_trees:
-        return n_trees, ()
-    if stop_early or (stop_early is None and "scikit_learn" in attributes):
-        return n_best, (
-            f"Training stopped early, so the first {n_best:,} of its {n_trees:,} trees are used.",
-        )
-    return n_trees, (
-        f"All {n_trees:,} trees are used, as Booster.predict uses them, though the first {n_best:,} scored "
-        f"best. If you predict with only those, save booster[:{n_rounds}] instead.",
+    return n_best if 0 < n_best < n_trees else None
+
+
+def best_trees_note(n_best: int, n_trees: int) -> str:
+    return f"Training stopped early, so the first {n_best:,} of its {n_trees:,} trees are used."
+
+
+def all_trees_note(n_best: int, n_trees: int) -> str:
+    return (
+        f"All {n_trees:,} trees are used, as Python's Booster.predict uses them, though the first {n_best:,} "
+        "scored best. To use only those, as R does, import its file with best_round=True or --best-round."
     )
 
 
@@ -163,8 +181,8 @@ def _level_sets(tree: Any, features: Ints, gathering: Gathering) -> dict[int, In
     return {node: codes[first : first + size] for node, first, size in sets if features[node] != LEAF}
 
 
-def _blanked(nodes: Nodes, missing: float) -> Nodes:
-    """The wrappers can count one number as missing. Their files do not record it."""
+def blanked(nodes: Nodes, missing: float) -> Nodes:
+    """The same trees, with one number counted as missing."""
     if nodes.levels:
         raise Unsupported(f"it has categories, and counts {missing} as missing", ON_A_GRID)
     value = np.array([np.float32(missing)], np.float64)
@@ -208,10 +226,13 @@ def _level_names(encoding: Any) -> tuple[tuple[Level, ...], int]:
     return tuple(letters[start:end].decode() for start, end in pairwise(offsets.tolist())), len(offsets) - 1
 
 
-def _signs(document: Any) -> list[int]:
+def _signs(document: Any, recorded: Any, names: list[str]) -> list[int]:
+    """From a wrapper's `recorded` settings, which hold them as the user gave them, or else the booster's."""
+    if isinstance(recorded, dict | list):
+        return list(map(int, recorded if isinstance(recorded, list) else (recorded.get(n, 0) for n in names)))
     booster = document.get("Config", {}).get("learner", {}).get("gradient_booster", {})
     text = booster.get("gbtree", booster).get("tree_train_param", {}).get("monotone_constraints", "")
-    return [int(sign) for sign in text.strip("()[] ").split(",") if sign.strip()]
+    return [int(sign) for sign in (recorded or text).strip("()[] ").split(",") if sign.strip()]
 
 
 _STRING_OR_NUMBERS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(\[[-+.,\dEe\sNaInfity]++\])', re.DOTALL)

@@ -231,7 +231,7 @@ def coverage(ensemble: Ensemble, link: Link, each_tree_obeys: bool) -> str:
     kind = np.dtype(ensemble.source_type).name
     if each_tree_obeys:  # Rounding never reverses the order of two sums whose terms are in order.
         return f"Every tree keeps the sign by itself, so the proof also holds for the source's {kind} sums."
-    output = {"identity": "prediction", "log": "log of the prediction", "logit": "log-odds"}[link]
+    output = {"identity": "prediction", "logit": "log-odds"}.get(link, "log of the prediction")
     return (
         f"The proof is of the exact sum of the trees. The source rounds that sum to {kind}, which can move "
         f"the {output} the wrong way by at most {rounding_bound(ensemble):.2g}."
