@@ -9,7 +9,7 @@ import streamlit as st
 
 from pages.controls.text import text
 from pages.controls.widgets import action, chart
-from pages.shell.lessons import Work, choose, open_in_explore, set_choice, way_back
+from pages.shell.lessons import choose, open_in_explore, set_choice, way_back
 from pages.shell.work import labelled
 from upslope.charts.style import colour
 from upslope.data.loading import is_offline
@@ -158,7 +158,7 @@ def _show_scene(lesson: Lesson, scene: Scene) -> None:
             st.markdown(text(scene.finding))
             action(
                 "Open this in Explore",
-                partial(open_in_explore, Work(scene.experiment, scene.table, scene.feature)),
+                partial(open_in_explore, scene),
                 key="scene-explore",
                 icon=":material/show_chart:",
                 help="Your own experiment is kept: a button in the sidebar takes you back to it.",

@@ -28,6 +28,7 @@ from upslope.data.assigning import (
 from upslope.data.profile import Profile, profile_column
 from upslope.data.roles import ColumnRole, Role, Roles
 from upslope.data.table import SAMPLE_ROWS
+from upslope.experiment.remembered import earlier_order
 from upslope.explain.words import counted, joined
 from upslope.model.codes import LONGEST_LABEL, code_text
 
@@ -242,7 +243,7 @@ class _Draft:
 
 def make_ordered(name: str) -> None:
     """Order the column at once if its order is known, and otherwise ask."""
-    roles, earlier = state.experiment().roles, state.work().remembered.orders.get(name, ())
+    roles, earlier = state.experiment().roles, earlier_order(name, state.work().past)
     if order := known_order(state.table(), roles, name, earlier):
         set_roles(with_order(roles, name, order))
     else:

@@ -79,7 +79,7 @@ def policy_view() -> None:
         "A policy is a small table with a line for each column: its rule and the reason for it, its special "
         "codes, the order of its levels, its label and its unit. It applies to any table with those columns."
     )
-    _outcome()
+    outcome = st.container(key="policy-outcome-box")
     # New keys empty the boxes, so that a policy is applied once and later edits stay.
     count = st.session_state.get("policies-applied", 0)
     pasting, files = st.columns([3, 2], gap="medium")
@@ -95,30 +95,32 @@ def policy_view() -> None:
         _apply(pasted.encode(), "the pasted policy", count)
     elif file is not None:
         _apply(file.getvalue(), file.name, count)
+    with outcome:
+        _outcome()
 
 
 def _apply(content: bytes, name: str, count: int) -> None:
     try:
         policy = read_policy(content, name)
-        applied = apply_policy(policy, state.experiment(), state.table(), state.work().remembered)
+        applied = apply_policy(policy, state.experiment(), state.table(), state.work().past)
         state.adopt(applied.experiment)
     except InputError as error:
+        st.session_state.pop("policy-outcome", None)
         show_error(error)
         return
-    outcome = state.table().digest, applied.summary, applied.unmatched
+    outcome = state.experiment(), applied.summary, applied.unmatched
     st.session_state.update({"policies-applied": count + 1, "policy-outcome": outcome})
     st.rerun()
 
 
 def _outcome() -> None:
-    """Say what the last policy that was applied to this table did."""
-    digest, summary, unmatched = st.session_state.get("policy-outcome", ("", "", ()))
-    with st.container(key="policy-outcome-box"):
-        if digest != state.table().digest:
-            return
-        st.success(text(summary), icon=":material/check:")
-        if unmatched:
-            listing = "\n".join(f"- {text(each)}" for each in unmatched[:_MOST_LISTED])
-            if len(unmatched) > _MOST_LISTED:
-                listing += f"\n- And {len(unmatched) - _MOST_LISTED:,} more."
-            st.warning(listing, title="What did not match", icon=":material/warning:")
+    """Say what the last policy did, until something else is changed."""
+    experiment, summary, unmatched = st.session_state.get("policy-outcome", (None, "", ()))
+    if experiment != state.experiment():
+        return
+    st.success(text(summary), icon=":material/check:")
+    if unmatched:
+        listing = "\n".join(f"- {text(each)}" for each in unmatched[:_MOST_LISTED])
+        if len(unmatched) > _MOST_LISTED:
+            listing += f"\n- And {len(unmatched) - _MOST_LISTED:,} more."
+        st.warning(listing, title="What did not match", icon=":material/warning:")

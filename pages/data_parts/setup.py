@@ -9,8 +9,7 @@ import streamlit as st
 from pages.controls.text import show_error, text
 from pages.controls.widgets import action, bound, dropdown, number_box
 from pages.shell import state
-from pages.shell.uploads import ask_how_to_read, hold_test_file, read_privately, table_box
-from pages.shell.viewer import viewer
+from pages.shell.uploads import ask_how_to_read, read_privately, table_box, take_test_file
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of, possible_roles, with_role
 from upslope.data.dataset import Dataset
@@ -24,8 +23,8 @@ from upslope.data.values import is_text
 from upslope.errors import InputError
 from upslope.experiment import uploads
 from upslope.experiment.pair import Parts
-from upslope.experiment.remembered import outcome_name, with_rules_of
-from upslope.experiment.uploads import with_marked_rows, with_test_file
+from upslope.experiment.remembered import for_other_outcome, outcome_name, with_roles, with_rules_of
+from upslope.experiment.uploads import with_marked_rows, with_test_file, without_test_file
 from upslope.findings.cost import overlap_caution
 
 _MOST_GIVEAWAYS = 3
@@ -45,7 +44,7 @@ _AWAITED = {
 
 
 def set_roles(roles: Roles) -> None:
-    state.adopt(state.work().remembered.with_roles(state.experiment(), roles, state.table()))
+    state.adopt(with_roles(state.experiment(), roles, state.table(), state.work().past))
 
 
 def set_role(name: str, role: Role) -> None:
@@ -90,8 +89,8 @@ def target_settings(dataset: Dataset) -> None:
                 help="The outcome whose chance is predicted. A sign of ↑ makes it more likely.",
             )
     st.caption(text(_target_sentence(dataset, roles, len(classes))))
-    other = state.work().remembered.other_outcome
-    if other and not state.experiment().signs and outcome_name(other.roles) != outcome_name(roles):
+    other = for_other_outcome(state.experiment(), state.work().past)
+    if other and not state.experiment().signs:
         action(
             text(f"Use the signs that you set for {outcome_name(other.roles)}"),
             lambda: state.adopt(with_rules_of(state.experiment(), other)),
@@ -226,26 +225,29 @@ def mark_choice(column: str | None) -> None:
 
 
 def test_file_box() -> None:
-    file = table_box("A second file, with the test rows", key="test-file")
+    label, box = "A second file, with the test rows", f"test-file-{state.table().digest}"
+    file = table_box(label, box, emptied=_drop_test_file)
     if file is None or file.file_id == st.session_state.get("test-file-seen"):
         return
     key = f"test-answer-{file.file_id}"
     options = st.session_state.get(key, state.experiment().source.with_its_levels(ReadOptions()))
-    me, earlier = viewer(), viewer().test_file
     try:
         table = read_privately(uploads.read_upload, file.getvalue(), file.name, options)
-        hold_test_file(table)
-        state.adopt(with_test_file(state.experiment(), table, options))
+        take_test_file(table, with_test_file(state.experiment(), table, options))
     except AmbiguousFile as question:
         st.info(text(question.cause), icon=":material/help:")
         ask_how_to_read(question, options, key)
     except InputError as error:
-        me.test_file = earlier
         show_error(error)
     else:
         st.session_state["test-file-seen"] = file.file_id
         st.session_state.pop("holdout-asked", None)
         st.rerun()
+
+
+def _drop_test_file() -> None:
+    state.adopt(without_test_file(state.experiment()))
+    _hold_out_by("file")
 
 
 def _mark_by(column: str, mark: str | None = None) -> None:

@@ -24,7 +24,7 @@ from upslope.experiment import opening, uploads
 from upslope.experiment.opening import first_experiment, open_named
 from upslope.experiment.review.own_model import options_for
 from upslope.experiment.settings import Experiment
-from upslope.experiment.uploads import lacking_columns, transferred, with_text_as_levels
+from upslope.experiment.uploads import transferred
 from upslope.serving import Full
 
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
@@ -37,17 +37,15 @@ _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
 _GAP_WORDS = ["NA", "N/A", "n/a", "null", "NULL", "NaN", "?"]
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Upload:
-    """The latest file. It is kept so that it can be read again in another way."""
+    """A file and a way to read it. One with a `problem` is kept apart from the viewer's work."""
 
     data: bytes
     name: str
     options: ReadOptions
-    opened: str | None = None  # the digest of the table that it gave
     problem: InputError | None = None
     refused: Table | None = None  # read, but not usable under the guessed roles
-    earlier: Experiment | None = None  # on another table with its columns, until the viewer has answered
 
 
 def upload_box() -> None:
@@ -61,17 +59,17 @@ def upload_box() -> None:
     if file_id == st.session_state.get("upload-seen"):
         return
     if file:
-        st.session_state["upload-kept"] = upload = _Upload(file.getvalue(), file.name, ReadOptions())
-        _read(upload)
-    elif kept := _kept():
-        _dismiss(kept)
+        data = file.getvalue()
+        _read(_Upload(data, file.name, state.workspace().reading_of(data) or ReadOptions()))
+    else:
+        _dismiss()
     # Only now, so that a run stopped by a newer click leaves the file to the next run.
     st.session_state["upload-seen"] = file_id
     st.rerun()
 
 
 def upload_problem() -> None:
-    upload = _kept()
+    upload = st.session_state.get("upload-unread")
     if upload is None or (problem := upload.problem) is None:
         return
     if isinstance(problem, AmbiguousFile):
@@ -79,7 +77,7 @@ def upload_problem() -> None:
         with st.container(horizontal=True):
             for index, (value, label) in enumerate(problem.choices.items()):
                 action(text(label), partial(_read_with, upload, problem.option, value), key=f"answer-{index}")
-            _dismiss_button(upload)
+            _dismiss_button()
         return
     show_error(f"{problem} Your earlier table and experiment are unchanged.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -94,41 +92,34 @@ def upload_problem() -> None:
                 width=280,
             )
         _options_menu(upload)
-        _dismiss_button(upload)
+        _dismiss_button()
 
 
 def settings_offer() -> None:
-    upload = _kept()
-    if upload is None or upload.earlier is None or upload.opened != state.table().digest:
+    if (earlier := state.work().suggested) is None:
         return
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.markdown(
-            f"This table has the columns of **{text(upload.earlier.source.name)}**. "
+            f"This table has the columns of **{text(earlier.source.name)}**. "
             "Use the roles, signs and other settings that you had there?",
             width="stretch",
         )
-        action("Use them", partial(_accept, upload, upload.earlier), key="apply-settings", type="primary")
-        action("No, start afresh", partial(setattr, upload, "earlier", None), key="keep-guesses")
+        action("Use them", partial(_accept, earlier), key="apply-settings", type="primary")
+        action("No, start afresh", partial(state.place, suggested=None), key="keep-guesses")
 
 
 def reading_settings() -> None:
-    upload = _kept()
-    if upload and upload.problem is None:
-        if upload.opened == state.table().digest:
-            _options_menu(upload)
-        else:
-            del st.session_state["upload-kept"]
+    if (upload := _open_file()) and "upload-unread" not in st.session_state:
+        _options_menu(upload)
 
 
 def read_for_model(own: OwnModel) -> None:
     """Read the file again if the model has levels that were taken for numbers or gaps."""
-    upload = _kept()
-    if upload is None or upload.opened != state.table().digest:
+    upload = _open_file()
+    if upload is None or (options := options_for(own, upload.options)) == upload.options:
         return
-    if (options := options_for(own, upload.options)) == upload.options:
-        return
-    if read_privately(uploads.read_upload, upload.data, upload.name, options).digest != upload.opened:
-        _read_again(upload, options)
+    if read_privately(uploads.read_upload, upload.data, upload.name, options).digest != state.table().digest:
+        _read(replace(upload, options=options))
 
 
 def _options_menu(upload: _Upload) -> None:
@@ -142,7 +133,7 @@ def _options_menu(upload: _Upload) -> None:
             list(dict.fromkeys([*_GAP_WORDS, *upload.options.kept_levels])),
             key="reading-kept_levels",
             value=list(upload.options.kept_levels),
-            change=partial(_keep_levels, upload),
+            change=lambda words: _read_with(upload, "kept_levels", tuple(words)),
             selection_mode="multi",
             help="In columns of text, where a word such as NA means “none” rather than “not known”.",
         )
@@ -158,89 +149,49 @@ def _options_menu(upload: _Upload) -> None:
             )
         if upload.options != ReadOptions():
             label = "Start again" if upload.options.sheet is None else "Choose another sheet"
-            action(label, partial(_start_again, upload), key="reading-again")
+            action(label, partial(_read, replace(upload, options=ReadOptions())), key="reading-again")
 
 
-def _dismiss_button(upload: _Upload) -> None:
-    action("Never mind", partial(_dismiss, upload), key="dismiss-upload", type="tertiary")
+def _dismiss_button() -> None:
+    action("Never mind", _dismiss, key="dismiss-upload", type="tertiary")
 
 
-def _dismiss(upload: _Upload) -> None:
-    upload.problem = upload.refused = None
-    upload.options = state.experiment().source.options or ReadOptions()
+def _dismiss() -> None:
+    st.session_state.pop("upload-unread", None)
 
 
-def _kept() -> _Upload | None:
-    return st.session_state.get("upload-kept")
+def _open_file() -> _Upload | None:
+    data, source = state.work().data, state.experiment().source
+    return _Upload(data, source.name, source.options or ReadOptions()) if data else None
 
 
 def _read_with(upload: _Upload, option: str, value: Any) -> None:
-    upload.options = replace(upload.options, **{option: value})
-    _read(upload)
+    earlier = state.workspace().reading_of(upload.data, value) if option == "sheet" else None
+    _read(replace(upload, options=earlier or replace(upload.options, **{option: value})))
 
 
-def _keep_levels(upload: _Upload, words: list[str]) -> None:
-    _read_again(upload, replace(upload.options, kept_levels=tuple(words)))
-
-
-def _read_again(upload: _Upload, options: ReadOptions) -> None:
-    """Read the file with other options that leave its columns the same, and keep the viewer's settings."""
-    before, table = state.experiment(), state.table()
-    was_open, upload.options = upload.opened == table.digest, options
-    _read(upload)
-    if was_open and upload.problem is None:
-        before = with_text_as_levels(before, table, state.table())
-        _apply(upload, before, "The file was read again, and your settings are kept.")
-
-
-def _accept(upload: _Upload, earlier: Experiment) -> None:
-    if earlier.source.with_its_levels(ReadOptions()) != ReadOptions():
-        upload.options = earlier.source.with_its_levels(upload.options)
-        _read(upload)
-    _apply(upload, earlier)
-
-
-def _apply(upload: _Upload, earlier: Experiment, note: str = "") -> None:
-    state.adopt(transferred(earlier, state.table(), state.experiment().source, note), state.table())
-    upload.earlier = None
-
-
-def _start_again(upload: _Upload) -> None:
-    upload.options = ReadOptions()
-    _read(upload)
+def _accept(earlier: Experiment) -> None:
+    if (upload := _open_file()) and earlier.source.with_its_levels(ReadOptions()) != ReadOptions():
+        _read(replace(upload, options=earlier.source.with_its_levels(upload.options)))
+    state.adopt(transferred(earlier, state.table(), state.experiment().source), state.table())
 
 
 def _read(upload: _Upload, target: str | None = None) -> None:
-    """Open the file, or note why not. The same table again keeps the experiment that the viewer has on it."""
+    """Open the file, or note why not."""
     table = None
+    _dismiss()
     try:
         table = read_privately(uploads.read_upload, upload.data, upload.name, upload.options)
         state.reserve_table(table)
-        start = cached(_first_experiment, table, upload.options, target, label="Looking at the columns")
-        if start.source != state.experiment().source:
-            upload.earlier = _earlier_settings(start, table)
-            state.open_table(start, table)
-        upload.opened, upload.problem, upload.refused = table.digest, None, None
+        first = cached(opening.first_of_upload, table, upload.options, target, label="Looking at the columns")
+        state.take(state.workspace().uploaded(first, table, upload.data))
     except Full as error:
-        del st.session_state["upload-kept"]
         refuse_file(error)
-    except InputError as error:
-        upload.problem, upload.refused = error.with_traceback(None), table
-    except Cancelled:
-        upload.problem, upload.refused = InputError("Reading the file was cancelled."), None
-
-
-def _first_experiment(table: Table, options: ReadOptions, target: str | None) -> Experiment:
-    return opening.first_experiment(replace(table, target=target), uploads.source_of(table, options))
-
-
-def _earlier_settings(start: Experiment, table: Table) -> Experiment | None:
-    """The latest work that would suit a table that is new to the viewer, unless it is just the guesses."""
-    work = [state.experiment(), *(each.experiment for each in reversed(viewer().tables.values()))]
-    if any(each.source.digest == table.digest for each in work):
-        return None
-    suited = (each for each in work if each.source.kind != "preset" and not lacking_columns(each, table))
-    return next((each for each in suited if each.edit(source=start.source) != start), None)
+    except (InputError, Cancelled) as error:
+        problem = error if isinstance(error, InputError) else InputError("Reading the file was cancelled.")
+        st.session_state["upload-unread"] = replace(
+            upload, problem=problem.with_traceback(None), refused=table
+        )
 
 
 def openml_form() -> None:

@@ -1,7 +1,8 @@
 """Streamlit's sessions: whose each one is, and closing those whose tabs have gone.
 
 This is the only module that uses what Streamlit's public interface does not offer, so pyproject.toml allows
-one minor release of it. Run tests/browser/test_serving.py and test_links.py before allowing another.
+one minor release of it. Run tests/browser/test_serving.py, test_links.py and test_lost_work.py before
+allowing another.
 """
 
 import asyncio
@@ -90,6 +91,12 @@ def session_id() -> str:
 def went_back() -> bool:
     """Whether this run is for the browser's Back or Forward button."""
     return _this_run().is_history_navigation
+
+
+def was_reported(key: str) -> bool:
+    """Whether the browser sent this widget's value with the click that started the run."""
+    state = _this_run().session_state._state
+    return state.get_widget_id_from_key(key) in state._new_widget_state.states
 
 
 def drop_upload(file_id: str) -> None:

@@ -3,6 +3,8 @@
 The address bar always holds the experiment, the open tab, the feature, and What-if's row.
 """
 
+from contextlib import suppress
+
 import streamlit as st
 
 from pages.controls.text import show_error, text
@@ -32,7 +34,7 @@ def enter() -> bool:
     except InputError as error:
         me.notice = f"The link could not be opened. {error}"
         me.link = {}
-    if me.opened is None and not _open_default():
+    if not me.workspace.tables and not _open_default():
         return False
     if not ask_for_lacking():
         me.link.pop("e", None)  # The experiment is open, and only the place on the page still waits.
@@ -44,20 +46,30 @@ def enter() -> bool:
 
 
 def _follow_link(query: dict[str, str]) -> bool:
-    wanted, own = from_link(query["e"]), viewer().own
+    wanted, data = from_link(query["e"]), None
     if isinstance(wanted, Sealed):
-        held = own[1] if own and wanted.fits(own[1]) else None
-        table = held or lessons.known_table(wanted) or _served_table(wanted) or _ask_for_file(wanted)
+        table = lessons.known_table(wanted) or _served_table(wanted)
         if table is None:
-            return False
-        state.adopt(wanted.open(table), table)
+            table, data = _own_file(wanted) or _ask_for_file(wanted) or (None, None)
     elif wanted.source.kind == "upload":
         raise InputError("It names a file, but not in the way that Upslope's links do. Ask for a new link.")
     else:
-        if (table := _load_linked(wanted.source.name)) is None:
-            return False
-        state.adopt(wanted, table)
+        table = _load_linked(wanted.source.name)
+    if table is None:
+        return False
+    experiment = wanted.open(table) if isinstance(wanted, Sealed) else wanted
+    lesson = number if (number := query.get("from-lesson", "")).isdecimal() and len(number) < 3 else None
+    state.take(state.workspace().opened(experiment, table, data, lesson))
     return True
+
+
+def _own_file(sealed: Sealed) -> tuple[Table, bytes] | None:
+    """The browser's Back can lead to another reading of the viewer's file."""
+    own = state.workspace().own
+    if own and own.data and own.experiment.source.name == sealed.name:
+        with suppress(InputError):
+            return read_privately(read_linked, sealed, own.data), own.data
+    return None
 
 
 def _load_linked(name: str) -> Table | None:
@@ -85,7 +97,7 @@ def _served_table(sealed: Sealed) -> Table | None:
     return table if sealed.fits(table) else None
 
 
-def _ask_for_file(sealed: Sealed) -> Table | None:
+def _ask_for_file(sealed: Sealed) -> tuple[Table, bytes] | None:
     screen = st.empty()
     with screen.container(width=640):
         st.title("This experiment needs its table")
@@ -106,7 +118,7 @@ def _ask_for_file(sealed: Sealed) -> Table | None:
             show_error(error)
         return None
     screen.empty()
-    return table
+    return table, file.getvalue()
 
 
 def _drop_link_button() -> None:
@@ -143,6 +155,8 @@ def link_query(page: str | None = None) -> dict[str, str]:
         query["row"] = str(state.row())
     if edits := open_row.edits_for_link():
         query["edits"] = edits
+    if lesson := state.work().lesson:
+        query["from-lesson"] = lesson
     query |= lessons.choices_for_link()
     link = to_link(state.experiment())
     return query | {"e": link} if len(link) <= MAX_LENGTH else {}
@@ -156,7 +170,8 @@ def write_address() -> None:
 
 def _restore_place(query: dict[str, str]) -> None:
     me, number = viewer(), query.get("row", "")
-    state.work().feature, me.tabs[me.page] = query.get("feature"), query.get("tab", "")
+    state.place(feature=query.get("feature"))
+    me.tabs[me.page] = query.get("tab", "")
     known = number.isdecimal() and len(number) < 10 and int(number) < len(state.parts().dataset.table.frame)
     state.select_row(int(number) if known else None)
     open_row.restore_edits(query.get("edits", ""))

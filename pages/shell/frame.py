@@ -39,8 +39,8 @@ def run_page(name: str, pages: Mapping[str, Any]) -> None:
         if me.notice:
             with notice.container():
                 _show_notice(me.notice)
-        elif me.notes:
-            notice.info(text(" ".join(me.notes)), icon=":material/info:")
+        elif me.workspace.notes:
+            notice.info(text(" ".join(me.workspace.notes)), icon=":material/info:")
         if entered:
             entry.write_address()
             _draw(name, pages[name])

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -14,22 +14,12 @@ from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.table import Table
 from upslope.experiment.link import Sealed
-from upslope.experiment.settings import Experiment
+from upslope.experiment.workspace import TableWork
 from upslope.explain.words import counted
 from upslope.lessons.noise import open_world, world_named
+from upslope.lessons.scene import Scene
 
 Option = TypeVar("Option")
-
-_MOST_SET_ASIDE = 8
-
-
-class Work(NamedTuple):
-    experiment: Experiment
-    table: Table
-    feature: str
-    row: int | None = None
-    edits: tuple[tuple[str, float | None], ...] = ()  # to that row
-    lesson: str | None = None  # the number of the lesson that it began as
 
 
 def choices_for_link() -> dict[str, str]:
@@ -63,68 +53,43 @@ def choose(
     return value
 
 
-def open_in_explore(lesson: Work) -> None:
-    _swap_in(lesson._replace(lesson=_choices().get("lesson", "1")))
-    st.session_state["lesson-opened"] = lesson.experiment
+def open_in_explore(scene: Scene) -> None:
+    lesson = _choices().get("lesson", "1")
+    state.take(state.workspace().visited(scene.experiment, scene.table, lesson).having(feature=scene.feature))
     state.go_to("explore")
 
 
 def known_table(sealed: Sealed) -> Table | None:
-    """A link's table if it needs no upload: one that is set aside, or a lesson's simulation."""
-    tables = [work.table for work in _set_aside()]
+    """A link's table if it needs no upload: one that is held, or a lesson's simulation."""
+    tables = [work.table for work in state.workspace().tables if work.table]
     if world := world_named(sealed.name):
         tables.append(cached(open_world, world)[1])
     return next(filter(sealed.fits, tables), None)
 
 
 def way_back() -> None:
-    """A button for each experiment that is set aside, the oldest first. No two read the same."""
+    """A button for each experiment that is set aside. No two read the same."""
     seen: Counter[str] = Counter()
-    for work in _set_aside():
-        experiment = work.experiment
+    for work, table in state.workspace().set_aside:
         name = "your work" if work.lesson is None else f"your version of lesson {work.lesson}"
         seen[name] += 1
-        if experiment != state.experiment():
-            signs = counted(len(experiment.active_signs), "sign")
-            about = f"{work.table.title} · {experiment.kind.title} · {signs}"
-            label = f"Back to {name} ({seen[name]})" if seen[name] > 1 else f"Back to {name}"
-            action(
-                f"{text(label)}  \n:small[{text(about)}]",
-                partial(_go_back, work),
-                key=f"way-back-{hash(experiment)}",
-                icon=":material/undo:",
-                width="stretch",
-            )
+        signs = counted(len(work.experiment.active_signs), "sign")
+        about = f"{table.title} · {work.experiment.kind.title} · {signs}"
+        label = f"Back to {name} ({seen[name]})" if seen[name] > 1 else f"Back to {name}"
+        action(
+            f"{text(label)}  \n:small[{text(about)}]",
+            partial(_go_back, work),
+            key=f"way-back-{label}",
+            icon=":material/undo:",
+            width="stretch",
+        )
 
 
-def _go_back(work: Work) -> None:
-    _swap_in(work)
+def _go_back(work: TableWork) -> None:
+    state.take(state.workspace().resumed(work))
     if viewer().page == "learn":
         state.go_to("explore")
 
 
-def _swap_in(new: Work) -> None:
-    """Set the viewer's work aside, unless it is a lesson's experiment that they have not changed."""
-    digest, lesson = st.session_state.get("lesson-of-work", (None, None))
-    place = state.feature(), state.row(), tuple(state.work().edits.items())
-    old = Work(state.experiment(), state.table(), *place, lesson if digest == state.table().digest else None)
-    works = [work for work in _set_aside() if work.experiment != old.experiment]
-    if old.experiment != st.session_state.get("lesson-opened") or len(works) < len(_set_aside()):
-        works.append(old)
-    if len(works) > _MOST_SET_ASIDE:
-        del works[1]  # The first is what they had before any lesson.
-    st.session_state["set-aside"] = works
-    state.adopt(new.experiment, new.table)
-    state.select_feature(new.feature)
-    state.select_row(new.row)
-    state.work().edits = dict(new.edits)
-    st.session_state["lesson-of-work"] = new.table.digest, new.lesson
-    st.session_state["set-aside"] = [work for work in works if work is not new]
-
-
 def _choices() -> dict[str, str]:
     return st.session_state.setdefault("lesson-choices", {})
-
-
-def _set_aside() -> list[Work]:
-    return st.session_state.get("set-aside", [])

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Mapping
 
 import streamlit as st
 
@@ -42,10 +43,10 @@ def set_value(case: Case, name: str, value: float | None) -> None:
     require_value(case.pair.dataset.quantities[name], value)
     original = case.original[name]
     if math.isnan(original) if value is None else math.isclose(value, original, rel_tol=1e-12):
-        _edits().pop(name, None)
+        edits = {other: edit for other, edit in _edits().items() if other != name}
     else:
-        _edits()[name] = value
-    state.select_feature(name)
+        edits = {**_edits(), name: value}
+    state.place(edits=edits, feature=name)
 
 
 def try_value(case: Case, name: str, value: float, predictions: dict[ModelLabel, float]) -> None:
@@ -81,7 +82,7 @@ def _row_as_read() -> object:
 
 
 def undo_edits() -> None:
-    _edits().clear()
+    state.place(edits={})
 
 
 def edits_for_link() -> str:
@@ -110,8 +111,7 @@ def restore_edits(written: str) -> None:
             "The link's What-if edits are damaged, so they were left out. Ask for a new link."
         )
         return
-    undo_edits()
-    _edits().update(edits)
+    state.place(edits=edits)
 
 
 def target(pair: Pair) -> float | None:
@@ -125,5 +125,5 @@ def set_target(pair: Pair, value: float | None) -> None:
     st.session_state["what-if-target"] = (pair.experiment.source, pair.response), value
 
 
-def _edits() -> dict[str, float | None]:
+def _edits() -> Mapping[str, float | None]:
     return state.work().edits

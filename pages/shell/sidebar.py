@@ -26,7 +26,7 @@ from upslope.explain.words import refusal_text, shape_text
 from upslope.model.signs import FREE, MARKS, Shape, Sign
 
 _FEATURES_A_PAGE = 20
-_OWN, _NEW = "own", "new"
+_OWN, _LESSON, _NEW = "own", "lesson", "new"
 _SHAPES = {shape: MARKS[shape] for shape in ("down", "free", "up")}
 _SHAPES |= {shape: f"{MARKS[shape]} {shape}" for shape in ("peak", "valley")}
 _RANKS: dict[str, Rank | None] = {"worst": "worst", "apart": None, "best": "best"}
@@ -47,8 +47,10 @@ def sidebar(page: str) -> None:
 def _dataset() -> None:
     source = state.experiment().source
     titles = {name: preset.title for name, preset in PRESETS.items()}
-    if own := viewer().own:
-        titles[_OWN] = own[1].title
+    if own := state.workspace().own_table:
+        titles[_OWN] = own.title
+    if lesson := state.work().lesson:
+        titles[_LESSON] = f"Lesson {lesson}: {state.table().title}"
     for digest, earlier in _earlier_tables().items():
         upload = earlier.kind == "upload"
         titles[digest] = f"{earlier.name} (upload it again)" if upload else f"OpenML {earlier.name}"
@@ -57,7 +59,7 @@ def _dataset() -> None:
         "Dataset",
         titles,
         key="dataset",
-        value=source.name if source.kind == "preset" else _OWN,
+        value=_LESSON if lesson else source.name if source.kind == "preset" else _OWN,
         change=_change_dataset,
     )
 
@@ -65,22 +67,24 @@ def _dataset() -> None:
 def _change_dataset(name: str) -> None:
     if name in PRESETS:
         state.open_named(name)
-    elif name == _OWN and (own := viewer().own):
-        state.adopt(*own)
+    elif name == _OWN and (own := state.workspace().own):
+        state.take(state.workspace().resumed(own))
     elif (earlier := _earlier_tables().get(name)) and earlier.kind == "openml":
         state.open_named(earlier.name)
     else:
         if earlier:
-            viewer().notes = (f"Upload {earlier.name} again, and it opens with everything that you had set.",)
+            note = f"Upload {earlier.name} again, and it opens with everything that you had set."
+            state.take(replace(state.workspace(), notes=(note,)))
         state.go_to("data")
 
 
 def _earlier_tables() -> dict[str, Source]:
     """The viewer's own tables whose rows the server no longer holds: the latest of each name, by digest."""
-    me = viewer()
-    sources = {work.experiment.source.name: work.experiment.source for work in me.tables.values()}
-    held = me.own[0].source.name if me.own else None
-    return {each.digest: each for each in sources.values() if each.kind != "preset" and each.name != held}
+    own = [work for work in reversed(state.workspace().tables) if work.is_own]
+    latest = {work.experiment.source.name: work for work in own}
+    return {
+        work.experiment.source.digest: work.experiment.source for work in latest.values() if not work.table
+    }
 
 
 def _setup(page: str) -> None:

@@ -1,6 +1,7 @@
-"""The viewer's experiment, table and place, and the pair of models fitted from them.
+"""The viewer's work, and the pair of models fitted from it.
 
-Every change goes through `adopt`, which raises `InputError` and keeps the old state if the new one is bad.
+The work is one immutable `Workspace`. Every change goes through `take`, which raises `InputError` and keeps
+the old one if the new one is bad.
 """
 
 from collections.abc import Callable, Mapping
@@ -9,25 +10,34 @@ from typing import Any
 import streamlit as st
 
 from pages.server.shared import QUOTAS, is_served
-from pages.shell.viewer import TableWork, viewer
+from pages.shell.viewer import viewer
 from pages.shell.work import NotReady, cached, forget_own, if_ready
 from upslope.data.dataset import Dataset
 from upslope.data.table import Table
 from upslope.experiment import opening
-from upslope.experiment.given_files import lacking_test_file, with_files
+from upslope.experiment.given_files import lacking_test_file
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
 from upslope.experiment.recipe import search, tuned
 from upslope.experiment.review.own_model import matching_notes
-from upslope.experiment.settings import Experiment, Source
-from upslope.experiment.uploads import reopened
+from upslope.experiment.settings import Experiment
+from upslope.experiment.workspace import TableWork, Workspace
 from upslope.model.signs import SignLike
 from upslope.serving import Full, table_bytes
 
 _TUNING = "Tuning on the training rows"
 
 
+def workspace() -> Workspace:
+    return viewer().workspace
+
+
+def work() -> TableWork:
+    """The work on the open table. The shell opens one before it runs a page."""
+    return workspace().now
+
+
 def experiment() -> Experiment:
-    return _opened()[0]
+    return work().experiment
 
 
 def svm_experiment() -> Experiment:
@@ -37,7 +47,7 @@ def svm_experiment() -> Experiment:
 
 def table() -> Table:
     """The open table, with the viewer's model and test file if the experiment names them."""
-    return _opened()[1]
+    return workspace().table
 
 
 def edit(**changes: Any) -> None:
@@ -52,36 +62,27 @@ def set_signs(signs: Mapping[str, SignLike]) -> None:
 
 def adopt(new: Experiment, new_table: Table | None = None) -> None:
     """Make `new` the viewer's experiment: whole, on a table that is given, or else as an edit of theirs."""
-    new = work().remembered.edited(experiment(), new) if new_table is None else reopened(new, new_table)
-    new_table, notes = new_table or table(), new.notes
-    new = new.edit(notes=()) if notes else new
-    if new.cautions and viewer().opened and new.reference != experiment().reference:
-        new = new.edit(cautions=())  # They were about a model that is no longer reviewed in that way.
-    if new.source.kind != "preset":
-        reserve_table(new_table.alone)
-    me = viewer()
-    new_table = with_files(new, new_table, me.model, me.test_file)
-    if not lacking_test_file(new, new_table):  # The shell asks for it.
-        dataset = prepare(new, new_table, _step).dataset.unlabelled
-        if new.reference and new_table.model:
-            cached(matching_notes, new_table.model, new.reference.columns, dataset, private=True)
-    if me.opened is None or me.opened[0].source != new.source:
+    take(workspace().edited(new) if new_table is None else workspace().opened(new, new_table))
+
+
+def take(new: Workspace) -> None:
+    """Make `new` the viewer's work, as in `take(workspace().undone())`, if it can be trained on."""
+    me, wanted, its_table = viewer(), new.now.experiment, new.table
+    if wanted.source.kind != "preset":
+        reserve_table(its_table.alone)
+    if not lacking_test_file(wanted, its_table):  # The shell asks for it.
+        dataset = prepare(wanted, its_table, _step).dataset.unlabelled
+        if wanted.reference and its_table.model:
+            cached(matching_notes, its_table.model, wanted.reference.columns, dataset, private=True)
+    if not me.workspace.tables or table().alone is not its_table.alone:
         me.bindings.clear()
-        me.table_bytes = table_bytes(new_table)
-    _keep(me.tables.setdefault(_key(new.source), TableWork(new)), new)
-    me.opened, me.cancelled, me.notes = (new, new_table), None, notes
-    if new.source.kind != "preset":
-        me.own = me.opened
+        me.table_bytes = table_bytes(its_table)
+    me.workspace, me.cancelled = new, None
 
 
-def open_table(first: Experiment, new_table: Table) -> None:
-    """Go to a table as the viewer left it or, if it is new to them, with its `first` experiment."""
-    earlier = viewer().tables.get(_key(first.source))
-    adopt(first if earlier is None else earlier.experiment.edit(source=first.source), new_table)
-
-
-def work() -> TableWork:
-    return viewer().tables[_key(experiment().source)]
+def place(**changes: Any) -> None:
+    """Change what is no part of the experiment: the selected feature, or What-if's row or its edits."""
+    viewer().workspace = workspace().having(**changes)
 
 
 def reserve_table(new: Table) -> None:
@@ -89,15 +90,15 @@ def reserve_table(new: Table) -> None:
     me = viewer()
     if not is_served(new):
         try:
-            QUOTAS.keep_table(me.usage, new, me.own_table)
+            QUOTAS.keep_table(me.usage, new, me.workspace.own_table)
         except Full:
             forget_own(me)  # An earlier table may live on in its results.
-            QUOTAS.keep_table(me.usage, new, me.own_table)
+            QUOTAS.keep_table(me.usage, new, me.workspace.own_table)
 
 
 def open_named(name: str | int) -> None:
     """Go to a preset or an OpenML table."""
-    open_table(*cached(opening.open_named, name, label="Loading the table"))
+    take(workspace().entered(*cached(opening.open_named, name, label="Loading the table")))
 
 
 def feature() -> str:
@@ -107,7 +108,7 @@ def feature() -> str:
 
 
 def select_feature(name: str) -> None:
-    work().feature = name
+    place(feature=name)
 
 
 def row() -> int | None:
@@ -118,7 +119,7 @@ def row() -> int | None:
 def select_row(number: int | None) -> None:
     """Another row starts without edits."""
     if number != row():
-        work().row, work().edits = number, {}
+        place(row=number, edits={})
 
 
 def go_to(page: str, feature: str | None = None, row: int | None = None) -> None:
@@ -187,24 +188,6 @@ def await_full_fit() -> None:
     if me.awaited:
         fit_pair(me.awaited, table(), _background_step)
         st.rerun()
-
-
-def _key(source: Source) -> tuple[str, str]:
-    return source.kind, source.digest
-
-
-def _keep(kept: TableWork, new: Experiment) -> None:
-    """Record the experiment. A What-if edit is an encoded value, so it is dropped if its column changes."""
-    if kept.edits and new.roles != (old := kept.experiment.roles):
-        same = {column.name for column in {*old.columns} & {*new.roles.columns} if column.role != "category"}
-        kept.edits = {name: value for name, value in kept.edits.items() if name in same}
-    kept.experiment = new
-
-
-def _opened() -> tuple[Experiment, Table]:
-    opened = viewer().opened
-    assert opened is not None, "The shell opens a table before it runs a page."
-    return opened
 
 
 def _step(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -5,6 +5,7 @@ Each file counts against its viewer's share of memory, and is dropped once its b
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -20,10 +21,10 @@ from pages.shell.work import Result, cached
 from upslope.data.reading import SUFFIXES, AmbiguousFile, ReadOptions
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
-from upslope.experiment.given_files import lacking_model, lacking_test_file
-from upslope.experiment.review.reviewing import Answers, with_model_file, with_own_model
-from upslope.experiment.settings import Reference, Source
-from upslope.experiment.uploads import table_of
+from upslope.experiment.given_files import lacking_model, lacking_test_file, shipped_with
+from upslope.experiment.review.reviewing import Answers, with_model_file
+from upslope.experiment.settings import Experiment, Reference, Source
+from upslope.experiment.uploads import table_of, without_test_file
 from upslope.export.model_file import open_own_model
 from upslope.serving import Full, Sized
 
@@ -37,15 +38,28 @@ def model_box(label: str, key: str, **options: Any) -> UploadedFile | None:
     return _box(label, None, key, **options)
 
 
-def _box(label: str, suffixes: Sequence[str] | None, key: str, **options: Any) -> UploadedFile | None:
+def _box(
+    label: str,
+    suffixes: Sequence[str] | None,
+    key: str,
+    emptied: Callable[[], None] | None = None,
+    **options: Any,
+) -> UploadedFile | None:
+    """`emptied` runs like an action when the viewer takes the file out."""
     me = viewer()
-    file = st.file_uploader(label, suffixes, key=f"{key}-{me.refused_files}", **options)
+    key = f"{key}-{me.refused_files}"
+
+    def changed() -> None:
+        if emptied and st.session_state[key] is None:
+            me.actions.append(emptied)
+
+    file = st.file_uploader(label, suffixes, key=key, on_change=changed, **options)
     if file is not None:
         new = file.file_id not in me.files
         me.files[file.file_id] = me.runs
         try:
             if new:
-                QUOTAS.keep_file(me.usage, file.size, me.own_table)
+                QUOTAS.keep_file(me.usage, file.size, me.workspace.own_table)
         except Full as error:
             refuse_file(error)
     return file
@@ -77,7 +91,7 @@ def drop_unseen_files(me: Viewer) -> None:
         del me.files[file_id]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Offer:
     """A model that has been read, and that is not under review until every question has its answer."""
 
@@ -87,47 +101,43 @@ class Offer:
 
 
 def offered() -> Offer | None:
-    return st.session_state.get("model-offer")
+    """The model whose questions are being asked about the open table."""
+    digest, waiting = st.session_state.get("model-offer", (None, None))
+    return waiting if digest == state.table().digest else None
+
+
+def spare_models() -> list[OwnModel]:
+    """Those that could be reviewed with no upload: the viewer's latest, and the open example's own."""
+    _, waiting = st.session_state.get("model-offer", (None, None))
+    models = waiting and waiting.own, state.workspace().model, shipped_with(state.experiment().source)
+    return list({own.digest: own for own in models if own}.values())
 
 
 def offer(new: Offer | None) -> None:
     """Keep a model while its questions are asked. Raises `Full` if there is no room for it."""
-    _count(viewer().model, new.own if new else None)
-    st.session_state["model-offer"] = new
+    _count(state.workspace().model, new.own if new else None)
+    st.session_state["model-offer"] = state.table().digest, new
 
 
 def review(new: Offer) -> None:
     """Put the model under review, or raise the question that is still open."""
-    arguments = state.experiment(), state.table().alone, new.own, new.answers
-    experiment = cached(with_own_model, *arguments, label="Matching the model to the table", private=True)
-    me = viewer()
-    earlier, me.model = me.model, new.own
-    try:
-        state.adopt(experiment, state.table())
-    except BaseException:
-        me.model = earlier
-        raise
+    call = partial(cached, label="Matching the model to the table", private=True)
+    state.take(state.workspace().reviewed(new.own, new.answers, call))
     offer(None)
-
-
-def hold_model(own: OwnModel | None) -> None:
-    _count(own, waiting.own if (waiting := offered()) else None)
-    viewer().model = own
 
 
 def read_model_file(file: UploadedFile) -> OwnModel:
     return cached(open_own_model, file.getvalue(), file.name, label="Reading the model", private=True)
 
 
-def hold_test_file(table: Table) -> None:
-    me = viewer()
-    QUOTAS.keep_table(me.usage, table, me.test_file)
-    me.test_file = table
+def take_test_file(table: Table, experiment: Experiment) -> None:
+    """Adopt an experiment together with the test file that it names."""
+    QUOTAS.keep_table(viewer().usage, table, state.workspace().test_file)
+    state.take(replace(state.workspace(), test_file=table).edited(experiment))
 
 
 def remove_model() -> None:
-    state.edit(reference=None)
-    hold_model(None)
+    state.take(state.workspace().unreviewed())
 
 
 def ask_for_lacking() -> bool:
@@ -149,29 +159,28 @@ def _ask_for_model(wanted: Reference) -> bool:
     def take(file: UploadedFile) -> None:
         own = read_model_file(file)
         experiment = with_model_file(state.experiment(), own)
-        hold_model(own)
-        state.adopt(experiment)
+        _count(own)
+        state.take(replace(state.workspace(), model=own).edited(experiment))
 
     return _ask(
         "This experiment needs its model",
         f"It reviews the model **{text(wanted.name)}**.",
         lambda: model_box("The experiment's model", key="linked-model"),
         take,
-        lambda: state.edit(reference=None),
+        remove_model,
     )
 
 
 def _ask_for_test_file(wanted: Source) -> bool:
     def take(file: UploadedFile) -> None:
-        hold_test_file(read_privately(table_of, wanted, file.getvalue()))
-        state.adopt(state.experiment())
+        take_test_file(read_privately(table_of, wanted, file.getvalue()), state.experiment())
 
     return _ask(
         "This experiment needs its test rows",
         f"They are in the file **{text(wanted.name)}**.",
         lambda: table_box("The experiment's test rows", key="linked-tests"),
         take,
-        lambda: state.edit(holdout=replace(state.experiment().holdout, by="random"), test_file=None),
+        lambda: state.adopt(without_test_file(state.experiment())),
     )
 
 

@@ -9,43 +9,28 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages.server.sessions import register_tab, session_id
 from pages.server.shared import QUOTAS
-from upslope.data.table import OwnModel, Table
+from upslope.data.table import OwnModel
 from upslope.errors import InputError
-from upslope.experiment.remembered import Remembered
 from upslope.experiment.settings import Experiment
+from upslope.experiment.workspace import Workspace
 from upslope.serving import TabUsage
 
 
 @dataclass
 class Binding:
-    """A widget's value as last drawn, and what to do when the viewer changes it."""
+    """A widget as last drawn, and what to do when the viewer changes it."""
 
     shown: Any
     change: Callable[[Any], object]
     page: str
-    replaced: list[Any]  # values that the server has overwritten, but that the browser may still hold
-
-
-@dataclass
-class TableWork:
-    """What the viewer has done on one table. It outlasts the table itself, which may be large."""
-
-    experiment: Experiment
-    remembered: Remembered = field(default_factory=Remembered)
-    feature: str | None = None
-    row: int | None = None  # open in What-if
-    edits: dict[str, float | None] = field(default_factory=dict)  # to that row: encoded values, or missing
+    replaced: list[Any]
 
 
 @dataclass(eq=False)
 class Viewer:
     id: str
     usage: TabUsage
-    opened: tuple[Experiment, Table] | None = None
-    own: tuple[Experiment, Table] | None = None  # the latest work on a table that is no preset
-    tables: dict[tuple[str, str], TableWork] = field(default_factory=dict)  # by kind and digest
-    model: OwnModel | None = None  # the latest that the viewer has given
-    test_file: Table | None = None  # the latest that the viewer has given
+    workspace: Workspace = field(default_factory=Workspace)
     table_bytes: int = 0  # of the open table
     link: dict[str, str] | None = None  # the query still to be opened; None until it has been read
     page: str = ""
@@ -53,7 +38,6 @@ class Viewer:
     sign_clicked: bool = False  # whether this run is for a click on a sign
     destination: str | None = None  # the page to switch to
     notice: InputError | str | None = None  # why the last action was refused
-    notes: tuple[str, ...] = ()  # on the experiment just opened, shown until it is changed
     bindings: dict[str, Binding] = field(default_factory=dict)
     actions: list[Callable[[], object]] = field(default_factory=list)  # of buttons pressed
     afterwards: list[Callable[[], object]] = field(default_factory=list)  # to do once all else is drawn
@@ -67,8 +51,8 @@ class Viewer:
     refused_files: int = 0
 
     @property
-    def own_table(self) -> Table | None:
-        return self.own[1].alone if self.own else None
+    def model(self) -> OwnModel | None:
+        return self.workspace.model
 
 
 def viewer() -> Viewer:

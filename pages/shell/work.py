@@ -128,7 +128,11 @@ def _request(me: Viewer, function: Callable[..., Any], arguments: tuple[Any, ...
 
 
 def _owner(me: Viewer, arguments: tuple[Any, ...], private: bool) -> str | None:
-    tables = [value for value in (*arguments, *(me.opened or ())) if isinstance(value, Table)]
+    tables = [
+        value
+        for value in (*arguments, *(work.table for work in me.workspace.tables[:1]))
+        if isinstance(value, Table)
+    ]
     return me.id if private or not all(map(is_shared, tables)) else None
 
 

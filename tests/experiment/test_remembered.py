@@ -1,34 +1,33 @@
-from dataclasses import dataclass, field
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from upslope.data.assigning import with_role
-from upslope.data.table import Table
+from upslope.data.assigning import with_codes, with_order, with_role
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
-from upslope.experiment.remembered import Remembered
-from upslope.experiment.settings import Experiment
+from upslope.experiment.remembered import with_roles
+from upslope.experiment.workspace import Workspace
 
 
-@dataclass
 class Session:
     """Edits as the pages make them."""
 
-    now: Experiment
-    table: Table
-    remembered: Remembered = field(default_factory=Remembered)
+    def __init__(self, experiment, table):
+        self.space, self.table = Workspace().opened(experiment, table), table
+
+    @property
+    def now(self):
+        return self.space.now.experiment
 
     def edit(self, new):
-        self.now = self.remembered.edited(self.now, new).edit(notes=())
+        self.space = self.space.edited(new)
         return self.now
 
     def sign(self, name, sign):
         return self.edit(self.now.with_signs({name: sign}))
 
     def roles(self, roles):
-        return self.edit(self.remembered.with_roles(self.now, roles, self.table))
+        return self.edit(with_roles(self.now, roles, self.table, self.space.now.past))
 
     def role(self, name, role):
         return self.roles(with_role(self.table, self.now.roles, name, role))
@@ -107,4 +106,21 @@ def test_each_outcome_has_its_own_signs(session):
     first_class = session.sign("age", 1).roles.positive
     assert session.positive(min({"x", "y"} - {first_class})).signs == {}
     assert session.positive(first_class).signs == {"age": 1}
+    assert session.role("default", "target") == start
+
+
+def test_a_rule_keeps_its_meaning_and_its_reason_when_the_levels_are_reversed(session):
+    session.roles(with_order(session.now.roles, "band", "xyz"))
+    start = session.edit(session.now.with_signs({"band": 1}).edit(reasons={"band": "z is the riskiest"}))
+    turned = session.roles(with_order(start.roles, "band", "zyx"))
+    assert (turned.sign("band"), turned.reasons) == (-1, start.reasons)
+    assert "sign is reversed" in session.space.notes[0]
+    assert session.roles(start.roles) == start
+    assert session.roles(with_order(start.roles, "band", "yxz")).sign("band") == 1
+    assert "Check that it still holds" in session.space.notes[0]
+
+
+def test_a_column_that_was_the_target_gets_its_codes_and_its_sign_back(session):
+    start = session.roles(with_codes(session.now.roles, {"debt": [-9]}))
+    session.role("debt", "target")
     assert session.role("default", "target") == start

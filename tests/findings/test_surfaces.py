@@ -67,7 +67,6 @@ def audit_page(experiment, table, tab):
 
     me = viewer()
     me.page, me.tabs, me.progress = "audit", {"audit": tab}, st.empty()
-    me.model, me.test_file = table.model, table.test_file
     state.adopt(experiment, table)
     runpy.run_path(f"{pages.__path__[0]}/audit.py")
 

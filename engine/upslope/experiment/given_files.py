@@ -10,7 +10,7 @@ from upslope.experiment.settings import Experiment, Reference, Source
 def with_files(experiment: Experiment, table: Table, model: OwnModel | None, test: Table | None) -> Table:
     """The table with the files that the experiment names, of these, its own, and an example's."""
     wanted, test_file = experiment.reference, _test_file(experiment)
-    models = (_shipped(experiment.source), table.model, model)
+    models = (shipped_with(experiment.source), table.model, model)
     model = next((each for each in models if each and wanted and each.digest == wanted.digest), None)
     tests = (each for each in (table.test_file, test) if each and test_file and test_file.holds(each))
     return table.having(model, next(tests, None))
@@ -20,7 +20,7 @@ def needed_files(experiment: Experiment) -> dict[str, str]:
     """The names of those that Upslope cannot load itself, by their options on the command line."""
     source, reference, test = experiment.source, experiment.reference, _test_file(experiment)
     needed = {"data": source.name} if source.kind == "upload" else {}
-    if reference and not ((shipped := _shipped(source)) and shipped.digest == reference.digest):
+    if reference and not ((shipped := shipped_with(source)) and shipped.digest == reference.digest):
         needed["model"] = reference.name
     return needed | ({"test": test.name} if test else {})
 
@@ -48,7 +48,8 @@ def require_test_file(experiment: Experiment, table: Table) -> None:
         raise InputError(f"The experiment's test rows are in {wanted.name!r}. Give that file as it was then.")
 
 
-def _shipped(source: Source) -> OwnModel | None:
+def shipped_with(source: Source) -> OwnModel | None:
+    """The model that an example comes with."""
     name = PRESETS[source.name].model_file if source.kind == "preset" else None
     return shipped_model(name) if name else None
 

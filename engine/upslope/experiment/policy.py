@@ -23,7 +23,7 @@ from upslope.data.units import ColumnLabel, Quantity
 from upslope.data.values import as_text, folded, left_out_of, loose_name, matched, position_of
 from upslope.errors import InputError, listed
 from upslope.experiment.policy_table import LEAVE_OUT, TARGET, Line, Policy, hint, read_list
-from upslope.experiment.remembered import Remembered, outcome_name
+from upslope.experiment.remembered import Past, outcome_name, with_roles
 from upslope.experiment.review.guesses import CLEAR_AUC
 from upslope.experiment.settings import Experiment
 from upslope.model.estimator import Model
@@ -46,7 +46,7 @@ def apply_policy(
     policy: Policy,
     experiment: Experiment,
     table: Table,
-    remembered: Remembered | None = None,
+    past: Past = (),
     keep_target: bool = False,
 ) -> Applied:
     """What the policy leaves unsaid stays as it is."""
@@ -59,7 +59,7 @@ def apply_policy(
         if keep_target or experiment.reference:
             unmatched += _other_outcome(meant, experiment.roles)
         else:
-            experiment = (remembered or Remembered()).with_roles(experiment, meant, table)
+            experiment = with_roles(experiment, meant, table, past)
 
     roles, suited = experiment.roles, {}
     for name, line in lines.items():
@@ -73,7 +73,7 @@ def apply_policy(
         for name, line in lines.items()
         if line.codes and name not in codes
     ]
-    experiment = experiment.with_roles(with_codes(roles, codes))
+    experiment = with_roles(experiment, with_codes(roles, codes), table)
 
     signs: dict[str, Sign] = {}
     for name, line in lines.items():
@@ -154,12 +154,13 @@ def _with_column(table: Table, roles: Roles, name: str, line: Line, is_fixed: bo
 
 
 def _codes(roles: Roles, lines: Mapping[str, Line], shared: Line) -> dict[str, dict[float, str | None]]:
-    """A column's own codes replace those that it had, and the shared ones add to either."""
+    """A column's own codes replace those that it had, unless it only ranks some. Shared ones are added."""
     codes, declared = {}, roles.codes
     for name in roles.named("number"):
         own = lines[name].codes if name in lines else {}
         if own or shared.codes:
-            every = [*(own or declared.get(name, ())), *shared.codes]
+            is_list = own and own.keys() > lines[name].ranks.keys()
+            every = [*(() if is_list else declared.get(name, ())), *own, *shared.codes]
             codes[name] = {code: own.get(code) or shared.codes.get(code) for code in every}
     return codes
 

@@ -14,7 +14,6 @@ import pandas as pd
 from upslope.data.reading import AmbiguousFile, ReadOptions, read_file
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.table import FileKey, Table
-from upslope.data.values import is_text
 from upslope.errors import InputError, listed
 from upslope.experiment.settings import Experiment, Source
 
@@ -48,20 +47,11 @@ def transferred(experiment: Experiment, table: Table, source: Source, note: str 
                 f"The order of {name!r} has no place for {listed(unplaced)}, so that is now one of its "
                 "missing-value codes. You can change this on the Data page."
             )
+    if experiment.test_file and experiment.test_file.holds(table):
+        experiment = without_test_file(experiment)
+        notes.append("This file held the test rows, so those are now drawn at random.")
     roles = Roles(tuple(columns.values()), experiment.roles.positive)
     return experiment.with_roles(roles).edit(source=source, notes=notes)
-
-
-def with_text_as_levels(experiment: Experiment, before: Table, after: Table) -> Experiment:
-    """For the same file read again, with cells such as "36 months" left as text."""
-    names = [
-        name
-        for name in experiment.roles.named("number", "date")
-        if not is_text(before.frame[name]) and is_text(after.frame[name])
-    ]
-    return experiment.with_roles(
-        experiment.roles.replacing(*(ColumnRole(name, "category") for name in names))
-    )
 
 
 _EXAMINED_BYTES = 20_000
@@ -197,6 +187,13 @@ def read_like(
 def with_test_file(experiment: Experiment, test: Table, options: ReadOptions) -> Experiment:
     holdout = replace(experiment.holdout, by="file", column=None, mark=None)
     return experiment.edit(holdout=holdout, test_file=source_of(test, options))
+
+
+def without_test_file(experiment: Experiment) -> Experiment:
+    holdout = (
+        replace(experiment.holdout, by="random") if experiment.holdout.by == "file" else experiment.holdout
+    )
+    return experiment.edit(holdout=holdout, test_file=None)
 
 
 def with_marked_rows(experiment: Experiment, column: str, mark: str) -> Experiment:
