@@ -42,7 +42,7 @@ def page() -> None:
         _row_picker(case)
         decision_controls(pair)
     meaning = f" ({text(pair.response.description)})" if pair.experiment.kind.gives_score else ""
-    about = " ".join(filter(None, [quantile_note(pair.experiment), case.description()]))
+    about = " ".join(filter(None, [quantile_note(pair.experiment), case.description(cached)]))
     st.markdown(f"Predicted: **{text(pair.response.label)}**{meaning}. {text(about)}")
 
     values, results = st.container(key="case").columns([2, 3], gap="medium")

@@ -11,12 +11,14 @@ from pages.controls.widgets import action, chart
 from pages.shell import state
 from pages.shell.open_row import open_move
 from upslope.charts.audit import counterexample_figure, signed_label
+from upslope.charts.text import table_html
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.opening import with_tolerance
 from upslope.experiment.pair import Pair
 from upslope.explain import rules
 from upslope.explain.links import open_links
-from upslope.explain.words import move_word, outside_text, severity_figures, uncapitalised
+from upslope.explain.violations.counterexamples import Counterexample
+from upslope.explain.words import TextTable, move_word, outside_text, severity_figures, uncapitalised
 from upslope.findings.rules import Rules
 
 _MARKS = {
@@ -40,7 +42,7 @@ def rules_view(finding: Rules) -> None:
         feature = feature_list("Rule", labels, captions, key="audit-rule")
     with detail:
         link_warnings(pair, open_links(pair, finding.call, feature))
-        _detail(pair, checked[feature])
+        _detail(pair, checked[feature], rules.worst_moves(pair, checked[feature], finding.call))
 
 
 def _statuses(pair: Pair, rule: rules.Rule) -> str:
@@ -51,11 +53,10 @@ def _statuses(pair: Pair, rule: rules.Rule) -> str:
     )
 
 
-def _detail(pair: Pair, rule: rules.Rule) -> None:
+def _detail(pair: Pair, rule: rules.Rule, worst: list[Counterexample]) -> None:
     st.markdown(f"**The rule: {text(rules.rule_text(pair, rule.feature, rule.sign))}.**")
     if rule.severity.worst:
         _how_badly(pair, rule)
-    worst = rule.reference.worst
     if worst:
         st.markdown(text(rules.counterexample_text(pair, rule.feature, worst[0])))
         chart(
@@ -67,8 +68,8 @@ def _detail(pair: Pair, rule: rules.Rule) -> None:
         f"{model_name(CONSTRAINED)}: {text(rules.verdict_text(rule.constrained))}  \n"
         f"{model_name(pair.reference_label)}: {text(rules.verdict_text(rule.reference))}"
     )
-    if worst and worst[0].row is not None:
-        _worst_rows(pair, rule)
+    if worst:
+        _worst_rows(pair, rule, worst)
     if outside := outside_text(pair, rule.feature):
         st.caption(f"{text(outside)} The rule does hold whichever other features are missing.")
 
@@ -89,10 +90,11 @@ def _how_badly(pair: Pair, rule: rules.Rule) -> None:
             cutoff_input(pair)
 
 
-def _worst_rows(pair: Pair, rule: rules.Rule) -> None:
-    st.markdown("##### The worst moves from rows' own values", anchors=False)
+def _worst_rows(pair: Pair, rule: rules.Rule, worst: list[Counterexample]) -> None:
+    title = "The largest move, and the worst from rows' own values" if rule.severity.worst else "Try it"
+    st.markdown(f"##### {title}", anchors=False)
     label = pair.dataset.quantities[rule.feature].label
-    for rank, case in enumerate(rule.reference.worst):
+    for rank, case in enumerate(worst):
         move = rules.move_of(pair, rule.feature, case)
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(
@@ -107,3 +109,5 @@ def _worst_rows(pair: Pair, rule: rules.Rule) -> None:
                 key=f"audit-open-{rank}",
                 icon=":material/tune:",
             )
+        if case.row is None and (others := rules.made_up_values(pair, rule.feature, case)):
+            st.html(table_html(TextTable.of(("Its other features", "Value"), others.items())))

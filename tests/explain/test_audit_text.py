@@ -106,6 +106,41 @@ def test_a_counterexample_is_told_in_real_units_from_the_row_as_it_stands():
     )
 
 
+def test_the_first_counterexample_is_the_largest_move(opened):
+    pair = fit_pair(opened[0].edit(model="forest", log_target=True), opened[1])
+    for rule in rules.check_rules(pair):
+        first = rules.worst_moves(pair, rule)[0]
+        assert np.ptp(pair.real(pair.reference.response(first.inputs))) == pytest.approx(rule.severity.worst)
+        row = pair.reference.encode(pair.test.X.loc[[first.row]])
+        assert (~np.isclose(first.inputs, row, equal_nan=True)).any(axis=0).sum() == 1
+
+
+def test_a_made_up_counterexample_shows_its_values(opened):
+    pair = fit_pair(*opened)
+    inputs = pair.reference.encode(pair.test.X.iloc[[0, 0]])
+    inputs[:, 0], inputs[:, 1], inputs[:, 3] = [0, 1], 0.25, np.nan
+    shown = rules.made_up_values(pair, "<b>", Counterexample(inputs, pair.reference.response(inputs)))
+    assert list(shown) == ["down", "day", "town"] and (shown["down"], shown["town"]) == ("0.25", "missing")
+
+
+@pytest.mark.parametrize("searched", [True, False])
+@pytest.mark.parametrize("n_rows", [0, 10])
+def test_only_a_search_that_ran_is_said_to_have_run_out(opened, searched, n_rows):
+    pair = fit_pair(*opened)
+    rule = rules.check_rules(pair)[0]
+    undecided = replace(rule.constrained, status="unknown", searched=searched, n_rows=n_rows)
+    summary = rules.rules_summary(pair, [rule._replace(reference=undecided)])[1]
+    assert ("ran out" in summary) == ("ran out" in rules.verdict_text(undecided)) == searched
+
+
+def test_no_sign_is_called_free_above_a_bar_that_shows_a_loss(opened):
+    pair, lost, none = fit_pair(*opened), difference(0.05), difference(0)
+    for cost in (Cost("Forest", lost, none), Cost("Forest", none, lost, kept_anyway=True)):
+        said = pricing.sign_costs_text(pair, {"down": cost, "day": Cost("Forest", none, none)})
+        assert said.startswith("A bar shows a loss for down,") and "No single" not in said
+    assert pricing.sign_costs_text(pair, {"day": Cost("Forest", none, none)}).startswith("No single sign")
+
+
 def difference(cost):
     return Difference("RMSE", 1, 1 + cost, cost, cost - 0.005, cost + 0.005, relative=True)
 

@@ -64,7 +64,7 @@ def test_the_summary_gives_each_rule_its_reason_proof_and_cost(kind):
 def test_a_private_tables_rows_appear_only_on_request():
     pair = pair_of("forest")
     hidden, shown = Report(pair), Report(pair, rows=True)
-    case = rules.check_rules(pair)[0].reference.worst[0]
+    case = rules.worst_moves(pair, rules.check_rules(pair)[0])[0]
     sentence = rules.counterexample_text(pair, "=1+1", case)
     assert sentence in shown.text
     assert f"ow {case.row + 1}" not in hidden.text

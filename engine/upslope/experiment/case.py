@@ -6,14 +6,16 @@ from datetime import date
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
+from upslope.data.split import seen_rows
 from upslope.data.spread import ValueInput, spreads
 from upslope.data.units import Quantity, Scale
 from upslope.errors import InputError
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
-from upslope.experiment.pair import Pair
+from upslope.experiment.pair import Call, Pair, directly
 from upslope.model.estimator import Model
 
 ValueInputs = Mapping[str, ValueInput]
@@ -55,16 +57,26 @@ class Case:
     def unedited(self) -> "Case":
         return Case(self.pair, self.number)
 
-    def description(self) -> str:
+    def description(self, call: Call = directly) -> str:
         dataset = self.pair.dataset
         actual = dataset.y.loc[self.number]
         if dataset.classes is None:
             outcome = f"{dataset.target.label} was {dataset.target.show(actual)}"
         else:
             outcome = f"{dataset.quantity(dataset.roles.target).label} was {dataset.classes[int(actual)]}"
-        seen = "trained on" if self.number in self.pair.train.X.index else "never saw"
+        if self.number in self.pair.train.X.index:
+            seen = "trained on"
+        elif self.number in copied_rows(self.pair, call):
+            seen = "trained on a copy of"
+        else:
+            seen = "never saw"
         who = "The models" if self.pair.twins else CONSTRAINED.subject
         return f"{who} {seen} row {self.number + 1:,}. What really happened: {outcome}."
+
+
+def copied_rows(pair: Pair, call: Call) -> "pd.Index[int]":
+    """The numbers of the held-out rows that are copies of training rows."""
+    return call(seen_rows, *(part.unlabelled for part in (pair.dataset, pair.train, pair.test)))
 
 
 def dials_of(model: Model, train: Dataset) -> dict[str, ValueInput]:

@@ -157,10 +157,23 @@ def sign_costs_text(pair: Pair, costs: Mapping[str, Cost]) -> str:
         for found, name in ranked
         if found.is_cost and not costs[name].kept_anyway
     ]
-    if not dear:
-        return "No single sign has a measurable cost of its own."
-    rest = " The others show none." if len(dear) < len(costs) else ""
-    return f"There is a measurable cost to the sign of {joined(dear)}.{rest}"
+    # The chart also has a bar for the model on screen, whose loss need not be the rule's doing.
+    apparent = [
+        pair.dataset.quantities[name].label
+        for name, cost in costs.items()
+        if cost.finding not in ("cost", "small cost") and (cost.own.is_cost or cost.of_rules.is_cost)
+    ]
+    said = [f"There is a measurable cost to the sign of {joined(dear)}."] if dear else []
+    if apparent:
+        said.append(
+            f"A bar shows a loss for {joined(apparent)}, but the best model that we could train does not "
+            "clearly need to break that rule, so the loss may come from training."
+        )
+    if len(dear) + len(apparent) < len(costs):
+        said.append(
+            "The others show no cost." if said else "No single sign has a measurable cost of its own."
+        )
+    return " ".join(said)
 
 
 def _stated(pair: Pair, difference: Difference) -> str:

@@ -12,7 +12,7 @@ from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Curves, trace
-from upslope.explain.pair.comparison import rows_to_check, sample_of, severity_of, spread_of
+from upslope.explain.pair.comparison import falls_against, rows_to_check, sample_of, severity_of, spread_of
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.falls import Severity
@@ -66,6 +66,22 @@ def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict
     return replace(verdict, worst=tuple(worst), model=None, rows=None)  # A cache would count them.
 
 
+def worst_moves(pair: Pair, rule: Rule, call: Call = directly) -> list[Counterexample]:
+    """The reference's counterexamples, led by the one that has the size of `rule.severity.worst`."""
+    cases = list(rule.reference.worst)
+    if not rule.severity.worst:
+        return cases
+    for case in cases:
+        if np.isclose(np.ptp(pair.real(case.responses)), rule.severity.worst, rtol=1e-9, atol=0):
+            return [case, *(other for other in cases if other is not case)]
+    falls = falls_against(pair, pair.reference, rule.feature, call)
+    place = falls.sizes.argmax()
+    row = sample_of(pair.test, rows_to_check(pair.test)).X.take([place])
+    inputs = np.repeat(pair.reference.encode(row), 2, axis=0)
+    inputs[:, pair.dataset.features.index(rule.feature)] = falls.ends[place]
+    return [Counterexample(inputs, pair.reference.response(inputs), int(row.index[0])), *cases]
+
+
 def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
     """Such as "Price never falls as living area rises"."""
     return f"{pair.response.label} {claim_text(pair.dataset.quantities[feature], sign)}"
@@ -90,10 +106,10 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
     if broken:
         second = f"{subject} breaks {which}."
     elif undecided:
-        second = (
-            f"For {pair.reference_label.phrase}, the search ran out before it could decide "
-            f"{labels(undecided)}."
-        )
+        why = "the search ran out before it could decide"
+        if not any(verdict.searched for verdict in undecided):
+            why = "no breach was found, but it can only be tried on rows, which cannot prove"
+        second = f"For {pair.reference_label.phrase}, {why} {labels(undecided)}."
     elif pair.twins:
         second = f"{subject} happens to keep {which} too, but need not after retraining."
     else:
@@ -116,7 +132,7 @@ def _worst_text(pair: Pair, rules: Sequence[Rule]) -> str:
     if not rule.severity.worst:
         return ""
     label, (typical, worst) = named(pair.dataset.quantities[rule.feature]), _sizes(pair, rule.severity)
-    lead = f"It does worst on {label}, where the" if len(rules) > 1 else "The"
+    lead = f"Its largest wrong move comes with {label}, where the" if len(rules) > 1 else "The"
     return f" {lead} typical {move_word(rule.sign)} is {typical} and the largest {worst}."
 
 
@@ -144,15 +160,14 @@ def verdict_text(verdict: Verdict, row: str = "held-out row") -> str:
             f"For {percent(verdict.share)} of {checked}, the prediction goes the wrong way "
             "somewhere along this feature, however slightly."
         )
-    if not verdict.n_rows:
-        is_broken = verdict.status == "violated"
-        return "Some inputs break the rule." if is_broken else "The search ran out before it could decide."
     if verdict.status == "violated":
+        if not verdict.n_rows:
+            return "Some inputs break the rule."
         return f"None of {checked} breaks the rule, but other inputs do."
-    return (
-        f"None of {checked} breaks the rule, but the search over all other inputs ran out "
-        "before it could prove it."
-    )
+    why = "the search over all inputs ran out before it could decide"
+    if not verdict.searched:
+        why = "this model cannot be searched for a proof: it can only be tried on rows"
+    return f"None of {checked} breaks the rule, but {why}." if verdict.n_rows else f"{why.capitalize()}."
 
 
 class Move(NamedTuple):
@@ -220,26 +235,48 @@ def typeable(pair: Pair, feature: str, inputs: Floats) -> tuple[str, str]:
     quantity, place = pair.dataset.quantities[feature], pair.dataset.features.index(feature)
     if quantity.kind != "number":
         return apart(quantity, inputs[:, place])
+    first, second = _typed(pair, [feature], inputs)[feature]
+    return first, second
+
+
+def made_up_values(pair: Pair, feature: str, case: Counterexample) -> dict[str, str]:
+    """The other features of a counterexample that no row has, by label, and as exactly as it needs."""
+    others = dict(zip(pair.dataset.features, case.inputs[0], strict=True))
+    del others[feature]
+    quantities = pair.dataset.quantities
+    numbers = [name for name in others if quantities[name].kind == "number" and np.isfinite(others[name])]
+    typed = _typed(pair, numbers, case.inputs)
+    return {
+        quantities[name].label: typed[name][0] if name in typed else quantities[name].show(value)
+        for name, value in others.items()
+    }
+
+
+def _typed(pair: Pair, numbers: Sequence[str], inputs: Floats) -> dict[str, list[str]]:
+    """These numeric features in two encoded rows, in the fewest digits that change no prediction."""
+    places = {name: pair.dataset.features.index(name) for name in numbers}
 
     def predictions(rows: Floats) -> list[tuple[str, str]]:
         return [apart(pair.response, model.response(rows)) for model in pair.models.values()]
 
-    typed = np.array(inputs, order="C")
+    typed, shown = np.array(inputs, order="C"), {}
     wanted = predictions(typed)
     for digits in _DIGITS:
-        # Quantities are shown with every whole digit.
-        real = [
-            round(value) if abs(value) >= 10**digits else float(f"{value:.{digits}g}")
-            for value in quantity.real(inputs[:, place])
-        ]
-        typed[:, place] = quantity.encoded(real)
+        for name, place in places.items():
+            quantity = pair.dataset.quantities[name]
+            # Quantities are shown with every whole digit.
+            real = [
+                round(value) if abs(value) >= 10**digits else float(f"{value:.{digits}g}")
+                for value in quantity.real(inputs[:, place])
+            ]
+            typed[:, place] = quantity.encoded(real)
+            shown[name] = [
+                str(quantity.code(value) or quantity.format(rounded, digits))
+                for value, rounded in zip(inputs[:, place], real, strict=True)
+            ]
         if predictions(typed) == wanted:
             break
-    first, second = (
-        str(quantity.code(value) or quantity.format(shown, digits))
-        for value, shown in zip(inputs[:, place], real, strict=True)
-    )
-    return first, second
+    return shown
 
 
 class CounterexampleCurves(NamedTuple):

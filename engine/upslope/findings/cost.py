@@ -173,5 +173,5 @@ def overlap_caution(experiment: Experiment) -> str:
 def _measure(difference: Difference) -> str:
     """A metric, for a reader who knows none by name."""
     if not difference.relative:
-        return "its mark for ranking, out of 1,"
+        return "the chance of rating a yes above a no"
     return "the typical miss" if difference.metric == RMSE.name else "the error"

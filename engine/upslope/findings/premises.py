@@ -1,10 +1,12 @@
-"""What does every verdict take for granted? Leaks, guesses, and what was left out in reading the table."""
+"""What does every verdict take for granted? Leaks, copies, guesses, and what reading the table left out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from upslope.data.copies import MANY
 from upslope.data.leakage import find_giveaways
+from upslope.experiment.case import copied_rows
 from upslope.experiment.settings import Caution, CautionKind
-from upslope.explain.words import counted
+from upslope.explain.words import counted, percent
 from upslope.findings.finding import Finding
 
 
@@ -27,11 +29,27 @@ class Premises(Finding):
         reading = (note for note in dataset.table.notes if not (test_file and test_file.name in note))
         return [
             *(Caution("leak", (each.feature,), each.sentence) for each in giveaways),
+            *(Caution("duplicates", (), text) for text in self._copies()),
             *pair.experiment.cautions,
             *self._of_notes("assumed", pair.reference.form_.notes),
             *self._of_notes("dropped", dataset.notes),
             *self._of_notes("reading", reading),
         ]
+
+    def _copies(self) -> Iterator[str]:
+        dataset, test = self.pair.dataset, self.pair.test
+        if seen := len(copied_rows(self.pair, self.call)):
+            yield (
+                f"Copies of training rows make up {seen:,} of the {len(test):,} held-out rows "
+                f"({percent(seen / len(test))}). They flatter a model that memorises, so the scores and the "
+                "cost of the rules can mislead. Remove them, or hold out other rows."
+            )
+        elif (copies := dataset.n_copies) >= MANY * len(dataset):
+            yield (
+                f"Copies of other rows make up {copies:,} of the {len(dataset):,} rows. No copy of a "
+                "training row is held out, but a row counts once for each of its copies. Remove them if they "
+                "are there by mistake."
+            )
 
     def _of_notes(self, kind: CautionKind, notes: Iterable[str]) -> list[Caution]:
         return [Caution.of(kind, note, self.pair.dataset.table.frame.columns) for note in notes]

@@ -15,6 +15,7 @@ from upslope.findings.finding import (
     Block,
     Chart,
     Finding,
+    Listing,
     Outcome,
     Part,
     RuleLine,
@@ -79,7 +80,11 @@ class Rules(_Checked):
         lines = [self._rule_line(rule) for rule in self.checked]
         if self.pair.experiment.active_order:
             lines.append(self._order_line())
-        return [RuleTable(lines), Text(_PROVED, "note")] if lines else []
+        unexplained = sum(not line.reason for line in lines)
+        note = _PROVED
+        if 0 < unexplained < len(lines):
+            note = f"No reason was recorded for {counted(unexplained, 'rule')}. {note}"
+        return [RuleTable(lines), Text(note, "note")] if lines else []
 
     def _rule_line(self, rule: rules.Rule) -> RuleLine:
         constrained, reference = rules.statuses(self.pair, rule)
@@ -128,7 +133,10 @@ class Breaches(_Checked):
         if not self.shows_rows:
             private = "The rows behind these findings are left out, since the table is private."
             return [*blocks, Text(private, "note")]
-        lead = "These are the worst cases found, from real rows if possible. One feature changes in each."
+        lead = (
+            "For each rule, the largest move comes first, and then the worst from rows' own values. One "
+            "feature changes in each."
+        )
         return [*blocks, Text(lead, "lead"), *map(self._breach, broken[:MOST_CHARTS])]
 
     def _sizes(self, broken: list[rules.Rule]) -> list[Block]:
@@ -146,18 +154,20 @@ class Breaches(_Checked):
         return [TextTable.of(header, lines), Text(about, "note")]
 
     def _breach(self, rule: rules.Rule) -> Part:
-        pair, feature, worst = self.pair, rule.feature, rule.reference.worst
+        pair, feature, worst = self.pair, rule.feature, rules.worst_moves(self.pair, rule, self.call)
         title = f"Broken: {rules.rule_text(pair, feature, rule.sign)}"
         moves = [rules.move_of(pair, feature, case) for case in worst[:_MOST_MOVES]]
         header = "Worst cases", pair.dataset.quantities[feature].label, pair.response.label, "Change"
         lines = [
             (move.subject, " → ".join(move.values), " → ".join(move.responses), move.change) for move in moves
         ]
-        blocks = (
+        blocks: list[Block] = [
             Chart(counterexample_figure(pair, feature, worst[0], height=310), title),
             TextTable.of(header, lines),
             Text(rules.verdict_text(rule.reference), "note"),
-        )
+        ]
+        if worst[0].row is None:
+            blocks.append(Listing(rules.made_up_values(pair, feature, worst[0])))
         return Part(title, rules.counterexample_text(pair, feature, worst[0]), blocks)
 
 

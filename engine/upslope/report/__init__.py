@@ -17,6 +17,7 @@ from upslope.charts import STYLESHEET
 from upslope.charts.style import CONFIG, least_width
 from upslope.charts.text import table_html
 from upslope.experiment.cache_keys import remembering
+from upslope.experiment.case import copied_rows
 from upslope.experiment.pair import Call, Pair
 from upslope.explain.words import Cell, counted, outcome
 from upslope.findings import findings_of, front_page
@@ -44,7 +45,7 @@ def report_html(pair: Pair, rows: bool = False, call: Call | None = None) -> str
     scripts, policy = _scripts()
     return _template().render(
         title=pair.experiment.title.strip() or pair.dataset.table.title,
-        introduction=_introduction(pair),
+        introduction=_introduction(pair, len(copied_rows(pair, subject.call))),
         answers=answers,
         cautions=shown_cautions(subject, cautions),
         sections=sections,
@@ -67,7 +68,7 @@ def _section(finding: Finding) -> tuple[str, str, Sequence[Block]]:
     return finding.name, finding.title, blocks
 
 
-def _introduction(pair: Pair) -> Text:
+def _introduction(pair: Pair, n_seen: int) -> Text:
     what, reviewed = outcome(pair.dataset.target), pair.experiment.reference
     rows = f"{len(pair.train):,} {pair.experiment.rows_called}"
     tested = f"{len(pair.test):,} {'later ones' if pair.experiment.holdout.by == 'date' else 'others'}"
@@ -82,7 +83,8 @@ def _introduction(pair: Pair) -> Text:
         twice = f"It learned twice from the same {rows}: with the rules ("
         learning = [twice, ours, ") and without (", other, "). "]
     task = f"From {counted(len(pair.dataset.features), 'input')}, the model predicts {what}. "
-    return Text([task, *learning, f"It was tested on {tested} that it had never seen."], "lead")
+    unseen = f", with copies of training rows making up {n_seen:,}" if n_seen else " that it had never seen"
+    return Text([task, *learning, f"It was tested on {tested}{unseen}."], "lead")
 
 
 @cache

@@ -54,6 +54,7 @@ class Falls:
     current: Floats  # (rows,) the response for the row as it stands
     lowest: Floats  # (rows,) the lowest response among the values that the sign says give no less
     highest: Floats  # (rows,) and the highest among those that give no more
+    ends: Floats  # (rows, 2) the two values between which a row has its largest fall, for one sign
     weights: Floats | None
 
     @classmethod
@@ -156,21 +157,22 @@ def falls_of(
     if not sign or column.kind == "category":
         raise InputError(f"{column.name!r} has no direction here. Give an ordered feature and its sign.")
     parts, claim = model.structure().row_spans(len(matrix), feature), claim_on(model, matrix, feature, sign)
-    found = np.empty((4, len(matrix)))
+    found = np.empty((6, len(matrix)))
 
     def measure(part: slice) -> None:
         found[:, part] = _measured(model, trace(model, matrix[part], feature), claim, unit)
 
     run_tasks(measure, parts)
-    sizes, current, lowest, highest = found
-    return Falls(sizes, current, lowest, highest, weights)
+    sizes, current, lowest, highest = found[:4]
+    return Falls(sizes, current, lowest, highest, found[4:].T, weights)
 
 
 def _measured(model: Model, curves: Curves, claim: Claim, unit: Quantity) -> Floats:
-    """(4, rows): the arrays of `Falls`, in its order."""
+    """(6, rows): the arrays of `Falls`, in its order."""
     current, rows = unit.real(model.response(curves.rows)), np.flatnonzero(curves.breaking(claim))
     sizes, lowest, highest = np.zeros(len(current)), current.copy(), current.copy()
-    sizes[rows] = largest_moves(curves, rows, claim, unit.real)[0]
+    ends = np.zeros((len(current), 2))
+    sizes[rows], ends[rows] = largest_moves(curves, rows, claim, unit.real)
     ranked, own = list(claim.sign.ranked), curves.values_of(curves.column.name)[rows, None]
     heights = unit.real(np.hstack([curves.individual[rows], curves.apart(ranked)[rows]]))
     values = np.append(curves.points, ranked)
@@ -179,4 +181,4 @@ def _measured(model: Model, curves: Curves, claim: Claim, unit: Quantity) -> Flo
     ways = claim.directions(own, values)
     lowest[rows] = np.minimum(lowest[rows], heights.min(axis=1, where=ways > 0, initial=np.inf))
     highest[rows] = np.maximum(highest[rows], heights.max(axis=1, where=ways < 0, initial=-np.inf))
-    return np.array([sizes, current, lowest, highest])
+    return np.array([sizes, current, lowest, highest, *ends.T])
