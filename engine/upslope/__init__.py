@@ -1,4 +1,4 @@
-"""Monotone machine learning: forests, boosting and a linear SVM with a sign per feature."""
+"""Monotone machine learning: forests, boosting, smooth curves and a linear SVM with a sign per feature."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from upslope.notebook.plots import ice as ice
     from upslope.notebook.plots import verify as verify
     from upslope.notebook.reviewing import review as review
+    from upslope.smooth.estimators import SmoothClassifier as SmoothClassifier
+    from upslope.smooth.estimators import SmoothRegressor as SmoothRegressor
     from upslope.svm.estimator import MonotoneSVC as MonotoneSVC
     from upslope.trees.bagged.forest import ForestClassifier as ForestClassifier
     from upslope.trees.bagged.forest import ForestRegressor as ForestRegressor
@@ -32,6 +34,8 @@ _MODULES = {
     "ForestRegressor": "trees.bagged.forest",
     "InputError": "errors",
     "MonotoneSVC": "svm.estimator",
+    "SmoothClassifier": "smooth.estimators",
+    "SmoothRegressor": "smooth.estimators",
     "contributions": "notebook.plots",
     "export_model": "export.portable.exporting",
     "ice": "notebook.plots",

@@ -9,6 +9,8 @@ ESTIMATORS = {
     "ForestClassifier": "upslope.trees.bagged.forest",
     "BoostedRegressor": "upslope.trees.boosted.estimators",
     "BoostedClassifier": "upslope.trees.boosted.estimators",
+    "SmoothRegressor": "upslope.smooth.estimators",
+    "SmoothClassifier": "upslope.smooth.estimators",
     "MonotoneSVC": "upslope.svm.estimator",
     "StandardisedSVC": "upslope.svm.pipeline",
 }

@@ -25,6 +25,7 @@ from upslope.interchange.importing import as_model
 from upslope.lessons.rejecting import RejectingForest
 from upslope.model.estimator import Model
 from upslope.processes import end_with
+from upslope.smooth.estimators import SmoothRegressor
 from upslope.svm.cone import Cone
 from upslope.svm.examples import Examples
 from upslope.svm.interior import solve_by_interior_point
@@ -51,6 +52,7 @@ def compile_kernels() -> None:
     peaked = fit_pair(small.edit(model="forest", signs={"x": "peak"}), table).constrained
     open_model(model_bytes(peaked), "saved")
     _explain(as_model(DecisionTreeRegressor(max_depth=4).fit(rows, y), rows), rows)
+    SmoothRegressor(trees=True).fit(rows, y)
     RejectingForest(n_estimators=1, max_features=1.0, max_depth=2).fit(rows, y)
     _solve_hard_problems(random.normal(size=(20, 300)))
 

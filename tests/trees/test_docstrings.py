@@ -6,12 +6,29 @@ import re
 
 import pytest
 
-from upslope import BoostedClassifier, BoostedRegressor, ForestClassifier, ForestRegressor, MonotoneSVC
+from upslope import (
+    BoostedClassifier,
+    BoostedRegressor,
+    ForestClassifier,
+    ForestRegressor,
+    MonotoneSVC,
+    SmoothClassifier,
+    SmoothRegressor,
+)
 from upslope.svm.pipeline import StandardisedSVC
 
 estimators = pytest.mark.parametrize(
     "kind",
-    [ForestRegressor, ForestClassifier, BoostedRegressor, BoostedClassifier, MonotoneSVC, StandardisedSVC],
+    [
+        ForestRegressor,
+        ForestClassifier,
+        BoostedRegressor,
+        BoostedClassifier,
+        SmoothRegressor,
+        SmoothClassifier,
+        MonotoneSVC,
+        StandardisedSVC,
+    ],
 )
 
 

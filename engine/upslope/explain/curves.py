@@ -94,7 +94,7 @@ class Dependence(Effect):
         sign = Sign.of(sign)
         if not sign.is_plain:
             raise InputError("A peak, a valley or a ranked code is checked on each row's curve. Use ice.")
-        return (self.falls if sign.direction > 0 else self.rises) & bool(sign)
+        return (self.falls if sign.direction > 0 else self.rises) & bool(sign.direction)
 
     def wrong_way_share(self, sign: SignLike) -> float:
         return float(self.wrong_way_rows(sign).mean())

@@ -13,6 +13,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
+from upslope.explain.violations.bends import inspect_bends
 from upslope.explain.violations.counterexamples import Counterexample, claim_on, inspect_rows
 from upslope.interchange.importing import as_model
 from upslope.interchange.matching import with_declared_codes
@@ -48,10 +49,10 @@ class Verdict:
 
     @property
     def example(self) -> Any:
-        """The worst counterexample's two rows, lower value first, as `predict` takes them. None if none."""
+        """The worst counterexample's rows, lowest value first, as `predict` takes them. None if none."""
         if not self.worst:
             return None
-        rows = self.schema.decode(self.worst[0].inputs)
+        rows = self.schema.decode(self.worst[0].all_inputs)
         return rows if self.schema.named else rows.to_numpy(copy=True)
 
     def __repr__(self) -> str:
@@ -83,9 +84,10 @@ def verify(
         values in `X`. It can be "violated" or "unknown", but never "proved".
     feature : str or int
         Its name or position.
-    sign : 1, -1, "peak", "valley" or Sign
+    sign : 1, -1, "peak", "valley", "concave", "convex" or Sign
         1 means that the response never falls as the feature rises, and -1 that it never rises. A peak or a
-        valley may name its turn, as in ("peak", 45).
+        valley may name its turn, as in ("peak", 45). "concave" and "convex", alone or as in
+        ``{"sign": 1, "shape": "concave"}``, are claims about the raw output, before any link.
     X : DataFrame or array-like of shape (rows, features), optional
         Counterexamples come from these rows where possible, and the verdict gives the share affected.
     sample_weight : array-like of shape (rows,), optional
@@ -100,7 +102,8 @@ def verify(
     Returns
     -------
     Verdict
-        Its `status` is "proved", "violated" or "unknown". `example` has the worst counterexample's two rows.
+        Its `status` is "proved", "violated" or "unknown". `example` has the worst counterexample's two rows,
+        or three if they bend the wrong way.
 
     Examples
     --------
@@ -112,7 +115,7 @@ def verify(
     ('violated', [[60.0], [70.0]])
     """
     model = with_declared_codes(as_model(model, X), codes, X)
-    form, schema = model.form_, model.schema_
+    schema = model.schema_
     index = schema.index(feature)
     name = schema.names[index]
     if not schema.rules({name: sign}):
@@ -126,7 +129,36 @@ def verify(
     verdict = Verdict("proved", schema, name, sign, turn=sign.turn, model=copy(model), rows=rows)
     if matrix is not None:
         verdict = replace(verdict, n_rows=len(matrix), share=0.0)
-    if form.function.plainly_holds(form.inputs, index, Claim.of(schema.columns[index], sign)):
+    if sign.unbent:
+        verdict = _directed(verdict, model, matrix, weights, n_worst, budget)
+    if sign.bend and verdict.status != "violated":
+        verdict = _bent(verdict, model.form_, matrix, weights)
+    return verdict
+
+
+def _bent(verdict: Verdict, form: Form, matrix: Floats | None, weights: Floats | None) -> Verdict:
+    """The verdict, once its sign's bend has been checked too."""
+    index, bend = verdict.schema.index(verdict.feature), verdict.sign.bend
+    is_clipped = np.isfinite(form.output.raw_range[int(bend > 0)])  # A floor makes a convex bend.
+    if form.function.keeps_bend(index, bend) and not is_clipped:
+        return verdict
+    rows = form.inputs.background if matrix is None else matrix
+    worst, affected = inspect_bends(form, rows if len(rows) else np.zeros((1, rows.shape[1])), index, bend)
+    if not worst:
+        return replace(verdict, status="unknown")
+    if matrix is None:
+        return replace(verdict, status="violated", worst=(replace(worst[0], row=None),))
+    return replace(
+        verdict, status="violated", worst=worst, share=float(np.average(affected, weights=weights))
+    )
+
+
+def _directed(
+    verdict: Verdict, model: Model, matrix: Floats | None, weights: Floats | None, n_worst: int, budget: int
+) -> Verdict:
+    """The verdict on its sign's direction, turn and ranks."""
+    form, index, sign = model.form_, verdict.schema.index(verdict.feature), verdict.sign.unbent
+    if form.function.plainly_holds(form.inputs, index, Claim.of(verdict.schema.columns[index], sign)):
         return replace(verdict, covers=_covers(form, index, by_parts=True))
 
     if matrix is not None:

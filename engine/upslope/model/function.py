@@ -96,6 +96,14 @@ class Function(ABC):
     def plainly_holds(self, inputs: "Inputs", feature: int, claim: Claim) -> bool:
         """Whether the claim is proved without a search."""
 
+    def keeps_bend(self, feature: int, bend: int) -> bool:
+        """Whether it is plainly concave (-1) or convex (1) in the feature, for every input."""
+        return False
+
+    def standard_errors(self, feature: int, values: Floats) -> Floats | None:
+        """Of the feature's effect at these values, measured from its mean. None if they are not known."""
+        return None
+
     @abstractmethod
     def search(self, inquiry: Inquiry) -> Answer:
         """Look among all inputs for one that breaks the sign."""

@@ -21,6 +21,10 @@ _OPPOSITES: dict[Shape, Shape] = dict(zip(MARKS, ("free", "down", "up", "valley"
 _SPELLINGS: dict[object, Shape] = {0: "free", 1: "up", -1: "down"}
 _SPELLINGS |= {word: shape for shape, mark in MARKS.items() for word in (shape, mark)}
 
+BENDS = {-1: "concave", 1: "convex"}
+BEND_NAMES = {-1: "diminishing returns", 1: "growing returns"}
+BEND_WORDS = {word: bend for names in (BENDS, BEND_NAMES) for bend, word in names.items()}
+
 # The three-way control, from left to right.
 ARROWS = {direction: MARKS[_SPELLINGS[direction]] for direction in (-1, 0, 1)}
 
@@ -32,12 +36,15 @@ class Sign:
     A peak never falls up to its `turn` and never rises from there on; a valley does the reverse. Without a
     `turn`, there must be one that suits every row. A code in `lowest` never gives a higher response than any
     ordinary value of the feature, and one in `highest` never a lower one.
+
+    With a `bend` of -1 the raw output is concave: its slope never rises. With 1 it is convex.
     """
 
     shape: Shape = "free"
     turn: Turn | None = None
     lowest: tuple[float, ...] = ()
     highest: tuple[float, ...] = ()
+    bend: int = 0
 
     def __post_init__(self) -> None:
         if self.shape not in MARKS:
@@ -47,21 +54,37 @@ class Sign:
             object.__setattr__(self, end, plain_codes(getattr(self, end)))
         if self.turn is not None and not self.turns:
             raise InputError(f"Only a peak or a valley has a turn. Drop {self.turn!r}, or use one of those.")
-        if self.ranked and not self:
+        if self.bend not in (0, *BENDS):
+            raise _refusal(self.bend)
+        if self.bend and self.turns:
+            raise InputError(f"A {self.shape} cannot also be {BENDS[self.bend]}. Choose one of the two.")
+        if self.ranked and self.shape == "free":
             raise InputError("A code can be ranked only on a feature with a sign. Give the feature one.")
+        if self.bend in self.ranked.values():
+            way, end = ("falls", "lowest") if self.bend < 0 else ("rises", "highest")
+            raise InputError(
+                f"A {BENDS[self.bend]} curve {way} without end on one side, so no code can rank {end}. "
+                f"Drop that rank, or the rule of {BEND_NAMES[self.bend]}."
+            )
         if both := set(self.lowest) & set(self.highest):
             raise InputError(f"The code {min(both):g} is ranked both lowest and highest. Choose one.")
 
     @classmethod
     def of(cls, given: "SignLike", feature: str | None = None) -> "Sign":
-        """From any way of writing a sign, such as 1, "down", "peak" or ("valley", 45)."""
+        """From any way of writing a sign, such as 1, "down", "concave", "peak" or ("valley", 45)."""
         if isinstance(given, Sign):
             return given
         try:
             if isinstance(given, Mapping):
-                return replace(cls.of(given["sign"]), **{end: given[end] for end in given if end != "sign"})
+                fields = {key: given[key] for key in given if key not in ("sign", "shape")}
+                if "shape" in given:
+                    return replace(cls.of(given.get("sign", 0)), **fields, bend=BEND_WORDS[given["shape"]])
+                return replace(cls.of(given["sign"]), **fields)
             word, turn = given if isinstance(given, tuple | list) else (given, None)
-            shape = _SPELLINGS[word.strip().casefold() if isinstance(word, str) else word]
+            word = word.strip().casefold() if isinstance(word, str) else word
+            if word in BEND_WORDS:
+                return cls(turn=turn, bend=BEND_WORDS[word])
+            shape = _SPELLINGS[word]
         except InputError:
             raise
         except (KeyError, TypeError, ValueError):
@@ -71,6 +94,9 @@ class Sign:
     @property
     def plain(self) -> Any:
         """The shortest form that `of` reads, for files and scripts."""
+        if self.bend:
+            rest, shape = self.unbent.plain, {"shape": BENDS[self.bend]}
+            return (rest if self.ranked else {"sign": rest}) | shape if rest else BENDS[self.bend]
         if self.lowest or self.highest:
             ranks = {"lowest": list(self.lowest), "highest": list(self.highest)}
             return {"sign": self.unranked.plain} | {end: codes for end, codes in ranks.items() if codes}
@@ -84,7 +110,7 @@ class Sign:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is up, down or free, and no more."""
+        """Whether its direction is up, down or free, with no turn and no ranked code."""
         return not (self.turns or self.lowest or self.highest)
 
     @property
@@ -108,7 +134,11 @@ class Sign:
 
     @property
     def unranked(self) -> "Sign":
-        return Sign(self.shape, self.turn)
+        return Sign(self.shape, self.turn, bend=self.bend)
+
+    @property
+    def unbent(self) -> "Sign":
+        return replace(self, bend=0)
 
     def directions(self, low: Any, high: Any, turn: float) -> Ints:
         """The way that the response may go from each lower to each higher value: 1, -1, or 0 for either.
@@ -120,9 +150,19 @@ class Sign:
         return (self.first_direction * np.where(after, -1, before)).astype(np.int8)
 
     def reshaped(self, shape: Shape) -> "Sign":
-        """Another shape, with as much of this turn and these ranks as it can have."""
+        """Another shape, with as much of this turn, this bend and these ranks as it can have."""
         plain = Sign(shape)
-        return replace(self, shape=shape, turn=self.turn if plain.turns else None) if plain else plain
+        if plain.turns:
+            return replace(self, shape=shape, bend=0)
+        return replace(self, shape=shape, turn=None) if plain else plain
+
+    def refuse_bend(self, feature: str, models: str) -> None:
+        """Raise if it has a bend, which these `models` cannot keep."""
+        if self.bend:
+            raise InputError(
+                f"{models} cannot be held to {BEND_NAMES[self.bend]} ({BENDS[self.bend]}) in {feature!r}. "
+                "Use a smooth model: SmoothRegressor or SmoothClassifier."
+            )
 
     def with_rank(self, code: float, end: int) -> "Sign":
         """With a code ranked lowest (-1), highest (1) or not at all (0)."""
@@ -132,16 +172,16 @@ class Sign:
 
     def flipped(self) -> "Sign":
         """The same claim about the opposite outcome."""
-        return Sign(_OPPOSITES[self.shape], self.turn, self.highest, self.lowest)
+        return Sign(_OPPOSITES[self.shape], self.turn, self.highest, self.lowest, -self.bend)
 
     def __bool__(self) -> bool:
-        return self.shape != "free"
+        return self.shape != "free" or bool(self.bend)
 
     def __eq__(self, other: object) -> bool:
         return bool(self.plain == (other.plain if isinstance(other, Sign) else other))
 
     def __hash__(self) -> int:
-        return hash(self.unranked.plain if self.ranked else self.plain)
+        return hash(Sign(self.shape, self.turn).plain if isinstance(self.plain, dict) else self.plain)
 
     def __repr__(self) -> str:
         return repr(self.plain)
@@ -170,7 +210,8 @@ def _plain_turn(turn: Any) -> Turn | None:
 def _refusal(given: object, feature: str | None = None) -> InputError:
     return InputError(
         f"The sign{'' if feature is None else f' of {feature!r}'} is {str(given)[:100]}. Use 1 (never down), "
-        '-1 (never up), 0 (free), "peak" or "valley", or ("peak", 45) to say where it turns.'
+        '-1 (never up), 0 (free), "peak" or "valley", or ("peak", 45) to say where it turns. '
+        'A smooth model also takes "concave" and "convex", alone or as {"sign": 1, "shape": "concave"}.'
     )
 
 

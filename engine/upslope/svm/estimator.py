@@ -168,6 +168,7 @@ def directions_of(schema: Schema, rules: dict[int, Sign]) -> Ints:
     """One int8 of -1, 0 or 1 a feature."""
     directions = np.zeros(len(schema.columns), np.int8)
     for index, sign in rules.items():
+        sign.refuse_bend(schema.names[index], "The SVM")
         if sign.turns:
             raise InputError(
                 f"The SVM cannot take a {sign.shape} in {schema.names[index]!r}: its score is a straight "

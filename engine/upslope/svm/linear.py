@@ -90,6 +90,9 @@ class Linear(Additive):
         reach = np.ceil(height / slope) + np.abs(column.codes).max()
         return np.array([-reach, reach]).clip(*self.limits(feature))
 
+    def keeps_bend(self, feature: int, bend: int) -> bool:
+        return feature not in self.level_terms and bool(np.isinf(self.limits(feature)).all())
+
     def plainly_holds(self, inputs: Inputs, feature: int, claim: Claim) -> bool:
         column, sign, slope = claim.column, claim.sign, self.slopes[feature]
         if sign.turns:

@@ -49,6 +49,8 @@ class Expansion:
 
     @classmethod
     def of(cls, training: Training, rules: dict[int, Sign], schema: Schema, n_jobs: int | None) -> Self:
+        for feature, sign in rules.items():
+            sign.refuse_bend(schema.names[feature], "Trees move in steps, so they")
         learned, bins = learn_turns(training, schema, rules, n_jobs), training.bins
         rules = rules | {feature: replace(rules[feature], turn=turn) for feature, turn in learned.items()}
         found = [

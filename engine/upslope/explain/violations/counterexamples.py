@@ -57,6 +57,16 @@ class Counterexample:
     responses: Floats  # (2,)
     row: int | None = None  # the position of the real row that supplies the other features
     own: int | None = None  # which of the two is that row as it stands, if either
+    # Against a concave or convex rule: an input with a still lower value, and its response.
+    earlier: tuple[Floats, float] | None = None
+
+    @property
+    def all_inputs(self) -> Floats:
+        return self.inputs if self.earlier is None else np.vstack([self.earlier[0], self.inputs])
+
+    @property
+    def all_responses(self) -> Floats:
+        return self.responses if self.earlier is None else np.append(self.earlier[1], self.responses)
 
     @property
     def from_start(self) -> tuple[Floats, Floats]:

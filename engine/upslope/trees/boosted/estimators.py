@@ -334,7 +334,7 @@ class BoostedRegressor(TreeRegressor, _Boosted):
 
         With `exposure`, y is each row's total, and the model predicts the rate per unit of exposure.
         """
-        return super().fit(X, *_as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
+        return super().fit(X, *as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
 
     def search(
         self,
@@ -346,7 +346,7 @@ class BoostedRegressor(TreeRegressor, _Boosted):
         groups: ArrayLike | None = None,
         dates: ArrayLike | None = None,
     ) -> dict[str, Any]:
-        return super().search(X, *_as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
+        return super().search(X, *as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
@@ -396,7 +396,7 @@ def _usual_rate(loss: Loss, n_rows: int) -> float:
     return float(np.clip(0.1 * np.sqrt(n_rows / 2000), 0.1, 0.2)) if isinstance(loss, SquaredError) else 0.1
 
 
-def _as_rates(
+def as_rates(
     y: ArrayLike, sample_weight: ArrayLike | None, exposure: ArrayLike | None
 ) -> tuple[ArrayLike, ArrayLike | None]:
     """The target per unit of exposure, and weights that count the exposure."""
