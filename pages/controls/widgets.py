@@ -103,6 +103,14 @@ def either(label: str, first: str, second: str, *, key: str, labelled: bool = Fa
     return chosen == second
 
 
+def menu(label: str, draw: Callable[[], object], *, key: str, **options: Any) -> None:
+    """A button that opens a small panel, whose content is drawn only while it is open."""
+    panel = st.popover(label, key=key, on_change="rerun", **options)
+    if panel.open:
+        with panel:
+            draw()
+
+
 def chart(figure: go.Figure, *, key: str, alt: str, **options: Any) -> Any:
     """Draw a figure from `upslope.charts`. `alt` says, in plain text, what there is to see in it.
 
