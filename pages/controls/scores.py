@@ -1,4 +1,4 @@
-"""The table of scores, and the history of what has been tried."""
+"""The key figures, the table of scores, and the history of what has been tried."""
 
 from html import escape
 from uuid import uuid4
@@ -11,11 +11,43 @@ from pages.shell import state
 from pages.shell.viewer import viewer
 from pages.shell.work import labelled
 from upslope.experiment.pair import Pair
+from upslope.explain.pair import spotlight
 from upslope.explain.pair.diagnostics import what_was_tuned
 from upslope.explain.pair.history import History, Trial, returning
-from upslope.explain.pair.scores import ScoreLine, score_lines
+from upslope.explain.pair.scores import ScoreLine, metric_lines, score_lines
 from upslope.explain.words import counted
 from upslope.findings.cost import Gap
+
+
+def key_figures(pair: Pair, feature: str) -> None:
+    """Three figures in a row. For a feature without a sign, a hint takes the place of the first two."""
+    cells = [
+        _key_figure(each)
+        for each in spotlight.key_figures(pair, feature, labelled("Scoring the held-out rows"))
+    ]
+    if not pair.sign(feature):
+        hint = f"No rule yet. Click ↑ or ↓ beside {pair.dataset.quantities[feature].label} to set one."
+        if feature not in pair.experiment.roles.signable:
+            hint = "These categories have no order, so they cannot take a sign until you order them on Data."
+        cells.insert(0, f'<p class="hint">{escape(hint)}</p>')
+    ours, other = (escape(model.word) for model in pair.labels)
+    if pair.twins:
+        ours, other = "with rules", "without"
+    key = f'<span class="reference">{other}</span> → <span class="constrained">{ours}</span>'
+    cells.append(f'<p class="rows">{escape(spotlight.key_rows(pair))}<br>{key}</p>')
+    st.html(f'<div class="key-figures">{"".join(cells)}</div>')
+
+
+def _key_figure(figure: spotlight.KeyFigure) -> str:
+    name, reference, constrained = map(escape, figure)
+    before = f'<span class="reference">{reference}</span> → ' if reference else ""
+    return f'<p>{name}<b>{before}<span class="constrained">{constrained}</span></b></p>'
+
+
+def gap_cautions(pair: Pair) -> None:
+    """What qualifies any comparison of the two models' errors."""
+    for caution in Gap(pair, labelled("Scoring the held-out rows")).cautions:
+        st.markdown(f":orange[:material/warning:] {text(caution.text)}")
 
 
 def scores(pair: Pair) -> list[ScoreLine]:
@@ -36,19 +68,25 @@ def scores(pair: Pair) -> list[ScoreLine]:
         notes.append("With no constraint yet, the two models are the same.")
     if not pair.preview and (chosen := what_was_tuned(pair.experiment)):
         notes.append(f"{chosen} See Settings.")
-    for caution in Gap(pair, labelled("Scoring the held-out rows")).cautions:
-        notes.append(f":orange[:material/warning:] {text(caution.text)}")
     if notes:
         place.caption("\n\n".join(notes))
+    gap_cautions(pair)
     return lines
 
 
-def history(score: ScoreLine) -> None:
-    if viewer().awaited:  # A preview's score is not worth keeping.
+def record_trial(pair: Pair) -> Trial | None:
+    """Add what is on screen to the history, unless it is a preview, whose score is not worth keeping."""
+    if viewer().awaited:
+        return None
+    score = metric_lines(pair, labelled("Scoring the held-out rows"))[0]
+    return _tried().record(state.in_effect(), state.table(), score)
+
+
+def history(current: Trial | None) -> None:
+    if current is None:
+        st.caption("The history comes back when the full fit is done.")
         return
-    current = _tried().record(state.in_effect(), state.table(), score)
     trials = {trial.number: trial for trial in _tried().trials(current.experiment)}
-    st.subheader("History", anchor=False)
     with st.container(key="history"):
         bound(
             st.radio,

@@ -23,8 +23,7 @@ from upslope.experiment.cache_keys import identify
 from upslope.experiment.opening import first_feature, open_named
 from upslope.experiment.pair import fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment
-from upslope.explain.pair.comparison import both_curves
-from upslope.explain.pair.scores import score_lines
+from upslope.explain.pair.spotlight import key_figures, spotlight
 from upslope.serving import Jobs, Quotas, Request, machine_memory
 
 # Far more workers than cores, so that long fits cannot hold up everyone's quick ones.
@@ -77,8 +76,8 @@ def compute_first_screen() -> None:
         opener = (open_named, KING_COUNTY.name) if SERVED_FILE is None else (open_served, ReadOptions())
         experiment, table = shared(*opener)
         pair = fit_pair(experiment, table, shared, preview_rows(prepare(experiment, table, shared).train))
-        both_curves(pair, first_feature(experiment), shared)
-        score_lines(pair, shared)
+        spotlight(pair, first_feature(experiment), call=shared)
+        key_figures(pair, first_feature(experiment), shared)
 
 
 def compile_other_kernels() -> None:

@@ -59,6 +59,34 @@ _FAULTS = """(least) => {
 }"""
 
 
+# What stands beside the sidebar without scrolling. An icon's ligature is no word.
+_FIRST_SCREEN = """() => {
+  const left = document.querySelector("[data-testid=stSidebar]").getBoundingClientRect().right;
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
+  const note = (element, text, box) => {
+    const style = getComputedStyle(element), words = text.split(/\\s+/).filter(word => /[\\p{L}\\d]/u.test(word));
+    if (box.width && box.left >= left && box.top < innerHeight && !style.fontFamily.includes("Material")
+        && element.checkVisibility({visibilityProperty: true, opacityProperty: true})) {
+      found.push(...words.map(word => [word, parseFloat(style.fontSize)]));
+    }
+  };
+  for (const range = new Range(); texts.nextNode();) {
+    range.selectNode(texts.currentNode);
+    note(texts.currentNode.parentElement, texts.currentNode.data, range.getBoundingClientRect());
+  }
+  for (const box of document.querySelectorAll("input[type=text]")) note(box, box.value, box.getBoundingClientRect());
+  const chart = document.querySelector(".st-key-curves .main-svg").getBoundingClientRect();
+  const area = chart.width * (Math.min(chart.bottom, innerHeight) - chart.top);
+  return [found, area / ((innerWidth - left) * innerHeight)];
+}"""
+
+
+def first_screen(page):
+    """Explore's words, the least size of their type in pixels, and the chart's share of the area."""
+    found, share = page.evaluate(_FIRST_SCREEN)
+    return [word for word, _ in found], min(size for _, size in found), share
+
+
 def chart_faults(page, least=160):
     """For every chart on a Playwright page. `least` is the smallest width and height of a plot, in pixels."""
     assert page.locator(".js-plotly-plot").count()

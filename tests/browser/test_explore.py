@@ -15,11 +15,11 @@ def average(app, model):
 
 
 def headline_score(app):
-    return app.page.locator(".score-table tbody tr").first.inner_text()
+    return app.page.locator(".key-figures b").last.inner_text()
 
 
 def test_a_sign_redraws_the_constrained_curve_alone_and_history_returns(app):
-    app.open()
+    app.open().click("Average")
     chart = app.keyed("curves").bounding_box()
     assert chart["y"] + chart["height"] <= 768
     assert np.diff(average(app, "Constrained")).min() >= 0 > np.diff(average(app, "Unconstrained")).min()
@@ -31,7 +31,7 @@ def test_a_sign_redraws_the_constrained_curve_alone_and_history_returns(app):
     assert average(app, "Unconstrained")[[0, -1]] == pytest.approx(free[[0, -1]])
     assert headline_score(app) != score
 
-    app.keyed("history").get_by_text("#1 Start").click()
+    app.click("History").keyed("history").get_by_text("#1 Start").click()
     app.settle()
     expect(app.sign_button("log_sqft_lot", 1)).to_be_checked()
     assert (average(app, "Constrained").tolist(), headline_score(app)) == (rising.tolist(), score)
@@ -54,7 +54,7 @@ def test_rapid_clicks_beside_a_second_viewer_end_on_each_ones_own_result(new_vie
 
 
 def test_each_model_draws_and_a_refused_setting_changes_nothing(app):
-    app.open().click("Boosting")
+    app.open().click("Forest")
     assert np.diff(average(app, "Constrained")).min() >= 0
     app.click("SVM")
     assert "SVM score" in app.text()
@@ -117,8 +117,8 @@ def test_a_wide_table_shows_a_labelled_preview_and_then_the_full_fit(new_viewer,
         app.page.get_by_placeholder("Find a feature").fill("x399")
         app.sign_button("x399", -1).click()
         app.page.wait_for_function(  # Under the preview, no note of the last run is left.
-            "() => (text => text.includes('a sample of') && text.includes('Wrong-way curves')"
-            " && !text.includes('With no constraint yet'))(document.body.innerText)"
+            "() => (text => text.includes('a sample of') && text.includes('go the wrong way')"
+            " && !text.includes('No rule yet'))(document.body.innerText)"
         )
         app.settle()
         assert np.diff(average(app, "Constrained")).max() <= 0
@@ -135,4 +135,4 @@ def test_a_long_fit_shows_progress_and_can_be_cancelled_and_left(app):
     app.click("Cancel")
     expect(app.page.get_by_role("button", name="Resume")).to_be_visible()
     expect(app.keyed("curves")).to_have_count(0)
-    assert "held-out rows" in app.click("Forest").text()
+    assert "held-out houses" in app.click("Forest").text()

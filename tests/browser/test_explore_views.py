@@ -13,7 +13,7 @@ def click_first_card(app, label="Grade"):
 
 
 def test_a_card_opens_its_feature_every_time_it_is_clicked(app):
-    click_first_card(app.open())
+    click_first_card(app.open().click("All features"))
     click_first_card(app.settle().choose("Feature", "Latitude"))
 
 
@@ -44,7 +44,7 @@ def test_cards_of_a_wide_table_come_in_pages_and_the_signs_follow_the_one_that_i
     names = [*(f"x{number}" for number in range(45)), "target"]
     values = np.random.default_rng(0).normal(size=(200, len(names)))
     np.savetxt(tmp_path / "wide.csv", values, "%.3f", ",", header=",".join(names), comments="")
-    app.open("data").upload(tmp_path / "wide.csv").go("Explore")
+    app.open("data").upload(tmp_path / "wide.csv").go("Explore").click("All features")
     app.page.get_by_test_id("stMain").get_by_role("button", name="Page 3").click()
     click_first_card(app.settle(), "x40")
     assert "Increasing x40 must never lower" in app.settle().set_sign("x40", 1).text()

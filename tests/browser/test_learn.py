@@ -28,8 +28,8 @@ def test_an_offline_class_goes_through_the_lessons_and_back_to_its_own_work(
         assert "OpenML could not be reached" in app.click("Try again").text()
         assert len(server.openml.requests) > asked
         shown = average(app, "scene-chart")
-        assert average(app.click("Open this in Explore"), "curves") == shown
-        assert average(new_viewer(server.url).open(app.page.url), "curves") == shown
+        assert average(app.click("Open this in Explore").click("Average"), "curves") == shown
+        assert average(new_viewer(server.url).open(app.page.url).click("Average"), "curves") == shown
 
         assert "falls as bedrooms" in app.go("Learn").click("Next").click("With living area").text()
         assert "undo it" in app.click("Next").text()

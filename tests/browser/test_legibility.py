@@ -79,7 +79,7 @@ def test_the_dashboards_charts_are_legible(app, tmp_path):
     app.upload(tmp_path / "saved.json").upload(tmp_path / "sales.csv", "Give that file too")
     survey = Survey(app.page, app.settle)
     for page, clicks in {
-        "Explore": ("Overlaid", "Two features", "Importance", "Model quality", "Side by side"),
+        "Explore": ("All features", "Average", "Two features", "Importance", "Model quality"),
         "Audit": ("Does the rule hold?", "What does it cost?", "Is it stable?", "Should I impose it?"),
         "What-if": (None,),
         "SVM": (None, "Per real unit"),
@@ -89,7 +89,10 @@ def test_the_dashboards_charts_are_legible(app, tmp_path):
             if label:
                 app.click(label)
             survey.look(label or page)
-    app.go("Explore").click("Overlaid").click("Two features").choose("Across", PLACE)
+    app.go("Explore").click("One row").click("Chart").click("Side by side")
+    survey.look("Side by side")
+    app.click("Overlaid").page.keyboard.press("Escape")
+    app.click("Two features").choose("Across", PLACE)
     survey.look("A category")
     assert survey.faults == []
 

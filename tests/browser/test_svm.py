@@ -41,6 +41,8 @@ def test_a_return_in_the_history_keeps_the_svms_order_and_threshold(app):
     threshold.fill("600000")
     threshold.press("Enter")
     weights = bars(app.settle())
-    app.go("Explore").set_sign("bedrooms", 1).keyed("history").get_by_text("#1 Start").click()
+    app.go("Explore").set_sign("bedrooms", 1).click("History").keyed("history").get_by_text(
+        "#1 Start"
+    ).click()
     assert bars(app.settle().go("SVM")) == weights
     expect(threshold).to_have_value("600000")

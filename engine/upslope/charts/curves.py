@@ -1,4 +1,4 @@
-"""The main chart: both models' ICE curves and averages for one feature."""
+"""The main chart: both models' ICE curves for one feature, under their averages or under one bold row."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 
 from upslope.arrays import Flags, Floats, Ints
 from upslope.charts import style
+from upslope.charts.bold_row import BoldLine, marked_fall
 from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import CASING, DODGE, Panel, Path, Trace, frame, padded, value_axis, whole
 from upslope.charts.text import shortened
@@ -21,7 +22,7 @@ from upslope.model.signs import FREE, Sign, SignLike
 
 # From dark to light, so that the order survives colour blindness, and apart from the two models' colours.
 RAMP = ("#9560e0", "#4a86a8", "#1fa88c", "#6cbf45", "#c2bd1c")
-SIDE_BY_SIDE = 560  # The least width of two panels.
+_TARGETS = 45  # points along a thin line at which it can be clicked
 
 
 class Group(NamedTuple):
@@ -61,13 +62,16 @@ class Look:
     trimmed: bool = True  # Leave outliers out of view.
     rows: int = 30  # How many rows' curves to draw. The average is over all of them.
     height: int = 440
+    # What a row is called, such as "house". The first row then takes the average's place, with its fall
+    # written beside it, and a click on a thin line gives that row's position as `customdata`.
+    bold_row: str = ""
 
 
 class _Drawn(NamedTuple):
     """One model's curves in the units shown. The last columns are for the slots."""
 
     label: ModelLabel
-    average: Floats  # (k + slots,)
+    average: Floats  # (k + slots,) or the bold row
     individual: Floats  # (rows, k + slots)
 
 
@@ -91,7 +95,7 @@ def curves_figure(
     given = [constrained] if reference is None else [constrained, reference]
     averages = effects or given
     axis = FeatureAxis(feature, spread, look.trimmed)
-    values = axis.vertices(*(given if look.individual else averages))
+    values = axis.vertices(*(given if look.individual or look.bold_row else averages))
     n_rows = min(look.rows, len(constrained.individual)) if look.individual else 0
     groups = colour_groups(constrained.values_of(colour_by.name), colour_by) if colour_by and n_rows else []
     count = 2 if look.side_by_side or groups else 1
@@ -99,20 +103,20 @@ def curves_figure(
 
     # The constrained model comes last: on top, or on the right.
     models = [
-        _drawn(label, curves, average, values, panels[0].apart, n_rows, target, look.centred)
+        _drawn(label, curves, average, values, panels[0].apart, n_rows, target, look)
         for label, curves, average in zip(labels, given, averages, strict=False)
     ][::-1]
     placed = list(zip(models, (panels[0], panels[-1]), strict=False))
     x, directions = axis.along(values), constrained.directions(sign, values)
     traces = [trace for panel in panels for trace in panel.histogram()]
     traces += [
-        trace for model, panel in placed for trace in _individuals(model, panel, x, directions, groups)
+        trace for model, panel in placed for trace in _individuals(model, panel, x, directions, groups, look)
     ]
-    traces += [trace for model, panel in placed for trace in _average(model, panel, x, directions)]
+    traces += [trace for model, panel in placed for trace in _average(model, panel, x, directions, look)]
     _name_once(traces)
     traces += [_swatch(group) for group in groups]
 
-    y_axis = value_axis(target, _y_range(models, look.trimmed))
+    y_axis = value_axis(target, _around_bold(models) if look.bold_row else _y_range(models, look.trimmed))
     if look.centred:
         start = style.plain(feature.show(values[0]))
         y_axis["title"]["text"] = f"{y_axis['title']['text']}:<br>change from {start}"
@@ -124,9 +128,16 @@ def curves_figure(
             style.heading(model.label, panel.domain[0], xanchor="left", yanchor="top")
             for model, panel in placed
         ]
-    return style.figure(
-        traces, look.height, SIDE_BY_SIDE if count > 1 else 0, hovermode="x unified", **layout
-    )
+    if look.bold_row:
+        traces += [_targets(model, panel, x, look.bold_row) for model, panel in placed if n_rows > 1]
+        if sign and reference is not None:
+            other, ours = (
+                BoldLine(curves, panel, values, model.average)
+                for curves, (model, panel) in zip(given[::-1], placed, strict=True)
+            )
+            shaded, notes = marked_fall(other, ours, Sign.of(sign), target, look.bold_row, y_axis["range"])
+            traces, layout["annotations"] = shaded + traces, layout["annotations"] + notes
+    return style.figure(traces, look.height, hovermode="closest" if look.bold_row else "x unified", **layout)
 
 
 def averaging_note(curves: Curves, target: Quantity, ale: bool = False, centred: bool = False) -> str:
@@ -154,28 +165,31 @@ def _drawn(
     apart: list[float],
     n_rows: int,
     target: Quantity,
-    centred: bool,
+    look: Look,
 ) -> _Drawn:
-    individual = np.column_stack(
-        [curves.at(values, curves.individual[:n_rows]), curves.apart(apart)[:n_rows]]
-    )
-    real = target.real(np.vstack([np.append(effect.at(values), effect.average_apart(apart)), individual]))
-    if centred:
+    rows = slice(max(n_rows, 1))
+    individual = np.column_stack([curves.at(values, curves.individual[rows]), curves.apart(apart)[rows]])
+    bold = individual[0] if look.bold_row else np.append(effect.at(values), effect.average_apart(apart))
+    real = target.real(np.vstack([bold, individual[:n_rows]]))
+    if look.centred:
         real = real - real[:, :1]
     return _Drawn(label, real[0], real[1:])
 
 
 def _individuals(
-    model: _Drawn, panel: Panel, x: Floats, directions: Ints, groups: list[Group]
+    model: _Drawn, panel: Panel, x: Floats, directions: Ints, groups: list[Group], look: Look
 ) -> Iterator[Trace]:
     n_rows = len(model.individual)
     if not n_rows:
         return
     everyone: Flags = np.ones(n_rows, bool)
-    offsets = _dodge(model, panel) + np.linspace(-0.11, 0.11, n_rows)
+    offsets = _offsets(model, panel)
     for group in groups or [Group("", style.colour(model.label), everyone)]:
         members = group.members[:n_rows]
-        curves, colour = model.individual[members], style.faded(group.colour, 0.75 if groups else 0.3)
+        curves, colour = (
+            model.individual[members],
+            style.faded(group.colour, 0.75 if groups else 0.3),
+        )
         marker = {"color": style.faded(group.colour, 0.75 if groups else 0.4), "size": 4}
         options: Trace = {"legendgroup": group.name or model.label.role, "marker": marker}
         if panel.axis.unordered:
@@ -185,19 +199,25 @@ def _individuals(
             yield panel.scatter(whole(x, curves[:, : len(x)]), line={"color": colour, "width": 1}, **options)
         if panel.apart:
             yield panel.slots(offsets[members], curves[:, len(x) :], **options)
-    yield from panel.wrong_way(x, model.individual[:, : len(x)], directions, 1.2, opacity=0.75)
+    if not look.bold_row:
+        yield from panel.wrong_way(x, model.individual[:, : len(x)], directions, 1.2, opacity=0.75)
 
 
-def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterator[Trace]:
+def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints, look: Look) -> Iterator[Trace]:
     colour, unordered = style.colour(model.label), panel.axis.unordered
     options: Trace = {
         **style.legend(model.label),
         "hoverinfo": "all",
-        "hovertemplate": "%{y}",
+        "hovertemplate": "%{x}: %{y}" if look.bold_row else "%{y}",
         "marker": {"color": colour, "size": 12} if unordered else style.marks(model.label, 0, 7)["marker"],
     }
     mode = "markers" if unordered else "lines+markers" if panel.axis.discrete else "lines"
-    line: Trace = style.marks(model.label, 2.5)["line"] if panel.count == 1 else {"color": colour, "width": 3}
+    width = 3.5 if look.bold_row else 2.5
+    line: Trace = (
+        style.marks(model.label, width)["line"]
+        if panel.count == 1
+        else {"color": colour, "width": width + 0.5}
+    )
     yield from panel.wrong_way(x, model.average[None, : len(x)], directions, line["width"] + CASING)
     path = Path(x + unordered * _dodge(model, panel), model.average[: len(x)])
     trace = panel.scatter(path, mode=mode, line=line, **options)
@@ -205,6 +225,28 @@ def _average(model: _Drawn, panel: Panel, x: Floats, directions: Ints) -> Iterat
     if panel.apart:
         options["marker"] = {"color": colour, "size": 12}
         yield panel.slots([_dodge(model, panel)], model.average[None, len(x) :], **options)
+
+
+def _targets(model: _Drawn, panel: Panel, x: Floats, row_name: str) -> Trace:
+    """Unseen points along the thin lines, since plotly can only select markers. It need not draw them all."""
+    along = x if panel.axis.unordered else np.linspace(x[0], x[-1], _TARGETS)
+    heights = np.array([np.interp(along, x, curve[: len(x)]) for curve in model.individual[1:]])
+    places = along + panel.axis.unordered * _offsets(model, panel)[1:, None]
+    return panel.scatter(
+        Path(places.ravel(), heights.ravel()),
+        mode="markers",
+        marker={"color": style.CLEAR, "maxdisplayed": 1},
+        customdata=np.repeat(np.arange(1, len(model.individual)), len(along)).tolist(),
+        hoverinfo="text",
+        hovertext=style.plain(f"Click to follow this {row_name}"),
+        hoverlabel={"bgcolor": style.NEUTRAL, "font": {"color": "#fff"}},
+        meta="targets",
+    )
+
+
+def _offsets(model: _Drawn, panel: Panel) -> Floats:
+    """Where each row's dot lies within a level or a slot."""
+    return _dodge(model, panel) + np.linspace(-0.11, 0.11, len(model.individual))
 
 
 def _swatch(group: Group) -> Trace:
@@ -228,6 +270,12 @@ def _name_once(traces: list[Trace]) -> None:
     for trace in traces:
         if trace.get("name"):
             named.setdefault(trace["name"], trace)["showlegend"] = True
+
+
+def _around_bold(models: list[_Drawn]) -> list[float]:
+    """The bold row fills the plot. If it is nearly flat, the middles of its nearest neighbours show too."""
+    middles = [np.median(model.individual[:5], axis=1) for model in models]
+    return padded(np.concatenate([*(model.average for model in models), *middles]), 0.1)
 
 
 def _y_range(models: list[_Drawn], trimmed: bool) -> list[float]:

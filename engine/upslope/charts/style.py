@@ -113,6 +113,10 @@ def with_type_size(chart: go.Figure, size: int) -> go.Figure:
     font = {"font": {"size": size}}
     layout = chart.layout.to_plotly_json()
     axes = {name: {"tickfont": font["font"], "title": font} for name in layout if name[1:5] == "axis"}
+    labels = [shape["label"] for shape in layout.get("shapes", ()) if "label" in shape]
+    for note in (*layout.get("annotations", ()), *labels):
+        own = note.get("font", {})
+        note["font"] = own | {"size": max(size, own.get("size", 0))}
     chart.layout = _merged(layout, font | axes | {"legend": font, "hoverlabel": font})
     return chart
 

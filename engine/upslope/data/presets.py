@@ -143,7 +143,7 @@ KING_COUNTY = Preset(
     },
     feature="log_sqft_lot",
     model="boosting",
-    row_name="homes",
+    row_name="houses",
     log_target=True,
     formulas={
         "year": Formula(("date",), years=("date",)),

@@ -64,7 +64,7 @@ def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
 def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
     """How badly each model breaks the signs, if either does, and the strict count."""
     # A sign that is proved needs no measuring. The reference's proofs are left to Audit, as they can be slow.
-    doubted = call(_unproved, pair.constrained, pair.signs)
+    doubted = call(unproved, pair.constrained, pair.signs)
     found, shares = [], []
     for model, names in ((pair.constrained, doubted), (pair.reference, list(pair.signs))):
         found.append(severity_of(pair, model, names, call))
@@ -78,7 +78,8 @@ def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
     return [lines[0]._replace(heading=f"Against any sign, on {found[0].n_rows:,} held-out rows"), *lines[1:]]
 
 
-def _unproved(model: Model, signs: Mapping[str, Sign]) -> list[str]:
+def unproved(model: Model, signs: Mapping[str, Sign]) -> list[str]:
+    """The features whose signs the model is not proved to keep."""
     return [name for name, sign in signs.items() if verify(model, name, sign).status != "proved"]
 
 
