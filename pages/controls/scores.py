@@ -34,7 +34,8 @@ def key_figures(pair: Pair, feature: str) -> None:
     if pair.twins:
         ours, other = "with rules", "without"
     key = f'<span class="reference">{other}</span> → <span class="constrained">{ours}</span>'
-    cells.append(f'<p class="rows">{escape(spotlight.key_rows(pair))}<br>{key}</p>')
+    if pair.constrained is not pair.reference:
+        cells.append(f'<p class="rows">{escape(spotlight.key_rows(pair))}<br>{key}</p>')
     st.html(f'<div class="key-figures">{"".join(cells)}</div>')
 
 

@@ -64,9 +64,11 @@ _FIRST_SCREEN = """() => {
   const left = document.querySelector("[data-testid=stSidebar]").getBoundingClientRect().right;
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
   const note = (element, text, box) => {
-    const style = getComputedStyle(element), words = text.split(/\\s+/).filter(word => /[\\p{L}\\d]/u.test(word));
-    if (box.width && box.left >= left && box.top < innerHeight && !style.fontFamily.includes("Material")
-        && element.checkVisibility({visibilityProperty: true, opacityProperty: true})) {
+    const style = getComputedStyle(element);
+    const words = text.split(/\\s+/).filter(word => /[\\p{L}\\d]/u.test(word));
+    const seen = element.checkVisibility({visibilityProperty: true, opacityProperty: true})
+      && element.getBoundingClientRect().width > 1 && box.left >= left && box.top < innerHeight;
+    if (seen && !style.fontFamily.includes("Material")) {
       found.push(...words.map(word => [word, parseFloat(style.fontSize)]));
     }
   };
@@ -74,7 +76,9 @@ _FIRST_SCREEN = """() => {
     range.selectNode(texts.currentNode);
     note(texts.currentNode.parentElement, texts.currentNode.data, range.getBoundingClientRect());
   }
-  for (const box of document.querySelectorAll("input[type=text]")) note(box, box.value, box.getBoundingClientRect());
+  for (const box of document.querySelectorAll("input[role=combobox]")) {
+    note(box, box.value, box.getBoundingClientRect());
+  }
   const chart = document.querySelector(".st-key-curves .main-svg").getBoundingClientRect();
   const area = chart.width * (Math.min(chart.bottom, innerHeight) - chart.top);
   return [found, area / ((innerWidth - left) * innerHeight)];

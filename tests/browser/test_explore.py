@@ -113,7 +113,9 @@ def test_a_wide_table_shows_a_labelled_preview_and_then_the_full_fit(new_viewer,
             "() => document.body.innerText.includes('a sample of 1,000 of the 4,160')", timeout=PATIENCE
         )
         assert "Preview" not in app.settle().text()
-        assert "1,040 held-out rows" in app.text()
+        assert "1,040 held-out rows" in app.click("Scores").page.get_by_role("dialog").inner_text()
+        app.page.keyboard.press("Escape")
+        app.settle()
         app.page.get_by_placeholder("Find a feature").fill("x399")
         app.sign_button("x399", -1).click()
         app.page.wait_for_function(  # Under the preview, no note of the last run is left.

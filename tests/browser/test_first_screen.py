@@ -9,8 +9,8 @@ from tests.browser.legibility import chart_faults, first_screen
 
 # Where on the screen the middle of the first faint line that is in view lies.
 _FAINT_LINE = """chart => {
-    const {x, y} = chart._fullData.find(trace => trace.meta === "targets"), box = chart.getBoundingClientRect();
-    const {xaxis, yaxis} = chart._fullLayout;
+    const {x, y} = chart._fullData.find(trace => trace.meta === "targets");
+    const {xaxis, yaxis} = chart._fullLayout, box = chart.getBoundingClientRect();
     const at = [...y.keys()].find(i => i % 45 === 9 && Math.abs(yaxis.d2p(y[i]) / yaxis._length - 0.5) < 0.3);
     return [box.left + xaxis._offset + xaxis.d2p(x[at]), box.top + yaxis._offset + yaxis.d2p(y[at])];
 }"""
@@ -24,7 +24,7 @@ def fall_on_the_chart(app):
 def test_the_first_screen_is_a_chart_with_few_large_words_and_a_typical_fall(new_viewer):
     app = new_viewer(width=1280, height=720).open()
     words, smallest, share = first_screen(app.page)
-    assert 50 < len(words) <= 100, words
+    assert 50 < len(words) <= 100, " ".join(words)
     assert smallest >= 14
     assert share >= 0.5
 

@@ -7,14 +7,16 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.charts import style
 from upslope.charts.panels import Panel, Path, Trace
-from upslope.charts.text import plain, shortened
+from upslope.charts.text import plain, rewrapped
 from upslope.data.units import Quantity
 from upslope.explain.curves import Curves
 from upslope.explain.pair.spotlight import fall_text
 from upslope.explain.violations.counterexamples import largest_moves
 from upslope.model.signs import Sign
 
-_LONGEST_LINE = 36
+_LETTERS = 26  # in a line of a note, so that it fits a phone
+# A note lies to the right of its arrow, then around it, then to its left, from these shares of the width.
+_ANCHORS, _ANCHORS_FROM = ("left", "center", "right"), (0.14, 0.57)
 
 
 class BoldLine(NamedTuple):
@@ -49,14 +51,14 @@ def marked_fall(
     before, after = target.real(_responses(curves, ends))
     start, end = (_nearest_drawn(reference, value) for value in ends)
     words = fall_text(row_name, reference.panel.axis.quantity, target, ends, after - before)
-    text = "<b>{}</b><br>{}".format(*(plain(shortened(line, _LONGEST_LINE)) for line in words))
+    text = "<b>{}</b><br>{}".format(*(rewrapped(plain(part), _LETTERS) for part in words))
     # Where there is room, the arrow comes from the side that is not shaded.
     is_low = bool(heights[end] < np.interp(0.3 if after < before else 0.7, [0, 1], limits))
     notes = [_callout(reference, end, text, style.WRONG_WAY, limits, is_low) | {"name": "fall"}]
     if not constrained.curves.wrong_way_rows(sign)[0]:
         sides = constrained.values.searchsorted(np.interp([0.2, 0.8], [0, 1], constrained.values[[0, -1]]))
         roomy = sides[np.argmax(constrained.heights[sides] * (1 if is_low else -1))]
-        text = "<b>With the rule, it never does</b>"
+        text = "<b>Never with the rule</b>"
         notes.append(_callout(constrained, roomy, text, style.CONSTRAINED, limits, not is_low))
     return _shaded(reference, start, end), notes
 
@@ -91,17 +93,17 @@ def _callout(
     """Large words at the top or the bottom of the plot, with an arrow to one point of a line."""
     axis, value, height = line.panel.axis, line.places[place], float(line.heights[place])
     point = line.panel.point(value, 0, height)
-    (x,), across = np.asarray(point["x"]), 1.0
+    (x,), across = np.asarray(point["x"]), line.panel.domain[1]
     if place < len(line.values):
-        across = (value - axis.limits[0]) / np.ptp(axis.limits)
+        across = np.interp(value, axis.limits, line.panel.domain)
         if axis.quantity.logged:
             x = np.log10(x)  # On a logarithmic axis, an annotation is placed by its exponent.
         elif axis.quantity.kind == "date":
             x = x.astype(str)
     tip = {"x": x.item(), "xref": point["xaxis"], "y": height, "yref": "y", "standoff": 5}
     tail = {"ax": x.item(), "axref": point["xaxis"], "ay": limits[above], "ayref": "y"}
-    tail |= {"xanchor": ("left", "center", "right")[min(2, int(3 * across))]}
+    tail |= {"xanchor": _ANCHORS[np.searchsorted(_ANCHORS_FROM, across)]}
     tail |= {"yanchor": "top" if above else "bottom"}
     arrow = {"arrowcolor": colour, "arrowhead": 2, "arrowwidth": 2.5}
-    box = {"text": text, "bgcolor": colour, "borderpad": 7, "font": {"color": "#fff", "size": 20}}
+    box = {"text": text, "bgcolor": colour, "borderpad": 7, "font": {"color": "#fff", "size": 19}}
     return tip | tail | arrow | box

@@ -118,7 +118,7 @@ def one_of(plural: str) -> str:
 def fall_text(
     row_name: str, feature: Quantity, response: Quantity, ends: Floats, change: float
 ) -> tuple[str, str]:
-    """Such as "This house loses $12,000" and "if you increase its lot size". The `ends` are encoded values."""
+    """Such as "This house loses $12,000" and "if you increase its lot size". The `ends` are encoded."""
     size, up = size_text(response, abs(change)), change > 0
     what = f"This {row_name} {'gains' if up else 'loses'} {size}"
     if not response.prefix:
@@ -139,6 +139,8 @@ class KeyFigure(NamedTuple):
 
 def key_figures(pair: Pair, feature: str, call: Call = directly) -> list[KeyFigure]:
     """How many rows break the feature's sign and by how much, if it has one, and then the error."""
+    if pair.constrained is pair.reference:
+        return []
     sign, error = pair.sign(feature), _error(pair, call)
     if not sign:
         return [error]
