@@ -90,6 +90,8 @@ def test_products_and_squares_are_found_and_a_loose_likeness_is_not():
     a, b = rng.integers(1, 40, 500), rng.uniform(2, 90, 500).round(2)
     assert found_in({"x": a, "b": b, "total": (a * b).round(2)})["product"].derived == "total"
     assert "product" not in found_in({"x": a, "b": b, "total": a * b * rng.lognormal(0, 0.1, 500)})
+    priced = {"x": (0.27 * b).round(2), "b": b, "a": a, "fee": (0.17 * a).round(2)}
+    assert "product" not in found_in(priced)
     height, weight = rng.normal(1.7, 0.1, 500).round(2), rng.normal(75, 12, 500).round()
     link = found_in({"x": height, "weight": weight, "bmi": (weight / height**2).round(1)})["product"]
     assert (link.factors, link.derived) == ({"weight": 0.5, "bmi": -0.5}, "bmi")

@@ -54,7 +54,7 @@ def find_giveaways(dataset: Dataset) -> list[Giveaway]:
 def gives_away(values: "pd.Series[Any]", dataset: Dataset) -> bool:
     """The same test for any column, with a value for each of the dataset's rows."""
     rows = _sample(dataset)
-    y, yes_no = dataset.y.to_numpy(np.float64)[rows], dataset.classes is not None
+    y, yes_no = np.asarray(dataset.y, np.float64)[rows], dataset.classes is not None
     return bool(np.ptp(y)) and _score(values.take(rows), y if yes_no else ranks_of(y), yes_no) >= _SUSPICIOUS
 
 

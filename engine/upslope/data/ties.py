@@ -22,6 +22,7 @@ KEPT, TOLERANCE = 0.95, 0.005
 # A ratio is often rounded. So half of the rows, and nine in ten, may miss a product by these shares of the
 # smallest standard deviation among its columns' logarithms.
 PRODUCT_TOLERANCES = 0.025, 0.125
+_PROPORTIONAL = 0.999  # the least correlation of logarithms
 _RATIO_WORDS = {"ratio", "per", "pct", "percent", "share", "util", "utilisation", "utilization"}
 
 
@@ -155,7 +156,7 @@ def _product(sample: Sample, place: int) -> Link | None:
         columns.append(other)
         logs = _logs(sample.values[:, columns])
         logs = logs[~np.isnan(logs).any(axis=1)]
-        if len(logs) < max(FEWEST_ROWS, 5 * len(columns)):
+        if len(logs) < max(FEWEST_ROWS, 5 * len(columns)) or _repeats(logs):
             columns.pop()
             continue
         centred = logs - logs.mean(axis=0)
@@ -169,6 +170,12 @@ def _product(sample: Sample, place: int) -> Link | None:
             derived = _derived(sample, {own: -1.0} | factors)
             return Link(own, "product", factors, float(np.exp(np.median(rest))), derived)
     return None
+
+
+def _repeats(logs: Floats) -> bool:
+    """Whether the last column is a multiple or a power of an earlier one. Any product could take in both."""
+    with np.errstate(all="ignore"):
+        return bool((np.abs(np.corrcoef(logs.T)[-1, :-1]) > _PROPORTIONAL).any())
 
 
 def _derived(sample: Sample, powers: dict[str, float]) -> str:

@@ -159,6 +159,25 @@ def test_the_worst_of_many_places_come_first(role):
     assert worst_finding(pair).sentence.endswith(f"too low where zip is {names[0]}.")
 
 
+@pytest.mark.parametrize("scrambled", [False, True])
+def test_a_level_ranks_worse_only_if_its_rows_differ_enough_to_be_ranked(scrambled):
+    frame, random = sales(6, 10_000), np.random.default_rng(0)
+    area = frame["area"].where(~(scrambled & (frame["town"] == "C")), random.uniform(50, 150, len(frame)))
+    odds = (area - 100) / 10 if scrambled else (area - 100) / 60 + np.where(frame["town"] < "C", 2, -2)
+    frame["price"] = np.where(random.random(len(frame)) < 1 / (1 + np.exp(-odds)), "yes", "no")
+    said = worst_finding(fitted(frame, left_out=["town"] if scrambled else [])).sentence
+    assert ("less well where town is C" if scrambled else "No group") in said
+
+
+@pytest.mark.parametrize("teams", ["AB", "ABC", "ABCDE"])
+def test_a_left_out_team_with_more_yeses_is_named(teams):
+    frame, random = sales(7, 5000), np.random.default_rng(0)
+    frame["town"] = random.choice(list(teams), len(frame))
+    yes = random.random(len(frame)) < frame["area"] / 400
+    frame["price"] = np.where(yes | ((frame["town"] == "B") & (random.random(len(frame)) < 0.3)), "yes", "no")
+    assert "too low where town is B" in worst_finding(fitted(frame, left_out=["town"])).sentence
+
+
 def test_changed_rows_are_the_finding_where_predictions_hold():
     frame = sales(2)
     frame.loc[frame["sold"] > "2024-01-10", "town"] = "A"

@@ -100,7 +100,7 @@ def _strong_direction(sample: Sample, correlation: float, clear: float) -> int:
 
 def _near_copies(alike: pd.DataFrame) -> dict[int, dict[int, bool]]:
     """For each feature: its near copies and theirs, and whether each rises with it."""
-    features, correlations = alike.columns.tolist(), alike.to_numpy()
+    features, correlations = [*map(int, alike.columns)], alike.to_numpy()
     sets = connected_components(np.abs(correlations) >= NEAR_COPY)[1]
     return {
         feature: {

@@ -118,6 +118,15 @@ def area_under_curve(rows: Outcomes) -> Estimate:
     return Estimate(*expit(rows.estimate(logit(area), influences / (area * (1 - area)))).tolist())
 
 
+def expected_area(rows: Outcomes, chances: Floats) -> float:
+    """The `area_under_curve` to expect if each row were a yes with this chance."""
+    weights = (rows.weights * np.array([chances, 1 - chances])).T.ravel()
+    if not (weights[0::2].any() and weights[1::2].any()):
+        return np.nan
+    both = Outcomes(np.tile([1.0, 0.0], len(chances)), np.repeat(rows.predicted, 2), weights)
+    return area_under_curve(both).value
+
+
 def share_of(rows: Outcomes, flags: Flags) -> Estimate:
     """Wilson's interval, for as many equal, independent rows as would give the same variance."""
     shares = rows.shares

@@ -62,7 +62,13 @@ def _of_weakness(pair: Pair, worst: Weakness, study: Study) -> Worst:
         theirs = f"has {covered[1]}"
     elif worst.measure == "gap":
         what = "Predicted chances" if measures.is_yes_no else "Predictions"
-        sentence = f"{what} run {_gap(measures, values[0])} {where or _over_time(study, own)}."
+        sentence = f"{what} run {_gap(measures, values[0])} {where or _over_time(study, own)}"
+        # Of two groups that are off in opposite ways, neither is more at fault.
+        if study.grouping and place and len(own) == 3:
+            opposite = own[3 - place].estimates["gap"].value
+            if opposite / values[0] < -0.5:
+                sentence += f", and {_gap(measures, opposite)} {_where(study.grouping, 3 - place)}"
+        sentence += "."
         theirs = f"runs {_gap(measures, values[1])}"
     elif worst.measure == "auc":
         sentence = (

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
-from upslope.arrays import Ints
+from upslope.arrays import Floats, Ints
 from upslope.data.dataset import Dataset
 from upslope.data.leakage import gives_away
 from upslope.data.split import Holdout
-from upslope.explain.cost import LEVEL
 from upslope.explain.pair.comparison import Responses
 from upslope.explain.stability import estimates
 from upslope.explain.stability.estimates import Estimate, Outcomes
@@ -20,7 +21,11 @@ from upslope.kernels.parallel import run_tasks
 
 # What is large enough to mention. A gap counts in the model's RMSEs, and is at least 1% of an amount.
 GAP_IN_RMSES, LEAST_RELATIVE_GAP, MORE_ERROR, LESS_AUC = 0.1, 0.01, 0.5, 0.05
-GROUP_FACTOR = 2  # A group's gap must be this many times as large, since any model has some uneven groups.
+# Any model has some uneven groups, so a group's gap must be this many times as large, and at least this share
+# of an amount. The IAAO's Standard on Ratio Studies allows a group of properties the same 5%.
+GROUP_FACTOR, LEAST_GROUP_GAP = 2, 0.05
+FALSE_ALARMS = 0.01  # The chance of any finding where there is none, divided among the comparisons.
+FEWEST_COMPARISONS = 10
 LEAST_SHARE_GAP = 0.03  # A quantile's gap is a share of the rows.
 MOST_TIED = 0.05  # Where more outcomes share one value, even a true quantile misses its share.
 
@@ -75,23 +80,38 @@ class _Yardstick:
         is_large = abs(self.gap.value) >= self.least_gap
         return Weakness(abs(self.gap.beyond(0)) / self.least_gap if is_large else 0.0, "gap")
 
-    def weakness(self, group: Outcomes, kind: str) -> Weakness:
+    @cached_property
+    def chances(self) -> Floats:
+        """For each row, the share of yeses among all those with about its prediction."""
+        found, ordered = np.empty(len(self.order)), self.rows.take(self.order)
+        found[self.order] = isotonic_regression(ordered.actual, weights=ordered.weights).x
+        return found
+
+    def weakness(self, members: Ints, kind: str) -> Weakness:
         """A group's worst. Its size is 0 if it has none."""
-        sizes = () if self.measures.is_small(group) else self._sizes(group, kind)
-        share = len(group.actual) / len(self.order)
+        share = len(members) / len(self.order)
+        sizes = self._sizes(members, kind)
         found = (Weakness(size * np.sqrt(share), measure) for size, measure in sizes if size > 0)
         return max(found, default=Weakness(0.0, "gap"))
 
-    def _sizes(self, group: Outcomes, kind: str) -> Iterator[tuple[float, Measure]]:
-        measures, usual = self.measures, self.gap.value if self.overall.size else 0.0
-        gap = measures.gap(group, self.dispersion)
-        if abs(gap.value) >= abs(usual) + GROUP_FACTOR * self.least_gap:
-            yield min(abs(gap.beyond(usual)), abs(gap.beyond(0))) / self.least_gap, "gap"
+    def _sizes(self, members: Ints, kind: str) -> Iterator[tuple[float, Measure]]:
+        measures, group = self.measures, self.rows.take(members)
+        if measures.is_small(group):
+            return
+        gap, usual = measures.gap(group, self.dispersion), self.gap.value if self.overall.size else 0.0
+        least = max(GROUP_FACTOR * self.least_gap, LEAST_GROUP_GAP if measures.is_amount else 0.0)
+        # A large group pulls the overall figure towards its own, so it is set against the rest.
+        rest, apart = 1 - len(members) / len(self.order), gap.value - self.gap.value
+        if abs(gap.value) >= abs(usual) + least / 2 and np.sign(gap.value) * apart >= rest * least > 0:
+            margin = (gap.value - gap.low if apart > 0 else gap.high - gap.value) * np.sqrt(rest)
+            yield (min(abs(apart), abs(gap.value)) - margin) / self.least_gap, "gap"
         # Any model ranks less well within a narrow band, and misses by more where the amounts are larger.
         if measures.is_yes_no and kind != "bands":
             own = estimates.area_under_curve(group)
-            if own.value <= self.auc - LESS_AUC:
-                yield -own.beyond(self.auc) / LESS_AUC, "auc"
+            # So it does within one level of a strong feature, where the rows' chances are much alike.
+            due = min(self.auc, estimates.expected_area(group, self.chances[members]))
+            if own.value <= due - LESS_AUC:
+                yield -own.beyond(due) / LESS_AUC, "auc"
         elif measures.kind == "logged" or kind == "periods":
             own = estimates.root_mean_square(group)
             if own.value >= max(self.error * (1 + MORE_ERROR), self.least_error):
@@ -116,12 +136,12 @@ def worst_weakness(
 
     columns = list(dict.fromkeys(filter(None, (time_column, *group_columns(test)))))
     by_column = run_tasks(large_groups, columns)
-    level = 1 - (1 - LEVEL) / (1 + 2 * sum(map(len, by_column)))
+    level = 1 - FALSE_ALARMS / max(1 + 2 * sum(map(len, by_column)), FEWEST_COMPARISONS)
     yardstick = _Yardstick.of(rows._replace(level=level), order, measures)
 
     def weaknesses(groups: list[tuple[Grouping, str, Ints]]) -> Iterator[Weakness]:
         for grouping, group, members in groups:
-            found = yardstick.weakness(yardstick.rows.take(members), grouping.kind)
+            found = yardstick.weakness(members, grouping.kind)
             yield found._replace(column=grouping.quantity.name, group=group)
 
     found = [each for some in run_tasks(lambda groups: [*weaknesses(groups)], by_column) for each in some]
