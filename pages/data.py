@@ -7,7 +7,8 @@ from pages.controls.widgets import action, tabs
 from pages.data_parts.columns import column_list, first_rows, spotted_offer
 from pages.data_parts.own_model import own_model
 from pages.data_parts.policy import label_list, policy_view
-from pages.data_parts.setup import giveaways, holdout_settings, target_settings
+from pages.data_parts.setup import giveaways, holdout_settings
+from pages.data_parts.target import target_settings
 from pages.data_parts.upload import (
     openml_form,
     reading_settings,

@@ -14,6 +14,7 @@ from pages.controls.text import model_name, text
 from pages.controls.widgets import action, bound, chart, feature_picker, number_box
 from pages.shell import open_row, state
 from pages.shell.work import cached, labelled
+from upslope.charts.quality import classes_figure
 from upslope.charts.row import row_figure, waterfall_figure
 from upslope.data.spread import ValueInput, as_typed, decimals_of, typed_moment
 from upslope.errors import listed
@@ -51,6 +52,7 @@ def page() -> None:
     with results:
         _audits_move(case, value_inputs)
         _predictions(case, before, now)
+        _classes(case)
         interval_place = st.empty()
         _curves(case, value_inputs)
     _why(case, value_inputs, now)
@@ -89,6 +91,14 @@ def _predictions(case: Case, before: _Predictions, now: _Predictions) -> None:
                 f"{verdict} :small[{'at or above' if high else 'below'} the cut-off]  \n"
                 f":small[{text(moved) if case.edits else ':gray[Edit a value to see it move.]'}]"
             )
+
+
+def _classes(case: Case) -> None:
+    roles = case.pair.experiment.roles
+    if roles.order and (chances := cached(cases.class_chances, case, label="Predicting")):
+        figure = classes_figure(chances, roles.order, str(roles.positive))
+        chart(figure, key="classes", alt="Both models' chance of each class for this row")
+        st.caption("The chance of each class. A model's solid bars add up to its prediction above.")
 
 
 def _interval(case: Case) -> None:

@@ -93,6 +93,7 @@ def _column(place: int, column: ColumnRole) -> None:
     profile = cached(
         profile_column, table, column, state.experiment().labels.get(name), label="Looking at the columns"
     )
+    is_asking = is_being_ordered(name) and column.role != "target"  # The target's panel stands higher up.
     about, bars, missing, role, more = _row()
     title = f":gray[{text(name)}]" if column.role == "ignored" else f"**{text(name)}**"
     summary = profile.summary
@@ -108,7 +109,7 @@ def _column(place: int, column: ColumnRole) -> None:
             f"Role of {text(name)}",
             list(dict.fromkeys((*possible_roles(table, name), column.role))),
             key=f"role-{place}",
-            value="ordered" if is_being_ordered(name) else column.role,
+            value="ordered" if is_asking else column.role,
             change=partial(_change_role, name),
             format_func=_ROLES.get,
             disabled=column.role == "target",
@@ -118,7 +119,7 @@ def _column(place: int, column: ColumnRole) -> None:
     if menu.open:
         with menu, st.container(width=520):
             _details(place, column, profile)
-    if is_being_ordered(name):
+    if is_asking:
         order_panel(place, name)
 
 

@@ -1,4 +1,4 @@
-"""What to predict, which features look too good to be true, and which rows to test on."""
+"""Changes of role, which features look too good to be true, and which rows to test on."""
 
 from dataclasses import replace
 from functools import partial
@@ -11,7 +11,7 @@ from pages.controls.widgets import action, bound, dropdown, number_box
 from pages.shell import state
 from pages.shell.uploads import ask_how_to_read, read_privately, table_box, take_test_file
 from pages.shell.work import cached
-from upslope.data.assigning import classes_of, possible_roles, with_role
+from upslope.data.assigning import with_role
 from upslope.data.dataset import Dataset
 from upslope.data.kinds import guess_date_column, guess_group_column, repeats
 from upslope.data.leakage import find_giveaways
@@ -19,11 +19,10 @@ from upslope.data.named_tests import MOST_MARKS, marks_of
 from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.data.roles import Role, Roles
 from upslope.data.split import LARGEST_SEED, LARGEST_SHARE, SMALLEST_SHARE, Holdout
-from upslope.data.values import is_text
 from upslope.errors import InputError
 from upslope.experiment import uploads
 from upslope.experiment.pair import Parts
-from upslope.experiment.remembered import for_other_outcome, outcome_name, with_roles, with_rules_of
+from upslope.experiment.remembered import with_roles
 from upslope.experiment.uploads import with_marked_rows, with_test_file, without_test_file
 from upslope.findings.cost import overlap_caution
 
@@ -61,53 +60,6 @@ def giveaways(train: Dataset) -> None:
                 partial(set_role, giveaway.feature, "ignored"),
                 key=f"giveaway-{hash(giveaway.feature)}",
             )
-
-
-def target_settings(dataset: Dataset) -> None:
-    table, roles = state.table(), state.experiment().roles
-    classes = cached(classes_of, table, roles[roles.target]) if roles.exposure is None else ()
-    with st.container(horizontal=True):
-        bound(
-            st.selectbox,
-            "Target",
-            [name for name in table.frame.columns if "target" in possible_roles(table, name)],
-            key="target",
-            value=roles.target,
-            change=lambda name: set_role(name, "target"),
-        )
-        if classes:
-            # No class has an empty name, so the empty option can stand for predicting the number.
-            as_number = roles.positive is None or not is_text(table.frame[roles.target])
-            bound(
-                st.selectbox,
-                "Positive class",
-                ["", *classes] if as_number else list(classes),
-                key="positive",
-                value=roles.positive or "",
-                change=lambda name: set_roles(roles.replacing(positive=name or None)),
-                format_func=lambda name: name or "None: predict the number",
-                help="The outcome whose chance is predicted. A sign of ↑ makes it more likely.",
-            )
-    st.caption(text(_target_sentence(dataset, roles, len(classes))))
-    other = for_other_outcome(state.experiment(), state.work().past)
-    if other and not state.experiment().signs:
-        action(
-            text(f"Use the signs that you set for {outcome_name(other.roles)}"),
-            lambda: state.adopt(with_rules_of(state.experiment(), other)),
-            key="same-signs",
-        )
-
-
-def _target_sentence(dataset: Dataset, roles: Roles, n_classes: int) -> str:
-    weighted = f" Each row counts by its {roles.weight}." if roles.weight else ""
-    if roles.positive is None:
-        rate = f" per unit of {roles.exposure}" if roles.exposure else ""
-        return f"The models predict a number: {roles.target}{rate}.{weighted}"
-    rest = f" There are {n_classes} classes, so it is this one against the rest." if n_classes > 2 else ""
-    return (
-        f"The models predict the chance that {roles.target} is {roles.positive}, as it is in "
-        f"{dataset.y.mean():.1%} of the rows.{rest}{weighted}"
-    )
 
 
 def holdout_settings(parts: Parts) -> None:

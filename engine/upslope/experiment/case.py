@@ -63,7 +63,8 @@ class Case:
         if dataset.classes is None:
             outcome = f"{dataset.target.label} was {dataset.target.show(actual)}"
         else:
-            outcome = f"{dataset.quantity(dataset.roles.target).label} was {dataset.classes[int(actual)]}"
+            name = dataset.classes[int(actual)] if dataset.ordered is None else dataset.ordered[self.number]
+            outcome = f"{dataset.quantity(dataset.roles.target).label} was {name}"
         if self.number in self.pair.train.X.index:
             seen = "trained on"
         elif self.number in copied_rows(self.pair, call):

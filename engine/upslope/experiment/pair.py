@@ -11,7 +11,7 @@ from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
 from upslope.data.named_tests import joined_with_test_file
 from upslope.data.roles import SINGLE_ROLES, Roles
-from upslope.data.split import Holdout
+from upslope.data.split import Holdout, require_both_classes
 from upslope.data.table import OwnModel, Table
 from upslope.data.units import Labels, Quantity
 from upslope.errors import InputError
@@ -21,7 +21,7 @@ from upslope.experiment.recipe import Recipe, is_tuned, quickly, tuned
 from upslope.experiment.review.own_model import as_reference
 from upslope.experiment.settings import Experiment
 from upslope.kernels.jit import COMPILING_OR_LOADING
-from upslope.model.estimator import Model
+from upslope.model.estimator import Model, OrderedClassifier
 from upslope.model.signs import FREE, Sign, with_turns
 from upslope.trees.boosted.losses import LOSSES, Loss
 
@@ -125,15 +125,15 @@ def fit_pair(
     free_recipe, recipe = Recipe.of(experiment, constrained=False), Recipe.of(experiment, constrained=True)
     if reviewed := experiment.reference:
         own = require_model(experiment, table)
-        signed = call(fit_model, recipe, parts.train)
+        signed = fitted(recipe, parts.train, call)
         loss = signed.model.loss_function
         other = call(
             as_reference, own, reviewed.columns, signed.model.schema_, loss, parts.dataset, reviewed.usage
         )
         parts, label = parts.with_labels(experiment.labels), ModelLabel.own(reviewed.label)
         return Pair(experiment, *parts, signed.model, other, signed.seconds, 0.0, preview, label, own)
-    free = call(fit_model, free_recipe, parts.train)
-    signed = free if recipe == free_recipe else call(fit_model, recipe, parts.train)
+    free = fitted(free_recipe, parts.train, call)
+    signed = free if recipe == free_recipe else fitted(recipe, parts.train, call)
     parts = parts.with_labels(experiment.labels)
     return Pair(experiment, *parts, signed.model, free.model, signed.seconds, free.seconds, preview)
 
@@ -148,17 +148,18 @@ def preview_rows(train: Dataset, tuning: bool = False) -> int | None:
 def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Parts:
     """The rows that the experiment trains and tests on. Raises `InputError` if it does not suit the table."""
     cut = experiment.kind.gives_score and experiment.roles.positive is None
-    threshold = experiment.svm.threshold if cut else None
+    threshold, roles = experiment.svm.threshold if cut else None, experiment.roles
     parts: Parts = call(
         split_table,
         _all_rows(experiment, table, call),
-        experiment.roles,
+        roles.replacing(positive=roles.order[1]) if roles.order else roles,  # Any class has the same split.
         experiment.logs_target,
         threshold,
         experiment.holdout,
     )
     _require_suited(parts.dataset, LOSSES[experiment.loss])
     parts = call(select_features, parts, experiment.features) if experiment.left_out else parts
+    parts = call(choose_class, parts, roles.positive) if roles.order else parts
     return parts.with_labels(experiment.labels)
 
 
@@ -181,6 +182,12 @@ def select_features(parts: Parts, features: tuple[str, ...]) -> Parts:
     return Parts(*(part.select(features) for part in parts))
 
 
+def choose_class(parts: Parts, name: str) -> Parts:
+    chosen = Parts(*(part.at_least(name) for part in parts))
+    require_both_classes(chosen.dataset.classes, chosen.train.y, chosen.test.y)
+    return chosen
+
+
 def sample_parts(parts: Parts, most_rows: int) -> Parts:
     def sample(part: Dataset) -> Dataset:
         # Evenly spaced in the target's order, ends included, so that a rare class is never lost.
@@ -192,13 +199,21 @@ def sample_parts(parts: Parts, most_rows: int) -> Parts:
     return Parts(parts.dataset, sample(parts.train), sample(parts.test))
 
 
+def fitted(recipe: Recipe, train: Dataset, call: Call = directly) -> Fit:
+    """`fit_model` as steps to cache. One fit serves whichever ordered class is chosen."""
+    fit: Fit = call(fit_model, recipe, recipe.rows(train))
+    if not recipe.is_ordered:
+        return fit
+    return fit._replace(model=call(OrderedClassifier.at_least, fit.model, train.roles.positive))
+
+
 def fit_model(recipe: Recipe, train: Dataset) -> Fit:
     model = recipe.estimator(len(train))
     start = _clock()
-    model.fit(train.X, train.y.to_numpy(), sample_weight=train.weights)
+    model.fit(train.X, recipe.target(train), sample_weight=train.weights)
     seconds = max(0.0, _clock() - start)
     model.background_ = train.background(model.schema_)
-    return Fit(model, seconds)
+    return Fit(model.at_least(train.roles.positive) if recipe.is_ordered else model, seconds)
 
 
 def _clock() -> float:

@@ -15,6 +15,7 @@ from upslope.data.assigning import (
     with_codes,
     with_missing,
     with_order,
+    with_positive,
     with_role,
 )
 from upslope.data.roles import FEATURE_ROLES, Roles
@@ -93,7 +94,7 @@ def roles_meant(policy: Policy, experiment: Experiment, table: Table) -> Roles |
     """The experiment's roles with the policy's target, if it names one that the table has."""
     for name, line in _matched(policy, experiment, table)[0].items():
         if line.rule == TARGET:
-            return _with_target(table, experiment.roles, name, line.turn)
+            return _with_target(table, experiment.roles, name, line)
     return None
 
 
@@ -109,8 +110,11 @@ def _noting(unmatched: list[str], name: str) -> Iterator[None]:
         unmatched.append(str(error) if repr(name) in str(error) else f"For {name!r}: {error}")
 
 
-def _with_target(table: Table, roles: Roles, name: str, positive: str) -> Roles:
-    roles = with_role(table, roles, name, "target")
+def _with_target(table: Table, roles: Roles, name: str, line: Line) -> Roles:
+    """A class that is named without an order is predicted against the rest."""
+    roles, positive = with_role(table, roles, name, "target"), line.turn
+    if line.order:
+        roles = with_order(roles, name, _order(table, roles, name, line))
     if not positive:
         return roles
     classes = classes_of(table, roles[name])
@@ -119,11 +123,11 @@ def _with_target(table: Table, roles: Roles, name: str, positive: str) -> Roles:
             f"The policy's rules are about the chance that {name} is {positive}, but that column has "
             f"{listed(classes) or 'no classes'}. Name the right class in the policy."
         )
-    return roles.replacing(positive=classes[place])
+    return with_positive(roles, classes[place], ordered=bool(line.order))
 
 
 def _other_outcome(meant: Roles, actual: Roles) -> list[str]:
-    if (meant.target, meant.positive) == (actual.target, actual.positive):
+    if meant.outcome == actual.outcome:
         return []
     clash = f"The policy's rules are about {outcome_name(meant)}, but {outcome_name(actual)} is predicted."
     if meant.target == actual.target:
@@ -141,16 +145,20 @@ def _with_column(table: Table, roles: Roles, name: str, line: Line, is_fixed: bo
     if line.missing:
         roles = with_missing(table, roles, name, line.missing.split("|"))
     if line.order and roles[name].role in (*FEATURE_ROLES, "ignored"):
-        levels = levels_to_order(table, roles[name])
-        given = read_list(line.order, levels)
-        if unplaced := left_out_of(given, levels):
-            raise InputError(f"The order of {name!r} leaves out {listed(unplaced)}, so its line is not used.")
-        return with_order(roles, name, known_order(table, roles, name, given) or given)
+        return with_order(roles, name, _order(table, roles, name, line))
     if line.is_signed and not is_fixed:
         roles = as_feature(table, roles, name, signed=True)
     if line.is_signed and roles[name].role == "category" and (order := known_order(table, roles, name)):
         return with_order(roles, name, order)
     return roles
+
+
+def _order(table: Table, roles: Roles, name: str, line: Line) -> Sequence[str]:
+    levels = levels_to_order(table, roles[name])
+    given = read_list(line.order, levels)
+    if unplaced := left_out_of(given, levels):
+        raise InputError(f"The order of {name!r} leaves out {listed(unplaced)}, so its line is not used.")
+    return known_order(table, roles, name, given) or given
 
 
 def _codes(roles: Roles, lines: Mapping[str, Line], shared: Line) -> dict[str, dict[float, str | None]]:
@@ -245,7 +253,9 @@ def check_outcome(policy: Policy, model: Model, names: Sequence[str], evidence: 
         return []
     if names and loose_name(line.column) not in map(loose_name, names):
         return [f"The policy is about {line.column}, but {names[0]} is predicted. Check that it applies."]
-    if not line.turn or model.form_.output.classes is None:
+    if ordered := model.form_.output.ordered:
+        _require_same_way(line, as_text(pd.Index(ordered.classes)).tolist())
+    if ordered or not line.turn or model.form_.output.classes is None:
         return []
     about, classes = f"“{line.column} is {line.turn}”", as_text(pd.Index(model.form_.output.classes)).tolist()
     place, cause = _place(line.turn, classes), f"the model predicts the class {classes[1]!r}"
@@ -262,6 +272,17 @@ def check_outcome(policy: Policy, model: Model, names: Sequence[str], evidence: 
         f"The policy's rules are about {about}, but {cause}. "
         "They could mean the opposite. Change one of the two."
     )
+
+
+def _require_same_way(line: Line, classes: list[str]) -> None:
+    """A sign on ordered classes is about their order, or about the highest one against the rest."""
+    places = [place for name in read_list(line.order, classes) if (place := _place(name, classes)) >= 0]
+    is_highest = not line.turn or _place(line.turn, classes) == len(classes) - 1
+    if not (places == sorted(places) if places else is_highest):
+        raise InputError(
+            f"The model's signs are about the order {' < '.join(classes)}, and the policy's rules are not. "
+            "They could mean the opposite. Give the policy's target that order, or change the model."
+        )
 
 
 def _place(name: str, classes: list[str]) -> int:

@@ -24,7 +24,7 @@ _OF_ANY_OUTCOME = ("source", "holdout", "test_file", "labels", "title", "row_nam
 
 def edited(old: Experiment, new: Experiment, past: Past) -> Experiment:
     """`new`, with the rule of each column that is back, and with each changed sign's own texts."""
-    if _outcome(new.roles) != _outcome(old.roles):
+    if new.roles.outcome != old.roles.outcome:
         return new
     for name in new.roles.signable if new.roles != old.roles else ():
         if name not in (*old.roles.signable, *new.signs):
@@ -53,7 +53,7 @@ def edited(old: Experiment, new: Experiment, past: Past) -> Experiment:
 def with_roles(old: Experiment, roles: Roles, table: Table, past: Past = ()) -> Experiment:
     """The experiment under other roles. Each sign keeps its meaning, or is set aside."""
     before, roles = old.roles, _with_released(old.roles, roles, past)
-    new, same = _following_orders(old, change_roles(old, roles)), _outcome(roles) == _outcome(before)
+    new, same = _following_orders(old, change_roles(old, roles)), roles.outcome == before.outcome
     if same and roles.exposure == before.exposure:
         return new
     if alike := next((each for each in _about(roles, past) if each.roles.exposure == roles.exposure), None):
@@ -70,6 +70,8 @@ def with_roles(old: Experiment, roles: Roles, table: Table, past: Past = ()) -> 
         if (before.positive or classes[1]) != (roles.positive or classes[1]):
             return _for_other_class(new, old)
         return new.edit(decision=new.decision.edit(high_is_good=old.decision.high_is_good))
+    if _ranked_alike(before, roles, classes):
+        return new.edit(decision=new.decision.edit(high_is_good=old.decision.high_is_good))
     new = with_rules_of(new, next(_about(roles, past), None))
     if old.signs or old.svm.order:
         return new.edit(
@@ -85,18 +87,27 @@ class Remembered:
 
 
 def outcome_name(roles: Roles) -> str:
+    if roles.order:
+        return f"{roles.target} from {roles.order[0]} to {roles.order[-1]}"
     return roles.target if roles.positive is None else f"“{roles.target} is {roles.positive}”"
 
 
 def for_other_outcome(experiment: Experiment, past: Past) -> Experiment | None:
     """The latest experiment that had rules about another outcome."""
-    others = (each for each in past if _outcome(each.roles) != _outcome(experiment.roles))
+    others = (each for each in past if each.roles.outcome != experiment.roles.outcome)
     return next((each for each in others if each.signs or each.svm.order), None)
 
 
 def earlier_order(name: str, past: Past) -> tuple[str, ...]:
     """The latest order that a column's levels had, if they had one."""
-    return next((each.roles[name].order for each in past if name in each.roles.named("ordered")), ())
+    return next(
+        (
+            each.roles[name].order
+            for each in past
+            if name in each.roles.named("ordered", "target") and each.roles[name].order
+        ),
+        (),
+    )
 
 
 def with_rules_of(experiment: Experiment, other: Experiment | None) -> Experiment:
@@ -113,7 +124,7 @@ def with_rules_of(experiment: Experiment, other: Experiment | None) -> Experimen
 def with_changes(start: Experiment, end: Experiment, onto: Experiment) -> Experiment:
     """`onto`, with what was changed from `start` to `end`, but for what is about another outcome."""
     roles = _merged(start.roles, end.roles, onto.roles)
-    names = _OF_ANY_OUTCOME if _outcome(start.roles) != _outcome(onto.roles) else Experiment.model_fields
+    names = _OF_ANY_OUTCOME if start.roles.outcome != onto.roles.outcome else Experiment.model_fields
     three = [_under(each, roles).model_copy(update={"holdout": each.holdout}) for each in (start, end, onto)]
     changes = {name: _merged(*(getattr(each, name) for each in three)) for name in names}
     was, now, base = (set(each.left_out) for each in three)
@@ -140,13 +151,16 @@ def _merged(start: Any, end: Any, onto: Any) -> Any:
     return end
 
 
-def _outcome(roles: Roles) -> tuple[str, str | None]:
-    return roles.target, roles.positive
+def _ranked_alike(old: Roles, new: Roles, classes: tuple[str, ...]) -> bool:
+    """Whether both take the target's classes as numbers or in an order, and rank those they share alike."""
+    first, second = (classes if each.positive is None else each.order for each in (old, new))
+    shared = [name for name in first if name in second and name in classes]
+    return len(shared) > 1 and shared == [name for name in second if name in shared]
 
 
 def _about(roles: Roles, past: Past) -> Iterator[Experiment]:
     """The earlier experiments with the same outcome."""
-    return (each for each in past if _outcome(each.roles) == _outcome(roles))
+    return (each for each in past if each.roles.outcome == roles.outcome)
 
 
 def _under(earlier: Experiment, roles: Roles) -> Experiment:

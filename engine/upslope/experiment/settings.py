@@ -172,7 +172,7 @@ class Reference(Settings):
         """Raise unless the experiment's own model takes the same columns and predicts the same thing."""
         subject, roles = ModelLabel.own(self.label).subject, experiment.roles
         remedy = "To change that, go to “Your model” on the Data page."
-        if (roles.target, roles.positive) != (self.target, self.positive):
+        if roles.outcome != (self.target, self.positive):
             what = (
                 self.target if self.positive is None else f"the chance that {self.target} is {self.positive}"
             )

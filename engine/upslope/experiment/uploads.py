@@ -41,7 +41,7 @@ def transferred(experiment: Experiment, table: Table, source: Source, note: str 
     if added := [name for name in columns if name not in saved]:
         notes.append(f"The new column(s) {listed(added)} are ignored.")
     for name, column in columns.items():
-        if column.role == "ordered" and (unplaced := column.unplaced(table.frame[name])):
+        if column.order and (unplaced := column.unplaced(table.frame[name])):
             columns[name] = replace(column, missing=(*column.missing, *unplaced))
             notes.append(
                 f"The order of {name!r} has no place for {listed(unplaced)}, so that is now one of its "

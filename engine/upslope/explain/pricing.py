@@ -9,11 +9,11 @@ import numpy as np
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.data.units import Quantity
-from upslope.experiment.pair import Call, Pair, directly, fit_model
+from upslope.experiment.pair import Call, Pair, directly, fitted
 from upslope.experiment.recipe import Recipe, for_pricing
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.cost import Difference, compare
-from upslope.explain.metrics import RMSE, Output, metrics_of, output_of
+from upslope.explain.metrics import RMSE, RPS, Output, metrics_of, ordered_errors, output_of
 from upslope.explain.pair.comparison import Responses, responses
 from upslope.explain.rules import check_sign
 from upslope.explain.words import amount, apart, change_text, counted, interval_text, joined
@@ -88,6 +88,8 @@ def sign_cost(pair: Pair, feature: str, call: Call = directly) -> Cost:
 
 def held_out_difference(pair: Pair, constrained: Model, baseline: Model, call: Call = directly) -> Difference:
     """Two models on the pair's held-out rows. A `call` that caches predicts each model only once."""
+    if pair.constrained.form_.output.ordered:
+        return call(_compared_by_rank, constrained, baseline, pair.test, pair.experiment.holdout)
     both = (call(responses, model, pair.test) for model in (constrained, baseline))
     return call(_compared, output_of(constrained), *both, pair.test, pair.experiment.holdout)
 
@@ -100,21 +102,27 @@ def _compared(
     )
 
 
+def _compared_by_rank(first: Model, second: Model, test: Dataset, holdout: Holdout) -> Difference:
+    """On all the ordered classes, so that the verdict is the same whichever is chosen."""
+    errors = ordered_errors(first, test), ordered_errors(second, test)
+    return compare(RPS, test.ranks, *errors, test.weights, holdout.groups(test))
+
+
 def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
-    def fitted(recipe: Recipe) -> Model:
+    def model_of(recipe: Recipe) -> Model:
         if recipe == Recipe.of(pair.experiment):
             return pair.constrained
         if recipe == Recipe.of(pair.experiment, constrained=False):
             return pair.reference
-        return call(fit_model, recipe, pair.train.unlabelled).model
+        return fitted(recipe, pair.train, call).model
 
     def baseline(experiment: Experiment) -> Model:
         if lifted is None:
-            return fitted(Recipe.of(experiment, constrained=False))
-        return fitted(Recipe.of(experiment.with_signs({lifted: 0})))
+            return model_of(Recipe.of(experiment, constrained=False))
+        return model_of(Recipe.of(experiment.with_signs({lifted: 0})))
 
     def difference(experiment: Experiment) -> Difference:
-        return held_out_difference(pair, fitted(Recipe.of(experiment)), baseline(experiment), call)
+        return held_out_difference(pair, model_of(Recipe.of(experiment)), baseline(experiment), call)
 
     experiment = pair.experiment
     name, own = f"{MODEL_NAMES[experiment.model]}, as on screen", difference(experiment)

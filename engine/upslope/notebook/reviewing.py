@@ -80,7 +80,7 @@ def review(
     test : str, DataFrame, path or Holdout, optional
         The held-out rows, as the name of a column that marks them, a second table, or a `Holdout`.
     positive : object, optional
-        The class whose chance is predicted.
+        The class whose chance is predicted. Of ordered classes, it is that one or higher.
     logged : bool, "log1p" or "log10", optional
         Whether the target's natural logarithm is predicted or, by `model`, one of the other two. Results are
         in real units either way.

@@ -9,7 +9,7 @@ import numpy as np
 from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
-from upslope.explain.metrics import Metric, metrics_for
+from upslope.explain.metrics import RPS, Metric, metrics_for, ordered_errors
 from upslope.explain.pair.comparison import (
     Responses,
     falls_against,
@@ -53,7 +53,16 @@ def metric_lines(pair: Pair, call: Call = directly) -> list[ScoreLine]:
     scores = (
         call(_scores, model, pair.test, call(responses, model, pair.test)) for model in pair.models.values()
     )
-    return [_score_line(pair, *found) for found in zip(metrics_for(pair.constrained), *scores, strict=True)]
+    lines = [_score_line(pair, *found) for found in zip(metrics_for(pair.constrained), *scores, strict=True)]
+    if pair.constrained.form_.output.ordered:
+        lines.append(
+            _score_line(pair, RPS, *(call(_by_rank, model, pair.test) for model in pair.models.values()))
+        )
+    return lines
+
+
+def _by_rank(model: Model, test: Dataset) -> float:
+    return RPS(test.ranks, ordered_errors(model, test), test.weights)
 
 
 def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
