@@ -7,14 +7,14 @@ import streamlit as st
 
 from pages.controls.downloads import download_after_run
 from pages.controls.text import show_error, text
-from pages.controls.widgets import bound, paged
+from pages.controls.widgets import action, bound, paged
 from pages.shell import state
 from pages.shell.uploads import table_box
 from upslope.data.roles import ColumnRole
 from upslope.data.units import LONGEST_LABEL, LONGEST_UNIT, ColumnLabel
 from upslope.data.values import is_text
 from upslope.errors import InputError
-from upslope.experiment.policy import apply_policy
+from upslope.experiment.policy import apply_policy, without_unchecked
 from upslope.experiment.policy_table import MAX_BYTES, policy_table, read_policy
 from upslope.export.spreadsheet import to_csv
 
@@ -114,13 +114,21 @@ def _apply(content: bytes, name: str, count: int) -> None:
 
 
 def _outcome() -> None:
-    """Say what the last policy did, until something else is changed."""
+    """Say what the last policy did. What it could not apply stays, since that qualifies every verdict."""
+    now = state.experiment()
     experiment, summary, unmatched = st.session_state.get("policy-outcome", (None, "", ()))
-    if experiment != state.experiment():
-        return
-    st.success(text(summary), icon=":material/check:")
-    if unmatched:
+    unchecked = [each.text for each in now.cautions if each.kind == "unchecked"]
+    if experiment == now:
+        st.success(text(summary), icon=":material/check:")
+    if unmatched := unmatched if experiment == now else unchecked:
         listing = "\n".join(f"- {text(each)}" for each in unmatched[:_MOST_LISTED])
         if len(unmatched) > _MOST_LISTED:
             listing += f"\n- And {len(unmatched) - _MOST_LISTED:,} more."
         st.warning(listing, title="What did not match", icon=":material/warning:")
+    if unchecked:
+        action(
+            "Withdraw these lines",
+            lambda: state.adopt(without_unchecked(state.experiment())),
+            key="policy-withdraw",
+            help="Until then, the Audit page and the report list them as not checked.",
+        )

@@ -12,6 +12,7 @@ from pages.controls.widgets import action
 from pages.server.sessions import went_back
 from pages.server.shared import SERVED, SERVED_FILE, open_served
 from pages.shell import lessons, open_row, state
+from pages.shell.class_question import ask_for_class
 from pages.shell.uploads import ask_for_lacking, ask_how_to_read, read_privately, table_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
@@ -36,7 +37,7 @@ def enter() -> bool:
         me.link = {}
     if not me.workspace.tables and not _open_default():
         return False
-    if not ask_for_lacking():
+    if not (ask_for_lacking() and ask_for_class()):
         me.link.pop("e", None)  # The experiment is open, and only the place on the page still waits.
         return False
     if me.link:

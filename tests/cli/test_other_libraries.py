@@ -39,8 +39,9 @@ def test_a_policy_about_the_other_class_never_passes(capsys):
         assert not capsys.readouterr().err
         with pytest.raises(SystemExit, match="could mean the opposite"):
             verify_for("good", *words)
-    verify_for("good", "model.txt")
-    assert "taken to predict the chance that “Status is good”" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="4"):
+        verify_for("good", "model.txt")
+    assert "The model does not name that class" in capsys.readouterr().out
 
 
 def test_reasons_compare_with_the_table(source):

@@ -18,8 +18,8 @@ LOANS = {
 }
 
 
-def guesses(*without):
-    table = table_of({name: cells for name, cells in LOANS.items() if name not in without})
+def guesses(*without, **more):
+    table = table_of({name: cells for name, cells in (more | LOANS).items() if name not in without})
     return guess_date_column(table, guess_roles(table)), guess_group_column(table, guess_roles(table))
 
 
@@ -29,6 +29,15 @@ def test_a_date_with_blanks_and_an_identifier_that_repeats_are_chosen():
 
 def test_an_amount_is_no_date_and_a_unique_identifier_no_group():
     assert guesses("issued", "customer_id") == (None, None)
+
+
+def test_several_candidates_are_left_to_the_user():
+    assert guesses(year_sold=2000 + ROWS % 7, branch_id=ROWS % 20) == (None, None)
+
+
+def test_an_index_is_no_group_and_a_month_or_a_remodelling_no_date():
+    more = {"price.idx": 93 + ROWS % 20 / 7, "month": ROWS % 12 + 1, "YearRemodAdd": 1950 + ROWS % 50}
+    assert guesses("issued", "customer_id", **more) == (None, None)
 
 
 def test_rows_without_a_date_train():

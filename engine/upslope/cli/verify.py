@@ -21,7 +21,7 @@ from upslope.errors import InputError
 from upslope.processes import uncollected
 
 if TYPE_CHECKING:
-    from upslope.findings.gate import Check
+    from upslope.findings.gate import Check, Gate
 
 # 1 is bad input and 2 a bad command line, as for every command.
 EXIT_CODES = {"proved": 0, "violated": 3, "unknown": 4}
@@ -51,25 +51,29 @@ def main(argv: list[str]) -> None:
             "model": name,
             "status": status,
             "rules": rules,
+            "left_out": gate.left_out,
             "unchecked": gate.unchecked,
             "notes": notes,
         }
         print(json.dumps(record, indent=1, allow_nan=False))
     else:
-        _print(name, checks, gate.unchecked)
+        _print(name, checks, gate)
         for note in notes:
             print(note, file=sys.stderr)
     if EXIT_CODES[status]:
         sys.exit(EXIT_CODES[status])
 
 
-def _print(name: str, checks: list["Check"], unchecked: list[str]) -> None:
+def _print(name: str, checks: list["Check"], gate: "Gate") -> None:
     from upslope.explain.words import counted
 
     said: list[tuple[str, list[str]]] = [
         (each.verdict.status, [each.rule, *each.sentences]) for each in checks
     ]
-    said += [("unknown", [why]) for why in unchecked]
+    for column, status in gate.left_out.items():
+        finding = "It uses that column." if status == "violated" else "It does not use that column."
+        said.append((status, [f"The model leaves out {column!r}.", finding]))
+    said += [("unknown", [why]) for why in gate.unchecked]
     for status, sentences in said:
         print(f"{status.upper():<9}" + f"\n{'':<9}".join(sentences))
     tally = ", ".join(f"{n} {status}" for status, n in Counter(status for status, _ in said).most_common())

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.data.guessing import as_target, guess_positive
+from upslope.data.guessing import as_target, guess_positive, needs_choice
 from upslope.data.kinds import guess_column
 from upslope.data.roles import MOST_ORDERED_LEVELS, SINGLE_ROLES, ColumnRole, Role, Roles
 from upslope.data.table import Table
@@ -29,6 +29,7 @@ from upslope.data.values import (
 from upslope.errors import InputError
 from upslope.model.codes import Code, code_text, plain_codes
 from upslope.model.ordered import MOST_CLASSES
+from upslope.questions import Choice, Question
 
 _USUAL_CODES = (-99999, -9999, -999, -99, -9, -8, -7, -1, 99, 999, 9999, 99999, 999999)
 _THOUSANDS = re.compile(r"[-−]?\d{1,3}(,\d{3})+")
@@ -152,22 +153,27 @@ def with_role(table: Table, roles: Roles, name: str, role: Role) -> Roles:
         raise InputError(f"The levels of {name!r} do not say which is lowest. Give their order.")
     changed = replace(column, role=role, order=order)
     displaced = list(roles.named(role)) if role in SINGLE_ROLES else []
-    positive = roles.positive
+    positive, is_open = roles.positive, roles.positive_is_open
     if role == "target":
         changed = replace(as_target(column), codes=column.codes)
         _require_few_classes(table, changed)
         positive = guess_positive(table, changed)
+        is_open = needs_choice(table, changed, positive)
         if positive is not None and roles.exposure not in (None, name):
             displaced += roles.named("exposure")
     elif role == "exposure" and table.frame[roles.target].dtype.kind in "iuf":
-        positive = None  # with an exposure, 0 and 1 are counts
-    return roles.replacing(changed, *(_released(table, roles[old]) for old in displaced), positive=positive)
+        positive, is_open = None, False  # With an exposure, 0 and 1 are counts.
+    released = (_released(table, roles[old]) for old in displaced)
+    return roles.replacing(changed, *released, positive=positive, positive_is_open=is_open)
 
 
 def as_feature(table: Table, roles: Roles, name: str, signed: bool) -> Roles:
-    """Make a column that the user named a feature, even if it was guessed to be an id or a code."""
+    """Make a column that the user named a feature, whatever role was guessed for it."""
     role, kind = roles[name].role, table.frame[name].dtype.kind
-    if (role == "ignored" or (signed and role == "category")) and kind in "biufM":
+    if role == "exposure":  # Without it, 0 and 1 are no longer counts.
+        roles = with_role(table, roles, name, "number")
+        return roles.replacing(positive=guess_positive(table, roles[roles.target]))
+    if (role in ("ignored", "weight") or (signed and role == "category")) and kind in "biufM":
         return with_role(table, roles, name, "date" if kind == "M" else "number")
     return roles
 
@@ -200,12 +206,13 @@ def with_missing(table: Table, roles: Roles, name: str, codes: Sequence[str]) ->
     column = replace(roles[name], missing=missing, codes=special)
     if column.order:
         column = replace(column, order=levels_to_order(table, column))
-    positive = roles.positive
+    positive, is_open = roles.positive, roles.positive_is_open
     if column.role == "target" and roles.exposure is None:
         guesses = guess_positive(table, roles[name]), guess_positive(table, column)
-        if positive == guesses[0] or positive not in (column.order[1:] or classes_of(table, column)):
-            positive = guesses[1]
-    return roles.replacing(column, positive=positive)
+        is_guess = positive == guesses[0] and (is_open or not needs_choice(table, roles[name], positive))
+        if is_guess or positive not in (column.order[1:] or classes_of(table, column)):
+            positive, is_open = guesses[1], needs_choice(table, column, guesses[1])
+    return roles.replacing(column, positive=positive, positive_is_open=is_open)
 
 
 def _entries(table: Table, column: ColumnRole, typed: str) -> list[str]:
@@ -293,6 +300,16 @@ def classes_of(table: Table, target: ColumnRole) -> tuple[str, ...]:
         return ()
     levels = as_levels(table.frame[target.name].drop_duplicates(), target.missing).categories
     return tuple(levels) if len(levels) <= MOST_CLASSES else ()
+
+
+def class_question(table: Table, roles: Roles) -> Question:
+    """What to ask while `roles.positive_is_open`."""
+    classes = classes_of(table, roles[roles.target])
+    cause = (
+        f"{roles.target!r} has {len(classes)} classes with no known order. Choose one to predict against the "
+        "rest, or give them an order."
+    )
+    return Question("positive", cause, [Choice(name, f"The chance of {name}") for name in classes])
 
 
 def levels_to_order(table: Table, column: ColumnRole) -> tuple[str, ...]:

@@ -75,7 +75,14 @@ def guess_roles(table: Table) -> Roles:
     for role, name in _guess_amounts(table, columns, target).items():
         columns[name] = replace(columns[name], role=role)
         positive = None if role == "exposure" else positive
-    return Roles(tuple(columns.values()), positive)
+    return Roles(tuple(columns.values()), positive, needs_choice(table, columns[target], positive))
+
+
+def needs_choice(table: Table, target: ColumnRole, positive: str | None) -> bool:
+    """Whether a guess of the positive class is one among three or more that have no order."""
+    if positive is None or len(target.order) > 2:
+        return False
+    return len(as_levels(table.frame[target.name].drop_duplicates(), target.missing).categories) > 2
 
 
 def as_target(column: ColumnRole) -> ColumnRole:
@@ -102,7 +109,7 @@ def guess_positive(table: Table, target: ColumnRole) -> str | None:
     for telling in (words.isin(YES_WORDS), words.isin(_EVENTS), ~words.isin(NO_WORDS)):
         if telling.sum() == 1:
             return names[int(telling.argmax())]
-    # Of two classes the rarer is usually the event; of many, the commonest is surest to have enough rows.
+    # Of two classes the rarer is usually the event; of many, the commonest stands in until one is chosen.
     return names[int(counts.argmin() if len(names) == 2 else counts.argmax())]
 
 

@@ -40,7 +40,21 @@ _PERSONAL_CELL = (
 _PERSONAL = "an identifier: it points to a person"
 _UNKNOWN = {"unknown", "notknown", "missing", "notstated", "don'tknow", "n/a", "na", "?"}
 _PERIODS = {"date", "year", "yr", "month", "quarter", "period", "vintage"}
-_NOT_THE_ROWS_OWN = {"birth", "born", "dob", "built", "renovated", "per", "since", "income", "amount"}
+_NOT_THE_ROWS_OWN = {
+    "birth",
+    "born",
+    "dob",
+    "built",
+    "renovated",
+    "remod",
+    "remodelled",
+    "remodeled",
+    "blt",
+    "per",
+    "since",
+    "income",
+    "amount",
+}
 _FEWEST_GROUPS = 10
 _OFTEN = 0.05  # A column's values repeat often if more than this share of the rows are repeats.
 
@@ -157,7 +171,7 @@ def _whole(numbers: Any) -> bool:
 
 
 def guess_date_column(table: Table, roles: Roles) -> str | None:
-    """The first column of dates that is mostly filled in, or else one of whole numbers named like a year."""
+    """The only column, mostly filled in, of dates or of whole numbers named like a year. None means ask."""
     sample = table.sample
     names = [
         name
@@ -171,24 +185,32 @@ def guess_date_column(table: Table, roles: Roles) -> str | None:
         if _PERIODS.intersection(words_of(name))
         and sample[name].dtype.kind in "iuf"
         and not (sample[name].dropna() % 1).any()
+        and sample[name].max() > 12  # A month or a quarter alone does not say which rows are the latest.
     ]
-    return next(iter(dates + periods), None)
+    return _only({*dates, *periods})
 
 
 def guess_group_column(table: Table, roles: Roles) -> str | None:
-    """An identifier whose values repeat, or else a code, or the text column with the most values."""
-    names, sample = _varied(table, roles), table.sample
-    identifiers = [name for name in names if IDENTIFIERS.intersection(words_of(name))]
-    others = [name for name in names if CODES.intersection(words_of(name))]
-    others += sorted(
-        (name for name in names if is_text(sample[name])), key=lambda name: -sample[name].nunique()
-    )
+    """The only identifier whose values repeat, or else the only such code or text. None means ask."""
+    sample = table.sample
+    names = [
+        name
+        for name in _varied(table, roles)
+        if sample[name].nunique() >= _FEWEST_GROUPS
+        and (is_text(sample[name]) or (sample[name].dtype.kind in "iuf" and _whole(as_numbers(sample[name]))))
+    ]
+    # An index that repeats is a measure, such as a price index.
+    identifiers = [name for name in names if (IDENTIFIERS - {"index", "idx"}).intersection(words_of(name))]
+    others = [name for name in names if CODES.intersection(words_of(name)) or is_text(sample[name])]
     # A few repeats in a row's own identifier may be only duplicated rows.
     for candidates, least in ((identifiers, _OFTEN), (identifiers, 0.0), (others, _OFTEN)):
-        for name in candidates:
-            if sample[name].nunique() >= _FEWEST_GROUPS and repeats(table, name) > least:
-                return name
+        if found := {name for name in candidates if repeats(table, name) > least}:
+            return _only(found)
     return None
+
+
+def _only(names: set[str]) -> str | None:
+    return min(names) if len(names) == 1 else None
 
 
 def repeats(table: Table, name: str) -> float:

@@ -81,6 +81,7 @@ class Roles:
 
     columns: tuple[ColumnRole, ...]
     positive: str | None = None
+    positive_is_open: bool = False  # It only stands in for one of several classes until the user chooses.
 
     def __post_init__(self) -> None:
         if len({column.name for column in self.columns}) < len(self.columns):
@@ -149,6 +150,8 @@ class Roles:
     def replacing(self, *changed: ColumnRole, **fields: Any) -> Self:
         """These roles with some columns' roles, and perhaps `positive`, replaced."""
         by_name = {self[column.name].name: column for column in changed}
+        if "positive" in fields:
+            fields.setdefault("positive_is_open", False)
         return replace(self, columns=tuple(by_name.get(old.name, old) for old in self.columns), **fields)
 
     def apply(self, frame: pd.DataFrame, schema: Schema | None = None) -> pd.DataFrame:

@@ -26,7 +26,7 @@ from upslope.errors import InputError, listed
 from upslope.experiment.policy_table import LEAVE_OUT, TARGET, Line, Policy, hint, read_list
 from upslope.experiment.remembered import Past, outcome_name, with_roles
 from upslope.experiment.review.guesses import CLEAR_AUC
-from upslope.experiment.settings import Experiment
+from upslope.experiment.settings import Caution, Experiment
 from upslope.model.estimator import Model
 from upslope.model.schema import Schema
 from upslope.model.signs import MARKS, Sign
@@ -54,7 +54,9 @@ def apply_policy(
     lines, strays = _matched(policy, experiment, table)
     unmatched = [*policy.notes]
     unmatched += [
-        f"The table has no column {line.column!r}.{hint(line.column, table.frame.columns)}" for line in strays
+        f"The table has no column {line.column!r}.{hint(line.column, table.frame.columns)} "
+        "The policy's line for it is not applied or checked."
+        for line in strays
     ]
     if meant := roles_meant(policy, experiment, table):
         if keep_target or experiment.reference:
@@ -84,10 +86,22 @@ def apply_policy(
     experiment = _with_words(experiment, lines, signs).with_signs(signs)
     for name in (name for name, line in lines.items() if line.rule == LEAVE_OUT):
         with _noting(unmatched, name):
+            if _is_fixed(experiment, name):
+                raise InputError(f"The policy says to leave out {name!r}, but your model takes that column.")
             if name in roles.features:
                 experiment = experiment.edit(left_out=(*experiment.left_out, name))
     said = len({*codes, *(name for name, line in lines.items() if not line.is_blank)})
+    # They go wherever the verdicts go, in place of those of an earlier policy.
+    foreign = set(policy.notes) - set(policy.misspelt)
+    unchecked = (
+        Caution.of("unchecked", text, table.frame.columns) for text in unmatched if text not in foreign
+    )
+    experiment = experiment.edit(cautions=(*without_unchecked(experiment).cautions, *unchecked))
     return Applied(experiment, said, sum(map(bool, signs.values())), tuple(unmatched))
+
+
+def without_unchecked(experiment: Experiment) -> Experiment:
+    return experiment.edit(cautions=[each for each in experiment.cautions if each.kind != "unchecked"])
 
 
 def roles_meant(policy: Policy, experiment: Experiment, table: Table) -> Roles | None:
@@ -265,7 +279,10 @@ def check_outcome(policy: Policy, model: Model, names: Sequence[str], evidence: 
         if max(auc, 1 - auc) >= CLEAR_AUC:
             place, cause = int(auc > 0.5), f"the model's predictions are lowest there (AUC {auc:.2f})"
         elif place < 0:
-            return [f"The model does not name that class, so it is taken to predict the chance that {about}."]
+            return [
+                f"The model does not name that class, so the rules could mean the opposite. Give a table "
+                f"with the column {line.column!r}, to show that it predicts the chance that {about}."
+            ]
     if place == 1:
         return []
     raise InputError(

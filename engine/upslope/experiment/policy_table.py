@@ -39,6 +39,7 @@ _WORDS: dict[Shape, str] = {
 _SHAPES = {word: shape for shape, words in _WORDS.items() for word in words.split()}
 _TURN = re.compile(r"(peak|valley)\s+(?:at\s+)?(.+)", re.IGNORECASE)
 _TARGET = re.compile(r"target(?:\s*[=:]\s*(.+))?", re.IGNORECASE | re.DOTALL)
+_RUN_TOGETHER = re.compile(r"[\s,;:|=](up|down|peak|valley|leave out|[↑↓])\s*([,;|]|$)", re.IGNORECASE)
 _NUMBER, _END = r"[-−–+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?", r"\s*(?:[|;,\n]\s*|$)"
 _ENTRIES = [
     re.compile(pattern)
@@ -194,7 +195,8 @@ class Line:
 class Policy:
     lines: tuple[Line, ...]
     shared: Line = Line(EVERY_COLUMN)  # the codes of every numeric feature
-    notes: tuple[str, ...] = ()  # on what was not read
+    notes: tuple[str, ...] = ()  # on headings that were not read
+    misspelt: tuple[str, ...] = ()  # those of the notes whose heading is nearly one of a policy's
 
     def matched(self, labels: Mapping[str, str]) -> tuple[dict[str, Line], list[Line]]:
         """The lines by the name of their column, and those that have none and say something.
@@ -212,6 +214,11 @@ class Policy:
             if len(fitting) != 1:
                 if not line.is_blank:
                     strays.append(line)
+                elif _RUN_TOGETHER.search(line.column):
+                    raise InputError(
+                        f"The policy's line {line.column[:100]!r} has its column and its rule in one cell. "
+                        "Part them as the headings are parted."
+                    )
             elif found.setdefault(name := min(fitting), line) is not line:
                 raise InputError(f"The policy has two lines for {name!r}. Keep one.")
         return found, strays
@@ -254,12 +261,14 @@ def read_policy(source: Any, name: str = "the policy") -> Policy:
     shared = [line for line in lines if line.column == EVERY_COLUMN] or [Line(EVERY_COLUMN)]
     if shared != [Line(EVERY_COLUMN, codes=shared[0].codes)]:
         raise InputError(f"A policy has one line for {EVERY_COLUMN}, with codes and nothing else.")
-    notes = [
-        f"The heading {str(given)!r} is not one of a policy's. {suggestion(str(given).lower(), HEADINGS)}"
-        for given, heading in zip(frame.columns, headings, strict=True)
+    notes = {
+        given: f"The heading {given!r} is not one of a policy's. {suggestion(given.lower(), HEADINGS)}"
+        for given, heading in zip(map(str, frame.columns), headings, strict=True)
         if not heading
-    ]
-    return Policy(tuple(line for line in lines if line.column != EVERY_COLUMN), shared[0], tuple(notes))
+    }
+    misspelt = (note for given, note in notes.items() if get_close_matches(given.lower(), _MEANINGS, 1, 0.8))
+    own = tuple(line for line in lines if line.column != EVERY_COLUMN)
+    return Policy(own, shared[0], tuple(notes.values()), tuple(misspelt))
 
 
 def _read(content: bytes, name: str) -> pd.DataFrame:
@@ -280,7 +289,8 @@ def _from_headings(content: bytes, name: str) -> Reading:
     """All of a policy is text, so its row of headings is known by its words, and is not guessed."""
 
     def read(row: int | None) -> Reading:
-        return read_file(content, name, replace(_OPTIONS, header_row=row), needs_type=lambda column: False)
+        options = replace(_OPTIONS, header_row=row)
+        return read_file(content, name, options, needs_type=lambda column: False, every_row=True)
 
     for row in range(1, _MOST_TITLE_ROWS + 2):
         with suppress(InputError):

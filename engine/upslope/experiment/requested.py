@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from upslope.data.assigning import as_feature, with_codes, with_role
+from upslope.data.assigning import as_feature, class_question, with_codes, with_positive, with_role
 from upslope.data.named_tests import MOST_MARKS, evident_holdout, marks_of
-from upslope.data.roles import require_columns
+from upslope.data.roles import Roles, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError, listed
@@ -14,7 +14,7 @@ from upslope.experiment.policy import apply_policy, roles_meant
 from upslope.experiment.policy_table import Policy
 from upslope.experiment.remembered import Remembered
 from upslope.experiment.review.reviewing import Answers, with_own_model
-from upslope.experiment.settings import Caution, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import with_marked_rows
 from upslope.model.signs import SignLike
 
@@ -36,14 +36,16 @@ class Request:
 def requested(experiment: Experiment, table: Table, request: Request) -> Experiment:
     if request.model is not None:
         experiment = experiment.edit(reference=None)
-    answers, roles = _answers(request, experiment, table), experiment.roles
+    answers, roles = _with_policys_target(request, experiment, table)
     wanted = [*request.signs, *(request.features or ())]
     require_columns(table.frame, [*filter(None, [answers.target]), *wanted])
     roles = with_role(table, roles, answers.target or roles.target, "target")
     for name in wanted:
         roles = as_feature(table, roles, name, signed=bool(request.signs.get(name)))
     if request.model is None and answers.positive is not None:
-        roles = roles.replacing(positive=answers.positive)
+        if roles.exposure:  # A class has no rate, so the guess gives way.
+            roles = as_feature(table, roles, roles.exposure, signed=False)
+        roles = with_positive(roles, answers.positive, ordered=True)
     experiment = Remembered().with_roles(experiment, roles, table).edit(notes=experiment.notes)
     if holdout := _by_mark(table, request.test_column) if request.test_column else request.holdout:
         experiment = _with_holdout(experiment, holdout)
@@ -57,10 +59,9 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
         experiment = experiment.edit(log_target=answers.logged)
     if request.policy:
         applied = apply_policy(request.policy, experiment, table, keep_target=True)
-        unchecked = (Caution.of("unchecked", text, table.frame.columns) for text in applied.unmatched)
-        experiment = applied.experiment.edit(
-            notes=(*experiment.notes, applied.summary), cautions=(*experiment.cautions, *unchecked)
-        )
+        experiment = applied.experiment.edit(notes=(*experiment.notes, applied.summary))
+    if experiment.roles.positive_is_open:
+        raise class_question(table, experiment.roles)
     experiment = experiment.with_roles(with_codes(experiment.roles, request.codes))
     if request.features is not None:
         left_out = [name for name in experiment.roles.features if name not in request.features]
@@ -72,14 +73,13 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
     return experiment
 
 
-def _answers(request: Request, experiment: Experiment, table: Table) -> Answers:
-    """A policy names the target and its class where the request does not. A model knows its own class."""
+def _with_policys_target(request: Request, experiment: Experiment, table: Table) -> tuple[Answers, Roles]:
+    """A policy names the target and its classes where the request does not. A model knows its own class."""
     given = request.answers
     meant = request.policy and not experiment.reference and roles_meant(request.policy, experiment, table)
     if not meant or given.target not in (None, meant.target):
-        return given
-    positive = given.positive or (None if request.model else meant.positive)
-    return replace(given, target=meant.target, positive=positive)
+        return given, experiment.roles
+    return replace(given, target=meant.target), experiment.roles if request.model else meant
 
 
 def _with_holdout(experiment: Experiment, holdout: Holdout) -> Experiment:

@@ -12,7 +12,7 @@ from pathlib import PurePath
 import pandas as pd
 
 from upslope.data.reading import AmbiguousFile, ReadOptions, read_file
-from upslope.data.roles import ColumnRole, Roles
+from upslope.data.roles import ColumnRole
 from upslope.data.table import FileKey, Table
 from upslope.errors import InputError, listed
 from upslope.experiment.settings import Experiment, Source
@@ -50,7 +50,7 @@ def transferred(experiment: Experiment, table: Table, source: Source, note: str 
     if experiment.test_file and experiment.test_file.holds(table):
         experiment = without_test_file(experiment)
         notes.append("This file held the test rows, so those are now drawn at random.")
-    roles = Roles(tuple(columns.values()), experiment.roles.positive)
+    roles = replace(experiment.roles, columns=tuple(columns.values()))
     return experiment.with_roles(roles).edit(source=source, notes=notes)
 
 

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from upslope.data.kinds import words_of
 from upslope.data.reading import Reading
 from upslope.data.units import Quantity
 from upslope.data.values import loose_name
-from upslope.errors import InputError
+from upslope.errors import InputError, listed
 from upslope.experiment.policy import check_outcome, claims_of
-from upslope.experiment.policy_table import Policy
+from upslope.experiment.policy_table import LEAVE_OUT, Policy, hint
 from upslope.experiment.review.guesses import class_aucs
 from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.proof import BUDGET, Status, Verdict, verify
@@ -19,6 +20,7 @@ from upslope.explain.rules import verdict_text
 from upslope.explain.violations.falls import Severity, severity
 from upslope.explain.words import apart, claim_text, joined, severity_text, turn_text
 from upslope.export.scoring import rows_for
+from upslope.interchange.from_ensemble import trees_of
 from upslope.interchange.matching import guess_columns, matched, renamed, with_codes_of, with_declared_codes
 from upslope.interchange.usage import may_be_sparse, require_usage
 from upslope.model.estimator import Model
@@ -93,6 +95,7 @@ class Gate:
         self.model = self._whole = model
         self.rows: pd.DataFrame | None = None
         self._cells = pd.DataFrame()  # the whole table, which may have the target
+        self.left_out: dict[str, Status] = {}  # for each column that a policy forbids
         self.cautions: list[Caution] = []
         self._caution("assumed", model.form_.notes)
 
@@ -103,7 +106,7 @@ class Gate:
 
     def status(self, checks: Iterable[Check]) -> Status:
         """Of all the rules together. One that was not checked is unknown."""
-        statuses = {check.verdict.status for check in checks}
+        statuses = {*(check.verdict.status for check in checks), *self.left_out.values()}
         if "violated" in statuses:
             return "violated"
         return "unknown" if "unknown" in statuses or self.unchecked else "proved"
@@ -127,7 +130,7 @@ class Gate:
     def claims(self, asked: list[tuple[str, str]] | None, policy: Policy | None) -> list[tuple[int, Sign]]:
         claims = [(self._index(name), Sign.of(shape)) for name, shape in asked or ()]
         claims = [*self._claims_of(policy), *claims] if policy else claims
-        if claims or self.unchecked:
+        if claims or self.unchecked or self.left_out:
             return list(dict.fromkeys(claims))
         if policy:
             raise InputError("The policy has no rule. Write up, down, peak or valley under the heading rule.")
@@ -161,9 +164,38 @@ class Gate:
         self.model = with_declared_codes(self.model, found.codes, self.rows)
         self._caution("unchecked", found.unchecked)
         target = (table.roles.target, output.unit.label) if table and output.unit else ()
-        self._caution("reading", policy.notes)
-        self._caution("assumed", check_outcome(policy, self.model, target, self._class_aucs))
+        self._check_left_out(policy, quantities)
+        self._caution("unchecked", policy.misspelt)
+        self._caution("reading", (note for note in policy.notes if note not in policy.misspelt))
+        self._caution("unchecked", check_outcome(policy, self.model, target, self._class_aucs))
         return [(schema.index(name), sign) for name, sign in found.signs.items()]
+
+    def _check_left_out(self, policy: Policy, quantities: dict[str, Quantity]) -> None:
+        schema = self.model.schema_
+        lines, strays = policy.matched({name: each.label for name, each in quantities.items()})
+        for name in (name for name, line in lines.items() if line.rule == LEAVE_OUT):
+            self.left_out[name] = "violated" if self._uses(schema.index(name)) else "proved"
+        for name in (line.column for line in strays if line.rule == LEAVE_OUT):
+            why = f"Whether the model leaves out {name!r} cannot be checked"
+            # A column may be there under a slip of the pen, or as one column for each of its levels.
+            parts = [own for own in schema.names if set(words_of(own)) >= set(words_of(name) or [name])]
+            if not schema.named:
+                doubt = f"{why}: its columns have no names. Add --columns."
+            elif parts:
+                doubt = f"{why}: it takes {listed(parts, 3)}, which may be made from that column."
+            elif (meant := hint(name, schema.names)) and name not in self._cells:
+                doubt = f"{why}: it has no column of that name.{meant}"
+            else:
+                self.left_out[name] = "proved"
+                continue
+            self._caution("unchecked", [doubt])
+
+    def _uses(self, index: int) -> bool:
+        """Trees use the columns that they split on, and any other model all that it takes."""
+        if (ensemble := trees_of(self.model.form_)) is None:
+            return True
+        joined = ensemble.trees.joined
+        return index in joined.splits["feature"] or index in joined.steps["feature"]
 
     def _caution(self, kind: CautionKind, texts: Iterable[str]) -> None:
         found = (Caution.of(kind, text, self.model.schema_.names) for text in texts)

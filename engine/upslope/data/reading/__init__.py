@@ -100,12 +100,14 @@ def read_file(
     options: ReadOptions | None = None,
     needs_type: Callable[[str], bool] = lambda column: True,
     literal: bool = False,
+    every_row: bool = False,
 ) -> Reading:
     """Read a file's content, which alone decides the format: `name` only appears in messages.
 
     A column for which `needs_type` is false is left as text, and so raises no question.
     `literal` reads as releases 0.1 and 0.2 did, to recognise the tables of experiments that they saved: it
-    keeps a spreadsheet's guard characters and ignores Parquet's annotations.
+    keeps a spreadsheet's guard characters and ignores Parquet's annotations. With `every_row`, nothing below
+    the names is taken for a footnote or a second table.
     """
     # pandas, Arrow and the sniffers load on first use, since settings and commands import `ReadOptions`.
     from upslope.data.reading.columns import typed_frame
@@ -115,7 +117,7 @@ def read_file(
     try:
         limits.check_bytes(len(data))
         with progress.stage(0, 0.5, "Reading the file"):
-            grid = read_grid(data, options, literal)
+            grid = read_grid(data, options, literal, every_row)
         limits.check_shape(*grid.table.shape)
         untyped = (column for column in grid.table.column_names if not needs_type(column))
         with progress.stage(0.5, 1, "Reading the columns"):

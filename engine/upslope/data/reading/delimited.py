@@ -23,7 +23,7 @@ _GUARDED = r"""^(?:="([^"]*)"|'([-+][$€£]?[0-9.,]+%?|[0-9][0-9.,]{2,}))$"""
 
 
 def read_delimited(
-    data: bytes, dialect: Dialect, options: ReadOptions, notes: list[str], literal: bool
+    data: bytes, dialect: Dialect, options: ReadOptions, notes: list[str], literal: bool, every_row: bool
 ) -> Grid:
     """Split UTF-8 text into named columns of data."""
     lines = data.count(b"\n") + (b"\r" in data and data.count(b"\r") - data.count(b"\r\n"))
@@ -57,7 +57,7 @@ def read_delimited(
     _insert(grid, odd)
     if not literal and (b"'" in data or b"=" in data):
         grid.table = pa.table({at: _unguarded(grid.table[at], options) for at in table.column_names})
-    drop_surroundings(grid, header)
+    drop_surroundings(grid, header, every_row)
     uneven = {row: uneven[row] for row in grid.rows[np.isin(grid.rows, list(uneven))].tolist()}
     if skipped := _settle_uneven(grid, uneven, grid.rows, options, is_cut):
         grid.drop(np.isin(grid.rows, skipped))

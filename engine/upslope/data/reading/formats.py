@@ -28,7 +28,7 @@ _DAMAGED = (
 _ERRORS = {"damaged": _DAMAGED, "password": "The workbook has a password. Save a copy without it."}
 
 
-def read_grid(data: bytes, options: ReadOptions, literal: bool) -> Grid:
+def read_grid(data: bytes, options: ReadOptions, literal: bool, every_row: bool) -> Grid:
     data = _unpacked(data)
     notes: list[str] = []
     if data.startswith(b"PAR1\x15") or data[:4] == data[-4:] == b"PAR1":
@@ -37,7 +37,7 @@ def read_grid(data: bytes, options: ReadOptions, literal: bool) -> Grid:
         return frame_grid(read_stata(data), notes)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         data, sheet = _sheet_as_csv(data, options.sheet, notes)
-        grid = read_delimited(data, Dialect(","), options, notes, literal)
+        grid = read_delimited(data, Dialect(","), options, notes, literal, every_row)
         grid.resolved["sheet"] = sheet
         return grid
     data, encoding = to_utf8(data, options.encoding, notes)
@@ -45,7 +45,7 @@ def read_grid(data: bytes, options: ReadOptions, literal: bool) -> Grid:
         grid = frame_grid(read_arff(data), notes)
     else:
         dialect = sniff(data, options.delimiter)
-        grid = read_delimited(data, dialect, options, notes, literal)
+        grid = read_delimited(data, dialect, options, notes, literal, every_row)
         grid.resolved["delimiter"] = dialect.delimiter.strip(NO_DELIMITER) or None
         # Programs that write a decimal comma separate their cells with something else.
         grid.usual_decimal = "." if dialect.delimiter == "," else None

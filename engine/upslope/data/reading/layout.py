@@ -63,8 +63,8 @@ class Grid:
         return places
 
 
-def drop_surroundings(grid: Grid, header: Header) -> None:
-    """Keep only the rows of data."""
+def drop_surroundings(grid: Grid, header: Header, every_row: bool) -> None:
+    """Keep only the rows of data, or `every_row` that is neither empty nor the names again."""
     if len(empty := grid.rows_equal_to(zip(grid.table.columns, repeat("")))):
         grid.drop(empty)
         grid.notes.append(f"Skipped {len(empty):,} empty row(s).")
@@ -72,6 +72,8 @@ def drop_surroundings(grid: Grid, header: Header) -> None:
     if header.names and len(repeats := grid.rows_equal_to(names)):
         grid.drop(repeats)
         grid.notes.append(f"Skipped {len(repeats):,} row(s) that repeat the column names.")
+    if every_row:
+        return
     _drop_second_table(grid, header)
     end = len(grid.rows)
     while end > max(1, len(grid.rows) - _FOOTER_ROWS) and _is_footer(grid, end - 1, header):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
-from upslope.data.assigning import with_role
+from upslope.data.assigning import with_positive, with_role
 from upslope.data.dataset import FEWEST_ROWS
 from upslope.data.named_tests import evident_holdout
 from upslope.data.roles import FEATURE_ROLES, Roles, require_columns
@@ -103,7 +103,7 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
     if _is_yes_no(own):
         positive = answers.positive or _positive(own, sample[target], predictions, roles.positive)
         roles = with_role(table, roles, roles.exposure, "ignored") if roles.exposure else roles
-    roles = roles.replacing(positive=positive)
+    roles = with_positive(roles, positive)
     outcomes = _outcomes(sample, roles)
     if len(outcomes) >= FEWEST_ROWS:  # With fewer, building the dataset says what is wrong.
         usage = _usage(_Sample(own, table, typed, outcomes.index), outcomes, roles, usage, answers)
