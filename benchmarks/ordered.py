@@ -1,6 +1,7 @@
 """Ordered classes: accuracy and time, beside multiclass LightGBM and an ordered logit.
 
-Our models keep their signs. Neither peer can take any. The method was chosen on `development()` alone.
+Neither peer can take signs, so boosting is measured with and without them. The method
+was chosen on `development()` alone.
 """
 
 import warnings
@@ -20,7 +21,7 @@ from benchmarks.accuracy_tables import splits
 from benchmarks.harness import duration, heading, ratio, row
 from benchmarks.tables import DIAMOND_ORDERS, FOLDER, Case
 from benchmarks.tuned_peers import COLUMN_SHARES, MOST_TREES, PATIENCE
-from upslope import BoostedClassifier
+from upslope import BoostedClassifier, SmoothClassifier
 
 MOST_ROWS = 6000  # Larger tables are sampled, since LightGBM grows a tree for every class.
 MOST_SPLITS = 3
@@ -78,10 +79,10 @@ def ranked_probability_score(chances: np.ndarray, ranks: np.ndarray) -> float:
     return float(np.mean((at_most - (ranks[:, None] <= np.arange(at_most.shape[1]))) ** 2))
 
 
-def upslope_chances(estimator: type, **settings: object):
+def upslope_chances(estimator: type, signed: bool, **settings: object):
     def chances(case: Case) -> np.ndarray:
         y = pd.Categorical(case.y, ordered=True)
-        model = estimator(monotonic_cst=case.signs, n_jobs=1, **settings)
+        model = estimator(monotonic_cst=case.signs if signed else None, n_jobs=1, **settings)
         return model.fit(case.X, y).predict_proba(case.X_test)
 
     return chances
@@ -130,7 +131,9 @@ def ordered_logit_chances(case: Case) -> np.ndarray:
 
 
 MODELS = {
-    "Boosting": upslope_chances(BoostedClassifier, tune=True),
+    "Boosting": upslope_chances(BoostedClassifier, signed=False, tune=True),
+    "Boosting with signs": upslope_chances(BoostedClassifier, signed=True, tune=True),
+    "Smooth with signs": upslope_chances(SmoothClassifier, signed=True),
     "LightGBM": lightgbm_chances,
     "Ordered logit": ordered_logit_chances,
 }

@@ -8,6 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.audit_parts.common import link_warnings, open_advice
+from pages.controls.decision import class_picker
 from pages.controls.scores import gap_cautions, history, key_figures, record_trial, scores
 from pages.controls.text import text
 from pages.controls.widgets import action, chart, either, feature_picker, menu, tabs
@@ -89,6 +90,7 @@ def _chart_controls(pair: Pair) -> Choices:
     labels = {name: quantity.label for name, quantity in pair.dataset.quantities.items()}
     row_name = one_of(pair.experiment.rows_called)
     feature_picker("Feature", pair.dataset.quantities, key="feature", label_visibility="collapsed")
+    class_picker(label_visibility="collapsed")
     average = either("Bold lines", f"One {text(row_name)}", "Average", key="bold")
     with st.popover("Chart", type="tertiary"):
         side_by_side = either("Layout", "Overlaid", "Side by side", key="layout", labelled=True)

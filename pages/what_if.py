@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from pages.controls.decision import decision_controls, prediction_input
+from pages.controls.decision import class_picker, decision_controls, prediction_input
 from pages.controls.text import model_name, text
 from pages.controls.widgets import action, bound, chart, feature_picker, number_box
 from pages.shell import open_row, state
@@ -41,6 +41,7 @@ def page() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.title("What if?", anchor=False)
         _row_picker(case)
+        class_picker()
         decision_controls(pair)
     meaning = f" ({text(pair.response.description)})" if pair.experiment.kind.gives_score else ""
     about = " ".join(filter(None, [quantile_note(pair.experiment), case.description(cached)]))

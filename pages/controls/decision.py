@@ -18,8 +18,7 @@ from upslope.model.ordered import sides_of
 
 
 def decision_controls(pair: Pair) -> None:
-    """Two or three widgets, for a horizontal container."""
-    class_picker()
+    """Two widgets, for a horizontal container."""
     switch(
         "A high prediction is",
         {True: "Good", False: "Bad"},

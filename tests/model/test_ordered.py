@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -9,10 +10,11 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.model_selection import cross_val_predict
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import upslope
 from tests.export.test_model_file import rewrite
-from upslope import BoostedClassifier, ForestClassifier, MonotoneSVC
+from upslope import BoostedClassifier, ForestClassifier, MonotoneSVC, SmoothClassifier
 from upslope.errors import InputError
 from upslope.explain.advice import advise
 from upslope.export.portable.exporting import exported
@@ -21,7 +23,7 @@ from upslope.model.ordered import best_cuts
 
 LEVELS = ["low", "medium", "high", "top"]
 CUTS = np.array([-1.5, 0.5, 2.5])
-ESTIMATORS = [BoostedClassifier]
+ESTIMATORS = [BoostedClassifier, SmoothClassifier, partial(SmoothClassifier, trees=True)]
 
 
 def graded(n_rows=600, seed=0):
@@ -76,6 +78,13 @@ def test_tuning_recovers_the_true_chances():
     model = BoostedClassifier(tune=True, monotonic_cst={"up": 1, "down": -1}).fit(X, y)
     assert np.abs(at_least(model.predict_proba(X)) - truth).mean() < 0.04
     assert np.allclose(np.diff(model.cuts_), np.diff(CUTS), atol=0.3)
+
+
+def test_straight_curves_give_the_ordered_logit_of_statsmodels():
+    X, y, _ = graded(4000)
+    ours = SmoothClassifier(trees=False, max_knots=2).fit(X, y).predict_proba(X)
+    theirs = OrderedModel(y, X, distr="logit").fit(method="bfgs", disp=False).predict(X)
+    assert np.abs(ours - theirs.to_numpy()).max() < 0.01
 
 
 def test_cut_points_make_the_chances_add_up():
@@ -148,6 +157,7 @@ def test_advice_follows_the_order():
     assert advise(*graded()[:2]).signs.items() >= {"up": 1, "down": -1}.items()
 
 
+@pytest.mark.parametrize("model", [BoostedClassifier], indirect=True)
 def test_a_saved_model_predicts_and_scores_the_same(model, tmp_path):
     X, path = graded()[0][:20], tmp_path / "grades.upslope-model"
     upslope.save_model(model.at_least("top"), path)

@@ -1,12 +1,13 @@
 """Smooth models with a rule per feature."""
 
+from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -16,14 +17,14 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.model.codes import Codes
 from upslope.model.docstrings import documented
-from upslope.model.estimator import BinaryClassifier, Model
+from upslope.model.estimator import Model, OrderedClassifier
 from upslope.model.output import Link
 from upslope.model.schema import Feature, Rows, Signs
 from upslope.smooth.curve import CurvesAndTrees, CurveSum
 from upslope.smooth.fitting import Problem
 from upslope.trees.boosted.estimators import as_rates
 from upslope.trees.boosted.folds import RowOrigins
-from upslope.trees.boosted.losses import LOSSES, Loss, loss_of
+from upslope.trees.boosted.losses import LOSSES, Loss, log_loss, loss_of
 
 SmoothLossName = Literal["squared_error", "poisson", "gamma", "tweedie"]
 
@@ -77,8 +78,8 @@ class _Smooth(Model):
     n_jobs: int | None = None
 
     @property
-    def loss_function(self) -> Loss:
-        return LOSSES["log_loss"]
+    @abstractmethod
+    def loss_function(self) -> Loss: ...
 
     @property
     def link(self) -> Link:
@@ -112,7 +113,11 @@ class _Smooth(Model):
         # A floor would bend a concave curve the wrong way where it meets it.
         is_concave = any(sign.bend < 0 for sign in problem.rules.values())
         self.floor_ = 0.0 if self.link == "identity" and problem.y.min() >= 0 and not is_concave else -np.inf
+        self._finish(problem)
         return self
+
+    def _finish(self, problem: Problem) -> None:
+        """What is left to learn from the training rows."""
 
     def search(
         self,
@@ -236,8 +241,10 @@ class SmoothRegressor(RegressorMixin, _Smooth):
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES, notes=_NOTES)
-class SmoothClassifier(BinaryClassifier, _Smooth):
+class SmoothClassifier(_Smooth, OrderedClassifier):
     """A smooth model for two classes: the log-odds are a sum of curves that keep their rules.
+
+    For an ordered pandas Categorical of more classes, that holds for every class or higher.
 
     Parameters
     ----------
@@ -245,7 +252,7 @@ class SmoothClassifier(BinaryClassifier, _Smooth):
 
     Attributes
     ----------
-    $classes_
+    $ordered_classes
     $attributes
     $input_attributes
 
@@ -263,14 +270,19 @@ class SmoothClassifier(BinaryClassifier, _Smooth):
 
     loss = "log_loss"
 
-    def decision_function(self, X: Rows) -> Floats:
-        """The log-odds of `classes_[1]`."""
-        return self._raw(X)
+    @property
+    def loss_function(self) -> Loss:
+        return log_loss(self._n_cuts)
 
-    def predict_proba(self, X: Rows) -> Floats:
-        positive = self.respond(self._raw(X))
-        return np.column_stack([1 - positive, positive])
+    def _finish(self, problem: Problem) -> None:
+        if self._n_cuts:
+            self._place_cuts(self.function_.raw(problem.table.matrix()), problem.y, problem.weights)
 
-    def predict(self, X: Rows) -> NDArray[Any]:
-        positive = self._raw(X) > 0
-        return self.classes_[positive.astype(np.intp)]
+    def _shift(self, amount: float) -> None:
+        function: Any = self.function_
+        if function.in_trees:
+            self.function_ = replace(
+                function, trees=replace(function.trees, base=function.trees.base + amount)
+            )
+        else:
+            self.function_ = replace(function, intercept=function.intercept + amount)

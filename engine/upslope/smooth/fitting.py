@@ -98,11 +98,16 @@ class Problem(NamedTuple):
 
     def _both_losses(self, basis: Basis, held_out: "Problem") -> Floats:
         """(2, rows): the weighted loss of curves alone, and with trees."""
-        solution, matrix = self._solve(basis), held_out.table.matrix()
+        solution = self._solve(basis)
         functions = self._curves(basis, solution), self._with_trees(basis, solution)[0]
-        predicted = (inverse_link(self.loss.link, function.raw(matrix)) for function in functions)
-        losses = np.array([self.loss.errors(held_out.y, each) for each in predicted])
+        losses = np.array([self._errors(function, held_out) for function in functions])
         return losses if held_out.weights is None else losses * held_out.weights
+
+    def _errors(self, function: CurveSum | CurvesAndTrees, held_out: "Problem") -> Floats:
+        loss = self.loss
+        if loss.cuts:
+            loss = loss.refitted(self.y, function.raw(self.table.matrix()), self.weights)
+        return loss.errors(held_out.y, inverse_link(loss.link, function.raw(held_out.table.matrix())))
 
     def _basis(self) -> Basis:
         return Basis.of(self.schema.columns, self.table.columns(), self.rules, self.most_knots, self.n_jobs)

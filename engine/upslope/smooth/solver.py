@@ -7,6 +7,7 @@ Newton's method, each step of which is a quadratic programme.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,12 +41,27 @@ class Objective:
         self.weights = np.ones(len(y)) if weights is None else weights / weights.mean()
         self.base, self.unit, self.y, self.power, _ = loss.scaled(y, self.weights)
         self.offset = np.zeros(1) if offset is None else offset / self.unit
+        self.loss = loss.refitted(y, np.zeros(len(y)) + self.offset, self.weights)
+
+    def refit_cuts(self, state: Floats) -> bool:
+        """Refit the gaps between any cut-points. Their mean stays, since the intercept does that job."""
+        if not self.loss.cuts:
+            return False
+        cuts = np.array(self.loss.refitted(self.y, state + self.offset, self.weights).cuts)
+        self.loss = replace(self.loss, cuts=tuple(cuts - cuts.mean() + np.mean(self.loss.cuts)))
+        return True
 
     def at(self, state: Floats) -> tuple[float, Floats, Floats]:
         """The loss up to a constant, and each row's negative gradient and expected curvature."""
         y, weights, state = self.y, self.weights, state + self.offset
         if self.link == "identity":
             return float(weights @ (y - state) ** 2) / 2, weights * (y - state), weights
+        if self.loss.cuts:  # A yes at the class's lower edge, and a no at its upper one.
+            ranks, edges = y.astype(np.intp), self.loss.edges
+            margins = np.array([state - edges[ranks], edges[ranks + 1] - state]).clip(-LARGEST_STATE)
+            right, wrong = expit(margins), expit(-margins)
+            loss = -float(weights @ np.log(right[0] * right[1]))
+            return loss, weights * (wrong[0] - wrong[1]), weights * (right * wrong).sum(axis=0)
         if self.link == "logit":
             odds = (state + self.base).clip(-LARGEST_STATE, LARGEST_STATE)
             yes, no = expit(odds), expit(-odds)
@@ -170,10 +186,11 @@ class Solver:
         before = self.loss + self.coefficients @ self.penalty @ self.coefficients / 2
         for share in 0.5 ** np.arange(MOST_HALVINGS):
             tried, intercept = self.coefficients + share * move, self.intercept + share * shift
-            found = self.objective.at(intercept + self.basis.times(tried))
+            found = self.objective.at(state := intercept + self.basis.times(tried))
             gain = before - found[0] - tried @ self.penalty @ tried / 2
             if gain >= -1e-12 * abs(before) or not checked:
                 self.coefficients, self.intercept = tried, intercept
+                found = self.objective.at(state) if self.objective.refit_cuts(state) else found
                 self.loss, self.pulls, self.curvatures = found
                 self._approximate()
                 self.factor = np.linalg.cholesky(self.gram + self.penalty)

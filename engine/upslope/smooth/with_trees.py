@@ -79,7 +79,7 @@ class FreeTrees(NamedTuple):
                 booster.grow(4)
                 raw = booster.raw[len(fold.fitted) :]
                 error = float(
-                    weights[scored] @ self.loss.errors(y[scored], inverse_link(self.loss.link, raw))
+                    weights[scored] @ booster.loss.errors(y[scored], inverse_link(self.loss.link, raw))
                 )
                 if error >= least:
                     break
