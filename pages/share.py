@@ -11,8 +11,7 @@ from pages.controls.text import text
 from pages.controls.widgets import action, bound, tabs
 from pages.shell import state
 from pages.shell.saving import experiment_view
-from pages.shell.work import cached_later, labelled
-from upslope.data.reading import ReadOptions
+from pages.shell.work import cached, cached_later, labelled
 from upslope.data.units import LONGEST_LABEL
 from upslope.errors import InputError
 from upslope.experiment.file import SUFFIX
@@ -23,8 +22,9 @@ from upslope.explain.reasons import VALUE
 from upslope.explain.words import counted, joined
 from upslope.export import model_file, tables
 from upslope.export.portable import DIALECTS, FORMATS
-from upslope.export.portable.exporting import floor_note, require_exportable, zipped
-from upslope.export.snippets import LIBRARIES, snippet
+from upslope.export.portable.exporting import require_exportable, sql_refusal, zipped
+from upslope.export.portable.inputs import formulas_of
+from upslope.export.snippets import LIBRARIES, predicting_snippet, snippet
 from upslope.export.spreadsheet import to_csv
 from upslope.export.table_model import table_model
 from upslope.findings.rules import reason_for
@@ -33,7 +33,7 @@ from upslope.report import report_html
 _WIDTH = 760
 _ABOUT = {
     ".sql": "One query that scores a table named `input` where it lies, however many rows it has.",
-    ".onnx": "For ONNX Runtime in Python, Java, C#, JavaScript and more. It takes the table's own columns.",
+    ".onnx": "For ONNX Runtime 1.21 or later, in Python, Java, C# and more. It takes the table's columns.",
     ".txt": "For shap, MLflow and other tools that read LightGBM. It takes dates and codes as numbers.",
 }
 _SHOWN_AT_ONCE = 30
@@ -128,12 +128,7 @@ def _model_view() -> None:
         st.caption(text(f"It needs the columns {joined(pair.dataset.features, most=20)}. From a terminal:"))
         st.code(f"upslope predict {name} new_rows.csv -o scored.csv --reasons", language=None)
         st.caption("Or in Python:")
-        as_text = vars(pair.experiment.source.with_its_levels(ReadOptions()))
-        options = "".join(f", {option}={list(words)!r}" for option, words in as_text.items() if words)
-        st.code(
-            f"from upslope import load_model, read_table\n\nmodel = load_model({name!r})\n"
-            f"predictions = model.predict(read_table('new_rows.csv'{options}))"
-        )
+        st.code(predicting_snippet(name, pair.experiment.source, table_model(pair).form.output))
         _wording_view()
         _portable_view(pair, later)
 
@@ -202,7 +197,6 @@ def _pair_later() -> Callable[[], Pair]:
 def _portable_view(pair: Pair, later: Callable[[], Pair]) -> None:
     """`later` gives the pair again when the button is clicked."""
     model = table_model(pair)
-    preset = model.form.inputs.table and model.form.inputs.table.preset
     st.subheader("Or run it without Upslope", anchor=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         suffix = st.segmented_control(
@@ -222,13 +216,15 @@ def _portable_view(pair: Pair, later: Callable[[], Pair]) -> None:
     st.caption(
         f"{_ABOUT[suffix]} The download has made-up rows with their expected predictions, to check it on."
     )
-    if suffix == ".txt" and (floor := floor_note(model.form_)):
-        st.caption(floor)
-    source_columns = bool(suffix != ".txt" and preset and preset.formulas) and st.toggle(
+    source_columns = bool(suffix != ".txt" and formulas_of(model.form)) and st.toggle(
         "Take the columns of the original file",
-        key="source-columns",
+        value=suffix == ".sql",
+        key=f"source-columns{suffix}",
         help="The export then works out the columns that this preset derives from them.",
     )
+    if dialect and (refusal := cached(sql_refusal, pair, dialect, source_columns, label="Writing the query")):
+        st.info(text(refusal), icon=":material/info:")
+        return
     name = file_name(suffix)
     download(
         f"Download as {FORMATS[suffix]}",

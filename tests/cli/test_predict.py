@@ -112,7 +112,7 @@ def test_estimators_fitted_in_python_score_files_too():
 def test_a_new_level_is_reported(capsys):
     loans(3).assign(**{"a:b": ["East", "north", None]}).to_csv("new.csv", index=False)
     assert predict()["prediction"].notna().all()
-    assert "1 row(s) have a level that the model has not seen ('East')" in capsys.readouterr().err
+    assert "1 row(s) have a level that the model does not know ('East')" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -233,4 +233,4 @@ def test_trained_levels_that_look_like_gaps_stay_levels(capsys):
     X.assign(fence=X.fence.fillna("NA")).to_csv("new.csv", index=False)
     np.testing.assert_allclose(predict()["prediction"], model.predict(X))
     assert len(set(model.predict(X).round())) == 4
-    assert "has not seen" not in capsys.readouterr().err
+    assert "does not know" not in capsys.readouterr().err

@@ -1,11 +1,13 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.export.loans import pair_of
 from upslope import BoostedRegressor, contributions, load_model, save_model
 from upslope.model.background import background_of, is_made_up
+from upslope.model.schema import Schema
 
 ROWS = np.random.default_rng(0).lognormal(size=(3000, 5))
 
@@ -22,10 +24,20 @@ def test_a_model_holds_no_real_row_and_no_extreme_value(n_rows, tmp_path):
 
 def test_the_background_has_each_features_spread_and_gaps():
     X = np.where(ROWS[:1000] > 3, np.nan, ROWS[:1000])
-    background = background_of(X)
+    background = background_of(X, Schema.infer(X))
     np.testing.assert_allclose(np.isnan(background).mean(axis=0), np.isnan(X).mean(axis=0), atol=0.01)
     np.testing.assert_allclose(np.nanmean(background, axis=0), np.nanmean(X, axis=0), rtol=0.02)
     assert is_made_up(background) and not is_made_up(X[:100])
+
+
+def test_made_up_numbers_are_rounded_but_years_codes_and_levels_are_not():
+    X = pd.DataFrame({"pay": (ROWS[:, 0] * 50_000).round(2), "year": 1990 + np.arange(3000) % 25})
+    X = X.assign(debt=X.pay.mask(X.year > 2005, 999_999), town=pd.Categorical(np.arange(3000) % 1999))
+    pay, year, debt, town = background_of(
+        (schema := Schema.infer(X).with_codes({"debt": [999_999]})).encode(X), schema
+    ).T
+    assert all(float(f"{value:.3g}") == value for value in pay)
+    assert set(year) == set(X.year) and debt.max() == 999_999 and (town[town > 1000] % 10).any()
 
 
 @pytest.mark.parametrize("keep_rows", [True, False])

@@ -79,8 +79,8 @@ def export(argv: list[str]) -> None:
     )
     parser.add_argument(
         "--source-columns",
-        action="store_true",
-        help="for a preset: take its source's columns, and work the derived ones out",
+        action=argparse.BooleanOptionalAction,
+        help="for a preset: take its source's columns, and work the derived ones out; default: only in SQL",
     )
     arguments = parser.parse_args(argv)
     output = arguments.output

@@ -189,7 +189,7 @@ class Dataset:
 
     def background(self, schema: Schema) -> Floats:
         """Made-up average rows for a model's explanations, the same however the rows were split."""
-        return made_up(schema.encode(self.X if self.drawn is None else self.drawn))
+        return made_up(schema.encode(self.X if self.drawn is None else self.drawn), schema)
 
     def take(self, rows: Ints) -> Self:
         """The rows at these positions."""

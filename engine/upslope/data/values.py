@@ -19,6 +19,8 @@ NO_WORDS = ("no", "n", "false", "f", "none", "off", "absent", "negative", "neg",
 YES_WORDS = ("yes", "y", "true", "t", "on", "present", "positive", "pos", "1", "oui", "ja")
 
 _NO_DATE = np.datetime64("NaT", "s")  # The coarsest unit that pandas has, so that dates keep their own.
+# The white space that `folded` drops, for exports, which cannot ask Python.
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 TRUTHS = dict.fromkeys(set(NO_WORDS) - {"none"}, 0.0) | dict.fromkeys(YES_WORDS, 1.0)
 
 

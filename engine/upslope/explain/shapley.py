@@ -88,7 +88,7 @@ def contributions(model: Any, X: Rows, background: Rows | None = None) -> Contri
         return explain_rows(model, matrix)
     if len(matrix) == 1:
         raise InputError("An imported model has no rows to compare this one with. Give some as background.")
-    return explain_rows(model, matrix, background_of(matrix))
+    return explain_rows(model, matrix, background_of(matrix, model.schema_))
 
 
 def explain_rows(model: Model, matrix: Floats, background: Floats | None = None) -> Contributions:

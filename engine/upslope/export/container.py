@@ -159,3 +159,5 @@ class Storage(NamedTuple):
 
     store: Callable[[Any], tuple[dict[str, Any], Arrays]]  # its fields of the header, and its arrays
     restore: Callable[[Any, Any, Contents], None]  # completes one that has its `schema_`, from a header too
+    # Rids a copy of the levels that it does not use, and gives the positions of the rest, by feature.
+    narrow: Callable[[Any], dict[int, Any]] = lambda _: {}

@@ -1,6 +1,8 @@
 """`save_model` and `load_model`: a fitted model as one versioned file without pickle."""
 
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
 from datetime import date
 from os import PathLike
 from pathlib import PurePath
@@ -17,6 +19,7 @@ from upslope.errors import InputError, listed
 from upslope.estimators import ESTIMATORS, new_estimator
 from upslope.explain.reasons import checked_wording
 from upslope.export.container import SIGNATURE, Arrays, Contents, Damaged, pack, require, unpack
+from upslope.export.levels import Kept
 from upslope.export.table_model import Handling, describes
 from upslope.files import model_file_bytes, save
 from upslope.interchange.limits import TooLarge
@@ -159,6 +162,7 @@ def _read_saved(content: bytes) -> Model:
 def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str] | None = None) -> bytes:
     handling = Handling.of(form) if (form := own_form(model)) else None
     estimator: Any = cast(FittedModel, model).estimator if handling else model
+    estimator, kept = _narrowed(estimator)
     fields, arrays = _stored(estimator)
     wording, output = checked_wording(model, wording), estimator.form_.output
     classes = output.ordered.classes if output.ordered else output.classes
@@ -177,10 +181,27 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
         raise InputError(
             f"The model's {error.errors()[0]['loc'][0]} cannot be saved. Use text, numbers or booleans."
         ) from error
-    background = model.background_
+    background = model.background_.copy()
     if len(background) and not (keep_rows or is_made_up(background)):
-        background = made_up(background)
+        background = made_up(background, model.schema_)
+    for feature, places in kept.items():
+        background[:, feature] = pd.Series(background[:, feature]).map(pd.Series(range(len(places)), places))
     return pack(header.model_dump(), {"background": background, **arrays})
+
+
+def _narrowed(estimator: Any) -> tuple[Any, Kept]:
+    """A copy that predicts the same without the levels that it does not use, and those that it keeps."""
+    name = type(estimator).__name__
+    if ESTIMATORS.get(name) != type(estimator).__module__:
+        return estimator, {}
+    estimator, columns = copy(estimator), list(estimator.schema_.columns)
+    kept: Kept = resolve_name(_STORAGE[name]).narrow(estimator)
+    for feature, places in kept.items():
+        columns[feature] = replace(
+            columns[feature], levels=tuple(columns[feature].levels[at] for at in places)
+        )
+    estimator.schema_ = replace(estimator.schema_, columns=tuple(columns))
+    return estimator, kept
 
 
 def _stored(estimator: Any) -> tuple[dict[str, Any], Arrays]:

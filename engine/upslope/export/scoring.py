@@ -1,6 +1,5 @@
 """A saved model applied to a file of new rows."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,8 +11,7 @@ from upslope import progress
 from upslope.arrays import Floats
 from upslope.data.reading import Reading, ReadOptions, read_file
 from upslope.data.reading.cells import MISSING
-from upslope.data.reading.options import GUARD
-from upslope.data.roles import ColumnRole, require_columns
+from upslope.data.roles import ColumnRole, heading_key, require_columns, under_names
 from upslope.data.values import (
     MIDNIGHT,
     are_words,
@@ -22,7 +20,6 @@ from upslope.data.values import (
     as_text,
     folded,
     is_text,
-    loose_name,
     matched,
     parse_numbers,
 )
@@ -48,20 +45,22 @@ def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Read
     form = model.form_
     known = form.inputs.table
     worded = [column for column in form.inputs.schema.columns if are_words(column.levels)]
-    typed = {_key(name) for name in _needed(form)} - {_key(column.name) for column in worded}
+    typed = {heading_key(name) for name in _needed(form)} - {heading_key(column.name) for column in worded}
     # Among words, "1.0" and "01" are not the number 1, even in a file that happens to hold none of the words.
     mixed = [column.name for column in worded if not np.isnan(parse_numbers(pd.Index(column.levels))).all()]
-    levels = {_key(column.name): {str(level).strip() for level in column.levels} for column in worded}
+    levels = {heading_key(column.name): {str(level).strip() for level in column.levels} for column in worded}
     options = replace(options, text_columns=tuple(mixed), kept_levels=tuple(set().union(*levels.values())))
     if known:
         options = replace(options, stray_text=options.stray_text or known.stray_text)
 
     def read(keys: set[str]) -> Reading:
         found = read_file(
-            data, name, options, lambda column: not form.inputs.schema.named or _key(column) in keys
+            data, name, options, lambda column: not form.inputs.schema.named or heading_key(column) in keys
         )
         for column, cells in found.frame.items():  # NA may be a level of one column, and a gap in another.
-            if gaps := MISSING.intersection(options.kept_levels) - levels.get(_key(str(column)), MISSING):
+            if gaps := MISSING.intersection(options.kept_levels) - levels.get(
+                heading_key(str(column)), MISSING
+            ):
                 found.frame[column] = cells.mask(cells.isin(gaps))
         return found
 
@@ -69,9 +68,9 @@ def read_for(model: Model, data: bytes, name: str, options: ReadOptions) -> Read
     if not (known and known.preset):
         return reading
     # A file in the form of a preset's source has the inputs of a formula in place of its result.
-    absent = typed - set(map(_key, reading.frame.columns))
-    formulas = (formula for result, formula in known.preset.formulas.items() if _key(result) in absent)
-    inputs = {_key(column) for formula in formulas for column in formula.inputs}
+    absent = typed - set(map(heading_key, reading.frame.columns))
+    formulas = (formula for result, formula in known.preset.formulas.items() if heading_key(result) in absent)
+    inputs = {heading_key(column) for formula in formulas for column in formula.inputs}
     return read(typed | inputs) if inputs else reading
 
 
@@ -147,7 +146,7 @@ def _with_background_of(model: Model, matrix: Floats) -> Model:
             "Reasons compare a row with usual ones, and the model's file holds none. "
             "Score it among other rows."
         )
-    return FittedModel(model.form_.with_inputs(background=background_of(matrix)))
+    return FittedModel(model.form_.with_inputs(background=background_of(matrix, model.schema_)))
 
 
 def _exposure(form: Form) -> ColumnRole | None:
@@ -163,12 +162,8 @@ def _needed(form: Form) -> list[str]:
     return [*names, exposure.name] if exposure else names
 
 
-def _key(name: str) -> str:
-    return loose_name(name.removeprefix(GUARD))
-
-
 def _found_columns(form: Form, table: pd.DataFrame) -> pd.DataFrame:
-    """The model's columns under its own names. An exact name wins over one in another case or spacing."""
+    """The model's columns under its own names."""
     names, needed = form.inputs.schema.names, _needed(form)
     if not form.inputs.schema.named and not set(names) <= set(table.columns):
         if table.shape[1] != len(names):
@@ -177,18 +172,7 @@ def _found_columns(form: Form, table: pd.DataFrame) -> pd.DataFrame:
                 f"{table.shape[1]}. Give exactly those, in order, or name them {listed(names, 3)}."
             )
         return table.set_axis(names, axis=1)
-    alike = defaultdict(list)
-    for name in table.columns.difference(needed):
-        alike[_key(name)].append(name)
-    renamed: dict[str, str] = {}
-    for name in needed:
-        candidates = [] if name in table.columns else alike[_key(name)]
-        if len(candidates) > 1:
-            raise InputError(
-                f"Any of {listed(candidates)} could be the column {name!r}. Rename the right one."
-            )
-        renamed |= dict.fromkeys(candidates, name)
-    table = table.rename(columns=renamed)
+    table = under_names(table, needed)
     if form.inputs.table and (preset := form.inputs.table.preset):
         table = preset.completed(table, names)
     require_columns(table, names)
@@ -244,7 +228,7 @@ def _new_levels(form: Form, table: pd.DataFrame, X: pd.DataFrame) -> Iterator[st
         new = as_levels(table[name][X[name].isna()], codes)
         if len(new.categories):
             yield (
-                f"In {name!r}, {new.notna().sum():,} row(s) have a level that the model has not seen "
+                f"In {name!r}, {new.notna().sum():,} row(s) have a level that the model does not know "
                 f"({listed(new.categories, 4)}). They are scored as if it were missing."
             )
 

@@ -5,6 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from upslope.export.container import Arrays, Contents, Storage, require
+from upslope.export.levels import Kept
 from upslope.model.schema import Schema
 from upslope.svm.estimator import LinearClassifier, directions_of, ranked_features
 from upslope.svm.linear import Linear
@@ -34,7 +35,18 @@ def _restore_standardised(model: StandardisedSVC, header: object, contents: Cont
     _read_weights(model, contents, len(model.design_.features))
 
 
-SVM, STANDARDISED_SVM = Storage(_store, _restore), Storage(_store_standardised, _restore_standardised)
+def _narrow(model: StandardisedSVC) -> Kept:
+    """A level that training lacked has no weight."""
+    design, counts = model.design_, model.design_.level_counts.copy()
+    kept = {feature: np.flatnonzero(columns >= 0) for feature, columns in design.categories().items()}
+    counts[list(kept)] = list(map(len, kept.values()))
+    columns = design.level_columns[design.level_columns >= 0]
+    model.design_ = design._replace(level_counts=counts, level_columns=columns)
+    return kept
+
+
+SVM = Storage(_store, _restore)
+STANDARDISED_SVM = Storage(_store_standardised, _restore_standardised, _narrow)
 
 
 def _read_weights(model: LinearClassifier, contents: Contents, n_columns: int) -> None:

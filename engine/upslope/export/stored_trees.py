@@ -9,6 +9,7 @@ import numpy as np
 
 from upslope.arrays import Flags, Floats, Ints
 from upslope.export.container import Arrays, Contents, Storage, require
+from upslope.export.levels import Kept, narrowed_trees
 from upslope.kernels.jit import kernel
 from upslope.model.schema import Schema
 from upslope.trees.binning import Bins
@@ -72,11 +73,18 @@ def _restore_forest_regressor(model: Any, header: "Header", contents: Contents) 
     require(low <= high and low < np.inf and high > -np.inf, "its target's range is empty")
 
 
-BOOSTING = Storage(_store_boosting, _restore_boosting)
+def _narrow(model: Any) -> Kept:
+    model.ensemble_, kept = narrowed_trees(model.ensemble_)
+    return kept
+
+
+BOOSTING = Storage(_store_boosting, _restore_boosting, _narrow)
 FOREST_CLASSIFIER = Storage(
-    lambda model: _store(model, "probability_range", log_odds=model.log_odds_), _restore_forest_classifier
+    lambda model: _store(model, "probability_range", log_odds=model.log_odds_),
+    _restore_forest_classifier,
+    _narrow,
 )
-FOREST_REGRESSOR = Storage(lambda model: _store(model, "target_range"), _restore_forest_regressor)
+FOREST_REGRESSOR = Storage(lambda model: _store(model, "target_range"), _restore_forest_regressor, _narrow)
 
 
 def tree_arrays(ensemble: Ensemble) -> Arrays:

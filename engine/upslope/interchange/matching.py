@@ -76,7 +76,7 @@ def matched(model: Model, frame: pd.DataFrame, columns: Sequence[str | None] | N
     coded = tuple(index for index in source.conventions.coded if index not in levels)
     schema = SourceSchema(tuple(own), True, replace(source.conventions, coded=coded, underscores=False))
     form = _moved(model.form_, schema, list(range(len(own))), levels, notes)
-    return FittedModel(form.with_inputs(background=background_of(schema.blocks(frame))))
+    return FittedModel(form.with_inputs(background=background_of(schema.blocks(frame), schema)))
 
 
 def renamed(model: Model, names: Sequence[str]) -> FittedModel:

@@ -162,7 +162,7 @@ class Model(BaseEstimator, ABC):
         order = order_of(y)
         target = self._encode_target(labels) if order is None else self._encode_order(y, order)
         self.schema_ = schema
-        self.background_ = background_of(table, weights)
+        self.background_ = background_of(table, schema, weights)
         return table, target, weights, signs
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:

@@ -8,7 +8,8 @@ import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -18,6 +19,7 @@ import onnx
 import onnxruntime
 import psycopg
 import pytest
+import requests
 
 SQL_TYPES = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
 
@@ -125,3 +127,63 @@ def _connection(server, port, password):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise
             time.sleep(0.1)
+
+
+def run_bigquery(statement):
+    """In ZetaSQL, which is BigQuery's own analyser and reference engine. Gives rows of Python values."""
+    api, types = pytest.importorskip("zetasql.api"), pytest.importorskip("zetasql.types")
+    language = types.LanguageOptions.maximum_features()
+    language.product_mode = types.ProductMode.PRODUCT_EXTERNAL
+    functions = types.ZetaSQLBuiltinFunctionOptions(language_options=language)
+    catalog = api.CatalogBuilder("tests").with_builtin_functions(functions).build()
+    options = types.AnalyzerOptions(language_options=language)
+    builder = api.PreparedQuery.builder().set_sql(statement).set_analyzer_options(options)
+    with builder.set_catalog(catalog).prepare() as query:
+        rows = query.execute().content.table_data.row
+    return [[cell.int64_value or cell.double_value or 0 for cell in row.cell] for row in rows]
+
+
+@contextmanager
+def trino():
+    """A server of its own on a free loopback port, as a function from a statement to its rows."""
+    if (program := shutil.which("trino-server")) is None:
+        pytest.skip("Trino is not installed. It is trino-server on conda-forge.")
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{(port := probe.getsockname()[1])}"
+        probe.close()
+        files = {
+            "config.properties": f"http-server.http.port={port} discovery.uri={address} plugin.dir=../none",
+            "node.properties": "node.environment=t node.bind-ip=127.0.0.1 node.internal-address=127.0.0.1",
+            "jvm.config": "-Xmx2G -XX:TieredStopAtLevel=1 -Djdk.attach.allowAttachSelf=true",
+        }
+        Path(folder, "none").mkdir()
+        for name, settings in files.items():
+            Path(folder, name).write_text("\n".join(settings.split()))
+        command = ["sh", program, "run", "--etc-dir", folder, "--data-dir", f"{folder}/data"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+            try:
+                _wait_for_trino(server, address)
+                yield partial(_run_trino, address)
+            finally:
+                server.terminate()
+
+
+def _wait_for_trino(server, address):
+    deadline = time.monotonic() + 180
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(requests.RequestException):
+            if not requests.get(f"{address}/v1/info", timeout=30).json()["starting"]:
+                return
+        time.sleep(0.5)
+    pytest.fail("Trino did not start.")
+
+
+def _run_trino(address, statement):
+    user, rows = {"X-Trino-User": "tester"}, []
+    reply = requests.post(f"{address}/v1/statement", statement.encode(), headers=user, timeout=60).json()
+    while "nextUri" in reply:
+        reply = requests.get(reply["nextUri"], headers=user, timeout=60).json()
+        rows += reply.get("data", [])
+    assert "error" not in reply, reply["error"]["message"]
+    return rows

@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from tests.export.portable.engines import run_lightgbm, run_onnx
+from tests.export.portable.engines import run_lightgbm, run_onnx, run_sql
 from tests.export.portable.models import assert_equal, king_county, model_and_rows
 from upslope import BoostedRegressor, InputError, export_model, import_model, save_model, verify
 from upslope.cli import main
+from upslope.data.loading import SHIPPED
 from upslope.export.portable import exporting, lightgbm_file
 
 
@@ -87,21 +89,34 @@ def test_a_lightgbm_file_comes_back_with_its_signs_proved():
     assert list(pd.read_parquet("rows.parquet")) == ["a", "b", "expected"]
 
 
-def test_a_floor_that_lightgbm_cannot_keep_is_told():
-    with pytest.warns(UserWarning, match="never predicts below 0"):
-        export_model(model_and_rows("floored")[0], "out.txt")
-    assert king_county().raw_range[0] == 0
-    assert not any("never predicts" in note for note in exporting.exported(king_county(), ".txt").notes)
+def test_a_floor_that_lightgbm_cannot_keep_is_refused_and_the_remedies_work():
+    model, rows = model_and_rows("floored")
+    with pytest.raises(InputError, match="train it with log_link=True, or with the Poisson or Tweedie loss"):
+        export_model(model, "out.txt")
+    assert not list(Path().iterdir())
+    for remedy in ({"log_link": True}, {"loss": "poisson"}, {"loss": "tweedie"}):
+        export_model(clone(model).set_params(**remedy).fit(rows, model.predict(rows)), "out.txt")
+    assert king_county().raw_range[0] == 0  # Its trees cannot reach that.
+    export_model(king_county(), "out.txt")
 
 
-def test_a_floor_is_told_even_if_no_test_row_reaches_it():
+def test_a_floor_is_refused_even_if_no_test_row_reaches_it():
     X = np.random.default_rng(0).integers(2, size=(2000, 16))
     model = BoostedRegressor(300, max_leaf_nodes=2, learning_rate=0.5).fit(
         X, X.sum(axis=1) - X.sum(axis=1).min()
     )
-    with pytest.warns(UserWarning, match="never predicts below 0"):
+    with pytest.raises(InputError, match="raises negative predictions to zero"):
         export_model(model, "out.txt")
-    assert import_model("out.txt").predict(np.zeros((1, 16)))[0] < model.predict(np.zeros((1, 16)))[0] == 0
+    assert model.structure().raw(np.zeros((1, 16)))[0] < model.predict(np.zeros((1, 16)))[0] == 0
+
+
+def test_a_presets_query_takes_its_sources_columns_unless_told_otherwise():
+    source = pd.read_parquet(SHIPPED)[:20]
+    save_model(king_county(), "model")
+    for options, rows in (([], source), (["--no-source-columns"], king_county().form_.inputs.typed(source))):
+        main(["export", "model", "-o", "out.sql", *options])
+        with closing(sqlite3.connect(":memory:")) as database:
+            assert_equal(run_sql(database, Path("out.sql").read_bytes(), rows), king_county().predict(source))
 
 
 def test_codes_get_columns_of_their_own_where_branches_would_be_too_many(monkeypatch):

@@ -1,4 +1,6 @@
 import io
+import re
+import sqlite3
 from functools import cache
 
 import duckdb
@@ -10,10 +12,11 @@ import sqlglot
 from sqlglot import exp
 from threadpoolctl import threadpool_limits
 
-from tests.export.portable.engines import run_lightgbm, run_onnx
+from tests.export.portable.engines import run_lightgbm, run_onnx, run_sql
 from tests.export.portable.models import BOOSTED, NAMES, assert_equal, expected, king_county, model_and_rows
 from upslope import BoostedRegressor
 from upslope.data.loading import SHIPPED
+from upslope.data.values import SPACES
 from upslope.export.portable import DIALECTS, onnx_model
 from upslope.export.portable.exporting import exported
 from upslope.export.portable.inputs import N_ROWS, encoded
@@ -31,12 +34,12 @@ def test_sql_and_onnx_predict_as_the_model_does(name, engine):
     assert_equal(run(export_of(name, suffix).content, rows), expected(model, rows))
 
 
-@pytest.mark.parametrize("name", BOOSTED)
+@pytest.mark.parametrize("name", [name for name in BOOSTED if name != "floored"])
 def test_lightgbm_predicts_as_the_model_does(name):
     (model, rows), result = model_and_rows(name), export_of(name, ".txt")
-    floor = model.respond(np.array([-1e9]))[0] if np.isfinite(model.raw_range[0]) else -np.inf
-    assert_equal(run_lightgbm(result.content, lightgbm_input(model, rows)).clip(floor), expected(model, rows))
+    assert_equal(run_lightgbm(result.content, lightgbm_input(model, rows)), expected(model, rows))
     given = pd.read_parquet(io.BytesIO(result.test_rows))
+    assert len(given) == N_ROWS
     assert_equal(run_lightgbm(result.content, given.drop(columns="expected").to_numpy()), given["expected"])
 
 
@@ -66,15 +69,16 @@ def test_the_rows_that_come_with_an_onnx_file_pass_and_are_made_up(name):
 def test_another_dialect_means_the_same_when_translated_back(dialect):
     check = exported(model_and_rows("dashboard yes/no boosting")[0], ".sql", dialect).test_rows.decode()
     (query,) = sqlglot.transpile(check, dialect, "duckdb")
-    assert duckdb.connect().execute(query).fetchall() == [(N_ROWS, 0)]
+    database = duckdb.connect().execute("CREATE TYPE SUPER AS VARCHAR")
+    assert database.execute(query).fetchall() == [(N_ROWS, 0)]
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_names_and_levels_stay_text_in_every_dialect(dialect):
-    X = pd.DataFrame({"x": range(90), "it's; --": ["a'); DROP TABLE t; --", 'b"`\\', "*/ c\n"] * 30})
-    model = BoostedRegressor(2).fit(X, X["x"] % 3)
+    X = pd.DataFrame({"x": range(120), "it's; --": [None, "a'); DROP TABLE t; --", 'b"`\\', "*/ c\n"] * 30})
+    model = BoostedRegressor(2).fit(X, X["x"] % 4)
     (query,) = sqlglot.parse(exported(model, ".sql", dialect).content.decode(), dialect or "postgres")
-    assert {each.this for each in query.find_all(exp.Literal)} > set(X["it's; --"])
+    assert {each.this for each in query.find_all(exp.Literal)} > set(X["it's; --"].dropna())
     assert "it's; --" in {each.name for each in query.find_all(exp.Column)}
 
 
@@ -105,6 +109,34 @@ def test_a_presets_model_can_take_its_sources_columns(engine):
     assert_equal(
         run(exported(king_county(), suffix, None, True).content, source), king_county().predict(source)
     )
+
+
+@pytest.mark.parametrize("second", ["gamma", "boosting"])
+def test_a_query_on_the_result_of_another_reads_none_of_its_working_columns(second, database):
+    rows = model_and_rows("boosting")[1][:50]
+    first = export_of("boosting", ".sql").content.decode().replace(" AS prediction", " AS earlier")
+    model, changed = model_and_rows(second)[0], rows.assign(late=rows["late"] + 5)
+    if second == "boosting" and not isinstance(database, sqlite3.Connection | duckdb.DuckDBPyConnection):
+        pytest.skip(
+            "PostgreSQL refuses a query on its own result, whose working columns have the same names."
+        )
+    working = dict.fromkeys(re.findall(r"AS (u\w{6}_\d+)", first), 3.0)
+    found = run_sql(database, export_of(second, ".sql").content, changed.assign(**working))
+    assert working
+    assert_equal(found, model.predict(changed))
+
+
+def test_levels_match_in_any_white_space(engine):
+    (suffix, run), (model, rows) = engine, model_and_rows("dashboard logged")
+    rows = rows[: len(SPACES)].assign(
+        **{
+            "a:b": [f"No{space}rth{space}" for space in SPACES],
+            "rate, %": [f"{space}high" for space in SPACES],
+            **({"![](u)": [f"10{space}" for space in SPACES]} if suffix == ".sql" else {}),
+        }
+    )
+    assert not np.isnan(model.encode(rows)[:, [2, 5]]).any()
+    assert_equal(run(export_of("dashboard logged", suffix).content, rows), model.predict(rows))
 
 
 def test_a_feature_called_prediction_keeps_its_name(database):

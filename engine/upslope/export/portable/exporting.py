@@ -3,13 +3,13 @@
 Users' names enter the notes only through `repr`, so that none can end a comment in SQL.
 """
 
+import hashlib
 import io
-import warnings
 import zipfile
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import PurePath
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,22 +23,25 @@ from upslope.export.portable.inputs import (
     encoded,
     example_rows,
     features_of,
+    formulas_of,
     free_name,
     inputs_of,
-    result_name,
     result_names,
 )
-from upslope.export.portable.sql import sql_check, sql_query
+from upslope.export.portable.sql import require_short_enough, sql_check, sql_query
 from upslope.export.portable.sql_cells import known_dialect
+from upslope.export.table_model import table_model
 from upslope.files import require_writable, save
-from upslope.interchange.from_ensemble import View, count_splits, plain_trees, trees_of
-from upslope.interchange.nodes import LEAF
+from upslope.interchange.from_ensemble import View, count_splits, trees_of
 from upslope.model.estimator import Model, own_form
 from upslope.model.form import Form
-from upslope.trees.ensemble import Ensemble
+from upslope.model.schema import Level
+
+if TYPE_CHECKING:
+    from upslope.experiment.pair import Pair
 
 MOST_SPLITS = {".sql": 200_000, ".onnx": 2_000_000, ".txt": 2_000_000}
-MOST_SQL_COLUMNS = 500  # The query adds up to two for each, and PostgreSQL takes 1,664.
+MOST_SQL_COLUMNS = 500
 
 
 class Export(NamedTuple):
@@ -46,7 +49,6 @@ class Export(NamedTuple):
     test_rows: bytes  # made-up rows with their expected predictions
     test_suffix: str
     notes: list[str]  # lines on what the file takes and gives
-    warning: str = ""  # where the file can differ from the model
 
 
 def export_model(
@@ -54,7 +56,7 @@ def export_model(
     path: str | PathLike[str],
     *,
     dialect: str | None = None,
-    source_columns: bool = False,
+    source_columns: bool | None = None,
     test_rows: str | PathLike[str] | None = None,
 ) -> None:
     """Write a model so that it runs without Upslope.
@@ -68,15 +70,16 @@ def export_model(
     dialect : str, optional
         "spark", "databricks", "snowflake", "bigquery", "redshift" or "trino". By default the query runs in
         SQLite, DuckDB and PostgreSQL.
-    source_columns : bool, default False
-        For a preset's model: take the columns of the original file, and work the derived ones out.
+    source_columns : bool, optional
+        For a preset's model: take the columns of the original file, and work the derived ones out. By default
+        SQL does, since it reads a table where it lies.
     test_rows : str or path, optional
         Where to write made-up rows with their expected predictions: a query for SQL, and Parquet otherwise.
 
     Returns
     -------
     None
-        A warning says so if the file can predict differently from the model.
+        A model that the format cannot hold exactly is refused with an `InputError`.
 
     Examples
     --------
@@ -91,8 +94,6 @@ def export_model(
     save(path, result.content)
     if test_rows is not None:
         save(test_rows, result.test_rows)
-    if result.warning:
-        warnings.warn(result.warning, stacklevel=2)
 
 
 def require_exportable(model: Model, suffix: str) -> None:
@@ -107,6 +108,7 @@ def require_exportable(model: Model, suffix: str) -> None:
         raise InputError("This model is known only by its predictions. Export it with its own library.")
     if suffix == ".txt":
         lightgbm_file.require_representable(model)
+        lightgbm_file.require_no_floor(form)
     if suffix == ".sql" and (width := len(form.inputs.schema.columns)) > MOST_SQL_COLUMNS:
         raise InputError(
             f"SQL takes up to {MOST_SQL_COLUMNS} features, and this model has {width:,}. Export it as ONNX."
@@ -123,7 +125,9 @@ def require_exportable(model: Model, suffix: str) -> None:
         )
 
 
-def exported(model: Model, suffix: str, dialect: str | None = None, source_columns: bool = False) -> Export:
+def exported(
+    model: Model, suffix: str, dialect: str | None = None, source_columns: bool | None = None
+) -> Export:
     suffix = suffix.lower()
     require_exportable(model, suffix)
     form = model.form_
@@ -131,6 +135,8 @@ def exported(model: Model, suffix: str, dialect: str | None = None, source_colum
         raise InputError("Only SQL has a dialect. Leave it out, or end the name in .sql.")
     if source_columns and suffix == ".txt":
         raise InputError("A LightGBM file cannot work columns out. Export SQL or ONNX for that.")
+    if source_columns is None:
+        source_columns = suffix == ".sql" and bool(formulas_of(form))
     features = features_of(form, source_columns)
     rows = example_rows(form, features)
     if suffix == ".sql":
@@ -138,11 +144,20 @@ def exported(model: Model, suffix: str, dialect: str | None = None, source_colum
     return _onnx(form, features, rows) if suffix == ".onnx" else _lightgbm(form, features, rows)
 
 
+def sql_refusal(pair: "Pair", dialect: str, source_columns: bool) -> str:
+    """Why the database cannot take the constrained model, or nothing. Only writing the query tells."""
+    try:
+        exported(table_model(pair), ".sql", dialect, source_columns)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
 def rows_file_name(name: str, result: Export) -> str:
     return f"{name}.test{result.test_suffix}"
 
 
-def zipped(model: Model, name: str, dialect: str | None = None, source_columns: bool = False) -> bytes:
+def zipped(model: Model, name: str, dialect: str | None = None, source_columns: bool | None = None) -> bytes:
     """The model under this file name, its test rows, and a page of instructions."""
     result = exported(model, PurePath(name).suffix, dialect, source_columns)
     tests = rows_file_name(name, result)
@@ -155,12 +170,13 @@ def zipped(model: Model, name: str, dialect: str | None = None, source_columns: 
 
 
 def _sql(form: Form, features: list[Input | Formula], rows: pd.DataFrame, dialect: str | None) -> Export:
-    inputs, query = inputs_of(features), sql_query(form, features, dialect)
+    inputs, expected = inputs_of(features), form.response(encoded(form, rows))
+    query = sql_query(form, features, dialect, hashlib.sha256(expected.tobytes()).hexdigest()[:6])
     notes = list(_sql_notes(form, inputs, dialect))
-    check = sql_check(
-        query, result_name(inputs), _with_expected(rows, form.response(encoded(form, rows))), dialect
-    )
-    return Export(("".join(f"-- {line}\n" for line in notes) + query).encode(), check.encode(), ".sql", notes)
+    comments = "".join(f"-- {line}\n" for line in notes)
+    check = sql_check(query, inputs, _with_expected(rows, expected), dialect)
+    require_short_enough(comments + check, dialect)
+    return Export((comments + query).encode(), check.encode(), ".sql", notes)
 
 
 def _onnx(form: Form, features: list[Input | Formula], rows: pd.DataFrame) -> Export:
@@ -174,16 +190,13 @@ def _onnx(form: Form, features: list[Input | Formula], rows: pd.DataFrame) -> Ex
 
 
 def _lightgbm(form: Form, features: list[Input | Formula], rows: pd.DataFrame) -> Export:
-    """The test rows are encoded, and leave out those that the model's floor applies to."""
+    """The test rows are encoded."""
     flat, matrix = lightgbm_file.flat_trees(form), encoded(form, rows)
     names = lightgbm_file.feature_names(form, flat.views)
     notes = list(_lightgbm_notes(form, inputs_of(features), flat.views, names))
-    floored = form.function.raw(matrix) < form.output.raw_range[0]
-    matrix = matrix[~floored]
     columns = {name: view.of(matrix[:, view.feature]) for name, view in zip(names, flat.views, strict=True)}
     table = _with_expected(pd.DataFrame(columns), form.response(matrix)).to_parquet(index=False)
-    warning = floor_note(form)
-    return Export(lightgbm_file.lightgbm_text(form, flat).encode(), table, ".parquet", notes, warning)
+    return Export(lightgbm_file.lightgbm_text(form, flat).encode(), table, ".parquet", notes)
 
 
 def _with_expected(rows: pd.DataFrame, expected: Floats) -> pd.DataFrame:
@@ -214,28 +227,30 @@ def _chances(form: Form, inputs: list[Input]) -> Iterator[str]:
 def _sql_notes(form: Form, inputs: list[Input], dialect: str | None) -> Iterator[str]:
     yield f"{_meaning(form)} The query reads a table or a view named input."
     yield from _columns(inputs, "date or timestamp, or text such as 2024-12-31", "levels")
-    yield f"It returns {', '.join(result_names(form, inputs))}, then input's columns, then working ones."
+    yield f"It returns {', '.join(result_names(form, inputs))}, then working columns, then input's own."
     yield from _chances(form, inputs)
     if dialect is None:
         yield "In PostgreSQL, first run SET jit = off, since compiling takes longer than the query itself."
     else:
-        yield "Upslope's tests do not run this database, so check the query on its test rows first."
+        yield "Check the query on its test rows first."
+    if dialect == "snowflake":
+        yield "Names that need no quotes are read in upper case, as Snowflake stores them."
 
 
 def _onnx_notes(form: Form, inputs: list[Input]) -> Iterator[str]:
     yield f"{_meaning(form)} Each input has the shape (rows, 1), and so has each output."
     yield from _columns(inputs, "text such as 2024-12-31", "text")
+    yield "It needs ONNX Runtime 1.21 or later."
     yield "Numbers are float64, with NaN for a missing one. Missing text is the empty string."
     yield from _chances(form, inputs)
 
 
 def _lightgbm_notes(form: Form, inputs: list[Input], views: list[View], names: list[str]) -> Iterator[str]:
     yield f"{_meaning(form)} The file takes these columns, in this order, with NaN for a missing value:"
+    levels = lightgbm_file.public_levels(form)
     for name, view in zip(names, views, strict=True):
-        yield f"  {name!r}: {_lightgbm_column(form, inputs[view.feature], view)}"
+        yield f"  {name!r}: {_lightgbm_column(inputs[view.feature], levels[view.feature], view)}"
     yield "upslope.export.portable.lightgbm_file.lightgbm_input(model, table) makes them from a table."
-    if floor := floor_note(form):
-        yield floor
 
 
 def check_note(name: str, tests: str) -> str:
@@ -245,30 +260,15 @@ def check_note(name: str, tests: str) -> str:
     return f"{tests} has made-up rows. On them, {name} must give the last column, to 1e-9.{array}"
 
 
-def floor_note(form: Form) -> str:
-    """Empty if the trees cannot go below the model's floor, even with every tree at its lowest leaf."""
-    low, ensemble = form.output.raw_range[0], cast(Ensemble, form.function)
-    branches = plain_trees(ensemble.trees)
-    leaves = np.where(branches.test == LEAF, branches.value, np.inf)
-    if ensemble.base + np.minimum.reduceat(leaves, branches.sizes.cumsum() - branches.sizes).sum() >= low:
-        return ""
-    floor = float(form.output.respond(np.array([low]))[0])
-    return (
-        f"Upslope never predicts below {floor:g}, and a LightGBM file cannot say that. "
-        f"Take the larger of its prediction and {floor:g}."
-    )
-
-
 def _columns(inputs: list[Input], date: str, levels: str) -> Iterator[str]:
     for column in inputs:
         kind = date if column.kind == "date" else levels if column.is_text else "number"
         yield f"  {column.name!r}: {kind}"
 
 
-def _lightgbm_column(form: Form, column: Input, view: View) -> str:
+def _lightgbm_column(column: Input, levels: tuple[Level, ...], view: View) -> str:
     if column.kind == "levels":
-        levels = list(form.inputs.schema.columns[view.feature].levels)
-        return f"{column.name!r} as a pandas category, or as its position, from 0, in {levels!r}"
+        return f"{column.name!r} as a pandas category, or as its position, from 0, in {list(levels)!r}"
     parts = [f"{column.name!r} in days since 1970" if column.kind == "date" else repr(column.name)]
     if column.absent_values:
         parts.append(f"NaN in place of {listed(column.absent_values, len(column.absent_values))}")

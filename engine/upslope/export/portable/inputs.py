@@ -1,19 +1,20 @@
 """The columns that an exported model reads, and made-up rows of them on which to check it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from upslope.arrays import Floats
+from upslope.arrays import Floats, Ints
 from upslope.data.presets import Formula
 from upslope.data.values import MIDNIGHT, TRUTHS, as_text, folded, parse_dates, parse_numbers
 from upslope.errors import InputError
+from upslope.export.levels import used_levels
 from upslope.interchange.from_ensemble import trees_of
 from upslope.interchange.source_schema import conventions_of
-from upslope.model.background import ROWS, is_made_up, made_up
+from upslope.model.background import ROWS, made_up
 from upslope.model.dates import to_days
 from upslope.model.form import Form
 from upslope.model.schema import Column
@@ -28,27 +29,49 @@ class Input:
     absent_values: tuple[float, ...] = ()  # encoded numbers or dates that mean "not known"
     absent_words: tuple[str, ...] = ()
     finite: bool = False  # Whether infinity counts as missing.
-    is_flag: bool = False  # A number that may be stored as true or false.
+    is_flag: bool = False  # Whether a table may store it as true or false.
     words: dict[str, int] = field(default_factory=dict)  # the position of the level that each names
     numbers: dict[float, int] = field(default_factory=dict)
     loose: bool = False  # Whether words match in any letter case and spacing.
     other: float = np.nan  # the position of a number that is not listed
     is_text: bool = False  # Whether the training table held it as text.
 
+    def only(self, places: Ints | None) -> Self:
+        """With only the levels at these places, if any are given. The others then count as missing."""
+        if places is None:
+            return self
+        kept = set(places.tolist())
+        words = {word: place for word, place in self.words.items() if place in kept}
+        numbers = {number: place for number, place in self.numbers.items() if place in kept}
+        return replace(self, words=words, numbers=numbers)
+
+    @property
+    def places(self) -> list[int]:
+        """Of the levels that it names."""
+        return sorted({*self.words.values(), *self.numbers.values()})
+
+
+def formulas_of(form: Form) -> Mapping[str, Formula]:
+    """How the model's preset, if it has one, works columns out from those of its source."""
+    preset = form.inputs.table.preset if form.inputs.table else None
+    return preset.formulas if preset else {}
+
 
 def features_of(form: Form, source_columns: bool) -> list[Input | Formula]:
     """Where each feature comes from: a column, or with `source_columns` perhaps a preset's formula."""
-    preset = form.inputs.table.preset if form.inputs.table else None
-    if source_columns and not (preset and preset.formulas):
+    if source_columns and not formulas_of(form):
         raise InputError(
             "Only the King County and California models work columns out from a source's. "
             "Export this one with its own columns."
         )
-    formulas = preset.formulas if preset and source_columns else {}
+    formulas = formulas_of(form) if source_columns else {}
     if bad := [name for name in form.inputs.schema.names if not name or "\0" in name]:
         raise InputError(f"A column called {bad[0]!r} cannot be named outside Python. Rename it, and refit.")
+    used = used_levels(form)
     return [
-        formulas[column.name] if column.name in formulas and not column.has_levels else _input_of(form, index)
+        formulas[column.name]
+        if column.name in formulas and not column.has_levels
+        else _input_of(form, index).only(used.get(index))
         for index, column in enumerate(form.inputs.schema.columns)
     ]
 
@@ -111,25 +134,27 @@ def _table_levels(column: Column) -> Input:
     words, values = _with_dates(list(levels)), parse_numbers(levels)
     meanings = [TRUTHS.get(word, value) for word, value in zip(folded(levels), values.tolist(), strict=True)]
     are_numbers = len(set(values)) == len(values) > 0 and bool((np.abs(values) < 2**53).all())
-    if len(meanings) == 2 and set(meanings) == {0, 1}:
-        truths = TRUTHS | {"0.0": 0.0, "1.0": 1.0}
+    if is_flag := len(meanings) == 2 and set(meanings) == {0, 1}:
+        truths = TRUTHS | {"0.0": 0.0, "1.0": 1.0, "0e0": 0.0, "1.0e0": 1.0}  # Trino's text has an exponent.
         words |= {word: meanings.index(meaning) for word, meaning in truths.items()}
     numbers = {value: place for place, value in enumerate(values.tolist())} if are_numbers else {}
     is_text = not (are_numbers and as_text(pd.Index(values)).equals(levels))
-    return Input(column.name, "levels", words=words, numbers=numbers, loose=True, is_text=is_text)
+    return Input(
+        column.name, "levels", words=words, numbers=numbers, loose=True, is_text=is_text, is_flag=is_flag
+    )
 
 
 def _own_levels(form: Form, index: int) -> Input:
     """An estimator's levels match exactly, but a database may spell a number or a boolean in its own way."""
     column, schema = form.inputs.schema.columns[index], form.inputs.schema
     words = _with_dates(list(map(str, column.levels)))
-    if column.levels and all(isinstance(level, bool) for level in column.levels):
+    if is_flag := bool(column.levels) and all(isinstance(level, bool) for level in column.levels):
         truths = {"false": False, "true": True, "0": False, "1": True}
         words |= {
             word: column.levels.index(truth) for word, truth in truths.items() if truth in column.levels
         }
     if not all(type(level) in (int, float) and abs(float(level)) < 2**53 for level in column.levels):
-        return Input(column.name, "levels", words=words, is_text=True)
+        return Input(column.name, "levels", words=words, is_text=True, is_flag=is_flag)
     conventions = conventions_of(schema)
     has_other = conventions and conventions.last_code_is_any_other and index in conventions.coded
     numbers = {float(level): place for place, level in enumerate(column.levels)}
@@ -156,14 +181,16 @@ def example_rows(form: Form, features: list[Input | Formula]) -> pd.DataFrame:
     """Usual values, thresholds, gaps, codes and new levels, as float64 or, if `Input.is_text`, as text."""
     cells: dict[str, Any] = {}
     rng, background = np.random.default_rng(0), form.inputs.background
-    usual = background if not len(background) or is_made_up(background) else made_up(background)
+    usual = made_up(background, form.inputs.schema) if len(background) else background
     for index, feature in enumerate(features):
-        odd = _edge_values(form, index)
+        odd = _edge_values(form, index, feature)
         values = np.resize(usual[:, index], N_ROWS) if len(usual) else rng.choice(odd, N_ROWS)
         values = np.where(np.isinf(values), 0.0, values)
         if isinstance(feature, Formula):
             cells |= _source_cells(feature, values, cells)
             continue
+        if feature.kind == "levels":  # A level that the export leaves out is not given away here either.
+            values = np.where(np.isin(values, odd), values, np.nan)
         is_odd = (rng.random((2, N_ROWS)) < [[_ODD_SHARE], [_ODD_SHARE / 4]]) & (
             np.arange(N_ROWS) >= ROWS // 2
         )
@@ -188,15 +215,17 @@ def encoded(form: Form, rows: pd.DataFrame) -> Floats:
     return form.inputs.encode(pd.DataFrame(dict(rows.items()) | typed))
 
 
-def _edge_values(form: Form, index: int) -> Floats:
+def _edge_values(form: Form, index: int, feature: Input | Formula) -> Floats:
     """Those most likely to expose a faulty export: levels, codes, and thresholds with their neighbours."""
     column = form.inputs.schema.columns[index]
-    if column.has_levels:
-        return np.arange(len(column.levels), dtype=np.float64) if column.levels else np.array([np.nan])
+    if isinstance(feature, Input) and column.has_levels:
+        return np.array(feature.places or [np.nan], np.float64)
     edges = trees.bins.edges[index] if (trees := trees_of(form)) else form.inputs.background[:, index]
     edges = edges[np.abs(edges) < 1e300]
     near = np.concatenate([np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)])
     near = near[(near == 0) | (np.abs(near) > _TINY)]
+    if isinstance(feature, Input) and feature.is_flag and (np.abs(edges - 0.5) <= 0.5).all():
+        near = np.array([0.0, 1.0])  # It stays a flag, so that a database can hold it as a boolean.
     codes = np.resize(column.codes, len(near) // 2 + len(column.codes)) if column.codes else ()
     return np.concatenate([near, codes]) if len(near) else np.zeros(1)
 
@@ -209,6 +238,8 @@ def _cells(form: Form, index: int, feature: Input, values: Floats) -> Any:
 
 
 def _unknown_cells(feature: Input) -> list[Any]:
+    if feature.is_flag and feature.kind == "levels":
+        return [None if feature.is_text else np.nan]
     if not feature.is_text:
         unseen = [max(feature.numbers) + 1] if feature.numbers else []
         return [np.nan, *unseen, *feature.absent_values]

@@ -11,12 +11,13 @@ import pandas as pd
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError
-from upslope.interchange.from_ensemble import FAR, Flat, View, flatten, trees_of, without_views
+from upslope.export.levels import used_levels
+from upslope.interchange.from_ensemble import FAR, Flat, View, flatten, plain_trees, trees_of, without_views
 from upslope.interchange.nodes import LEAF, Nodes
 from upslope.model.background import made_up
 from upslope.model.estimator import Model
 from upslope.model.form import Form
-from upslope.model.schema import Column, Rows
+from upslope.model.schema import Column, Level, Rows
 from upslope.trees.ensemble import Ensemble
 
 MOST_PLAIN_SPLITS = 100_000  # With more, special codes get columns of their own in place of branches.
@@ -40,6 +41,31 @@ def require_representable(model: Model) -> None:
             "This model has a log link on a logged target, and LightGBM can undo only one logarithm. "
             "Train it on the target as it is, or export it as SQL or ONNX."
         )
+
+
+def require_no_floor(form: Form) -> None:
+    """The trees must stay above the model's floor, if it has one, even with every tree at its lowest leaf."""
+    low, ensemble = form.output.raw_range[0], cast(Ensemble, form.function)
+    branches = plain_trees(ensemble.trees)
+    leaves = np.where(branches.test == LEAF, branches.value, np.inf)
+    if ensemble.base + np.minimum.reduceat(leaves, branches.sizes.cumsum() - branches.sizes).sum() >= low:
+        return
+    refit = "on the target's logarithm, or with" if form.inputs.table else "with log_link=True, or with"
+    raise InputError(
+        "This model raises negative predictions to zero, which a LightGBM file cannot do. "
+        f"Export it as SQL or ONNX, or train it {refit} the Poisson or Tweedie loss."
+    )
+
+
+def public_levels(form: Form) -> list[tuple[Level, ...]]:
+    """Each feature's levels. One that the model does not use keeps its position, but loses its name."""
+    levels = [column.levels for column in form.inputs.schema.columns]
+    for feature, used in used_levels(form).items():
+        names = dict(zip(used.tolist(), (levels[feature][place] for place in used), strict=True))
+        levels[feature] = tuple(
+            names.get(place, f"(unused {place})") for place in range(len(levels[feature]))
+        )
+    return levels
 
 
 def flat_trees(form: Form) -> Flat:
@@ -100,7 +126,11 @@ def lightgbm_text(form: Form, flat: Flat) -> str:
     factor, shift = (1.0, math.log(scale)) if form.output.real_link == "log" else (scale, 0.0)
     values = nodes.value * factor
     values[: nodes.starts[1]] += nodes.base * factor + shift
-    usual = made_up(form.inputs.background) if len(form.inputs.background) else form.inputs.background
+    usual = (
+        made_up(form.inputs.background, form.inputs.schema)
+        if len(form.inputs.background)
+        else form.inputs.background
+    )
     rows = np.column_stack([view.of(usual[:, view.feature]) for view in views])
     trees = [_tree(nodes, tree, values, rows) for tree in range(nodes.n_trees)]
     signs = {name: sign.direction for name, sign in form.signs.items() if not sign.turns}
@@ -121,7 +151,9 @@ def lightgbm_text(form: Form, flat: Flat) -> str:
         ],
         "tree_sizes": list(map(len, trees)),
     }
-    levels = json.dumps([column.levels for column in columns if column.has_levels])
+    levels = json.dumps(
+        [own for own, column in zip(public_levels(form), columns, strict=True) if column.has_levels]
+    )
     return f"tree\n{_fields(header)}\n{''.join(trees)}end of trees\n\npandas_categorical:{levels}\n"
 
 

@@ -84,7 +84,7 @@ class _Graph:
 
 
 _MOST_LOOSE_LETTERS = 20_000  # Beyond them a pattern is too large, and only the levels' own spellings match.
-_SPACE = r"[\s\x{a0}]*"
+_SPACE = r"[\t-\r\x1c-\x1f\x{85}\p{Z}]*"  # `values.SPACES`, as ONNX Runtime's patterns name them.
 _EMPTY = ("", "NaT", "nan", "None", "<NA>")  # What pandas and NumPy make of a missing date, as text.
 _DATE = (
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:\d\d)?)?)?"

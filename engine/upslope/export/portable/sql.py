@@ -10,16 +10,21 @@ import pandas as pd
 from upslope.arrays import Floats
 from upslope.data.presets import Formula
 from upslope.errors import InputError
-from upslope.export.portable.inputs import Input, inputs_of, result_names
+from upslope.export.portable import DIALECTS
+from upslope.export.portable.inputs import Input, inputs_of, result_name, result_names
 from upslope.export.portable.prediction import Format, Moment, prediction
 from upslope.export.portable.sql_cells import (
     DOUBLE,
+    as_text,
     double,
+    folding_steps,
     identifier,
     literal,
+    position_by_number,
+    position_by_word,
     quoted,
     read_date_text,
-    read_level,
+    read_level_number,
     read_moment,
     read_number,
     translated,
@@ -49,6 +54,11 @@ _FORMS: dict[Operation, str] = {
 }
 # Keeps SQLite and PostgreSQL from copying a subquery's expressions into each of their thousands of uses.
 _FENCE = f"LIMIT {2**62 - 1} OFFSET 0"
+MOST_COLUMNS = 1600  # of PostgreSQL and Redshift
+# In bytes: BigQuery's quota, Trino's default `query.max-length`, and Redshift's largest statement.
+LONGEST_QUERY = {"bigquery": 1_000_000, "trino": 1_000_000, "redshift": 16_000_000}
+# Trino compiles each column's expression to one Java method, which holds 64 kB. These are in characters.
+TRINO_PART, LONGEST_TRINO_EXPRESSION = 8000, 40_000
 
 
 class _Expression(NamedTuple):
@@ -59,27 +69,37 @@ class _Expression(NamedTuple):
 class _Query(Format[_Expression]):
     """The operations are standard SQL, so only the reading of cells is translated to a dialect."""
 
-    def __init__(self, schema: Schema, dialect: str | None, taken: Sequence[str]) -> None:
+    def __init__(self, schema: Schema, dialect: str | None, stamp: str) -> None:
         super().__init__(schema)
-        self.dialect, self.prefix = dialect, "upslope_"
-        while any(name.lower().startswith(self.prefix) for name in taken):
-            self.prefix += "_"
+        self.dialect, self.prefix = dialect, f"u{stamp}_"
         self.columns: list[_Expression] = []
 
     def __call__(self, operation: Operation, *arguments: _Expression | float) -> _Expression:
         given = [each if isinstance(each, _Expression) else _Expression(literal(each)) for each in arguments]
+        if self.dialect == "trino" and operation == "Add":
+            given = [self._apart(each) if len(each.text) > TRINO_PART else each for each in given]
         return _Expression(
             _FORMS[operation].format(*(each.text for each in given)), max(each.depth for each in given)
         )
 
     def number(self, column: Input) -> _Expression:
-        return self._translated(read_number(column, self.dialect is None))
+        folded, depth = self._folded(column) if column.absent_words else _Expression("")
+        return self._translated(read_number(column, self.dialect, folded), depth)
 
     def level(self, column: Input) -> _Expression:
-        return self._translated(read_level(column))
+        # The levels 0 and 1 also match words such as yes and no, so they are compared as text.
+        if column.numbers and len(column.words) <= len(column.numbers):
+            folded, depth = self._folded(column)
+            number, depth = self.kept(
+                self._translated(read_level_number(column, self.dialect, folded), depth)
+            )
+            return self._translated(position_by_number(column, number), depth)
+        text, depth = self._folded(column) if column.loose else _Expression(as_text(column, self.dialect))
+        return self._translated(position_by_word(column, text), depth)
 
     def moment(self, column: Input) -> Moment[_Expression]:
-        iso = self.kept(self._translated(read_date_text(column)))
+        folded, depth = self._folded(column) if column.absent_words else _Expression("")
+        iso = self.kept(self._translated(read_date_text(column, self.dialect, folded), depth))
         return Moment._make(self._translated(part, iso.depth) for part in read_moment(iso.text))
 
     def lookup(self, position: _Expression, table: Floats, missing: float) -> _Expression:
@@ -99,23 +119,50 @@ class _Query(Format[_Expression]):
         return _Expression(f"{self.prefix}{len(self.columns)}", value.depth + 1)
 
     def select(self, results: list[_Expression], names: list[str]) -> str:
+        """Working columns come first, so that they win over any that an earlier run has left in `input`."""
+        self._require_room(results)
         source, fence = "input", f" {_FENCE}" if self.dialect is None else ""
         for depth in range(max(column.depth for column in self.columns) + 1):
             added = "".join(
-                f",\n  {column.text} AS {self.prefix}{place}"
+                f"  {column.text} AS {self.prefix}{place},\n"
                 for place, column in enumerate(self.columns, 1)
                 if column.depth == depth
             )
-            source = f"(\nSELECT input.*{added}\nFROM {source}{fence}\n) AS input"
+            source = f"(\nSELECT\n{added}  input.*\nFROM {source}{fence}\n) AS input"
         named = ", ".join(f"{result.text} AS {name}" for result, name in zip(results, names, strict=True))
         return f"SELECT {named}, input.*\nFROM {source}\n"
+
+    def _require_room(self, results: list[_Expression]) -> None:
+        if (width := len(self.schema.columns) + len(self.columns) + len(results)) > MOST_COLUMNS:
+            raise InputError(
+                f"This query would have {width:,} columns, and databases take {MOST_COLUMNS:,}. "
+                "Use fewer features, or export the model as ONNX."
+            )
+        longest = max(len(each.text) for each in (*self.columns, *results))
+        if self.dialect == "trino" and longest > LONGEST_TRINO_EXPRESSION:
+            raise InputError(
+                f"One tree or list of levels takes {longest:,} characters, and Trino compiles about "
+                f"{LONGEST_TRINO_EXPRESSION:,}. Use smaller trees or fewer levels, or export it as ONNX."
+            )
+
+    def _apart(self, value: _Expression) -> _Expression:
+        """In a column of its own. It is named twice, or Trino would put it back into the sum."""
+        name, depth = self.kept(value)
+        return _Expression(f"GREATEST({name}, {name})", depth)
+
+    def _folded(self, column: Input) -> _Expression:
+        value = _Expression(as_text(column, self.dialect))
+        for step in folding_steps(self.dialect):
+            value = self.kept(self._translated(step.format(value.text), value.depth))
+        return value
 
     def _translated(self, text: str, depth: int = 0) -> _Expression:
         result = translated(text, self.dialect)
         return _Expression(result if self.dialect is None else f"({result})", depth)
 
 
-def sql_query(form: Form, features: list[Input | Formula], dialect: str | None) -> str:
+def sql_query(form: Form, features: list[Input | Formula], dialect: str | None, stamp: str) -> str:
+    """`stamp` tells this model's working columns from those of another, whose result may be the input."""
     seen: dict[str, str] = {}
     for name in (column.name for column in inputs_of(features)):
         if (other := seen.setdefault(name.lower(), name)) != name:
@@ -123,25 +170,30 @@ def sql_query(form: Form, features: list[Input | Formula], dialect: str | None) 
                 f"Most databases take {other!r} and {name!r} for one column. Rename one and refit, or export "
                 "the model as ONNX."
             )
-    query = _Query(form.inputs.schema, dialect, list(seen))
+    query = _Query(form.inputs.schema, dialect, stamp)
     return query.select(prediction(query, form, features), result_names(form, inputs_of(features)))
 
 
-def sql_check(query: str, result: str, rows: pd.DataFrame, dialect: str | None) -> str:
+def require_short_enough(statement: str, dialect: str | None) -> None:
+    if dialect in LONGEST_QUERY and (size := len(statement.encode())) > LONGEST_QUERY[dialect]:
+        raise InputError(
+            f"With its test rows this query has {size:,} bytes, and {DIALECTS[dialect]} takes "
+            f"{LONGEST_QUERY[dialect]:,}. Use fewer or smaller trees, or export the model as ONNX."
+        )
+
+
+def sql_check(query: str, inputs: list[Input], rows: pd.DataFrame, dialect: str | None) -> str:
     """One statement that runs the query on these rows, and counts those that miss their last column.
 
-    It makes no table, so it needs no rights and cannot touch the user's own `input`.
+    It makes no table, so it needs no rights and cannot touch the user's own `input`. The rows have the names
+    and types of an ordinary table, in which a flag is a boolean.
     """
-    are_numbers = [dtype == np.float64 for dtype in rows.dtypes]
-
-    def cell(value: Any, is_number: bool) -> str:
-        return "NULL" if pd.isna(value) else literal(value) if is_number else quoted(value)
-
-    first, *rest = (list(map(cell, row, are_numbers)) for row in rows.to_numpy(object))
-    kinds = (DOUBLE if is_number else "TEXT" for is_number in are_numbers)
+    flags, result = {column.name for column in inputs if column.is_flag}, result_name(inputs)
+    kinds, columns = zip(*(_typed(rows[name], name in flags) for name in rows), strict=True)
+    first, *rest = zip(*columns, strict=True)
     typed = [f"CAST({value} AS {kind})" for value, kind in zip(first, kinds, strict=True)]
     values = "VALUES\n" + ",\n".join(f"({', '.join(row)})" for row in (typed, *rest))
-    names, expected = ", ".join(map(identifier, rows.columns)), rows.columns[-1]
+    names, expected = ", ".join(identifier(name, dialect) for name in rows.columns), rows.columns[-1]
     if dialect is None:
         table = f"input ({names}) AS ({values})"
     else:
@@ -152,6 +204,18 @@ def sql_check(query: str, result: str, rows: pd.DataFrame, dialect: str | None) 
         f"SELECT COUNT(*) AS checked, SUM(CASE WHEN {is_right} THEN 0 ELSE 1 END) AS wrong\n"
         f"FROM (\n{query}) AS scored\n"
     )
+
+
+def _typed(cells: "pd.Series[Any]", is_flag: bool) -> tuple[str, list[str]]:
+    """A column's type, and its cells as literals."""
+    truths, known = {0: "FALSE", 1: "TRUE", "False": "FALSE", "True": "TRUE"}, cells.dropna()
+    if is_flag and truths.keys() >= set(known):
+        kind, written = "BOOLEAN", known.map(truths)
+    elif cells.dtype == np.float64:
+        kind, written = DOUBLE, known.map(literal)
+    else:
+        kind, written = "TEXT", known.map(quoted)
+    return kind, written.astype(object).reindex(cells.index, fill_value="NULL").tolist()
 
 
 def tree_cases(flat: Flat, features: Sequence[str], typed: bool) -> Iterator[str]:

@@ -1,12 +1,15 @@
 """Values as SQL: literals, and the cells of the table `input` in whichever type the database stores them."""
 
+import json
 import math
+import re
 import string
 from collections.abc import Iterable
 from decimal import Decimal
 
 import numpy as np
 
+from upslope.data.values import SPACES
 from upslope.errors import InputError, suggestion
 from upslope.export.portable import DIALECTS
 from upslope.export.portable.inputs import Input
@@ -62,7 +65,10 @@ def quoted(value: str) -> str:
     return "'" + value.replace("'", "''") + "'"
 
 
-def identifier(value: str) -> str:
+def identifier(value: str, dialect: str | None) -> str:
+    """Snowflake stores a name that needs no quotes in upper case, and matches a quoted one exactly."""
+    if dialect == "snowflake" and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", value):
+        value = value.upper()
     return '"' + value.replace('"', '""') + '"'
 
 
@@ -73,17 +79,16 @@ def double(sql: str) -> str:
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-def read_number(column: Input, common: bool) -> str:
-    """`common` is true for the query that SQLite, DuckDB and PostgreSQL share."""
-    # PostgreSQL cannot cast a boolean to a number, and SQLite casts any word to zero.
-    value = double(_every_digit(column) if column.is_flag and common else _cell(column))
-    cases = [(_is_among(column, ("", *column.absent_words)), "NULL")] if column.absent_words else []
+def read_number(column: Input, dialect: str | None, folded: str = "") -> str:
+    """`folded` is the cell without case and spaces, which only a column with absent words needs."""
+    cell, text = _cell(column, dialect), as_text(column, dialect)
+    value = double(_castable_flag(column, dialect) if column.is_flag else cell)
+    cases = [(_is_among(folded, ("", *column.absent_words)), "NULL")] if column.absent_words else []
     if column.is_flag:
-        cases += [(f"{_cell(column)} IS NULL", "NULL")]
-        cases += [(_is_among(column, ["true"]), "1e0"), (_is_among(column, ["false"]), "0e0")]
-    cases.append(
-        (f"{value} = 0 AND {_as_text(column)} NOT LIKE '%0%' AND {_as_text(column)} <> 'false'", "NULL")
-    )
+        cases += [(f"{cell} IS NULL", "NULL")]
+        cases += [(f"LOWER({text}) IN ('true', '1')", "1e0"), (f"LOWER({text}) IN ('false', '0')", "0e0")]
+    if dialect is None:  # SQLite casts any word to zero.
+        cases.append((f"{value} = 0 AND {text} NOT LIKE '%0%'", "NULL"))
     # DuckDB and PostgreSQL rank NaN above infinity.
     cases.append((f"{value} <= {literal(FAR)}", value))
     if not column.finite:
@@ -91,24 +96,32 @@ def read_number(column: Input, common: bool) -> str:
     return _case(cases)
 
 
-def read_level(column: Input) -> str:
-    """The position of the cell's level, or NULL. Levels that are numbers match by value."""
-    # The levels 0 and 1 also match words such as yes and no, so they are compared as text.
-    if column.numbers and len(column.words) <= len(column.numbers):
-        cell = _as_text(column)
-        is_number = f"LTRIM({cell}, '0123456789.+-e ') = '' AND LTRIM({cell}, '.+-e ') <> ''"
-        known = [(literal(value), str(place)) for value, place in column.numbers.items()]
-        return _case([(is_number, _case(known, double(_cell(column)), column.other))])
+def read_level_number(column: Input, dialect: str | None, folded: str) -> str:
+    """The number that names a level, or NULL. The cell comes first, since its text may lack digits."""
+
+    def is_number(text: str) -> str:
+        return f"LTRIM({text}, '0123456789.+-e') = '' AND LTRIM({text}, '.+-e') <> ''"
+
+    own = is_number(as_text(column, dialect)), double(_cell(column, dialect))
+    return _case([own, (is_number(folded), double(folded))])
+
+
+def position_by_number(column: Input, number: str) -> str:
+    known = [(literal(value), str(place)) for value, place in column.numbers.items()]
+    return _case([(f"{number} IS NOT NULL", _case(known, number, column.other))])
+
+
+def position_by_word(column: Input, text: str) -> str:
     places: dict[str, int] = {}
     for word, place in column.words.items():
         places |= dict.fromkeys(_spellings([word]) if column.loose else [word], place)
-    cases = [(quoted(word), str(place)) for word, place in places.items()]
-    return _case(cases, _folded(column) if column.loose else _as_text(column))
+    return _case([(quoted(word), str(place)) for word, place in places.items()], text)
 
 
-def read_date_text(column: Input) -> str:
+def read_date_text(column: Input, dialect: str | None, folded: str = "") -> str:
     """A date or a timestamp in ISO 8601, NULL for an empty cell, and the month 0 for any other text."""
-    absent, iso = _is_among(column, ("", "NaT", *column.absent_words)), f"TRIM({_as_text(column)})"
+    iso = f"TRIM({as_text(column, dialect)})"
+    absent = _is_among(folded or f"LOWER({iso})", ("", "NaT", *column.absent_words))
     digits = f"LENGTH({_day(iso)}) - LENGTH(LTRIM({_day(iso)}, '0123456789'))"
     is_other = f"{digits} <> 8 OR SUBSTR({iso}, 1, 4) LIKE '%-%'"
     return f"CASE WHEN {absent} THEN NULL WHEN {is_other} THEN '00000000' ELSE {iso} END"
@@ -139,32 +152,54 @@ def _day(iso: str) -> str:
     return f"REPLACE(SUBSTR({iso}, 1, 10), '-', '')"
 
 
-def _cell(column: Input) -> str:
+def _cell(column: Input, dialect: str | None) -> str:
     """The table is named too, since SQLite would read an unknown quoted name alone as a string."""
-    return f"input.{identifier(column.name)}"
+    return f"input.{identifier(column.name, dialect)}"
 
 
-def _as_text(column: Input) -> str:
-    return f"CAST({_cell(column)} AS TEXT)"
+def as_text(column: Input, dialect: str | None) -> str:
+    """Redshift cannot cast a boolean to text, but it can compare one with '1', and cast one to SUPER."""
+    cell = _cell(column, dialect)
+    if dialect == "redshift" and column.is_flag:
+        other = f"CAST({_castable_flag(column, dialect)} AS TEXT)"
+        return f"CASE WHEN {cell} = '1' THEN '1' WHEN {cell} = '0' THEN '0' ELSE {other} END"
+    return f"CAST({cell} AS TEXT)"
 
 
-def _every_digit(column: Input) -> str:
-    """The cell as text. SQLite's cast drops digits, so SQLite is recognised by its case-blind LIKE."""
-    return f"CASE WHEN 'a' LIKE 'A' THEN FORMAT('%!.20g', {_cell(column)}) ELSE {_as_text(column)} END"
+def _castable_flag(column: Input, dialect: str | None) -> str:
+    """The cell in a type that can be cast to a double. Most databases refuse that for a boolean."""
+    cell = _cell(column, dialect)
+    if dialect == "redshift":
+        return f"CAST({cell} AS SUPER)"
+    if dialect is None:  # SQLite's cast to text drops digits. It is recognised by its case-blind LIKE.
+        return f"CASE WHEN 'a' LIKE 'A' THEN FORMAT('%!.20g', {cell}) ELSE {as_text(column, dialect)} END"
+    return as_text(column, dialect)
 
 
-def _folded(column: Input) -> str:
-    return f"LOWER(REPLACE({_as_text(column)}, ' ', ''))"
+def folding_steps(dialect: str | None) -> list[str]:
+    """Templates that in turn take letter case and all white space from text, as `values.folded` does.
+
+    Control characters are written by their codes, since editors and line-end conversions change them.
+    """
+    if dialect is not None:
+        codes = [f"CHR({ord(space)})" for space in SPACES if space < " "]
+        others = quoted("".join(space for space in SPACES if space >= " "))
+        return [f"LOWER(TRANSLATE({{}}, {' || '.join([*codes, others])}, ''))"]
+    # SQLite has no TRANSLATE, and limits the depth of an expression. All three read JSON's escapes.
+    steps = ["LOWER({})", "{}"]
+    for place, space in enumerate(SPACES):
+        steps[place % 2] = f"REPLACE({steps[place % 2]}, JSON('{json.dumps([space])}') ->> 0, '')"
+    return steps
 
 
-def _is_among(column: Input, words: Iterable[str]) -> str:
-    return f"{_folded(column)} IN ({', '.join(map(quoted, _spellings(words)))})"
+def _is_among(folded: str, words: Iterable[str]) -> str:
+    return f"{folded} IN ({', '.join(map(quoted, _spellings(words)))})"
 
 
 def _spellings(words: Iterable[str]) -> list[str]:
-    """What `_folded` makes of the words in their usual letter cases. Some databases lower only A to Z."""
+    """What folding makes of the words in their usual letter cases. Some databases lower only A to Z."""
     cases = (case for word in words for case in (word, word.lower(), word.upper(), word.title()))
-    return list(dict.fromkeys(case.replace(" ", "").translate(_ASCII_LOWER) for case in cases))
+    return list(dict.fromkeys("".join(case.split()).translate(_ASCII_LOWER) for case in cases))
 
 
 def _case(cases: list[tuple[str, str]], subject: str = "", other: float = np.nan) -> str:
