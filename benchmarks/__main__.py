@@ -22,7 +22,18 @@ QUICK = [
     "browser",
     "sign_click",
 ]
-SLOW = ["accuracy", "review", "shapes", "imports", "portable", "stability", "scale", "ordered", "classroom"]
+SLOW = [
+    "accuracy",
+    "review",
+    "shapes",
+    "imports",
+    "portable",
+    "stability",
+    "scale",
+    "ordered",
+    "cautions",
+    "classroom",
+]
 LIBRARIES = ["numba", "scikit-learn", "lightgbm", "rehline", "shap", "pandas", "streamlit"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

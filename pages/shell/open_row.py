@@ -62,12 +62,12 @@ def before_trying(case: Case) -> dict[ModelLabel, float] | None:
 
 
 def open_move(pair: Pair, feature: str, example: Counterexample) -> None:
-    """Open a counterexample's row at its second value, with no other edit."""
-    assert example.row is not None
-    values = example.from_start[0][:, pair.dataset.features.index(feature)].tolist()
-    state.go_to("what_if", feature, example.row)
-    undo_edits()
-    set_value(Case(pair, example.row), feature, values[1])
+    """Open a counterexample at its second value. A made-up one is a held-out row with its values typed in."""
+    inputs, features = example.from_start[0], pair.dataset.features
+    values = inputs[:, features.index(feature)].tolist()
+    case = Case(pair, int(pair.test.X.index.min()) if example.row is None else example.row)
+    state.go_to("what_if", feature, case.number)
+    state.place(edits=case.edits_to(inputs[1]))
     st.session_state["what-if-move"] = _row_as_read(), (feature, values)
 
 

@@ -11,6 +11,8 @@ from tests.experiment.own_models import homes, xgboost_of
 HOMES = homes()
 _RANDOM = np.random.default_rng(0)
 _BASEMENT = _RANDOM.integers(0, 40, len(HOMES))
+_LOT = np.random.default_rng(1).integers(200, 900, len(HOMES))
+_TEAM = np.resize(["A", "B", "C"], len(HOMES))
 
 
 class Case(NamedTuple):
@@ -33,6 +35,23 @@ CASES = {
     "a sum with a part that has no sign": Case(
         HOMES.assign(basement=_BASEMENT, upstairs=HOMES["floor area"] - _BASEMENT),
         [("linked", ("floor area", "upstairs", "basement"), "floor area = upstairs + basement")],
+    ),
+    "a ratio that has no sign": Case(
+        HOMES.assign(lot=_LOT, cover=(HOMES["floor area"] / _LOT).round(3)),
+        [("linked", ("floor area", "lot", "cover"), "cover = floor area ÷ lot")],
+    ),
+    "each row five times": Case(
+        pd.concat([homes(300)] * 5), [("duplicates", (), "No copy of a training row is held out")]
+    ),
+    "test rows that are mostly training rows": Case(
+        HOMES,
+        [("duplicates", (), "make up 99 of the 100 held-out rows")],
+        test=pd.concat([HOMES.head(99), homes(1, seed=1)]),
+    ),
+    "a group that only an unused column shows": Case(
+        HOMES.assign(team=_TEAM, price=HOMES.price * np.where(_TEAM == "B", 1.5, 1)),
+        [("group", ("team",), "too low where team is B")],
+        policy="column,rule\nteam,leave out\n",
     ),
     "rows without a target": Case(
         HOMES.assign(price=HOMES.price.mask(HOMES.index < 9)), [("dropped", ("price",), "have no 'price'")]

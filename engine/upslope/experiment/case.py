@@ -57,6 +57,14 @@ class Case:
     def unedited(self) -> "Case":
         return Case(self.pair, self.number)
 
+    def edits_to(self, row: Floats) -> dict[str, float | None]:
+        """The edits that turn the table's row into this encoded one."""
+        return {
+            name: None if np.isnan(value) else value
+            for (name, own), value in zip(self.original.items(), row.tolist(), strict=True)
+            if not np.array_equal(own, value, equal_nan=True)
+        }
+
     def description(self, call: Call = directly) -> str:
         dataset = self.pair.dataset
         actual = dataset.y.loc[self.number]
