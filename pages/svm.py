@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.controls.scores import keep_svm_trial, scores
 from pages.controls.text import text
-from pages.controls.widgets import action, bound, chart, either, switch, tabs
+from pages.controls.widgets import action, bound, chart, either, feature_picker, menu, switch, tabs
 from pages.shell import state
 from pages.shell.sidebar_model import svm_settings
 from pages.shell.work import cached, labelled
@@ -70,14 +70,14 @@ def _order_controls() -> None:
             help="Increasing and Decreasing run down the features as the sidebar lists them. Custom starts "
             "from the unconstrained model's own ranking. Unordered categories cannot be ranked.",
         )
-        with st.popover("Arrange", icon=":material/swap_vert:", disabled=too_few), st.container(width=420):
-            _arrange(experiment)
+        arrange = partial(_arrange, experiment)
+        menu("Arrange", arrange, key="arrange", icon=":material/swap_vert:", disabled=too_few)
 
 
 def _arrange(experiment: Experiment) -> None:
     features = rankable(experiment)
-    labels = {name: state.experiment().quantity(state.table(), name).label for name in features}
-    ranked = [name for name in reversed(experiment.svm.order) if name in labels]
+    quantities = {name: experiment.quantity(state.table(), name) for name in features}
+    ranked = [name for name in reversed(experiment.svm.order) if name in quantities]
     bound(
         st.multiselect,
         "Features in the order, largest weight first",
@@ -85,14 +85,17 @@ def _arrange(experiment: Experiment) -> None:
         key="svm-order",
         value=ranked,
         change=_rank,
-        format_func=labels.get,
+        format_func=lambda name: quantities[name].label,
         placeholder="Choose two or more",
+        width=420,
     )
     if len(ranked) < 2:
         return
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         options = [name for name in features if name in ranked]
-        place = ranked.index(st.selectbox("Move", options, format_func=labels.__getitem__, key="svm-move"))
+        place = ranked.index(
+            feature_picker("Move", {name: quantities[name] for name in options}, key="svm-move")
+        )
         for label, other in (("Up", place - 1), ("Down", place + 1)):
             action(
                 label,

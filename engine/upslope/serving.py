@@ -101,6 +101,7 @@ class Job:
     done: float = 0.0
     label: str = ""
     abandoned: bool = False
+    forgotten: bool = False  # whether its result is for those who wait for it, and not for the cache
     leases: dict[Hashable, float] = field(default_factory=dict)  # holder -> when its interest lapses
 
 
@@ -149,7 +150,10 @@ class Jobs:
             self._release(holder)
 
     def forget(self, owner: Hashable) -> None:
-        """Drop all that was computed from one owner's table."""
+        """Drop all that was computed from one owner's table, and all that is being computed."""
+        with self._lock:
+            for request, job in self._running.items():
+                job.forgotten = job.forgotten or request.owner == owner
         self.cache.discard(lambda request: request.owner == owner)
 
     def _release(self, holder: Hashable) -> None:
@@ -168,7 +172,9 @@ class Jobs:
             listen(0.0, "")
             with progress.watching(listen):
                 result = Sized.of(work())
-            self.cache[request] = result
+            with self._lock:
+                if not job.forgotten and self._running.get(request) is job:
+                    self.cache[request] = result
             job.future.set_result(result)
         except BaseException as failure:
             job.future.set_exception(failure)

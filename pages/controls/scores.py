@@ -1,7 +1,6 @@
 """The key figures, the table of scores, and the history of what has been tried."""
 
 from html import escape
-from uuid import uuid4
 
 import streamlit as st
 
@@ -93,7 +92,7 @@ def history(current: Trial | None) -> None:
             st.radio,
             "Return to",
             list(trials),
-            key=_radio_key(current.number),
+            key="return-to",
             value=current.number,
             change=lambda number: state.adopt(returning(state.experiment(), trials[number])),
             format_func=lambda number: text(f"#{number} {trials[number].change}"),
@@ -113,15 +112,6 @@ def keep_svm_trial(pair: Pair, score: ScoreLine) -> None:
 
 def _tried() -> History:
     return st.session_state.setdefault("tried", History())
-
-
-def _radio_key(number: int) -> str:
-    """A new key whenever the server moves the choice, so that a late click on the old widget is ignored."""
-    key = st.session_state.get("history-key", "history-0")
-    if st.session_state.get(key) != number:
-        viewer().bindings.pop(key, None)
-        key = st.session_state["history-key"] = f"history-{uuid4().hex}"
-    return key
 
 
 def _row(line: ScoreLine) -> str:

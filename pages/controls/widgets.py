@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import plotly.graph_objects as go
 import streamlit as st
 
+from pages.server.sessions import was_reported
 from pages.shell import state
 from pages.shell.viewer import Binding, Viewer, viewer
 from pages.shell.work import Cancelled
@@ -15,6 +16,8 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError
 
 _Item = TypeVar("_Item")
+
+_MOST_SPACES = 100
 
 
 def bound(
@@ -32,14 +35,22 @@ def bound(
     the widget returns (a list for a multiselect). Not for use inside a fragment or a form.
     """
     me = viewer()
-    old = me.bindings.get(key)
-    if old is None or old.page != me.page or key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    replaced = [] if old is None else list(old.replaced)
-    if old is not None and old.shown != value:
-        replaced.append(old.shown)
-    me.bindings[key] = binding = Binding(value, change, me.page, replaced)
-    binding.shown = widget(*arguments, key=key, **options)
+    binding = me.bindings.setdefault(key, Binding(key, value, change, _open_table(me), me.page))
+    if binding.shown != value or binding.table != _open_table(me):
+        # The browser may go on reporting the old value: from a closed menu, or with a click that overtakes
+        # this run. So this becomes another widget. Spaces after a key do not reach its class in the page.
+        spaces = (len(binding.key) - len(key) + 1) % _MOST_SPACES
+        binding = me.bindings[key] = Binding(key + " " * spaces, value, change, _open_table(me), me.page)
+    if (
+        binding.page != me.page
+        or binding.key not in st.session_state
+        or st.session_state[binding.key] != value
+    ):
+        binding.held = False
+    if not binding.held:  # A widget in a closed menu takes no value until the menu opens.
+        st.session_state[binding.key] = value
+    binding.change, binding.page = change, me.page
+    binding.shown = widget(*arguments, key=binding.key, **options)
     return binding.shown
 
 
@@ -79,8 +90,9 @@ def apply_changes() -> None:
     change counts as handled only once its function has returned.
     """
     me = viewer()
-    for key, new in _changes(me).items():
-        if binding := me.bindings.get(key):
+    for binding in [each for each in me.bindings.values() if was_reported(each.key)]:
+        binding.held, new = True, st.session_state.get(binding.key, binding.shown)
+        if new != binding.shown and binding.table == _open_table(me):
             _attempt(binding.change, new)
             binding.shown = new
     for do in list(me.actions):
@@ -132,22 +144,8 @@ def paged(items: Sequence[_Item], size: int, *, key: str, current: _Item | None 
     return tuple(items[(number - 1) * size : number * size])
 
 
-def _changes(me: Viewer) -> dict[str, Any]:
-    """The widgets that the viewer has changed.
-
-    With every click the browser reports all its widgets. If the click overtakes a value that the server has
-    just set, the old value comes back beside the real change, and must not undo anything.
-    """
-    reported = {key: st.session_state.get(key, binding.shown) for key, binding in me.bindings.items()}
-    changed = {}
-    for key, value in reported.items():
-        if value == me.bindings[key].shown:
-            me.bindings[key].replaced = []
-        else:
-            changed[key] = value
-    if len(changed) + len(me.actions) == 1:
-        return changed
-    return {key: value for key, value in changed.items() if value not in me.bindings[key].replaced}
+def _open_table(me: Viewer) -> str:
+    return me.workspace.table.digest if me.workspace.tables else ""
 
 
 def _attempt(function: Callable[..., object], *arguments: Any) -> None:

@@ -12,13 +12,14 @@ from pages.data_parts.upload import read_for_model
 from pages.server.shared import is_served
 from pages.shell import state, uploads
 from pages.shell.uploads import Offer, model_box
-from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of
 from upslope.data.presets import RENTS
 from upslope.data.table import OwnModel
 from upslope.data.units import LONGEST_LABEL
 from upslope.errors import InputError
+from upslope.experiment.given_files import require_model
+from upslope.experiment.opening import open_named
 from upslope.experiment.review.own_model import matching_notes, model_in_words
 from upslope.experiment.review.reviewing import Answers
 from upslope.experiment.settings import LOGARITHMS, Reference
@@ -39,8 +40,6 @@ def own_model() -> None:
 
 
 def _invitation() -> None:
-    # A new key empties the box, so that a file is taken once.
-    taken = st.session_state.get("models-taken", 0)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         with st.container(gap=None):
             st.subheader("Your model", anchor=False)
@@ -50,14 +49,23 @@ def _invitation() -> None:
             )
             with st.container(horizontal=True):
                 action("See an example", _open_example, key="model-example", type="tertiary")
-                if held := viewer().model:
-                    again = partial(_offer, held)
-                    action(
-                        text(f"Review {held.name} on this table"), again, key="model-again", type="tertiary"
-                    )
+                _spare_models()
         with st.container(key="model-box"):
-            file = model_box("Upload a model to review", key=f"model-{taken}", help=_FORMS)
-    if file is None:
+            _model_box()
+
+
+def _spare_models() -> None:
+    current = state.table().model
+    for own in uploads.spare_models():
+        if current is None or own.digest != current.digest:
+            label = text(f"Review {own.name} on this table")
+            action(label, partial(_offer, own), key=f"model-again-{own.digest}", type="tertiary")
+
+
+def _model_box() -> None:
+    # A new key empties the box, so that a file is taken once.
+    taken = st.session_state.get("models-taken", 0)
+    if (file := model_box("Upload a model to review", key=f"model-{taken}", help=_FORMS)) is None:
         return
     try:
         _offer(uploads.read_model_file(file))
@@ -74,7 +82,11 @@ def _offer(own: OwnModel) -> None:
 
 
 def _open_example() -> None:
-    state.open_named(RENTS.name)
+    """With the example's own model, even if the viewer had removed or replaced it."""
+    first, table = cached(open_named, RENTS.name, label="Loading the table")
+    own = require_model(first, table)
+    assert first.reference is not None
+    state.take(state.workspace().entered(first, table).reviewed(own, Answers.of(first.reference), cached))
     state.go_to("audit")
 
 
@@ -86,7 +98,7 @@ def _questions(offer: Offer) -> None:
     try:
         uploads.review(offer)
     except UnmatchedColumns as question:
-        asked = f"{question.cause} If it is a model of another table, upload that above."
+        asked = f"{question.cause} If it is a model of another table, upload that above, and review it there."
         st.info(text(asked), icon=":material/help:")
         _match_columns(offer, question)
     except Question as question:
@@ -98,7 +110,15 @@ def _questions(offer: Offer) -> None:
             _never_mind()
     except InputError as error:
         show_error(error)
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            bound(
+                partial(st.selectbox, index=None, width=260),
+                "It predicts another column",
+                list(state.table().frame.columns),
+                key="model-target",
+                value=offer.answers.target,
+                change=lambda name: _answer(offer, target=name),
+            )
             if offer.answers != Answers():
                 again = partial(uploads.offer, Offer(offer.own, Answers()))
                 action("Start again", again, key="model-restart")
@@ -150,10 +170,9 @@ def _all_answers(offer: Offer) -> None:
             classes = cached(classes_of, table, state.experiment().roles[target])
             place = classes.index(answers.positive) if answers.positive in classes else 0
             positive = st.selectbox("The chance of", classes, place, key=_key(offer, target), width=200)
-        changed = Offer(
-            offer.own, Answers(tuple(columns), target, logged, positive)
-        )  # The rest is asked anew.
-        done = partial(uploads.offer, changed)
+        shown = Answers(tuple(columns), target, logged, positive)  # After a change, the rest is asked anew.
+        is_changed = shown != Answers(answers.columns, answers.target, answers.logged, answers.positive)
+        done = partial(uploads.offer, Offer(offer.own, shown) if is_changed else None)
         action("Apply", done, key="model-apply", type="primary", disabled=len(columns) != count)
         _never_mind()
 
@@ -177,6 +196,9 @@ def _under_review(reference: Reference) -> None:
         )
         change = partial(uploads.offer, Offer(own, Answers.of(reference), editing=True))
         action("Change", change, key="model-change")
+        with st.popover("Replace"), st.container(width=420):
+            _model_box()
+            _spare_models()
         action("Remove", uploads.remove_model, key="model-remove")
         action("Audit it", lambda: state.go_to("audit"), key="model-audit", type="primary")
     dataset = state.parts().dataset.unlabelled

@@ -20,7 +20,7 @@ from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 if TYPE_CHECKING:
-    from upslope.serving import Quotas, TabUsage
+    from upslope.serving import Jobs, Quotas, TabUsage
 
 _COOKIE = "upslope_browser"
 _SWEEP = 1.0  # seconds
@@ -53,7 +53,7 @@ def register_tab(quotas: "Quotas") -> "TabUsage":
     return usage
 
 
-async def close_abandoned(quotas: "Quotas") -> None:
+async def close_abandoned(quotas: "Quotas", jobs: "Jobs") -> None:
     """Streamlit keeps a closed tab's session for a while, but frees it only when another tab closes."""
     patience = _session_lifetime() - 3 * _SWEEP
     while True:
@@ -69,6 +69,7 @@ async def close_abandoned(quotas: "Quotas") -> None:
             for session in ended:
                 _closers.pop(session)()
                 quotas.leave(session)
+                jobs.forget(session)
             gc.collect()  # A session's state is full of cycles, and may hold gigabytes.
 
 

@@ -34,9 +34,9 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 
 async def _sweep() -> None:
     await asyncio.to_thread(engine.wait)
-    from pages.server.shared import QUOTAS
+    from pages.server.shared import JOBS, QUOTAS
 
-    await asyncio.gather(close_abandoned(QUOTAS), drop_old_downloads())
+    await asyncio.gather(close_abandoned(QUOTAS, JOBS), drop_old_downloads())
 
 
 def _start() -> None:

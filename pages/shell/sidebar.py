@@ -19,10 +19,11 @@ from pages.shell.work import cached
 from upslope.data.presets import PRESETS
 from upslope.data.spread import as_typed
 from upslope.data.units import Quantity
+from upslope.experiment.case import require_value
 from upslope.experiment.opening import describe_features
 from upslope.experiment.review.reviewing import restarted
 from upslope.experiment.settings import Rank, Source
-from upslope.explain.words import refusal_text, shape_text
+from upslope.explain.words import idle_parts, refusal_text, shape_text
 from upslope.model.signs import FREE, MARKS, Shape, Sign
 
 _FEATURES_A_PAGE = 20
@@ -100,6 +101,12 @@ def _setup(page: str) -> None:
             if settings.open:
                 with settings:
                     model_settings()
+        about, can_undo = "Take back the last change to this table's experiment.", state.work().can_undo
+        action("Undo", _undo, key="undo", type="tertiary", help=about, disabled=not can_undo)
+
+
+def _undo() -> None:
+    state.take(state.workspace().undone())
 
 
 def _features() -> None:
@@ -112,7 +119,7 @@ def _features() -> None:
         key="features",
         value=list(experiment.features),
         change=lambda used: state.edit(left_out=[name for name in everything if name not in used]),
-        format_func=lambda name: state.experiment().quantity(table, name).label,
+        format_func=lambda name: experiment.quantity(table, name).label,
         width=480,
     )
     with st.container(horizontal=True):
@@ -142,6 +149,9 @@ def _signs(page: str) -> None:
         _shape_menu()
     if refusal := refusal_text(state.svm_experiment() if page == "svm" else experiment):
         st.warning(text(refusal))
+    if not all(sign.is_plain for sign in experiment.signs.values()):
+        for note in cached(idle_parts, state.parts().dataset, experiment.active_signs).values():
+            st.warning(text(note))
     names = _listed(experiment.features)
     descriptions = cached(describe_features, state.parts().dataset)
     signable = set(experiment.roles.signable)
@@ -260,6 +270,8 @@ def _turn(quantity: Quantity, sign: Sign) -> None:
 def _set_turn(quantity: Quantity, typed: Any) -> None:
     experiment, name = state.experiment(), quantity.name
     turn = typed if typed is None or quantity.kind != "number" else float(quantity.encoded(typed))
+    if isinstance(turn, float):
+        require_value(quantity, turn)
     state.set_signs({name: replace(experiment.sign(name), turn=turn)})
 
 

@@ -60,7 +60,7 @@ def svm_settings() -> None:
 def _threshold() -> None:
     experiment = state.experiment()
     target, threshold = experiment.quantity(state.table(), experiment.roles.target), experiment.svm.threshold
-    cut = state.parts(state.svm_experiment()).dataset.threshold
+    cut = state.parts(state.svm_experiment()).dataset.threshold if threshold == "median" else threshold
     assert cut is not None
     label = f"Yes means {text(target.axis_title)} above"
     bound(
@@ -68,11 +68,17 @@ def _threshold() -> None:
         f"{label} (the median)" if threshold == "median" else label,
         key="svm-threshold",
         value=as_typed(cut),
-        change=lambda new: _change("svm", "threshold")("median" if new is None else new),
+        change=_set_threshold,
         format="%.12g",
         step=power_of_ten(abs(cut or 10) / 10),
         placeholder="the median",
     )
+
+
+def _set_threshold(typed: float | None) -> None:
+    svm = state.experiment().svm.edit(threshold="median" if typed is None else typed)
+    state.parts(state.svm_experiment().edit(svm=svm))  # It is checked even while another model is chosen.
+    state.edit(svm=svm)
 
 
 def _target() -> None:

@@ -75,7 +75,6 @@ def take(new: Workspace) -> None:
         if wanted.reference and its_table.model:
             cached(matching_notes, its_table.model, wanted.reference.columns, dataset, private=True)
     if not me.workspace.tables or table().alone is not its_table.alone:
-        me.bindings.clear()
         me.table_bytes = table_bytes(its_table)
     me.workspace, me.cancelled = new, None
 

@@ -9,7 +9,6 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages.server.sessions import register_tab, session_id
 from pages.server.shared import QUOTAS
-from upslope.data.table import OwnModel
 from upslope.errors import InputError
 from upslope.experiment.settings import Experiment
 from upslope.experiment.workspace import Workspace
@@ -20,10 +19,12 @@ from upslope.serving import TabUsage
 class Binding:
     """A widget as last drawn, and what to do when the viewer changes it."""
 
+    key: str  # in Streamlit
     shown: Any
     change: Callable[[Any], object]
+    table: str  # the digest of the one that was open
     page: str
-    replaced: list[Any]
+    held: bool = False  # whether the browser is known to have the value
 
 
 @dataclass(eq=False)
@@ -49,10 +50,6 @@ class Viewer:
     runs: int = 0
     files: dict[str, int] = field(default_factory=dict)  # an upload's id -> the last run that showed it
     refused_files: int = 0
-
-    @property
-    def model(self) -> OwnModel | None:
-        return self.workspace.model
 
 
 def viewer() -> Viewer:

@@ -92,6 +92,16 @@ def test_owners_share_nothing_and_can_be_forgotten(jobs):
         jobs.cache[FIT._replace(owner="a")]
 
 
+def test_a_job_that_ends_after_its_owner_has_left_is_not_kept(jobs):
+    work, request = Slow(), FIT._replace(owner="a")
+    job = jobs.want(request, work, "a", 60)
+    assert work.started.wait(10)
+    jobs.forget("a")
+    work.finish.set()
+    assert job.future.result(10).value == "fitted"
+    assert request not in jobs.cache
+
+
 def test_the_cache_drops_the_least_recently_used_to_stay_within_its_bytes():
     cache = Cache(2**20)
     for key in "abc":

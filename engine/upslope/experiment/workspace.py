@@ -181,6 +181,8 @@ class Workspace:
             return self
         before = self._unreviewed()
         after = call(with_own_model, before, self.table.alone, own, answers)
+        if own.shipped and own.imported:
+            after = after.edit(reference=after.reference.edit(label=own.imported.origin.library))
         new = after
         if old and same:  # What the viewer has chosen since taking the model stays.
             new = remembered.with_changes(self._review()[1], self.now.experiment, after)

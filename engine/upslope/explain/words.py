@@ -1,15 +1,19 @@
 """The words and tables that all explanations share: numbers, differences, signs and wrong-way moves."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
+import pandas as pd
+
 from upslope.arrays import Floats
+from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import Experiment
 from upslope.explain.cost import LEVEL, Difference
 from upslope.explain.violations.falls import Severity
+from upslope.model.codes import code_text
 from upslope.model.signs import Sign
 
 
@@ -212,6 +216,26 @@ def refusal_text(experiment: Experiment) -> str:
         "The SVM cannot take a peak or a valley, because its score is a straight line in each feature. "
         f"It leaves {joined(names)} free. Forests and boosting keep the rule."
     )
+
+
+def idle_parts(dataset: Dataset, signs: Mapping[str, Sign]) -> dict[str, str]:
+    """By feature, a note on a turn that lies outside the data, and on each ranked code that no row has."""
+    notes: dict[str, list[str]] = {}
+    for name, sign in signs.items():
+        quantity, values = dataset.quantities[name], dataset.X[name]
+        if absent := [code_text(code) for code in sign.ranked if not (values == code).any()]:
+            notes[name] = [f"No row of {quantity.label} has the ranked code(s) {joined(absent)}."]
+        if sign.turn is None or quantity.has_levels:
+            continue
+        turn = pd.Timestamp(sign.turn) if quantity.kind == "date" else sign.turn
+        values = values[~values.isin(dataset.codes.get(name, ()))]
+        if not values.min() < turn < values.max():
+            way = "rise" if (sign.first_direction > 0) == (turn >= values.max()) else "fall"
+            notes.setdefault(name, []).append(
+                f"{quantity.label} has no values on one side of its turn, {turn_text(quantity, sign)}, so "
+                f"within the data the prediction can only {way}."
+            )
+    return {name: " ".join(sentences) for name, sentences in notes.items()}
 
 
 def size_text(response: Quantity, size: float) -> str:
