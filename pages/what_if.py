@@ -36,7 +36,9 @@ def page() -> None:
     pair = state.pair()
     case = open_row.current_case(pair)
     value_inputs = cached(dials_of, pair.reference, pair.train, label="Measuring the features")
-    before, now = (cached(cases.predictions, each, label="Predicting") for each in (case.unedited(), case))
+    before, now = (
+        cached(cases.predictions, each, label="Predicting") for each in (open_row.start(case), case)
+    )
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.title("What if?", anchor=False)

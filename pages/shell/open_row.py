@@ -77,6 +77,15 @@ def move() -> tuple[str, list[float]] | None:
     return sent if subject == _row_as_read() else None
 
 
+def start(case: Case) -> Case:
+    """What a change is measured from: the start of Audit's move while at its end, or else the table's row."""
+    if sent := move():
+        name, (first, last) = sent
+        if case.values.get(name) == last:
+            return Case(case.pair, case.number, {**case.edits, name: first})
+    return case.unedited()
+
+
 def _row_as_read() -> object:
     return state.experiment().source, state.experiment().roles, state.row()
 

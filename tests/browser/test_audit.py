@@ -35,6 +35,7 @@ def test_a_made_up_counterexample_shows_its_values_and_opens_in_what_if(app, tmp
     assert "Take a made-up input" in app.text() and "Its other features" in app.text()
     end = re.search(r"to ([\d.]+)\. The constrained", app.text())[1]
     app.click("Open in What-if")
+    assert "Down 20" in app.keyed("prediction-reference").inner_text()
     assert end in app.keyed("prediction-reference").get_by_test_id("stMetric").inner_text()
 
 

@@ -124,7 +124,7 @@ class Dataset:
         """A number from 0 for each row, which only copies of one record share."""
         if self.originals is None:
             return np.arange(len(self))
-        return pd.factorize(self.originals.loc[self.X.index])[0]
+        return np.asarray(pd.factorize(self.originals.loc[self.X.index])[0], np.intp)
 
     @property
     def n_copies(self) -> int:
