@@ -24,11 +24,12 @@ Option = TypeVar("Option")
 
 def choices_for_link() -> dict[str, str]:
     """The lesson and what was clicked in it, while the Learn page is open."""
-    return dict(_choices()) if viewer().page == "learn" else {}
+    return {"lesson": "1", **_choices()} if viewer().page == "learn" else {}
 
 
 def restore_choices(query: Mapping[str, str]) -> None:
-    if viewer().page == "learn":
+    """A jump from Learn leaves an address without them in the browser's history. Back then keeps them."""
+    if viewer().page == "learn" and any(name.startswith("lesson") for name in query):
         st.session_state["lesson-choices"] = {
             name: value for name, value in query.items() if name.partition("-")[0] == "lesson"
         }

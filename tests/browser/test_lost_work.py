@@ -46,3 +46,26 @@ def test_no_message_depends_on_what_a_lagging_browser_still_holds(app):
     sent = [ForwardMsg.FromString(data) for data in messages]
     assert sum(message.delta.new_element.HasField("plotly_chart") for message in sent) >= 8
     assert not any(message.ref_hash for message in sent)
+
+
+def test_a_lesson_leaves_the_viewers_signs_alone_and_back_returns_to_it(app):
+    app.open().set_sign("bedrooms", -1).choose("Dataset", "Simulated").go("Learn")
+    app.keyed("lesson").get_by_text("4", exact=True).click()
+    app.settle().click("Open this in Explore")
+    app.page.go_back()
+    assert "Lesson 4 of" in app.settle().text()
+    app.click("Open this in Explore").click("Back to your work").choose("Dataset", "King County")
+    expect(app.sign_button("bedrooms", -1)).to_be_checked()
+
+
+def test_a_closed_menu_makes_no_edit_and_opens_with_the_present_value(app):
+    app.open(f"svm?e={to_link(open_named('simulated')[0])}").click("Increasing").click("Arrange")
+    increasing = app.keyed("svm-order").inner_text().split()
+    app.page.keyboard.press("Escape")
+    link = app.settle().click("Decreasing").page.url
+    assert app.click("Per real unit").click("Arrange").page.url == link
+    assert app.keyed("svm-order").inner_text().split() != increasing
+    app.page.keyboard.press("Escape")
+    expect(
+        app.settle().click("Undo").keyed("svm-order-kind").get_by_role("radio", name="Increasing")
+    ).to_be_checked()
