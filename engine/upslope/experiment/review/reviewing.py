@@ -51,6 +51,10 @@ class Answers:
     best_round: bool | None = None
     levels: str | LevelCodes | None = None
 
+    @property
+    def cache_key(self) -> object:
+        return vars(self)
+
     @classmethod
     def of(cls, reference: Reference) -> Self:
         usage = reference.usage
