@@ -3,7 +3,8 @@
 Viewers speak Streamlit's WebSocket protocol, since twenty browsers on the server's cores would measure the
 browsers. A wait runs from the click until the server has sent the main chart, or the whole page.
 
-    python -m benchmarks.classroom [--viewers 30 50] [--seconds 30] [--pause 5] [--model forest] [--app FOLDER]
+    python -m benchmarks.classroom [--viewers 30 50] [--seconds 30] [--pause 5] [--model forest]
+        [--app FOLDER]
 
 The same viewers then use a bare Streamlit app, which has the sign controls and one ready-made chart. `--app`
 serves another checkout, such as an earlier release.

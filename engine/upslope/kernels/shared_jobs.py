@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from upslope import progress
 from upslope.arrays import Ints
 from upslope.kernels.jit import helper
-from upslope.kernels.parallel import run_tasks
+from upslope.kernels.parallel import CORES, run_tasks
 
 # Rows of the board, each on its own cache lines. Row CLAIMS + part holds the part's last claimed job.
 POSTED, FINISHED, CLAIMS = range(3)
@@ -31,9 +31,14 @@ else:
     _yield_function = ctypes.CDLL(None).sched_yield
 binding.add_symbol("upslope_yield", ctypes.cast(_yield_function, ctypes.c_void_p).value)
 
+_boards: set[int] = set()  # of the teams that are at work
+
 
 def run_together(work: Callable[[Ints, int], None], size: int) -> None:
-    """Call `work(board, member)` for each member. Member 0 leads, and the others stay until it ends."""
+    """Call `work(board, member)` for each member. Member 0 leads, and the others stay until it ends.
+
+    A member spins while it waits, so teams that work at the same time divide the cores between them.
+    """
     board = np.zeros((CLAIMS + size, 16), np.int64)
 
     def join(member: int) -> None:
@@ -43,8 +48,12 @@ def run_together(work: Callable[[Ints, int], None], size: int) -> None:
             if member == 0:
                 board[POSTED, 0] = DISMISSED
 
-    with progress.unreported():
-        run_tasks(join, range(size))
+    _boards.add(id(board))
+    try:
+        with progress.unreported():
+            run_tasks(join, range(size), max(1, CORES // len(_boards)))
+    finally:
+        _boards.remove(id(board))
 
 
 def _atomic(operation: str) -> Any:
