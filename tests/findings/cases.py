@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tests.experiment.own_models import homes, xgboost_of
+from tests.experiment.own_models import FEATURES, homes, lightgbm_of, xgboost_of
 
 HOMES = homes()
 _RANDOM = np.random.default_rng(0)
@@ -23,6 +23,7 @@ class Case(NamedTuple):
     model: Callable[[], Any] | None = None  # makes a booster of XGBoost or LightGBM, to review
     policy: str = ""  # as the text of a CSV file
     test: pd.DataFrame | None = None
+    answers: dict[str, Any] = {}  # noqa: RUF012 (options that answer a question, which is due without them)
 
 
 CASES = {
@@ -61,6 +62,33 @@ CASES = {
         [("unchecked", ("age",), "no column 'aeg'")],
         {},
         policy="column,rule\nfloor area,up\naeg,down\n",
+    ),
+    "a rule below an empty row, for a column with no order": Case(
+        HOMES,
+        [("unchecked", ("town",), "have no order")],
+        {},
+        policy="column,rule,turn,reason,codes,order,label,unit\nfloor area,up\n\ntown,down\n",
+    ),
+    "a model that takes a column that the policy leaves out": Case(
+        HOMES,
+        [("unchecked", ("town",), "your model takes that column")],
+        model=lambda: xgboost_of(HOMES),
+        policy="column,rule\ntown,leave out\n",
+        test=homes(100, seed=1),
+    ),
+    "a model of the logarithm": Case(
+        HOMES,
+        [],
+        model=lambda: xgboost_of(HOMES, logged=True),
+        test=homes(100, seed=1),
+        answers={"logged": True},
+    ),
+    "a model of an array, with its own codes for the towns": Case(
+        HOMES,
+        [],
+        model=lambda: lightgbm_of(HOMES, named=False, monotone_constraints=[0, 0, 0]),
+        test=homes(100, seed=1),
+        answers={"columns": FEATURES},
     ),
     "a model that is wrong in one town, on rows that it may have seen": Case(
         HOMES,

@@ -14,8 +14,11 @@ from tests.findings.cases import CASES, Case
 from tests.report.test_report import Report
 from upslope import review, save_model
 from upslope.cli import main
+from upslope.experiment.file import experiment_from_text, experiment_to_text
+from upslope.experiment.link import from_link, to_link
 from upslope.explain.pair.scores import score_lines
 from upslope.notebook.result import Review
+from upslope.questions import Question
 
 _OPTIONS = {1: "--up", -1: "--down"}
 
@@ -49,8 +52,17 @@ def run(request, tmp_path_factory):
     if case.test is not None:
         case.test.to_csv(files.setdefault("test", folder / "later.csv"), index=False)
 
-    found = review(table, "price", case.signs, **files)
     options = [*rule_options(case), *(f"--{name}={path}" for name, path in files.items())]
+    if case.answers:
+        with pytest.raises(Question, match=f"Pass {next(iter(case.answers))}="):
+            review(table, "price", case.signs, **files)
+        with pytest.raises(SystemExit, match=f"Add --{next(iter(case.answers))}"):
+            main(["report", str(table), "--target=price", *options, "-o", str(folder / "second.html")])
+    found = review(table, "price", case.signs, **files, **case.answers)
+    options += [
+        f"--{name}" if given is True else f"--{name}={','.join(given)}"
+        for name, given in case.answers.items()
+    ]
     printed = printed_by("report", table, "--target=price", *options, "-o", folder / "second.html")
     written = found.report(folder / "first.html"), folder / "second.html"
     return Run(case, folder, found, printed, [Report(html=path.read_text("utf-8")) for path in written])
@@ -90,6 +102,12 @@ def test_the_cautions_are_those_that_are_due(run):
         (kind, set(columns)) for kind, columns, _ in run.case.cautions
     ]
     assert all(words in text for (*_, words), text in zip(run.case.cautions, cautions.text, strict=True))
+
+
+def test_a_saved_experiment_and_its_link_keep_the_cautions(run):
+    experiment = run.found.experiment
+    assert experiment_from_text(experiment_to_text(experiment)).cautions == experiment.cautions
+    assert from_link(to_link(experiment)).open(run.found._table).cautions == experiment.cautions
 
 
 def test_every_summary_has_every_verdict_and_caution(run):

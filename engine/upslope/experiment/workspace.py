@@ -13,7 +13,7 @@ from upslope.experiment import remembered
 from upslope.experiment.given_files import with_files
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.review.reviewing import Answers, with_own_model
-from upslope.experiment.settings import Experiment
+from upslope.experiment.settings import Caution, Experiment
 from upslope.experiment.uploads import lacking_columns, reopened, sha256_of, transferred
 
 _MOST_STEPS, _MOST_LESSONS = 1000, 8
@@ -114,7 +114,7 @@ class Workspace:
         old = self.now.experiment
         new = remembered.edited(old, new, self.now.past)
         if new.cautions and new.reference != old.reference:
-            new = new.edit(cautions=())  # They were about a model that is no longer reviewed in that way.
+            new = new.edit(cautions=_unchecked(new))  # The others were about the model that was reviewed.
         return self._at(self.now.then(new), self.now, new.notes)
 
     def undone(self) -> Self:
@@ -199,7 +199,8 @@ class Workspace:
         if self.now.experiment.reference is None:
             return self.now.experiment
         before, after = self._review()
-        return remembered.with_changes(after, self.now.experiment, before).edit(cautions=())
+        now = self.now.experiment
+        return remembered.with_changes(after, now, before).edit(cautions=_unchecked(now))
 
     def _review(self) -> tuple[Experiment, Experiment]:
         """The experiment before and after its model was taken, or a stand-in if it came with its model."""
@@ -250,3 +251,8 @@ class Workspace:
             elif not each.is_untouched and (n_lessons := n_lessons + 1) <= _MOST_LESSONS:
                 kept.append(each)
         return replace(self, tables=tuple(kept), notes=notes)
+
+
+def _unchecked(experiment: Experiment) -> list[Caution]:
+    """A policy's lines that were not applied stay so, whichever model is under review."""
+    return [each for each in experiment.cautions if each.kind == "unchecked"]

@@ -22,11 +22,16 @@ from upslope.explain.words import apart, claim_text, joined, severity_text, turn
 from upslope.export.scoring import rows_for
 from upslope.interchange.from_ensemble import trees_of
 from upslope.interchange.matching import guess_columns, matched, renamed, with_codes_of, with_declared_codes
-from upslope.interchange.usage import may_be_sparse, require_usage
+from upslope.interchange.usage import may_be_sparse, require_usage, seems_sparse, sparse_question
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
 from upslope.questions import UnmatchedColumns
+
+_TAKEN_AS_DENSE = (
+    "The verdicts take zeros as numbers. If the model gets a sparse matrix, add --zero-is-missing, or give a "
+    "table so that this can be checked."
+)
 
 
 class Check(NamedTuple):
@@ -123,11 +128,13 @@ class Gate:
         columns = guess_columns(self.model, table.frame.columns) if self.model.schema_.named else names
         self.rows = table.frame.astype(dict.fromkeys(table.frame.select_dtypes("category"), object))
         self.model = matched(self.model, self.rows, columns)
-        if may_be_sparse(self._whole.form_):
-            require_usage(self.model.form_, self.rows)
+        if may_be_sparse(self._whole.form_) and seems_sparse(self.model.form_, self.model.encode(self.rows)):
+            raise sparse_question()
         self._caution("assumed", self.model.form_.notes)
 
     def claims(self, asked: list[tuple[str, str]] | None, policy: Policy | None) -> list[tuple[int, Sign]]:
+        if self.rows is None and may_be_sparse(self.model.form_):
+            self._caution("assumed", [_TAKEN_AS_DENSE])
         claims = [(self._index(name), Sign.of(shape)) for name, shape in asked or ()]
         claims = [*self._claims_of(policy), *claims] if policy else claims
         if claims or self.unchecked or self.left_out:
