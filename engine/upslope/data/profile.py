@@ -67,6 +67,8 @@ def _as_feature(table: Table, column: ColumnRole) -> Role:
     values = table.frame[column.name]
     if values.dtype.kind == "M":
         return "date"
+    if column.order:
+        return "ordered"
     if values.dtype.kind == "b" or (is_text(values) and column.role == "ignored"):
         return "category"
     try:
