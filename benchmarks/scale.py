@@ -30,7 +30,7 @@ SHAPES = [
 ]
 
 
-def _megabytes(field: str) -> float:
+def megabytes(field: str) -> float:
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
@@ -43,9 +43,9 @@ def _fit_alone(model: str, n_rows: int, signed: bool) -> tuple[float, float]:
         model
     ]
     Path("/proc/self/clear_refs").write_text("5")
-    before = _megabytes("VmRSS")
+    before = megabytes("VmRSS")
     (seconds,) = best_times(lambda: estimator.fit(case.X, case.y), repeats=1)
-    return seconds, _megabytes("VmHWM") - before
+    return seconds, megabytes("VmHWM") - before
 
 
 def growth() -> None:
@@ -55,8 +55,8 @@ def growth() -> None:
     fits += [("boosting", n_rows, True) for n_rows in (10_000, 100_000, 1_000_000)]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
         for model, n_rows, signed in fits:
-            seconds, megabytes = fresh.submit(_fit_alone, model, n_rows, signed).result()
-            row(model, 4 * signed, f"{n_rows:,}", duration(seconds), f"{megabytes:,.0f} MB")
+            seconds, added = fresh.submit(_fit_alone, model, n_rows, signed).result()
+            row(model, 4 * signed, f"{n_rows:,}", duration(seconds), f"{added:,.0f} MB")
 
 
 def run() -> None:

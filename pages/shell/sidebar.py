@@ -23,13 +23,14 @@ from upslope.experiment.case import require_value
 from upslope.experiment.opening import describe_features
 from upslope.experiment.review.reviewing import restarted
 from upslope.experiment.settings import Rank, Source
-from upslope.explain.words import idle_parts, refusal_text, shape_text
-from upslope.model.signs import FREE, MARKS, Shape, Sign
+from upslope.explain.words import idle_parts, refusals, shape_text
+from upslope.model.signs import BEND_NAMES, FREE, MARKS, Shape, Sign
 
 _FEATURES_A_PAGE = 20
 _OWN, _LESSON, _NEW = "own", "lesson", "new"
 _SHAPES = {shape: MARKS[shape] for shape in ("down", "free", "up")}
 _SHAPES |= {shape: f"{MARKS[shape]} {shape}" for shape in ("peak", "valley")}
+_BENDS = {0: "Any"} | {bend: name.split()[0].capitalize() for bend, name in BEND_NAMES.items()}
 _RANKS: dict[str, Rank | None] = {"worst": "worst", "apart": None, "best": "best"}
 
 
@@ -147,8 +148,10 @@ def _signs(page: str) -> None:
         about = "Go back to this table's first signs and settings."
         action("Reset", _reset, key="reset", type="tertiary", help=about)
         _shape_menu()
-    if refusal := refusal_text(state.svm_experiment() if page == "svm" else experiment):
+    for _, refusal in refusals(state.svm_experiment() if page == "svm" else experiment):
         st.warning(text(refusal))
+    if experiment.unkept_bends and page != "svm":
+        action("Use Smooth", partial(state.edit, model="smooth"), key="use-smooth", width="stretch")
     if not all(sign.is_plain for sign in experiment.signs.values()):
         for note in cached(idle_parts, state.parts().dataset, experiment.active_signs).values():
             st.warning(text(note))
@@ -191,6 +194,8 @@ def _sign(name: str, description: str, sign: Sign | None) -> None:
     key = f"sign-{state.experiment().roles.features.index(name)}"
     if shown.turns:
         description, shapes, key = shape_text(quantity, shown), [*shapes, shown.shape], f"{key}-{shown.shape}"
+    elif shown.bend:
+        description = shape_text(quantity, shown)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
         st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
         switch(
@@ -211,13 +216,13 @@ def _set_sign(name: str, shape: Shape) -> None:
 
 
 def _shape_menu() -> None:
-    """What the three-way control leaves out: a peak or valley, its turn, and the ranks of special codes."""
+    """What the three-way control leaves out: a peak or valley, a bend, and the ranks of special codes."""
     menu = st.popover(
         "More",
         key="shape-menu",
         on_change="rerun",
         type="tertiary",
-        help="Give a feature a peak or a valley, or rank its special codes.",
+        help="Give a feature a peak, a valley or diminishing returns, or rank its special codes.",
     )
     if menu.open:
         with menu, st.container(width=380):
@@ -244,8 +249,16 @@ def _shape_settings() -> None:
         st.caption(
             "With a peak, the prediction rises and then falls. With a valley, it falls and then rises."
         )
+        switch(
+            "Returns", _BENDS, key="bend", value=sign.bend, change=partial(_set_bend, name), width="stretch"
+        )
+        st.caption("With diminishing returns the slope never rises, and with growing ones it never falls.")
     if quantities[name].codes:
         _ranks(quantities[name], sign)
+
+
+def _set_bend(name: str, bend: int) -> None:
+    state.set_signs({name: state.experiment().sign(name).with_bend(bend)})
 
 
 def _turn(quantity: Quantity, sign: Sign) -> None:
@@ -286,11 +299,11 @@ def _ranks(quantity: Quantity, sign: Sign) -> None:
             value=experiment.rank(name, code.value) or "apart",
             change=partial(_set_rank, name, code.value),
             required=True,
-            disabled=not sign,
+            disabled=not sign.unbent,
             width="stretch",
         )
     way = "lower" if experiment.decision.high_is_good else "higher"
-    hint = "" if sign else " Give the feature a sign to rank its codes."
+    hint = "" if sign.unbent else " Give the feature a sign to rank its codes."
     st.caption(
         f"A code that is best never gives a {way} prediction than an ordinary value. One that is apart has "
         f"an effect of its own, outside the rule.{hint}"

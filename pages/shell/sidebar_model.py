@@ -13,10 +13,9 @@ from pages.shell import state
 from upslope.data.spread import as_typed, power_of_ten
 from upslope.errors import InputError
 from upslope.experiment.settings import Experiment
-from upslope.explain.pair.diagnostics import never_negative
+from upslope.explain.pair.diagnostics import never_negative, what_was_tuned
 from upslope.trees.boosted.losses import LOSSES
 
-_LOSSES = {name: f"{loss.title} ({loss.suits})" for name, loss in LOSSES.items() if name != "log_loss"}
 _RULES = {"steps": "Steps", "bounds": "Bounds"}
 _LEAF_ROWS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _LEAF_HELP = "More rows in each leaf give smoother curves."
@@ -174,11 +173,50 @@ def _tunable(experiment: Experiment) -> None:
         )
 
 
+def _smooth() -> None:
+    experiment, table = state.experiment(), state.table()
+    if experiment.roles.positive is None:
+        _loss()
+    settings = experiment.smooth
+    switch(
+        "Features without a rule get",
+        {"auto": "The better", False: "Curves", True: "Trees"},
+        key="smooth-trees",
+        value="auto" if settings.choose else settings.trees,
+        change=lambda to: state.edit(smooth=settings.edit(choose=to == "auto", trees=to is True)),
+        width="stretch",
+        help="A feature with a rule always gets one curve, the same for all rows. Trees can also learn how "
+        "the others act together, as two coordinates do, but they move in steps.",
+    )
+    with suppress(InputError):  # The page says why nothing can be fitted.
+        st.caption(what_was_tuned(state.in_effect()))
+    dates = [
+        name
+        for name in experiment.features
+        if experiment.roles[name].role == "date" or name in settings.trend
+    ]
+    if dates:
+        bound(
+            st.multiselect,
+            "Trends that go on past the last date",
+            dates,
+            key="smooth-trend",
+            value=[name for name in dates if name in settings.trend],
+            change=_change("smooth", "trend"),
+            format_func=lambda name: experiment.quantity(table, name).label,
+            placeholder="None: curves stay level",
+        )
+
+
 def _loss() -> None:
     experiment = state.experiment()
     dropdown(
         "Loss",
-        _LOSSES,
+        {
+            name: f"{loss.title} ({loss.suits})"
+            for name, loss in LOSSES.items()
+            if name in experiment.kind.losses
+        },
         key="loss",
         value=experiment.loss,
         change=lambda loss: state.edit(boosting=state.experiment().boosting.with_loss(loss)),
@@ -217,4 +255,9 @@ def _change(group: str, name: str) -> Callable[[Any], None]:
 
 
 # Each kind of model's name on its button, and its panel of settings.
-_PANELS = {"forest": ("Forest", _forest), "boosting": ("Boosting", _boosting), "svm": ("SVM", svm_settings)}
+_PANELS = {
+    "forest": ("Forest", _forest),
+    "boosting": ("Boosting", _boosting),
+    "smooth": ("Smooth", _smooth),
+    "svm": ("SVM", svm_settings),
+}

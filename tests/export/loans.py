@@ -12,7 +12,7 @@ from upslope.experiment.pair import fit_pair
 GRADES = ("low", "medium", "high")
 SIGNS = {"=1+1": 1, "<b>": -1, "rate, %": 1, "$x$": 1}
 REASON = '</script><img src=x onerror="alert(1)"> {{ 7*7 }}\n\'""" import os'
-KINDS = ("forest", "logged", "poisson", "yes/no forest", "yes/no boosting", "svm", "threshold")
+KINDS = ("forest", "logged", "poisson", "yes/no forest", "yes/no boosting", "svm", "threshold", "smooth")
 
 
 def loans(n_rows=400, seed=0):
@@ -59,6 +59,7 @@ def roles_for(kind):
 def pair_of(kind):
     opened, table = open_file(loans_csv(), "loans.csv")
     model = "forest" if "forest" in kind else "svm" if kind in ("svm", "threshold") else "boosting"
+    model = "smooth" if kind == "smooth" else model
     loss = "poisson" if kind == "poisson" else "squared_error"
     experiment = opened.with_roles(roles_for(kind)).edit(
         model=model,

@@ -30,6 +30,10 @@ ESTIMATORS = {
     "yes/no forest": upslope.ForestClassifier(5, monotonic_cst={"=1+1": 1}, random_state=0),
     "gamma": upslope.BoostedRegressor(30, loss="gamma", early_stopping="cv", monotonic_cst={"=1+1": 1}),
     "yes/no boosting": upslope.BoostedClassifier(20, monotonic_cst=np.array([1, 0, 0, 0, 0, 0, 0])),
+    "smooth": upslope.SmoothClassifier(
+        monotonic_cst={0: {"sign": 1, "shape": "concave"}}, trees=False, trend=[3]
+    ),
+    "smooth with trees": upslope.SmoothClassifier(monotonic_cst={0: 1, 4: "peak"}, trees=True),
     "svm": upslope.MonotoneSVC(0.1, monotonic_cst=[1, 0], order=["<b>", "=1+1"]),
     "standardised svm": StandardisedSVC(monotonic_cst={"=1+1": 1}, order="decreasing"),
 }

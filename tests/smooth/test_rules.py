@@ -42,7 +42,7 @@ def test_no_two_inputs_break_a_rule(seed, loss, trees):
         X, y
     )
     function, sign = model.structure(), model.signs_["x"]
-    knots = (function.curves if trees else function).curves[0].knots
+    knots = function.curve_sum.curves[0].knots
     near = [np.nextafter(knots, -np.inf), knots, np.nextafter(knots, np.inf)]
     values = np.unique(
         np.concatenate([*near, np.linspace(-30, 30, 201), [-9, -np.inf, -1e300, 1e300, np.inf]])

@@ -86,9 +86,11 @@ def curves_figure(
     effects: tuple[Effect, Effect] | None = None,
     colour_by: Quantity | None = None,
     labels: tuple[ModelLabel, ModelLabel] = TWINS,
+    band: tuple[Effect, Effect] | None = None,
 ) -> go.Figure:
     """`effects`, the constrained model's first, replace the PDPs. Without a `reference`, one model is drawn.
 
+    A `band` is shaded around the constrained model's bold line, unless that is centred or replaced.
     Colouring rows by a second feature puts the models side by side, as colour no longer tells them apart.
     """
     look = look or Look()
@@ -109,6 +111,8 @@ def curves_figure(
     placed = list(zip(models, (panels[0], panels[-1]), strict=False))
     x, directions = axis.along(values), constrained.directions(sign, values)
     traces = [trace for panel in panels for trace in panel.histogram()]
+    if band and not (effects or look.centred):
+        traces.append(_band(*placed[-1], x, *(target.real(end.at(values)) for end in band)))
     traces += [
         trace for model, panel in placed for trace in _individuals(model, panel, x, directions, groups, look)
     ]
@@ -247,6 +251,17 @@ def _targets(model: _Drawn, panel: Panel, x: Floats, row_name: str) -> Trace:
 def _offsets(model: _Drawn, panel: Panel) -> Floats:
     """Where each row's dot lies within a level or a slot."""
     return _dodge(model, panel) + np.linspace(-0.11, 0.11, len(model.individual))
+
+
+def _band(model: _Drawn, panel: Panel, x: Floats, low: Floats, high: Floats) -> Trace:
+    """An area, or an upright bar for each level of an unordered category."""
+    shade = style.faded(style.colour(model.label), 0.25)
+    entry: Trace = {"name": "95% band", "legendrank": 2000}
+    if panel.axis.unordered:
+        bars = Path((x + _dodge(model, panel)).repeat(3), np.column_stack([low, high, low * np.nan]).ravel())
+        return panel.scatter(bars, line={"color": shade, "width": 12}, **entry)
+    outline = Path(np.append(x, x[::-1]), np.append(low, high[::-1]))
+    return panel.scatter(outline, line={"width": 0}, fill="toself", fillcolor=shade, **entry)
 
 
 def _swatch(group: Group) -> Trace:

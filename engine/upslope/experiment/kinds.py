@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from upslope.experiment.settings import Experiment
 
-ModelName = Literal["forest", "boosting", "svm"]
+ModelName = Literal["forest", "boosting", "smooth", "svm"]
 Parameters = dict[str, Any]
 
 SEED = 0
+_AVERAGES = ("squared_error", "poisson", "gamma", "tweedie")
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,10 @@ class Kind:
     estimator: str  # Its name in `upslope.estimators`, where {task} is "Regressor" or "Classifier".
     parameters: Callable[["Experiment", bool], Parameters]  # given whether the fit has signs
     boosts: bool = False  # It has `experiment.boosting`: tuning, early stopping and interactions.
-    has_loss: bool = False  # The user chooses one for a numeric target.
+    losses: tuple[
+        str, ...
+    ] = ()  # The user chooses among them for a numeric target, in `experiment.boosting`.
+    takes_bends: bool = False  # diminishing and growing returns
     takes_turns: bool = True  # peaks and valleys
     takes_order: bool = False  # of its weights
     takes_classes: bool = False  # One fit serves all ordered classes. Others fit one class or higher.
@@ -53,13 +57,32 @@ def _boosting(experiment: "Experiment", signed: bool) -> Parameters:
     return in_effect | {"random_state": SEED}
 
 
+def _smooth(experiment: "Experiment", signed: bool) -> Parameters:
+    parameters: Parameters = {"trees": experiment.smooth.trees}
+    if experiment.active_trend:
+        parameters["trend"] = experiment.active_trend
+    if experiment.loss != "squared_error":
+        parameters["loss"] = experiment.loss
+    if experiment.loss == "tweedie":
+        parameters["power"] = experiment.boosting.power
+    return parameters
+
+
 def _svm(experiment: "Experiment", signed: bool) -> Parameters:
     return {"C": experiment.svm.C}
 
 
 KINDS: dict[ModelName, Kind] = {
     "forest": Kind("Random forest", "Forest{task}", _forest, is_bagged=True),
-    "boosting": Kind("Boosting", "Boosted{task}", _boosting, boosts=True, has_loss=True, takes_classes=True),
+    "boosting": Kind(
+        "Boosting",
+        "Boosted{task}",
+        _boosting,
+        boosts=True,
+        losses=(*_AVERAGES, "quantile"),
+        takes_classes=True,
+    ),
+    "smooth": Kind("Smooth", "Smooth{task}", _smooth, losses=_AVERAGES, takes_bends=True, takes_classes=True),
     "svm": Kind(
         "Linear SVM",
         "StandardisedSVC",

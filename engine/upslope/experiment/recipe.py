@@ -1,7 +1,8 @@
 """From an experiment to an estimator, and to the settings that tuning chooses for it.
 
 Boosting is tuned on the training rows and without the signs. So the search runs once for a table and its
-roles, a sign click is one fit, and twins share every setting.
+roles, a sign click is one fit, and twins share every setting. Whether a smooth model has trees is
+chosen in the same way.
 """
 
 from collections.abc import Callable
@@ -76,8 +77,16 @@ def is_tuned(experiment: Experiment) -> bool:
     return experiment.kind.boosts and experiment.boosting.tune
 
 
+def chooses_trees(experiment: Experiment) -> bool:
+    return experiment.kind.takes_bends and experiment.smooth.choose
+
+
 def tuned(experiment: Experiment, train: Dataset, call: Callable[..., Any]) -> Experiment:
     """The experiment with the settings that are in effect. If it asks for tuning, those are searched for."""
+    if chooses_trees(experiment):
+        alone = quickly(experiment)
+        chosen = call(search, Recipe.of(alone, constrained=False), train.any_class, experiment.holdout)
+        return experiment.edit(smooth=experiment.smooth.edit(**chosen))
     if not is_tuned(experiment):
         return experiment
     start = _untuned(experiment)
@@ -87,12 +96,15 @@ def tuned(experiment: Experiment, train: Dataset, call: Callable[..., Any]) -> E
 
 def quickly(experiment: Experiment) -> Experiment:
     """What stands in for `tuned` in a preview."""
+    if chooses_trees(experiment):
+        return experiment.edit(smooth=experiment.smooth.edit(trees=False))
     return _untuned(experiment, n_estimators=_QUICK_TREES) if is_tuned(experiment) else experiment
 
 
 def as_tuned_boosting(experiment: Experiment) -> Experiment:
-    """The same question, put to tuned boosting. Only boosting has a choice of loss to keep."""
-    settings = experiment.boosting if experiment.kind.boosts else BoostingSettings()
+    """The same question, put to tuned boosting. The loss in effect is kept."""
+    usual = BoostingSettings(loss=experiment.loss, power=experiment.boosting.power)
+    settings = experiment.boosting if experiment.kind.boosts else usual
     return experiment.edit(model="boosting", boosting=settings.edit(tune=True))
 
 

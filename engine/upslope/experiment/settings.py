@@ -26,7 +26,7 @@ from upslope.data.units import LONGEST_LABEL, ColumnLabel, Quantity, labelled
 from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.kinds import KINDS, Kind, ModelName
 from upslope.experiment.labels import ModelLabel
-from upslope.model.signs import FREE, Sign, SignLike
+from upslope.model.signs import FREE, Sign, SignLike, without_bends
 from upslope.trees.boosted.losses import LOSSES, NumericLossName
 
 Rank = Literal["best", "worst"]
@@ -231,6 +231,17 @@ class BoostingSettings(Settings):
         return self.edit(**own, cross_validate=False)
 
 
+class SmoothSettings(Settings):
+    """`trees` says whether boosted trees take the free features. With `choose`, the training rows decide.
+
+    The curves of the features in `trend` go on past their last value. The loss is that of `BoostingSettings`.
+    """
+
+    trees: bool = False
+    choose: bool = True
+    trend: tuple[str, ...] = Field(default=(), max_length=MAX_COLUMNS)
+
+
 class SvmSettings(Settings):
     """`order` names features from the smallest weight to the largest. `threshold` is in real units."""
 
@@ -273,6 +284,7 @@ class Experiment(Settings):
     model: ModelName = "forest"
     forest: ForestSettings = ForestSettings()
     boosting: BoostingSettings = BoostingSettings()
+    smooth: SmoothSettings = SmoothSettings()
     svm: SvmSettings = SvmSettings()
     decision: Decision = Decision()
     labels: Annotated[Mapping[str, ColumnLabel], AfterValidator(_Choices.of)] = {}
@@ -355,9 +367,23 @@ class Experiment(Settings):
 
     @property
     def active_signs(self) -> dict[str, Sign]:
-        """The signs of the features in use, in the table's order. The SVM takes no peak or valley."""
+        """The signs of the features in use, in the table's order. They lack what the model cannot keep."""
         signs = {name: self.signs[name] for name in self.features if name in self.signs}
+        signs = signs if self.kind.takes_bends else without_bends(signs)
         return {name: sign for name, sign in signs.items() if self.kind.takes_turns or not sign.turns}
+
+    @property
+    def unkept_bends(self) -> list[str]:
+        """The features in use whose diminishing or growing returns the model cannot keep."""
+        return [] if self.kind.takes_bends else [name for name in self.features if self.sign(name).bend]
+
+    @property
+    def active_trend(self) -> tuple[str, ...]:
+        """The features in use that have a trend and can take one, if the model is smooth."""
+        named = (name for name in self.features if name in self.smooth.trend and self.kind.takes_bends)
+        return tuple(
+            name for name in named if not (self.roles[name].column.has_levels or self.sign(name).ranked)
+        )
 
     @property
     def active_order(self) -> tuple[str, ...]:
@@ -367,8 +393,8 @@ class Experiment(Settings):
 
     @property
     def loss(self) -> NumericLossName:
-        """The loss in effect: only boosting on a numeric target has a choice."""
-        chosen = self.kind.has_loss and self.roles.positive is None
+        """The loss in effect: only some models have a choice, and only for a numeric target."""
+        chosen = self.boosting.loss in self.kind.losses and self.roles.positive is None
         return self.boosting.loss if chosen else "squared_error"
 
     @property
@@ -404,6 +430,7 @@ class Experiment(Settings):
             signs={name: roles[name].fitting(sign) for name, sign in self.signs.items() if name in signable},
             reasons={name: reason for name, reason in self.reasons.items() if name in known},
             reason_wording={name: words for name, words in self.reason_wording.items() if name in known},
+            smooth=self.smooth.edit(trend=[name for name in self.smooth.trend if name in known]),
             svm=self.svm.edit(order=[name for name in self.svm.order if name in signable]),
         )
 

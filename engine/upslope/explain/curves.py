@@ -19,6 +19,7 @@ from upslope.model.signs import Sign, SignLike, Turn
 
 FEATURES_AT_ONCE = 32  # Bounds the memory that a wide table's curves take.
 LONG_CURVE = 1024  # More points than this come only from another library's trees or a category's levels.
+BAND_ERRORS = 1.96  # A 95% band reaches this many standard errors to either side.
 MOST_POINTS = 200_000_000  # in all the long curves that `ice` returns
 
 
@@ -210,6 +211,24 @@ def ice(model: Any, X: Rows, feature: Feature, sample_weight: ArrayLike | None =
 def trace(model: Model, matrix: Floats, feature: int, weights: Floats | None = None) -> Curves:
     """`ice` for encoded rows."""
     return next(_curves(model, matrix, [feature], weights))
+
+
+def band_of(model: Model, curves: Curves, first_row: bool = False) -> tuple[Effect, Effect] | None:
+    """The ends of a 95% band around the average curve, or the first row's. Only smooth curves have one.
+
+    It is for this feature's effect, measured from its mean over the training rows. The rest counts as known.
+    """
+    form, count = model.form_, len(curves.points)
+    feature, values = curves.names.index(curves.column.name), [*curves.points, *curves.column.codes, np.nan]
+    if (errors := form.function.standard_errors(feature, np.array(values))) is None:
+        return None
+    raw = next(form.function.trace(form.inputs, curves.rows, [feature])).raw
+    raw, weights = (raw[:1], None) if first_row else (raw, curves.weights)
+    low, high = (
+        Effect(curves.column, curves.points, curves.edges, end[:count], end[-1], code_averages=end[count:-1])
+        for end in (mean_curve(model.respond(raw + way * BAND_ERRORS * errors), weights) for way in (-1, 1))
+    )
+    return low, high
 
 
 def dependences(model: Model, X: Rows, sample_weight: ArrayLike | None = None) -> dict[str, Dependence]:

@@ -40,7 +40,7 @@ _MEANINGS: dict[Reading, str] = {
     "training, not from the rules.",
     "gain": "On these rows the constrained model is the more accurate one, by more than luck can explain.",
 }
-_OWNERS = {"forest": "forest", "boosting": "boosted model", "svm": "SVM"}
+_OWNERS = {"forest": "forest", "boosting": "boosted model", "smooth": "smooth model", "svm": "SVM"}
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
 
     experiment = pair.experiment
     name, own = f"{MODEL_NAMES[experiment.model]}, as on screen", difference(experiment)
-    if experiment.kind.is_optimal:
+    if experiment.kind.is_optimal or any(sign.bend for sign in pair.signs.values()):  # Trees keep no bend.
         return Cost(name, own)
     judge = for_pricing(experiment, pair.train, call)
     cost = Cost(name, own, None if Recipe.of(judge) == Recipe.of(experiment) else difference(judge))

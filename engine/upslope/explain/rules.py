@@ -18,9 +18,11 @@ from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.falls import Severity
 from upslope.explain.words import (
     apart,
+    bend_text,
     claim_text,
     counted,
     joined,
+    link_of,
     move_word,
     named,
     outcome,
@@ -84,7 +86,7 @@ def worst_moves(pair: Pair, rule: Rule, call: Call = directly) -> list[Counterex
 
 def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
     """Such as "Price never falls as living area rises"."""
-    return f"{pair.response.label} {claim_text(pair.dataset.quantities[feature], sign)}"
+    return f"{pair.response.label} {claim_text(pair.dataset.quantities[feature], sign, link_of(pair))}"
 
 
 def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
@@ -156,8 +158,9 @@ def verdict_text(verdict: Verdict, row: str = "held-out row") -> str:
         how = how or "No part of the model can go the wrong way"
         return f"{how}, whatever the other features are. {verdict.covers}".strip()
     if verdict.share > 0:
+        verb = "bends" if verdict.worst and verdict.worst[0].earlier else "goes"
         return (
-            f"For {percent(verdict.share)} of {checked}, the prediction goes the wrong way "
+            f"For {percent(verdict.share)} of {checked}, the prediction {verb} the wrong way "
             "somewhere along this feature, however slightly."
         )
     if verdict.status == "violated":
@@ -194,6 +197,12 @@ def move_of(pair: Pair, feature: str, case: Counterexample) -> Move:
 def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     """What the reference does to one row, and what the constrained one does instead."""
     quantity, response, move = pair.dataset.quantities[feature], pair.response, move_of(pair, feature, case)
+    if case.earlier:
+        values = case.all_inputs[:, pair.dataset.features.index(feature)]
+        found = bend_text(quantity, values, response, case.all_responses, pair.sign(feature))
+        return (
+            f"Take {move.subject[0].lower()}{move.subject[1:]} under {pair.reference_label.phrase}. {found}"
+        )
     values, responses = _from_start(pair, feature, case)
     by = ""
     if quantity.kind == "number" and quantity.grouped:

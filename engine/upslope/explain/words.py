@@ -14,7 +14,8 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.cost import LEVEL, Difference
 from upslope.explain.violations.falls import Severity
 from upslope.model.codes import code_text
-from upslope.model.signs import Sign
+from upslope.model.output import Link
+from upslope.model.signs import BEND_NAMES, Sign
 
 
 def percent(share: float) -> str:
@@ -135,15 +136,44 @@ def turn_text(quantity: Quantity, sign: Sign) -> str:
 
 def shape_text(quantity: Quantity, sign: Sign) -> str:
     """Such as "Valley at 45"."""
+    if sign.bend:
+        return BEND_NAMES[sign.bend].capitalize()
     return sign.shape.capitalize() + ("" if sign.turn is None else f" at {turn_text(quantity, sign)}")
 
 
-def claim_text(quantity: Quantity, sign: Sign) -> str:
+def link_of(pair: Pair) -> Link:
+    """What the constrained model's raw output is of the response in real units."""
+    return "log" if pair.response.logged else pair.constrained.link
+
+
+def returns_text(quantity: Quantity, sign: Sign, link: Link) -> str:
+    """Such as "diminishing returns (in percentages)". A bend holds on the scales that the model works in."""
+    scales = [] if link == "identity" else ["in log-odds" if link == "logit" else "in percentages"]
+    scales += ["for each 1% more"] if quantity.logged else []
+    return BEND_NAMES[sign.bend] + (f" ({', '.join(scales)})" if scales else "")
+
+
+def bend_text(quantity: Quantity, values: Floats, response: Quantity, responses: Floats, sign: Sign) -> str:
+    """Three encoded values of a feature whose responses bend against the rule."""
+    first, second, third = (quantity.show(value) for value in values)
+    (start, middle), (_, end) = apart(response, responses[:2]), apart(response, responses[1:])
+    return (
+        f"As {named(quantity)} goes from {first} to {second} to {third}, the prediction goes from {start} to "
+        f"{middle} to {end}. Its slope {'rises' if sign.bend < 0 else 'falls'}, "
+        f"against the rule of {BEND_NAMES[sign.bend]}."
+    )
+
+
+def claim_text(quantity: Quantity, sign: Sign, link: Link = "identity") -> str:
     """What follows the response's name: "never falls as age rises"."""
+    if sign.bend and not sign.direction:
+        return f"has {returns_text(quantity, sign, link)} to {named(quantity)}"
     first, second = ("falls", "rises")[:: sign.first_direction]
     claim = f"never {first} as {named(quantity)} rises"
     if sign.turns:
         claim += f" to {turn_text(quantity, sign)}, and never {second} after that"
+    if sign.bend:
+        claim += f", with {returns_text(quantity, sign, link)}"
     return claim + ranks_text(quantity, sign)
 
 
@@ -155,8 +185,13 @@ def ranks_text(quantity: Quantity, sign: Sign) -> str:
     )
 
 
-def demand_text(quantity: Quantity, sign: Sign, response: str) -> str:
+def demand_text(quantity: Quantity, sign: Sign, response: str, link: Link = "identity") -> str:
     """Such as "Increasing age must never lower the predicted price"."""
+    if sign.bend:
+        returns = returns_text(quantity, sign, link)
+        if sign.direction:
+            return f"{demand_text(quantity, sign.unbent, response)}, with {returns}"
+        return f"With {named(quantity)}, {response} must show {returns}"
     if not sign.turns:
         verb = "lower" if sign.direction > 0 else "raise"
         return f"Increasing {named(quantity)} must never {verb} {response}"
@@ -166,6 +201,8 @@ def demand_text(quantity: Quantity, sign: Sign, response: str) -> str:
 
 
 def why_question(sign: Sign) -> str:
+    if sign.bend:
+        return f"Why must there be {BEND_NAMES[sign.bend]}?"
     if sign.turns:
         return f"Why must the prediction have one {sign.shape}?"
     return f"Why must more never {'lower' if sign.direction > 0 else 'raise'} the prediction?"
@@ -206,16 +243,21 @@ def scope_text(pair: Pair) -> str:
     return f"except for {' and '.join(outside)}" if outside else "for every input"
 
 
-def refusal_text(experiment: Experiment) -> str:
-    """What the SVM does with peaks and valleys, if the experiment has any that it cannot take."""
-    taken = experiment.active_signs
-    names = [name for name in experiment.features if experiment.sign(name) and name not in taken]
-    if not names:
-        return ""
-    return (
-        "The SVM cannot take a peak or a valley, because its score is a straight line in each feature. "
-        f"It leaves {joined(names)} free. Forests and boosting keep the rule."
-    )
+def refusals(experiment: Experiment) -> list[tuple[list[str], str]]:
+    """Each kind of rule that the experiment's model cannot keep: its features, and what becomes of it."""
+    taken, found = experiment.active_signs, []
+    if names := [name for name in experiment.features if experiment.sign(name).turns and name not in taken]:
+        sentence = (
+            "The SVM cannot take a peak or a valley, because its score is a straight line in each feature. "
+            f"It leaves {joined(names)} free. The other models keep the rule."
+        )
+        found.append((names, sentence))
+    if names := experiment.unkept_bends:
+        why = "The SVM draws only straight lines" if experiment.kind.gives_score else "Trees move in steps"
+        bends = joined([*dict.fromkeys(BEND_NAMES[experiment.sign(name).bend] for name in names)])
+        sentence = f"{why}, so the rule of {bends} in {joined(names)} is not applied. Smooth keeps it."
+        found.append((names, sentence))
+    return found
 
 
 def idle_parts(dataset: Dataset, signs: Mapping[str, Sign]) -> dict[str, str]:

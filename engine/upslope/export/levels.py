@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from upslope.arrays import Ints
-from upslope.interchange.from_ensemble import trees_of
 from upslope.model.additive import Additive
 from upslope.model.form import Form
+from upslope.smooth.curve import CurvesAndTrees
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import LEVEL_SET, MISSING, Trees
@@ -23,10 +23,11 @@ def used_levels(form: Form) -> Kept:
         return {}
     used, function = {}, form.function
     for feature, column in enumerate(form.inputs.schema.columns):
-        if column.kind == "category" and (trees := trees_of(form)):
-            used[feature] = trees.bins.edges[feature][_used_bins(trees, feature)].astype(np.int64)
-        elif column.kind == "category" and isinstance(function, Additive):
-            terms = function.term(feature, np.append(np.arange(len(column.levels)), np.nan))
+        part = function.part_with(feature) if isinstance(function, CurvesAndTrees) else function
+        if column.kind == "category" and isinstance(part, Ensemble):
+            used[feature] = part.bins.edges[feature][_used_bins(part, feature)].astype(np.int64)
+        elif column.kind == "category" and isinstance(part, Additive):
+            terms = part.term(feature, np.append(np.arange(len(column.levels)), np.nan))
             used[feature] = np.flatnonzero(terms[:-1] != terms[-1])
     return used
 

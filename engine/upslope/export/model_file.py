@@ -39,6 +39,8 @@ _STORAGE = {
     "ForestClassifier": "upslope.export.stored_trees:FOREST_CLASSIFIER",
     "BoostedRegressor": "upslope.export.stored_trees:BOOSTING",
     "BoostedClassifier": "upslope.export.stored_trees:BOOSTING",
+    "SmoothRegressor": "upslope.export.stored_smooth:SMOOTH",
+    "SmoothClassifier": "upslope.export.stored_smooth:SMOOTH",
     "MonotoneSVC": "upslope.export.stored_svm:SVM",
     "StandardisedSVC": "upslope.export.stored_svm:STANDARDISED_SVM",
 }
@@ -58,7 +60,7 @@ class Header(BaseModel):
     cuts: tuple[FiniteFloat, ...] = ()  # between ordered classes, if there are more than two
     handling: Handling | None
     reason_wording: dict[str, str] = {}
-    floor: Literal[0] | None = None  # of a boosted model's predictions
+    floor: Literal[0] | None = None  # of a boosted or a smooth model's predictions
     log_odds: bool = False  # whether a yes/no forest's trees add up to them
     best_params: dict[str, bool | int | float | None] | None = None
     turns: dict[str, Level] = {}  # those that were learned

@@ -112,6 +112,7 @@ PEERS = {
 }
 _STAND_INS = {
     "forest": "the forest: this library's rule for signs costs deep trees dearly",
+    "smooth": "the smooth model: this library has no curves",
     "svm": "the SVM: this library has no linear model with signs or an order",
 }
 _AS_USUAL = {"subsample": 1, "max_features": 1, "l2_regularization": 0}
@@ -121,11 +122,13 @@ def peer_lines(library: str, experiment: Experiment, train: Dataset) -> Iterator
     """The experiment's signs in another library's boosting. `train` and `test` are already defined."""
     peer, own = PEERS[library], experiment.active_signs
     name = peer.prefix + ("Classifier" if train.classes else "Regressor")
-    signs = {feature: sign.unranked for feature, sign in own.items() if not sign.turns}
+    signs = {feature: Sign(sign.shape) for feature, sign in own.items() if sign.direction}
     yield "import pandas as pd"
     yield f"from {peer.module} import {name}"
     yield from signs_source(signs, experiment.reasons)
-    if turning := [feature for feature in own if feature not in signs]:
+    if bent := [feature for feature, sign in own.items() if sign.bend]:
+        yield f"# Trees cannot keep diminishing or growing returns, so these lose that rule: {listed(bent)}."
+    if turning := [feature for feature, sign in own.items() if sign.turns]:
         yield f"# This library has no peaks or valleys, so these are free: {listed(turning)}."
     yield call("features = ", map(repr, experiment.features), "[]")
     yield from _prepare(experiment, train)

@@ -1,7 +1,7 @@
 """A pair's curves, scores and predictions as tables to take away, in real units."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from upslope.explain.metrics import Metric, metrics_for
 from upslope.explain.pair.comparison import both_curves, both_dependences, held_out_responses, sampled
 from upslope.export.scoring import with_results
 from upslope.model.codes import code_text
+from upslope.smooth.knots import HOW_TO_READ
 
 
 def average_curves(pair: Pair, call: Call = directly) -> pd.DataFrame:
@@ -40,6 +41,21 @@ def row_curves(pair: Pair, feature: str, call: Call = directly) -> pd.DataFrame:
     numbers = sampled(pair.train).X.index.to_numpy() + 1
     table.insert(0, "row", numbers.repeat(len(table) // len(numbers)))
     return table
+
+
+def knots(pair: Pair, call: Call = directly) -> pd.DataFrame:
+    """The constrained model's table of knots. It must be a smooth one without trees."""
+    return cast(Any, pair.constrained).knots_
+
+
+def knots_note(pair: Pair) -> str:
+    """How to get a prediction from `knots`."""
+    output, target = pair.constrained.form_.output, pair.response
+    total = "that sum, or 0 if it is negative," if output.raw_range[0] == 0 else "that sum"
+    formula = "1 / (1 + EXP(−s))" if output.link == "logit" else "s"
+    formula = "EXP(s)" if output.link == "log" or target.logged else formula
+    scale = "" if target.scale == 1 or output.link == "logit" else f" × {target.scale:g}"
+    return f"{HOW_TO_READ} With {total} as s, the prediction is {formula}{scale}."
 
 
 def scores(pair: Pair, call: Call = directly) -> pd.DataFrame:
@@ -89,7 +105,10 @@ def _curves(pair: Pair, effects: Sequence[Effect], heights: Sequence[Floats]) ->
     points = np.union1d(*(effect.points for effect in effects))
     shown = pd.Series(quantity.real(points)).astype("str")
     values: list[Any] = [*shown, *map(code_text, column.codes), *[None] * has_missing]
-    table: dict[str, Any] = {"feature": column.name, "sign": sign.shape if sign.turns else sign.direction}
+    table: dict[str, Any] = {
+        "feature": column.name,
+        "sign": sign.words if sign.turns or sign.bend else sign.direction,
+    }
     table["value"] = values * len(heights[0])
     for model, effect, own in zip(pair.models, effects, heights, strict=True):
         count = len(effect.points)

@@ -6,7 +6,7 @@ from upslope.data.copies import MANY
 from upslope.data.leakage import find_giveaways
 from upslope.experiment.case import copied_rows
 from upslope.experiment.settings import Caution, CautionKind
-from upslope.explain.words import counted, percent
+from upslope.explain.words import counted, percent, refusals
 from upslope.findings.finding import Finding
 
 
@@ -31,6 +31,7 @@ class Premises(Finding):
             *(Caution("leak", (each.feature,), each.sentence) for each in giveaways),
             *(Caution("duplicates", (), text) for text in self._copies()),
             *pair.experiment.cautions,
+            *(Caution("unchecked", tuple(names), text) for names, text in refusals(pair.experiment)),
             *self._of_notes("assumed", pair.reference.form_.notes),
             *self._of_notes("dropped", dataset.notes),
             *self._of_notes("reading", reading),

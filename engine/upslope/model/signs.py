@@ -23,6 +23,7 @@ _SPELLINGS |= {word: shape for shape, mark in MARKS.items() for word in (shape, 
 
 BENDS = {-1: "concave", 1: "convex"}
 BEND_NAMES = {-1: "diminishing returns", 1: "growing returns"}
+BEND_MARKS = {-1: "◠", 1: "◡"}
 BEND_WORDS = {word: bend for names in (BENDS, BEND_NAMES) for bend, word in names.items()}
 
 # The three-way control, from left to right.
@@ -124,8 +125,17 @@ class Sign:
         return _FIRST_DIRECTIONS[self.shape]
 
     @property
+    def words(self) -> str:
+        """As a policy writes it, such as "up" or "up, diminishing returns"."""
+        if not self.bend:
+            return self.shape
+        return f"{self.shape}, {BEND_NAMES[self.bend]}" if self.direction else BEND_NAMES[self.bend]
+
+    @property
     def mark(self) -> str:
-        return MARKS[self.shape]
+        if not self.bend:
+            return MARKS[self.shape]
+        return (MARKS[self.shape] if self.direction else "") + BEND_MARKS[self.bend]
 
     @property
     def ranked(self) -> dict[float, int]:
@@ -164,6 +174,13 @@ class Sign:
                 "Use a smooth model: SmoothRegressor or SmoothClassifier."
             )
 
+    def with_bend(self, bend: int) -> "Sign":
+        """With this bend, and without any turn or rank that cannot go with it."""
+        sign = FREE if bend and self.turns else self
+        for code in (code for code, end in sign.ranked.items() if end == bend):
+            sign = sign.with_rank(code, 0)
+        return replace(sign, bend=bend)
+
     def with_rank(self, code: float, end: int) -> "Sign":
         """With a code ranked lowest (-1), highest (1) or not at all (0)."""
         ranked = self.ranked | {code: end}
@@ -196,6 +213,11 @@ def with_turns(signs: Mapping[str, Sign], turns: Mapping[str, Turn]) -> dict[str
         name: replace(sign, turn=turns.get(name)) if sign.turns and sign.turn is None else sign
         for name, sign in signs.items()
     }
+
+
+def without_bends(signs: Mapping[str, Sign]) -> dict[str, Sign]:
+    """What the signs say of directions. A feature that has only a bend is left out."""
+    return {name: sign.unbent for name, sign in signs.items() if sign.unbent}
 
 
 def _plain_turn(turn: Any) -> Turn | None:

@@ -1,13 +1,13 @@
 """A fitted smooth model: a sum of curves, alone or with boosted trees."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from upslope.arrays import Floats
+from upslope.arrays import Floats, Ints
 from upslope.model.additive import Additive
 from upslope.model.claim import Claim
 from upslope.model.form import Inputs
@@ -20,6 +20,10 @@ LARGEST = 1e100  # Values beyond it count as this, so that no product overflows.
 EVEN_POINTS = 50  # A link bends the lines between knots, so curves are also traced at this many values.
 
 
+def n_apart(column: Column) -> int:
+    return 1 + len(column.levels if column.kind == "category" else column.codes)
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """One feature's term: straight between its knots, and with an entry for each code and for missing values.
@@ -28,18 +32,35 @@ class Curve:
     the next begins, and rounding cannot break a sign.
     """
 
+    column: Column
     knots: Floats  # (k,) encoded and ascending
     slopes: Floats  # (k + 1,) before the first knot, and after each
     start: float  # the height at the first knot
-    codes: Floats  # ascending
-    apart: Floats  # (codes + 1,) the term of each code, and then of a missing value
-    n_levels: int = 0  # of a category, whose encoded values are 0, 1, 2 and so on
-    # (k + codes + 1,) the standard error of each height and of each entry of `apart`
-    errors: Floats = field(default_factory=lambda: np.zeros(2))
+    apart: Floats  # the term of each code, or of an unordered category's levels, and then of a missing value
+    errors: Floats  # the standard error of each height, and of each entry of `apart`
 
     @classmethod
-    def flat(cls) -> "Curve":
-        return cls(np.zeros(1), np.zeros(2), 0.0, np.empty(0), np.zeros(1))
+    def flat(cls, column: Column) -> "Curve":
+        apart = np.zeros(n_apart(column))
+        return cls(column, np.zeros(1), np.zeros(2), 0.0, apart, np.append(0, apart))
+
+    def with_levels(self, kept: Ints) -> "Curve":
+        """An unordered category's, for only the levels at these positions."""
+        column, places = (
+            replace(self.column, levels=tuple(self.column.levels[at] for at in kept)),
+            np.append(kept, -1),
+        )
+        return replace(
+            self, column=column, apart=self.apart[places], errors=np.append(0, self.errors[1:][places])
+        )
+
+    @property
+    def is_flat(self) -> bool:
+        return not self.slopes.any() and bool((self.apart == self.start).all())
+
+    @property
+    def level_terms(self) -> Floats:
+        return self.at(np.arange(len(self.column.levels), dtype=np.float64))
 
     @cached_property
     def heights(self) -> Floats:
@@ -57,14 +78,16 @@ class Curve:
         return self._with_apart(np.interp(values, self.knots, ordinary), values, apart)
 
     def _with_apart(self, results: Floats, values: Floats, apart: Floats) -> Floats:
-        for code, own in zip(self.codes, apart, strict=False):
+        if self.column.kind == "category":
+            return apart[np.nan_to_num(values, nan=-1).astype(np.intp)]
+        for code, own in zip(self.column.codes, apart, strict=False):
             results[values == code] = own
         results[np.isnan(values)] = apart[-1]
         return results
 
     def emit(self, do: Language[Value], value: Value) -> Value:
-        if self.n_levels:
-            return do.lookup(value, self.at(np.arange(float(self.n_levels))), float(self.apart[-1]))
+        if self.column.levels:
+            return do.lookup(value, self.level_terms, float(self.apart[-1]))
         knots, heights, slopes = self.knots.tolist(), self.heights.tolist(), self.slopes.tolist()
         bounded = do.kept(do.clip(value, -LARGEST, LARGEST)) if slopes[0] or slopes[-1] else value
 
@@ -78,8 +101,8 @@ class Curve:
                 return heights[knot]
             return do("Add", heights[knot], do("Mul", slopes[first], do("Sub", bounded, knots[knot])))
 
-        term = pieces(0, len(slopes))
-        for code, own in zip(self.codes.tolist(), self.apart.tolist(), strict=False):
+        term = pieces(0, len(slopes)) if any(slopes) else self.start
+        for code, own in zip(self.column.codes, self.apart.tolist(), strict=False):
             term = do("Where", do("Equal", value, code), own, term)
         return do("Where", do("IsNaN", value), float(self.apart[-1]), term)
 
@@ -104,6 +127,10 @@ class CurveSum(Additive):
     intercept: float
     curves: tuple[Curve, ...]
     in_trees: ClassVar[tuple[int, ...]] = ()
+
+    @property
+    def curve_sum(self) -> "CurveSum":
+        return self
 
     def term(self, feature: int, values: Floats) -> Floats:
         return self.curves[feature].at(values)
@@ -153,49 +180,54 @@ class CurveSum(Additive):
 class CurvesAndTrees(Function):
     """Each feature has a curve or is in the trees, never both. So each part explains its own features."""
 
-    curves: CurveSum  # flat in the trees' features
+    curve_sum: CurveSum  # flat in the trees' features
     trees: Ensemble
     in_trees: tuple[int, ...]
 
-    def _owner(self, feature: int) -> Function:
-        return self.trees if feature in self.in_trees else self.curves
+    def part_with(self, feature: int) -> Function:
+        return self.trees if feature in self.in_trees else self.curve_sum
 
     def raw(self, matrix: Floats) -> Floats:
-        return self.curves.raw(matrix) + self.trees.raw(matrix)
+        return self.curve_sum.raw(matrix) + self.trees.raw(matrix)
 
     def emit(self, do: Language[Value], features: Sequence[Value]) -> Value:
-        return do("Add", self.curves.emit(do, features), self.trees.emit(do, features))
+        curves = (
+            curve.emit(do, value)
+            for curve, value in zip(self.curve_sum.curves, features, strict=True)
+            if not curve.is_flat
+        )
+        return do.total([self.curve_sum.intercept, *curves, self.trees.emit(do, features)])
 
     def trace(self, inputs: Inputs, matrix: Floats, features: Sequence[int]) -> Iterator[Trace]:
         stepped = [feature for feature in features if feature in self.in_trees]
         smooth = [feature for feature in features if feature not in self.in_trees]
-        of_trees = self.trees.trace(inputs, matrix, stepped), self.curves.raw(matrix)
-        of_curves = self.curves.trace(inputs, matrix, smooth), self.trees.raw(matrix)
+        of_trees = self.trees.trace(inputs, matrix, stepped), self.curve_sum.raw(matrix)
+        of_curves = self.curve_sum.trace(inputs, matrix, smooth), self.trees.raw(matrix)
         for feature in features:
             traces, other_part = of_trees if feature in self.in_trees else of_curves
             grid, raw = next(traces)
             yield Trace(grid, raw + other_part[:, None])
 
     def n_points(self, feature: int) -> int:
-        return self._owner(feature).n_points(feature)
+        return self.part_with(feature).n_points(feature)
 
     def row_spans(self, n_rows: int, feature: int) -> list[slice]:
-        return self._owner(feature).row_spans(n_rows, feature)
+        return self.part_with(feature).row_spans(n_rows, feature)
 
     def stops(self, points: Floats, usual: Floats) -> Floats:
-        return self.curves.stops(points, usual)
+        return self.curve_sum.stops(points, usual)
 
     def plainly_holds(self, inputs: Inputs, feature: int, claim: Claim) -> bool:
-        return self._owner(feature).plainly_holds(inputs, feature, claim)
+        return self.part_with(feature).plainly_holds(inputs, feature, claim)
 
     def search(self, inquiry: Inquiry) -> Answer:
-        return self._owner(inquiry.feature).search(inquiry)
+        return self.part_with(inquiry.feature).search(inquiry)
 
     def keeps_bend(self, feature: int, bend: int) -> bool:
-        return self._owner(feature).keeps_bend(feature, bend)
+        return self.part_with(feature).keeps_bend(feature, bend)
 
     def standard_errors(self, feature: int, values: Floats) -> Floats | None:
-        return self._owner(feature).standard_errors(feature, values)
+        return self.part_with(feature).standard_errors(feature, values)
 
     def shapley(self, matrix: Floats, background: Floats) -> Floats:
-        return self.curves.shapley(matrix, background) + self.trees.shapley(matrix, background)
+        return self.curve_sum.shapley(matrix, background) + self.trees.shapley(matrix, background)

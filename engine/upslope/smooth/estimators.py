@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags
@@ -22,6 +23,7 @@ from upslope.model.output import Link
 from upslope.model.schema import Feature, Rows, Signs
 from upslope.smooth.curve import CurvesAndTrees, CurveSum
 from upslope.smooth.fitting import Problem
+from upslope.smooth.knots import knot_table
 from upslope.trees.boosted.estimators import as_rates
 from upslope.trees.boosted.folds import RowOrigins
 from upslope.trees.boosted.losses import LOSSES, Loss, log_loss, loss_of
@@ -46,6 +48,9 @@ _PARAMETERS = """
 _ATTRIBUTES = """
     trees_ : bool
         Whether the model has trees.
+    knots_ : DataFrame
+        Every curve's knots, levels and codes, each with its term, its slope onward and its standard error.
+        Without trees, this is the whole model.
     signs_ : dict
         The signs by feature name, with their learned turns.
     turns_ : dict
@@ -88,6 +93,10 @@ class _Smooth(Model):
     @property
     def trees_(self) -> bool:
         return bool(self.structure().in_trees)
+
+    @property
+    def knots_(self) -> pd.DataFrame:
+        return knot_table(self.structure().curve_sum)
 
     def structure(self) -> CurveSum | CurvesAndTrees:
         check_is_fitted(self)

@@ -63,17 +63,15 @@ def curve_of(layout: Layout, claim: Claim, heights: Floats, errors: Floats, tren
     """
     column, knots = layout.column, layout.knots
     if column.kind == "category":
-        knots = np.arange(max(len(column.levels), 1), dtype=np.float64)
-        places = np.append(layout.positions(knots).astype(np.intp), -1)
-        heights, errors = heights[places], errors[places]
+        places = layout.positions(np.append(np.arange(len(column.levels)), np.nan)).astype(np.intp)
+        return replace(Curve.flat(column), apart=heights[places], errors=np.append(0, errors[places]))
     ordinary, apart = heights[: len(knots)], heights[len(knots) :].copy()
     onward = 0.0
     if trend is not None and len(knots) > 1 and (mass := trend[: len(knots)]).all():
         offsets = knots - np.average(knots, weights=mass)
         onward = float((mass * offsets) @ ordinary / ((mass * offsets) @ offsets))
     slopes = _allowed_slopes(np.diff(ordinary) / np.diff(knots), onward, knots, claim)
-    codes = np.array(column.codes, np.float64)
-    curve = Curve(knots, slopes, float(ordinary[0]), codes, apart, len(column.levels), errors)
+    curve = Curve(column, knots, slopes, float(ordinary[0]), apart, errors)
     for code, rank in claim.sign.ranked.items():
         place = column.codes.index(code)
         apart[place] = rank * max(rank * apart[place], (rank * curve.heights).max())

@@ -60,6 +60,7 @@ def _estimators():
     X, y = table()
     signs, yes = {ODD_NAME: 1, "late": -1, "seen": 1, "grade": 1}, y > np.median(y)
     turning = {ODD_NAME: "peak", "late": {"sign": 1, "lowest": [-7], "highest": [99]}}
+    bent = {ODD_NAME: "concave", "late": turning["late"], "amount": {"sign": 1, "shape": "concave"}}
     numbers = X[[ODD_NAME, "late", "grade"]].dropna()
     return {
         "boosting": (_boosted(monotonic_cst=signs), X, y - 3),
@@ -76,6 +77,16 @@ def _estimators():
         "free forest": (upslope.ForestClassifier(2, random_state=0), X, yes),
         "coded forest": (
             upslope.ForestClassifier(2, max_depth=5, monotonic_cst=turning, codes=CODES, random_state=0),
+            X,
+            yes,
+        ),
+        "smooth": (
+            upslope.SmoothRegressor(monotonic_cst=bent, codes=CODES, trees=False, trend=["seen"]),
+            X,
+            y,
+        ),
+        "smooth with trees": (
+            upslope.SmoothClassifier(monotonic_cst=turning, codes=CODES, trees=True),
             X,
             yes,
         ),
@@ -102,7 +113,9 @@ def _peers():
 
 
 NAMES = [*_estimators(), *_peers(), *(f"dashboard {kind}" for kind in KINDS)]
-BOOSTED = [name for name in NAMES if not any(word in name for word in ("forest", "svm", "threshold"))]
+BOOSTED = [
+    name for name in NAMES if not any(word in name for word in ("forest", "svm", "threshold", "smooth"))
+]
 
 
 @cache

@@ -47,7 +47,7 @@ def test_the_command_does_not_overwrite_its_input():
         ("gamma", "out.onnx", {"dialect": "spark"}, "Only SQL has a dialect"),
         ("gamma", "out.sql", {"source_columns": True}, "Only the King County and California"),
         ("gamma", "out.sql", {"test_rows": "out.sql"}, "one path"),
-        ("svm", "out.txt", {}, "the SVM has none"),
+        ("svm", "out.txt", {}, "holds only trees"),
         ("forest", "out.txt", {}, "Choose boosting"),
     ],
 )

@@ -19,7 +19,7 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Curves, Dependence, Effect, dependences, ice
 from upslope.explain.effects.views import ale
 from upslope.explain.violations.falls import Falls, Severity, falls_of, usual_tolerance
-from upslope.explain.words import demand_text, named
+from upslope.explain.words import demand_text, link_of, named
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
@@ -73,7 +73,7 @@ def rule(pair: Pair, feature: str) -> str:
     response = f"the {'' if pair.dataset.classes else 'predicted '}{named(pair.response)}"
     if not sign:
         return f"How {response} follows {name}"
-    return demand_text(pair.dataset.quantities[feature], sign, response)
+    return demand_text(pair.dataset.quantities[feature], sign, response, link_of(pair))
 
 
 def finding(pair: Pair, feature: str, constrained: Curves, reference: Curves) -> str:

@@ -14,7 +14,7 @@ from upslope.data.units import Quantity
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Call, Pair, directly
-from upslope.experiment.recipe import is_tuned
+from upslope.experiment.recipe import chooses_trees, is_tuned
 from upslope.experiment.settings import Experiment
 from upslope.explain.effects.views import Surface, surface
 from upslope.explain.importance import Importance, importance
@@ -46,6 +46,10 @@ def quantile_note(experiment: Experiment) -> str:
 
 def what_was_tuned(experiment: Experiment) -> str:
     """`experiment` holds the chosen settings. Empty if nothing was chosen."""
+    if chooses_trees(experiment):
+        if experiment.smooth.trees:
+            return "Chosen on the training rows: trees predict clearly better, so free features get them."
+        return "Chosen on the training rows: trees are not clearly better, so every feature gets a curve."
     if not is_tuned(experiment):
         return ""
     chosen = experiment.boosting

@@ -55,6 +55,9 @@ def returning(experiment: Experiment, trial: Trial) -> Experiment:
     names = ["model", earlier.model, "signs", "left_out"]
     if earlier.edit(log_target=True).logs_target:  # It had the choice.
         names.append("log_target")
+    if earlier.kind.losses:  # Boosting's settings hold a smooth model's loss too.
+        loss = earlier.boosting.model_dump(include={"loss", "power"})
+        experiment = experiment.edit(boosting=experiment.boosting.edit(**loss))
     return experiment.edit(**{name: getattr(earlier, name) for name in names})
 
 

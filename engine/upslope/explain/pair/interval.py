@@ -12,7 +12,7 @@ from upslope.data.spread import power_of_ten
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.words import percent
 from upslope.model.estimator import Model
-from upslope.model.signs import Sign
+from upslope.model.signs import Sign, without_bends
 from upslope.trees.boosted.interval import COVERAGE, Interval
 
 MOST_ROWS = 50_000
@@ -37,7 +37,7 @@ def interval_of(pair: Pair, call: Call = directly) -> PairInterval | None:
     """None for a yes/no target, for the SVM, and for too few rows."""
     if pair.dataset.classes or pair.experiment.kind.gives_score:
         return None
-    interval = call(_fitted, pair.train.unlabelled, pair.experiment.holdout, pair.signs)
+    interval = call(_fitted, pair.train.unlabelled, pair.experiment.holdout, without_bends(pair.signs))
     if interval is None:
         return None
     level = pair.experiment.boosting.quantile if pair.experiment.loss == "quantile" else 0.5
@@ -58,6 +58,8 @@ def coverage_in_words(pair: Pair, found: PairInterval) -> str:
     rows = f"{len(pair.test):,} held-out {pair.experiment.rows_called}"
     weighed = "" if pair.test.weights is None else ", by weight"
     held = f"It holds the real value for {percent(found.coverage)} of the {rows}{weighed}."
+    if any(sign.bend for sign in pair.signs.values()):
+        return f"{held} Both ends keep the rules' directions, but not their diminishing or growing returns."
     return f"{held} Both ends obey the rules." if pair.signs else held
 
 

@@ -19,7 +19,7 @@ from upslope.explain.pair.comparison import (
 from upslope.explain.proof import verify
 from upslope.explain.words import percent, severity_figures
 from upslope.model.estimator import Model
-from upslope.model.signs import Sign
+from upslope.model.signs import Sign, without_bends
 
 _PLAIN = Quantity("score")
 
@@ -38,7 +38,7 @@ class ScoreLine(NamedTuple):
 def score_lines(pair: Pair, call: Call = directly) -> list[ScoreLine]:
     """The held-out scores, headline first, then the curves that go the wrong way and what fitting took."""
     lines = metric_lines(pair, call)
-    if pair.signs:
+    if without_bends(pair.signs):
         lines += _wrong_way_lines(pair, call)
     if not pair.twins:
         return lines
@@ -73,12 +73,12 @@ def _scores(model: Model, test: Dataset, predicted: Responses) -> list[float]:
 def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
     """How badly each model breaks the signs, if either does, and the strict count."""
     # A sign that is proved needs no measuring. The reference's proofs are left to Audit, as they can be slow.
-    doubted = call(unproved, pair.constrained, pair.signs)
+    doubted = call(unproved, pair.constrained, signs := without_bends(pair.signs))
     found, shares = [], []
-    for model, names in ((pair.constrained, doubted), (pair.reference, list(pair.signs))):
+    for model, names in ((pair.constrained, doubted), (pair.reference, list(signs))):
         found.append(severity_of(pair, model, names, call))
         broken = sum(falls_against(pair, model, name, call).judged(0).share for name in names)
-        shares.append(percent(broken / len(pair.signs)))
+        shares.append(percent(broken / len(signs)))
     about = "Of these rows' curves for all signed features, those that break their sign at all."
     lines = [ScoreLine("Wrong-way curves", about, *shares)]
     if any(each.worst for each in found):

@@ -142,7 +142,7 @@ def key_figures(pair: Pair, feature: str, call: Call = directly) -> list[KeyFigu
     if pair.constrained is pair.reference:
         return []
     sign, error = pair.sign(feature), _error(pair, call)
-    if not sign:
+    if not sign.unbent:
         return [error]
     shares, sizes = ["0%", "0%"], ["none", "none"]
     is_doubted = bool(call(unproved, pair.constrained, {feature: sign}))  # A proved sign needs no measuring.

@@ -29,7 +29,9 @@ _CATEGORICAL, _MISSING_LEFT, _NAN_IS_MISSING = 1, 2, 8  # The bits of a split's 
 def require_representable(model: Model) -> None:
     output = model.form_.output
     if not trees_of(model.form_):
-        raise InputError("A LightGBM file holds trees, and the SVM has none. Export it as SQL or ONNX.")
+        raise InputError(
+            "A LightGBM file holds only trees, and this model has lines or curves. Export it as SQL or ONNX."
+        )
     if model.form_.is_bagged:
         raise InputError(
             "A LightGBM file is for boosting. Choose boosting, or export the forest as SQL or ONNX."
