@@ -5,6 +5,7 @@ the old one if the new one is bad.
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -15,6 +16,7 @@ from pages.shell.work import NotReady, cached, forget_own, if_ready
 from upslope.data.dataset import Dataset
 from upslope.data.table import Table
 from upslope.experiment import opening
+from upslope.experiment.file import due_notes
 from upslope.experiment.given_files import lacking_test_file
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
 from upslope.experiment.recipe import search, tuned
@@ -70,13 +72,14 @@ def take(new: Workspace) -> None:
     me, wanted, its_table = viewer(), new.now.experiment, new.table
     if wanted.source.kind != "preset":
         reserve_table(its_table.alone)
+    dataset = None
     if not lacking_test_file(wanted, its_table):  # The shell asks for it.
         dataset = prepare(wanted, its_table, _step).dataset.unlabelled
         if wanted.reference and its_table.model:
             cached(matching_notes, its_table.model, wanted.reference.columns, dataset, private=True)
     if not me.workspace.tables or table().alone is not its_table.alone:
         me.table_bytes = table_bytes(its_table)
-    me.workspace, me.cancelled = new, None
+    me.workspace, me.cancelled = replace(new, notes=due_notes(new.notes, wanted, dataset)), None
 
 
 def place(**changes: Any) -> None:

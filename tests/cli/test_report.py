@@ -1,14 +1,17 @@
+import json
 import re
 import shlex
 from html import unescape
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.experiment.own_models import homes, xgboost_of
 from tests.export.loans import loans, pair_of
 from upslope.cli import main
 from upslope.experiment.file import experiment_to_text
+from upslope.experiment.opening import open_file
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +28,16 @@ def test_a_saved_experiment_and_its_table_give_the_report():
         html = Path("report.html").read_text("utf-8")
         assert "All 4 rules are proved" in html
         assert ("Take row" in html) == bool(options)
+
+
+@pytest.mark.parametrize(("times", "version", "says"), [(3, 2, True), (1, 2, False), (3, 3, False)])
+def test_an_older_experiment_says_so_if_copies_now_split_otherwise(capsys, times, version, says):
+    pd.concat([homes(200)] * times).to_csv("twice.csv", index=False)
+    experiment, _ = open_file(Path("twice.csv").read_bytes(), "twice.csv")
+    saved = json.loads(experiment_to_text(experiment.edit(model="forest"))) | {"version": version}
+    Path("saved.json").write_text(json.dumps(saved), "utf-8")
+    main(["report", "saved.json", "--data", "twice.csv", "-o", "report.html"])
+    assert ("its numbers differ" in capsys.readouterr().out) == says
 
 
 def test_a_table_and_a_model_give_a_report_that_its_own_command_writes_again(capsys):

@@ -38,6 +38,7 @@ def main(argv: list[str]) -> None:
 
     with uncollected():
         from upslope.experiment.cache_keys import remembering
+        from upslope.experiment.file import due_notes
         from upslope.experiment.pair import fit_pair
         from upslope.findings import findings_of
         from upslope.findings.summary import summary_text
@@ -50,7 +51,8 @@ def main(argv: list[str]) -> None:
         with progress.stage(0, 1, "Checking and pricing the rules"):
             html = report_html(pair, arguments.rows, call)
     save(arguments.output, html.encode())
-    print(summary_text(findings_of(pair, call).values(), experiment.notes), end="\n\n")
+    notes = due_notes(experiment.notes, experiment, pair.dataset)
+    print(summary_text(findings_of(pair, call).values(), notes), end="\n\n")
     print(f"Wrote the report on {table.title} to {arguments.output}.")
 
 

@@ -1,13 +1,20 @@
 """The experiment as a small, readable, versioned file."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from upslope.data.dataset import Dataset
 from upslope.errors import InputError
+from upslope.experiment.recipe import is_tuned
 from upslope.experiment.settings import Experiment
 
 Fields = dict[str, Any]
+
+_COPIES = (
+    "Since this experiment was saved, Upslope has come to keep copies of a row on one side of every split. "
+    "Its choices are the same, but with copies in its table, its numbers differ."
+)
 
 
 def _from_version_1(experiment: Fields) -> list[str]:
@@ -24,7 +31,8 @@ def _from_version_1(experiment: Fields) -> list[str]:
 def _from_version_2(experiment: Fields) -> list[str]:
     if reference := experiment.get("reference"):
         reference["usage"] = {"logged": reference.pop("logged", False)}
-    return []
+    by = experiment.get("holdout", {}).get("by", "random")
+    return [] if experiment["source"]["kind"] == "preset" or by in ("date", "group") else [_COPIES]
 
 
 # Each takes an experiment's JSON to the next version, in place, and returns what the viewer should be told.
@@ -35,6 +43,16 @@ VERSION = len(_STEPS) + 1
 def migrate(experiment: Fields, version: int) -> list[str]:
     """Bring `experiment` up to `VERSION`. It has not been validated, so a step may raise on a damaged one."""
     return [note for step in _STEPS[version - 1 :] for note in step(experiment)]
+
+
+def due_notes(notes: Sequence[str], experiment: Experiment, dataset: Dataset | None) -> tuple[str, ...]:
+    """The notes without that on copies, unless the table is known to have some that change the fit."""
+    holdout = experiment.holdout
+    if _COPIES in notes and dataset is not None:
+        tunes_otherwise = is_tuned(experiment) and holdout.groups(dataset) is not None
+        if tunes_otherwise or holdout.parts_copies(dataset):
+            return tuple(notes)
+    return tuple(note for note in notes if note != _COPIES)
 
 
 FORMAT = "upslope-experiment"
