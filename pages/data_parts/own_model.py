@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.controls.text import show_error, text
 from pages.controls.widgets import action, bound
-from pages.data_parts.upload import read_for_model
+from pages.data_parts.upload import read_for_model, read_without_model
 from pages.server.shared import is_served
 from pages.shell import state, uploads
 from pages.shell.uploads import Offer, model_box
@@ -211,7 +211,13 @@ def _answer(offer: Offer, **answer: Any) -> None:
 
 
 def _never_mind() -> None:
-    action("Never mind", partial(uploads.offer, None), key="model-dismiss", type="tertiary")
+    action("Never mind", _dismiss, key="model-dismiss", type="tertiary")
+
+
+def _dismiss() -> None:
+    if offer := uploads.offered():
+        read_without_model(offer.own)
+    uploads.offer(None)
 
 
 def _key(offer: Offer, part: object) -> str:

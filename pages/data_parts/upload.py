@@ -120,6 +120,15 @@ def read_for_model(own: OwnModel) -> None:
         return
     if read_privately(uploads.read_upload, upload.data, upload.name, options).digest != state.table().digest:
         _read(replace(upload, options=options))
+        st.session_state["read-for-model"] = state.experiment().source, own.digest, upload.options
+
+
+def read_without_model(own: OwnModel) -> None:
+    """Take back the reading that was made for a model, unless that model is under review."""
+    source, digest, options = st.session_state.pop("read-for-model", (None, None, None))
+    is_for_it = (source, digest) == (state.experiment().source, own.digest)
+    if is_for_it and not state.experiment().reference and (upload := _open_file()):
+        _read(replace(upload, options=options))
 
 
 def _options_menu(upload: _Upload) -> None:

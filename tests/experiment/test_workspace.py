@@ -5,6 +5,7 @@ from copy import copy
 from functools import cache
 from random import Random
 
+import numpy as np
 import pytest
 
 from tests.experiment.own_models import homes, lightgbm_of
@@ -103,13 +104,15 @@ def test_removing_a_model_takes_what_came_with_it_and_leaves_what_the_viewer_cho
 
 
 def test_changed_answers_keep_the_name_the_features_and_the_challenger(space):
-    own, reviewing = model("price")[0], space.reviewed(*model("price"))
+    fitted = lightgbm_of(frame_of(1), y=np.log(frame_of(1).price))
+    own = open_own_model(fitted.model_to_string().encode(), "logged.txt")
+    reviewing = space.reviewed(own, Answers(target="price", logged=True))
     reference = reviewing.now.experiment.reference.edit(label="In use")
     reviewing = edit(reviewing, reference=reference, left_out=["rent"], model="forest")
     assert reviewing.reviewed(own, Answers.of(reference)) == reviewing
-    logged = reviewing.reviewed(own, Answers(target="price", logged=True)).now.experiment
+    logged = reviewing.reviewed(own, Answers(target="price", logged="log1p")).now.experiment
     assert (logged.reference.label, logged.left_out, logged.model) == ("In use", ("rent",), "forest")
-    assert logged.reference.logged
+    assert logged.reference.usage.logged == "log1p"
 
 
 def test_a_model_takes_the_place_of_another(space):

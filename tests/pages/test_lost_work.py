@@ -1,8 +1,9 @@
 """What a viewer has set outlives their changes of mind, on the real pages."""
 
+import lightgbm
 import pytest
 
-from tests.pages.files import FILES, small_start, upload
+from tests.pages.files import FILES, month, small_start, upload
 from tests.pages.tab import Tab
 from upslope.experiment.link import to_link
 from upslope.experiment.opening import open_named
@@ -55,6 +56,17 @@ def test_a_models_questions_stay_with_their_table(tab):
     assert tab.find("Review unnamed model.txt on this table")
     upload(dataset(tab, "march").use("Never mind"), "price model.txt", "Upload a model to review")
     assert dataset(tab.use("Change"), "Simul").find("See an example")
+
+
+def test_a_model_that_is_dismissed_leaves_the_file_read_as_it_was(tab):
+    before, X = (
+        tab.experiment,
+        month(1)[["alley", "age"]].astype({"alley": "category"}).rename(columns={"age": "x"}),
+    )
+    model = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(X, month(1).price), 3)
+    tab.use("Upload a model to review", ("model.txt", model.model_to_string().encode()))
+    assert tab.experiment.source.kept_levels == ("NA",)
+    assert tab.use("Never mind").experiment == before
 
 
 def test_the_example_gets_its_model_back():

@@ -180,7 +180,7 @@ class Workspace:
         if old and same and answers == Answers.of(old):
             return self
         before = self._unreviewed()
-        after = call(with_own_model, before, self.table.alone, own, answers)
+        after = call(with_own_model, before, self.table.alone, own, answers, self.now.past)
         if own.shipped and own.imported:
             after = after.edit(reference=after.reference.edit(label=own.imported.origin.library))
         new = after

@@ -20,7 +20,7 @@ from upslope.data.values import as_levels, as_numbers, as_text, folded, position
 from upslope.errors import InputError, listed
 from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import change_roles, first_experiment
-from upslope.experiment.remembered import with_roles
+from upslope.experiment.remembered import Past, with_roles
 from upslope.experiment.review import guesses
 from upslope.experiment.review.guesses import predicts_totals
 from upslope.experiment.review.level_codes import level_codes
@@ -78,7 +78,9 @@ class _Sample:
         return form, form.response(schema.encode(X))
 
 
-def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers: Answers) -> Experiment:
+def with_own_model(
+    experiment: Experiment, table: Table, own: OwnModel, answers: Answers, past: Past = ()
+) -> Experiment:
     """The challenger is tuned boosting on the model's own columns, with the signs that the model records.
 
     Raises a `Question` where the `answers` leave something in doubt.
@@ -112,7 +114,7 @@ def with_own_model(experiment: Experiment, table: Table, own: OwnModel, answers:
     if len(outcomes) >= FEWEST_ROWS:  # With fewer, building the dataset says what is wrong.
         usage = _usage(_Sample(own, table, typed, outcomes.index), outcomes, roles, usage, answers)
 
-    new = with_roles(experiment, roles, table)
+    new = with_roles(experiment, roles, table, past)
     label = PurePath(own.name).stem if own.digest else own.name
     return _with_evident_test_rows(new, table, columns).edit(
         reference=Reference.parse(
