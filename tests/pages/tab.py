@@ -95,6 +95,9 @@ class Tab:
             self.held[control.id] = control.kind, value
         return self._run()
 
+    def run_again(self):
+        return self._run()
+
     def _run(self, *pressed):
         states = [_state(id, *held) for id, held in self.held.items()]
         files = [box._widget_state for box in self.app.file_uploader]
