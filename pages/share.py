@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any, cast
 
 import pandas as pd
 import streamlit as st
@@ -147,9 +148,20 @@ def _tables_view() -> None:
             _table("Row curves", about, partial(tables.row_curves, feature=feature), rows)
             about = "Each held-out row with what happened, and what both models predict."
             _table("Predictions", about, tables.predictions, rows)
+            if pair.experiment.kind.takes_bends:
+                _knots(pair)
         st.caption(
             "Values are in real units. Text that a spreadsheet would run as a formula gets an apostrophe."
         )
+
+
+def _knots(pair: Pair) -> None:
+    if cast(Any, pair.constrained).trees_:
+        about = "With curves alone, the model is one table of knots. Choose Curves under Settings to get it."
+        _table("Knots", about, tables.knots, allowed=False)
+    else:
+        about = "The whole constrained model, to check in a spreadsheet."
+        _table("Knots", f"{about}  \n:small[{text(tables.knots_note(pair))}]", tables.knots)
 
 
 def _code_view() -> None:

@@ -9,14 +9,16 @@ import streamlit as st
 from pages.audit_parts.common import answer
 from pages.controls.decision import decision_controls
 from pages.controls.text import show_error, text
-from pages.controls.widgets import bound, chart
+from pages.controls.widgets import action, bound, chart
 from pages.shell import state
 from upslope.charts.stability import stability_figure
 from upslope.charts.text import table_html
 from upslope.errors import InputError
+from upslope.explain.pair.choice import with_trend
 from upslope.explain.stability import tables
 from upslope.explain.stability.groups import PERIODS, Period, group_columns
 from upslope.explain.stability.study import Study, can_drift, drift_of, study_by, time_column
+from upslope.explain.words import named
 from upslope.findings.stability import Stability
 
 _MOST_FEATURES = 30
@@ -25,6 +27,16 @@ _MOST_FEATURES = 30
 def stability_view(finding: Stability) -> None:
     pair, call, found = finding.pair, finding.call, finding.worst
     answer(finding)
+    if offer := with_trend(pair, state.experiment(), found):
+        trending, date = offer
+        action(
+            f"Use Smooth, with a trend in {text(named(pair.test.quantity(date)))}",
+            partial(state.adopt, trending),
+            key="use-trend",
+            icon=":material/trending_up:",
+            help="Trees stay level after the last date that they trained on. A smooth curve can go on at its "
+            "average slope, which helps only while that trend lasts.",
+        )
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         columns = call(group_columns, pair.test)

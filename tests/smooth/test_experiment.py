@@ -7,17 +7,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from upslope import InputError, save_model
+from upslope.cli import main
+from upslope.data.spread import ValueInput
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import directly, fit_pair
+from upslope.experiment.policy import apply_policy
+from upslope.experiment.policy_table import policy_table, read_policy
 from upslope.explain import rules
+from upslope.explain.changes import Goal, smallest_changes
 from upslope.explain.curves import band_of
 from upslope.explain.pair.choice import better_model, with_trend
-from upslope.explain.pair.comparison import both_curves, rule
+from upslope.explain.pair.comparison import both_curves, rule, spread_of
 from upslope.explain.pricing import total_cost
 from upslope.explain.stability.finding import worst_finding
 from upslope.export import tables
 from upslope.export.spreadsheet import to_csv
+from upslope.export.table_model import table_model
 from upslope.findings.premises import Premises
 from upslope.report import report_html
 
@@ -140,3 +147,42 @@ def test_a_yes_no_table_is_told_which_model_is_better(interacts, better):
     experiment, table = opened(frame, signs={}, model="forest", forest={"n_estimators": 1})
     found = better_model(experiment, fit_pair(experiment, table).train)
     assert found[0] == better and "log loss" in found[1]
+
+
+@pytest.mark.parametrize(
+    ("cell", "sign"),
+    [
+        ("Up, diminishing returns", {"sign": 1, "shape": "concave"}),
+        ("down with growing returns", {"sign": -1, "shape": "convex"}),
+        ("diminishing returns", "concave"),
+        ("+ convex", {"sign": 1, "shape": "convex"}),
+    ],
+)
+def test_a_policy_reads_and_writes_bends(cell, sign):
+    experiment, table = opened(sales(200), signs={})
+    applied = apply_policy(read_policy(pd.DataFrame({"column": ["area"], "rule": [cell]})), experiment, table)
+    again = apply_policy(read_policy(policy_table(applied.experiment, table)), experiment, table)
+    assert applied.experiment.signs == again.experiment.signs == {"area": sign}
+    with pytest.raises(InputError, match="Only up or down"):
+        read_policy(pd.DataFrame({"column": ["area"], "rule": ["peak, concave"]}))
+
+
+@pytest.mark.parametrize("factor", [0.2, 0.9, 1.1])
+def test_the_smallest_change_follows_the_curve_also_beyond_the_data(factor):
+    model, response = pair().constrained, pair().response
+    row = model.encode(pair().test.X[:1].assign(area=100.0))[0]
+    goal = Goal.reach(response, now := response.real(model.response(row[None]))[0], factor * now)
+    typed = {"area": ValueInput.of(pair().dataset.quantities["area"], spread_of(pair().train, "area"))}
+    (change,) = smallest_changes(model, row, goal, typed, ["area"])
+    assert goal.holds(change.prediction) and change.prediction == pytest.approx(factor * now, rel=0.01)
+
+
+def test_the_command_line_proves_a_saved_bend_and_shows_a_broken_one(tmp_path, capsys):
+    save_model(table_model(pair()), kept := tmp_path / "kept.upslope-model")
+    save_model(table_model(pair(), constrained=False), free := tmp_path / "free.upslope-model")
+    (policy := tmp_path / "policy.csv").write_text("column,rule\narea,diminishing returns\n")
+    main(["verify", str(kept)])
+    assert "with diminishing returns (in percentages)" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="1"):
+        main(["verify", str(free), "--policy", str(policy)])
+    assert "Its slope rises" in capsys.readouterr().out

@@ -87,11 +87,12 @@ def _record(check: "Check") -> dict[str, Any]:
     if verdict.worst:
         case = verdict.worst[0]
         row = None if case.row is None else case.row + 1
-        example = {"row": row, "inputs": check.inputs, "predictions": case.responses.tolist()}
+        example = {"row": row, "inputs": check.inputs, "predictions": case.all_responses.tolist()}
     return _plain(
         {
             "feature": verdict.feature,
             "sign": verdict.sign.shape,
+            "bend": {-1: "concave", 1: "convex"}.get(verdict.sign.bend),
             "turn": verdict.turn,
             "lowest": verdict.sign.lowest,
             "highest": verdict.sign.highest,

@@ -25,7 +25,7 @@ from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.settings import LONGEST_REASON, Experiment
 from upslope.model.codes import Code, code_text, plain_codes
 from upslope.model.frames import as_pandas
-from upslope.model.signs import MARKS, Shape, Sign, Turn
+from upslope.model.signs import BEND_WORDS, MARKS, Shape, Sign, Turn
 
 TARGET, LEAVE_OUT = "target", "leave out"
 
@@ -38,6 +38,7 @@ _WORDS: dict[Shape, str] = {
 }
 _SHAPES = {word: shape for shape, words in _WORDS.items() for word in words.split()}
 _TURN = re.compile(r"(peak|valley)\s+(?:at\s+)?(.+)", re.IGNORECASE)
+_BEND = re.compile(rf"(?:(.+?)(?:[,;]? with|[,;]? and|[,;])? )?({'|'.join(BEND_WORDS)})")
 _TARGET = re.compile(r"target(?:\s*[=:]\s*(.+))?", re.IGNORECASE | re.DOTALL)
 _RUN_TOGETHER = re.compile(r"[\s,;:|=](up|down|peak|valley|leave out|[↑↓])\s*([,;|]|$)", re.IGNORECASE)
 _NUMBER, _END = r"[-−–+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?", r"\s*(?:[|;,\n]\s*|$)"
@@ -52,6 +53,14 @@ _ENTRIES = [
 _SEPARATORS = (" < ", " | ", "; ", "\n", "|", ";", "<", ",")
 
 
+def read_bend(cell: str) -> tuple[str, int]:
+    """The rest of a rule, and its bend. Up with diminishing returns is "up" and -1."""
+    found = _BEND.fullmatch(" ".join(cell.casefold().split()))
+    if found and read_rule(found[1] or "")[0] not in ("", "free", "up", "down"):
+        raise InputError(f"{cell[:60]!r} is no rule. Only up or down can go with {found[2]}.")
+    return (found[1] or "free", BEND_WORDS[found[2]]) if found else (cell, 0)
+
+
 def read_rule(cell: str) -> tuple[str, str]:
     """A shape, `TARGET`, `LEAVE_OUT` or nothing, and then the turn or the class that goes with it."""
     word = " ".join(cell.casefold().split()).replace("−", "-").replace("–", "-").removesuffix(".0")
@@ -61,7 +70,10 @@ def read_rule(cell: str) -> tuple[str, str]:
         return TARGET, found[1] or ""
     if word in ("", LEAVE_OUT) or word in _SHAPES:
         return _SHAPES.get(word, word), ""
-    raise InputError(f"{cell[:60]!r} is no rule. Write up, down, free, peak, valley, leave out or target.")
+    raise InputError(
+        f"{cell[:60]!r} is no rule. Write up, down, free, peak, valley, leave out or target. "
+        "Diminishing returns or growing returns can stand alone, or follow up or down."
+    )
 
 
 def read_codes(cell: str) -> dict[float, str | None]:
@@ -168,10 +180,11 @@ class Line:
     order: str = ""
     label: ColumnLabel = field(default_factory=ColumnLabel)
     wording: str = ""
+    bend: int = 0
 
     @property
     def is_signed(self) -> bool:
-        return self.rule in MARKS and self.rule != "free"
+        return self.rule in MARKS and (self.rule != "free" or bool(self.bend))
 
     @property
     def is_blank(self) -> bool:
@@ -180,7 +193,7 @@ class Line:
     def sign(self, quantity: Quantity, high_is_good: bool | None) -> Sign:
         """`high_is_good` is None where nobody has said it."""
         turn = read_turn(self.turn, quantity) if self.turn else None
-        sign = Sign.of((self.rule, turn))
+        sign = Sign.of((self.rule, turn)).with_bend(self.bend)
         for code, rank in self.ranks.items() if sign else ():
             if rank in ("best", "worst") and high_is_good is None:
                 raise InputError(
@@ -316,7 +329,8 @@ def _line(row: dict[str, str]) -> Line:
         for heading, cell in row.items():
             if len(cell) > (most := _LONGEST_CELLS.get(heading, 2000)):
                 raise InputError(f"Its {heading} is too long. Use up to {most:,} characters.")
-        rule, detail = read_rule(row["rule"])
+        cell, bend = read_bend(row["rule"])
+        rule, detail = read_rule(cell)
         codes = read_codes(row["codes"])
         ranks: dict[float, str] = {}
         for rank in _RANKS:
@@ -332,7 +346,9 @@ def _line(row: dict[str, str]) -> Line:
     except InputError as error:
         raise InputError(f"In the policy's line for {row['column'][:100]!r}: {error}") from None
     texts = {part: row[part] for part in ("reason", "missing", "order", "wording")}
-    return Line(row["column"], rule, row["turn"] or detail, codes=codes, ranks=ranks, label=label, **texts)
+    return Line(
+        row["column"], rule, row["turn"] or detail, codes=codes, ranks=ranks, label=label, bend=bend, **texts
+    )
 
 
 _ALWAYS = ("column", "rule", "turn", "reason", "codes", "order", "label", "unit")
@@ -364,7 +380,7 @@ def _row(experiment: Experiment, table: Table, column: ColumnRole) -> dict[str, 
         # The features that a user's model does not take are left out by that, and by no policy.
         return row | {"rule": "" if experiment.reference else LEAVE_OUT}
     return row | {
-        "rule": "" if column.role == "category" else sign.shape,
+        "rule": "" if column.role == "category" else sign.words,
         "turn": write_turn(sign.turn, table.quantity(name)),
         "reason": experiment.reasons.get(name, ""),
         "lowest": write_codes([*map(Code, sign.lowest)]),

@@ -11,7 +11,7 @@ from upslope.explain.evidence.advice import MOST_FEATURES, Advice, advice_on, tr
 from upslope.explain.evidence.sample import Sample, TooFewRows
 from upslope.explain.evidence.trends import Trend
 from upslope.explain.words import change_text, counted, joined, named, outcome, uncapitalised
-from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign
+from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign, without_bends
 from upslope.trees.boosted.losses import LossName
 
 CLEAR_CORRELATION = 0.1
@@ -91,12 +91,12 @@ def support_text(experiment: Experiment, train: Dataset, advice: Advice) -> str:
     """Reassures only if the data clearly support every sign."""
     unsupported = [
         f"{named(train.quantities[name])} {sign.mark}"
-        for name, sign in experiment.active_signs.items()
+        for name, sign in without_bends(experiment.active_signs).items()
         if name not in advice.evidence or advice.evidence[name].rule.shape != sign.shape
     ]
     if unsupported:
         return f"The data do not confirm {joined(unsupported, most=8)}."
-    return "The data support every sign that is set." if experiment.active_signs else ""
+    return "The data support every sign that is set." if without_bends(experiment.active_signs) else ""
 
 
 def advice_summary(train: Dataset, advice: Advice) -> str:

@@ -11,12 +11,14 @@ import numpy as np
 from upslope.arrays import Flags, Floats
 from upslope.data.spread import ValueInput
 from upslope.data.units import Quantity
-from upslope.explain.curves import Curves, trace
+from upslope.explain.curves import trace
 from upslope.kernels.parallel import run_tasks
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
 from upslope.model.signs import Sign, SignLike
 
+_OUTWARD = 2.0 ** np.arange(-2, 60)  # A curve is followed to these multiples of its width beyond each end.
+_PARTS, _ROUNDS = 256, 6  # Each round divides the stretch that holds a crossing into this many parts.
 _TESTS = {"at least": operator.ge, "at most": operator.le, "below": operator.lt}
 
 
@@ -113,7 +115,7 @@ def _smallest(model: Model, row: Floats, goal: Goal, value_input: ValueInput) ->
     if row[feature] in column.codes:
         return None
     origin = value_input.typical if math.isnan(row[feature]) else row[feature]
-    crossings = _crossings(trace(model, row[None], feature), goal)
+    crossings = _crossings(model, row, feature, goal)
     nearest = [*crossings[crossings < origin][-1:], *crossings[crossings >= origin][:1]]
     if not nearest and math.isnan(row[feature]):
         nearest = [origin]  # If any value will do, suggest a typical one.
@@ -138,15 +140,27 @@ def _smallest(model: Model, row: Floats, goal: Goal, value_input: ValueInput) ->
     )
 
 
-def _crossings(curve: Curves, goal: Goal) -> Floats:
+def _crossings(model: Model, row: Floats, feature: int, goal: Goal) -> Floats:
     """The ascending encoded values at which a row's curve enters or leaves the goal."""
-    responses = curve.individual[0]
+    curve = trace(model, row[None], feature)
     if curve.edges is not None:
-        return curve.edges[np.diff(goal.met(responses))]
-    if responses[0] == responses[-1]:
-        return np.empty(0)
-    slope = (responses[-1] - responses[0]) / (curve.points[-1] - curve.points[0])
-    return curve.points[:1] + (goal.response.encoded(goal.level) - responses[0]) / slope
+        return curve.edges[np.diff(goal.met(curve.individual[0]))]
+
+    def around_crossings(values: Floats) -> Floats:
+        """(crossings, 2): the neighbours among these values between which the curve crosses."""
+        values = np.setdiff1d(values, curve.column.codes)
+        rows = np.repeat(row[None], len(values), axis=0)
+        rows[:, feature] = values
+        with np.errstate(over="ignore"):
+            places = np.flatnonzero(np.diff(goal.met(model.response(rows))))
+        return np.column_stack([values[places], values[places + 1]])
+
+    points = curve.points
+    reach = np.ptp(points) * _OUTWARD if model.structure().is_exact else np.zeros(1)
+    ends = around_crossings(np.concatenate([points[0] - reach, points, points[-1] + reach]))
+    for _ in range(_ROUNDS if len(ends) else 0):
+        ends = around_crossings(np.linspace(*ends.T, _PARTS + 1))
+    return ends.mean(axis=1)
 
 
 def _distance(quantity: Quantity, first: float, second: float) -> float:

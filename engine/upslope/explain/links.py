@@ -15,7 +15,7 @@ from upslope.explain.pair.comparison import rows_to_check, sample_of
 from upslope.model.claim import Claim
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
-from upslope.model.signs import Sign
+from upslope.model.signs import Sign, without_bends
 
 
 class JointMove(NamedTuple):
@@ -45,7 +45,7 @@ class OpenLink(NamedTuple):
 
 def open_links(pair: Pair, call: Call = directly, feature: str | None = None) -> list[OpenLink]:
     """Of one signed feature or of all: the links whose partners' signs do not carry its rule, worst first."""
-    found, signs = [], pair.signs
+    found, signs = [], without_bends(pair.signs)
     for name in signs if feature is None else signs.keys() & {feature}:
         sample = call(Sample.of, pair.train.unlabelled)
         for link in call(links_of, sample, name):

@@ -28,6 +28,8 @@ _WIDTH = 88
 
 def signs_source(signs: Mapping[str, Sign], reasons: Mapping[str, str]) -> Iterator[str]:
     yield "# 1: the prediction never falls as the feature rises. -1: it never rises."
+    if any(sign.bend for sign in signs.values()):
+        yield "# 'concave' means diminishing returns, and 'convex' growing returns."
     yield "signs = {" if signs else "signs = {}"
     for name, sign in signs.items():
         yield f"    {name!r}: {sign.plain!r}," + (f"  # {reasons[name]!r}" if name in reasons else "")

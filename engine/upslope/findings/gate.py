@@ -18,12 +18,21 @@ from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.proof import BUDGET, Status, Verdict, verify
 from upslope.explain.rules import verdict_text
 from upslope.explain.violations.falls import Severity, severity
-from upslope.explain.words import apart, claim_text, joined, severity_text, turn_text
+from upslope.explain.words import (
+    apart,
+    bend_text,
+    claim_text,
+    joined,
+    severity_text,
+    turn_text,
+    uncapitalised,
+)
 from upslope.export.scoring import rows_for
 from upslope.interchange.from_ensemble import trees_of
 from upslope.interchange.matching import guess_columns, matched, renamed, with_codes_of, with_declared_codes
 from upslope.interchange.usage import may_be_sparse, require_usage, seems_sparse, sparse_question
 from upslope.model.estimator import Model
+from upslope.model.output import Link
 from upslope.model.schema import Column
 from upslope.model.signs import Sign
 from upslope.questions import UnmatchedColumns
@@ -39,10 +48,11 @@ class Check(NamedTuple):
     severity: Severity | None  # if real rows break the sign
     feature: Quantity
     response: Quantity
+    link: Link
 
     @property
     def rule(self) -> str:
-        return f"The prediction {claim_text(self.feature, self.verdict.sign)}."
+        return f"The prediction {claim_text(self.feature, self.verdict.sign, self.link)}."
 
     @property
     def sentences(self) -> list[str]:
@@ -60,8 +70,8 @@ class Check(NamedTuple):
 
     @property
     def inputs(self) -> list[dict[str, Any]]:
-        """The worst counterexample's two rows, in full precision."""
-        rows = self.verdict.schema.decode(self.verdict.worst[0].inputs).to_dict("records")
+        """The worst counterexample's rows, in full precision."""
+        rows = self.verdict.schema.decode(self.verdict.worst[0].all_inputs).to_dict("records")
         return [{str(name): value for name, value in row.items()} for row in rows]
 
     def _found_turn(self) -> str:
@@ -81,7 +91,12 @@ class Check(NamedTuple):
             f"{'changing' if any(map(self.feature.code, ends)) else 'raising'} {name!r} from {values[0]} to "
             f"{values[1]} takes the prediction from {responses[0]} to {responses[1]}."
         )
-        if case.row is not None and self.severity:
+        if case.earlier:
+            three = case.all_inputs[:, self.verdict.schema.index(name)]
+            move = uncapitalised(
+                bend_text(self.feature, three, self.response, case.all_responses, self.verdict.sign)
+            )
+        if case.row is not None and self.verdict.share > 0:
             return [f"In row {case.row + 1:,}, {move}"]
         cells = ((other, value) for other, value in self.inputs[0].items() if other != name)
         others = ", ".join(f"{other} = {'missing' if pd.isna(value) else value}" for other, value in cells)
@@ -158,11 +173,11 @@ class Gate:
         feature, output = self._quantity(column), model.form_.output
         response = Quantity("prediction", kind="share" if output.is_chance else "number")
         usual_cutoff = output.boundary if output.cutoff is None else output.cutoff
-        if self.rows is None or not verdict.share > 0:
-            return Check(verdict, None, feature, response)
+        if self.rows is None or not verdict.share > 0 or (verdict.worst and verdict.worst[0].earlier):
+            return Check(verdict, None, feature, response, output.real_link)
         cutoff = usual_cutoff if cutoff is None else cutoff
         found = severity(model, column.name, sign, self.rows, tolerance=tolerance, cutoff=cutoff)
-        return Check(verdict, found, feature, response)
+        return Check(verdict, found, feature, response, output.real_link)
 
     def _claims_of(self, policy: Policy) -> list[tuple[int, Sign]]:
         schema, table, output = self.model.schema_, self.model.form_.inputs.table, self.model.form_.output

@@ -8,6 +8,7 @@ from upslope.charts.quality import MOST_FEATURES, importance_figure
 from upslope.charts.svm import MOST_BARS, weights_figure
 from upslope.data.spread import Spread
 from upslope.experiment.labels import CONSTRAINED
+from upslope.explain.curves import band_of
 from upslope.explain.effects.bands import card_of
 from upslope.explain.effects.svm_weights import prominent
 from upslope.explain.pair import comparison, diagnostics, svm
@@ -88,8 +89,9 @@ def _curves(subject: Subject, feature: str, spread: Spread) -> Part:
     pair = subject.pair
     both, title = comparison.both_curves(pair, feature, subject.call), comparison.rule(pair, feature)
     quantity, look = pair.dataset.quantities[feature], Look(individual=subject.shows_rows, height=300)
+    band = band_of(pair.constrained, both[0])
     figure = curves_figure(
-        *both, spread, quantity, pair.response, pair.signs[feature], look, labels=pair.labels
+        *both, spread, quantity, pair.response, pair.signs[feature], look, labels=pair.labels, band=band
     )
     return Part(title, comparison.finding(pair, feature, *both), [Chart(figure, title)])
 

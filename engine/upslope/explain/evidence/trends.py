@@ -54,7 +54,7 @@ class Trend:
 
     def opposes(self, sign: SignLike) -> bool:
         """Whether the data contradict a sign, or lean against it. One direction is half of any turn."""
-        sign, own = Sign.of(sign), Sign(self.shape)
+        sign, own = Sign.of(sign).unbent, Sign(self.shape)
         if not sign or not own:
             return bool(sign) and self.clear
         return sign.shape != self.shape and (own.turns or not sign.turns)

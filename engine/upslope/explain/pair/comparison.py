@@ -87,11 +87,14 @@ def finding(pair: Pair, feature: str, constrained: Curves, reference: Curves) ->
             f"This feature is free. Its curve goes both up and down for {both_ways} of the {rows:,} sampled "
             "rows. Click ↑ or ↓ beside it to impose a direction."
         )
+    if not sign.unbent:
+        return "This rule is about how the curves bend, so they may go either up or down."
+    what = "this rule's direction" if sign.bend else "this rule"
     broken, kept = (round(curves.wrong_way_share(sign) * rows) for curves in (reference, constrained))
     if not broken and not kept:
-        return f"Both models keep this rule for all of the {rows:,} sampled rows."
+        return f"Both models keep {what} for all of the {rows:,} sampled rows."
     return (
-        f"{pair.reference_label.subject} breaks this rule for {_count(broken, rows)} of the {rows:,} "
+        f"{pair.reference_label.subject} breaks {what} for {_count(broken, rows)} of the {rows:,} "
         f"sampled rows. The constrained model breaks it for {_count(kept, rows)}."
     )
 

@@ -98,6 +98,8 @@ def _sign_change(quantity: Quantity, old: Sign, new: Sign) -> str:
 def _other_change(before: Experiment, after: Experiment) -> str:
     if before.loss != after.loss:
         return f"{after.loss.replace('_', ' ').capitalize()} loss"
+    if before.active_trend != after.active_trend:
+        return "With a trend" if after.active_trend else "No trend"
     if before.logs_target != after.logs_target:
         return "Logged target" if after.logs_target else "Target as it is"
     if before.active_order != after.active_order:

@@ -103,7 +103,7 @@ def movement(response: Quantity, before: float, after: float) -> str:
 
 def promise_limits(pair: Pair) -> str:
     """The end of the sentence on going further than a change that is listed."""
-    turns = any(sign.turns for sign in pair.signs.values())
+    turns = any(not sign.direction for sign in pair.signs.values())
     codes = pair.signs.keys() & pair.dataset.codes.keys()
     end = ", as far as any turn." if turns else "."
     return f"{end} No change starts or ends at a special code." if codes else end
