@@ -6,6 +6,7 @@ import pytest
 
 import upslope
 from tests.model.test_ordered import at_least, graded
+from upslope.charts.quality import classes_figure
 from upslope.data.assigning import with_missing, with_order, with_positive, with_role
 from upslope.errors import InputError
 from upslope.experiment.cache_keys import identify
@@ -56,8 +57,10 @@ def test_every_kind_predicts_the_class_or_higher(kind, name):
         assert response.mean() == pytest.approx(pair.train.y.mean(), abs=0.03)
 
 
-def test_another_class_refits_nothing_and_keeps_the_rules():
+@pytest.mark.parametrize("kind", ["boosting", "smooth"])
+def test_another_class_refits_nothing_and_keeps_the_rules(kind):
     experiment, table = opened()
+    experiment = experiment.edit(model=kind)
     experiment, kept, done = (
         experiment.edit(boosting={"tune": True}, labels={"risk": {"text": "Risk"}}),
         {},
@@ -83,7 +86,9 @@ def test_another_class_refits_nothing_and_keeps_the_rules():
     chances = at_least(first.constrained.predict_proba(first.dataset.X[:1]))[0]
     for pair, chance in zip((first, second), chances, strict=True):
         assert next(iter(predictions(Case(pair, 0)).values())) == pytest.approx(chance)
-        assert [each.sum() for each in class_chances(Case(pair, 0)).values()] == pytest.approx([1, 1])
+        bars = classes_figure(class_chances(Case(pair, 0)), ORDER, pair.experiment.roles.positive).data[0]
+        solid = np.equal(bars.marker.opacity, 1)
+        assert [bars.y.sum(), bars.y[solid].sum()] == pytest.approx([1, chance])
         assert Case(pair, 0).description().endswith(f"Risk was {risks().risk[0]}.")
 
 
@@ -146,11 +151,20 @@ def test_the_model_file_and_the_script_give_the_same_model(tmp_path, monkeypatch
     assert names["model"].cuts_[-1] == 0
 
 
+def test_a_forest_of_one_class_or_higher_is_scored_and_checked_on_the_tables_own_classes():
+    experiment, table = opened()
+    pair = fit_pair(choosing(experiment, "medium").edit(model="forest"), table)
+    model = table_model(pair)
+    assert model.score(risks(), risks().risk) == pair.constrained.score(pair.dataset.X, pair.dataset.y)
+    assert check_outcome(read_policy(policy_table(pair.experiment, table)), model, ["risk"], dict) == []
+
+
 def test_review_takes_an_ordered_categorical(tmp_path):
     names = {"low": "C", "medium": "A", "high": "B"}
     frame = risks().assign(risk=lambda rows: pd.Categorical(rows.risk.map(names), [*"CAB"], ordered=True))
     result = upslope.review(frame, target="risk", signs={"up": 1}, positive="A")
     assert result.constrained.classes_.tolist() == [*"CAB"]
+    assert "Ranked probability score" in result.scores.index
     result.report(tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text()
     assert "risk is A or higher" in text and "C &lt; A &lt; B" in text and "Ranked probability score" in text

@@ -157,7 +157,6 @@ def test_advice_follows_the_order():
     assert advise(*graded()[:2]).signs.items() >= {"up": 1, "down": -1}.items()
 
 
-@pytest.mark.parametrize("model", [BoostedClassifier], indirect=True)
 def test_a_saved_model_predicts_and_scores_the_same(model, tmp_path):
     X, path = graded()[0][:20], tmp_path / "grades.upslope-model"
     upslope.save_model(model.at_least("top"), path)

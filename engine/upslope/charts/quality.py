@@ -117,9 +117,7 @@ def classes_figure(
     return style.figure(
         traces,
         height,
-        xaxis=style.axis(
-            Quantity("", kind="ordered", levels=tuple(classes)), title={"standoff": 0}, fixedrange=True
-        ),
+        xaxis=style.axis(Quantity("", kind="ordered", levels=tuple(classes)), fixedrange=True),
         yaxis=style.axis(Quantity("Chance", kind="share"), range=[0, 1.15 * highest], fixedrange=True),
         margin={"t": 8},
     )

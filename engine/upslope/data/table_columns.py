@@ -47,6 +47,8 @@ class TableColumns:
 
     def places(self, y: ArrayLike, classes: NDArray[Any]) -> Ints:
         """The place among the classes of each of the target's cells, as the table holds them, or -1."""
+        if (order := self.roles.order) and len(classes) == 2:  # They are the two sides of the chosen class.
+            return (self.places(y, np.array(order)) >= order.index(self.roles.positive)).astype(np.intp)
         levels = as_levels(pd.Series(y))
         found = folded([str(name) for name in classes]).get_indexer(folded(levels.categories))
         if (found < 0).all():

@@ -267,9 +267,10 @@ def check_outcome(policy: Policy, model: Model, names: Sequence[str], evidence: 
         return []
     if names and loose_name(line.column) not in map(loose_name, names):
         return [f"The policy is about {line.column}, but {names[0]} is predicted. Check that it applies."]
-    if ordered := model.form_.output.ordered:
-        _require_same_way(line, as_text(pd.Index(ordered.classes)).tolist())
-    if ordered or not line.turn or model.form_.output.classes is None:
+    table, ordered = model.form_.inputs.table, model.form_.output.ordered
+    if order := as_text(pd.Index(ordered.classes)).tolist() if ordered else table and table.roles.order:
+        _require_same_way(line, list(order))
+    if order or not line.turn or model.form_.output.classes is None:
         return []
     about, classes = f"“{line.column} is {line.turn}”", as_text(pd.Index(model.form_.output.classes)).tolist()
     place, cause = _place(line.turn, classes), f"the model predicts the class {classes[1]!r}"

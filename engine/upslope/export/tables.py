@@ -11,8 +11,9 @@ from upslope.data.units import Quantity
 from upslope.data.values import as_numbers
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Effect
-from upslope.explain.metrics import Metric, metrics_for
+from upslope.explain.metrics import Metric
 from upslope.explain.pair.comparison import both_curves, both_dependences, held_out_responses, sampled
+from upslope.explain.pair.scores import held_out_scores
 from upslope.export.scoring import with_results
 from upslope.model.codes import code_text
 from upslope.smooth.knots import HOW_TO_READ
@@ -60,12 +61,10 @@ def knots_note(pair: Pair) -> str:
 
 def scores(pair: Pair, call: Call = directly) -> pd.DataFrame:
     """Both models' metrics on the held-out rows, with every digit."""
-    target, y = pair.dataset.target, np.asarray(pair.test.y, np.float64)
-    responses = held_out_responses(pair, call).values()
     lines = []
-    for metric in metrics_for(pair.constrained):
-        name, scale = name_and_scale(metric, target)
-        first, second = (scale * metric(y, response, pair.test.weights) for response in responses)
+    for metric, *both in held_out_scores(pair, call):
+        name, scale = name_and_scale(metric, pair.dataset.target)
+        first, second = (scale * score for score in both)
         lines.append((name, first, second, first - second))
     return pd.DataFrame(lines, columns=["metric", *(model.column for model in pair.labels), "difference"])
 
@@ -84,7 +83,10 @@ def predictions(pair: Pair, call: Call = directly) -> pd.DataFrame:
     """
     test, y = pair.test, pair.test.y.to_numpy()
     actual = test.target.real(y) if test.classes is None else np.array(test.classes)[y.astype(np.intp)]
-    rows, results = test.table.frame.loc[test.X.index], {"actual": actual}
+    rows, results = (
+        test.table.frame.loc[test.X.index],
+        {"actual": actual if test.ordered is None else test.ordered},
+    )
     results |= {model.column: pair.real(found) for model, found in held_out_responses(pair, call).items()}
     if test.roles.exposure:
         rates, exposure = results, as_numbers(rows[test.roles.exposure])

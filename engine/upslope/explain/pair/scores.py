@@ -50,15 +50,18 @@ def score_lines(pair: Pair, call: Call = directly) -> list[ScoreLine]:
 
 
 def metric_lines(pair: Pair, call: Call = directly) -> list[ScoreLine]:
-    scores = (
-        call(_scores, model, pair.test, call(responses, model, pair.test)) for model in pair.models.values()
-    )
-    lines = [_score_line(pair, *found) for found in zip(metrics_for(pair.constrained), *scores, strict=True)]
+    return [_score_line(pair, *found) for found in held_out_scores(pair, call)]
+
+
+def held_out_scores(pair: Pair, call: Call = directly) -> list[tuple[Metric, float, float]]:
+    """Each metric, headline first, with the constrained model's score and the reference's."""
+    models = pair.models.values()
+    first, second = (call(_scores, model, pair.test, call(responses, model, pair.test)) for model in models)
+    found = list(zip(metrics_for(pair.constrained), first, second, strict=True))
     if pair.constrained.form_.output.ordered:
-        lines.append(
-            _score_line(pair, RPS, *(call(_by_rank, model, pair.test) for model in pair.models.values()))
-        )
-    return lines
+        first, second = (call(_by_rank, model, pair.test) for model in models)
+        found.append((RPS, first, second))
+    return found
 
 
 def _by_rank(model: Model, test: Dataset) -> float:
