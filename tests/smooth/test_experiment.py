@@ -183,6 +183,6 @@ def test_the_command_line_proves_a_saved_bend_and_shows_a_broken_one(tmp_path, c
     (policy := tmp_path / "policy.csv").write_text("column,rule\narea,diminishing returns\n")
     main(["verify", str(kept)])
     assert "with diminishing returns (in percentages)" in capsys.readouterr().out
-    with pytest.raises(SystemExit, match="1"):
+    with pytest.raises(SystemExit, match="3"):
         main(["verify", str(free), "--policy", str(policy)])
     assert "Its slope rises" in capsys.readouterr().out

@@ -10,6 +10,7 @@ from upslope.data.roles import Roles, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError, listed
+from upslope.experiment.kinds import KINDS, ModelName
 from upslope.experiment.policy import apply_policy, roles_meant
 from upslope.experiment.policy_table import Policy
 from upslope.experiment.remembered import Remembered
@@ -31,6 +32,7 @@ class Request:
     test_column: str | None = None
     holdout: Holdout | None = None
     policy: Policy | None = None  # The signs and the codes go on top of it.
+    kind: ModelName | None = None  # If unsaid, a rule of diminishing or growing returns makes it smooth.
 
 
 def requested(experiment: Experiment, table: Table, request: Request) -> Experiment:
@@ -70,6 +72,17 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
     if unused := [name for name, sign in request.signs.items() if sign and name not in experiment.features]:
         why = "the model does not take" if request.model else "is not in use"
         raise InputError(f"There is a sign for {listed(unused)}, which {why}. Leave that sign out.")
+    return _of_kind(experiment, request)
+
+
+def _of_kind(experiment: Experiment, request: Request) -> Experiment:
+    if request.kind is None:
+        return experiment.edit(model="smooth") if experiment.unkept_bends else experiment
+    if request.kind not in KINDS:
+        raise InputError(f"There is no kind of model {request.kind!r}. Give one of {listed(KINDS)}.")
+    experiment = experiment.edit(model=request.kind)
+    for name in experiment.unkept_bends:
+        experiment.sign(name).refuse_bend(name, f"The kind {request.kind!r}")
     return experiment
 
 
