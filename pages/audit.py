@@ -29,14 +29,17 @@ VIEWS: dict[str, Callable[[Any], None]] = {
 asked = [each for each in QUESTIONS if each.suits(state.experiment())]
 
 
-def draw(tab: tuple[str, str]) -> None:
+def draw(tab: str) -> None:
     pair = state.pair()
     with st.container(key="premises"):
         cautions(Premises(pair, labelled("Checking the features")).cautions, "premises")
     for each in asked:
-        if each.tab == tab:
+        if each.tab and each.tab[0] == tab:
             VIEWS.get(each.name, plain_view)(each(pair, labelled(each.working)))
 
 
 st.title("Audit", anchor=False)
-tabs({each.tab[0]: (each.tab[1], partial(draw, each.tab)) for each in asked if each.tab})
+labels: dict[str, str] = {}
+for tab, label in (each.tab for each in asked if each.tab):
+    labels.setdefault(tab, label)  # The first finding on a tab names it.
+tabs({tab: (label, partial(draw, tab)) for tab, label in labels.items()})

@@ -60,3 +60,11 @@ def test_explore_cautions_against_a_sign_and_the_advice_offers_a_peak(app):
     app.click("See why").click("Set Latitude ∩")
     assert "fights the data" not in app.text() and "yours: ∩" in app.text()
     assert "fights the data" not in app.go("Explore").text()
+
+
+def test_the_largest_cliff_opens_in_what_if(app):
+    app.open("audit?tab=worth")
+    assert "+100 sq ft in living area raises price by" in app.text()
+    end = re.search(r"\$[\d,]+ → (\$[\d,]+)", app.text()).group(1)
+    app.click("Open the cliff of the constrained model")
+    assert end in app.keyed("prediction-constrained").get_by_test_id("stMetric").inner_text()

@@ -12,6 +12,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows, trace
+from upslope.explain.stability.groups import is_place_code
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.interchange.importing import as_model
 from upslope.model.estimator import Model
@@ -160,7 +161,7 @@ def cliffs_of(model: Model, train: Dataset, rows: Dataset, unit: Quantity) -> li
 def _amounts(model: Model, train: Dataset) -> Iterator[tuple[int, Floats]]:
     """The position and ordinary values of each feature that can rise."""
     for index, column in enumerate(model.schema_.columns):
-        if column.kind != "category":
+        if column.kind != "category" and not is_place_code(column.name, train.X[column.name]):
             yield index, _ordinary(column, column.encode(train.X[column.name]))
 
 

@@ -11,6 +11,7 @@ from upslope.findings.finding import Finding
 from upslope.findings.links import Links
 from upslope.findings.premises import Premises
 from upslope.findings.rules import Breaches, Rules
+from upslope.findings.simpler import Simpler
 from upslope.findings.stability import Stability
 from upslope.findings.worth import Cliffs, Worth
 
@@ -26,6 +27,7 @@ QUESTIONS: tuple[type[Finding], ...] = (
     Support,
     Worth,
     Cliffs,
+    Simpler,
     Breaches,
 )
 

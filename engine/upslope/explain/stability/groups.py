@@ -104,8 +104,12 @@ def group_rows(rows: Dataset, name: str, period: Period | None = None, in_time: 
 def cells_of(rows: Dataset, name: str, in_time: bool = False) -> "pd.Series[Any]":
     """Any column of the table, as numbers, dates or levels."""
     values = _typed(rows, name, in_time)
-    is_place = not in_time and values.dtype.kind in "iuf" and not _PLACES.isdisjoint(words_of(name)[-1:])
-    return pd.Series(as_levels(values, ())) if is_place and not (values % 1).any() else values
+    return pd.Series(as_levels(values, ())) if not in_time and is_place_code(name, values) else values
+
+
+def is_place_code(name: str, values: "pd.Series[Any]") -> bool:
+    is_named = not _PLACES.isdisjoint(words_of(name)[-1:])
+    return is_named and values.dtype.kind in "iuf" and not (values % 1).any()
 
 
 def _typed(rows: Dataset, name: str, in_time: bool) -> "pd.Series[Any]":
