@@ -175,7 +175,7 @@ def _product(sample: Sample, place: int) -> Link | None:
 def _repeats(logs: Floats) -> bool:
     """Whether the last column is a multiple or a power of an earlier one. Any product could take in both."""
     with np.errstate(all="ignore"):
-        return bool((np.abs(np.corrcoef(logs.T)[-1, :-1]) > _PROPORTIONAL).any())
+        return bool((np.abs(np.atleast_2d(np.corrcoef(logs.T))[-1, :-1]) > _PROPORTIONAL).any())
 
 
 def _derived(sample: Sample, powers: dict[str, float]) -> str:
