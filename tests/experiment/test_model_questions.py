@@ -158,7 +158,7 @@ def test_a_model_of_a_sparse_matrix_is_not_proved(method):
     for use in (lambda: verify(source, "x", 1, table[["x"]]), lambda: review(table, "y", model=source)):
         with pytest.raises(Question, match="sparse=True"):
             use()
-    model = import_model(source, sparse=True)
+    model = import_model(source, zero_is_missing=True)
     np.testing.assert_allclose(model.predict(rows.toarray()), source.predict(rows), 1e-5)
     assert verify(model, 0, 1).status == "violated"
     assert_predicts_as(

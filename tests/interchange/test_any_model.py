@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
@@ -12,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 from tests.interchange.sources import as_codes, table
 from upslope import BoostedRegressor, InputError, contributions, ice, severity, verify
+from upslope.explain.rules import verdict_text
 
 X, y = table(gaps=0)
 X = X.assign(town=X["town"].astype("str"), rooms=np.arange(len(X)) % 5, day=pd.Timestamp("2020", tz="CET"))
@@ -20,7 +22,8 @@ NUMBERS = as_codes(table(gaps=0)[0])
 
 def pipeline(last):
     numbers = ["floor area", "age", "debt", "rooms"]
-    return make_pipeline(make_column_transformer((OneHotEncoder(), ["town"]), ("passthrough", numbers)), last)
+    columns = make_column_transformer((OneHotEncoder(), ["town"]), ("passthrough", numbers))
+    return make_pipeline(columns, PCA(), last)
 
 
 def test_a_pipeline_gets_curves_on_the_tables_own_values():
@@ -35,7 +38,9 @@ def test_a_pipeline_gets_curves_on_the_tables_own_values():
 
 def test_it_is_violated_or_unknown_but_never_proved():
     source = pipeline(Ridge()).fit(X, y)
-    assert verify(source, "floor area", 1, X).status == "unknown"
+    undecided = verify(source, "floor area", 1, X)
+    assert undecided.status == "unknown" and "its step PCA" in verdict_text(undecided, "row")
+    assert verdict_text(undecided, "row").startswith("No violation in 500 rows; this model cannot be proved.")
     verdict = verify(source, "floor area", -1, X)
     assert (verdict.status, verdict.share) == ("violated", 1)
     assert verdict.example.dtypes.equals(X.dtypes) and np.diff(source.predict(verdict.example)) > 0
@@ -61,7 +66,7 @@ def test_rounding_is_no_violation():
 
 
 def test_a_score_stands_in_for_a_probability():
-    source = LinearSVC().fit(NUMBERS, np.where(y > 1, "yes", "no"))
+    source = make_pipeline(PCA(), LinearSVC()).fit(NUMBERS, np.where(y > 1, "yes", "no"))
     assert np.diff(source.decision_function(verify(source, "debt", 1, NUMBERS).example)) < 0
 
 
@@ -71,7 +76,7 @@ def test_a_search_over_upslopes_own_models_is_proved():
 
 
 def test_what_a_grid_cannot_give_is_refused():
-    source = Ridge().fit(NUMBERS, y)
+    source = KNeighborsRegressor().fit(NUMBERS, y)
     for call in (lambda: verify(source, "age", 1), lambda: contributions(source, NUMBERS)):
         with pytest.raises(InputError, match="some rows to verify or ice"):
             call()

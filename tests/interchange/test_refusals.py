@@ -10,6 +10,7 @@ import pytest
 import xgboost
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsRegressor
 
 from tests.interchange.sources import as_codes, table
 from upslope import InputError, import_model
@@ -39,7 +40,7 @@ QUIET = {"n_estimators": 2, "verbose": -1}
         (RandomForestClassifier(2), THREE, "3 class"),
         (RandomForestRegressor(2), np.c_[y, y], "2 outputs"),
         (GradientBoostingRegressor(n_estimators=2, init=Ridge()), y, "starts from a Ridge"),
-        (Ridge(), y, "Ridge is not a plain tree"),
+        (KNeighborsRegressor(), y, "KNeighborsRegressor is not a tree"),
     ],
 )
 def test_what_no_sum_of_trees_equals_is_refused_with_its_cause(source, target, cause):

@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -108,7 +109,7 @@ def test_a_classifier_gives_the_chance_of_its_own_second_class():
 
 @pytest.mark.parametrize(("frame", "last"), [(HOMES, LinearRegression()), (DEAR, LogisticRegression())])
 def test_any_other_model_is_never_proved_and_still_gets_a_report(frame, last, tmp_path):
-    source = pipeline(last).fit(frame[FEATURES], frame.price)
+    source = pipeline(make_pipeline(PCA(), last)).fit(frame[FEATURES], frame.price)
     found = review(frame, "price", {"floor area": 1, "age": 1}, model=source)
     assert found.verdicts.reference.tolist() == ["unknown", "violated"]
     assert (found.reference.predict(frame) == source.predict(frame[FEATURES])).all()
@@ -133,7 +134,7 @@ def test_any_other_model_is_never_proved_and_still_gets_a_report(frame, last, tm
         ({"signs": {"town": 1}}, "unordered category"),
         ({"signs": {"age": 1}, "features": ["town"]}, "not in use"),
         ({"test": "town"}, "does not show which rows are test rows"),
-        ({"model": object()}, "not one of the tree models"),
+        ({"model": object()}, "not one of the models"),
         ({"model": LinearRegression()}, "Give it fitted"),
         ({"table": DEAR, "model": RidgeClassifier().fit(DEAR[["age"]], DEAR.price)}, "no probabilities"),
         ({"table": HOMES.drop(columns="age"), "model": lightgbm_of(HOMES)}, "no column named 'age'"),

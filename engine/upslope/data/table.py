@@ -39,6 +39,7 @@ class OwnModel:
     digest: str | None  # of its file, if it came in one
     fitted: Any  # an imported model, or any other that predicts
     shipped: bool = False  # whether it is an example's, and so no secret
+    cause: str = ""  # why it is known only by its predictions, if it is
 
     @property
     def imported(self) -> "FittedModel | None":

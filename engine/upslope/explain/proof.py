@@ -41,6 +41,7 @@ class Verdict:
     share: float = np.nan  # of those rows' weight, whose curve goes the wrong way somewhere
     searched: bool = False  # whether the answer took a search over the sum of the trees
     covers: str = ""  # for an imported model that is proved: the values, and its source's rounded sums
+    # (A model that is known only by its predictions is never proved, and there `covers` says why.)
     # Of a peak or a valley. If none was given: one that suits every input, or else the least wrong one found.
     turn: Turn | None = None
     # For `plot`: the model as it was, and the encoded rows that were given or else its background.
@@ -180,7 +181,8 @@ def _directed(
         worst = (Counterexample(answer.found, form.response(answer.found)),)
         return replace(verdict, status="violated", worst=worst, turn=_turn(answer.claim))
     if not answer.complete:
-        return replace(verdict, status="unknown", searched=form.function.is_exact)
+        covers = "" if form.function.is_exact else form.function.coverage(form.output.link, False)
+        return replace(verdict, status="unknown", searched=form.function.is_exact, covers=covers)
     covers = _covers(form, index, answer.by_parts)
     return replace(verdict, searched=not answer.by_parts, covers=covers, turn=_turn(answer.claim))
 
@@ -190,11 +192,14 @@ def _turn(claim: Claim) -> Turn | None:
 
 
 def _covers(form: Form, feature: int, by_parts: bool) -> str:
-    span = form.inputs.ordinary_spans.get(feature, ())
+    span, column = form.inputs.ordinary_spans.get(feature, ()), form.inputs.schema.columns[feature]
     ends = [
-        f"{word} {code_text(end)}"
+        f"{word} {code_text(round(end, 12) + 0.0)}"
         for word, end in zip(("from", "up to"), span, strict=False)
         if np.isfinite(end)
     ]
-    values = f"It covers the ordinary values {' '.join(ends)}, as far as the table's go. " if ends else ""
+    why = "as far as the table's go" if column.codes else "for which the model's steps are defined"
+    values = f"It covers the ordinary values {' '.join(ends)}, {why}. " if ends else ""
+    if ends and column.has_levels:
+        values = "It covers the levels that the model has seen. "
     return (values + form.function.coverage(form.output.real_link, by_parts)).strip()

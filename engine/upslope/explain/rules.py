@@ -167,6 +167,10 @@ def verdict_text(verdict: Verdict, row: str = "held-out row") -> str:
         if not verdict.n_rows:
             return "Some inputs break the rule."
         return f"None of {checked} breaks the rule, but other inputs do."
+    if verdict.covers:
+        return (
+            f"No violation in {counted(verdict.n_rows, row)}; this model cannot be proved. {verdict.covers}"
+        )
     why = "the search over all inputs ran out before it could decide"
     if not verdict.searched:
         why = "this model cannot be searched for a proof: it can only be tried on rows"

@@ -214,7 +214,7 @@ def _stored(estimator: Any) -> tuple[dict[str, Any], Arrays]:
 
         source, arrays = stored_import(form)
         return {
-            "estimator": _IMPORTED[form.output.is_chance],
+            "estimator": _IMPORTED[form.output.classes is not None],
             "parameters": {},
             "source": source,
         }, arrays

@@ -198,6 +198,8 @@ def _typed(schema: Schema, table: pd.DataFrame) -> pd.DataFrame:
     def typed(index: int, column: Column) -> Any:
         if conventions and (not column.has_levels or index in conventions.coded):
             return table[column.name].astype("str") if is_text(table[column.name]) else table[column.name]
+        if conventions and index in (*conventions.open_ended, *conventions.closed):
+            return table[column.name]  # To such a model an unseen level is not a missing one.
         if not column.has_levels:
             return ColumnRole(column.name, column.kind).typed(table[column.name])
         levels = pd.Index(column.levels)

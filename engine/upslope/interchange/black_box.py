@@ -53,6 +53,17 @@ class Traits(NamedTuple):
 _ATTRIBUTES = ("classes_", "n_features_in_", "feature_names_in_", "feature_names_")  # The last is CatBoost's.
 
 
+def inside_search(source: Any) -> Any:
+    """The model that a fitted search, or a frozen estimator, predicts with."""
+    while True:
+        if type(source).__name__ == "FrozenEstimator":
+            source = source.estimator
+        elif hasattr(source, "best_estimator_"):
+            source = source.best_estimator_
+        else:
+            return source
+
+
 @dataclass(frozen=True)
 class _TableSchema(Schema):
     """Decodes values to the very ones in a table, with their types, since any pipeline may rely on those."""
@@ -83,6 +94,7 @@ class BlackBox(Function):
     picked: Sequence[str] | None  # the table's column for each of the source's, unless it takes the table
     array_type: np.dtype[Any] | None  # if the table is an array
     noise: float = 0.0
+    cause: str = ""  # why it could not be read exactly
 
     def raw(self, matrix: Floats) -> Floats:
         return self._predict(self.schema.decode(matrix)).astype(np.float64)
@@ -116,7 +128,11 @@ class BlackBox(Function):
         return np.abs(np.diff(responses)[:, 0]) > self.noise
 
     def shapley(self, matrix: Floats, background: Floats) -> NoReturn:
-        raise InputError(f"A {self!r} is known only by its predictions. Use ice or verify.")
+        raise InputError(f"{self.coverage('identity', False)} Use ice or verify.")
+
+    def coverage(self, link: Link, by_parts: bool) -> str:
+        because = f": {self.cause}" if self.cause else ""
+        return f"A {self!r} is known only by its predictions{because}."
 
     def __repr__(self) -> str:
         return type(self.source).__name__
@@ -172,6 +188,7 @@ def black_box(
     X: Rows,
     picked: Sequence[str] | None = None,
     typed: tuple[Schema, pd.DataFrame] | None = None,
+    cause: str = "",
 ) -> Form:
     """The form of any fitted object that predicts from `X`, or from its `picked` columns.
 
@@ -187,7 +204,8 @@ def black_box(
     seen = [np.unique(column, return_index=True) for column in matrix.T]
     schema = _TableSchema(given.columns, array_type is None, table=table, seen=seen)
     grids = [_grid(*item) for item in zip(schema.columns, matrix.T, strict=True)]
-    function = BlackBox(source, traits, schema, grids, picked, array_type).with_noise_of(matrix[:_TRIAL_ROWS])
+    function = BlackBox(source, traits, schema, grids, picked, array_type, cause=cause)
+    function = function.with_noise_of(matrix[:_TRIAL_ROWS])
     output = Output(classes=traits.classes, is_score=traits.method == "decision_function")
     return Form(Inputs(schema, matrix[:0]), function, output)
 

@@ -54,9 +54,12 @@ def check(nodes: Nodes, schema: Schema) -> None:
     for column in schema.columns:
         is_sound = len(set(column.levels)) == len(column.levels) and bool(column.levels) == column.has_levels
         require(is_sound, f"the levels of {column.name!r} are repeated or absent")
-    special = np.append(np.fromiter(nodes.levels, np.int64), nodes.blanking)
+    special = _special(nodes)
     require(((special >= 0) & (special < len(is_leaf))).all() and not is_leaf[special].any(), "a leaf splits")
     require(-_LARGEST < nodes.blank[0] <= nodes.blank[1] < _LARGEST, "its missing value is not a number")
+    for node in nodes.further:
+        on_numbers = not schema.columns[nodes.feature[node]].has_levels
+        require(on_numbers and (np.diff(nodes.cuts(node)) > 0).all(), "a split's thresholds are out of order")
     for node, levels in nodes.levels.items():
         n_levels = len(schema.columns[nodes.feature[node]].levels)
         require(
@@ -88,6 +91,11 @@ def build(nodes: Nodes, schema: Schema, source_type: type[np.float32] | type[np.
     round_values(trees)
     noise = nodes.n_trees * np.ldexp(value_bound(trees), -49)  # A step of the values' grid for each tree.
     return Ensemble(bins, trees, nodes.base, source_type, float(noise))
+
+
+def _special(nodes: Nodes) -> Ints:
+    """The splits that do more than compare a number with a threshold."""
+    return np.array([*nodes.levels, *nodes.blanking, *nodes.further], np.int64)
 
 
 def _shape(nodes: Nodes) -> _Shape:
@@ -130,7 +138,7 @@ def _rank(nodes: Nodes, schema: Schema, splits: Ints) -> tuple[WideBins, Ints, F
     """The bins, each split's last bin that goes left, and the splits that need a level set instead."""
     ranks, by_set = np.zeros(len(nodes.feature), np.uint32), np.zeros(len(nodes.feature), bool)
     listed = np.zeros(len(by_set), bool)
-    listed[np.append(np.fromiter(nodes.levels, np.int64), nodes.blanking)] = True
+    listed[_special(nodes)] = True
     by_set[splits] = listed[splits]
     features = nodes.feature[splits].astype(np.uint16)
     ends = np.cumsum(np.bincount(features, minlength=len(schema.columns)))
@@ -144,8 +152,9 @@ def _rank(nodes: Nodes, schema: Schema, splits: Ints) -> tuple[WideBins, Ints, F
             ranks[own] = np.floor(thresholds.clip(0, last))
             by_set[own] |= thresholds < 0
         else:
-            blank = nodes.blank if by_set[own].any() else ()
-            known = np.concatenate([thresholds.clip(np.finfo(np.float64).min), blank, [np.inf]])
+            blank = nodes.blank if np.isin(own, nodes.blanking).any() else ()
+            further = (nodes.further.get(node, ()) for node in own[by_set[own]].tolist())
+            known = np.concatenate([thresholds.clip(np.finfo(np.float64).min), blank, *further, [np.inf]])
             edges, found = np.unique(known, return_inverse=True)
             edges, ranks[own] = edges[:-1], found[: len(own)]
         all_edges.append(np.append(edges, np.inf))
@@ -160,7 +169,13 @@ def _level_sets(nodes: Nodes, schema: Schema, bins: WideBins, splits: Ints, most
     within_limit(8 * n_words * (len(splits) + 2 * most_splits), "bytes of level sets")
     tops = {feature: _tops(schema.columns[feature], bins.edges[feature]) for feature in features.tolist()}
     sets, blanking = np.empty((len(splits), n_words), np.uint64), set(nodes.blanking.tolist())
+    made: dict[object, int] = {}  # Many splits are alike.
     for row, node in enumerate(splits.tolist()):
+        test = nodes.levels[node] if node in nodes.levels else nodes.cuts(node)
+        key = nodes.feature[node], test.dtype, test.tobytes(), nodes.missing_left[node], node in blanking
+        if made.setdefault(key, row) != row:
+            sets[row] = sets[made[key]]
+            continue
         flags, own = np.zeros(64 * n_words, bool), tops[nodes.feature[node]]
         flags[-1] = not nodes.missing_left[node]
         if node in nodes.levels:

@@ -12,16 +12,18 @@ import pandas as pd
 
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
-from upslope.interchange.black_box import Traits, black_box
+from upslope.interchange.black_box import Traits, black_box, inside_search
 from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsupported, within_size
 from upslope.interchange.matching import matched, renamed, source_schema
 from upslope.interchange.model import with_origin
+from upslope.interchange.readers.catboost import from_catboost, read_catboost
 from upslope.interchange.readers.lightgbm import from_lightgbm, read_lightgbm
 from upslope.interchange.readers.xgboost import from_xgboost, read_json, read_ubjson, read_xgboost
 from upslope.interchange.source_schema import conventions_of
 from upslope.interchange.usage import as_used, require_usage
 from upslope.model.estimator import Model, own_form
 from upslope.model.fitted import FittedModel
+from upslope.model.form import Form
 from upslope.model.frames import as_pandas
 from upslope.model.schema import Rows
 from upslope.questions import UnmatchedColumns
@@ -34,22 +36,27 @@ _OLD_BINARY = re.compile(rb"binf|bs64|CONFIG-offset:|.{0,300}\0(gbtree|dart|gbli
 
 def import_model(
     source: str | PathLike[str] | Any,
+    zero_is_missing: bool | None = None,
     *,
+    like: Rows | None = None,
     columns: Sequence[str] | None = None,
-    sparse: bool | None = None,
     best_round: bool | None = None,
 ) -> FittedModel:
-    """Read another library's tree model exactly, from a file or as a fitted object.
+    """Read another library's model exactly, from a file or as a fitted object.
 
     Parameters
     ----------
     source : path or fitted model
-        An XGBoost or LightGBM file, or a fitted XGBoost, LightGBM or scikit-learn tree model. A fitted search
-        gives its best estimator. A pickle is never opened.
+        An XGBoost, LightGBM or CatBoost file, or a fitted model of those or of scikit-learn: trees or a
+        linear model, also in a pipeline, calibrated, or with a transformed target, a threshold or a search
+        around it. A pickle is never opened.
+    zero_is_missing : bool, optional
+        Whether an XGBoost model takes a sparse matrix, whose zeros it reads as missing.
+    like : DataFrame or array, optional
+        Rows as the model gets them. A pipeline's steps round float32 columns in their own way, so it needs
+        this if there are any.
     columns : list of str, optional
         Names for its columns, in its order. A model that was trained on an array has none.
-    sparse : bool, optional
-        Whether an XGBoost model takes a sparse matrix, whose zeros it reads as missing.
     best_round : bool, optional
         Whether an early-stopped XGBoost file predicts with the trees up to its best round, as in R.
 
@@ -61,7 +68,7 @@ def import_model(
     Raises
     ------
     InputError
-        If the file is damaged, or if no sum of trees equals the model.
+        If the file is damaged, or if the model cannot be followed exactly. The message names the step.
 
     Examples
     --------
@@ -71,41 +78,41 @@ def import_model(
     >>> import_model(source).predict([[60]]).tolist()
     [130.0]
     """
-    model = _read(source)
-    if (sparse, best_round) != (None, None):
-        model = as_used(model, sparse, best_round)
+    model = _read(source, like)
+    if (zero_is_missing, best_round) != (None, None):
+        model = as_used(model, zero_is_missing, best_round)
     return model if columns is None else renamed(model, list(map(str, columns)))
 
 
-def _read(source: Any) -> FittedModel:
+def _read(source: Any, like: Rows | None) -> FittedModel:
     if isinstance(source, str | PathLike):
         return read_model(model_file_bytes(source, MAX_BYTES + 1), Path(source).name)
     source = inside_search(source)
     if (form := own_form(source)) and form.is_import:
         return source
-    library = type(source).__module__.partition(".")[0]
-    if library == "xgboost":
-        model = from_xgboost(source)
-    elif library == "lightgbm":
-        model = from_lightgbm(source)
-    elif library == "sklearn":
-        from upslope.interchange.readers.scikit_learn import from_scikit_learn
+    from upslope.interchange.readers.pipelines import compiled
 
-        model = from_scikit_learn(source)
-    else:
-        raise Unsupported(f"a {type(source).__name__} is not one of the tree models that it reads", ON_A_GRID)
-    return with_origin(model, label=type(source).__name__)
+    return with_origin(
+        FittedModel(compiled(source, _bare, _single_columns(like))), label=type(source).__name__
+    )
 
 
-def inside_search(source: Any) -> Any:
-    """The model that a fitted search, or a frozen estimator, predicts with."""
-    while True:
-        if type(source).__name__ == "FrozenEstimator":
-            source = source.estimator
-        elif hasattr(source, "best_estimator_"):
-            source = source.best_estimator_
-        else:
-            return source
+def _bare(source: Any) -> Form:
+    from upslope.interchange.readers.scikit_learn import from_scikit_learn
+
+    readers = {"xgboost": from_xgboost, "lightgbm": from_lightgbm, "sklearn": from_scikit_learn}
+    readers["catboost"] = from_catboost
+    if reader := readers.get(type(source).__module__.partition(".")[0]):
+        return reader(source).form
+    raise Unsupported(f"a {type(source).__name__} is not one of the models that it reads", ON_A_GRID)
+
+
+def _single_columns(X: Rows | None) -> set[str]:
+    """The names of those that hold float32 numbers."""
+    if isinstance(X := as_pandas(X), np.ndarray) and X.ndim == 2:
+        X = pd.DataFrame(X[:0]).add_prefix("x")
+    types = X.dtypes.items() if isinstance(X, pd.DataFrame) else ()
+    return {str(name) for name, kind in types if str(kind).lower() == "float32"}
 
 
 @np.errstate(all="ignore")  # Numbers that are not finite are refused once the table is whole.
@@ -119,7 +126,8 @@ def read_model(content: bytes, name: str) -> FittedModel:
             model = read_lightgbm(text)
         elif start.startswith(b"{"):
             is_binary = start[1:2] in (b"L", b"l", b"I", b"i", b"U")
-            model = read_xgboost(read_ubjson(text) if is_binary else read_json(text))
+            document = read_ubjson(text) if is_binary else read_json(text)
+            model = read_catboost(document) if "features_info" in document else read_xgboost(document)
         else:
             raise InputError(_other_format(start))
     except InputError:
@@ -151,11 +159,13 @@ def _other_format(start: bytes) -> str:
             'xgboost.Booster(model_file=path).save_model("model.json") in Python, or '
             'xgb.save(xgb.load(path), "model.json") in R.'
         )
+    if start.startswith(b"CBM1"):
+        return 'This is the binary format of CatBoost. Save the model with save_model(path, format="json").'
     if start.startswith(b"PK"):
         return "This is an archive. Unpack it or, if Upslope saved it, open it with load_model."
     return (
         "This is not a model file that Upslope reads. Give one that XGBoost's save_model wrote as .json or "
-        ".ubj, or that LightGBM's save_model wrote as text."
+        ".ubj, LightGBM's as text, or CatBoost's as JSON."
     )
 
 
@@ -164,8 +174,8 @@ def as_model(source: Any, X: Rows | None, on_grid: bool = True) -> Model:
     model = inside_search(source)
     if (form := own_form(model)) is None:
         try:
-            model = import_model(model)
-        except Unsupported:
+            model = import_model(model, like=X)
+        except Unsupported as refusal:
             if X is None or not on_grid or not Traits.of(model).method:
                 raise
             if (traits := Traits.of(source)).width and not traits.names and _is_guess(traits.width, X):
@@ -173,7 +183,7 @@ def as_model(source: Any, X: Rows | None, on_grid: bool = True) -> Model:
                     "The model was trained on an array, so the table's names cannot be matched to its "
                     "columns. Give X as an array in the model's order, and the feature by its position."
                 ) from None
-            return FittedModel(black_box(source, X))
+            return FittedModel(black_box(source, X, cause=refusal.cause))
         form = model.form_
     if X is not None and on_grid and form.inputs.table and not form.function.is_exact:
         return FittedModel(black_box(model, X))  # It is tried at these rows' values, and not its review's.

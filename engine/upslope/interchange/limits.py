@@ -31,10 +31,11 @@ class TooLarge(InputError):
 
 
 class Unsupported(InputError):
-    """A sound model that no sum of trees equals."""
+    """A sound model that cannot be followed exactly."""
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"Upslope cannot represent this model exactly: {cause}. {remedy}")
+        self.cause = cause
 
 
 ON_A_GRID = "In Python, pass the fitted model and some rows to verify or ice, which then try it on a grid."

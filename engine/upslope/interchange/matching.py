@@ -10,9 +10,8 @@ import pandas as pd
 from upslope.arrays import Floats
 from upslope.data.values import folded
 from upslope.errors import InputError, listed, suggestion
-from upslope.interchange.limits import within_limit
-from upslope.interchange.model import source_of, with_nodes
-from upslope.interchange.nodes import LEAF, Nodes
+from upslope.interchange.derived import Derived
+from upslope.interchange.model import with_bodies
 from upslope.interchange.source_schema import (
     Conventions,
     SourceSchema,
@@ -26,6 +25,7 @@ from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
 from upslope.model.form import Form
 from upslope.model.schema import Column, Rows, Schema
+from upslope.model.steps import lookup
 from upslope.questions import UnmatchedColumns
 
 LevelCodes = Mapping[str, Mapping[str, int]]  # by column and level: the number that a model takes for it
@@ -60,6 +60,7 @@ def matched(model: Model, frame: pd.DataFrame, columns: Sequence[str | None] | N
     names = _chosen(model, list(frame.columns), columns)
     if frame.empty:
         raise InputError("The table has no rows. Give it at least one.")
+    source.require_taken(frame[names])
     own, levels, notes = [], {}, []
     for index, name in enumerate(names):
         given, column = Column.infer(name, frame[name]), replace(source.columns[index], name=name)
@@ -67,14 +68,14 @@ def matched(model: Model, frame: pd.DataFrame, columns: Sequence[str | None] | N
         by_order = is_category and source.conventions.arrays_hold_codes
         if source.has_names(index) and (given.kind != "ordered" or given == column):
             known = given.levels if given.has_levels else frame[name].dropna().unique().tolist()
-            notes += _unknown_levels(name, known, positions(known, column.levels))
+            column = replace(source.spelled_out(index, known), name=name)
+            notes += _unknown_levels(name, known, source.encode_levels(index, known, False))
         elif given.levels and (by_order or column.has_levels or level_values(given.levels) is None):
             column = given
             levels[index], guessed = _encoded_levels(source, index, given, by_order or None)
             notes += guessed
         own.append(column)
-    coded = tuple(index for index in source.conventions.coded if index not in levels)
-    schema = SourceSchema(tuple(own), True, replace(source.conventions, coded=coded, underscores=False))
+    schema = SourceSchema(tuple(own), True, source.conventions.without(levels))
     form = _moved(model.form_, schema, list(range(len(own))), levels, notes)
     return FittedModel(form.with_inputs(background=background_of(schema.blocks(frame), schema)))
 
@@ -184,17 +185,6 @@ def _unknown_levels(name: str, levels: Sequence[object], encoded: Floats) -> lis
     return [note] if unknown else []
 
 
-def _missing_as(nodes: Nodes, encoded: Mapping[int, Floats]) -> Nodes:
-    """Send these features' missing values the way of one `encoded` value each."""
-    if not encoded:
-        return nodes
-    missing_left, blanking = nodes.missing_left.copy(), set(nodes.blanking.tolist())
-    for feature, value in encoded.items():
-        for node in np.flatnonzero(nodes.feature == feature).tolist():
-            missing_left[node] = not nodes.passes(node, value, node in blanking)[0]
-    return replace(nodes, missing_left=missing_left)
-
-
 def _moved(
     form: Form,
     schema: Schema,
@@ -206,29 +196,16 @@ def _moved(
     """The form with its columns at these `places` of another schema."""
     moved = {name: schema.columns[at] for name, at in zip(form.inputs.schema.names, places, strict=True)}
     signs = {moved[name].name: sign for name, sign in form.signs.items() if moved[name].kind != "category"}
-    form = replace(
-        form.with_inputs(schema=schema), signs=signs, notes=tuple(dict.fromkeys([*form.notes, *notes]))
-    )
+    spans = {places[at]: span for at, span in form.inputs.ordinary_spans.items() if at not in levels}
+    form = form.with_inputs(schema=schema, ordinary_spans=spans)
+    form = replace(form, signs=signs, notes=tuple(dict.fromkeys([*form.notes, *notes])))
     if not levels and places == list(range(len(schema.columns))):
         return form
-    nodes = _on_levels(_missing_as(source_of(form).nodes, blanks or {}), levels)
-    return with_nodes(form, replace(nodes, feature=np.array([*places, LEAF], np.int32)[nodes.feature]))
-
-
-def _on_levels(nodes: Nodes, encoded: Mapping[int, Floats]) -> Nodes:
-    """Make every split on these features one on new levels, which stand for the `encoded` values."""
-    levels, blanking, n_named = dict(nodes.levels), set(nodes.blanking.tolist()), 0
-    for feature, values in encoded.items():
-        splits, known = np.flatnonzero(nodes.feature == feature), {}
-        within_limit(len(levels) + len(splits), "splits on levels")
-        for node in splits.tolist():
-            test = nodes.levels[node].tobytes() if node in nodes.levels else nodes.threshold[node]
-            if (key := (test, nodes.missing_left[node], node in blanking)) not in known:
-                known[key] = np.flatnonzero(nodes.passes(node, values, node in blanking)).astype(np.int32)
-                n_named += len(values) // 8 + len(known[key])
-                within_limit(n_named, "levels named in its splits")
-            levels[node] = known[key]
-    return replace(nodes, levels=levels)
+    inputs = [Derived(place) for place in places]
+    for index, encoded in levels.items():
+        blank = blanks[index][0] if blanks and index in blanks else np.nan
+        inputs[index] = inputs[index].then(lookup(np.arange(len(encoded)), encoded, blank, blank))
+    return with_bodies(form, lambda body: body.on(inputs, schema))
 
 
 def with_declared_codes(model: Model, codes: Codes, X: Rows | None) -> Model:
@@ -269,5 +246,6 @@ def with_ordinary_spans(form: Form, X: Rows, features: list[int]) -> Form:
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if len(values) else (-np.inf, np.inf)
         below, above = any(code < low for code in column.codes), any(code > high for code in column.codes)
-        spans[feature] = low if below else -np.inf, high if above else np.inf
+        least, most = spans.get(feature, (-np.inf, np.inf))
+        spans[feature] = max(low, least) if below else least, min(high, most) if above else most
     return form.with_inputs(ordinary_spans=spans)

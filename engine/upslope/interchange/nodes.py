@@ -34,14 +34,21 @@ class Nodes:
     # At the splits in `blanking`, the numbers in (blank[0], blank[1]] count as missing too.
     blank: tuple[float, float] = (0.0, 0.0)
     blanking: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    # By node: ascending thresholds above its own, beyond each of which a number changes side again.
+    further: dict[int, Floats] = field(default_factory=dict)
 
     @property
     def n_trees(self) -> int:
         return len(self.starts) - 1
 
+    def cuts(self, node: int) -> Floats:
+        return np.append(self.threshold[node], self.further.get(node, ()))
+
     def passes(self, node: int, values: Floats, blanking: bool) -> Flags:
         """Which values go right at a split. `blanking` says whether it is among those splits."""
         right = np.isin(values, self.levels[node]) if node in self.levels else values > self.threshold[node]
+        if node in self.further:
+            right ^= self.further[node].searchsorted(values) % 2 == 1
         missing = np.isnan(values)
         if blanking and node not in self.levels:
             missing |= (self.blank[0] < values) & (values <= self.blank[1])

@@ -1,11 +1,14 @@
 """An imported model's columns, which take a table as the library that trained it does."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from clickhouse_cityhash.cityhash import CityHash64
 
 from upslope.arrays import Floats
 from upslope.errors import InputError, listed
@@ -21,6 +24,18 @@ class Conventions:
     last_code_is_any_other: bool = False  # Otherwise a code that is not listed counts as missing.
     underscores: bool = False  # stand for the spaces in names
     spare_levels: tuple[tuple[Level, ...], ...] = ()  # of columns that the file does not identify
+    hashed: tuple[int, ...] = ()  # the categories whose levels CatBoost knows by their hashes
+    # What a pipeline's steps make of cells that are out of the ordinary, by column.
+    open_ended: tuple[int, ...] = ()  # Their last level stands for any that was not seen.
+    closed: tuple[int, ...] = ()  # They refuse a level that was not seen.
+    required: tuple[int, ...] = ()  # They refuse a missing value.
+    bounded: tuple[tuple[int, float, float], ...] = ()  # They refuse numbers beyond these ends.
+
+    def without(self, columns: Collection[int]) -> Self:
+        """For when these columns get other levels."""
+        lists = {name: getattr(self, name) for name in ("coded", "hashed", "open_ended", "closed")}
+        kept: Any = {name: tuple(at for at in own if at not in columns) for name, own in lists.items()}
+        return replace(self, underscores=False, **kept)
 
 
 @dataclass(frozen=True)
@@ -28,14 +43,37 @@ class SourceSchema(Schema):
     conventions: Conventions = Conventions()
 
     def blocks(self, X: Rows, owner: str = "the model") -> ColumnBlocks:
-        X = as_pandas(X)
+        X, has_levels = as_pandas(X), any(column.has_levels for column in self.columns)
+        if not isinstance(X, pd.DataFrame) and has_levels and not self.conventions.arrays_hold_codes:
+            cells = self._check_width(np.atleast_2d(np.asarray(X, object)), owner)
+            X = pd.DataFrame(cells, columns=self.names).infer_objects()
         if isinstance(X, pd.DataFrame):
-            places = self.places(X, owner)
-            return ColumnBlocks.of_columns([self._encode(i, X.iloc[:, at]) for i, at in enumerate(places)])
-        if not self.conventions.arrays_hold_codes or not any(column.has_levels for column in self.columns):
-            return super().blocks(X, owner)
+            X = X.iloc[:, self.places(X, owner)]
+            self.require_taken(X)
+            return ColumnBlocks.of_columns([self._encode(i, cells) for i, (_, cells) in enumerate(X.items())])
         numbers = Schema(tuple(Column(name) for name in self.names)).encode(X, owner)
+        self.require_taken(pd.DataFrame(numbers, copy=False))
+        if not has_levels:
+            return ColumnBlocks.of(numbers)
         return ColumnBlocks.of_columns([self.from_codes(*item) for item in enumerate(numbers.T)])
+
+    def require_taken(self, cells: pd.DataFrame) -> None:
+        """Refuse the cells, in the model's columns, that its source would. They get no prediction of ours."""
+        remedy, names = "Correct those cells, or leave out their rows.", self.names
+        for at in self.conventions.required:
+            if n_gaps := cells.iloc[:, at].isna().sum():
+                cause = f"The model takes no missing value in {names[at]!r}, and {n_gaps:,} row(s) have one."
+                raise InputError(f"{cause} {remedy}")
+        for at in self.conventions.closed:
+            found = cells.iloc[:, at].dropna().unique().tolist()
+            if new := list(compress(found, np.isnan(positions(found, self.columns[at].levels)))):
+                cause = f"The model refuses levels of {names[at]!r} that it has not seen: {listed(new, 4)}."
+                raise InputError(f"{cause} {remedy}")
+        for at, low, high in self.conventions.bounded:
+            values = pd.to_numeric(cells.iloc[:, at], errors="coerce").astype(np.float64)
+            if len(beyond := values[(values < low) | (values > high)]):
+                cause = f"The model's steps are not defined for {beyond.iloc[0]:g} in {names[at]!r}."
+                raise InputError(f"{cause} {remedy}")
 
     def places(self, X: pd.DataFrame, owner: str = "the model") -> list[int]:
         """Where each of the model's columns is in a table."""
@@ -72,7 +110,11 @@ class SourceSchema(Schema):
     def encode_levels(self, index: int, levels: Sequence[Level], by_order: bool) -> Floats:
         """A table's levels, encoded. If the model has no names for them, by their order or their value."""
         if self.has_names(index):
-            return positions(levels, self.columns[index].levels)
+            own = self.columns[index].levels
+            if index in self.conventions.hashed:
+                levels, own = tuple(map(hashed, levels)), tuple(map(hashed, own))
+            found = positions(levels, own)
+            return np.nan_to_num(found, nan=len(own) - 1) if index in self.conventions.open_ended else found
         if spare := self.spare_for(levels):
             return self.from_codes(index, positions(levels, spare))
         first = self.first_code(index, len(levels))
@@ -83,6 +125,14 @@ class SourceSchema(Schema):
                 "that it was trained on, or a pandas category with the levels in that order."
             )
         return self.from_codes(index, values)
+
+    def spelled_out(self, index: int, levels: Sequence[Level]) -> Column:
+        """A column, with any of these levels in place of its hash."""
+        column = self.columns[index]
+        if index not in self.conventions.hashed:
+            return column
+        names = {hashed(level): _text(level) for level in levels}
+        return replace(column, levels=tuple(names.get(str(level), level) for level in column.levels))
 
     def first_code(self, index: int, n_levels: int) -> int:
         """R numbers a factor's levels from 1, which shows in the codes that a LightGBM file lists."""
@@ -97,14 +147,15 @@ class SourceSchema(Schema):
         return spelled if spelled in self._positions else spelled.strip("=")
 
     def _encode(self, index: int, values: "pd.Series[Any]") -> Floats:
+        if self.has_names(index):
+            codes, found = pd.factorize(values)
+            levels = [each if isinstance(each, Level) else str(each) for each in found.tolist()]
+            return np.append(self.encode_levels(index, levels, False), np.nan)[codes]
         given = Column.infer(self.names[index], values)
         if given.has_levels:
             by_order = self.conventions.arrays_hold_codes and isinstance(values.dtype, pd.CategoricalDtype)
             known = np.append(self.encode_levels(index, given.levels, by_order), np.nan)
             return known[np.nan_to_num(given.encode(values), nan=-1).astype(np.intp)]
-        if self.has_names(index):
-            codes, found = pd.factorize(values)
-            return np.append(positions(found.tolist(), self.columns[index].levels), np.nan)[codes]
         return self.from_codes(index, Column(self.names[index]).encode(values))
 
     def from_codes(self, index: int, codes: Floats) -> Floats:
@@ -121,6 +172,16 @@ class SourceSchema(Schema):
 def conventions_of(schema: Schema) -> Conventions | None:
     """None unless the schema takes a table as another library does."""
     return schema.conventions if isinstance(schema, SourceSchema) else None
+
+
+def hashed(level: Level) -> str:
+    """CatBoost's name for a level: the low half of the CityHash64 of its text."""
+    text = _text(level)
+    return text if re.fullmatch(r"#\d{5,10}", text) else f"#{CityHash64(text) % 2**32}"
+
+
+def _text(level: Level) -> str:
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
 def level_key(level: Level) -> float | str:

@@ -30,6 +30,10 @@ def as_used(model: Model, sparse: bool | None, best_round: bool | None) -> Fitte
         raise InputError(
             "Only another library's model can be sparse or stop at its best round. Leave that out."
         )
+    if source_of(form).origin.library != "XGBoost" or source_of(form).origin.sparse is not None:
+        sparse = None  # Only XGBoost reads zeros so, and in a pipeline the steps have settled it.
+    if sparse is None and not source_of(form).origin.best_trees:
+        return FittedModel(form)
     nodes, origin = source_of(form).nodes, source_of(form).origin
     if best_round is not None and (n_best := origin.best_trees):
         notes = [note for note in form.notes if note != all_trees_note(n_best, nodes.n_trees)]
@@ -37,7 +41,7 @@ def as_used(model: Model, sparse: bool | None, best_round: bool | None) -> Fitte
             notes.append(best_trees_note(n_best, nodes.n_trees))
             nodes = _first_trees(nodes, n_best)
         form, origin = replace(form, notes=tuple(notes)), replace(origin, best_trees=None)
-    if sparse is not None and origin.library == "XGBoost":
+    if sparse is not None:
         if sparse and len(nodes.blanking) and not nodes.blank[0] < 0 <= nodes.blank[1]:
             raise InputError(
                 "The model already counts another number as missing. Retrain it with NaN for that."

@@ -32,6 +32,11 @@ class Grid(NamedTuple):
         points = np.arange(len(column.levels), dtype=np.float64)
         return cls(points, points[:-1] + 0.5)
 
+    def within(self, span: tuple[float, float] | None) -> "Grid":
+        """A grid of levels, without those beyond the span: one that stands for unseen ones has no order."""
+        points = self.points if span is None else self.points[self.points <= span[1]]
+        return Grid(points, points[:-1] + 0.5)
+
 
 class Trace(NamedTuple):
     grid: Grid

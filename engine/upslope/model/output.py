@@ -11,6 +11,7 @@ from scipy.special import expit
 from upslope.arrays import Floats
 from upslope.model.language import Language, Value
 from upslope.model.ordered import OrderedClasses
+from upslope.model.steps import Chain, apply
 
 if TYPE_CHECKING:
     from upslope.data.units import Quantity
@@ -42,6 +43,9 @@ class Output:
     loss: "Loss | None" = None  # None stands for squared error or, with classes, log loss.
     # With ordered classes, yes is the chosen one or higher, and the raw output gives every class's chance.
     ordered: OrderedClasses | None = None
+    # An imported model's calibrator or target transform, in place of the inverse of `link`. It never falls.
+    steps: Chain = ()
+    threshold: float | None = None  # an imported classifier's own `boundary`
     # Only a model that leaves an experiment knows the rest.
     unit: "Quantity | None" = None  # It undoes a logged or scaled target.
     cutoff: float | None = None  # in real units, if the user has set one
@@ -54,11 +58,13 @@ class Output:
     @property
     def has_margin(self) -> bool:
         """Whether the raw output says yes above 0: it is a score or the log-odds."""
-        return self.is_score or (self.is_chance and self.link == "logit")
+        return self.is_score or (self.is_chance and self.link == "logit" and not self.steps)
 
     @property
     def boundary(self) -> float | None:
         """The response above which the second class is predicted, or None if there are no classes."""
+        if self.threshold is not None:
+            return self.threshold
         return None if self.classes is None else 0.0 if self.is_score else 0.5
 
     @property
@@ -67,7 +73,8 @@ class Output:
         return "log" if self.unit and self.unit.logged else self.link
 
     def respond(self, raw: Floats) -> Floats:
-        response = inverse_link(self.link, np.clip(raw, *self.raw_range))
+        raw = np.clip(raw, *self.raw_range)
+        response = apply(self.steps, raw) if self.steps else inverse_link(self.link, raw)
         return self.unit.real(response) if self.unit else response
 
     def emit(self, do: Language[Value], raw: Value) -> Value:

@@ -122,7 +122,7 @@ def review(
             f"test is a {type(test).__name__}. Give the name of a column that marks the test rows, a second "
             "table, or a Holdout."
         )
-    own, second = _own_model(model), None
+    own, second = _own_model(model, table), None
     columns, features = _names(columns), _names(features)
     options = options_for(own, ReadOptions(), columns)
     is_preset = isinstance(table, str) and table in PRESETS and not Path(table).is_file()
@@ -165,10 +165,10 @@ def _names(given: Sequence[str] | None) -> tuple[str, ...] | None:
     return None if given is None else (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
-def _own_model(model: Any) -> OwnModel | None:
+def _own_model(model: Any, table: Any) -> OwnModel | None:
     if path := _path_of(model):
         return open_own_model(model_file_bytes(path), path.name)
-    return None if model is None else from_object(model)
+    return None if model is None else from_object(model, table)
 
 
 def _path_of(given: Any) -> Path | None:

@@ -139,8 +139,8 @@ class _Trial:
 
 def _splits_beyond(model: Model, index: int, n_levels: int) -> bool:
     """Whether the model often tells apart numbers, such as 10 and 20, that no usual way gives a level."""
-    nodes, codes = source_of(model.form_).nodes, model.schema_.columns[index].levels
-    numbers = np.array(codes, np.float64) if codes else nodes.threshold[nodes.feature == index]
+    body, codes = source_of(model.form_).members[0].body, model.schema_.columns[index].levels
+    numbers = np.array(codes, np.float64) if codes else body.thresholds(index)
     is_beyond = (numbers < 0) | ((numbers > n_levels + 1) & np.isfinite(numbers))
     return bool(is_beyond.sum() > len(numbers) / 3)
 

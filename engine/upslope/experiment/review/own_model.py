@@ -23,11 +23,12 @@ from upslope.experiment.review.guesses import as_rate
 from upslope.experiment.review.level_codes import codes_in_words
 from upslope.experiment.settings import LOGARITHMS, Reference, Usage
 from upslope.files import app_folder
-from upslope.interchange.black_box import Traits, black_box
-from upslope.interchange.importing import import_model, inside_search
+from upslope.interchange.black_box import Traits, black_box, inside_search
+from upslope.interchange.derived import OTHER_LEVEL
+from upslope.interchange.importing import import_model
 from upslope.interchange.limits import Unsupported
-from upslope.interchange.matching import on_schema, with_ordinary_spans
-from upslope.interchange.model import source_of, with_nodes, with_origin
+from upslope.interchange.matching import on_schema, source_schema, with_ordinary_spans
+from upslope.interchange.model import source_of, with_bodies, with_origin
 from upslope.interchange.source_schema import positions
 from upslope.interchange.usage import as_used
 from upslope.model.estimator import Model
@@ -42,26 +43,20 @@ _SCORED_IN_REAL_UNITS = (
 )
 
 
-def from_object(source: Any) -> OwnModel:
-    """A fitted model in Python: converted exactly if it is a sum of trees, and else kept as it is."""
+def from_object(source: Any, like: Any = None) -> OwnModel:
+    """A fitted model in Python: read exactly if it can be, for rows `like` these, and else kept as it is."""
     inner = inside_search(source)
     try:
-        model = import_model(inner)
-        return OwnModel(model.origin.label or model.origin.library, model.origin.digest or None, model)
-    except Unsupported:
-        if not (traits := Traits.of(source)).method:
-            raise
-    if hasattr(source, "__sklearn_tags__") and not (traits.names or traits.width):
-        try:
+        if hasattr(source, "__sklearn_tags__") and not Traits.of(source).width:
             check_is_fitted(source)
-        except NotFittedError:
-            raise InputError("The model has not been trained. Give it fitted.") from None
-    if traits.classes is not None and traits.method != "predict_proba":
-        raise InputError(
-            "The model gives no probabilities to set beside its challenger's. Wrap it in "
-            "CalibratedClassifierCV, or check it alone with upslope.verify."
-        )
-    return OwnModel(type(inner).__name__, None, source)
+        model = import_model(inner, like=like)
+    except NotFittedError:
+        raise InputError("The model has not been trained. Give it fitted.") from None
+    except Unsupported as refusal:
+        if not Traits.of(source).method:
+            raise
+        return OwnModel(type(inner).__name__, None, source, cause=refusal.cause)
+    return OwnModel(model.origin.label or model.origin.library, model.origin.digest or None, model)
 
 
 @cache
@@ -77,16 +72,23 @@ def adapted(
 
     It predicts the target, or its natural logarithm if the experiment is to log the target.
     """
+    if (traits := Traits.of(own.fitted)).classes is not None and traits.method != "predict_proba":
+        raise InputError(
+            "The model gives no probabilities to set beside its challenger's. Wrap it in "
+            "CalibratedClassifierCV, or check it alone with upslope.verify."
+        )
     if not own.imported:
         return _on_usual_scale(_black_box(own, columns, schema, X, table), usage)
     model = as_used(own.imported, usage.sparse, usage.best_round)
-    return _on_usual_scale(on_schema(model, schema, columns, usage.levels).form, usage)
+    form = on_schema(model, schema, columns, usage.levels).form
+    source_schema(model).require_taken(X[list(columns)])
+    return _on_usual_scale(form, usage)
 
 
 def _on_usual_scale(form: Form, usage: Usage) -> Form:
     if usage.logged not in ("log1p", "log10"):
         return form
-    if form.output.link != "identity" or (usage.logged == "log10" and not form.source):
+    if form.output.link != "identity" or form.output.steps or (usage.logged == "log10" and not form.source):
         raise InputError(
             f"Upslope cannot undo {usage.logged} for this model. Add a column with that logarithm to the "
             "table, and make it the target."
@@ -94,13 +96,12 @@ def _on_usual_scale(form: Form, usage: Usage) -> Form:
     if usage.logged == "log1p":
         form = with_origin(FittedModel(form), link="log1p").form if form.source else form
         return replace(form.with_output(link="log1p"), notes=(*form.notes, _SCORED_IN_REAL_UNITS))
-    nodes = source_of(form).nodes
-    return with_nodes(form, replace(nodes, value=nodes.value * np.log(10), base=nodes.base * np.log(10)))
+    return with_bodies(form, lambda body: body.scaled(np.log(10)))
 
 
 def _black_box(own: OwnModel, columns: Sequence[str], schema: Schema, X: pd.DataFrame, table: Table) -> Form:
     try:
-        return black_box(own.fitted, table.frame.loc[X.index, schema.names], columns, (schema, X))
+        return black_box(own.fitted, table.frame.loc[X.index, schema.names], columns, (schema, X), own.cause)
     except InputError:
         raise
     except (ValueError, TypeError, LookupError) as error:
@@ -130,10 +131,10 @@ def matching_notes(
 
 
 def model_in_words(own: OwnModel, reference: Reference) -> str:
-    kind = "A model that is known only by its predictions"
+    kind = "A model that is known only by its predictions" + (own.cause and f": {own.cause}")
     if own.imported:
-        source = source_of(own.imported.form)
-        kind = f"{source.nodes.n_trees:,} {source.origin.library} tree(s)"
+        kind = str(source_of(own.imported.form))
+        kind = kind[0].upper() + kind[1:]
     usage = reference.usage
     outcome = LOGARITHMS[usage.logged].format(reference.target) if usage.logged else reference.target
     if reference.positive is not None:
@@ -191,9 +192,13 @@ def _with_levels(
 ) -> ColumnRole:
     """A level such as "unknown" is no gap if the model knows it, and the model's own order comes first."""
     category = replace(role, role="category", order=())
+    if column.kind == "ordered" and cells.dtype.kind in "iuf" and cells.nunique() <= MOST_ORDERED_LEVELS:
+        return replace(
+            role, role="ordered", order=tuple(as_text(pd.Index(cells.dropna().unique()).sort_values()))
+        )
     if not (is_text(cells) and all(isinstance(level, str) for level in column.levels)):
         return category
-    known = tuple(str(level).strip() for level in column.levels)
+    known = tuple(str(level).strip() for level in column.levels if level != OTHER_LEVEL)
     if are_gaps_guessed and folded(role.missing).isin(folded(known)).any():
         role = category = replace(category, missing=())
     if column.kind == "ordered" and all(known) and folded(known).is_unique:

@@ -90,7 +90,9 @@ class Findings(NamedTuple):
 def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most: int) -> Findings:
     """Moves from a row's own value to one that other rows have are the most telling, so they rank first."""
     own, function = matrix[:, feature], model.structure()
-    usual = Spread.of_column(claim.column, own).within()[0]
+    low, high = model.form_.inputs.ordinary_spans.get(feature, (-np.inf, np.inf))
+    is_covered = ((low <= own) & (own <= high)) | np.isin(own, claim.column.codes)
+    usual = Spread.of_column(claim.column, own).within()[0].clip(low, high)
     affected, sizes, moves = np.empty(len(own), bool), np.zeros(len(own)), np.empty((len(own), 2))
     from_own = np.zeros(len(own), bool)
 
@@ -100,7 +102,7 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most:
         if not len(wrong := np.flatnonzero(affected[span])):
             return
         sizes[span][wrong], moves[span][wrong] = _from_own_value(model, curves, wrong, feature, usual, claim)
-        from_own[span] = sizes[span] > function.noise
+        from_own[span] = (sizes[span] > function.noise) & is_covered[span]
         elsewhere = np.flatnonzero(affected[span] & ~from_own[span])
         sizes[span][elsewhere], moves[span][elsewhere] = largest_moves(curves, elsewhere, claim)
 

@@ -33,6 +33,7 @@ from upslope.export.portable.sql_cells import known_dialect
 from upslope.export.table_model import table_model
 from upslope.files import require_writable, save
 from upslope.interchange.from_ensemble import View, count_splits, trees_of
+from upslope.interchange.source_schema import conventions_of
 from upslope.model.estimator import Model, own_form
 from upslope.model.form import Form
 from upslope.model.schema import Level
@@ -106,6 +107,12 @@ def require_exportable(model: Model, suffix: str) -> None:
         )
     if not form.function.is_exact:
         raise InputError("This model is known only by its predictions. Export it with its own library.")
+    conventions = conventions_of(form.inputs.schema)
+    if form.source and (not form.source.is_sum_of_trees or (conventions and conventions.open_ended)):
+        raise InputError(
+            "This imported model has steps that these formats are not given. Keep it with save_model, or "
+            "export its challenger."
+        )
     if suffix == ".txt":
         lightgbm_file.require_representable(model)
         lightgbm_file.require_no_floor(form)

@@ -1,4 +1,4 @@
-"""scikit-learn's fitted trees, forests and boosting.
+"""scikit-learn's fitted trees, forests, boosting and linear models.
 
 A row goes left if float32(x) <= threshold, except in histogram boosting, which compares in float64.
 """
@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import logit
-from sklearn import ensemble, tree
+from sklearn import ensemble, linear_model, svm, tree
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import get_tags
@@ -19,6 +20,7 @@ from upslope.interchange.limits import ON_A_GRID, ONE_OUTPUT, Unsupported
 from upslope.interchange.model import Origin, imported
 from upslope.interchange.nodes import LEAF, Gathering, Nodes, SourceTree, column_names, float32_bound
 from upslope.interchange.source_schema import SourceSchema
+from upslope.interchange.terms import Terms
 from upslope.model.fitted import FittedModel
 from upslope.model.output import Link
 from upslope.model.schema import Column
@@ -38,11 +40,17 @@ _FORESTS = (
 _BOOSTING = (ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier)
 _HISTOGRAM = (ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier)
 
+_LINEAR = """LinearRegression Ridge RidgeCV Lasso LassoCV LassoLars LassoLarsCV LassoLarsIC Lars LarsCV
+ElasticNet ElasticNetCV OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV BayesianRidge ARDRegression
+HuberRegressor TheilSenRegressor QuantileRegressor SGDRegressor PoissonRegressor GammaRegressor
+TweedieRegressor LogisticRegression LogisticRegressionCV RidgeClassifier RidgeClassifierCV SGDClassifier"""
+_LINES = (*(getattr(linear_model, name) for name in _LINEAR.split()), svm.LinearSVC, svm.LinearSVR)
+
 
 def from_scikit_learn(source: Any) -> FittedModel:
     kind = type(source)
-    if kind not in (*_TREES, *_FORESTS, *_BOOSTING, *_HISTOGRAM):
-        raise Unsupported(f"a {kind.__name__} is not a plain tree, forest or boosting model", ON_A_GRID)
+    if kind not in (*_TREES, *_FORESTS, *_BOOSTING, *_HISTOGRAM, *_LINES):
+        raise Unsupported(f"a {kind.__name__} is not a tree, forest, boosting or linear model", ON_A_GRID)
     check_is_fitted(source)
     if getattr(source, "n_outputs_", 1) > 1:
         raise Unsupported(f"it predicts {source.n_outputs_} outputs", ONE_OUTPUT)
@@ -51,6 +59,8 @@ def from_scikit_learn(source: Any) -> FittedModel:
         raise Unsupported(f"it predicts {len(classes)} class(es), not two", ONE_OUTPUT)
     given = list(getattr(source, "feature_names_in_", []))
     columns = [Column(name) for name in column_names(given, source.n_features_in_)]
+    if kind in _LINES:
+        return _line(source, SourceSchema(tuple(columns), bool(given)), classes)
     link: Link = "identity"
     if kind in _HISTOGRAM:
         if not isinstance(source.loss, str):
@@ -71,7 +81,27 @@ def from_scikit_learn(source: Any) -> FittedModel:
     level: Any = getattr(source, "quantile", getattr(source, "alpha", None))
     quantile = float(level) if objective == "quantile" else 0.5 if objective == "absolute_error" else None
     origin = Origin("scikit-learn", objective, link, quantile=quantile)
-    return imported(nodes, SourceSchema(tuple(columns), bool(given)), origin, classes, signs)
+    model = imported(nodes, SourceSchema(tuple(columns), bool(given)), origin, classes, signs)
+    return FittedModel(model.form.with_inputs(takes_missing=get_tags(source).input_tags.allow_nan))
+
+
+def _line(source: Any, schema: SourceSchema, classes: Any) -> FittedModel:
+    slopes = np.atleast_2d(source.coef_.toarray() if sparse.issparse(source.coef_) else source.coef_)
+    if len(slopes) > 1:
+        raise Unsupported(f"it predicts {len(slopes)} outputs", ONE_OUTPUT)
+    name, options = type(source).__name__, source.get_params()
+    if options.get("loss") == "modified_huber":
+        raise Unsupported("its chances are not those of a logistic regression", ON_A_GRID)
+    power = {"PoissonRegressor": 1, "GammaRegressor": 2}.get(name, options.get("power", 0))
+    is_log = options.get("link", "auto") == "log" or (options.get("link", "auto") == "auto" and power > 0)
+    link: Link = "logit" if hasattr(source, "predict_proba") else "log" if is_log else "identity"
+    objective = {1: "poisson", 2: "gamma"}.get(power, "tweedie" if 1 < power < 2 else "linear")
+    origin = Origin("scikit-learn", objective, link, quantile=options.get("quantile"))
+    terms = Terms.of_line(float(np.ravel(source.intercept_)[0]), slopes[0])
+    if options.get("multi_class") == "multinomial":  # Its chances are the softmax of -score and score.
+        terms = terms.scaled(2)
+    model = imported(terms, schema, replace(origin, power=power if objective == "tweedie" else None), classes)
+    return FittedModel(model.form.with_inputs(takes_missing=False))
 
 
 def _start(source: Any) -> float:

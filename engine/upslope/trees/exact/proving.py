@@ -15,10 +15,9 @@ from upslope.model.claim import Claim
 from upslope.model.form import Inputs
 from upslope.model.function import Answer, Inquiry
 from upslope.model.output import Link, inverse_link
-from upslope.model.schema import Column
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.exact import branch_and_bound
-from upslope.trees.exact.tracing import bin_points
+from upslope.trees.exact.tracing import bin_points, inside
 from upslope.trees.format import (
     LEVEL_SET,
     Tree,
@@ -130,9 +129,12 @@ def search(ensemble: Ensemble, inquiry: Inquiry) -> Answer:
     Without a given turn, each input found joins the rows that the next turn must suit, until there is none.
     """
     inputs, sign = inquiry.form.inputs, inquiry.sign
-    values = [_bin_values(ensemble, *item) for item in enumerate(inputs.schema.columns)]
+    values = [_bin_values(ensemble, inputs, feature) for feature in range(len(inputs.schema.columns))]
     drawn = np.random.default_rng(0).integers(ensemble.bins.counts.clip(1), size=(PROBES, len(values)))
     probes = np.column_stack([own[bins] for own, bins in zip(values, drawn.T, strict=True)])
+    for feature, (low, high) in inputs.ordinary_spans.items():
+        is_ordinary = (low <= probes[:, feature]) & (probes[:, feature] <= high)
+        probes[~is_ordinary, feature] = probes[is_ordinary.argmax(), feature]
     near, rows, tried = probes if inquiry.like is None else inquiry.like, probes, set()
     while True:
         claim = inquiry.claim_on(rows)
@@ -175,15 +177,17 @@ def _among_moves(
     return Answer(claim, complete=False)
 
 
-def _bin_values(ensemble: Ensemble, feature: int, column: Column) -> Floats:
+def _bin_values(ensemble: Ensemble, inputs: Inputs, feature: int) -> Floats:
     """(bins + 1,) a value that the column can hold in each bin, and then NaN for the missing one."""
-    bins = ensemble.bins
+    bins, column = ensemble.bins, inputs.schema.columns[feature]
     count, edges = bins.counts[feature], bins.edges[feature]
     values = np.full(count + 1, np.nan)
     if bins.categorical[feature]:
         values[:count] = edges[:count]
     elif not column.has_levels:
         values[:count] = bin_points(ensemble, feature)
+        if span := inputs.ordinary_spans.get(feature):
+            values[:count] = inside(values[:count], edges[: count - 1], span)
     elif column.levels:
         tops = np.floor(edges[: count - 1])
         values[:count] = np.append(tops, tops.max(initial=-1) + 1)
@@ -193,10 +197,10 @@ def _bin_values(ensemble: Ensemble, feature: int, column: Column) -> Floats:
 def _nearest_inside(cell: list[Flags], values: list[Floats], ensemble: Ensemble, rows: Floats) -> Floats:
     """(1, features): the row that needs the fewest changes to lie in the cell, with those changes made."""
     binned = np.minimum(ensemble.bins.apply(rows), ensemble.bins.counts)
-    inside = np.column_stack([flags[bins] for flags, bins in zip(cell, binned.T, strict=True)])
-    nearest = inside.sum(axis=1).argmax()
+    within = np.column_stack([flags[bins] for flags, bins in zip(cell, binned.T, strict=True)])
+    nearest = within.sum(axis=1).argmax()
     row = rows[nearest].copy()
-    for feature in np.flatnonzero(~inside[nearest]):
+    for feature in np.flatnonzero(~within[nearest]):
         bins = np.flatnonzero(cell[feature][:-1])
         moved = bins[np.abs(bins - binned[nearest, feature]).argmin()] if len(bins) else -1
         row[feature] = values[feature][moved]

@@ -1,6 +1,7 @@
 """A sum of trees' curves: the values at which they are traced, and the raw output there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -115,8 +116,12 @@ def traces(ensemble: Ensemble, inputs: Inputs, matrix: Floats, features: Sequenc
     for feature, raw in zip(features, trace_bins(ensemble, bins.apply(matrix), features), strict=True):
         count, column = bins.counts[feature], inputs.schema.columns[feature]
         span = inputs.ordinary_spans.get(feature)
-        grid = Grid.of_levels(column) if column.has_levels else tree_grid(ensemble, feature, column, span)
-        if not column.has_levels and not column.codes:
+        grid = (
+            Grid.of_levels(column).within(span)
+            if column.has_levels
+            else tree_grid(ensemble, feature, column, span)
+        )
+        if not (column.has_levels or column.codes or span):
             yield Trace(grid, raw)
             continue
         points = np.append(grid.points, column.codes)
@@ -132,11 +137,20 @@ def tree_grid(ensemble: Ensemble, feature: int, column: Column, span: tuple[floa
     if ensemble.source_type is None:  # Training treats the values on both sides of a code alike.
         trained = [code for code in column.codes if np.isin(code_edges([code]), edges).all()]
         edges = edges[~np.isin(edges, code_edges(trained))] if trained else edges
+    return grid_between(edges, column, span, partial(_points, ensemble))
+
+
+def grid_between(
+    edges: Floats,
+    column: Column,
+    span: tuple[float, float] | None,
+    choose: Callable[[Floats], Floats] | None = None,
+) -> Grid:
+    """A point that is no special code in each interval that reaches into the span. By default it is round."""
     if span is not None:
         edges = edges[(span[0] <= edges) & (edges < span[1])]
-    points = _points(ensemble, edges)
-    if span is not None:
-        points = points.clip(*span)
+    points = (choose or _round_points)(edges)
+    points = points if span is None else inside(points, edges, span)
     while column.codes and (coded := np.isin(points, column.codes)).any():
         tops, bottoms = np.append(edges, points[-1] + 1), np.append(points[0] - 1, edges)
         toward = np.where(points < tops, tops, bottoms)
@@ -144,6 +158,16 @@ def tree_grid(ensemble: Ensemble, feature: int, column: Column, span: tuple[floa
             break
         points = moved
     return Grid(points, edges)
+
+
+def inside(points: Floats, edges: Floats, span: tuple[float, float]) -> Floats:
+    """The points, moved well inside the span where their interval reaches into it."""
+    lows, highs = np.append(-np.inf, edges).clip(min=span[0]), np.append(edges, np.inf).clip(max=span[1])
+    with np.errstate(invalid="ignore"):
+        middles = np.where(
+            np.isinf(highs), lows + 1, np.where(np.isinf(lows), highs - 1, lows / 2 + highs / 2)
+        )
+    return np.where(((points < span[0]) | (points > span[1])) & (lows <= highs), middles, points)
 
 
 def bin_points(ensemble: Ensemble, feature: int) -> Floats:
@@ -169,7 +193,7 @@ def _round_points(edges: Floats) -> Floats:
             points = np.where(
                 (low < rounded) & (rounded <= high) & np.isfinite(rounded), rounded + 0.0, points
             )
-    return points
+    return np.where((low < 0) & (high >= 0) & (high < low + 1e-30), 0.0, points) if len(edges) else points
 
 
 def points_between(edges: Floats) -> Floats:
