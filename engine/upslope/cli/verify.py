@@ -70,9 +70,9 @@ def _print(name: str, checks: list["Check"], gate: "Gate") -> None:
     said: list[tuple[str, list[str]]] = [
         (each.verdict.status, [each.rule, *each.sentences]) for each in checks
     ]
-    for column, status in gate.left_out.items():
-        finding = "It uses that column." if status == "violated" else "It does not use that column."
-        said.append((status, [f"The model leaves out {column!r}.", finding]))
+    for column, outcome in gate.left_out.items():
+        finding = "It uses that column." if outcome == "violated" else "It does not use that column."
+        said.append((outcome, [f"The model leaves out {column!r}.", finding]))
     said += [("unknown", [why]) for why in gate.unchecked]
     for status, sentences in said:
         print(f"{status.upper():<9}" + f"\n{'':<9}".join(sentences))

@@ -80,12 +80,6 @@ def with_roles(old: Experiment, roles: Roles, table: Table, past: Past = ()) -> 
     return new
 
 
-class Remembered:
-    """For callers that have no past."""
-
-    with_roles = staticmethod(with_roles)
-
-
 def outcome_name(roles: Roles) -> str:
     if roles.order:
         return f"{roles.target} from {roles.order[0]} to {roles.order[-1]}"

@@ -13,7 +13,7 @@ from upslope.errors import InputError, listed
 from upslope.experiment.kinds import KINDS, ModelName
 from upslope.experiment.policy import apply_policy, roles_meant
 from upslope.experiment.policy_table import Policy
-from upslope.experiment.remembered import Remembered
+from upslope.experiment.remembered import with_roles
 from upslope.experiment.review.reviewing import Answers, with_own_model
 from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import with_marked_rows
@@ -48,7 +48,7 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
         if roles.exposure:  # A class has no rate, so the guess gives way.
             roles = as_feature(table, roles, roles.exposure, signed=False)
         roles = with_positive(roles, answers.positive, ordered=True)
-    experiment = Remembered().with_roles(experiment, roles, table).edit(notes=experiment.notes)
+    experiment = with_roles(experiment, roles, table).edit(notes=experiment.notes)
     if holdout := _by_mark(table, request.test_column) if request.test_column else request.holdout:
         experiment = _with_holdout(experiment, holdout)
     if request.model is not None:
