@@ -63,8 +63,9 @@ def test_a_query_runs_on_an_ordinarily_typed_table_and_passes_its_check(model, w
         f"DATE '{sold:%F}' AS sold, '{town}' AS \"Town name\", {code} AS zip"
         for place, area, pool, lifts, sold, town, code, _ in rows.itertuples()
     )
+    union = " UNION ALL ".join(selects)  # The filter makes Trino compile the query, as for a stored table.
     (table,), result = (
-        sqlglot.transpile(" UNION ALL ".join(selects), "duckdb", dialect),
+        sqlglot.transpile(f"SELECT * FROM ({union}) WHERE RANDOM() < 2", "duckdb", dialect),
         exported(model, ".sql", dialect),
     )
     found = run(

@@ -197,7 +197,9 @@ def sql_check(query: str, inputs: list[Input], rows: pd.DataFrame, dialect: str 
     if dialect is None:
         table = f"input ({names}) AS ({values})"
     else:
-        table = f"input AS ({translated(f'SELECT * FROM ({values}) AS made_up ({names})', dialect)})"
+        # Trino would copy the whole query into each row of constants, and never compile it as for a table.
+        fence = " WHERE RANDOM() < 2" if dialect == "trino" else ""
+        table = f"input AS ({translated(f'SELECT * FROM ({values}) AS made_up ({names}){fence}', dialect)})"
     is_right = f"ABS({result} - {expected}) <= 1e-9 + 1e-12 * ABS({expected})"
     return (
         f"WITH {table}\n"
