@@ -156,19 +156,19 @@ def test_a_model_of_a_sparse_matrix_is_not_proved(method):
     source.save_model("model.json")
     table.to_csv("table.csv", index=False)
     for use in (lambda: verify(source, "x", 1, table[["x"]]), lambda: review(table, "y", model=source)):
-        with pytest.raises(Question, match="sparse=True"):
+        with pytest.raises(Question, match="zero_is_missing=True"):
             use()
     model = import_model(source, zero_is_missing=True)
     np.testing.assert_allclose(model.predict(rows.toarray()), source.predict(rows), 1e-5)
     assert verify(model, 0, 1).status == "violated"
     assert_predicts_as(
-        untuned(*reviewed(table, source, sparse=True)),
+        untuned(*reviewed(table, source, zero_is_missing=True)),
         lambda some: source.predict(csr_matrix(some[["x"]])),
         table,
     )
     check = "verify", "model.json", "table.csv", "--columns", "x", "--up", "x"
-    assert "Add --sparse" in exit_of(*check)
-    assert (exit_of(*check, "--sparse"), exit_of(*check, "--no-sparse")) == (3, 0)
+    assert "Add --zero-is-missing" in exit_of(*check)
+    assert (exit_of(*check, "--zero-is-missing"), exit_of(*check, "--no-zero-is-missing")) == (3, 0)
 
 
 @pytest.mark.parametrize("method", ["hist", "exact"])
@@ -177,6 +177,11 @@ def test_a_model_of_a_dense_table_with_zeros_raises_no_question(method):
     source = boosted(X := table.drop(columns="price"), table.price, tree_method=method)
     assert verify(source, "floor area", -1, X).status == "violated"
     assert not reviewed(table, source, target="price")[0].reference.usage.sparse
+
+
+def test_a_level_is_not_taken_for_a_zero():
+    source = boosted(coded(HOMES, {"Ash": 1, "Birch": 2, "Cedar": 3}), HOMES.price)
+    assert reviewed(HOMES.assign(age=HOMES.age.clip(1)), source)[0].reference.usage.levels["town"]["Ash"] == 1
 
 
 def test_an_early_stopped_file_is_asked_where_it_stops():

@@ -128,7 +128,7 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
             f"or one of {listed(PRESETS)}."
         )
     columns = arguments.columns and tuple(arguments.columns)
-    usage = arguments.sparse, arguments.best_round, arguments.levels
+    usage = arguments.zero_is_missing, arguments.best_round, arguments.levels
     answers = Answers(columns, arguments.target, arguments.logged, arguments.positive, *usage)
     request = Request(
         answers,

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("what an XGBoost file does not record")
     either = argparse.BooleanOptionalAction
-    group.add_argument("--sparse", action=either, help="it takes a sparse matrix, so zeros count as missing")
+    group.add_argument("--zero-is-missing", action=either, help="it takes a sparse matrix")
     group.add_argument("--best-round", action=either, help="it stops at its best round, as in R")
 
 
@@ -48,7 +48,7 @@ def read_model(arguments: argparse.Namespace) -> "Model":
     from upslope.interchange.usage import as_used
 
     model = open_model(model_file_bytes(arguments.model), arguments.model.name)
-    usage = arguments.sparse, arguments.best_round
+    usage = arguments.zero_is_missing, arguments.best_round
     return model if usage == (None, None) else as_used(model, *usage)
 
 

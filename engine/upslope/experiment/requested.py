@@ -53,9 +53,14 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
         experiment = _with_holdout(experiment, holdout)
     if request.model is not None:
         experiment = with_own_model(experiment, table, request.model, answers)
-    elif answers.logged in ("log1p", "log10") or answers.sparse or answers.best_round or answers.levels:
+    elif (
+        answers.logged in ("log1p", "log10")
+        or answers.zero_is_missing
+        or answers.best_round
+        or answers.levels
+    ):
         raise InputError(
-            "log1p, log10, sparse, best round and levels describe your own model. Give that too."
+            "log1p, log10, missing zeros, best round and levels describe your own model. Give that too."
         )
     elif answers.logged is not None:
         experiment = experiment.edit(log_target=answers.logged)

@@ -74,7 +74,7 @@ def sparse_question(function: str = "") -> Question:
         "does not say, and its predictions for this table depend on it."
     )
     choices = [Choice(True, "It takes a sparse matrix"), Choice(False, "It takes zeros as numbers")]
-    return Question("sparse", cause, choices, function)
+    return Question("zero_is_missing", cause, choices, function)
 
 
 def may_be_sparse(form: Form) -> bool:
@@ -88,7 +88,8 @@ def seems_sparse(form: Form, matrix: Floats) -> bool:
     nodes, votes = source_of(form).nodes, 0
     for feature, values in enumerate(matrix[:: len(matrix) // _EXAMINED_ROWS + 1].T):
         splits, positive = nodes.feature == feature, values[values > 0]
-        if not (splits.any() and len(positive) and (values == 0).any()):
+        is_number = not form.inputs.schema.columns[feature].has_levels
+        if not (is_number and splits.any() and len(positive) and (values == 0).any()):
             continue
         thresholds = nodes.threshold[splits]
         if ((thresholds >= 0) & (thresholds < positive.min())).any():

@@ -53,7 +53,7 @@ def review(
     logged: Logged | None = None,
     columns: Sequence[str] | None = None,
     levels: str | LevelCodes | None = None,
-    sparse: bool | None = None,
+    zero_is_missing: bool | None = None,
     best_round: bool | None = None,
     title: str = "",
 ) -> Review:
@@ -89,7 +89,7 @@ def review(
     levels : dict or str, optional
         The number that `model` takes for each level, by column, if it has no names for them. Or one way for
         all columns: "in-order", "sorted", "first-seen", "in-order-from-1" or "sorted-from-1".
-    sparse, best_round : bool, optional
+    zero_is_missing, best_round : bool, optional
         How an XGBoost `model` is run, as for `import_model`.
     title : str, optional
         The report's title.
@@ -136,7 +136,7 @@ def review(
         str(target),
         logged,
         None if positive is None else as_text(pd.Index([positive]))[0],
-        sparse,
+        zero_is_missing,
         best_round,
         levels,
     )

@@ -47,7 +47,7 @@ class Answers:
     target: str | None = None
     logged: Logged | None = None
     positive: str | None = None
-    sparse: bool | None = None
+    zero_is_missing: bool | None = None
     best_round: bool | None = None
     levels: str | LevelCodes | None = None
 
@@ -91,7 +91,7 @@ def with_own_model(
     features = [feature_role(experiment.roles, table, own, *item) for item in enumerate(columns)]
     sample = table.sample.iloc[:: -(-len(table.sample) // _JUDGED_ROWS)]
     typed = pd.DataFrame({role.name: role.typed(table.frame[role.name]) for role in features})
-    usage = Usage.parse({"sparse": bool(answers.sparse), "best_round": bool(answers.best_round)})
+    usage = Usage.parse({"sparse": bool(answers.zero_is_missing), "best_round": bool(answers.best_round)})
     form, predictions = _Sample(own, table, typed, sample.index).read_as(usage)
 
     target = answers.target or _target(experiment, sample, own, columns, predictions)
@@ -234,7 +234,7 @@ def _usage(
     """Test each reading of the model against the outcomes, and ask where they leave doubt."""
     own, actual = sample.own, np.asarray(outcomes, np.float64)
     if own.imported:
-        model = as_used(own.imported, answers.sparse, answers.best_round)
+        model = as_used(own.imported, answers.zero_is_missing, answers.best_round)
         require_usage(model.form, None)
         usage = usage.edit(levels=level_codes(model, sample.typed, outcomes, answers.levels))
         if may_be_sparse(model.form):
