@@ -37,13 +37,13 @@ _FIGURE = """chart => JSON.stringify(
 _TIMED_CLICK = """async button => {
     const data = () => {
         const chart = document.querySelector('.st-key-curves .js-plotly-plot');
-        return chart?.querySelector('.trace')?.checkVisibility() && chart.data;
+        return chart?.querySelector('.trace')?.checkVisibility({visibilityProperty: true}) && chart.data;
     };
     let blank = 0;
     const frame = async () => {
         await new Promise(requestAnimationFrame);
-        blank += ![...document.querySelectorAll('.st-key-curves .trace, .last-chart .trace')].some(
-            trace => trace.checkVisibility());
+        blank += ![...document.querySelectorAll('.st-key-curves .trace')].some(
+            trace => trace.checkVisibility({visibilityProperty: true}));
     };
     const until = async done => {
         while (!done()) await frame();

@@ -87,38 +87,48 @@ def _caution(feature: str, place: DeltaGenerator) -> None:
 
 
 def _chart_controls(pair: Pair) -> Choices:
-    labels = {name: quantity.label for name, quantity in pair.dataset.quantities.items()}
-    row_name = one_of(pair.experiment.rows_called)
+    row_name, chosen = one_of(pair.experiment.rows_called), st.session_state.get
     feature_picker("Feature", pair.dataset.quantities, key="feature", label_visibility="collapsed")
     class_picker(label_visibility="collapsed")
     average = either("Bold lines", f"One {text(row_name)}", "Average", key="bold")
-    with st.popover("Chart", type="tertiary"):
-        side_by_side = either("Layout", "Overlaid", "Side by side", key="layout", labelled=True)
-        centred = either("Level", "Raw", "Centred", key="level", labelled=True)
-        ale = either(
-            "Average",
-            "PDP",
-            "ALE",
-            key="average",
-            labelled=True,
-            disabled=not average,
-            help="The partial dependence (PDP) gives every row each value of the feature. "
-            "Accumulated local effects (ALE) keep rows near their own values, which is fairer when "
-            "features move together.",
-        )
-        individual = st.toggle("Thin lines (ICE)", True, key="individual", persist_state="session")
-        outliers = st.toggle("Include outliers", key="outliers", persist_state="session")
-        colour_by = st.selectbox(
-            "Colour the rows by",
-            list(labels),
-            None,
-            lambda name: labels[name],
-            key="colour-by",
-            placeholder="Model",
-            disabled=not individual,
-        )
-    look = Look(side_by_side, centred, individual, not outliers, bold_row="" if average else row_name)
-    return Choices(look, ale and average, colour_by)
+    menu("Chart", partial(_chart_options, pair, average), key="chart-menu", type="tertiary")
+    look = Look(
+        side_by_side=chosen("layout") == "Side by side",
+        centred=chosen("level") == "Centred",
+        individual=chosen("individual", True),
+        trimmed=not chosen("outliers"),
+        bold_row="" if average else row_name,
+    )
+    return Choices(look, average and chosen("average") == "ALE", chosen("colour-by"))
+
+
+def _chart_options(pair: Pair, average: bool) -> None:
+    """Each choice stays in the session's state while the menu is closed."""
+    labels = {name: quantity.label for name, quantity in pair.dataset.quantities.items()}
+    either("Layout", "Overlaid", "Side by side", key="layout", labelled=True)
+    either("Level", "Raw", "Centred", key="level", labelled=True)
+    either(
+        "Average",
+        "PDP",
+        "ALE",
+        key="average",
+        labelled=True,
+        disabled=not average,
+        help="The partial dependence (PDP) gives every row each value of the feature. Accumulated local "
+        "effects (ALE) keep rows near their own values, which is fairer when features move together.",
+    )
+    individual = st.toggle("Faint lines (ICE)", True, key="individual", persist_state="session")
+    st.toggle("Include outliers", key="outliers", persist_state="session")
+    st.selectbox(
+        "Colour the rows by",
+        list(labels),
+        None,
+        lambda name: labels[name],
+        key="colour-by",
+        placeholder="Model",
+        disabled=not individual,
+        persist_state="session",
+    )
 
 
 def _main_chart(pair: Pair, feature: str, choices: Choices) -> int | None:
@@ -145,9 +155,8 @@ def _main_chart(pair: Pair, feature: str, choices: Choices) -> int | None:
     with_type_size(figure, 15)
     figure.layout.margin = _MARGINS
     figure.layout.height = None  # style.css fits it to the window.
-    chart(
-        figure, key="curves", height="stretch", alt=f"Both models' curves. {rule(pair, feature)}.", **picking
-    )
+    alt, has_rows = f"Both models' curves. {rule(pair, feature)}.", look.individual or bool(look.bold_row)
+    chart(figure, key="curves", height="stretch", alt=alt, has_rows=has_rows, **picking)
     if viewer().sign_clicked:
         # The browser shows nothing until it has drawn all that it has received, so the chart goes alone.
         sleep(_HEAD_START)
@@ -161,7 +170,7 @@ def _pick_row(rows: Ints) -> None:
 
 
 def _row_controls(row: int | None, row_name: str) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="bold-row"):
+    with st.container(horizontal=True, vertical_alignment="center", key="bold-row"):
         if row is not None:
             label = f"Open {text(row_name)} {row + 1:,} in What-if"
             action(label, partial(state.go_to, "what_if", row=row), key="open-row", type="tertiary")

@@ -79,21 +79,23 @@ def _row_picker(case: Case) -> None:
 
 def _predictions(case: Case, before: _Predictions, now: _Predictions) -> None:
     pair = case.pair
-    high_is_good, level = pair.experiment.decision.high_is_good, cutoff(pair)
+    level = cutoff(pair)
     for (model, prediction), column in zip(now.items(), st.columns(2, gap="xsmall"), strict=True):
-        high = prediction >= level
-        verdict = (
-            ":green-badge[:material/check: Good]"
-            if high == high_is_good
-            else ":red-badge[:material/close: Bad]"
-        )
+        moved = text(cases.movement(pair.response, before[model], prediction))
+        shown = pair.response.format(prediction)
+        lines = [f":small[{moved if case.edits else ':gray[Edit a value to see it move.]'}]"]
+        if level is not None:
+            shown = cases.shown_beside(pair.response, prediction, level)
+            lines.insert(0, _decision(prediction >= level, pair.experiment.decision.high_is_good))
         with column.container(border=True, gap="xxsmall", key=f"prediction-{model.role}", height="stretch"):
-            st.metric(model_name(model), text(cases.shown_beside(pair.response, prediction, level)))
-            moved = cases.movement(pair.response, before[model], prediction)
-            st.markdown(
-                f"{verdict} :small[{'at or above' if high else 'below'} the cut-off]  \n"
-                f":small[{text(moved) if case.edits else ':gray[Edit a value to see it move.]'}]"
-            )
+            st.metric(model_name(model), text(shown))
+            st.markdown("  \n".join(lines))
+
+
+def _decision(is_high: bool, high_is_good: bool) -> str:
+    good, bad = ":green-badge[:material/check: Good]", ":red-badge[:material/close: Bad]"
+    side = "at or above" if is_high else "below"
+    return f"{good if is_high == high_is_good else bad} :small[{side} the cut-off]"
 
 
 def _classes(case: Case) -> None:
@@ -118,7 +120,7 @@ def _curves(case: Case, value_inputs: ValueInputs) -> None:
     feature_picker(
         "This row's prediction as one feature changes", pair.dataset.quantities, key="curve-feature"
     )
-    value_input, level = value_inputs[feature], float(pair.response.encoded(cutoff(pair)))
+    value_input, level = value_inputs[feature], cutoff(pair)
     found = cached(cases.curves, case, feature, label="Tracing the curves")
     figure = row_figure(
         found[CONSTRAINED],
@@ -127,37 +129,48 @@ def _curves(case: Case, value_inputs: ValueInputs) -> None:
         value_input.quantity,
         pair.response,
         pair.sign(feature),
-        level,
+        None if level is None else float(pair.response.encoded(level)),
         height=330,
         labels=pair.labels,
     )
     alt = f"Both models' predictions for this row at every value of {value_input.quantity.label}"
-    chart(figure, key="row-curves", alt=alt)
+    chart(figure, key="row-curves", alt=alt, has_rows=True)
 
 
 def _why(case: Case, value_inputs: ValueInputs, now: _Predictions) -> None:
     st.header("Why this prediction?", anchor=False)
     found = cached(cases.shares, case, label="Explaining the prediction")
-    high_is_good = case.pair.experiment.decision.high_is_good
+    high_is_good, level = case.pair.experiment.decision.high_is_good, cutoff(case.pair)
     for (model, each), column in zip(found.items(), st.columns(2), strict=True):
-        good = (now[model] >= cutoff(case.pair)) == high_is_good
+        # Without a cut-off, the reasons are for lying above or below the typical prediction.
+        is_high = bool(each.values[0].sum() >= 0 if level is None else now[model] >= level)
+        good = is_high == high_is_good
+        does = f"{'helps' if good else 'hurts'} this row"
+        if level is None:
+            does = f"{'raises' if is_high else 'lowers'} this prediction"
         reasons = [
             f"1. {text(value)}, which **{text(effect)}**."
             for value, effect in cases.reasons(case, model, each, good)
         ]
         with column.container(key=f"reasons-{model.role}", gap="xsmall"):
-            st.markdown(f"{model_name(model)}: what most {'helps' if good else 'hurts'} this row")
-            none = f"Nothing does: no feature is {'better' if good else 'worse'} for it than is typical."
-            st.markdown("\n".join(reasons) or none)
+            st.markdown(f"{model_name(model)}: what most {does}")
+            st.markdown("\n".join(reasons) or "Nothing does, beside the typical prediction.")
     labels = [
         f"{value_input.quantity.label}: {value_input.show(case.values[name])}"
         for name, value_input in value_inputs.items()
     ]
     alt = "Each feature's effect, from the typical prediction to this row's, in both models"
     with st.container(key="wide-waterfall"):
-        chart(waterfall_figure(found, labels, case.scales, high_is_good), key="waterfall", alt=alt)
+        chart(
+            waterfall_figure(found, labels, case.scales, high_is_good),
+            key="waterfall",
+            alt=alt,
+            has_rows=True,
+        )
+    solid, outlined = ("lower", "raise") if high_is_good else ("raise", "lower")
     st.caption(
-        f"Read from the top. Solid bars hurt this row and outlined ones help. {cases.background_note(case)}"
+        f"Read from the top. Solid bars {solid} the prediction, and outlined ones {outlined} it. "
+        f"{cases.background_note(case)}"
     )
 
 
@@ -165,6 +178,8 @@ def _what_would_change_it(
     case: Case, value_inputs: ValueInputs, before: _Predictions, now: _Predictions
 ) -> None:
     pair, target = case.pair, open_row.target(case.pair)
+    aim, level = (Goal.flip, cutoff(pair)) if target is None else (Goal.reach, target)
+    decides = cutoff(pair) is not None
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header("What would change it?", anchor=False)
         prediction_input(
@@ -173,16 +188,16 @@ def _what_would_change_it(
             key="target",
             value=target,
             change=partial(open_row.set_target, pair),
-            placeholder="Flip the decision",
-            help="The prediction to reach. Leave it empty to cross the cut-off.",
+            placeholder="Flip the decision" if decides else "",
+            help="Leave it empty to cross the cut-off." if decides else "The prediction to reach.",
             disabled=not pair.signs,
         )
     if not pair.signs:
-        st.info(
-            "Give a feature a sign in the sidebar to see the smallest change to it that flips the decision."
-        )
+        st.info("Give a feature a sign in the sidebar to see the smallest change to it that is needed.")
         return
-    aim, level = (Goal.flip, cutoff(pair)) if target is None else (Goal.reach, target)
+    if level is None:
+        st.markdown("Type a target to see the smallest change to each signed feature that reaches it.")
+        return
     # The goal is set by the predictions before a suggestion was tried, or reaching it would reverse it.
     start = (open_row.before_trying(case) or now) if target is None else before
     goals = {model: aim(pair.response, start[model], level) for model in now}

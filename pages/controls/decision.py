@@ -18,15 +18,20 @@ from upslope.model.ordered import sides_of
 
 
 def decision_controls(pair: Pair) -> None:
-    """Two widgets, for a horizontal container."""
+    """For a horizontal container. Nothing is good or bad until there is a cut-off."""
+    cutoff_input(pair)
+    if cutoff(pair) is not None:
+        good_or_bad()
+
+
+def good_or_bad() -> None:
     switch(
         "A high prediction is",
         {True: "Good", False: "Bad"},
         key="high-is-good",
-        value=pair.experiment.decision.high_is_good,
+        value=state.experiment().decision.high_is_good,
         change=lambda good: state.edit(decision=state.experiment().decision.edit(high_is_good=good)),
     )
-    cutoff_input(pair)
 
 
 def class_picker(**options: Any) -> None:
@@ -51,6 +56,7 @@ def cutoff_input(pair: Pair) -> None:
         key="cutoff",
         value=cutoff(pair),
         change=lambda real: state.adopt(with_cutoff(state.experiment(), pair.response, real)),
+        placeholder="none",
         help="A prediction at the cut-off or above it counts as high. Empty the box for the default.",
     )
 

@@ -123,16 +123,18 @@ def menu(label: str, draw: Callable[[], object], *, key: str, **options: Any) ->
             draw()
 
 
-def chart(figure: go.Figure, *, key: str, alt: str, **options: Any) -> Any:
+def chart(figure: go.Figure, *, key: str, alt: str, has_rows: bool = False, **options: Any) -> Any:
     """Draw a figure from `upslope.charts`. `alt` says, in plain text, what there is to see in it.
 
     One that needs more width than the screen has scrolls sideways, rather than let its labels overlap.
+    One that `has_rows` of a private table offers no picture to download.
     """
+    config = CONFIG | {"modeBarButtons": [["resetScale2d"]]} if has_rows and state.table().private else CONFIG
     place: Any = st
     if least := least_width(figure):
         place = st.container(key=f"scrolling-{key}")
         st.html(f"<style>.st-key-scrolling-{key} > div {{ min-width: {least}px; }}</style>")
-    return place.plotly_chart(figure, key=key, alt=alt, config=CONFIG, **options)
+    return place.plotly_chart(figure, key=key, alt=alt, config=config, **options)
 
 
 def paged(items: Sequence[_Item], size: int, *, key: str, current: _Item | None = None) -> tuple[_Item, ...]:

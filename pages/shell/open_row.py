@@ -8,20 +8,24 @@ import streamlit as st
 
 from pages.shell import state
 from pages.shell.viewer import viewer
+from pages.shell.work import labelled
 from upslope.errors import InputError
 from upslope.experiment.case import Case, require_row, require_value
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.link import seal, unseal
 from upslope.experiment.opening import require_possible
 from upslope.experiment.pair import Pair
+from upslope.explain.pair.spotlight import spotlight
 from upslope.explain.violations.counterexamples import Counterexample
 
 
 def current_case(pair: Pair) -> Case:
-    """The selected row if it is in use, or else the first held-out one."""
+    """The selected row if it is in use, or else the one that Explore draws boldly."""
     number = state.row()
     if number is None or number not in pair.dataset.X.index:
-        state.select_row(number := int(state.parts().test.X.index.min()))
+        state.select_row(
+            number := int(spotlight(pair, state.feature(), call=labelled("Choosing a row")).rows[0])
+        )
     return Case(pair, number, {name: value for name, value in _edits().items() if name in pair.dataset.X})
 
 

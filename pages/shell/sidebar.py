@@ -10,7 +10,7 @@ import streamlit as st
 
 from pages.audit_parts.common import open_advice
 from pages.controls.text import text
-from pages.controls.widgets import action, bound, dropdown, feature_picker, paged, search_box, switch
+from pages.controls.widgets import action, bound, dropdown, feature_picker, menu, paged, search_box, switch
 from pages.shell import state
 from pages.shell.lessons import way_back
 from pages.shell.sidebar_model import model_choice, model_settings
@@ -93,15 +93,9 @@ def _setup(page: str) -> None:
     experiment = state.experiment()
     with st.container(horizontal=True, gap="xsmall", wrap=False):
         used = f"Features ({len(experiment.features)})"
-        features = st.popover(used, key="features-menu", on_change="rerun", width="stretch")
-        if features.open:
-            with features:
-                _features()
+        menu(used, _features, key="features-menu", width="stretch")
         if page != "svm":
-            settings = st.popover("Settings", key="settings-menu", on_change="rerun", width="stretch")
-            if settings.open:
-                with settings:
-                    model_settings()
+            menu("Settings", model_settings, key="settings-menu", width="stretch")
         about, can_undo = "Take back the last change to this table's experiment.", state.work().can_undo
         action("Undo", _undo, key="undo", type="tertiary", help=about, disabled=not can_undo)
 
@@ -187,7 +181,7 @@ def _listed(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _sign(name: str, description: str, sign: Sign | None) -> None:
-    """One feature's line. `sign` is None for a feature that cannot take one."""
+    """One feature's two cells of the grid. `sign` is None for a feature that cannot take one."""
     quantity = state.experiment().quantity(state.table(), name)
     shown = sign or FREE
     shapes: list[Shape] = ["down", "free", "up"]
@@ -196,18 +190,17 @@ def _sign(name: str, description: str, sign: Sign | None) -> None:
         description, shapes, key = shape_text(quantity, shown), [*shapes, shown.shape], f"{key}-{shown.shape}"
     elif shown.bend:
         description = shape_text(quantity, shown)
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False, gap="xsmall"):
-        st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
-        switch(
-            f"Sign of {text(name)}",
-            {shape: MARKS[shape] for shape in shapes},
-            key=key,
-            value=shown.shape,
-            change=partial(_set_sign, name),
-            disabled=sign is None,
-            label_visibility="collapsed",
-            wrap=False,
-        )
+    st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
+    switch(
+        f"Sign of {text(name)}",
+        {shape: MARKS[shape] for shape in shapes},
+        key=key,
+        value=shown.shape,
+        change=partial(_set_sign, name),
+        disabled=sign is None,
+        label_visibility="collapsed",
+        wrap=False,
+    )
 
 
 def _set_sign(name: str, shape: Shape) -> None:
@@ -217,16 +210,13 @@ def _set_sign(name: str, shape: Shape) -> None:
 
 def _shape_menu() -> None:
     """What the three-way control leaves out: a peak or valley, a bend, and the ranks of special codes."""
-    menu = st.popover(
-        "More",
-        key="shape-menu",
-        on_change="rerun",
-        type="tertiary",
-        help="Give a feature a peak, a valley or diminishing returns, or rank its special codes.",
-    )
-    if menu.open:
-        with menu, st.container(width=380):
+
+    def draw() -> None:
+        with st.container(width=380):
             _shape_settings()
+
+    about = "Give a feature a peak, a valley or diminishing returns, or rank its special codes."
+    menu("More", draw, key="shape-menu", type="tertiary", help=about)
 
 
 def _set_shape(name: str, shape: Shape) -> None:

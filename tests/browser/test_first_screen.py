@@ -55,3 +55,5 @@ def test_a_phone_shows_both_models_without_a_swipe(new_viewer):
         box = app.keyed("curves").locator(".main-svg").first.bounding_box()
         assert box["x"] + box["width"] <= 390
         app.click("Chart").click("Side by side").page.keyboard.press("Escape")
+        app.settle()
+    assert app.keyed("curves").locator(".xtitle, .x3title").count() == 2  # The choice outlasts its menu.

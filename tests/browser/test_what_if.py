@@ -22,6 +22,7 @@ def price(app):
 
 def test_an_edit_moves_the_prediction_and_a_suggested_change_flips_the_decision(app):
     app.open("what_if")
+    type_in(app, "Cut-off", price(app) + 50_000)
     first, curves = price(app), app.traces("row-curves")
     type_in(app, "Living area", 15000)
     assert price(app) > first

@@ -61,7 +61,7 @@ def test_each_models_reasons_are_on_its_own_scale():
 def test_each_kind_of_model_keeps_a_cutoff_in_its_own_units(opened):
     experiment, table = opened
     pair = fit_pair(experiment, table)
-    assert cutoff(pair) == pytest.approx(pair.train.y.median(), rel=0.005)
+    assert cutoff(pair) is None
     experiment = with_cutoff(experiment, pair.response, 2500)
     assert cutoff(fit_pair(experiment.edit(log_target=True), table)) == 2500
     assert cutoff(fit_pair(experiment.edit(model="svm"), table)) == 0

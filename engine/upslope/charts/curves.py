@@ -240,7 +240,7 @@ def _targets(model: _Drawn, panel: Panel, x: Floats, row_name: str) -> Trace:
         Path(places.ravel(), heights.ravel()),
         mode="markers",
         marker={"color": style.CLEAR, "maxdisplayed": 1},
-        customdata=np.repeat(np.arange(1, len(model.individual)), len(along)).tolist(),
+        customdata=np.repeat(np.arange(1, len(model.individual), dtype=np.uint8), len(along)),
         hoverinfo="text",
         hovertext=style.plain(f"Click to follow this {row_name}"),
         hoverlabel={"bgcolor": style.NEUTRAL, "font": {"color": "#fff"}},

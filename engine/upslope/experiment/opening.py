@@ -3,8 +3,6 @@
 import re
 from dataclasses import replace
 
-import numpy as np
-
 from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.kinds import words_of
@@ -36,20 +34,12 @@ def guess_high_is_good(roles: Roles) -> bool:
     return not (named_bad or _BAD_NEWS.match(positive) or roles.exposure)
 
 
-def cutoff(pair: Pair) -> float:
-    """In real units. Until the user sets it: 50%, an SVM score of 0, or about the median training target."""
+def cutoff(pair: Pair) -> float | None:
+    """In real units. Until the user sets it: 50%, an SVM score of 0, and for an amount none at all."""
     decision = pair.experiment.decision
     if pair.experiment.kind.gives_score:
         return decision.score_cutoff
-    if decision.cutoff is not None:
-        return decision.cutoff
-    if pair.train.classes is not None:
-        return 0.5
-    y = pair.train.y.to_numpy()
-    # Most policies have no claim, and every prediction would be above a cut-off of zero.
-    middle = median if (median := np.median(y)) > y.min() else np.average(y, weights=pair.train.weights)
-    low, real, high = pair.real(np.array([y.min(), middle, y.max()]))
-    return float(round(real, 2 - int(np.floor(np.log10(min(abs(real) or high - low, high - low) or 1)))))
+    return 0.5 if decision.cutoff is None and pair.train.classes is not None else decision.cutoff
 
 
 def with_cutoff(experiment: Experiment, response: Quantity, real: float | None) -> Experiment:

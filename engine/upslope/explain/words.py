@@ -302,7 +302,7 @@ class Figure(NamedTuple):
 def severity_figures(found: Severity, response: Quantity, move: str) -> list[Figure]:
     """How badly a sign is broken on the held-out rows, as Explore, Audit and the report all show it."""
     typical, worst = (size_text(response, size) if size else "none" for size in (found.typical, found.worst))
-    return [
+    figures = [
         Figure(
             f"Typical {move}",
             typical,
@@ -315,13 +315,16 @@ def severity_figures(found: Severity, response: Quantity, move: str) -> list[Fig
             percent(found.share),
             f"The share of the {found.n_rows:,} held-out rows checked whose {move} exceeds this tolerance.",
         ),
-        Figure(
-            "Decisions flipped",
-            f"{found.flips:,} of {found.n_rows:,}" if found.flips else "none",
-            "Rows that a change of the feature, from their own value, takes across the cut-off of "
-            f"{response.format(found.cutoff)} the wrong way.",
-        ),
     ]
+    if found.cutoff is None:
+        return figures
+    flipped = Figure(
+        "Decisions flipped",
+        f"{found.flips:,} of {found.n_rows:,}" if found.flips else "none",
+        "Rows that a change of the feature, from their own value, takes across the cut-off of "
+        f"{response.format(found.cutoff)} the wrong way.",
+    )
+    return [*figures, flipped]
 
 
 def severity_text(found: Severity, sign: Sign, response: Quantity) -> str:

@@ -48,11 +48,11 @@ class Measures:
         )
         if pair.dataset.classes:
             kind = "score" if output_of(pair.constrained) == "score" else "chance"
-        decides = pair.dataset.classes or decision.cutoff is not None
+        level = cutoff(pair)
         return cls(
             kind,
             target,
-            float(pair.response.encoded(cutoff(pair))) if decides else None,
+            None if level is None else float(pair.response.encoded(level)),
             decision.high_is_good,
             pair.experiment.boosting.quantile if pair.experiment.loss == "quantile" else None,
         )

@@ -41,9 +41,9 @@ class Severity:
     n_rows: int
 
     @classmethod
-    def none(cls, tolerance: float, cutoff: float, n_rows: int) -> Self:
+    def none(cls, tolerance: float, cutoff: float | None, n_rows: int) -> Self:
         """For a model that is known to keep the sign on these rows."""
-        return cls(0.0, 0.0, tolerance, 0.0, cutoff, 0, n_rows)
+        return cls(0.0, 0.0, tolerance, 0.0, cutoff, None if cutoff is None else 0, n_rows)
 
 
 @dataclass(frozen=True, eq=False)
