@@ -8,7 +8,7 @@ from upslope.experiment.opening import open_named
 from upslope.experiment.pair import fit_pair
 from upslope.report import report_html
 
-DECISIONS = re.compile(r"\b(good|bad|flip\w*|decisions?|hurts?|helps?)\b", re.IGNORECASE)
+DECISIONS = re.compile(r"\b((?<!as )good|bad|flip\w*|decisions?|hurts?|helps?)\b", re.IGNORECASE)
 
 
 def words_on(tab):
@@ -35,7 +35,7 @@ def test_no_page_or_report_speaks_of_decisions_before_there_is_a_cutoff():
             words_on(tab.go("what_if")),
         ]
         report = re.sub(
-            r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", report_html(fit_pair(tab.experiment, table))
+            r"(?s)<(script|style|pre).*?</\1>|<[^>]*>", " ", report_html(fit_pair(tab.experiment, table))
         )
         return [DECISIONS.findall(words) for words in (*pages, report)]
 

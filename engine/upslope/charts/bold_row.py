@@ -6,6 +6,7 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.charts import style
+from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Panel, Path, Trace
 from upslope.charts.text import plain, rewrapped
 from upslope.data.units import Quantity
@@ -15,8 +16,6 @@ from upslope.explain.violations.counterexamples import largest_moves
 from upslope.model.signs import Sign
 
 _LETTERS = 26  # in a line of a note, so that it fits a phone
-# A note lies to the right of its arrow, then around it, then to its left, from these shares of the width.
-_ANCHORS, _ANCHORS_FROM = ("left", "center", "right"), (0.14, 0.57)
 
 
 class BoldLine(NamedTuple):
@@ -90,20 +89,28 @@ def _shaded(line: BoldLine, start: int, end: int) -> list[Trace]:
 def _callout(
     line: BoldLine, place: int, text: str, colour: str, limits: list[float], above: bool
 ) -> dict[str, Any]:
-    """Large words at the top or the bottom of the plot, with an arrow to one point of a line."""
-    axis, value, height = line.panel.axis, line.places[place], float(line.heights[place])
-    point = line.panel.point(value, 0, height)
-    (x,), across = np.asarray(point["x"]), line.panel.domain[1]
+    """Large words at the top or the bottom of the plot, with an arrow to one point of a line.
+
+    They stand at the plot's left, middle or right, where they fit however narrow it is.
+    """
+    panel, value, height = line.panel, line.places[place], float(line.heights[place])
+    point = panel.point(value, 0, height)
     if place < len(line.values):
-        across = np.interp(value, axis.limits, line.panel.domain)
-        if axis.quantity.logged:
-            x = np.log10(x)  # On a logarithmic axis, an annotation is placed by its exponent.
-        elif axis.quantity.kind == "date":
-            x = x.astype(str)
-    tip = {"x": x.item(), "xref": point["xaxis"], "y": height, "yref": "y", "standoff": 5}
-    tail = {"ax": x.item(), "axref": point["xaxis"], "ay": limits[above], "ayref": "y"}
-    tail |= {"xanchor": _ANCHORS[np.searchsorted(_ANCHORS_FROM, across)]}
-    tail |= {"yanchor": "top" if above else "bottom"}
+        third = (
+            2 * panel.index if panel.count > 1 else round(np.interp(value, panel.axis.limits, (-0.3, 2.3)))
+        )
+        x, start = (_position(panel.axis, at) for at in (value, np.interp(third, (0, 2), panel.axis.limits)))
+    else:
+        third, x, start = 2, point["x"][0].item(), point["x"][0].item()
+    tip = {"x": x, "xref": point["xaxis"], "y": height, "yref": "y", "standoff": 5}
+    tail = {"ax": start, "axref": point["xaxis"], "ay": limits[above], "ayref": "y"}
+    tail |= {"xanchor": ("left", "center", "right")[third], "yanchor": "top" if above else "bottom"}
     arrow = {"arrowcolor": colour, "arrowhead": 2, "arrowwidth": 2.5}
     box = {"text": text, "bgcolor": colour, "borderpad": 7, "font": {"color": "#fff", "size": 19}}
     return tip | tail | arrow | box
+
+
+def _position(axis: FeatureAxis, value: float) -> Any:
+    """Where an annotation is placed: at a date as text, and on a logarithmic axis by its exponent."""
+    (x,) = axis.place(np.array([value]))
+    return str(x) if axis.quantity.kind == "date" else float(np.log10(x) if axis.quantity.logged else x)
