@@ -148,7 +148,7 @@ class Dataset:
     @property
     def ranks(self) -> Ints:
         """Each row's place among the ordered classes, or else its 0 or 1."""
-        return (self.y if self.ordered is None else self.ordered.cat.codes).to_numpy(np.intp)
+        return np.asarray(self.y if self.ordered is None else self.ordered.cat.codes, np.intp)
 
     def at_least(self, name: str) -> Self:
         """The same rows, with this ordered class or higher as the yes."""
