@@ -2,7 +2,8 @@ from playwright.sync_api import expect
 
 
 def test_the_latest_sales_are_seen_to_run_low_by_the_month(app):
-    app.open("data").choose("Hold out", "The latest dates").go("Audit").click("Is it stable?")
+    app.open("data").choose("Hold out", "The latest dates").choose("Date column", "date")
+    app.go("Audit").click("Is it stable?")
     expect(app.page.get_by_role("heading", name="too low on new rows, and drift")).to_be_visible()
     for model in app.traces("stability-chart"):
         march, april, may = model["y"]
