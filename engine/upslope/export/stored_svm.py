@@ -38,7 +38,7 @@ def _restore_standardised(model: StandardisedSVC, header: object, contents: Cont
 def _narrow(model: StandardisedSVC) -> Kept:
     """A level that training lacked has no weight."""
     design, counts = model.design_, model.design_.level_counts.copy()
-    kept = {feature: np.flatnonzero(columns >= 0) for feature, columns in design.categories().items()}
+    kept: Kept = {feature: np.flatnonzero(columns >= 0) for feature, columns in design.categories().items()}
     counts[list(kept)] = list(map(len, kept.values()))
     columns = design.level_columns[design.level_columns >= 0]
     model.design_ = design._replace(level_counts=counts, level_columns=columns)

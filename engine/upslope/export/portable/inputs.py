@@ -219,7 +219,7 @@ def _edge_values(form: Form, index: int, feature: Input | Formula) -> Floats:
     """Those most likely to expose a faulty export: levels, codes, and thresholds with their neighbours."""
     column = form.inputs.schema.columns[index]
     if isinstance(feature, Input) and column.has_levels:
-        return np.array(feature.places or [np.nan], np.float64)
+        return np.array(feature.places, np.float64) if feature.places else np.array([np.nan])
     edges = trees.bins.edges[index] if (trees := trees_of(form)) else form.inputs.background[:, index]
     edges = edges[np.abs(edges) < 1e300]
     near = np.concatenate([np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)])
