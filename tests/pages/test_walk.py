@@ -10,14 +10,15 @@ from random import Random
 
 import pytest
 
+from tests.data.openml_server import fake_openml
 from tests.pages.files import FILES, small_start
 from tests.pages.tab import PAGES
 
 FIRST, WALKS, STEPS = (
     int(os.environ.get(f"UPSLOPE_{name}", n)) for name, n in (("SEED", 0), ("WALKS", 2), ("STEPS", 40))
 )
-# They reach a network or a large table, and have tests of their own.
-AVOIDED = ("Load", "Refresh from OpenML", "See an example", "Try again")
+AVOIDED = ("See an example",)  # It tunes on a large table.
+ONE_WAY = ()
 CANCELLING = ("Never mind", "Cancel", "No, start afresh")
 TEXTS = ("", "age", "A few words", "column,rule\nage,down", "column,rule\nage,sideways", "x" * 30)
 NUMBERS = (None, 0, -1, 1, 3, 50, 45000, 1e9)
@@ -77,25 +78,49 @@ def check_step(tab, control, value):
         assert tab.find(control.key) or tab.find(control.label) or tab.find("Never mind"), (
             "The control has gone."
         )
-        if tab.app.get_by_key("notices").error:
+        if tab.app.get_by_key("notices").error or control.kind == "file_uploader":
             assert tab.experiment == was, "A refused step changed the experiment."
-    if after.now.past[:1] == (was,) and after.now.can_undo and tab.experiment != was:
-        assert after.undone().now.experiment == was, "Undo does not go back."
     kept = {work.key: work.experiment for work in after.tables}
     for work in before.tables[1:]:
         if work.lesson is None and work.key != after.now.key:
             assert kept[work.key] == work.experiment, "Work on another table has changed."
 
 
-def check_going_back(tab, random):
-    """Leave by another page and another table, and return."""
-    was, work = tab.experiment, tab.viewer.workspace.now
-    if tab.find("dataset") and work.lesson is None:
+def check_taking_back(tab, control, earlier, was):
+    """Put a choice back as it was or, where that would not say what is wanted, press Undo."""
+    again = tab.find(control.key)
+    is_choice = (
+        control.kind in ("selectbox", "button_group", "toggle", "text_input") and control.key not in ONE_WAY
+    )
+    if (
+        is_choice
+        and again
+        and (not again.options or earlier in (*again.options, *([each] for each in again.options)))
+    ):
+        print(f"put {control.key} back to {earlier}")
+        assert tab.use(again, earlier).experiment == was, "Putting a choice back does not restore everything."
+    elif tab.find("undo") and tab.viewer.workspace.now.past[0] == was:
+        print("undo")
+        assert tab.use("undo").experiment == was, "Undo does not restore everything."
+
+
+def check_leaving(tab, random):
+    """Leave by another table and another page, and return."""
+    was = tab.experiment
+    if tab.find("dataset") and tab.viewer.workspace.now.lesson is None:
         name = tab.value("dataset")
         tab.use("dataset", next(each for each in tab.find("dataset").options if "Simul" in each))
         tab.use("dataset", name)
-    tab.go(random.choice([page for page in PAGES if page != "learn"] + ["data", "data"]))
+    tab.go(random.choice([*PAGES, "data", "data"]))
     assert tab.experiment == was, "Going away and back changed the experiment."
+
+
+@pytest.fixture(autouse=True)
+def no_network(tmp_path, monkeypatch):
+    with fake_openml() as server:
+        for name, value in server.environment(tmp_path).items():
+            monkeypatch.setenv(name, value)
+        yield
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + WALKS))
@@ -104,7 +129,7 @@ def test_no_walk_loses_work(seed):
     for _ in range(STEPS):
         if random.random() < 0.08:
             print("go back and forth")
-            check_going_back(tab, random)
+            check_leaving(tab, random)
         controls = [each for each in tab.controls if each.label not in AVOIDED]
         # The kinds of control that have been used least come first, however many of one kind there are.
         kinds = [each.key.rstrip("0123456789") or each.label for each in controls]
@@ -116,4 +141,9 @@ def test_no_walk_loses_work(seed):
         used[kind] += 1
         value = a_value(tab, control, random)
         print(f"{tab.viewer.page}: {control.key} ({control.label}) = {str(value)[:60]}")
+        was, earlier = tab.experiment, tab.held.get(control.id, (None, None))[1]
         check_step(tab, control, value)
+        if (now := tab.experiment) != was:
+            assert tab.run_again().experiment == now, "The experiment changed with no click."
+            if random.random() < 0.4:
+                check_taking_back(tab, control, earlier, was)
