@@ -35,23 +35,20 @@ def bound(
     the widget returns (a list for a multiselect). Not for use inside a fragment or a form.
     """
     me = viewer()
-    binding = me.bindings.setdefault(key, Binding(key, value, change, _open_table(me), me.page))
-    if binding.shown != value or binding.table != _open_table(me):
+    fresh = Binding(key, value, change, options.get("format_func", str), _open_table(me), me.page)
+    old = me.bindings.get(key, fresh)
+    fresh.key = old.key
+    if old.shown != value or old.table != fresh.table or old.words(value) != fresh.words(value):
         # The browser may go on reporting the old value: from a closed menu, or with a click that overtakes
         # this run. So this becomes another widget. Spaces after a key do not reach its class in the page.
-        spaces = (len(binding.key) - len(key) + 1) % _MOST_SPACES
-        binding = me.bindings[key] = Binding(key + " " * spaces, value, change, _open_table(me), me.page)
-    if (
-        binding.page != me.page
-        or binding.key not in st.session_state
-        or st.session_state[binding.key] != value
-    ):
-        binding.held = False
-    if not binding.held:  # A widget in a closed menu takes no value until the menu opens.
-        st.session_state[binding.key] = value
-    binding.change, binding.page = change, me.page
-    binding.shown = widget(*arguments, key=binding.key, **options)
-    return binding.shown
+        fresh.key = key + " " * ((len(old.key) - len(key) + 1) % _MOST_SPACES)
+    elif old.page == me.page and old.key in st.session_state and st.session_state[old.key] == value:
+        fresh.held = old.held
+    if not fresh.held:  # A widget in a closed menu takes no value until the menu opens.
+        st.session_state[fresh.key] = value
+    me.bindings[key] = fresh
+    fresh.shown = widget(*arguments, key=fresh.key, **options)
+    return fresh.shown
 
 
 def switch(label: str, names: Mapping[Any, str], **options: Any) -> Any:
@@ -93,7 +90,7 @@ def apply_changes() -> None:
     for binding in [each for each in me.bindings.values() if was_reported(each.key)]:
         binding.held, new = True, st.session_state.get(binding.key, binding.shown)
         if new != binding.shown and binding.table == _open_table(me):
-            _attempt(binding.change, new)
+            _attempt(_change, binding, new)
             binding.shown = new
     for do in list(me.actions):
         _attempt(do)
@@ -144,6 +141,20 @@ def paged(items: Sequence[_Item], size: int, *, key: str, current: _Item | None 
     if n_pages > 1:
         number = st.pagination(n_pages, default=number, max_visible_pages=5, key=f"{key}-{n_pages}-{current}")
     return tuple(items[(number - 1) * size : number * size])
+
+
+def _change(binding: Binding, new: Any) -> None:
+    """Putting a widget straight back also takes back whatever came with its change."""
+    me, before = viewer(), viewer().workspace
+    key, earlier, result = me.last_edit or (None, None, None)
+    binding.change(new)
+    if not before.tables or me.workspace.now.past[:1] != (before.now.experiment,):
+        me.last_edit = None
+    elif result is before and (key, earlier) == (binding.key, new) and before.now.can_undo:
+        state.take(before.undone())
+        me.last_edit = None
+    else:
+        me.last_edit = binding.key, binding.shown, me.workspace
 
 
 def _open_table(me: Viewer) -> str:

@@ -22,9 +22,15 @@ class Binding:
     key: str  # in Streamlit
     shown: Any
     change: Callable[[Any], object]
+    format_func: Callable[[Any], object]
     table: str  # the digest of the one that was open
     page: str
     held: bool = False  # whether the browser is known to have the value
+
+    def words(self, value: Any) -> list[object]:
+        """A browser reports a choice by its words, so new words make the old report stale."""
+        chosen = value if isinstance(value, list) else [value]
+        return [self.format_func(each) for each in chosen if each is not None]
 
 
 @dataclass(eq=False)
@@ -40,6 +46,7 @@ class Viewer:
     destination: str | None = None  # the page to switch to
     notice: InputError | str | None = None  # why the last action was refused
     bindings: dict[str, Binding] = field(default_factory=dict)
+    last_edit: tuple[str, Any, Workspace] | None = None  # a widget's key, its value before, and the result
     actions: list[Callable[[], object]] = field(default_factory=list)  # of buttons pressed
     afterwards: list[Callable[[], object]] = field(default_factory=list)  # to do once all else is drawn
     progress: DeltaGenerator | None = None  # where progress bars go

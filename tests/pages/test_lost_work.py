@@ -122,6 +122,16 @@ def test_a_turn_of_zero_on_a_logged_column_is_refused_in_words():
     assert "give a number above zero" in tab.text() and tab.experiment == houses
 
 
+def test_a_choice_that_is_put_straight_back_takes_back_what_came_with_it(tab):
+    before = tab.use("tabs-data", "Policy").use("Or load one", ("policy.csv", FILES["policy.csv"])).experiment
+    assert tab.use("Sign of rent", ["free"]).use("Sign of rent", ["↑"]).experiment == before
+
+
+def test_a_new_label_is_no_edit_of_the_lists_that_show_it(tab):
+    tab.use("tabs-data", "Labels and units").use("features-menu").use("Label of age", "Years")
+    assert tab.run_again().experiment.left_out == ()
+
+
 def test_undo_goes_back_step_by_step(tab):
     before = tab.experiment
     assert tab.use("Sign of rent", ["↑"]).use("Reset").use("Undo").use("Undo").experiment == before

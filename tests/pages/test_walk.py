@@ -18,7 +18,6 @@ FIRST, WALKS, STEPS = (
     int(os.environ.get(f"UPSLOPE_{name}", n)) for name, n in (("SEED", 0), ("WALKS", 2), ("STEPS", 40))
 )
 AVOIDED = ("See an example",)  # It tunes on a large table.
-ONE_WAY = ()
 CANCELLING = ("Never mind", "Cancel", "No, start afresh")
 TEXTS = ("", "age", "A few words", "column,rule\nage,down", "column,rule\nage,sideways", "x" * 30)
 NUMBERS = (None, 0, -1, 1, 3, 50, 45000, 1e9)
@@ -89,9 +88,7 @@ def check_step(tab, control, value):
 def check_taking_back(tab, control, earlier, was):
     """Put a choice back as it was or, where that would not say what is wanted, press Undo."""
     again = tab.find(control.key)
-    is_choice = (
-        control.kind in ("selectbox", "button_group", "toggle", "text_input") and control.key not in ONE_WAY
-    )
+    is_choice = control.kind in ("selectbox", "button_group", "toggle", "text_input")
     if (
         is_choice
         and again
