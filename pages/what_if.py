@@ -10,8 +10,9 @@ import pandas as pd
 import streamlit as st
 
 from pages.controls.decision import class_picker, decision_controls, prediction_input
+from pages.controls.rows import comparison, row_picker
 from pages.controls.text import model_name, text
-from pages.controls.widgets import action, bound, chart, feature_picker, number_box
+from pages.controls.widgets import action, bound, chart, feature_picker
 from pages.shell import open_row, state
 from pages.shell.work import cached, labelled
 from upslope.charts.quality import classes_figure
@@ -42,7 +43,8 @@ def page() -> None:
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.title("What if?", anchor=False)
-        _row_picker(case)
+        row_picker(case, "Row", "row", state.select_row)
+        action("Random", open_row.open_random_row, key="random-row", icon=":material/shuffle:")
         class_picker()
         decision_controls(pair)
     meaning = f" ({text(pair.response.description)})" if pair.experiment.kind.gives_score else ""
@@ -59,22 +61,10 @@ def page() -> None:
         interval_place = st.empty()
         _curves(case, value_inputs)
     _why(case, value_inputs, now)
+    comparison(case, value_inputs)
     _what_would_change_it(case, value_inputs, before, now)
     with interval_place:  # Drawn last, so that nothing waits for the two fits that it needs.
         _interval(case)
-
-
-def _row_picker(case: Case) -> None:
-    number_box(
-        "Row",
-        key="row",
-        value=case.number + 1,
-        change=lambda number: open_row.choose_row(number - 1),
-        step=1,
-        width=150,
-        help="Its place in the table, counting from 1 below the column names.",
-    )
-    action("Random", open_row.open_random_row, key="random-row", icon=":material/shuffle:")
 
 
 def _predictions(case: Case, before: _Predictions, now: _Predictions) -> None:
@@ -262,7 +252,7 @@ def _audits_move(case: Case, value_inputs: ValueInputs) -> None:
     value_input = value_inputs[name]
     bound(
         st.segmented_control,
-        f"The counterexample from Audit: {text(value_input.quantity.label)}",
+        f"The move from Audit: {text(value_input.quantity.label)}",
         [0, 1],
         key="audits-move",
         value=next((end for end in (0, 1) if values[end] == case.values[name]), None),

@@ -10,7 +10,7 @@ from pages.shell import state
 from pages.shell.viewer import viewer
 from pages.shell.work import labelled
 from upslope.errors import InputError
-from upslope.experiment.case import Case, require_row, require_value
+from upslope.experiment.case import Case, require_value
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.link import seal, unseal
 from upslope.experiment.opening import require_possible
@@ -27,15 +27,6 @@ def current_case(pair: Pair) -> Case:
             number := int(spotlight(pair, state.feature(), call=labelled("Choosing a row")).rows[0])
         )
     return Case(pair, number, {name: value for name, value in _edits().items() if name in pair.dataset.X})
-
-
-def choose_row(number: int) -> None:
-    """Open a row by its number. The box's arrows skip rows that are not in use."""
-    dataset, step = state.parts().dataset, number - (state.row() or 0)
-    if abs(step) == 1 and len(onward := dataset.X.index[(dataset.X.index - number) * step >= 0]):
-        number = int(onward.min() if step > 0 else onward.max())
-    require_row(dataset, number)
-    state.select_row(number)
 
 
 def open_random_row() -> None:

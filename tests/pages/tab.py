@@ -32,6 +32,7 @@ _FIELDS = {
     "button": ("trigger_value", None),
     "file_uploader": (None, None),
     "popover": ("bool_value", None),
+    "expander": ("bool_value", None),
     "tabs": ("string_value", None),
 }
 
@@ -127,6 +128,8 @@ class Tab:
         kind, proto = control.kind, control.node.proto
         if kind == "tabs":
             self.held[control.id] = kind, control.options[proto.tab_container.default_tab_index]
+        elif kind == "expander":
+            self.held[control.id] = kind, proto.expanded
         elif kind == "popover" and proto.popover.id:
             self.held[control.id] = kind, proto.popover.open
             self.open_menus = (self.open_menus - {control.id}) | (
@@ -149,6 +152,8 @@ def _control(node):
     if node.type == "popover":
         menu = node.proto.popover
         return Control("popover", menu.id or menu.label, menu.label, [], node)
+    if node.type == "expander" and node.proto.id:
+        return Control("expander", node.proto.id, node.proto.label, [], node)
     if node.type == "tab_container" and node.proto.tab_container.id:
         return Control(
             "tabs", node.proto.tab_container.id, "", [tab.label for tab in node.children.values()], node

@@ -17,10 +17,10 @@ from upslope.experiment.labels import TWINS, ModelLabel
 from upslope.explain.curves import Curves
 from upslope.explain.reasons import NOISE, most_hurtful
 from upslope.explain.shapley import Contributions
+from upslope.explain.words import LIMIT
 from upslope.model.signs import FREE, Sign, SignLike
 
 MOST_BARS = 13
-LIMIT = "Kept within its possible range"
 LABEL_ROOM = 0.9  # Space for the labels, to the right of the bars, as a share of the bars' range.
 LEAST_WIDTH = 880
 PANEL_GAP = 0.03
@@ -107,6 +107,7 @@ def waterfall_figure(
     labels: Sequence[str],
     scales: Mapping[ModelLabel, Scale],
     high_is_good: bool,
+    start: str = "Typical prediction",
 ) -> go.Figure:
     """One panel a model, for the first row of each. `labels` name the row's values, in plain text.
 
@@ -142,7 +143,7 @@ def waterfall_figure(
         titles.append(style.heading(model, domain[0], {"size": 14}, xanchor="left", yanchor="bottom"))
 
     layout["margin"] = {"r": 24}
-    rows = ["<b>Typical prediction</b>", *(plain(name) for name in names), "<b>This row</b>"]
+    rows = [f"<b>{plain(start)}</b>", *(plain(name) for name in names), "<b>This row</b>"]
     layout["yaxis"] = style.rows_axis(rows, tickfont={"size": 13})
     options: Trace = {"annotations": titles, "barmode": "overlay", "dragmode": False}
     return style.figure(traces, 100 + 27 * len(rows), LEAST_WIDTH, **options, **layout)

@@ -114,6 +114,11 @@ def why_ignored(table: Table, name: str) -> str | None:
     return "an identifier" if (named or serial) and not measured else None
 
 
+def is_identifier(table: Table, name: str) -> bool:
+    """Whether a column's values name their rows. A count of the rows adds nothing to their numbers."""
+    return (why_ignored(table, name) or "").startswith("an identifier")
+
+
 def _is_personal(cells: "pd.Series[Any]") -> bool:
     """Whether most of the different values look like ways to reach a person."""
     values = pd.Series(cells.unique()[:200]).astype("str").str.strip()

@@ -1,19 +1,22 @@
 """One row of the table, perhaps edited, as an experiment's two models see it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from upslope.arrays import Floats
 from upslope.data.dataset import Dataset
+from upslope.data.kinds import is_identifier
 from upslope.data.split import seen_rows
 from upslope.data.spread import ValueInput, spreads
 from upslope.data.units import Quantity, Scale
-from upslope.errors import InputError
+from upslope.data.values import as_text, folded
+from upslope.errors import InputError, listed
 from upslope.experiment.labels import CONSTRAINED, ModelLabel
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.model.estimator import Model
@@ -65,14 +68,22 @@ class Case:
             if not np.array_equal(own, value, equal_nan=True)
         }
 
-    def description(self, call: Call = directly) -> str:
+    def cell(self, name: str) -> str:
+        """Any column of the table, as text."""
+        return _texts(self.pair.dataset.table.frame[name].iloc[[self.number]])[0]
+
+    @property
+    def outcome(self) -> str:
+        """What really happened."""
         dataset = self.pair.dataset
         actual = dataset.y.loc[self.number]
         if dataset.classes is None:
-            outcome = f"{dataset.target.label} was {dataset.target.show(actual)}"
-        else:
-            name = dataset.classes[int(actual)] if dataset.ordered is None else dataset.ordered[self.number]
-            outcome = f"{dataset.quantity(dataset.roles.target).label} was {name}"
+            return dataset.target.show(actual)
+        return str(dataset.classes[int(actual)] if dataset.ordered is None else dataset.ordered[self.number])
+
+    def description(self, call: Call = directly) -> str:
+        dataset = self.pair.dataset
+        target = dataset.target if dataset.classes is None else dataset.quantity(dataset.roles.target)
         if self.number in self.pair.train.X.index:
             seen = "trained on"
         elif self.number in copied_rows(self.pair, call):
@@ -80,7 +91,9 @@ class Case:
         else:
             seen = "never saw"
         who = "The models" if self.pair.twins else CONSTRAINED.subject
-        return f"{who} {seen} row {self.number + 1:,}. What really happened: {outcome}."
+        return (
+            f"{who} {seen} row {self.number + 1:,}. What really happened: {target.label} was {self.outcome}."
+        )
 
 
 def copied_rows(pair: Pair, call: Call) -> "pd.Index[int]":
@@ -93,6 +106,41 @@ def dials_of(model: Model, train: Dataset) -> dict[str, ValueInput]:
         name: ValueInput.of(train.quantities[name], spread)
         for name, spread in spreads(model, train.X).items()
     }
+
+
+def identifiers_of(dataset: Dataset) -> list[str]:
+    """The unused columns by which a row can be found, such as a parcel or an account."""
+    return [name for name in dataset.roles.named("ignored") if is_identifier(dataset.table, name)]
+
+
+def find_row(dataset: Dataset, identifiers: Sequence[str], typed: str) -> int:
+    """The number of the one row with this identifier, whatever its case, spaces and leading zeros."""
+    wanted, found = folded([typed]).str.lstrip("0")[0], np.zeros(len(dataset.table.frame), bool)
+    for name in identifiers if typed.strip() else ():
+        cells = dataset.table.frame[name]
+        found |= (folded(_texts(cells)).str.lstrip("0") == wanted) & cells.notna().to_numpy()
+    if not len(numbers := np.flatnonzero(found)):
+        raise InputError(
+            f"No row has {typed.strip()!r} in {listed(identifiers)}. Check it, or give a row number."
+        )
+    if len(numbers) > 1:
+        first = ", ".join(str(number + 1) for number in numbers[:5])
+        raise InputError(f"{len(numbers):,} rows have {typed.strip()!r}. Choose one by its number: {first}.")
+    require_row(dataset, int(numbers[0]))
+    return int(numbers[0])
+
+
+def _texts(cells: "pd.Series[Any]") -> "pd.Index[str]":
+    return as_text(pd.Index(cells)).fillna("")
+
+
+def row_in_use(dataset: Dataset, number: int, current: int) -> int:
+    """The row that a viewer asks for. A step of one from the `current` row skips rows that are not in use."""
+    step = number - current
+    if abs(step) == 1 and len(onward := dataset.X.index[(dataset.X.index - number) * step >= 0]):
+        number = int(onward.min() if step > 0 else onward.max())
+    require_row(dataset, number)
+    return number
 
 
 def require_row(dataset: Dataset, number: int) -> None:

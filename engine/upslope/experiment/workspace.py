@@ -33,6 +33,7 @@ class TableWork:
     suggested: Experiment | None = None  # on another table with these columns, until the viewer has answered
     feature: str | None = None
     row: int | None = None  # open in What-if
+    other_row: int | None = None  # that What-if compares it with
     edits: Mapping[str, float | None] = field(default_factory=dict)  # to that row: encoded values, or missing
 
     @property

@@ -123,6 +123,7 @@ class TextTable(NamedTuple):
 
 
 _MOST_NAMED = 3
+LIMIT = "Kept within its possible range"  # A waterfall's name for what a model's limits do to the sum.
 
 
 def turn_text(quantity: Quantity, sign: Sign) -> str:
