@@ -26,6 +26,7 @@ SLOW = [
     "accuracy",
     "review",
     "shapes",
+    "smooth",
     "imports",
     "portable",
     "stability",

@@ -71,14 +71,14 @@ def run() -> None:
         with serving(script=folder / "bare.py") as bare_server:
             bare, new, again, plain = Dashboard(browser, bare_server.url).open(), [], [], []
             for number, click in enumerate(CLICKS, 1):
-                new.append(_timed(app, app.sign_button(*click)))
+                new.append(timed_click(app, app.sign_button(*click)))
                 keep_figure(number)
                 bare.click(str(number))
             for feature, _ in reversed(CLICKS):
                 app.set_sign(feature, 0)
             for number, click in enumerate(CLICKS, 1):
-                again.append(_timed(app, app.sign_button(*click)))
-                plain.append(_timed(bare, bare.page.get_by_role("radio", name=str(number))))
+                again.append(timed_click(app, app.sign_button(*click)))
+                plain.append(timed_click(bare, bare.page.get_by_role("radio", name=str(number))))
 
     repaint = median(chart for chart, _, _ in plain)
     columns = "To the chart", "Times the bare app's", "To the whole page", "Blank frames"
@@ -92,7 +92,7 @@ def run() -> None:
         row(what, duration(median(chart)), ratio(median(chart), repaint), duration(median(page)), sum(blank))
 
 
-def _timed(app: Dashboard, button) -> tuple[float, float, int]:
+def timed_click(app: Dashboard, button) -> tuple[float, float, int]:
     chart, page, blank = button.evaluate(_TIMED_CLICK)
     app.settle()
     return chart / 1000, page / 1000, blank

@@ -1,5 +1,6 @@
 """Explore: click a sign, and see what goes wrong without it and what it fixes."""
 
+from collections.abc import Callable
 from functools import partial
 from time import sleep
 from typing import NamedTuple
@@ -19,9 +20,12 @@ from pages.shell.work import NotReady, cached, if_ready, labelled
 from upslope.arrays import Ints
 from upslope.charts.curves import Look, averaging_note, curves_figure
 from upslope.charts.style import with_type_size
+from upslope.experiment.kinds import KINDS
 from upslope.experiment.pair import Call, Pair
 from upslope.explain import advising
+from upslope.explain.curves import band_of
 from upslope.explain.links import open_links
+from upslope.explain.pair.choice import better_model, has_choice
 from upslope.explain.pair.comparison import (
     both_curves,
     both_effects,
@@ -61,6 +65,7 @@ def page() -> None:
         with st.container(key="qualifications", gap="xsmall"):
             gap_cautions(pair)
             link_warnings(pair, open_links(pair, labelled("Looking for linked columns"), feature))
+            _better_model()
 
     tabs({"reading": ("How to read this", partial(_how_to_read, choices))} | views_of(pair), pair)
 
@@ -78,12 +83,34 @@ def _caution(feature: str, place: DeltaGenerator) -> None:
                 action("See why", open_advice, key="caution-why", type="tertiary", icon=arrow)
 
     if feature in experiment.active_signs:
-        try:
-            show(if_ready)
-        except NotReady:
-            viewer().afterwards.append(
-                partial(show, partial(cached, label="Checking the sign", background=True))
-            )
+        _when_ready(show, "Checking the sign")
+
+
+def _better_model() -> None:
+    """Which of Smooth and boosting suits a yes/no table, until the viewer has chosen a model."""
+    experiment = state.experiment()
+    if not has_choice(experiment) or any(each.model != experiment.model for each in state.work().past):
+        return
+    train, place = state.parts().train, st.empty()
+
+    def show(call: Call) -> None:
+        if choice := better_model(experiment, train, call):
+            with place.container(
+                horizontal=True, vertical_alignment="center", gap="small", key="better-model"
+            ):
+                st.caption(str(choice), width="content")
+                if choice.model != experiment.model:
+                    label, use = f"Use {KINDS[choice.model].title}", partial(state.edit, model=choice.model)
+                    action(label, use, key="use-better", type="tertiary")
+
+    _when_ready(show, "Comparing Smooth and boosting")
+
+
+def _when_ready(show: Callable[[Call], None], label: str) -> None:
+    try:
+        show(if_ready)
+    except NotReady:
+        viewer().afterwards.append(partial(show, partial(cached, label=label, background=True)))
 
 
 def _chart_controls(pair: Pair) -> Choices:
@@ -151,6 +178,7 @@ def _main_chart(pair: Pair, feature: str, choices: Choices) -> int | None:
         both_effects(pair, feature, tracing) if choices.ale else None,
         quantities.get(choices.colour_by or ""),
         pair.labels,
+        band_of(pair.constrained, curves[0], first_row=bool(look.bold_row)),
     )
     with_type_size(figure, 15)
     figure.layout.margin = _MARGINS
@@ -202,6 +230,10 @@ def _how_to_read(choices: Choices, pair: Pair) -> None:
             notes.append(f"Each faint {mark} is one row's prediction as only this feature changes (ICE).")
     if pair.sign(feature):
         notes.append("Red stretches go against the sign.")
+    if pair.experiment.kind.takes_bends:
+        notes.append(
+            "A smooth curve's 95% band shows how sure its shape is. It is no range for one prediction."
+        )
     st.markdown(
         text(" ".join([*notes, "Grey bars show where the data lie."]))
         + f"\n\nThe figures above the chart come from {text(key_rows(pair))}. One goes the wrong way if its "

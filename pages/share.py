@@ -160,8 +160,8 @@ def _knots(pair: Pair) -> None:
         about = "With curves alone, the model is one table of knots. Choose Curves under Settings to get it."
         _table("Knots", about, tables.knots, allowed=False)
     else:
-        about = "The whole constrained model, to check in a spreadsheet."
-        _table("Knots", f"{about}  \n:small[{text(tables.knots_note(pair))}]", tables.knots)
+        _table("Knots", "The whole constrained model, to check in a spreadsheet.", tables.knots)
+        st.caption(text(tables.knots_note(pair)))
 
 
 def _code_view() -> None:

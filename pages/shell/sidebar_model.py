@@ -30,6 +30,7 @@ def model_choice() -> None:
         change=lambda model: state.edit(model=model),
         width="stretch",
         label_visibility="collapsed",
+        wrap=False,
     )
 
 

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.pages.tab import Tab
 from upslope import InputError, save_model
 from upslope.cli import main
 from upslope.data.spread import ValueInput
+from upslope.experiment.file import experiment_to_text
 from upslope.experiment.link import from_link, to_link
-from upslope.experiment.opening import open_file
+from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import directly, fit_pair
 from upslope.experiment.policy import apply_policy
 from upslope.experiment.policy_table import policy_table, read_policy
@@ -138,15 +140,19 @@ def test_drift_is_met_with_a_trend():
     assert with_trend(pair(), pair().experiment, worst_finding(pair())) is None
 
 
-@pytest.mark.parametrize(("interacts", "better"), [(False, "smooth"), (True, "boosting")])
-def test_a_yes_no_table_is_told_which_model_is_better(interacts, better):
+def outcomes(interacts):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(1500, 4)).round(2), columns=list("abcd"))
     odds = frame.a + frame.b / 2 + 3 * interacts * np.sign(frame.a * frame.c)
     frame["target"] = np.where(rng.logistic(odds) > 0, "yes", "no")
-    experiment, table = opened(frame, signs={}, model="forest", forest={"n_estimators": 1})
+    return frame
+
+
+@pytest.mark.parametrize(("interacts", "better"), [(False, "smooth"), (True, "boosting")])
+def test_a_yes_no_table_is_told_which_model_is_better(interacts, better):
+    experiment, table = opened(outcomes(interacts), signs={}, model="forest", forest={"n_estimators": 1})
     found = better_model(experiment, fit_pair(experiment, table).train)
-    assert found[0] == better and "log loss" in found[1]
+    assert found.model == better and "predicts" in str(found)
 
 
 @pytest.mark.parametrize(
@@ -186,3 +192,28 @@ def test_the_command_line_proves_a_saved_bend_and_shows_a_broken_one(tmp_path, c
     with pytest.raises(SystemExit, match="3"):
         main(["verify", str(free), "--policy", str(policy)])
     assert "Its slope rises" in capsys.readouterr().out
+
+
+def tab_with(frame):
+    tab = Tab(e=to_link(open_named("simulated")[0])).go("data")
+    return tab.use("Upload your own table", ("table.csv", frame.to_csv(index=False).encode()))
+
+
+def test_explore_offers_the_better_model_until_one_is_chosen():
+    tab = tab_with(outcomes(interacts=False)).go("explore")
+    assert "On the training rows, Smooth predicts" in tab.text()
+    assert tab.use("Use Smooth").experiment.model == "smooth"
+    assert "Smooth predicts" not in tab.text()
+
+
+def test_the_stability_tab_offers_a_trend_in_one_click():
+    experiment, _ = opened(sales(), holdout={"by": "date", "column": "sold"}, model="boosting", signs={})
+    tab = (
+        tab_with(sales())
+        .go("share")
+        .use("Open a saved experiment", ("saved.json", experiment_to_text(experiment).encode()))
+    )
+    tab.go("audit").use("tabs-audit", "Is it stable?").use("use-trend")
+    assert tab.experiment.active_trend == ("sold",) and not tab.find("use-trend")
+    tab.use("settings-menu").use("smooth-trend", [])
+    assert tab.experiment.active_trend == ()

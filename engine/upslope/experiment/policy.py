@@ -211,7 +211,7 @@ def _with_words(experiment: Experiment, lines: Mapping[str, Line], signs: Mappin
     for name, line in lines.items():
         old = labels.get(name, ColumnLabel())
         labels[name] = ColumnLabel(line.label.text or old.text, line.label.unit or old.unit)
-        if name in signs and signs[name].shape != experiment.sign(name).shape:
+        if name in signs and signs[name].words != experiment.sign(name).words:
             reasons[name] = ""
         if name in features and line.reason and (name in signs or line.rule not in MARKS):
             reasons[name] = line.reason

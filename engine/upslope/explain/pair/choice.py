@@ -1,7 +1,7 @@
 """When to offer a smooth model: where it predicts a yes/no table better, or a trend would meet drift."""
 
-from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from upslope.arrays import Floats
 from upslope.data.assigning import as_feature
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
+from upslope.errors import InputError
 from upslope.experiment.kinds import ModelName
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.recipe import Recipe, as_tuned_boosting, tuned
@@ -26,10 +27,32 @@ from upslope.trees.boosted.losses import LOSSES
 ROWS_SCORED, MOST_ROWS = 8000, 40_000
 
 
-def fold_losses(
-    models: Sequence[Model], X: pd.DataFrame, y: Floats, weights: Floats | None = None, **origins: Any
-) -> Floats | None:
-    """Each yes/no model's log loss on held-out folds of these rows, or None if none can be held out."""
+class Choice(NamedTuple):
+    """Curves alone against tuned boosting, on held-out folds of the training rows."""
+
+    gain: float  # the share by which the curves' log loss is lower
+    error: float  # its standard error
+
+    @property
+    def model(self) -> ModelName:
+        """Curves are simpler, so boosting must be better by more than a standard error."""
+        return "smooth" if self.gain >= -self.error else "boosting"
+
+    def __str__(self) -> str:
+        if abs(self.gain) <= self.error:
+            return "On the training rows, Smooth predicts as well as tuned boosting."
+        better = (
+            "Smooth predicts better than tuned boosting"
+            if self.gain > 0
+            else "tuned boosting predicts better than Smooth's curves"
+        )
+        return f"On the training rows, {better}: their log losses differ by {percent(abs(self.gain))}."
+
+
+def choice_between(
+    curves: Model, boosted: Model, X: pd.DataFrame, y: Floats, weights: Floats | None = None, **origins: Any
+) -> Choice | None:
+    """For two unfitted yes/no models. None if no rows can be held out."""
     loss, random = LOSSES["log_loss"], np.random.RandomState(1)  # Not the folds that tuning has seen.
     rows = np.sort(random.permutation(len(y))[:MOST_ROWS])
     weights = np.ones(len(y)) if weights is None else weights
@@ -37,42 +60,41 @@ def fold_losses(
     known = RowOrigins.of(origins.get("groups"), origins.get("dates"), len(y)).take(rows)
     if not (folds := enough_folds(known.folds(y[rows], loss, random), ROWS_SCORED)):
         return None
-    totals, mass = np.zeros(len(models)), 0.0
+    losses = []
     for step, fold in enumerate(folds):
+        progress.report(step / len(folds))
         fitted, scored = rows[fold.fitted], rows[fold.scored]
-        mass += weights[scored].sum()
-        for place, model in enumerate(models):
-            progress.report((step + place / len(models)) / len(folds))
-            with progress.unreported():
-                chances = (
-                    clone(model).fit(X.take(fitted), y[fitted], weights[fitted]).predict_proba(X.take(scored))
-                )
-            totals[place] += weights[scored] @ loss.errors(y[scored], chances[:, 1])
-    return totals / mass
+        with progress.unreported():
+            fits = [
+                clone(model).fit(X.take(fitted), y[fitted], weights[fitted]) for model in (curves, boosted)
+            ]
+        chances = (fit.predict_proba(X.take(scored))[:, 1] for fit in fits)
+        losses.append([weights[scored] * loss.errors(y[scored], each) for each in chances])
+    ours, theirs = np.hstack(losses)
+    gains = (theirs - ours) / (theirs.mean() or 1)
+    return Choice(float(gains.mean()), float(gains.std() / np.sqrt(len(gains))))
 
 
-def better_model(
-    experiment: Experiment, train: Dataset, call: Call = directly
-) -> tuple[ModelName, str] | None:
-    """Smooth or boosting, and a sentence. Both are fitted without signs, so a click changes nothing."""
-    if experiment.roles.positive is None or experiment.roles.order:
-        return None
-    rivals = experiment.edit(model="smooth", smooth={}), as_tuned_boosting(experiment.edit(boosting={}))
-    smooth, boosted = (Recipe.of(tuned(each, train, call), constrained=False) for each in rivals)
-    if (losses := call(_losses, smooth, boosted, train.unlabelled, experiment.holdout)) is None:
-        return None
-    names = ("Smooth", "tuned boosting")[:: 1 if losses[0] <= losses[1] else -1]
-    gain = 1 - min(losses) / (max(losses) or 1)
-    return "smooth" if losses[0] <= losses[1] else "boosting", (
-        f"On the training rows, {names[0]} predicts this table better than {names[1]}: "
-        f"its log loss is {percent(gain)} lower."
-    )
+def has_choice(experiment: Experiment) -> bool:
+    """Whether the target is yes or no, and the models are Upslope's own."""
+    return experiment.roles.positive is not None and not (experiment.roles.order or experiment.reference)
 
 
-def _losses(first: Recipe, second: Recipe, train: Dataset, holdout: Holdout) -> list[float] | None:
-    models, y = [recipe.estimator(len(train)) for recipe in (first, second)], train.y.to_numpy(np.float64)
-    losses = fold_losses(models, train.X, y, train.weights, **holdout.origins(train))
-    return None if losses is None else losses.tolist()
+def better_model(experiment: Experiment, train: Dataset, call: Call = directly) -> Choice | None:
+    """Both are fitted without signs, so a click on one changes nothing."""
+    curves = experiment.edit(model="smooth", smooth={"choose": False})
+    boosted = tuned(as_tuned_boosting(experiment.edit(boosting={})), train, call)
+    recipes = (Recipe.of(each, constrained=False) for each in (curves, boosted))
+    return call(_choice, *recipes, train.unlabelled, experiment.holdout)
+
+
+def _choice(curves: Recipe, boosted: Recipe, train: Dataset, holdout: Holdout) -> Choice | None:
+    first, second = (recipe.estimator(len(train)) for recipe in (curves, boosted))
+    with suppress(InputError):  # The table has too many levels for curves.
+        return choice_between(
+            first, second, train.X, train.y.to_numpy(np.float64), train.weights, **holdout.origins(train)
+        )
+    return None
 
 
 def with_trend(pair: Pair, experiment: Experiment, worst: Worst) -> tuple[Experiment, str] | None:
