@@ -21,12 +21,16 @@ from upslope.errors import InputError
 from upslope.experiment.given_files import require_model
 from upslope.experiment.opening import open_named
 from upslope.experiment.review.own_model import matching_notes, model_in_words
-from upslope.experiment.review.reviewing import Answers
+from upslope.experiment.review.predictions import needs_the_model
+from upslope.experiment.review.reviewing import Answers, with_predictions
 from upslope.experiment.settings import LOGARITHMS, Reference
 from upslope.questions import Question, UnmatchedColumns
 
 _MOST_BOXES = 12
-_FORMS = "XGBoost's .json or .ubj, LightGBM's .txt, or an imported model that upslope.save_model wrote."
+_FORMS = (
+    "XGBoost's .json or .ubj, LightGBM's .txt or CatBoost's .json. For a scikit-learn pipeline, give the "
+    "file that upslope.save_model(upslope.import_model(pipeline), path) writes."
+)
 
 
 def own_model() -> None:
@@ -35,6 +39,8 @@ def own_model() -> None:
         _questions(offer)
     elif reference:
         _under_review(reference)
+    elif name := state.experiment().predictions:
+        _column_under_review(name)
     else:
         _invitation()
 
@@ -49,9 +55,33 @@ def _invitation() -> None:
             )
             with st.container(horizontal=True):
                 action("See an example", _open_example, key="model-example", type="tertiary")
+                _column_menu()
                 _spare_models()
         with st.container(key="model-box"):
             _model_box()
+
+
+def _column_menu() -> None:
+    experiment, table = state.experiment(), state.table()
+    numbers = table.frame.select_dtypes("number").columns.drop(experiment.roles.target, errors="ignore")
+    with st.popover("I have only its predictions", type="tertiary"):
+        bound(
+            partial(st.selectbox, index=None, width=260),
+            "The column that holds them",
+            list(numbers),
+            key="model-predictions",
+            value=None,
+            change=lambda name: state.adopt(with_predictions(experiment, table, name)),
+        )
+
+
+def _column_under_review(name: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        with st.container(gap=None, width="stretch"):
+            st.subheader(f"Your predictions: {text(name)}", anchor=False)
+            st.caption(text(f"Audit compares their accuracy and stability. {needs_the_model(name)}"))
+        action("Remove", lambda: state.edit(predictions=None), key="model-remove")
+        action("Audit them", lambda: state.go_to("audit"), key="model-audit", type="primary")
 
 
 def _spare_models() -> None:

@@ -72,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
     parser.add_argument("--rows", action="store_true", help="show individual rows of your own table")
-    parser.add_argument("--model", type=Path, help="your XGBoost or LightGBM model, to review")
+    parser.add_argument("--model", type=Path, help="your model's file, or a column of its predictions")
     parser.add_argument("--target", metavar="NAME", help="the column to predict")
     parser.add_argument("--positive", metavar="CLASS", help="the class whose chance is predicted")
     parser.add_argument(
@@ -106,9 +106,10 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
     from upslope.data.presets import PRESETS, preset_named
     from upslope.experiment.policy_table import read_policy
     from upslope.experiment.requested import Request
-    from upslope.experiment.review.reviewing import Answers
+    from upslope.experiment.review.reviewing import Answers, names_a_column, with_predictions
 
-    start, given = arguments.start, (arguments.model, arguments.test)
+    predictions = str(arguments.model) if arguments.model and names_a_column(str(arguments.model)) else None
+    start, given = arguments.start, (None if predictions else arguments.model, arguments.test)
     preset = None
     if os.path.isfile(expanded(start)):  # noqa: PTH113 (pathlib raises for a name that is too long)
         is_table = (arguments.model or arguments.target or arguments.policy) and not (
@@ -137,4 +138,5 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
         policy=arguments.policy and read_policy(arguments.policy),
     )
     with reading_options(arguments) as options:
-        return open_files(files, request, options, preset, arguments.new_data)
+        experiment, table = open_files(files, request, options, preset, arguments.new_data)
+    return with_predictions(experiment, table, predictions) if predictions else experiment, table

@@ -18,6 +18,7 @@ from upslope.model.dates import from_days, to_days
 from upslope.model.estimator import Model
 from upslope.model.output import Link, inverse_link
 from upslope.model.schema import Column
+from upslope.model.steps import LARGEST, Chain, apply, bisect
 
 LONGEST_LABEL, LONGEST_UNIT = 80, 20
 
@@ -196,20 +197,28 @@ class Scale:
     quantity: Quantity
     kind: Link
     raw_range: tuple[float, float] = (-np.inf, np.inf)
+    steps: Chain = ()  # an imported model's own way from the raw output to the response
 
     @classmethod
     def of(cls, model: Model, response: Quantity) -> Self:
+        if steps := model.form_.output.steps:
+            return cls(response, model.link, model.raw_range, steps)
         if model.link == "log" or response.logged:
             return cls(replace(response, logged=True), "log", model.raw_range)
         return cls(response, model.link, model.raw_range)
 
     def real(self, raw: ArrayLike) -> Any:
         """Raw output in real units. It is not clipped to `raw_range`, which a running total can pass."""
+        if self.steps:
+            return self.quantity.real(apply(self.steps, raw))
         if self.kind in ("logit", "log1p"):
             return inverse_link(self.kind, np.asarray(raw))
         return self.quantity.real(np.asarray(raw))
 
     def raw(self, real: ArrayLike) -> Any:
+        if self.steps:
+            ends = np.full(np.size(real), LARGEST)
+            return bisect(lambda raw: self.real(raw) >= np.ravel(real), -ends, ends).reshape(np.shape(real))
         if self.kind == "log1p":
             return np.log1p(real)
         return logit(real) if self.kind == "logit" else self.quantity.encoded(real)
@@ -229,11 +238,15 @@ class Scale:
             return (
                 f"{'multiplies' if contribution >= 0 else 'divides'} the odds by {self._size(contribution)}"
             )
-        what = "chance" if self.quantity.kind == "share" else "prediction"
+        what = "score" if self.steps else "chance" if self.quantity.kind == "share" else "prediction"
         return f"{'raises' if contribution >= 0 else 'lowers'} the {what} by {self._size(contribution)}"
 
     def note(self) -> str:
         """How to read contributions on this scale, as what follows the name of a model."""
+        if self.steps:
+            return (
+                "adds its effects up to a score, which its calibration or transform turns into the prediction"
+            )
         return {
             "identity": "adds its effects up",
             "log": "works in logarithms, so its effects are percentages that compound",
@@ -247,6 +260,8 @@ class Scale:
             return _NUMBER.format(factor, 3 if factor >= 1.005 else 5)
         if self.kind in ("log", "log1p"):
             return f"{_NUMBER.format(abs(np.expm1(contribution)) * 100, 2)}%"
+        if self.steps:
+            return _NUMBER.format(abs(contribution), 3)
         if self.quantity.kind == "share":
             return f"{_NUMBER.format(abs(contribution) * 100, 2)} points"
         return self.quantity.format(abs(contribution) * self.quantity.scale, 3)

@@ -1,7 +1,7 @@
 """An experiment's two models: the constrained one, beside its twin without signs or the user's own model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +19,7 @@ from upslope.experiment.given_files import require_model, require_test_file
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
 from upslope.experiment.recipe import Recipe, is_tuned, quickly, tuned
 from upslope.experiment.review.own_model import as_reference
+from upslope.experiment.review.predictions import as_recorded, require_comparable
 from upslope.experiment.settings import Experiment
 from upslope.kernels.jit import COMPILING_OR_LOADING
 from upslope.model.estimator import Model, OrderedClassifier
@@ -62,6 +63,7 @@ class Pair:
     preview: bool = False
     reference_label: ModelLabel = UNCONSTRAINED
     own: OwnModel | None = None  # what the reference was made from, if it is the user's
+    recorded: Model | None = None  # a column of predictions under review, which only `on_trial` has in it
 
     @property
     def cache_key(self) -> object:
@@ -74,6 +76,14 @@ class Pair:
     @property
     def models(self) -> dict[ModelLabel, Model]:
         return {CONSTRAINED: self.constrained, self.reference_label: self.reference}
+
+    @property
+    def on_trial(self) -> "Pair":
+        """For what needs only predictions: with the column of them as the reference, if there is one."""
+        if self.recorded is None:
+            return self
+        label = ModelLabel.own(str(self.experiment.predictions))
+        return replace(self, reference=self.recorded, reference_label=label, recorded=None)
 
     @property
     def twins(self) -> bool:
@@ -134,8 +144,10 @@ def fit_pair(
         return Pair(experiment, *parts, signed.model, other, signed.seconds, 0.0, preview, label, own)
     free = fitted(free_recipe, parts.train, call)
     signed = free if recipe == free_recipe else fitted(recipe, parts.train, call)
-    parts = parts.with_labels(experiment.labels)
-    return Pair(experiment, *parts, signed.model, free.model, signed.seconds, free.seconds, preview)
+    name = experiment.predictions
+    recorded = None if name is None else call(as_recorded, name, free.model, parts.dataset)
+    parts, seconds = parts.with_labels(experiment.labels), (signed.seconds, free.seconds)
+    return Pair(experiment, *parts, signed.model, free.model, *seconds, preview, recorded=recorded)
 
 
 def preview_rows(train: Dataset, tuning: bool = False) -> int | None:
@@ -158,6 +170,7 @@ def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Part
         experiment.holdout,
     )
     _require_suited(parts.dataset, LOSSES[experiment.loss])
+    require_comparable(experiment, parts.dataset)
     parts = call(select_features, parts, experiment.features) if experiment.left_out else parts
     parts = call(choose_class, parts, roles.positive) if roles.order else parts
     return parts.with_labels(experiment.labels)
@@ -167,7 +180,11 @@ def _all_rows(experiment: Experiment, table: Table, call: Call) -> Table:
     if experiment.holdout.by != "file":
         return table.alone
     require_test_file(experiment, table)
-    needed = (*experiment.roles.named(*SINGLE_ROLES), *experiment.features)
+    needed = (
+        *experiment.roles.named(*SINGLE_ROLES),
+        *experiment.features,
+        *filter(None, [experiment.predictions]),
+    )
     return call(joined_with_test_file, table.having(test_file=table.test_file), needed, experiment.roles)
 
 

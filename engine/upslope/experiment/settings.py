@@ -276,6 +276,7 @@ class Experiment(Settings):
     holdout: Holdout = Holdout()
     test_file: Source | None = None  # in effect if rows are held out by file
     reference: Reference | None = None
+    predictions: str | None = None  # a column of them, which is reviewed in place of a model
     log_target: bool = False
     left_out: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
     signs: Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(_Choices.of)] = {}
@@ -344,6 +345,11 @@ class Experiment(Settings):
             )
         if self.reference:
             self.reference.check(self)
+        if self.predictions in (*self.features, self.roles.target):
+            raise InputError(
+                f"{self.predictions!r} holds the predictions under review, so no model can learn from it. "
+                "To change that, go to “Your model” on the Data page."
+            )
         return self
 
     def quantity(self, table: Table, name: str) -> Quantity:

@@ -8,11 +8,13 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.explain.curves import encoded_rows
-from upslope.interchange.importing import as_model
+from upslope.interchange.black_box import inside_search
+from upslope.interchange.importing import as_model, import_model
 from upslope.model.background import background_of
-from upslope.model.estimator import Model
+from upslope.model.estimator import Model, own_form
 from upslope.model.output import Link
 from upslope.model.schema import Rows, Schema
+from upslope.model.steps import Chain
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,7 @@ class Contributions:
     schema: Schema = field(default_factory=lambda: Schema(()))
     link: Link = "identity"
     raw_range: tuple[float, float] = (-np.inf, np.inf)
+    steps: Chain = ()  # a calibrator or a target transform, which comes after the raw output
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`. Its `data` are encoded, and its `display_data` as the table holds them."""
@@ -79,7 +82,8 @@ def contributions(model: Any, X: Rows, background: Rows | None = None) -> Contri
     >>> round(found.base), found.values.round().tolist()
     (100, [[60.0]])
     """
-    model = as_model(model, None, on_grid=False)
+    model = inside_search(model)
+    model = model if own_form(model) else import_model(model, like=X)
     has_rows, model = len(model.background_) > 0, as_model(model, X, on_grid=False)
     matrix, _ = encoded_rows(model, X, None)
     if background is not None:
@@ -99,4 +103,13 @@ def explain_rows(model: Model, matrix: Floats, background: Floats | None = None)
     function = model.structure()
     values = function.shapley(matrix, background)
     base, schema = float(function.raw(background).mean()), model.schema_
-    return Contributions(base, values, tuple(schema.names), matrix, schema, model.link, model.raw_range)
+    return Contributions(
+        base,
+        values,
+        tuple(schema.names),
+        matrix,
+        schema,
+        model.link,
+        model.raw_range,
+        model.form_.output.steps,
+    )

@@ -25,6 +25,7 @@ from upslope.data.values import (
 )
 from upslope.errors import InputError, listed
 from upslope.export.spreadsheet import guarded
+from upslope.interchange.dummies import without_dummies
 from upslope.interchange.source_schema import conventions_of
 from upslope.model.background import background_of
 from upslope.model.estimator import Model
@@ -82,6 +83,7 @@ def score(
     any_scale: bool = False,
 ) -> Scored:
     """Predictions for every row and, if asked, that many reason codes."""
+    model = without_dummies(model, table)
     form, output = model.form_, model.form_.output
     high_is_good = output.high_is_good if high_is_good is None else high_is_good
     found, X = _features(form, table)
@@ -91,7 +93,11 @@ def score(
     with progress.stage(0, 0.05 if reasons else 1, "Predicting"):
         # The SVM's own method also refuses the values that it cannot take.
         matrix = form.inputs.schema.encode(X)
-        raw = model.decision_function(rows) if output.is_score else form.function.raw(matrix)
+        raw = (
+            output.orientation * model.decision_function(rows)
+            if output.is_score
+            else form.function.raw(matrix)
+        )
     response = output.respond(raw)
     results: dict[Any, Any] = {"prediction": output.predict(raw)}
     if output.classes is not None:

@@ -132,7 +132,7 @@ def read_import(stored: object, schema: Schema, classes: Any, contents: Contents
 
 def _check_conventions(schema: Schema, conventions: Conventions) -> None:
     columns = dict(enumerate(schema.columns))
-    guarded = {*conventions.required, *(each[0] for each in conventions.bounded)}
+    guarded = {*conventions.required, *conventions.doubles, *(each[0] for each in conventions.bounded)}
     require(guarded <= set(columns), "it guards a column that is not there")
     for index in (*conventions.coded, *conventions.hashed, *conventions.open_ended, *conventions.closed):
         require(index in columns and columns[index].levels, "a column of codes has none")

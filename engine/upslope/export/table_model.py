@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
+from upslope.data.dataset import Dataset
 from upslope.data.reading.options import StrayText
 from upslope.data.roles import Roles
 from upslope.data.table_columns import TableColumns
@@ -14,7 +16,7 @@ from upslope.interchange.black_box import Traits
 from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
 from upslope.model.form import Form
-from upslope.model.schema import Schema
+from upslope.model.schema import Level, Schema
 
 if TYPE_CHECKING:
     from upslope.experiment.pair import Pair
@@ -31,6 +33,7 @@ class Handling:
     high_is_good: bool = True
     cutoff: float | None = None  # in real units, if the user has set one
     stray_text: StrayText | None = None  # how the training file's words among numbers were read
+    labels: tuple[Level, Level] | None = None  # no and yes as the table's own cells
 
     @classmethod
     def of(cls, form: Form) -> Self | None:
@@ -39,7 +42,9 @@ class Handling:
             return None
         classes = None if output.classes is None else (str(output.classes[0]), str(output.classes[1]))
         good = bool(output.high_is_good)
-        return cls(table.roles, table.quantities, output.unit, classes, good, output.cutoff, table.stray_text)
+        labels = None if output.labels is None else tuple(output.labels.tolist())
+        rest = classes, good, output.cutoff, table.stray_text, labels
+        return cls(table.roles, table.quantities, output.unit, *rest)
 
     def around(self, estimator: Model) -> FittedModel:
         """Its response is in real units, so `predict`, `ice` and `verify` agree with each other.
@@ -52,12 +57,16 @@ class Handling:
             unit=self.response,
             cutoff=self.cutoff,
             high_is_good=self.high_is_good,
+            labels=None if self.labels is None else pd.Index(self.labels).to_numpy(),
         )
         return FittedModel(form, estimator)
 
 
-def table_model(pair: "Pair", constrained: bool = True) -> FittedModel:
-    """One of the pair's models, with all that lies between it and the user's table."""
+def table_model(pair: "Pair", constrained: bool = True, own_labels: bool = False) -> FittedModel:
+    """One of the pair's models, with all that lies between it and the user's table.
+
+    With `own_labels`, a classifier gives the target's own cells, and not the names of its classes.
+    """
     experiment, dataset = pair.experiment, pair.dataset
     roles, decision, options = experiment.roles, experiment.decision, experiment.source.options
     kept = {*dataset.features, *roles.named("target", "exposure")}
@@ -69,13 +78,28 @@ def table_model(pair: "Pair", constrained: bool = True) -> FittedModel:
         decision.high_is_good,
         decision.score_cutoff or None if experiment.kind.gives_score else decision.cutoff,
         options.stray_text if options else None,
+        _labels(dataset) if own_labels else None,
     )
     model = handling.around(pair.constrained if constrained else pair.reference)
     wording = {name: words for name, words in experiment.reason_wording.items() if name in kept}
     form = model.form.with_inputs(wording=wording)
     if pair.own and not form.function.is_exact:  # It names its classes itself.
-        form = form.with_output(classes=Traits.of(pair.own.fitted).classes)
+        form = form.with_output(classes=Traits.of(pair.own.fitted).classes, labels=None)
     return FittedModel(form, model.estimator)
+
+
+def _labels(dataset: Dataset) -> tuple[Level, Level] | None:
+    """None unless the target's cells have just two values, of one plain type."""
+    cells = dataset.table.frame[dataset.roles.target].loc[dataset.y.index]
+    if (
+        dataset.classes is None
+        or dataset.roles.order
+        or dataset.threshold is not None
+        or cells.nunique() != 2
+    ):
+        return None
+    no, yes = (cells[dataset.y == side].iloc[:1].tolist()[0] for side in (0, 1))
+    return (no, yes) if type(no) is type(yes) and isinstance(yes, Level) else None
 
 
 def describes(handling: Handling, schema: Schema) -> bool:

@@ -26,6 +26,7 @@ class Accuracy(Finding):
     name = "accuracy"
     question = "How accurate is it?"
     title = "How accurate it is"
+    needs_model = False
 
     @cached_property
     def _told(self) -> list[tuple[str, str]]:

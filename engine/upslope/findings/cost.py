@@ -88,10 +88,11 @@ class Gap(Finding):
     title = "The gap between the two models"
     tab = "cost", "Would a monotone model do as well?"
     working = "Measuring the gap"
+    needs_model = False
 
     @classmethod
     def suits(cls, experiment: Experiment) -> bool:
-        return experiment.reference is not None
+        return bool(experiment.reference or experiment.predictions)
 
     @cached_property
     def difference(self) -> Difference:
@@ -162,10 +163,11 @@ class Gap(Finding):
 
 def overlap_caution(experiment: Experiment) -> str:
     """Empty if there is no model under review, or if its test rows are named."""
-    if experiment.reference is None or experiment.holdout.is_named:
+    label = experiment.reference.label if experiment.reference else experiment.predictions
+    if label is None or experiment.holdout.is_named:
         return ""
     return (
-        f"{ModelLabel.own(experiment.reference.label).subject} may have been trained on the held-out rows, "
+        f"{ModelLabel.own(label).subject} may have been trained on the held-out rows, "
         "which would flatter its scores. Name test rows that it never saw, by a column or a second file."
     )
 

@@ -86,6 +86,11 @@ class Subject:
     pair: Pair
     call: Call
     shows_rows: bool = True  # whether single rows, and values that few rows share, may be shown
+    needs_model: ClassVar[bool] = True  # Otherwise it can judge a column of predictions too.
+
+    def __post_init__(self) -> None:
+        if not self.needs_model:
+            object.__setattr__(self, "pair", self.pair.on_trial)
 
     @property
     def most_groups(self) -> int:

@@ -28,6 +28,7 @@ from upslope.explain.words import (
     uncapitalised,
 )
 from upslope.export.scoring import rows_for
+from upslope.interchange.dummies import without_dummies
 from upslope.interchange.from_ensemble import trees_of
 from upslope.interchange.matching import guess_columns, matched, renamed, with_codes_of, with_declared_codes
 from upslope.interchange.usage import may_be_sparse, require_usage, seems_sparse, sparse_question
@@ -137,6 +138,7 @@ class Gate:
         if not self.model.form_.is_import:
             self.rows = rows_for(self.model, table.frame)
             return
+        self.model = self._whole = without_dummies(self.model, table.frame)
         names = self.model.schema_.names
         if not self.model.schema_.named and not set(names) <= set(table.frame.columns):
             raise UnmatchedColumns.unnamed(len(names), list(table.frame.columns))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from upslope.data.copies import MANY
 from upslope.data.leakage import find_giveaways
 from upslope.experiment.case import copied_rows
+from upslope.experiment.review.predictions import needs_the_model
 from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.words import counted, percent, refusals
 from upslope.findings.finding import Finding
@@ -32,10 +33,16 @@ class Premises(Finding):
             *(Caution("duplicates", (), text) for text in self._copies()),
             *pair.experiment.cautions,
             *(Caution("unchecked", tuple(names), text) for names, text in refusals(pair.experiment)),
-            *self._of_notes("assumed", pair.reference.form_.notes),
+            *self._of_notes("assumed", pair.on_trial.reference.form_.notes),
+            *self._unchecked_predictions(),
             *self._of_notes("dropped", dataset.notes),
             *self._of_notes("reading", reading),
         ]
+
+    def _unchecked_predictions(self) -> Iterator[Caution]:
+        if name := self.pair.experiment.predictions:
+            instead = "So no rule is checked for it, and those are shown for an unconstrained model of ours."
+            yield Caution("unchecked", (name,), f"{needs_the_model(name)} {instead}")
 
     def _copies(self) -> Iterator[str]:
         dataset, test = self.pair.dataset, self.pair.test

@@ -19,6 +19,7 @@ class Stability(Finding):
     name = "stability"
     question = "Is it stable?"
     title = "How stable it is"
+    needs_model = False
     tab = "stability", question
     working = "Comparing groups and periods"
 

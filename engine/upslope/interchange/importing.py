@@ -13,13 +13,14 @@ import pandas as pd
 from upslope.errors import InputError
 from upslope.files import model_file_bytes
 from upslope.interchange.black_box import Traits, black_box, inside_search
+from upslope.interchange.dummies import without_dummies
 from upslope.interchange.limits import MAX_BYTES, ON_A_GRID, Unreadable, Unsupported, within_size
 from upslope.interchange.matching import matched, renamed, source_schema
 from upslope.interchange.model import with_origin
 from upslope.interchange.readers.catboost import from_catboost, read_catboost
 from upslope.interchange.readers.lightgbm import from_lightgbm, read_lightgbm
 from upslope.interchange.readers.xgboost import from_xgboost, read_json, read_ubjson, read_xgboost
-from upslope.interchange.source_schema import conventions_of
+from upslope.interchange.source_schema import conventions_of, is_single
 from upslope.interchange.usage import as_used, require_usage
 from upslope.model.estimator import Model, own_form
 from upslope.model.fitted import FittedModel
@@ -53,8 +54,8 @@ def import_model(
     zero_is_missing : bool, optional
         Whether an XGBoost model takes a sparse matrix, whose zeros it reads as missing.
     like : DataFrame or array, optional
-        Rows as the model gets them. A pipeline's steps round float32 columns in their own way, so it needs
-        this if there are any.
+        Some of your rows. The model's dummy columns, such as "region_N", are matched to the column behind
+        them. A pipeline's steps round float32 columns in their own way, so it needs this if there are any.
     columns : list of str, optional
         Names for its columns, in its order. A model that was trained on an array has none.
     best_round : bool, optional
@@ -78,13 +79,18 @@ def import_model(
     >>> import_model(source).predict([[60]]).tolist()
     [130.0]
     """
-    model = _read(source, like)
+    model = read_object(source, like)
     if (zero_is_missing, best_round) != (None, None):
         model = as_used(model, zero_is_missing, best_round)
-    return model if columns is None else renamed(model, list(map(str, columns)))
+    return _on_table(model if columns is None else renamed(model, list(map(str, columns))), like)
 
 
-def _read(source: Any, like: Rows | None) -> FittedModel:
+def _on_table(model: Any, X: Rows | None) -> Any:
+    return without_dummies(model, frame) if isinstance(frame := as_pandas(X), pd.DataFrame) else model
+
+
+def read_object(source: Any, like: Rows | None) -> FittedModel:
+    """The model on the columns that it was trained on, which have the types that they have in `like`."""
     if isinstance(source, str | PathLike):
         return read_model(model_file_bytes(source, MAX_BYTES + 1), Path(source).name)
     source = inside_search(source)
@@ -112,7 +118,7 @@ def _single_columns(X: Rows | None) -> set[str]:
     if isinstance(X := as_pandas(X), np.ndarray) and X.ndim == 2:
         X = pd.DataFrame(X[:0]).add_prefix("x")
     types = X.dtypes.items() if isinstance(X, pd.DataFrame) else ()
-    return {str(name) for name, kind in types if str(kind).lower() == "float32"}
+    return {str(name) for name, kind in types if is_single(kind)}
 
 
 @np.errstate(all="ignore")  # Numbers that are not finite are refused once the table is whole.
@@ -188,6 +194,7 @@ def as_model(source: Any, X: Rows | None, on_grid: bool = True) -> Model:
     if X is not None and on_grid and form.inputs.table and not form.function.is_exact:
         return FittedModel(black_box(model, X))  # It is tried at these rows' values, and not its review's.
     require_usage(form, None, "import_model")
+    form = (model := _on_table(model, X)).form_
     if len(form.inputs.background) or not conventions_of(form.inputs.schema):
         return model
     schema = source_schema(model)

@@ -1,7 +1,7 @@
 """An imported model's columns, which take a table as the library that trained it does."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, Self
@@ -30,12 +30,25 @@ class Conventions:
     closed: tuple[int, ...] = ()  # They refuse a level that was not seen.
     required: tuple[int, ...] = ()  # They refuse a missing value.
     bounded: tuple[tuple[int, float, float], ...] = ()  # They refuse numbers beyond these ends.
+    # XGBoost's thresholds are its training values, so the last digit that float32 cells change decides.
+    doubles: tuple[int, ...] = ()
 
     def without(self, columns: Collection[int]) -> Self:
         """For when these columns get other levels."""
-        lists = {name: getattr(self, name) for name in ("coded", "hashed", "open_ended", "closed")}
-        kept: Any = {name: tuple(at for at in own if at not in columns) for name, own in lists.items()}
+        kept: Any = {
+            name: tuple(at for at in getattr(self, name) if at not in columns) for name in _OF_LEVELS
+        }
         return replace(self, underscores=False, **kept)
+
+    def moved(self, places: Mapping[int, int]) -> Self:
+        """For when these columns are the only ones left, and have new places."""
+        lists = {name: getattr(self, name) for name in (*_OF_LEVELS, "required", "doubles")}
+        kept: Any = {name: tuple(places[at] for at in own if at in places) for name, own in lists.items()}
+        bounded = tuple((places[at], low, high) for at, low, high in self.bounded if at in places)
+        return replace(self, bounded=bounded, **kept)
+
+
+_OF_LEVELS = ("coded", "hashed", "open_ended", "closed")
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,7 @@ class SourceSchema(Schema):
             self.require_taken(X)
             return ColumnBlocks.of_columns([self._encode(i, cells) for i, (_, cells) in enumerate(X.items())])
         numbers = Schema(tuple(Column(name) for name in self.names)).encode(X, owner)
-        self.require_taken(pd.DataFrame(numbers, copy=False))
+        self.require_taken(pd.DataFrame(X if isinstance(X, np.ndarray) else numbers, copy=False))
         if not has_levels:
             return ColumnBlocks.of(numbers)
         return ColumnBlocks.of_columns([self.from_codes(*item) for item in enumerate(numbers.T)])
@@ -69,6 +82,11 @@ class SourceSchema(Schema):
             if new := list(compress(found, np.isnan(positions(found, self.columns[at].levels)))):
                 cause = f"The model refuses levels of {names[at]!r} that it has not seen: {listed(new, 4)}."
                 raise InputError(f"{cause} {remedy}")
+        if single := [names[at] for at in self.conventions.doubles if is_single(cells.dtypes.iloc[at])]:
+            raise InputError(
+                f"The model's steps round float32 numbers, as in {listed(single, 3)}, in their own way. "
+                "Import it with like=your_table, or give float64 numbers."
+            )
         for at, low, high in self.conventions.bounded:
             values = pd.to_numeric(cells.iloc[:, at], errors="coerce").astype(np.float64)
             if len(beyond := values[(values < low) | (values > high)]):
@@ -172,6 +190,10 @@ class SourceSchema(Schema):
 def conventions_of(schema: Schema) -> Conventions | None:
     """None unless the schema takes a table as another library does."""
     return schema.conventions if isinstance(schema, SourceSchema) else None
+
+
+def is_single(dtype: object) -> bool:
+    return str(dtype).lower() == "float32"
 
 
 def hashed(level: Level) -> str:

@@ -1,8 +1,10 @@
 """Any form as a scikit-learn estimator."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NoReturn, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -51,16 +53,19 @@ class FittedModel(Model):
     def predict(self, X: Rows) -> NDArray[Any]:
         """Numbers, or classes."""
         own = None if self.form.output.classes is None else self.form.function.own_classes(X)
-        return self.form.output.predict(self._raw(X)) if own is None else own
+        output = self.form.output
+        if output.labels is not None:
+            output = replace(output, classes=output.labels)
+        return output.predict(self._raw(X)) if own is None else own
 
     @available_if(lambda self: self.form.output.is_chance)
     def predict_proba(self, X: Rows) -> Floats:
-        return self.form.output.chances(self._raw(X))
+        return self.form.output.chances(self._raw(X))[:, :: self.form.output.orientation]
 
     @available_if(lambda self: self.form.output.has_margin)
     def decision_function(self, X: Rows) -> Floats:
         """The score, or the log-odds, of `classes_[1]` or of the chosen ordered class or higher."""
-        return self._raw(X)
+        return self.form.output.orientation * self._raw(X)
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², or accuracy. Classes may be as the table holds them, such as 1 for the class named "1"."""
@@ -72,7 +77,7 @@ class FittedModel(Model):
         if table and (ordered := self.form.output.ordered):
             y, predicted = table.places(as_column(y), ordered.classes), ordered.ranks(predicted)
         elif table:
-            y, predicted = table.places(as_column(y), classes) == 1, predicted == classes[1]
+            y, predicted = (table.places(cells, classes) == 1 for cells in (as_column(y), predicted))
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def _raw(self, X: Rows) -> Floats:
@@ -121,6 +126,8 @@ class FittedModel(Model):
 
     @property
     def classes_(self) -> NDArray[Any]:
+        if self.form.output.labels is not None:
+            return np.sort(self.form.output.labels)
         output = self.form.output
         if output.classes is None:
             raise AttributeError("The model predicts numbers, and has no classes.")

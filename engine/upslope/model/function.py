@@ -77,6 +77,10 @@ class Function(ABC):
         """`raw` for a user's table."""
         return self.raw(inputs.encode(X))
 
+    def recorded(self, rows: Any) -> Floats | None:
+        """The responses for these row numbers of its table, if it is no more than a record of them."""
+        return None
+
     def own_classes(self, X: Rows) -> NDArray[Any] | None:
         """The classes that it predicts, if it chooses them by a rule of its own."""
         return None

@@ -50,6 +50,12 @@ class Output:
     unit: "Quantity | None" = None  # It undoes a logged or scaled target.
     cutoff: float | None = None  # in real units, if the user has set one
     high_is_good: bool | None = None
+    labels: NDArray[Any] | None = None  # no and yes as the table's own cells, where `classes` are their names
+
+    @property
+    def orientation(self) -> int:
+        """-1 if yes is the label that sorts first. scikit-learn's scorers count on sorted `classes_`."""
+        return -1 if self.labels is not None and self.labels[1] < self.labels[0] else 1
 
     @property
     def is_chance(self) -> bool:

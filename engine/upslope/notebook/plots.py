@@ -78,11 +78,13 @@ class PlottableContributions(Contributions):
         cells = zip(self.schema.columns, self.rows[row], strict=True)
         labels = [f"{column.name}: {Quantity.of_column(column).show(value)}" for column, value in cells]
         response = replace(
-            _PREDICTION, logged=self.link == "log", kind="share" if self.link == "logit" else "number"
+            _PREDICTION,
+            logged=self.link == "log" and not self.steps,
+            kind="share" if self.link == "logit" else "number",
         )
         one, label = replace(self, values=self.values[[row]]), _label(f"Row {row}")
         return waterfall_figure(
-            {label: one}, labels, {label: Scale(response, self.link, self.raw_range)}, True
+            {label: one}, labels, {label: Scale(response, self.link, self.raw_range, self.steps)}, True
         )
 
 

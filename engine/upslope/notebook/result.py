@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -76,22 +77,22 @@ class Review:
     @cached_property
     def constrained(self) -> FittedModel:
         """It takes the table's own columns, and predicts in real units."""
-        return table_model(self.pair)
+        return table_model(self.pair, own_labels=True)
 
     @cached_property
     def reference(self) -> FittedModel:
         """Likewise, the unconstrained twin or your own model."""
-        return table_model(self.pair, constrained=False)
+        return table_model(self.pair.on_trial, constrained=False, own_labels=True)
 
     @property
     def scores(self) -> pd.DataFrame:
         """Both models' metrics on the held-out rows."""
-        return tables.scores(self.pair, self._call).set_index("metric")
+        return tables.scores(self.pair.on_trial, self._call).set_index("metric")
 
     @property
     def verdicts(self) -> pd.DataFrame:
         """Whether each model keeps each sign, and how badly the reference breaks it, in real units."""
-        first, second = (model.column for model in self.pair.labels)
+        first, second = (model.column for model in self.pair.on_trial.labels)
         lines = {
             rule.feature: [
                 *(verdict.status for verdict in (rule.constrained, rule.reference)),
@@ -99,6 +100,8 @@ class Review:
             ]
             for rule in check_rules(self.pair, self._call)
         }
+        if self.pair.recorded:  # Those are its twin's figures, and a column of predictions has none.
+            lines = {name: [line[0], "unknown", *[np.nan] * 4] for name, line in lines.items()}
         columns = [first, second, "typical move", "worst move", "share over tolerance", "decisions flipped"]
         return pd.DataFrame.from_dict(lines, orient="index", columns=columns)
 

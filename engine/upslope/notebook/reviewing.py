@@ -23,7 +23,7 @@ from upslope.experiment.pair import fit_pair
 from upslope.experiment.policy_table import read_policy
 from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.own_model import from_object, options_for
-from upslope.experiment.review.reviewing import Answers
+from upslope.experiment.review.reviewing import Answers, names_a_column, with_predictions
 from upslope.experiment.settings import Caution, Logged
 from upslope.experiment.uploads import read_upload, with_test_file
 from upslope.export.model_file import open_own_model
@@ -69,8 +69,8 @@ def review(
         The column to predict.
     signs : dict, optional
         By column: 1, -1, "peak" or "valley". They add to those that `model` records, and 0 lifts one.
-    model : estimator or path, optional
-        A fitted model to review, or the path of an XGBoost or LightGBM file.
+    model : estimator, path or str, optional
+        A fitted model to review, the path of its file, or the name of a column of its predictions.
     codes : list or dict, optional
         Special codes, as a list for all numeric columns or a dict by column.
     policy : DataFrame or path, optional
@@ -122,7 +122,8 @@ def review(
             f"test is a {type(test).__name__}. Give the name of a column that marks the test rows, a second "
             "table, or a Holdout."
         )
-    own, second = _own_model(model, table), None
+    predictions = model if names_a_column(model, getattr(table, "columns", ())) else None
+    own, second = None if predictions else _own_model(model, table), None
     columns, features = _names(columns), _names(features)
     options = options_for(own, ReadOptions(), columns)
     is_preset = isinstance(table, str) and table in PRESETS and not Path(table).is_file()
@@ -152,11 +153,13 @@ def review(
         second = _given_table(test, "test", options)
         experiment = with_test_file(experiment, second, options if second.file else ReadOptions())
     experiment = requested(experiment, main, request).edit(title=title)
+    if predictions:
+        experiment = with_predictions(experiment, main, predictions)
     if own and main.file and not own.imported:
         experiment = experiment.edit(cautions=(*experiment.cautions, Caution("assumed", (), _READ_BY_US)))
 
     whole, call = with_files(experiment, main, own, second), remembering()
-    given = {"data": None if is_preset else table, "model": model, "test": second and test}
+    given = {"data": None if is_preset else table, "model": own and model, "test": second and test}
     paths = {name: expanded(path).resolve() for name, each in given.items() if (path := _path_of(each))}
     return Review(experiment, whole, fit_pair(experiment, whole, call), paths, call)
 

@@ -79,6 +79,10 @@ def _introduction(pair: Pair, n_seen: int) -> Text:
         review = "This is a review of the model “", other, f"”, which predicts {what} from {given}. "
         learning = ["A challenger (", ours, f") learned from {rows} under the rules. "]
         return Text([*review, *learning, f"Both were tested on {tested}."], "lead")
+    if name := pair.experiment.predictions:
+        review = f"This is a review of the column “{name}”, which holds predictions of {what}. "
+        learning = ["A challenger (", ours, f") learned from {rows} under the rules. "]
+        return Text([review, *learning, f"Both were tested on {tested}."], "lead")
     if pair.reference is not pair.constrained:
         twice = f"It learned twice from the same {rows}: with the rules ("
         learning = [twice, ours, ") and without (", other, "). "]

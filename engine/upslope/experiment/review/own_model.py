@@ -25,7 +25,8 @@ from upslope.experiment.settings import LOGARITHMS, Reference, Usage
 from upslope.files import app_folder
 from upslope.interchange.black_box import Traits, black_box, inside_search
 from upslope.interchange.derived import OTHER_LEVEL
-from upslope.interchange.importing import import_model
+from upslope.interchange.dummies import without_dummies
+from upslope.interchange.importing import import_model, read_object
 from upslope.interchange.limits import Unsupported
 from upslope.interchange.matching import on_schema, source_schema, with_ordinary_spans
 from upslope.interchange.model import source_of, with_bodies, with_origin
@@ -49,7 +50,7 @@ def from_object(source: Any, like: Any = None) -> OwnModel:
     try:
         if hasattr(source, "__sklearn_tags__") and not Traits.of(source).width:
             check_is_fitted(source)
-        model = import_model(inner, like=like)
+        model = read_object(inner, like)
     except NotFittedError:
         raise InputError("The model has not been trained. Give it fitted.") from None
     except Unsupported as refusal:
@@ -79,7 +80,7 @@ def adapted(
         )
     if not own.imported:
         return _on_usual_scale(_black_box(own, columns, schema, X, table), usage)
-    model = as_used(own.imported, usage.sparse, usage.best_round)
+    model = without_dummies(as_used(own.imported, usage.sparse, usage.best_round), X[list(columns)])
     form = on_schema(model, schema, columns, usage.levels).form
     source_schema(model).require_taken(X[list(columns)])
     return _on_usual_scale(form, usage)

@@ -1,7 +1,8 @@
 """From an experiment and a user's model to the experiment that reviews that model beside a challenger."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, Self
 
@@ -12,12 +13,12 @@ from upslope.arrays import Floats
 from upslope.data.assigning import with_positive, with_role
 from upslope.data.dataset import FEWEST_ROWS
 from upslope.data.named_tests import evident_holdout
-from upslope.data.roles import FEATURE_ROLES, Roles, require_columns
+from upslope.data.roles import FEATURE_ROLES, SINGLE_ROLES, Roles, require_columns
 from upslope.data.split import Holdout
 from upslope.data.table import OwnModel, Table
 from upslope.data.units import LONGEST_LABEL
 from upslope.data.values import as_levels, as_numbers, as_text, folded, position_of
-from upslope.errors import InputError, listed
+from upslope.errors import InputError, listed, suggestion
 from upslope.experiment.given_files import with_files
 from upslope.experiment.opening import change_roles, first_experiment
 from upslope.experiment.remembered import Past, with_roles
@@ -25,13 +26,24 @@ from upslope.experiment.review import guesses
 from upslope.experiment.review.guesses import predicts_totals
 from upslope.experiment.review.level_codes import level_codes
 from upslope.experiment.review.own_model import adapted, feature_role
-from upslope.experiment.settings import LOGARITHMS, BoostingSettings, Experiment, Logged, Reference, Usage
+from upslope.experiment.settings import (
+    LOGARITHMS,
+    BoostingSettings,
+    Decision,
+    Experiment,
+    Logged,
+    Reference,
+    Usage,
+)
 from upslope.experiment.uploads import with_marked_rows
+from upslope.files import expanded
 from upslope.interchange.black_box import Traits
+from upslope.interchange.dummies import without_dummies
 from upslope.interchange.matching import LevelCodes, guess_columns
 from upslope.interchange.usage import as_used, may_be_sparse, require_usage, seems_sparse, sparse_question
 from upslope.model.form import Form
 from upslope.model.schema import Schema
+from upslope.model.steps import above
 from upslope.questions import Choice, Question, UnmatchedColumns
 
 _JUDGED_ROWS, _MOST_CHOICES = 3000, 6
@@ -85,7 +97,10 @@ def with_own_model(
 
     Raises a `Question` where the `answers` leave something in doubt.
     """
-    experiment = experiment.edit(reference=None)
+    experiment = experiment.edit(reference=None, predictions=None)
+    if own.imported:
+        given = table.frame[[name for name in table.frame if name in (answers.columns or table.frame)]]
+        own = replace(own, fitted=without_dummies(own.imported, given))
     columns = answers.columns or _columns(experiment, table, own)
     require_columns(table.frame, columns)
     features = [feature_role(experiment.roles, table, own, *item) for item in enumerate(columns)]
@@ -127,6 +142,35 @@ def with_own_model(
         boosting=_challenger(new.boosting, own, bool(usage.logged)),
         notes=(*new.notes, *notes),
         log_target=usage.logs_target,
+        decision=_with_threshold(new.decision, form.output.threshold),
+    )
+
+
+def _with_threshold(decision: Decision, threshold: float | None) -> Decision:
+    """A model that says yes above a threshold of its own has set the cut-off."""
+    if threshold is None or decision.cutoff is not None:
+        return decision
+    return decision.edit(cutoff=float(above(threshold).clip(0, 1)))
+
+
+def names_a_column(model: object, columns: Container[object] = ()) -> bool:
+    """Whether what was given as a model is the name of a column of predictions, and not of a file."""
+    if not isinstance(model, str) or os.path.isfile(expanded(model)):  # noqa: PTH113 (it may be too long)
+        return False
+    return model in columns or not (PurePath(model).suffix or os.sep in model)
+
+
+def with_predictions(experiment: Experiment, table: Table, name: str) -> Experiment:
+    """With a column of predictions under review. It is no feature, and the challenger is tuned."""
+    if name not in table.frame.columns:
+        raise InputError(f"There is no file or column {name!r}. {suggestion(name, table.frame.columns)}")
+    if name in experiment.roles.named(*SINGLE_ROLES):
+        raise InputError(f"{name!r} is the {experiment.roles[name].role}. Name the column of predictions.")
+    experiment = experiment.edit(reference=None)
+    roles = with_role(table, experiment.roles, name, "ignored")
+    new = with_roles(experiment, roles, table)
+    return _with_evident_test_rows(new, table, [name]).edit(
+        predictions=name, model="boosting", boosting=new.boosting.edit(tune=True), notes=experiment.notes
     )
 
 

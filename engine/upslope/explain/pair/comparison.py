@@ -36,7 +36,8 @@ class Responses:
 
 
 def responses(model: Model, rows: Dataset) -> Responses:
-    return Responses(model.response(model.encode(rows.X)))
+    recorded = model.structure().recorded(rows.X.index)
+    return Responses(model.response(model.encode(rows.X)) if recorded is None else recorded)
 
 
 def both_curves(pair: Pair, feature: str, call: Call = directly) -> tuple[Curves, Curves]:

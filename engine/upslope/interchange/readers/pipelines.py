@@ -95,6 +95,10 @@ def _on_columns(parts: list[Part], source: Any, single: Collection[str]) -> tupl
     if not parts[0].transformers:  # It takes the names of columns as the inner model does.
         underscores = source_schema(FittedModel(parts[0].inner)).conventions.underscores
         schema = replace(schema, conventions=replace(schema.conventions, underscores=underscores))
+    if source_of(parts[0].inner).origin.library == "XGBoost":
+        computed = {each.column for each in chain(*followed) if each.computing and not each.levels}
+        doubles = tuple(places[at] for at in sorted(computed) if names[at] not in single)
+        schema = replace(schema, conventions=replace(schema.conventions, doubles=doubles))
     inputs = Inputs(schema, np.empty((0, len(kept))), ordinary_spans=readings.spans)
     rows, moved = _Rows(inputs, np.array([each.plain for each in readings.each]), single), []
     for part, derived in zip(parts, followed, strict=True):
