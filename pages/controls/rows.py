@@ -69,7 +69,8 @@ def _compared(case: Case, value_inputs: ValueInputs) -> None:
         return
     start, high_is_good = f"Row {other.number + 1:,}", pair.experiment.decision.high_is_good
     figure = waterfall_figure(found, parts, case.scales, high_is_good, start)
-    chart(figure, key="gap-waterfall", alt="Each feature's part in the gap between the two rows' predictions")
+    alt = "Each feature's part in the gap between the two rows' predictions"
+    chart(figure, key="gap-waterfall", alt=alt, has_rows=True)
     st.caption("Read from the top. The bars add up exactly to the gap between the two predictions.")
 
 

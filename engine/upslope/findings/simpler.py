@@ -81,7 +81,7 @@ class Simpler(Finding):
     @property
     def evidence(self) -> list[Block]:
         found = self.differences
-        figure = interval_figure(list(found), {"": list(found.values())}, what="Against tuned boosting")
+        figure = interval_figure(list(found), {"": list(found.values())}, what="Gap")
         table = TextTable.of(
             ["Against tuned boosting", found[LINES].metric, f"{LEVEL:.0%} interval"],
             ([name, change_text(each), range_text(each)] for name, each in found.items()),
