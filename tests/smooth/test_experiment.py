@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 from tests.pages.tab import Tab
-from upslope import InputError, save_model
+from upslope import InputError, review, save_model
 from upslope.cli import main
 from upslope.data.spread import ValueInput
 from upslope.experiment.file import experiment_to_text
+from upslope.experiment.kinds import KINDS
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import directly, fit_pair
@@ -192,6 +193,20 @@ def test_the_command_line_proves_a_saved_bend_and_shows_a_broken_one(tmp_path, c
     with pytest.raises(SystemExit, match="3"):
         main(["verify", str(free), "--policy", str(policy)])
     assert "Its slope rises" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_review_trains_the_kind_that_it_is_asked_for(kind):
+    found = review(sales(150), "price", {"area": 1}, kind=kind)
+    assert found.experiment.model == kind and found.verdicts.constrained.tolist() == ["proved"]
+
+
+def test_a_review_keeps_a_bend_or_refuses_it():
+    assert review(sales(150), "price", DIMINISHING).experiment.model == "smooth"
+    with pytest.raises(InputError, match="Use a smooth model"):
+        review(sales(150), "price", DIMINISHING, kind="forest")
+    with pytest.raises(InputError, match="Give one of"):
+        review(sales(150), "price", kind="gam")
 
 
 def tab_with(frame):

@@ -78,6 +78,14 @@ def test_a_wrong_bend_is_shown_by_three_inputs(kind, rule, with_rows):
     assert verdict.status == "violated" and Sign.of(rule).bend * (slopes[1] - slopes[0]) < 0
 
 
+def test_an_endless_slope_in_another_feature_hides_no_counterexample():
+    X, y = wavy(1)
+    X["day"] = 20_000 + np.arange(len(X))
+    model = SmoothRegressor(monotonic_cst={"day": "convex"}, trees=False, loss="gamma")
+    model.fit(X, y * np.exp(-X.index / 20))
+    assert verify(model, "x", "concave").status == verify(model, "x", -1).status == "violated"
+
+
 def test_a_line_that_levels_off_is_not_concave():
     x = np.linspace(1, 2, 50)[:, None]
     assert verify(SmoothRegressor(max_knots=2).fit(x, x[:, 0] - 5), 0, "concave").status == "violated"

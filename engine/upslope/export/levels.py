@@ -7,7 +7,6 @@ import numpy as np
 from upslope.arrays import Ints
 from upslope.model.additive import Additive
 from upslope.model.form import Form
-from upslope.smooth.curve import CurvesAndTrees
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import LEVEL_SET, MISSING, Trees
@@ -23,7 +22,7 @@ def used_levels(form: Form) -> Kept:
         return {}
     used, function = {}, form.function
     for feature, column in enumerate(form.inputs.schema.columns):
-        part = function.part_with(feature) if isinstance(function, CurvesAndTrees) else function
+        part = function.part_with(feature)
         if column.kind == "category" and isinstance(part, Ensemble):
             used[feature] = part.bins.edges[feature][_used_bins(part, feature)].astype(np.int64)
         elif column.kind == "category" and isinstance(part, Additive):

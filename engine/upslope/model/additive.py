@@ -56,12 +56,19 @@ class Additive(Function):
     def row_spans(self, n_rows: int, feature: int) -> list[slice]:
         return [slice(0, n_rows)]  # The grid depends on the rows' values, so they are traced together.
 
+    def usual_value(self, feature: int) -> float:
+        """One at which the term is small, so that it hides no move of another."""
+        return 0.0
+
     def search(self, inquiry: Inquiry) -> Answer:
         """A term that goes the wrong way does so for every row, so any made-up one shows it."""
         columns, feature = inquiry.form.inputs.schema.columns, inquiry.feature
         column = columns[feature]
         values = Grid.of_levels(column).points if column.has_levels else self.telling_values(feature, column)
-        others = [np.nan if other.has_levels and not other.levels else 0.0 for other in columns]
+        others = [
+            np.nan if other.has_levels and not other.levels else self.usual_value(place)
+            for place, other in enumerate(columns)
+        ]
         rows = np.tile(others, (len(values), 1))
         rows[:, feature] = values
         claim = inquiry.claim_on(rows)

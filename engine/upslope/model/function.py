@@ -105,6 +105,10 @@ class Function(ABC):
     def plainly_holds(self, inputs: "Inputs", feature: int, claim: Claim) -> bool:
         """Whether the claim is proved without a search."""
 
+    def part_with(self, feature: int) -> "Function":
+        """The part that reads this feature, if it is a sum of parts that share none. Otherwise itself."""
+        return self
+
     def keeps_bend(self, feature: int, bend: int) -> bool:
         """Whether it is plainly concave (-1) or convex (1) in the feature, for every input."""
         return False

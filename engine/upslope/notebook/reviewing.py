@@ -18,6 +18,7 @@ from upslope.data.values import as_text
 from upslope.errors import InputError, listed
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.given_files import with_files
+from upslope.experiment.kinds import ModelName
 from upslope.experiment.opening import first_of_upload, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.policy_table import read_policy
@@ -45,6 +46,7 @@ def review(
     signs: Mapping[str, SignLike] | None = None,
     *,
     model: Any = None,
+    kind: ModelName | None = None,
     codes: Any = None,
     policy: Any = None,
     features: Sequence[str] | None = None,
@@ -68,9 +70,12 @@ def review(
     target : str
         The column to predict.
     signs : dict, optional
-        By column: 1, -1, "peak" or "valley". They add to those that `model` records, and 0 lifts one.
+        By column: 1, -1, "peak", "valley", "concave", "convex", or ``{"sign": 1, "shape": "concave"}``.
+        They add to those that `model` records, and 0 lifts one.
     model : estimator, path or str, optional
         A fitted model to review, the path of its file, or the name of a column of its predictions.
+    kind : {"boosting", "forest", "smooth", "svm"}, optional
+        The kind of model to train. By default it is boosting, or smooth if a rule is concave or convex.
     codes : list or dict, optional
         Special codes, as a list for all numeric columns or a dict by column.
     policy : DataFrame or path, optional
@@ -142,7 +147,7 @@ def review(
         levels,
     )
     named = {str(name): sign for name, sign in (signs or {}).items()}
-    request = Request(answers, named, codes, features, own)
+    request = Request(answers, named, codes, features, own, kind=kind)
     if policy is not None:
         request = replace(request, policy=read_policy(policy))
     if isinstance(test, Holdout):

@@ -154,6 +154,10 @@ class CurveSum(Additive):
     def stops(self, points: Floats, usual: Floats) -> Floats:
         return np.union1d(usual[[0, -1]], points[(usual[0] < points) & (points < usual[-1])])
 
+    def usual_value(self, feature: int) -> float:
+        knots = self.curves[feature].knots
+        return float(knots[len(knots) // 2])
+
     def telling_values(self, feature: int, column: Column) -> Floats:
         knots = self.curves[feature].knots
         margin = knots[-1] - knots[0] or 1.0

@@ -28,7 +28,7 @@ TOLERANCE = 1e-8  # A step that lowers the penalised loss by less than this shar
 STALE = 0.05  # The Gram matrix is made anew once the rows' curvatures have changed by this share.
 LEAST_SHARE = 1e-7  # No part of a prior has less than this share of the largest one's variance.
 LARGEST_STATE = 50.0  # Log-odds and logarithms beyond it count as this.
-FIRST_SHARES = np.array([0.3, 0.3, 0.3, 0.1, 0.01])  # of the target's variance, for each part of a prior
+FIRST_SHARES = np.array([0.3, 0.3, 0.3, 0.1, 0.05])  # of the target's variance, for each part of a prior
 DAMPING = 0.1  # In degrees of freedom. A part about which the data says less than this barely changes.
 MOST_SIGNAL = 1e10  # No variance × the rows' weight exceeds this, so rounding never outweighs the penalty.
 
@@ -158,6 +158,8 @@ class Solver:
             self._gram_weights, self._total = self.curvatures, self.curvatures.sum()
             self._means = self.basis.sums(self.curvatures) / self._total
             self.gram = gram - np.outer(self._means, self._total * self._means)
+            # This outweighs rounding errors. It damps each step a little, but does not move the optimum.
+            self.gram[np.diag_indices_from(gram)] += 1e-13 * self._total
         self.gradient = self.basis.sums(self.pulls) - self._means * self.pulls.sum()
         self.target = self.gradient + self.gram @ self.coefficients
 
