@@ -159,7 +159,7 @@ def _crossings(model: Model, row: Floats, feature: int, goal: Goal) -> Floats:
     reach = np.ptp(points) * _OUTWARD if model.structure().is_exact else np.zeros(1)
     ends = around_crossings(np.concatenate([points[0] - reach, points, points[-1] + reach]))
     for _ in range(_ROUNDS if len(ends) else 0):
-        ends = around_crossings(np.linspace(*ends.T, _PARTS + 1))
+        ends = around_crossings(np.linspace(ends[:, 0], ends[:, 1], _PARTS + 1))
     return ends.mean(axis=1)
 
 

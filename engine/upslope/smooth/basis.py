@@ -78,8 +78,8 @@ def _knots(column: Column, values: Floats, n_knots: int) -> Floats:
     mass = np.minimum(counts, len(sample) / n_knots)
     ranks, spread = mass.cumsum() - mass / 2, distinct - distinct[0]
     along = (1 - EVEN_SHARE) * (ranks - ranks[0]) / (ranks[-1] - ranks[0]) + EVEN_SHARE * spread / spread[-1]
-    places = np.interp(np.linspace(0, 1, n_knots), along, np.arange(len(along)))
-    places = np.unique(places.round().astype(np.intp))
+    even = np.interp(np.linspace(0, 1, n_knots), along, np.arange(len(along)))
+    places = np.unique(even.round().astype(np.intp))
     if column.kind != "number":
         return distinct[places]
     rounded = _rounded(distinct[places])

@@ -92,7 +92,7 @@ def _choice(curves: Recipe, boosted: Recipe, train: Dataset, holdout: Holdout) -
     first, second = (recipe.estimator(len(train)) for recipe in (curves, boosted))
     with suppress(InputError):  # The table has too many levels for curves.
         return choice_between(
-            first, second, train.X, train.y.to_numpy(np.float64), train.weights, **holdout.origins(train)
+            first, second, train.X, np.asarray(train.y, np.float64), train.weights, **holdout.origins(train)
         )
     return None
 
