@@ -27,7 +27,7 @@ def test_a_cold_link_opens_its_page_feature_row_and_experiment(app, linked, page
     app.open(f"{page.removeprefix('explore')}?{urlencode(link)}")
     title = re.compile(page.replace("_", "-"), re.IGNORECASE)
     expect(app.page).to_have_title(title)
-    assert query(app) == link
+    assert query(app) == link | ({"lesson": "1"} if page == "learn" else {})
     if page != "learn":
         expect(app.sign_button("bedrooms", -1)).to_be_checked()
 

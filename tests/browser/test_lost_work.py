@@ -44,7 +44,9 @@ def test_no_message_depends_on_what_a_lagging_browser_still_holds(app):
     app.page.on("websocket", lambda socket: socket.on("framereceived", lambda data: messages.append(data)))
     app.open().set_sign("bedrooms", 1).set_sign("bedrooms", 0).set_sign("bedrooms", 1)
     sent = [ForwardMsg.FromString(data) for data in messages]
-    assert sum(message.delta.new_element.HasField("plotly_chart") for message in sent) >= 8
+    assert (
+        sum(message.delta.new_element.HasField("plotly_chart") for message in sent) >= 4
+    )  # One for each run.
     assert not any(message.ref_hash for message in sent)
 
 

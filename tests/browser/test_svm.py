@@ -28,7 +28,7 @@ def test_an_order_can_be_chosen_and_rearranged(app):
     assert "0.732" in app.text() and "0.887" in app.text()
     app.click("Weights over C")
     assert len(app.traces("svm-paths")) == 10
-    app.click("Arrange")
+    app.click("Arrange").choose("Move", "x1")
     for order in ("x2 ≥ x1 ≥ x3 ≥ x4 ≥ x5", "x2 ≥ x3 ≥ x1 ≥ x4 ≥ x5"):
         app.keyed("svm-move-down").get_by_role("button").click()
         assert order in app.settle().text()

@@ -140,7 +140,7 @@ class Workspace:
     def entered(self, first: Experiment, table: Table, data: bytes | None = None) -> Self:
         """On a table as the viewer left it or, if it is new to them, with its `first` experiment."""
         if old := next((work for work in self.tables if work.key == TableWork(first).key), None):
-            kept = with_files(old.experiment, table, old.table and old.table.model, None)
+            kept = with_files(old.experiment, table, old.table.model if old.table else None, None)
             experiment = old.experiment.edit(source=first.source)
             return self._at(replace(old, experiment=experiment, table=kept, data=data or old.data), old)
         earlier = (work.experiment for work in self.tables if data and work.is_own and not work.is_untouched)
