@@ -68,7 +68,7 @@ def _detail(pair: Pair, rule: rules.Rule, worst: list[Counterexample]) -> None:
         f"{model_name(CONSTRAINED)}: {text(rules.verdict_text(rule.constrained))}  \n"
         f"{model_name(pair.reference_label)}: {text(rules.verdict_text(rule.reference))}"
     )
-    if worst:
+    if worst and not worst[0].earlier:  # No single move breaks a rule on bends.
         _worst_rows(pair, rule, worst)
     if outside := outside_text(pair, rule.feature):
         st.caption(f"{text(outside)} The rule does hold whichever other features are missing.")

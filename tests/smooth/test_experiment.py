@@ -67,6 +67,7 @@ def test_a_bend_is_proved_and_said_to_be_in_percentages():
 def test_a_bend_alone_gets_a_counterexample_in_words():
     bent = fit_pair(*opened(sales(), signs={"area": "concave"}))
     (checked,) = rules.check_rules(bent)
+    assert rules.statuses(bent, checked) == ("Proved", "Broken (it bends the wrong way)")
     assert "bends the wrong way" in rules.verdict_text(checked.reference)
     assert "Its slope rises" in rules.counterexample_text(bent, "area", checked.reference.worst[0])
     assert "Its slope rises" in report_html(bent, True)

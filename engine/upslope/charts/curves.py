@@ -111,8 +111,11 @@ def curves_figure(
     placed = list(zip(models, (panels[0], panels[-1]), strict=False))
     x, directions = axis.along(values), constrained.directions(sign, values)
     traces = [trace for panel in panels for trace in panel.histogram()]
+    limits = _around_bold(models) if look.bold_row else _y_range(models, look.trimmed)
     if band and not (effects or look.centred):
-        traces.append(_band(*placed[-1], x, *(target.real(end.at(values)) for end in band)))
+        low, high = (target.real(end.at(values)) for end in band)
+        traces.append(_band(*placed[-1], x, low, high))
+        limits = [min(limits[0], float(low.min())), max(limits[1], float(high.max()))]
     traces += [
         trace for model, panel in placed for trace in _individuals(model, panel, x, directions, groups, look)
     ]
@@ -120,7 +123,7 @@ def curves_figure(
     _name_once(traces)
     traces += [_swatch(group) for group in groups]
 
-    y_axis = value_axis(target, _around_bold(models) if look.bold_row else _y_range(models, look.trimmed))
+    y_axis = value_axis(target, limits)
     if look.centred:
         start = style.plain(feature.show(values[0]))
         y_axis["title"]["text"] = f"{y_axis['title']['text']}:<br>change from {start}"

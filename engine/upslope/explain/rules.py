@@ -147,6 +147,8 @@ def statuses(pair: Pair, rule: Rule) -> tuple[str, str]:
     constrained, reference = (_STATUSES[verdict.status] for verdict in (rule.constrained, rule.reference))
     if rule.severity.worst:
         return constrained, "Broken, typically by {} (worst {})".format(*_sizes(pair, rule.severity))
+    if rule.reference.worst and rule.reference.worst[0].earlier:
+        return constrained, "Broken (it bends the wrong way)"
     return constrained, f"{reference} (made-up input)" if rule.reference.status == "violated" else reference
 
 

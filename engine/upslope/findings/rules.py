@@ -127,7 +127,8 @@ class Breaches(_Checked):
         if not broken:
             return []
         broken.sort(key=lambda rule: -rule.severity.worst)
-        blocks = self._sizes(broken)
+        moved = [rule for rule in broken if not rule.reference.worst[0].earlier]  # A wrong bend has no size.
+        blocks = self._sizes(moved) if moved else []
         if any(not rule.reference.share for rule in broken):
             blocks.append(Text("A rule that none of these rows breaks is broken by other inputs.", "note"))
         if not self.shows_rows:
@@ -163,7 +164,7 @@ class Breaches(_Checked):
         ]
         blocks: list[Block] = [
             Chart(counterexample_figure(pair, feature, worst[0], height=310), title),
-            TextTable.of(header, lines),
+            *([] if worst[0].earlier else [TextTable.of(header, lines)]),
             Text(rules.verdict_text(rule.reference), "note"),
         ]
         if worst[0].row is None:

@@ -20,6 +20,8 @@ def inspect_bends(form: Form, matrix: Floats, feature: int, bend: int) -> Findin
         gaps = bend * (raw[:, 1:-1] - raw[:, :-2] - along * (raw[:, 2:] - raw[:, :-2]))
         gaps[gaps <= form.function.noise + ROUNDING * np.abs(raw).max(axis=1, keepdims=True)] = 0
         affected[span] = gaps.any(axis=1)
+        if gaps[:, 1:-1].any():  # A bend at either end may lie beyond the data, so it tells less.
+            gaps[:, [0, -1]] = 0
         if gaps.max() > largest:
             row, place = np.unravel_index(gaps.argmax(), gaps.shape)
             largest, found = gaps.max(), (span.start + int(row), points[place : place + 3])
