@@ -4,6 +4,7 @@ import re
 
 import streamlit as st
 
+from upslope.charts.text import pieces
 from upslope.experiment.labels import ModelLabel
 
 # Only what could be markup is escaped, since screen readers get a widget's label with its backslashes.
@@ -15,6 +16,12 @@ _REWRITTEN = re.compile(r"://|www\.|\w@\w|:[\w+/-]+:|^(<->?|->|--|[<>~]=)$", re.
 def text(value: object) -> str:
     """Markdown that shows `value` as typed, on one line."""
     return " ".join(_word(word) for word in str(value).split())
+
+
+def breakable(value: object) -> str:
+    """`text` in which a long name can be broken between its words. It needs `unsafe_allow_html`."""
+    words = (pieces(word) if not _REWRITTEN.search(word) else [word] for word in str(value).split())
+    return " ".join("<wbr>".join(map(_word, word)) for word in words)
 
 
 def show_error(error: Exception | str) -> None:

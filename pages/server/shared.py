@@ -23,6 +23,7 @@ from upslope.experiment.cache_keys import identify
 from upslope.experiment.opening import first_feature, open_named
 from upslope.experiment.pair import fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment
+from upslope.explain.compiling import first_run
 from upslope.explain.pair.spotlight import key_figures, spotlight
 from upslope.serving import Jobs, Quotas, Request, machine_memory
 
@@ -72,7 +73,8 @@ def is_shared(table: Table) -> bool:
 
 def compute_first_screen() -> None:
     shared = partial(computed, None)  # A viewer who arrives now joins the same jobs.
-    with suppress(InputError):  # What is wrong with a served file, its first viewer is told.
+    # What is wrong with a served file, its first viewer is told.
+    with first_run(), suppress(InputError):
         opener = (open_named, KING_COUNTY.name) if SERVED_FILE is None else (open_served, ReadOptions())
         experiment, table = shared(*opener)
         pair = fit_pair(experiment, table, shared, preview_rows(prepare(experiment, table, shared).train))

@@ -9,7 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.audit_parts.common import open_advice
-from pages.controls.text import text
+from pages.controls.text import breakable, text
 from pages.controls.widgets import action, bound, dropdown, feature_picker, menu, paged, search_box, switch
 from pages.shell import state
 from pages.shell.lessons import way_back
@@ -190,7 +190,8 @@ def _sign(name: str, description: str, sign: Sign | None) -> None:
         description, shapes, key = shape_text(quantity, shown), [*shapes, shown.shape], f"{key}-{shown.shape}"
     elif shown.bend:
         description = shape_text(quantity, shown)
-    st.markdown(f"**{text(quantity.label)}**  \n:small[:gray[{text(description)}]]", width="stretch")
+    words = f"**{breakable(quantity.label)}**  \n:small[:gray[{text(description)}]]"
+    st.markdown(words, unsafe_allow_html=True)
     switch(
         f"Sign of {text(name)}",
         {shape: MARKS[shape] for shape in shapes},

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.browser.legibility import chart_faults, first_screen
+from tests.browser.legibility import TIMED_CLICK, chart_faults, first_screen
 
 # Where on the screen the middle of the first faint line that is in view lies.
 _FAINT_LINE = """chart => {
@@ -46,6 +46,14 @@ def test_a_click_on_a_faint_line_follows_that_house_into_what_if(app):
     expect(app.click(picked).keyed("row").locator("input")).to_have_value(re.sub(r"\D", "", picked))
     assert app.go("Explore").keyed("open-row").inner_text() == picked
     assert app.click("Typical").keyed("open-row").inner_text() == first
+
+
+def test_the_chart_never_blanks_and_leaves_no_copy_behind(app):
+    app.open()
+    for sign in (0, 1):
+        *_, blank_frames = app.sign_button("sqft_living", sign).evaluate(TIMED_CLICK)
+        assert blank_frames == 0
+        expect(app.settle().keyed("canvas").locator(".plot-container")).to_have_count(1)
 
 
 def test_a_phone_shows_both_models_without_a_swipe(new_viewer):

@@ -65,6 +65,16 @@ def test_the_history_names_each_change_once_and_keeps_todays_reasons(opened, pai
     assert history.trials(first.edit(holdout={"seed": 1})) == []
 
 
+def test_the_history_names_the_settings_and_the_features_that_changed(opened, pair):
+    first, table = opened[0].edit(model="forest", forest={"n_estimators": 10}), opened[1]
+    history, score = History(), score_lines(pair)[0]
+    more = first.edit(forest={"n_estimators": 25})
+    for experiment in (first, more, more.edit(left_out=["âge"]), more.edit(left_out=["<b>"])):
+        history.record(experiment, table, score)
+    changes = [trial.change for trial in history.trials(first)]
+    assert changes == ["With âge. Without <b>", "Without âge", "Trees: 10 → 25", "Start"]
+
+
 def test_the_history_leaves_other_models_settings_alone_and_starts_once(opened, pair):
     first, table = opened[0].edit(model="forest"), opened[1]
     history, score = History(), score_lines(pair)[0]

@@ -15,7 +15,7 @@ from upslope.explain.pair.spotlight import fall_text
 from upslope.explain.violations.counterexamples import largest_moves
 from upslope.model.signs import Sign
 
-_LETTERS = 26  # in a line of a note, so that it fits a phone
+_LETTERS = 29  # in a line of a note, so that it fits a phone
 
 
 class BoldLine(NamedTuple):
@@ -55,7 +55,7 @@ def marked_fall(
     is_low = bool(heights[end] < np.interp(0.3 if after < before else 0.7, [0, 1], limits))
     notes = [_callout(reference, end, text, style.WRONG_WAY, limits, is_low) | {"name": "fall"}]
     if not constrained.curves.wrong_way_rows(sign)[0]:
-        sides = constrained.values.searchsorted(np.interp([0.2, 0.8], [0, 1], constrained.values[[0, -1]]))
+        sides = constrained.values.searchsorted(np.interp([0.12, 0.88], [0, 1], constrained.values[[0, -1]]))
         roomy = sides[np.argmax(constrained.heights[sides] * (1 if is_low else -1))]
         text = "<b>Never with the rule</b>"
         notes.append(_callout(constrained, roomy, text, style.CONSTRAINED, limits, not is_low))

@@ -12,11 +12,17 @@ from itertools import accumulate
 from upslope.explain.words import Cell, TextTable
 
 _BREAK = re.compile(r"(?<=[ _/-])(?=\w)|(?<=[a-z])(?=[A-Z])|(?<= )(?=[(“$€£])")
+_LONG_WORD = 14
 
 
 def plain(value: object) -> str:
     """Text that plotly shows as typed: no tag, and no `%{...}` field if it is put in a hover template."""
     return html.escape(str(value), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def pieces(word: str) -> list[str]:
+    """The words that a long name such as `lot_size_in_square_feet` is made of. A short one stays whole."""
+    return _BREAK.split(word) if width(word) > _LONG_WORD else [word]
 
 
 def width(text: str) -> float:
@@ -85,4 +91,5 @@ def table_html(table: TextTable) -> str:
 
 def _cell(cell: Cell, tag: str, kind: str) -> str:
     small = f" <small>{escape(cell.small)}</small>" if cell.small else ""
-    return f'<{tag} class="{kind} {cell.tone}">{escape(cell.text)}{small}</{tag[:2]}>'
+    words = " ".join("<wbr>".join(map(escape, pieces(word))) for word in cell.text.split(" "))
+    return f'<{tag} class="{kind} {cell.tone}">{words}{small}</{tag[:2]}>'

@@ -1,5 +1,6 @@
 """The experiments that a viewer has tried on one table, with their scores."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,11 +9,23 @@ from upslope.data.units import Quantity
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.settings import MODEL_NAMES, Experiment
 from upslope.explain.pair.scores import ScoreLine
-from upslope.explain.words import turn_text
+from upslope.explain.words import joined, turn_text
 from upslope.model.signs import Sign
 
 MOST_TRIALS = 40
 _MOST_NAMED = 3
+# The settings whose names in the sidebar are not those of their fields.
+_SETTINGS = {
+    "n_estimators": "Trees",
+    "max_depth": "Greatest depth",
+    "max_leaf_nodes": "Leaves in a tree",
+    "min_samples_leaf": "Fewest rows in a leaf",
+    "max_features": "Features tried at each split",
+    "subsample": "Rows drawn for each tree",
+    "l2_regularization": "Penalty on leaves",
+    "monotone_rule": "How signs are enforced",
+    "cross_validate": "Stop by cross-validation",
+}
 
 
 class Trial(NamedTuple):
@@ -77,15 +90,26 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
     if before.model != after.model:
         return MODEL_NAMES[after.model]
     if before.left_out != after.left_out:
-        return f"Using {len(after.features)} of {len(after.roles.features)} features"
+        return _features_change(before, after, table)
     changed = [name for name in after.features if before.signs.get(name) != after.signs.get(name)]
     if not changed:
         return _other_change(before, after)
-    if len(changed) > _MOST_NAMED:
-        return f"{len(changed)} signs changed" if after.active_signs else "No signs"
-    return ", ".join(
-        _sign_change(after.quantity(table, name), before.sign(name), after.sign(name)) for name in changed
-    )
+    if len(changed) > _MOST_NAMED and not after.active_signs:
+        return "No signs"
+    each = [_sign_change(after.quantity(table, name), before.sign(name), after.sign(name)) for name in changed]
+    return joined(each, _MOST_NAMED)
+
+
+def _features_change(before: Experiment, after: Experiment, table: Table) -> str:
+    def labels(names: Collection[str]) -> str:
+        ordered = [after.quantity(table, name).label for name in after.roles.features if name in names]
+        return joined(ordered, _MOST_NAMED)
+
+    dropped, added = ({*one.left_out} - {*other.left_out} for one, other in ((after, before), (before, after)))
+    if len(after.features) < len(dropped):
+        return f"Only {labels(after.features)}"
+    parts = (f"{word} {labels(names)}" for word, names in (("With", added), ("Without", dropped)) if names)
+    return ". ".join(parts)
 
 
 def _sign_change(quantity: Quantity, old: Sign, new: Sign) -> str:
@@ -106,4 +130,16 @@ def _other_change(before: Experiment, after: Experiment) -> str:
         return "Order of the weights" if after.active_order else "No order of the weights"
     if after.kind.gives_score and before.svm.threshold != after.svm.threshold:
         return "Another threshold for yes"
-    return "Other settings"
+    old, new = (getattr(each, each.model).model_dump() for each in (before, after))
+    changes = [
+        f"{_SETTINGS.get(name, name.replace('_', ' ').capitalize())}: {_shown(old[name])} → {_shown(value)}"
+        for name, value in new.items()
+        if value != old[name]
+    ]
+    return joined(changes, _MOST_NAMED) or "Other settings"
+
+
+def _shown(setting: object) -> str:
+    if isinstance(setting, bool):
+        return "on" if setting else "off"
+    return f"{setting:.3g}" if isinstance(setting, float) else "none" if setting is None else str(setting)

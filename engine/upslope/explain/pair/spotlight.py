@@ -32,6 +32,7 @@ from upslope.model.signs import Sign
 
 _CANDIDATES = 40  # rows from which the typical one is chosen, and as many for its neighbours
 _NEIGHBOURS = 12
+_LONGEST_NAME = 12  # of a feature, in the words on the chart
 
 
 class Spotlight(NamedTuple):
@@ -126,6 +127,8 @@ def fall_text(
         what = f"Its {noun} {'rises' if up else 'falls'} by {size}"
     if any(map(feature.code, ends)):
         return what, "from {} to {}".format(*map(feature.show, ends))
+    if len(feature.label) > _LONGEST_NAME:
+        return what, "as this feature increases"
     return what, f"if you increase its {named(feature)}"
 
 
