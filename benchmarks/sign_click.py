@@ -10,6 +10,7 @@ from statistics import median
 
 from benchmarks.harness import duration, heading, ratio, row
 from tests.browser.driver import Dashboard, chromium, serving
+from tests.browser.legibility import TIMED_CLICK
 
 CLICKS = [("bedrooms", -1), ("floors", 1), ("year", 1), ("building_age", -1), ("lat", 1)]
 
@@ -31,30 +32,6 @@ st.plotly_chart(chosen, key="curves", width=width)
 _FIGURE = """chart => JSON.stringify(
     {data: chart.data, layout: {...chart.layout, template: {}}},
     (name, value) => name.startsWith('_') ? undefined : value)"""
-
-# Milliseconds from a click until the frame after a new main chart shows and until the run has ended, and the
-# number of blank frames.
-_TIMED_CLICK = """async button => {
-    const data = () => {
-        const chart = document.querySelector('.st-key-curves .js-plotly-plot');
-        return chart?.querySelector('.trace')?.checkVisibility({visibilityProperty: true}) && chart.data;
-    };
-    let blank = 0;
-    const frame = async () => {
-        await new Promise(requestAnimationFrame);
-        blank += ![...document.querySelectorAll('.st-key-curves .trace')].some(
-            trace => trace.checkVisibility({visibilityProperty: true}));
-    };
-    const until = async done => {
-        while (!done()) await frame();
-        await frame();
-        return performance.now() - start;
-    };
-    const app = document.querySelector('[data-testid=stApp]'), before = data(), start = performance.now();
-    button.click();
-    const chart = await until(() => data() && data() !== before);
-    return [chart, await until(() => app.dataset.testScriptState === 'notRunning'), blank];
-}"""
 
 
 def run() -> None:
@@ -93,6 +70,6 @@ def run() -> None:
 
 
 def timed_click(app: Dashboard, button) -> tuple[float, float, int]:
-    chart, page, blank = button.evaluate(_TIMED_CLICK)
+    chart, page, blank = button.evaluate(TIMED_CLICK)
     app.settle()
     return chart / 1000, page / 1000, blank

@@ -11,7 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 from pages.audit_parts.common import link_warnings, open_advice
 from pages.controls.decision import class_picker
 from pages.controls.scores import gap_cautions, history, key_figures, record_trial, scores
-from pages.controls.text import text
+from pages.controls.text import breakable, text
 from pages.controls.widgets import action, chart, either, feature_picker, menu, tabs
 from pages.explore_parts.views import views_of
 from pages.shell import state
@@ -50,7 +50,8 @@ def page() -> None:
     pair = state.pair()
 
     with st.container(key="first-screen", gap="xsmall"):
-        st.container(key="headline").title(text(rule(pair, feature)), anchor=False)
+        title = f"# {breakable(rule(pair, feature))}"
+        st.container(key="headline").markdown(title, unsafe_allow_html=True, anchors=False)
         # The chart is sent before all that stands around it.
         figures, caution, plot = st.empty(), st.empty(), st.container(key="canvas", height="stretch")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="chart-controls"):

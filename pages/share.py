@@ -7,6 +7,7 @@ from typing import Any, cast
 import pandas as pd
 import streamlit as st
 
+from pages.controls.decision import good_or_bad
 from pages.controls.downloads import copy_button, download, file_name, pending, rows_wanted
 from pages.controls.text import text
 from pages.controls.widgets import action, bound, tabs
@@ -255,6 +256,7 @@ def _wording_view() -> None:
             f"Give your own words instead, such as “Too few years in the job”. `{VALUE}` stands for the "
             "row's value. The words are saved with the experiment and the model."
         )
+        good_or_bad()
         names = list(quantities)
         if len(names) > _SHOWN_AT_ONCE:
             names = [st.selectbox("Feature", names, format_func=lambda name: quantities[name].label)]

@@ -84,6 +84,30 @@ _FIRST_SCREEN = """() => {
   return [found, area / ((innerWidth - left) * innerHeight)];
 }"""
 
+# Milliseconds from a click until the frame after a new main chart shows and until the run has ended, and the
+# number of blank frames.
+TIMED_CLICK = """async button => {
+    const data = () => {
+        const chart = document.querySelector('.st-key-curves .js-plotly-plot');
+        return chart?.querySelector('.trace')?.checkVisibility({visibilityProperty: true}) && chart.data;
+    };
+    let blank = 0;
+    const frame = async () => {
+        await new Promise(requestAnimationFrame);
+        blank += ![...document.querySelectorAll('.st-key-curves .trace, .last-chart .trace')].some(
+            trace => trace.checkVisibility({visibilityProperty: true}));
+    };
+    const until = async done => {
+        while (!done()) await frame();
+        await frame();
+        return performance.now() - start;
+    };
+    const app = document.querySelector('[data-testid=stApp]'), before = data(), start = performance.now();
+    button.click();
+    const chart = await until(() => data() && data() !== before);
+    return [chart, await until(() => app.dataset.testScriptState === 'notRunning'), blank];
+}"""
+
 
 def first_screen(page):
     """Explore's words, the least size of their type in pixels, and the chart's share of the area."""

@@ -96,7 +96,9 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
         return _other_change(before, after)
     if len(changed) > _MOST_NAMED and not after.active_signs:
         return "No signs"
-    each = [_sign_change(after.quantity(table, name), before.sign(name), after.sign(name)) for name in changed]
+    each = [
+        _sign_change(after.quantity(table, name), before.sign(name), after.sign(name)) for name in changed
+    ]
     return joined(each, _MOST_NAMED)
 
 
@@ -105,7 +107,9 @@ def _features_change(before: Experiment, after: Experiment, table: Table) -> str
         ordered = [after.quantity(table, name).label for name in after.roles.features if name in names]
         return joined(ordered, _MOST_NAMED)
 
-    dropped, added = ({*one.left_out} - {*other.left_out} for one, other in ((after, before), (before, after)))
+    dropped, added = (
+        {*one.left_out} - {*other.left_out} for one, other in ((after, before), (before, after))
+    )
     if len(after.features) < len(dropped):
         return f"Only {labels(after.features)}"
     parts = (f"{word} {labels(names)}" for word, names in (("With", added), ("Without", dropped)) if names)
