@@ -52,14 +52,18 @@ def page() -> None:
     with st.container(key="first-screen", gap="xsmall"):
         title = f"# {breakable(rule(pair, feature))}"
         st.container(key="headline").markdown(title, unsafe_allow_html=True, anchors=False)
-        # The chart is sent before all that stands around it.
-        figures, caution, plot = st.empty(), st.empty(), st.container(key="canvas", height="stretch")
+        # The old figures stay in their container until the new ones come, so the chart keeps its size.
+        figures, caution = st.container(), st.empty()
+        plot = st.container(key="canvas", height="stretch")
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="chart-controls"):
             choices = _chart_controls(pair)
             with plot:
                 row = _main_chart(pair, feature, choices)
             with figures:
                 key_figures(pair, feature)
+            if viewer().sign_clicked:
+                # The browser shows nothing until it has drawn all that it has received, so these go alone.
+                sleep(_HEAD_START)
             _row_controls(row, choices.look.bold_row)
             _menus(pair)
         _caution(feature, caution)
@@ -186,9 +190,6 @@ def _main_chart(pair: Pair, feature: str, choices: Choices) -> int | None:
     figure.layout.height = None  # style.css fits it to the window.
     alt, has_rows = f"Both models' curves. {rule(pair, feature)}.", look.individual or bool(look.bold_row)
     chart(figure, key="curves", height="stretch", alt=alt, has_rows=has_rows, **picking)
-    if viewer().sign_clicked:
-        # The browser shows nothing until it has drawn all that it has received, so the chart goes alone.
-        sleep(_HEAD_START)
     return int(rows[0]) if look.bold_row else None
 
 

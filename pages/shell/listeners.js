@@ -33,23 +33,6 @@ if (!window.upslopeListens) {
     else if (key && key !== firstClicked) event.stopImmediatePropagation();
   }, true);
 
-  // Streamlit builds a changed chart anew, and hides it until it has measured its room. Meanwhile the last
-  // drawing of Explore's chart stays in its place.
-  let drawing;
-  new MutationObserver(() => {
-    const canvas = document.querySelector(".st-key-canvas"), last = drawing;
-    drawing = canvas?.querySelector(".st-key-curves .plot-container");
-    if (!canvas || !last || last.isConnected) return;
-    last.classList.add("last-chart");
-    canvas.append(last);
-    const until = performance.now() + 2000;
-    (function leave() {
-      const isDrawn = drawing?.querySelector(".trace")?.checkVisibility({visibilityProperty: true});
-      if (isDrawn || performance.now() > until) last.remove();
-      else requestAnimationFrame(leave);
-    })();
-  }).observe(document.body, {childList: true, subtree: true});
-
   // For `copy_button`. The newer clipboard API is missing on a classroom's plain HTTP.
   let copied;
   window.upslopeCopy = (text) => {

@@ -94,7 +94,7 @@ TIMED_CLICK = """async button => {
     let blank = 0;
     const frame = async () => {
         await new Promise(requestAnimationFrame);
-        blank += ![...document.querySelectorAll('.st-key-curves .trace, .last-chart .trace')].some(
+        blank += ![...document.querySelectorAll('.st-key-curves .trace')].some(
             trace => trace.checkVisibility({visibilityProperty: true}));
     };
     const until = async done => {

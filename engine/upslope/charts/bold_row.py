@@ -55,7 +55,7 @@ def marked_fall(
     is_low = bool(heights[end] < np.interp(0.3 if after < before else 0.7, [0, 1], limits))
     notes = [_callout(reference, end, text, style.WRONG_WAY, limits, is_low) | {"name": "fall"}]
     if not constrained.curves.wrong_way_rows(sign)[0]:
-        sides = constrained.values.searchsorted(np.interp([0.12, 0.88], [0, 1], constrained.values[[0, -1]]))
+        sides = constrained.values.searchsorted(np.interp([0.22, 0.78], [0, 1], constrained.values[[0, -1]]))
         roomy = sides[np.argmax(constrained.heights[sides] * (1 if is_low else -1))]
         text = "<b>Never with the rule</b>"
         notes.append(_callout(constrained, roomy, text, style.CONSTRAINED, limits, not is_low))

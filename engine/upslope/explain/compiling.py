@@ -1,7 +1,7 @@
 """Shortens the first run on a computer, in which the kernels are compiled.
 
-numba compiles one kernel at a time in a process. So while the caller compiles those that fit a model, a second
-process runs this module, and puts those that predict and explain into the cache on disk.
+numba compiles one kernel at a time in a process. So while the caller compiles those that fit a model, a
+second process runs this module, and puts those that predict and explain into the cache on disk.
 """
 
 import os
@@ -15,11 +15,15 @@ from threading import Lock, Thread
 import numpy as np
 from numba.core import event
 
-from upslope.explain.curves import ice
-from upslope.explain.proof import verify
-from upslope.interchange.importing import as_model
 from upslope.kernels.parallel import CORES
+from upslope.model.claim import Claim
+from upslope.model.form import Inputs
+from upslope.model.schema import Schema
+from upslope.model.signs import Sign
 from upslope.processes import end_with
+from upslope.trees.binning import Bins
+from upslope.trees.ensemble import Ensemble
+from upslope.trees.format import Trees, blank_tree
 
 _ONCE = Lock()  # It is never released.
 
@@ -59,14 +63,14 @@ def _run_second_process() -> None:
 
 
 def _compile_explanations() -> None:
-    """On another library's tree, which takes none of the kernels that fit."""
-    from sklearn.tree import DecisionTreeRegressor
-
-    rows = np.random.default_rng(0).integers(9, size=(60, 2)).astype(np.float64)
-    model = as_model(DecisionTreeRegressor(max_depth=3).fit(rows, rows.sum(axis=1)), rows)
-    model.predict(rows)
-    ice(model, rows, 0)
-    verify(model, 0, 1, rows)
+    """With one tree that has no split, which takes none of the kernels that grow trees."""
+    rows, tree = np.arange(40.0).reshape(-1, 2), blank_tree(0)
+    tree.leaves[:] = 0
+    bins, inputs = Bins.fit(rows, np.zeros(2, bool)), Inputs(Schema.infer(rows), rows)
+    function = Ensemble(bins, Trees(tree, np.zeros((2, 3), np.int64)), 0.0)
+    function.raw(rows)
+    next(function.trace(inputs, rows, [0]))
+    function.plainly_holds(inputs, 0, Claim.of(inputs.schema.columns[0], Sign.of(1)))
 
 
 if __name__ == "__main__":
