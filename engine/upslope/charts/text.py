@@ -11,7 +11,7 @@ from itertools import accumulate
 
 from upslope.explain.words import Cell, TextTable
 
-_BREAK = re.compile(r"(?<=[ _/-])(?=\w)|(?<=[a-z])(?=[A-Z])|(?<= )(?=[(“$€£])")
+_BREAK = re.compile(r"(?<=[ _/-])(?=\w)|(?<=[a-z])(?=[A-Z])|(?<= )(?=[(“$€£−])")
 _LONG_WORD = 14
 
 
