@@ -13,7 +13,7 @@ from upslope.explain.stability.study import Study
 from upslope.explain.stability.tables import group_names
 
 _ROW_HEIGHT, _DODGE, _MOST_ACROSS = 34, 0.16, 14
-_IDEAL = {"gap": 0.0, "median": 1.0, "prd": 1.0}
+_IDEAL = {"gap": 0.0, "median": 1.0, "prd": 1.0, "ratio": 1.0}
 
 
 def stability_figure(study: Study, measure: Measure) -> go.Figure:

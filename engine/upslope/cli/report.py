@@ -105,6 +105,7 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
     from upslope.cli.files import Files, open_files
     from upslope.data.presets import PRESETS, preset_named
     from upslope.experiment.policy_table import read_policy
+    from upslope.experiment.protected import marks_of
     from upslope.experiment.requested import Request
     from upslope.experiment.review.reviewing import Answers, names_a_column, with_predictions
 
@@ -136,6 +137,7 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
         dict(arguments.rules or ()),
         test_column=arguments.test_column,
         policy=arguments.policy and read_policy(arguments.policy),
+        protected=marks_of(dict(arguments.protected)),
     )
     with reading_options(arguments) as options:
         experiment, table = open_files(files, request, options, preset, arguments.new_data)

@@ -99,6 +99,11 @@ def _rule(shape: str, name: str) -> tuple[str, str]:
     return name, shape
 
 
+def _mark(text: str) -> tuple[str, str | None]:
+    name, _, bands = text.rpartition("=")
+    return (name.strip(), bands) if name else (text, None)
+
+
 def add_rule_options(parser: argparse.ArgumentParser) -> None:
     for shape, meaning in _SHAPES.items():
         parser.add_argument(
@@ -109,6 +114,14 @@ def add_rule_options(parser: argparse.ArgumentParser) -> None:
             metavar="NAME",
             help=meaning,
         )
+    parser.add_argument(
+        "--protected",
+        action="append",
+        type=_mark,
+        default=[],
+        metavar="NAME[=BANDS]",
+        help="a column that no model may use, and where its bands start: sex, or age=62",
+    )
     parser.add_argument("--policy", type=Path, metavar="FILE", help="a table of rules, codes and labels")
     parser.add_argument(
         "--columns",

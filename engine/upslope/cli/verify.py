@@ -40,7 +40,8 @@ def main(argv: list[str]) -> None:
         gate = Gate(model, arguments.columns)
         if arguments.table is not None:
             gate.take_table(read_rows(gate.model, arguments))
-        claims = gate.claims(arguments.rules, arguments.policy and read_policy(arguments.policy))
+        policy = arguments.policy and read_policy(arguments.policy)
+        claims = gate.claims(arguments.rules, policy, dict(arguments.protected))
         limits = arguments.tolerance, arguments.cutoff, arguments.budget
         checks = [gate.check(*claim, *limits) for claim in claims]
     name, status = arguments.model.name, gate.status(checks)

@@ -68,7 +68,7 @@ def _sample(dataset: Dataset) -> Ints:
 
 def _score(values: "pd.Series[Any]", target: Floats, yes_no: bool) -> float:
     """Predict each row by the mean of the other rows in its bin."""
-    bins = _bins(values)
+    bins = bins_of(values)
     others = np.bincount(bins)[bins] - 1
     sums = np.bincount(bins, target)[bins] - target
     predicted = np.where(others > 0, sums / np.maximum(others, 1), target.mean())
@@ -77,12 +77,12 @@ def _score(values: "pd.Series[Any]", target: Floats, yes_no: bool) -> float:
     return auc_of(ranks_of(predicted), target == 1)
 
 
-def _bins(values: "pd.Series[Any]") -> Ints:
+def bins_of(values: "pd.Series[Any]", most: int = 200) -> Ints:
     """Bin 0 is for missing values. Each level has a bin; numbers share theirs with a few neighbours."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.codes.to_numpy(np.intp) + 1
     codes, found = pd.factorize(values, sort=True)
-    n_bins = min(200, max(2, len(values) // 4))
+    n_bins = min(most, max(2, len(values) // 4))
     if len(found) <= n_bins:
         return codes + 1
     counts = np.bincount(codes[codes >= 0])

@@ -17,7 +17,7 @@ from upslope.data.units import Labels, Quantity
 from upslope.errors import InputError
 from upslope.experiment.given_files import require_model, require_test_file
 from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
-from upslope.experiment.recipe import Recipe, is_tuned, quickly, tuned
+from upslope.experiment.recipe import Recipe, emptied, is_tuned, quickly, tuned
 from upslope.experiment.review.own_model import as_reference
 from upslope.experiment.review.predictions import as_recorded, require_comparable
 from upslope.experiment.settings import Experiment
@@ -171,7 +171,8 @@ def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Part
     )
     _require_suited(parts.dataset, LOSSES[experiment.loss])
     require_comparable(experiment, parts.dataset)
-    parts = call(select_features, parts, experiment.features) if experiment.left_out else parts
+    if experiment.features != roles.features:
+        parts = call(select_features, parts, experiment.features)
     parts = call(choose_class, parts, roles.positive) if roles.order else parts
     return parts.with_labels(experiment.labels)
 
@@ -183,6 +184,7 @@ def _all_rows(experiment: Experiment, table: Table, call: Call) -> Table:
     needed = (
         *experiment.roles.named(*SINGLE_ROLES),
         *experiment.features,
+        *(name for name in experiment.protected if name not in experiment.features),
         *filter(None, [experiment.predictions]),
     )
     return call(joined_with_test_file, table.having(test_file=table.test_file), needed, experiment.roles)
@@ -227,7 +229,7 @@ def fitted(recipe: Recipe, train: Dataset, call: Call = directly) -> Fit:
 def fit_model(recipe: Recipe, train: Dataset) -> Fit:
     model = recipe.estimator(len(train))
     start = _clock()
-    model.fit(train.X, recipe.target(train), sample_weight=train.weights)
+    model.fit(emptied(train.X, recipe.withheld), recipe.target(train), sample_weight=train.weights)
     seconds = max(0.0, _clock() - start)
     model.background_ = train.background(model.schema_)
     return Fit(model.at_least(train.roles.positive) if recipe.is_ordered else model, seconds)

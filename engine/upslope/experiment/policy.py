@@ -23,7 +23,8 @@ from upslope.data.table import Table
 from upslope.data.units import ColumnLabel, Quantity
 from upslope.data.values import as_text, folded, left_out_of, loose_name, matched, position_of
 from upslope.errors import InputError, listed
-from upslope.experiment.policy_table import LEAVE_OUT, TARGET, Line, Policy, hint, read_list
+from upslope.experiment.policy_table import LEAVE_OUT, PROTECTED, TARGET, Line, Policy, hint, read_list
+from upslope.experiment.protected import with_protected
 from upslope.experiment.remembered import Past, outcome_name, with_roles
 from upslope.experiment.review.guesses import CLEAR_AUC
 from upslope.experiment.settings import Caution, Experiment
@@ -63,6 +64,10 @@ def apply_policy(
             unmatched += _other_outcome(meant, experiment.roles)
         else:
             experiment = with_roles(experiment, meant, table, past)
+
+    marks = {name: line.bands or None for name, line in lines.items() if line.rule == PROTECTED}
+    experiment = with_protected(experiment, table, marks)
+    experiment.require_unprotected((name for name, line in lines.items() if line.is_signed), "have a rule")
 
     roles, suited = experiment.roles, {}
     for name, line in lines.items():

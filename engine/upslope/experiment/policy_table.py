@@ -16,18 +16,19 @@ from upslope.data.assigning import split_codes
 from upslope.data.limits import MAX_COLUMNS
 from upslope.data.reading import AmbiguousFile, Reading, ReadOptions, read_bytes, read_file
 from upslope.data.reading.options import unguarded
-from upslope.data.roles import FEATURE_ROLES, ColumnRole
+from upslope.data.roles import ColumnRole
 from upslope.data.spread import as_typed
 from upslope.data.table import Table
 from upslope.data.units import ColumnLabel, Quantity
 from upslope.data.values import as_text, folded, loose_name, parse_dates, parse_numbers, position_of
 from upslope.errors import InputError, listed, suggestion
+from upslope.experiment.protected import Bands, read_bands, write_bands
 from upslope.experiment.settings import LONGEST_REASON, Experiment
 from upslope.model.codes import Code, code_text, plain_codes
 from upslope.model.frames import as_pandas
 from upslope.model.signs import BEND_WORDS, MARKS, Shape, Sign, Turn
 
-TARGET, LEAVE_OUT = "target", "leave out"
+TARGET, LEAVE_OUT, PROTECTED = "target", "leave out", "protected"
 
 _WORDS: dict[Shape, str] = {
     "up": "up ↑ + +1 1 increasing increases rising rises positive",
@@ -40,7 +41,9 @@ _SHAPES = {word: shape for shape, words in _WORDS.items() for word in words.spli
 _TURN = re.compile(r"(peak|valley)\s+(?:at\s+)?(.+)", re.IGNORECASE)
 _BEND = re.compile(rf"(?:(.+?)(?:[,;]? with|[,;]? and|[,;])? )?({'|'.join(BEND_WORDS)})")
 _TARGET = re.compile(r"target(?:\s*[=:]\s*(.+))?", re.IGNORECASE | re.DOTALL)
-_RUN_TOGETHER = re.compile(r"[\s,;:|=](up|down|peak|valley|leave out|[↑↓])\s*([,;|]|$)", re.IGNORECASE)
+_RUN_TOGETHER = re.compile(
+    r"[\s,;:|=](up|down|peak|valley|leave out|protected|[↑↓])\s*([,;|]|$)", re.IGNORECASE
+)
 _NUMBER, _END = r"[-−–+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?", r"\s*(?:[|;,\n]\s*|$)"
 _ENTRIES = [
     re.compile(pattern)
@@ -62,16 +65,16 @@ def read_bend(cell: str) -> tuple[str, int]:
 
 
 def read_rule(cell: str) -> tuple[str, str]:
-    """A shape, `TARGET`, `LEAVE_OUT` or nothing, and then the turn or the class that goes with it."""
+    """A shape, `TARGET`, `LEAVE_OUT`, `PROTECTED` or nothing, and then its turn or its class."""
     word = " ".join(cell.casefold().split()).replace("−", "-").replace("–", "-").removesuffix(".0")
     if found := _TURN.fullmatch(cell):
         return found[1].casefold(), found[2]
     if found := _TARGET.fullmatch(cell):
         return TARGET, found[1] or ""
-    if word in ("", LEAVE_OUT) or word in _SHAPES:
+    if word in ("", LEAVE_OUT, PROTECTED) or word in _SHAPES:
         return _SHAPES.get(word, word), ""
     raise InputError(
-        f"{cell[:60]!r} is no rule. Write up, down, free, peak, valley, leave out or target. "
+        f"{cell[:60]!r} is no rule. Write up, down, free, peak, valley, leave out, protected or target. "
         "Diminishing returns or growing returns can stand alone, or follow up or down."
     )
 
@@ -156,6 +159,7 @@ HEADINGS = {
     "label": "",
     "unit": "units",
     "wording": "",
+    "bands": "band",
 }
 _MEANINGS = {word: heading for heading, others in HEADINGS.items() for word in (heading, *others.split())}
 _HEADINGS_NEEDED = (
@@ -171,7 +175,7 @@ class Line:
     """What is empty stays as the experiment has it. The turn and the lists need the column to be read."""
 
     column: str
-    rule: str = ""  # a shape, `TARGET` or `LEAVE_OUT`
+    rule: str = ""  # a shape, `TARGET`, `LEAVE_OUT` or `PROTECTED`
     turn: str = ""  # or the target's positive class
     reason: str = ""
     codes: Mapping[float, str | None] = field(default_factory=dict)  # with those that are ranked
@@ -181,6 +185,7 @@ class Line:
     label: ColumnLabel = field(default_factory=ColumnLabel)
     wording: str = ""
     bend: int = 0
+    bands: Bands = ()  # of a protected number
 
     @property
     def is_signed(self) -> bool:
@@ -342,12 +347,22 @@ def _line(row: dict[str, str]) -> Line:
             raise InputError("Only a peak or a valley has a turn.")
         if ranks and rule in ("", "free"):
             raise InputError("A code can be ranked only under a rule. Give the column one.")
+        if (bands := read_bands(row["bands"])) and rule != PROTECTED:
+            raise InputError("Only a protected column has bands. Write protected as its rule.")
         label = ColumnLabel(row["label"], row["unit"])
     except InputError as error:
         raise InputError(f"In the policy's line for {row['column'][:100]!r}: {error}") from None
     texts = {part: row[part] for part in ("reason", "missing", "order", "wording")}
     return Line(
-        row["column"], rule, row["turn"] or detail, codes=codes, ranks=ranks, label=label, bend=bend, **texts
+        row["column"],
+        rule,
+        row["turn"] or detail,
+        codes=codes,
+        ranks=ranks,
+        label=label,
+        bend=bend,
+        bands=bands,
+        **texts,
     )
 
 
@@ -357,7 +372,8 @@ _ALWAYS = ("column", "rule", "turn", "reason", "codes", "order", "label", "unit"
 def policy_table(experiment: Experiment, table: Table) -> pd.DataFrame:
     """A line for the target and for every feature, so that it also serves as a form to fill in."""
     roles = experiment.roles
-    columns = [roles[roles.target], *(column for column in roles.columns if column.role in FEATURE_ROLES)]
+    listed_names = {*roles.features, *experiment.protected} - {roles.target}
+    columns = [roles[roles.target], *(column for column in roles.columns if column.name in listed_names)]
     frame = pd.DataFrame(
         [dict.fromkeys(HEADINGS, "") | _row(experiment, table, column) for column in columns]
     )
@@ -376,6 +392,8 @@ def _row(experiment: Experiment, table: Table, column: ColumnRole) -> dict[str, 
         "order": write_list(column.order if column.role == "ordered" else ()),
         "wording": experiment.reason_wording.get(name, ""),
     }
+    if name in experiment.protected:
+        return row | {"rule": PROTECTED, "bands": write_bands(experiment.protected[name])}
     if name in experiment.left_out:
         # The features that a user's model does not take are left out by that, and by no policy.
         return row | {"rule": "" if experiment.reference else LEAVE_OUT}

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pandas as pd
+
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.estimators import new_estimator
@@ -31,18 +33,19 @@ class Recipe:
     codes: tuple[tuple[str, tuple[float, ...]], ...] = ()
     is_bagged: bool = False
     is_ordered: bool = False  # It is fitted to all the ordered classes at once.
+    withheld: tuple[str, ...] = ()  # the protected columns among the features
 
     @classmethod
     def of(cls, experiment: Experiment, constrained: bool = True) -> Self:
         signs = tuple(experiment.active_signs.items()) if constrained else ()
-        codes = tuple(item for item in experiment.roles.codes.items() if item[0] not in experiment.left_out)
+        features = set(experiment.features)
+        codes = tuple(item for item in experiment.roles.codes.items() if item[0] in features)
         kind, task = experiment.kind, "Regressor" if experiment.roles.positive is None else "Classifier"
         parameters = tuple(kind.parameters(experiment, bool(signs)).items())
         order = experiment.active_order if constrained else ()
         is_ordered = kind.takes_classes and bool(experiment.roles.order)
-        return cls(
-            kind.estimator.format(task=task), parameters, signs, order, codes, kind.is_bagged, is_ordered
-        )
+        name = kind.estimator.format(task=task)
+        return cls(name, parameters, signs, order, codes, kind.is_bagged, is_ordered, experiment.withheld)
 
     def rows(self, train: Dataset) -> Dataset:
         """The training rows, without the choices that do not change the fit."""
@@ -68,6 +71,14 @@ class Recipe:
 
     def estimator(self, n_rows: int) -> Model:
         return new_estimator(self.name, self.arguments(n_rows))
+
+
+def emptied(X: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    """With every cell of these columns missing, so that a model takes them and learns nothing from them."""
+    X = X.copy(deep=False)
+    for name in names:
+        X[name] = X[name].iloc[:0]
+    return X
 
 
 _QUICK_TREES = 100
@@ -117,7 +128,8 @@ def for_pricing(experiment: Experiment, train: Dataset, call: Callable[..., Any]
 
 def search(recipe: Recipe, train: Dataset, holdout: Holdout) -> dict[str, Any]:
     model: Any = recipe.estimator(len(train))
-    return dict(model.search(train.X, recipe.target(train), train.weights, **holdout.origins(train)))
+    X = emptied(train.X, recipe.withheld)
+    return dict(model.search(X, recipe.target(train), train.weights, **holdout.origins(train)))
 
 
 def _untuned(experiment: Experiment, **changes: Any) -> Experiment:

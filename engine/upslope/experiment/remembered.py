@@ -19,7 +19,7 @@ from upslope.model.signs import Sign
 Past = Sequence[Experiment]
 
 _TEXTS = ("reasons", "reason_wording")  # The fields with a text for each feature, true of one sign only.
-_OF_ANY_OUTCOME = ("source", "holdout", "test_file", "labels", "title", "row_name", "forest")
+_OF_ANY_OUTCOME = ("source", "holdout", "test_file", "protected", "labels", "title", "row_name", "forest")
 
 
 def edited(old: Experiment, new: Experiment, past: Past) -> Experiment:

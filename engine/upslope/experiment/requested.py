@@ -13,6 +13,7 @@ from upslope.errors import InputError, listed
 from upslope.experiment.kinds import KINDS, ModelName
 from upslope.experiment.policy import apply_policy, roles_meant
 from upslope.experiment.policy_table import Policy
+from upslope.experiment.protected import Bands, with_protected
 from upslope.experiment.remembered import with_roles
 from upslope.experiment.review.reviewing import Answers, with_own_model
 from upslope.experiment.settings import Experiment
@@ -33,6 +34,7 @@ class Request:
     holdout: Holdout | None = None
     policy: Policy | None = None  # The signs and the codes go on top of it.
     kind: ModelName | None = None  # If unsaid, a rule of diminishing or growing returns makes it smooth.
+    protected: Mapping[str, Bands | None] = field(default_factory=dict)
 
 
 def requested(experiment: Experiment, table: Table, request: Request) -> Experiment:
@@ -64,6 +66,7 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
         )
     elif answers.logged is not None:
         experiment = experiment.edit(log_target=answers.logged)
+    experiment = with_protected(experiment, table, request.protected)
     if request.policy:
         applied = apply_policy(request.policy, experiment, table, keep_target=True)
         experiment = applied.experiment.edit(notes=(*experiment.notes, applied.summary))
@@ -71,6 +74,7 @@ def requested(experiment: Experiment, table: Table, request: Request) -> Experim
         raise class_question(table, experiment.roles)
     experiment = experiment.with_roles(with_codes(experiment.roles, request.codes))
     if request.features is not None:
+        experiment.require_unprotected(request.features, "be a feature")
         left_out = [name for name in experiment.roles.features if name not in request.features]
         experiment = experiment.edit(left_out=left_out)
     experiment = experiment.with_signs(request.signs)

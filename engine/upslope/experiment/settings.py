@@ -32,7 +32,7 @@ from upslope.trees.boosted.losses import LOSSES, NumericLossName
 Rank = Literal["best", "worst"]
 
 MODEL_NAMES = {name: kind.title for name, kind in KINDS.items()}
-LONGEST_REASON, LONGEST_TITLE = 500, 150
+LONGEST_REASON, LONGEST_TITLE, MOST_BANDS = 500, 150, 20
 
 
 class _Choices(dict[str, Any]):
@@ -48,6 +48,9 @@ class _Choices(dict[str, Any]):
 
 _Sentences = Annotated[
     Mapping[str, Annotated[str, Field(max_length=LONGEST_REASON)]], AfterValidator(_Choices.of)
+]
+_Bands = Annotated[
+    tuple[float, ...], Field(max_length=MOST_BANDS), AfterValidator(lambda edges: tuple(sorted(set(edges))))
 ]
 _StoredSign = Annotated[InstanceOf[Sign], PlainSerializer(lambda sign: sign.plain)]
 
@@ -80,6 +83,7 @@ CautionKind = Literal[
     "overlap",  # The model under review may have been trained on the held-out rows.
     "linked",  # A signed column moves with others, which the proof leaves open.
     "group",  # Some rows are predicted clearly worse than the rest.
+    "protected",  # The model under review uses a protected column.
     "drift",  # The held-out rows are unlike the training rows.
     "fit",  # A model plainly does not fit the table.
     "assumed",  # Something was guessed.
@@ -279,6 +283,10 @@ class Experiment(Settings):
     predictions: str | None = None  # a column of them, which is reviewed in place of a model
     log_target: bool = False
     left_out: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
+    # The columns that our models never learn from and that are always reported, each with its bands.
+    protected: Annotated[
+        Mapping[str, _Bands], AfterValidator(lambda marks: _Choices(sorted(marks.items())))
+    ] = {}
     signs: Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(_Choices.of)] = {}
     reasons: _Sentences = {}
     reason_wording: _Sentences = {}  # for reason codes: how to say that a feature hurts a row
@@ -313,7 +321,9 @@ class Experiment(Settings):
                 self.roles[name].column.check(sign)
         if len(set(self.svm.order)) < len(self.svm.order):
             raise InputError("The SVM's order names a feature twice. Name each once.")
-        if not self.features:
+        for name in self.protected:
+            self.roles[name]  # Raises for a column that does not exist.
+        if not self.learned_features:
             raise InputError("No feature is in use. Keep at least one.")
         return self
 
@@ -368,25 +378,46 @@ class Experiment(Settings):
 
     @property
     def features(self) -> tuple[str, ...]:
-        """The features in use, in the table's order."""
-        return tuple(name for name in self.roles.features if name not in self.left_out)
+        """The features in use, in the table's order: those that are learned from, and those `withheld`."""
+        unused = {*self.left_out, *self.protected.keys() - self.withheld}
+        return tuple(name for name in self.roles.features if name not in unused)
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        """The protected columns that the user's model takes. Its challenger trains with them emptied."""
+        return tuple(name for name in self.protected if self.reference and name in self.reference.columns)
+
+    @property
+    def learned_features(self) -> tuple[str, ...]:
+        return tuple(name for name in self.features if name not in self.protected)
+
+    def require_unprotected(self, names: Iterable[str], what: str) -> None:
+        if clash := [name for name in names if name in self.protected]:
+            raise InputError(
+                f"{listed(clash, 1)} is protected, so no model of ours learns from it, and it cannot {what}. "
+                "Drop one of the two."
+            )
 
     @property
     def active_signs(self) -> dict[str, Sign]:
         """The signs of the features in use, in the table's order. They lack what the model cannot keep."""
-        signs = {name: self.signs[name] for name in self.features if name in self.signs}
+        signs = {name: self.signs[name] for name in self.learned_features if name in self.signs}
         signs = signs if self.kind.takes_bends else without_bends(signs)
         return {name: sign for name, sign in signs.items() if self.kind.takes_turns or not sign.turns}
 
     @property
     def unkept_bends(self) -> list[str]:
         """The features in use whose diminishing or growing returns the model cannot keep."""
-        return [] if self.kind.takes_bends else [name for name in self.features if self.sign(name).bend]
+        return (
+            [] if self.kind.takes_bends else [name for name in self.learned_features if self.sign(name).bend]
+        )
 
     @property
     def active_trend(self) -> tuple[str, ...]:
         """The features in use that have a trend and can take one, if the model is smooth."""
-        named = (name for name in self.features if name in self.smooth.trend and self.kind.takes_bends)
+        named = (
+            name for name in self.learned_features if name in self.smooth.trend and self.kind.takes_bends
+        )
         return tuple(
             name for name in named if not (self.roles[name].column.has_levels or self.sign(name).ranked)
         )
@@ -394,7 +425,7 @@ class Experiment(Settings):
     @property
     def active_order(self) -> tuple[str, ...]:
         """The order that the model is under: none unless it is the SVM with two ordered features in use."""
-        order = tuple(name for name in self.svm.order if name not in self.left_out)
+        order = tuple(name for name in self.svm.order if name not in (*self.left_out, *self.protected))
         return order if self.kind.takes_order and len(order) > 1 else ()
 
     @property
@@ -414,6 +445,7 @@ class Experiment(Settings):
 
     def with_signs(self, signs: Mapping[str, SignLike]) -> Self:
         """This experiment with these features' signs changed, and the others kept."""
+        self.require_unprotected((name for name, sign in signs.items() if Sign.of(sign, name)), "have a sign")
         return self.edit(signs={**self.signs, **signs})
 
     def rank(self, feature: str, code: float) -> Rank | None:
@@ -432,6 +464,9 @@ class Experiment(Settings):
         return self.edit(
             roles=roles,
             labels={each.name: self.labels[each.name] for each in roles.columns if each.name in self.labels},
+            protected={
+                each.name: self.protected[each.name] for each in roles.columns if each.name in self.protected
+            },
             left_out=tuple(left_out) if left_out < known else (),
             signs={name: roles[name].fitting(sign) for name, sign in self.signs.items() if name in signable},
             reasons={name: reason for name, reason in self.reasons.items() if name in known},

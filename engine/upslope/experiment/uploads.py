@@ -20,7 +20,11 @@ from upslope.experiment.settings import Experiment, Source
 
 def lacking_columns(experiment: Experiment, table: Table) -> list[str]:
     """Those that the experiment uses and the table does not have."""
-    used = *experiment.features, *experiment.roles.named("target", "weight", "exposure")
+    used = (
+        *experiment.features,
+        *experiment.protected,
+        *experiment.roles.named("target", "weight", "exposure"),
+    )
     names = dict.fromkeys([*used, experiment.holdout.column])
     return [name for name in names if name is not None and name not in table.frame.columns]
 

@@ -292,11 +292,13 @@ def _loading(experiment: Experiment) -> Iterator[str]:
         building.append(f"threshold={experiment.svm.threshold!r}")
     yield "from upslope.data.dataset import Dataset"
     yield call("dataset = Dataset.build", ["table", "roles", *building])
-    if experiment.left_out:
+    if experiment.features != roles.features:
         yield f"dataset = dataset.select({list(experiment.features)!r})"
     yield "from upslope.data.split import Holdout"
     named = {name: value for name, value in asdict(holdout).items() if value is not None}
     yield f"train, test = Holdout({', '.join(keywords(named))}).split(dataset)"
+    for name in experiment.withheld:
+        yield f"train.X[{name!r}] = train.X[{name!r}].iloc[:0]  # It is protected, so its cells are emptied."
 
 
 def _table(variable: str, source: Source) -> Iterator[str]:

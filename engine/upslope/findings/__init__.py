@@ -7,6 +7,7 @@ from upslope.experiment.settings import Caution
 from upslope.findings.accuracy import Accuracy
 from upslope.findings.advice import Support
 from upslope.findings.cost import Cost, Gap
+from upslope.findings.fairness import Fairness
 from upslope.findings.finding import Finding
 from upslope.findings.links import Links
 from upslope.findings.premises import Premises
@@ -24,6 +25,7 @@ QUESTIONS: tuple[type[Finding], ...] = (
     Cost,
     Gap,
     Stability,
+    Fairness,
     Support,
     Worth,
     Cliffs,

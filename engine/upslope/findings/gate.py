@@ -12,7 +12,7 @@ from upslope.data.units import Quantity
 from upslope.data.values import loose_name
 from upslope.errors import InputError, listed
 from upslope.experiment.policy import check_outcome, claims_of
-from upslope.experiment.policy_table import LEAVE_OUT, Policy, hint
+from upslope.experiment.policy_table import LEAVE_OUT, PROTECTED, Line, Policy, hint
 from upslope.experiment.review.guesses import class_aucs
 from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.proof import BUDGET, Status, Verdict, verify
@@ -29,7 +29,7 @@ from upslope.explain.words import (
 )
 from upslope.export.scoring import rows_for
 from upslope.interchange.dummies import without_dummies
-from upslope.interchange.from_ensemble import trees_of
+from upslope.interchange.from_ensemble import uses_column
 from upslope.interchange.matching import guess_columns, matched, renamed, with_codes_of, with_declared_codes
 from upslope.interchange.usage import may_be_sparse, require_usage, seems_sparse, sparse_question
 from upslope.model.estimator import Model
@@ -149,16 +149,21 @@ class Gate:
             raise sparse_question()
         self._caution("assumed", self.model.form_.notes)
 
-    def claims(self, asked: list[tuple[str, str]] | None, policy: Policy | None) -> list[tuple[int, Sign]]:
+    def claims(
+        self, asked: list[tuple[str, str]] | None, policy: Policy | None, protected: Iterable[str] = ()
+    ) -> list[tuple[int, Sign]]:
         if self.rows is None and may_be_sparse(self.model.form_):
             self._caution("assumed", [_TAKEN_AS_DENSE])
         claims = [(self._index(name), Sign.of(shape)) for name, shape in asked or ()]
         claims = [*self._claims_of(policy), *claims] if policy else claims
-        if claims or self.unchecked or self.left_out:
+        has_rules = claims or self.unchecked or self.left_out
+        if marks := tuple(Line(name, PROTECTED) for name in protected):
+            self._check_left_out(Policy(marks))
+        if has_rules:
             return list(dict.fromkeys(claims))
         if policy:
             raise InputError("The policy has no rule. Write up, down, peak or valley under the heading rule.")
-        if not self.model.signs_:
+        if not (self.model.signs_ or marks):
             raise InputError("The model records no signs. Name the rules to check with --up and --down.")
         return [(self.model.schema_.index(name), sign) for name, sign in self.model.signs_.items()]
 
@@ -188,18 +193,18 @@ class Gate:
         self.model = with_declared_codes(self.model, found.codes, self.rows)
         self._caution("unchecked", found.unchecked)
         target = (table.roles.target, output.unit.label) if table and output.unit else ()
-        self._check_left_out(policy, quantities)
+        self._check_left_out(policy)
         self._caution("unchecked", policy.misspelt)
         self._caution("reading", (note for note in policy.notes if note not in policy.misspelt))
         self._caution("unchecked", check_outcome(policy, self.model, target, self._class_aucs))
         return [(schema.index(name), sign) for name, sign in found.signs.items()]
 
-    def _check_left_out(self, policy: Policy, quantities: dict[str, Quantity]) -> None:
+    def _check_left_out(self, policy: Policy) -> None:
         schema = self.model.schema_
-        lines, strays = policy.matched({name: each.label for name, each in quantities.items()})
-        for name in (name for name, line in lines.items() if line.rule == LEAVE_OUT):
-            self.left_out[name] = "violated" if self._uses(schema.index(name)) else "proved"
-        for name in (line.column for line in strays if line.rule == LEAVE_OUT):
+        lines, strays = policy.matched({each.name: self._quantity(each).label for each in schema.columns})
+        for name in (name for name, line in lines.items() if line.rule in (LEAVE_OUT, PROTECTED)):
+            self.left_out[name] = "violated" if uses_column(self.model.form_, name) else "proved"
+        for name in (line.column for line in strays if line.rule in (LEAVE_OUT, PROTECTED)):
             why = f"Whether the model leaves out {name!r} cannot be checked"
             # A column may be there under a slip of the pen, or as one column for each of its levels.
             parts = [own for own in schema.names if set(words_of(own)) >= set(words_of(name) or [name])]
@@ -213,13 +218,6 @@ class Gate:
                 self.left_out[name] = "proved"
                 continue
             self._caution("unchecked", [doubt])
-
-    def _uses(self, index: int) -> bool:
-        """Trees use the columns that they split on, and any other model all that it takes."""
-        if (ensemble := trees_of(self.model.form_)) is None:
-            return True
-        joined = ensemble.trees.joined
-        return index in joined.splits["feature"] or index in joined.steps["feature"]
 
     def _caution(self, kind: CautionKind, texts: Iterable[str]) -> None:
         found = (Caution.of(kind, text, self.model.schema_.names) for text in texts)

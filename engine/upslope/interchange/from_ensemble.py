@@ -148,6 +148,14 @@ def trees_of(form: Form) -> Ensemble | None:
     return form.function if isinstance(form.function, Ensemble) else None
 
 
+def uses_column(form: Form, name: str) -> bool:
+    """Trees use the columns that they split on, and any other model all that it takes."""
+    if (ensemble := trees_of(form)) is None:
+        return True
+    joined, index = ensemble.trees.joined, form.inputs.schema.index(name)
+    return index in joined.splits["feature"] or index in joined.steps["feature"]
+
+
 def count_splits(trees: Trees) -> int:
     """The number of splits that `plain_trees` would give, without building them."""
     count = len(trees.joined.splits) + len(trees.joined.steps)

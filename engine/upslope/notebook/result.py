@@ -17,6 +17,7 @@ from upslope.experiment.pair import Call, Pair
 from upslope.experiment.settings import Caution, Experiment
 from upslope.explain.pair import comparison
 from upslope.explain.rules import check_rules
+from upslope.explain.stability.fairness import fairness_frame, protected_study
 from upslope.export import tables
 from upslope.export.table_model import table_model
 from upslope.files import require_writable, save
@@ -42,6 +43,9 @@ class Review:
         A line for each sign: both models' verdicts, and how badly the reference breaks it.
     cautions : DataFrame
         A line for each thing that qualifies a verdict, with its `kind`, `columns` and `text`.
+    fairness : DataFrame
+        A line for each protected `column`, `group` and `model`, with `rows`, `approval_rate`, `impact_ratio`,
+        the error rates and their intervals, on the held-out rows.
     findings : dict of str to Finding
         The answer to each question of the audit, with its `verdict`, `sentences`, `figures`, `measured_on`
         and `cautions`.
@@ -109,6 +113,12 @@ class Review:
     def cautions(self) -> pd.DataFrame:
         """All that qualifies the verdicts. It is empty for a clean table."""
         return pd.DataFrame(cautions_of(self.findings.values()), columns=list(Caution._fields))
+
+    @property
+    def fairness(self) -> pd.DataFrame:
+        """Both models' figures in each protected group. It is empty unless a column is protected."""
+        pair, names = self.pair.on_trial, self.experiment.protected
+        return fairness_frame({name: protected_study(pair, name, self._call) for name in names})
 
     def plot(self, feature: str | None = None) -> go.Figure:
         """Both models' curves, as on Explore. By default, those of the first feature with a sign."""

@@ -22,6 +22,7 @@ from upslope.experiment.kinds import ModelName
 from upslope.experiment.opening import first_of_upload, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.policy_table import read_policy
+from upslope.experiment.protected import marks_of
 from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.own_model import from_object, options_for
 from upslope.experiment.review.reviewing import Answers, names_a_column, with_predictions
@@ -50,6 +51,7 @@ def review(
     codes: Any = None,
     policy: Any = None,
     features: Sequence[str] | None = None,
+    protected: Sequence[str] | Mapping[str, Any] | None = None,
     test: Any = None,
     positive: Any = None,
     logged: Logged | None = None,
@@ -82,6 +84,9 @@ def review(
         A table of rules, codes and labels. `signs` and `codes` go on top of it.
     features : list of str, optional
         The only columns to learn from.
+    protected : list of str or dict, optional
+        Columns that our models never learn from, and whose groups are compared in `Review.fairness`. A dict
+        says where a number's bands start: ``{"sex": None, "age": [62]}``.
     test : str, DataFrame, path or Holdout, optional
         The held-out rows, as the name of a column that marks them, a second table, or a `Holdout`.
     positive : object, optional
@@ -147,7 +152,7 @@ def review(
         levels,
     )
     named = {str(name): sign for name, sign in (signs or {}).items()}
-    request = Request(answers, named, codes, features, own, kind=kind)
+    request = Request(answers, named, codes, features, own, kind=kind, protected=marks_of(protected))
     if policy is not None:
         request = replace(request, policy=read_policy(policy))
     if isinstance(test, Holdout):

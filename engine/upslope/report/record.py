@@ -49,6 +49,7 @@ def _source(pair: Pair) -> Listing:
             "Ordered classes": " < ".join(roles.order),
             "Weight": roles.weight or "",
             "Exposure": roles.exposure or "",
+            "Protected": ", ".join(experiment.protected),
             "Not used": ", ".join([*experiment.left_out, *roles.named("ignored")]),
         }
     )

@@ -190,7 +190,10 @@ def restarted(experiment: Experiment, table: Table) -> Experiment:
     """The table's first signs and settings, on the same roles and rows, and with the same model to review."""
     holdout, first = experiment.holdout, first_experiment(table.alone, experiment.source)
     first = change_roles(first.edit(reference=None, holdout=Holdout()), experiment.roles)
-    kept = {name: getattr(experiment, name) for name in ("holdout", "test_file", "reasons", "decision")}
+    kept = {
+        name: getattr(experiment, name)
+        for name in ("holdout", "test_file", "reasons", "decision", "protected")
+    }
     marks = [name for name in first.features if holdout.by == "mark" and name == holdout.column]
     first = first.edit(left_out=marks, **kept)
     if not (experiment.reference and (own := with_files(experiment, table, None, None).model)):

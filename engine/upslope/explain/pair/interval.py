@@ -10,6 +10,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.data.spread import power_of_ten
 from upslope.experiment.pair import Call, Pair, directly
+from upslope.experiment.recipe import emptied
 from upslope.explain.words import percent
 from upslope.model.estimator import Model
 from upslope.model.signs import Sign, without_bends
@@ -37,7 +38,8 @@ def interval_of(pair: Pair, call: Call = directly) -> PairInterval | None:
     """None for a yes/no target, for the SVM, and for too few rows."""
     if pair.dataset.classes or pair.experiment.kind.gives_score:
         return None
-    interval = call(_fitted, pair.train.unlabelled, pair.experiment.holdout, without_bends(pair.signs))
+    experiment, signs = pair.experiment, without_bends(pair.signs)
+    interval = call(_fitted, pair.train.unlabelled, experiment.holdout, signs, experiment.withheld)
     if interval is None:
         return None
     level = pair.experiment.boosting.quantile if pair.experiment.loss == "quantile" else 0.5
@@ -63,11 +65,13 @@ def coverage_in_words(pair: Pair, found: PairInterval) -> str:
     return f"{held} Both ends obey the rules." if pair.signs else held
 
 
-def _fitted(train: Dataset, holdout: Holdout, signs: Mapping[str, Sign]) -> Interval | None:
+def _fitted(
+    train: Dataset, holdout: Holdout, signs: Mapping[str, Sign], withheld: tuple[str, ...]
+) -> Interval | None:
     if len(train) > MOST_ROWS:
         train = train.take(np.sort(np.random.default_rng(0).choice(len(train), MOST_ROWS, replace=False)))
     y, origins = np.asarray(train.y, np.float64), holdout.origins(train)
-    return Interval.fit(train.X, y, train.weights, signs, train.codes, **origins)
+    return Interval.fit(emptied(train.X, withheld), y, train.weights, signs, train.codes, **origins)
 
 
 def _coverage(found: PairInterval, test: Dataset) -> float:

@@ -81,9 +81,19 @@ def is_date(rows: Dataset, name: str) -> bool:
     return role == "date" or (role == "ignored" and rows.table.frame[name].dtype.kind == "M")
 
 
-def group_rows(rows: Dataset, name: str, period: Period | None = None, in_time: bool = False) -> Grouping:
-    """A date is cut into periods, of a fitting length unless one is given. So is a number `in_time`."""
-    values = cells_of(rows, name, in_time)
+def group_rows(
+    rows: Dataset,
+    name: str,
+    period: Period | None = None,
+    in_time: bool = False,
+    bands: tuple[float, ...] = (),
+    is_private: bool = False,
+) -> Grouping:
+    """A date is cut into periods, of a fitting length unless one is given. So is a number `in_time`.
+
+    `bands` are the real values at which a number is cut. `is_private` withholds small groups of any table.
+    """
+    values = _numbers(rows, name) if bands else cells_of(rows, name, in_time)
     quantity = rows.quantity(name)
     kind: Literal["levels", "bands", "periods"]
     if values.dtype.kind == "M":
@@ -93,9 +103,12 @@ def group_rows(rows: Dataset, name: str, period: Period | None = None, in_time: 
         names, codes = list(values.cat.categories), values.cat.codes.to_numpy(np.intp)
     else:
         kind, period = "periods" if in_time else "bands", None
-        names, codes = _bands_and_codes(values.to_numpy(), quantity.describing(values, quantity.codes))
+        codes_of = quantity.codes or rows.roles[name].codes
+        names, codes = _bands_and_codes(values.to_numpy(), quantity.describing(values, codes_of), bands)
     names, codes = [*names, "missing"], np.where(codes < 0, len(names), codes)
-    kept = np.bincount(codes, minlength=len(names)) >= (FEWEST_ROWS if rows.table.private else 1)
+    kept = np.bincount(codes, minlength=len(names)) >= (
+        FEWEST_ROWS if is_private or rows.table.private else 1
+    )
     places = np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)
     shown = tuple(each for each, keep in zip(names, kept, strict=True) if keep)
     return Grouping(quantity, kind, shown, places[codes], period)
@@ -119,39 +132,49 @@ def _typed(rows: Dataset, name: str, in_time: bool) -> "pd.Series[Any]":
     if column.role in ("number", "date", "ordered", "category"):
         return pd.Series(column.typed(cells))
     if cells.dtype.kind in "iuf":
-        return pd.Series(as_numbers(cells, column.missing))
+        return _numbers(rows, name)
     return pd.Series((as_dates if in_time or cells.dtype.kind == "M" else as_levels)(cells, column.missing))
 
 
-def _bands_and_codes(encoded: Floats, quantity: Quantity) -> tuple[list[str], Ints]:
+def _numbers(rows: Dataset, name: str) -> "pd.Series[Any]":
+    cells = rows.table.frame[name].take(rows.X.index.to_numpy())
+    return pd.Series(as_numbers(cells, rows.roles[name].missing))
+
+
+def _bands_and_codes(encoded: Floats, quantity: Quantity, bands: tuple[float, ...]) -> tuple[list[str], Ints]:
     """A special code is no amount, so it is a group of its own."""
-    names, places = _bands(without_codes(encoded, [code.value for code in quantity.codes]), quantity)
+    names, places = _bands(without_codes(encoded, [code.value for code in quantity.codes]), quantity, bands)
     for code in quantity.codes:
         places[encoded == code.value] = len(names)
         names.append(str(code))
     return names, places
 
 
-def _bands(encoded: Floats, quantity: Quantity) -> tuple[list[str], Ints]:
-    """Each of a few values, or bands of about equal size between round numbers."""
+def _bands(encoded: Floats, quantity: Quantity, given: tuple[float, ...] = ()) -> tuple[list[str], Ints]:
+    """The bands that are given, each of a few values, or bands of about equal size between round numbers."""
     real = quantity.real(encoded)
     ordered = np.sort(real[~np.isnan(real)])
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
-    if len(starts) <= MOST_VALUES:
+    if len(starts) <= MOST_VALUES and not given:
         edges, names = ordered[starts[1:]], [quantity.format(as_typed(each), 12) for each in ordered[starts]]
     else:
-        cuts = ordered[len(ordered) * np.arange(1, BANDS) // BANDS]
-        # Where the lowest value is that of most rows, such as no basement, the others are set apart from it.
-        cuts = np.unique(np.maximum(cuts, ordered[starts[1]]))
-        unit = power_of_ten(np.diff(cuts, prepend=ordered[0]).min() / 4)
-        if not np.any(ordered[starts[:1000]] % 1):
-            unit = max(unit, 1.0)
-        edges = np.array([as_typed(np.floor(as_typed(cut / unit)) * unit) for cut in cuts])
+        edges = np.array(given) if given else _round_edges(ordered, starts)
         shown = [quantity.format(edge, 12) for edge in edges]
         inner = (f"{low.removesuffix(f' {quantity.unit}')} to {high}" for low, high in pairwise(shown))
         names = [f"under {shown[0]}", *inner, f"{shown[-1]} or more"]
         edges = edges - np.abs(edges) * 1e-13  # A value on an edge stays there through a logarithm.
     return names, np.where(np.isnan(real), -1, np.searchsorted(edges, real, side="right"))
+
+
+def _round_edges(ordered: Floats, starts: Ints) -> Floats:
+    """`starts` are the places at which the ordered values change."""
+    cuts = ordered[len(ordered) * np.arange(1, BANDS) // BANDS]
+    # Where the lowest value is that of most rows, such as no basement, the others are set apart from it.
+    cuts = np.unique(np.maximum(cuts, ordered[starts[1]]))
+    unit = power_of_ten(np.diff(cuts, prepend=ordered[0]).min() / 4)
+    if not np.any(ordered[starts[:1000]] % 1):
+        unit = max(unit, 1.0)
+    return np.array([as_typed(np.floor(as_typed(cut / unit)) * unit) for cut in cuts])
 
 
 def _periods(

@@ -12,11 +12,25 @@ from upslope.explain.metrics import output_of
 from upslope.explain.stability import estimates
 from upslope.explain.stability.estimates import Estimate, Outcomes, ratio_study
 
-Measure = Literal["gap", "error", "auc", "approval", "median", "cod", "prd"]
+Measure = Literal[
+    "gap",
+    "error",
+    "auc",
+    "approval",
+    "median",
+    "cod",
+    "prd",
+    "impact",
+    "wrong",
+    "false_yes",
+    "false_no",
+    "ratio",
+]
 # An amount is always above zero; a count, like a claim cost, can be zero; a score is no chance.
 Kind = Literal["logged", "amount", "count", "number", "chance", "score"]
 
 RATIO_MEASURES: tuple[Measure, ...] = ("median", "cod", "prd")
+_RATES: tuple[Measure, ...] = ("approval", "wrong", "false_yes", "false_no")
 SMALL, SMALL_CLASS = 30, 5  # A group is small with fewer independent rows, or fewer yeses or noes.
 _PLAIN, _SHARE = Quantity("figure"), Quantity("share", kind="share")
 
@@ -124,7 +138,7 @@ class Measures:
         """`real` and `format` of the result turn an estimate into what people read."""
         if measure == "gap" and (self.kind == "chance" or self.quantile is not None):
             return Quantity("gap", unit="points", scale=100)
-        if measure == "approval" or (measure == "gap" and self.is_amount):
+        if measure in _RATES or (measure == "gap" and self.is_amount):
             return _SHARE
         return self.target if measure in ("gap", "error") and not self.target.logged else _PLAIN
 

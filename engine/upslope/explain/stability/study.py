@@ -136,6 +136,10 @@ def study_by(pair: Pair, column: str | None, period: Period | None = None, call:
         predicted = call(responses, pair.models[pair.subject_first[0]], pair.test)
         shared = predicted, pair.test, pair.experiment.holdout, measures
         grouping = call(_ranked, grouping, *shared, call(worst_weakness, *shared, time_column(pair)))
+    return study_of(pair, grouping, measures, call)
+
+
+def study_of(pair: Pair, grouping: Grouping | None, measures: Measures, call: Call = directly) -> Study:
     rows = pair.test, pair.experiment.holdout, grouping, measures
     figures = {
         label: call(_figures, call(responses, model, pair.test), *rows)

@@ -14,6 +14,11 @@ _ABOUT: dict[Measure, str] = {
     "error": "The typical miss, with large misses counting more. Lower is better.",
     "auc": "How often a random yes is ranked above a random no. 0.5 is guessing and 1 is perfect.",
     "approval": "The share of rows on the good side of the cut-off.",
+    "impact": "A group's approval rate ÷ that of the group with the highest.",
+    "wrong": "The share of rows that the cut-off puts in the wrong class.",
+    "false_yes": "The share of actual noes that are predicted to be yeses.",
+    "false_no": "The share of actual yeses that are predicted to be noes.",
+    "ratio": "The total of the predictions ÷ the total of what happened. Under 1, predictions run low.",
     "median": "The middle value of predicted ÷ actual. The IAAO's range for assessments is 0.90 to 1.10.",
     "cod": "The coefficient of dispersion: the ratios' mean distance from their median, in percent of it. "
     "The IAAO's range for homes is 5 to 15.",
