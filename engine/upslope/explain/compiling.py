@@ -63,11 +63,12 @@ def _run_second_process() -> None:
 
 
 def _compile_explanations() -> None:
-    """With one tree that has no split, which takes none of the kernels that grow trees."""
-    rows, tree = np.arange(40.0).reshape(-1, 2), blank_tree(0)
-    tree.leaves[:] = 0
+    """With a made-up tree of one split, which takes none of the kernels that grow trees."""
+    rows, tree = np.arange(40.0).reshape(-1, 2), blank_tree(1)
+    tree.splits[:], tree.leaves[:] = 0, 0
+    tree.splits["left"], tree.splits["right"] = -1, -2  # The two leaves.
     bins, inputs = Bins.fit(rows, np.zeros(2, bool)), Inputs(Schema.infer(rows), rows)
-    function = Ensemble(bins, Trees(tree, np.zeros((2, 3), np.int64)), 0.0)
+    function = Ensemble(bins, Trees(tree, np.array([[0, 0, 0], [1, 0, 0]], np.int64)), 0.0)
     function.raw(rows)
     next(function.trace(inputs, rows, [0]))
     function.plainly_holds(inputs, 0, Claim.of(inputs.schema.columns[0], Sign.of(1)))

@@ -28,6 +28,7 @@ from upslope.experiment.review.own_model import from_object, options_for
 from upslope.experiment.review.reviewing import Answers, names_a_column, with_predictions
 from upslope.experiment.settings import Caution, Logged
 from upslope.experiment.uploads import read_upload, with_test_file
+from upslope.explain.compiling import first_run
 from upslope.export.model_file import open_own_model
 from upslope.files import expanded, model_file_bytes
 from upslope.interchange.matching import LevelCodes
@@ -41,6 +42,9 @@ _READ_BY_US = (
 )
 
 
+@first_run(
+    "Upslope is compiling its engine for this computer. That takes some seconds, and happens only once."
+)
 def review(
     table: Any,
     target: str,
