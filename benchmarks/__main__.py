@@ -28,6 +28,7 @@ SLOW = [
     "shapes",
     "smooth",
     "imports",
+    "pipelines",
     "portable",
     "stability",
     "scale",

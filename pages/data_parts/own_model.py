@@ -204,6 +204,9 @@ def _all_answers(offer: Offer) -> None:
         is_changed = shown != Answers(answers.columns, answers.target, answers.logged, answers.positive)
         done = partial(uploads.offer, Offer(offer.own, shown) if is_changed else None)
         action("Apply", done, key="model-apply", type="primary", disabled=len(columns) != count)
+        if offer.own.imported:
+            again = partial(uploads.offer, Offer(offer.own, Answers(answers.columns, answers.target)))
+            action("Ask again", again, key="model-ask-again", help="About its level codes, zeros and trees.")
         _never_mind()
 
 

@@ -37,7 +37,7 @@ class Dashboard:
         """`paths` has those of the experiment's `needed_files` that exist already."""
         if table.model and not table.model.imported:
             raise InputError(
-                f"The dashboard opens only tree models that import_model reads, and a {table.model.name} is "
+                f"The dashboard opens only models that import_model reads, and a {table.model.name} is "
                 "known only by its predictions. Use plot and report."
             )
         port, folder = _free_port(port), TemporaryDirectory(prefix="upslope-")

@@ -125,7 +125,9 @@ def selections(fitted: Any) -> Iterator[tuple[str, Any, list[int]]]:
     """A `ColumnTransformer`'s parts, each with the positions of its columns. Those without any are idle."""
     places = pd.Series(range(fitted.n_features_in_), getattr(fitted, "feature_names_in_", None))
     for name, transformer, key in fitted.transformers_:
-        ends = [key.start, key.stop] if isinstance(key, slice) else list(np.atleast_1d(key))
+        # Version 1.6 warns that the remainder's positions will become names. Both are read here.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            ends = [key.start, key.stop] if isinstance(key, slice) else list(np.atleast_1d(key))
         by_name = any(isinstance(end, str) for end in ends)
         if chosen := (places.loc if by_name else places.iloc)[
             key if isinstance(key, slice) else ends
