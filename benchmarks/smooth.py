@@ -32,7 +32,7 @@ from upslope.explain.pair.choice import choice_between
 from upslope.kernels.parallel import CORES
 
 # The slow peers get the first split of the tables that have up to this many training cells.
-PEER_CELLS = 21_000
+PEER_CELLS = 14_000
 
 
 def tables() -> list[tuple[str, list[Case]]]:
