@@ -12,6 +12,7 @@ from pages.audit_parts.common import cautions, plain_view
 from pages.audit_parts.cost import cost_view
 from pages.audit_parts.rules import rules_view
 from pages.audit_parts.stability import stability_view
+from pages.controls.decision import decision_controls
 from pages.controls.widgets import tabs
 from pages.shell import state
 from pages.shell.work import labelled
@@ -23,6 +24,7 @@ VIEWS: dict[str, Callable[[Any], None]] = {
     "rules": rules_view,
     "cost": cost_view,
     "stability": stability_view,
+    "fairness": lambda finding: plain_view(finding, partial(decision_controls, finding.pair)),
     "advice": advice_view,
     "cliffs": cliffs_view,
 }

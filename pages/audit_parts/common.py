@@ -1,6 +1,6 @@
 """What the Audit page's views share: a finding's answer, cautions and evidence, and a list of features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import streamlit as st
@@ -39,11 +39,14 @@ def cautions(found: Sequence[Caution], key: str) -> None:
             st.markdown("\n".join(f"- {each}" for each in slight))
 
 
-def plain_view(finding: Finding) -> None:
-    """For a finding that has no controls of its own."""
+def plain_view(finding: Finding, controls: Callable[[], None] | None = None) -> None:
+    """A finding's answer and evidence, with any controls between them."""
     if finding.verdict:
         answer(finding)
     cautions(finding.cautions, finding.name)
+    if controls:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            controls()
     _draw(finding.evidence, f"audit-{finding.name}")
 
 

@@ -28,6 +28,7 @@ from upslope.data.assigning import (
 from upslope.data.profile import Profile, profile_column
 from upslope.data.roles import ColumnRole, Role, Roles
 from upslope.data.table import SAMPLE_ROWS
+from upslope.experiment.protected import can_be_banded, read_bands, with_protected, write_bands
 from upslope.experiment.remembered import earlier_order
 from upslope.explain.words import counted, joined
 from upslope.model.codes import LONGEST_LABEL, code_text
@@ -96,6 +97,8 @@ def _column(place: int, column: ColumnRole) -> None:
     is_asking = is_being_ordered(name) and column.role != "target"  # The target's panel stands higher up.
     about, bars, missing, role, more = _row()
     title = f":gray[{text(name)}]" if column.role == "ignored" else f"**{text(name)}**"
+    if name in state.experiment().protected:
+        title += " :violet-badge[Protected]"
     summary = profile.summary
     if len(summary) > _LONGEST_SUMMARY:
         summary = f"{summary[:_LONGEST_SUMMARY]}…"
@@ -155,6 +158,7 @@ def _percent(share: float) -> str:
 
 def _details(place: int, column: ColumnRole, profile: Profile) -> None:
     name = column.name
+    _protection(place, column)
     if column.role == "ordered":
         action("Change the order", partial(_reorder, place, name), key=f"reorder-{place}")
     if column.role == "number":
@@ -172,6 +176,38 @@ def _details(place: int, column: ColumnRole, profile: Profile) -> None:
         placeholder="Type values to read as empty cells",
     )
     chart(distribution_chart(profile), key=f"distribution-{place}", alt=f"{name}: {profile.summary}")
+
+
+def _protection(place: int, column: ColumnRole) -> None:
+    name, bands = column.name, state.experiment().protected.get(column.name)
+    if column.role == "target" and bands is None:
+        return
+    bound(
+        st.checkbox,
+        "Protected: never learn from it, and compare its groups on Audit",
+        key=f"protected-{place}",
+        value=bands is not None,
+        change=lambda is_on: _protect(name, "") if is_on else _unprotect(name),
+    )
+    if bands is not None and can_be_banded(state.table(), name):
+        bound(
+            st.text_input,
+            "Bands start at",
+            key=f"bands-{place}",
+            value=write_bands(bands),
+            change=partial(_protect, name),
+            placeholder="Such as 62, for “under 62” and “62 or more”",
+        )
+
+
+def _protect(name: str, bands: str) -> None:
+    state.adopt(with_protected(state.experiment(), state.table(), {name: read_bands(bands)}))
+
+
+def _unprotect(name: str) -> None:
+    state.edit(
+        protected={each: bands for each, bands in state.experiment().protected.items() if each != name}
+    )
 
 
 def spotted_offer() -> None:

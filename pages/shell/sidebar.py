@@ -106,13 +106,13 @@ def _undo() -> None:
 
 def _features() -> None:
     experiment, table = state.experiment(), state.table()
-    everything = experiment.roles.features
+    everything = [name for name in experiment.roles.features if name not in experiment.protected]
     bound(
         st.multiselect,
         "Features in use",
         everything,
         key="features",
-        value=list(experiment.features),
+        value=list(experiment.learned_features),
         change=lambda used: state.edit(left_out=[name for name in everything if name not in used]),
         format_func=lambda name: experiment.quantity(table, name).label,
         width=480,
@@ -122,6 +122,10 @@ def _features() -> None:
         others = [name for name in everything if name != state.feature()]
         only = f"Use only {text(state.experiment().quantity(table, state.feature()).label)}"
         action(only, lambda: state.edit(left_out=others), key="use-one")
+    if experiment.protected:
+        st.caption(
+            text(f"Protected on the Data page, and never learned from: {', '.join(experiment.protected)}.")
+        )
 
 
 def _signs(page: str) -> None:

@@ -76,6 +76,13 @@ CASES = {
         policy="column,rule\ntown,leave out\n",
         test=homes(100, seed=1),
     ),
+    "a model that uses a protected column": Case(
+        HOMES,
+        [("protected", ("town",), "uses the protected column 'town' directly")],
+        model=lambda: xgboost_of(HOMES),
+        policy="column,rule\ntown,protected\n",
+        test=homes(100, seed=1),
+    ),
     "a model of the logarithm": Case(
         HOMES,
         [],

@@ -84,7 +84,11 @@ def suggested_changes(experiment: Experiment, advice: Advice) -> dict[str, Sign]
         for name, each in advice.evidence.items()
         if each.trend.clear and (not experiment.sign(name) or each.fights(experiment.sign(name)))
     }
-    return {name: sign for name, sign in changes.items() if sign != experiment.sign(name)}
+    return {
+        name: sign
+        for name, sign in changes.items()
+        if sign != experiment.sign(name) and name not in experiment.protected
+    }
 
 
 def support_text(experiment: Experiment, train: Dataset, advice: Advice) -> str:

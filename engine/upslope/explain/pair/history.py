@@ -76,7 +76,8 @@ def returning(experiment: Experiment, trial: Trial) -> Experiment:
 
 def _rows(experiment: Experiment) -> object:
     reviewed = experiment.reference and experiment.reference.digest  # It limits what can be returned to.
-    return experiment.source, experiment.roles, experiment.holdout, experiment.test_file, reviewed
+    held_out = experiment.holdout, experiment.test_file
+    return experiment.source, experiment.roles, tuple(experiment.protected), held_out, reviewed
 
 
 def _fit(experiment: Experiment) -> object:
