@@ -90,7 +90,7 @@ class Case:
             seen = "trained on a copy of"
         else:
             seen = "never saw"
-        who = "The models" if self.pair.twins else CONSTRAINED.subject
+        who = CONSTRAINED.subject if self.pair.is_review else "The models"
         return (
             f"{who} {seen} row {self.number + 1:,}. What really happened: {target.label} was {self.outcome}."
         )

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 @dataclass(frozen=True)
 class ModelLabel:
-    """One of a pair's models. The reference is the constrained model's twin, or a model of the user's.
+    """One of a pair's models. The reference is the constrained model's twin, a pinned one or the user's.
 
     A user chooses their model's `name`, so every form of it is plain text, to be escaped where it is shown.
     """
@@ -18,7 +18,7 @@ class ModelLabel:
     @classmethod
     def own(cls, name: str) -> Self:
         """The label of a user's model, which must not pass for one of Upslope's in a legend."""
-        taken = name.casefold() in (model.word for model in TWINS)
+        taken = name.casefold() in (model.word for model in (*TWINS, PINNED))
         return cls("reference", f"{name} (yours)" if taken else name, "user")
 
     @property
@@ -47,4 +47,5 @@ class ModelLabel:
 
 CONSTRAINED = ModelLabel("constrained", "Constrained")
 UNCONSTRAINED = ModelLabel("reference", "Unconstrained")
+PINNED = ModelLabel("reference", "Pinned")
 TWINS = CONSTRAINED, UNCONSTRAINED

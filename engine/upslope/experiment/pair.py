@@ -1,4 +1,4 @@
-"""An experiment's two models: the constrained one, beside its twin without signs or the user's own model."""
+"""An experiment's two models: the constrained one, beside its twin, a pinned model or the user's own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,14 +16,18 @@ from upslope.data.table import OwnModel, Table
 from upslope.data.units import Labels, Quantity
 from upslope.errors import InputError
 from upslope.experiment.given_files import require_model, require_test_file
-from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED, ModelLabel
+from upslope.experiment.labels import CONSTRAINED, PINNED, UNCONSTRAINED, ModelLabel
+from upslope.experiment.pin import pinned_of
 from upslope.experiment.recipe import Recipe, emptied, is_tuned, quickly, tuned
 from upslope.experiment.review.own_model import as_reference
 from upslope.experiment.review.predictions import as_recorded, require_comparable
 from upslope.experiment.settings import Experiment
 from upslope.kernels.jit import COMPILING_OR_LOADING
 from upslope.model.estimator import Model, OrderedClassifier
+from upslope.model.fitted import FittedModel
+from upslope.model.schema import Schema
 from upslope.model.signs import FREE, Sign, with_turns
+from upslope.model.widened import widened
 from upslope.trees.boosted.losses import LOSSES, Loss
 
 Call = Callable[..., Any]
@@ -64,6 +68,7 @@ class Pair:
     reference_label: ModelLabel = UNCONSTRAINED
     own: OwnModel | None = None  # what the reference was made from, if it is the user's
     recorded: Model | None = None  # a column of predictions under review, which only `on_trial` has in it
+    sides: tuple["Pair", ...] = ()  # with a pin: the present and the pinned experiment, each with its twin
 
     @property
     def cache_key(self) -> object:
@@ -88,17 +93,32 @@ class Pair:
     @property
     def twins(self) -> bool:
         """Whether the models differ only by the constraints, so that a gap between them is their cost."""
-        return self.reference_label.origin == "upslope"
+        return self.reference_label == UNCONSTRAINED
+
+    @property
+    def is_review(self) -> bool:
+        """Whether the reference is the user's own, and so on trial."""
+        return self.reference_label.origin == "user"
+
+    @property
+    def unpinned(self) -> "Pair":
+        """The present experiment on its own features, for what trains, exports or prices its model."""
+        return self.sides[0] if self.sides else self
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the models give every ordered class a chance. With a pin, both must."""
+        return all(side.constrained.form_.output.ordered for side in self.sides or [self])
 
     @property
     def subject_first(self) -> tuple[ModelLabel, ModelLabel]:
         """The model that a summary calls "the model", and the other. A user's own is the one on trial."""
-        return self.labels if self.twins else self.labels[::-1]
+        return self.labels[::-1] if self.is_review else self.labels
 
     @property
     def signs(self) -> dict[str, Sign]:
         """The signs in effect, with the turns that the constrained model has learned."""
-        return with_turns(self.experiment.active_signs, self.constrained.turns_)
+        return with_turns(self.experiment.active_signs, self.unpinned.constrained.turns_)
 
     def sign(self, feature: str) -> Sign:
         return self.signs.get(feature, FREE)
@@ -127,6 +147,9 @@ def fit_pair(
     Each step runs as `call(function, *arguments)` with only the arguments that it depends on. A `call` that
     caches therefore refits only what an edit has changed.
     """
+    if pinned := pinned_of(experiment):
+        sides = (fit_pair(each, table, call, most_rows) for each in (experiment.edit(pinned=None), pinned))
+        return _beside(next(sides), next(sides), experiment, table, call)
     whole = prepare(experiment, table, call).with_labels({})  # So that no label is in the key of a fit.
     sampled = most_rows is not None and len(whole.train) > most_rows
     preview = sampled or (most_rows is not None and is_tuned(experiment))
@@ -148,6 +171,45 @@ def fit_pair(
     recorded = None if name is None else call(as_recorded, name, free.model, parts.dataset)
     parts, seconds = parts.with_labels(experiment.labels), (signed.seconds, free.seconds)
     return Pair(experiment, *parts, signed.model, free.model, *seconds, preview, recorded=recorded)
+
+
+def _beside(present: Pair, pinned: Pair, experiment: Experiment, table: Table, call: Call) -> Pair:
+    """Both constrained models on the features of either. The target is logged only if both log it."""
+    left_out = set(experiment.left_out) & set(pinned.experiment.left_out)
+    logs = experiment.logs_target and pinned.experiment.logs_target
+    parts = prepare(experiment.edit(left_out=left_out, log_target=logs), table, call).with_labels({})
+    if len(present.train) < len(parts.train):
+        parts = call(sample_parts, parts, len(present.train))
+    models = present.constrained, pinned.constrained
+    is_alike = all(
+        (side.dataset.features, side.experiment.logs_target, side.experiment.loss)
+        == (parts.dataset.features, logs, experiment.loss)
+        for side in (present, pinned)
+    )
+    if not is_alike:
+        unlogs = (side.experiment.logs_target and not logs for side in (present, pinned))
+        first, second = (
+            call(_on_rows, *each, models, parts.train) for each in zip(models, unlogs, strict=True)
+        )
+        models = first, second
+    return Pair(
+        present.experiment.edit(pinned=experiment.pinned),
+        *parts.with_labels(experiment.labels),
+        *models,
+        present.constrained_seconds,
+        pinned.constrained_seconds,
+        present.preview or pinned.preview,
+        PINNED,
+        sides=(present, pinned),
+    )
+
+
+def _on_rows(model: Model, unlogs: bool, both: tuple[Model, Model], train: Dataset) -> Model:
+    """One of `both` models, as it reads their shared rows. Each is scored by the first one's loss."""
+    columns = {column.name: column for each in both for column in each.schema_.columns}
+    schema = Schema(tuple(columns[name] for name in train.features))
+    form = widened(model.form_, schema, train.background(schema)).with_output(loss=both[0].loss_function)
+    return FittedModel(form.with_output(link="log") if unlogs else form)
 
 
 def preview_rows(train: Dataset, tuning: bool = False) -> int | None:

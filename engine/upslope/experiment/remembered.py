@@ -13,13 +13,23 @@ from upslope.data.roles import SINGLE_ROLES, Roles
 from upslope.data.split import Holdout
 from upslope.data.table import Table
 from upslope.experiment.opening import change_roles
-from upslope.experiment.settings import Experiment, Settings
+from upslope.experiment.settings import Experiment, Pin, Settings
 from upslope.model.signs import Sign
 
 Past = Sequence[Experiment]
 
 _TEXTS = ("reasons", "reason_wording")  # The fields with a text for each feature, true of one sign only.
-_OF_ANY_OUTCOME = ("source", "holdout", "test_file", "protected", "labels", "title", "row_name", "forest")
+_OF_ANY_OUTCOME = (
+    "source",
+    "holdout",
+    "test_file",
+    "protected",
+    "labels",
+    "title",
+    "row_name",
+    "forest",
+    "pinned",
+)
 
 
 def edited(old: Experiment, new: Experiment, past: Past) -> Experiment:
@@ -138,7 +148,12 @@ def _merged(start: Any, end: Any, onto: Any) -> Any:
     if isinstance(end, Roles):
         changed = set(end.columns) - set(start.columns)
         return onto.replacing(*(each for each in changed if onto[each.name] == start[each.name]))
-    if isinstance(end, Mapping | Settings) and start is not None and onto is not None:
+    if (
+        isinstance(end, Mapping | Settings)
+        and not isinstance(end, Pin)
+        and start is not None
+        and onto is not None
+    ):
         start, end, onto = dict(start), dict(end), dict(onto)
         merged = {key: _merged(start.get(key), end.get(key), onto.get(key)) for key in onto | end}
         return {key: value for key, value in merged.items() if value is not None}

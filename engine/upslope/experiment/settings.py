@@ -61,6 +61,9 @@ def _signs(given: object) -> object:
     return {name: Sign.of(sign, name) for name, sign in given.items()}
 
 
+_Signs = Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(_Choices.of)]
+
+
 class Settings(BaseModel):
     """A frozen group of settings. `edit` and `parse` raise `InputError` for a value out of bounds."""
 
@@ -268,6 +271,20 @@ class Decision(Settings):
     score_tolerance: float | None = Field(default=None, ge=0)
 
 
+class Pin(Settings):
+    """Another experiment's choices, whose model takes the unconstrained twin's place. See `pin.py`."""
+
+    roles: Roles
+    features: tuple[str, ...] = Field(max_length=MAX_COLUMNS)
+    log_target: bool
+    signs: _Signs
+    model: ModelName
+    forest: ForestSettings
+    boosting: BoostingSettings
+    smooth: SmoothSettings
+    svm: SvmSettings
+
+
 class Experiment(Settings):
     """The cache keys, the link, the saved file and the report all derive from this.
 
@@ -281,13 +298,14 @@ class Experiment(Settings):
     test_file: Source | None = None  # in effect if rows are held out by file
     reference: Reference | None = None
     predictions: str | None = None  # a column of them, which is reviewed in place of a model
+    pinned: Pin | None = None
     log_target: bool = False
     left_out: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
     # The columns that our models never learn from and that are always reported, each with its bands.
     protected: Annotated[
         Mapping[str, _Bands], AfterValidator(lambda marks: _Choices(sorted(marks.items())))
     ] = {}
-    signs: Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(_Choices.of)] = {}
+    signs: _Signs = {}
     reasons: _Sentences = {}
     reason_wording: _Sentences = {}  # for reason codes: how to say that a feature hurts a row
     model: ModelName = "forest"

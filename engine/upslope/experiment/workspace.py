@@ -12,6 +12,7 @@ from upslope.data.values import is_text
 from upslope.experiment import remembered
 from upslope.experiment.given_files import with_files
 from upslope.experiment.pair import Call, directly
+from upslope.experiment.pin import pin_notes
 from upslope.experiment.review.reviewing import Answers, with_own_model
 from upslope.experiment.settings import Caution, Experiment
 from upslope.experiment.uploads import lacking_columns, reopened, sha256_of, transferred
@@ -251,6 +252,8 @@ class Workspace:
                 kept.append(each if is_held else replace(each, table=None, data=None))
             elif not each.is_untouched and (n_lessons := n_lessons + 1) <= _MOST_LESSONS:
                 kept.append(each)
+        if replaced:
+            notes = (*notes, *pin_notes(replaced.experiment, work.experiment))
         return replace(self, tables=tuple(kept), notes=notes)
 
 

@@ -45,6 +45,7 @@ class OpenLink(NamedTuple):
 
 def open_links(pair: Pair, call: Call = directly, feature: str | None = None) -> list[OpenLink]:
     """Of one signed feature or of all: the links whose partners' signs do not carry its rule, worst first."""
+    pair = pair.unpinned
     found, signs = [], without_bends(pair.signs)
     for name in signs if feature is None else signs.keys() & {feature}:
         sample = call(Sample.of, pair.train.unlabelled)

@@ -88,7 +88,7 @@ def sign_cost(pair: Pair, feature: str, call: Call = directly) -> Cost:
 
 def held_out_difference(pair: Pair, constrained: Model, baseline: Model, call: Call = directly) -> Difference:
     """Two models on the pair's held-out rows. A `call` that caches predicts each model only once."""
-    if pair.constrained.form_.output.ordered:
+    if pair.is_ordered:
         return call(_compared_by_rank, constrained, baseline, pair.test, pair.experiment.holdout)
     both = (call(responses, model, pair.test) for model in (constrained, baseline))
     return call(_compared, output_of(constrained), *both, pair.test, pair.experiment.holdout)
@@ -109,6 +109,8 @@ def _compared_by_rank(first: Model, second: Model, test: Dataset, holdout: Holdo
 
 
 def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
+    pair = pair.unpinned  # Only a twin differs by nothing but the rules.
+
     def model_of(recipe: Recipe) -> Model:
         if recipe == Recipe.of(pair.experiment):
             return pair.constrained

@@ -90,7 +90,7 @@ def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
 
 
 def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
-    """A headline, and what follows it. A user's own model comes first, and a twin second."""
+    """A headline, and what follows it. A user's own model comes first, and any other second."""
 
     def labels(verdicts: Sequence[Verdict]) -> str:
         return joined([named(pair.dataset.quantities[verdict.feature]) for verdict in verdicts])
@@ -104,7 +104,10 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
         [rule.reference for rule in rules if rule.reference.status == status]
         for status in ("violated", "unknown")
     )
-    subject, which = pair.reference_label.subject, _some_of(len(broken) or len(rules), len(rules), pair.twins)
+    subject, which = (
+        pair.reference_label.subject,
+        _some_of(len(broken) or len(rules), len(rules), not pair.is_review),
+    )
     if broken:
         second = f"{subject} breaks {which}."
     elif undecided:
@@ -117,7 +120,7 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
     else:
         second = f"{subject} keeps {which}, {scope_text(pair)}."
     worst = _worst_text(pair, rules)
-    return (first, second + worst) if pair.twins else (second, f"{worst} {first}".strip())
+    return (second, f"{worst} {first}".strip()) if pair.is_review else (first, second + worst)
 
 
 def _some_of(some: int, total: int, mentioned: bool) -> str:

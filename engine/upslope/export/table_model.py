@@ -67,6 +67,8 @@ def table_model(pair: "Pair", constrained: bool = True, own_labels: bool = False
 
     With `own_labels`, a classifier gives the target's own cells, and not the names of its classes.
     """
+    if pair.sides:
+        return table_model(pair.sides[0 if constrained else 1], own_labels=own_labels)
     experiment, dataset = pair.experiment, pair.dataset
     roles, decision, options = experiment.roles, experiment.decision, experiment.source.options
     kept = {*dataset.features, *roles.named("target", "exposure")}

@@ -46,7 +46,7 @@ def row_curves(pair: Pair, feature: str, call: Call = directly) -> pd.DataFrame:
 
 def knots(pair: Pair, call: Call = directly) -> pd.DataFrame:
     """The constrained model's table of knots. It must be a smooth one without trees."""
-    return cast(Any, pair.constrained).knots_
+    return cast(Any, pair.unpinned.constrained).knots_
 
 
 def knots_note(pair: Pair) -> str:

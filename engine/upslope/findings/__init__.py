@@ -6,6 +6,7 @@ from upslope.experiment.pair import Call, Pair
 from upslope.experiment.settings import Caution
 from upslope.findings.accuracy import Accuracy
 from upslope.findings.advice import Support
+from upslope.findings.change import Change
 from upslope.findings.cost import Cost, Gap
 from upslope.findings.fairness import Fairness
 from upslope.findings.finding import Finding
@@ -18,6 +19,7 @@ from upslope.findings.worth import Cliffs, Worth
 
 # Every surface keeps this order.
 QUESTIONS: tuple[type[Finding], ...] = (
+    Change,
     Rules,
     Premises,
     Links,

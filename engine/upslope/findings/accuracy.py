@@ -69,7 +69,7 @@ class Accuracy(Finding):
     def evidence(self) -> list[Block]:
         pair = self.pair
         notes = [diagnostics.never_negative(pair.experiment, pair.train)]
-        if found := interval.interval_of(pair, self.call):
+        if found := interval.interval_of(pair.unpinned, self.call):
             notes.append(f"Each prediction has an {interval.NAME}. {interval.coverage_in_words(pair, found)}")
         blocks: list[Block] = [self.figures, *(Text(note) for note in notes if note)]
         if not pair.experiment.kind.gives_score and self.most_groups > 1:

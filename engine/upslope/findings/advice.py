@@ -19,6 +19,7 @@ class Support(Finding):
     tab: ClassVar[tuple[str, str]] = "advice", "Should I impose it?"
     working = "Asking the data"
     is_main = False
+    takes_pin = False
 
     @cached_property
     def advice(self) -> Advice | None:

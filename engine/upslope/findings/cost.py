@@ -20,7 +20,7 @@ NOT_A_COST = (
     "settings, and perhaps in their training rows."
 )
 _NO_SIGNS = "No feature has a sign, so the constrained model is under no rule yet."
-_HOW_TO_READ = (
+HOW_TO_READ = (
     f"The dot is the constrained model's difference on the held-out rows, and the bar is its {LEVEL:.0%} "
     "interval from resampling those rows for both models alike (a paired bootstrap). A bar that lies wholly "
     "to the right of the line"
@@ -37,6 +37,7 @@ class Cost(Finding):
     title = "What the rules cost"
     tab = "cost", "What does it cost?"
     working = "Tuning and training models to compare"
+    takes_pin = False
 
     @classmethod
     def suits(cls, experiment: Experiment) -> bool:
@@ -74,7 +75,7 @@ class Cost(Finding):
     def evidence(self) -> list[Block]:
         if self.cost is None:
             return []
-        note = f"{_HOW_TO_READ} is a measurable loss."
+        note = f"{HOW_TO_READ} is a measurable loss."
         if not self.pair.experiment.kind.is_optimal:
             note += f" {_BOOSTED_JUDGE}"
         return [Chart(cost_figure(self.cost), self.verdict), Text(note, "note")]
@@ -99,12 +100,16 @@ class Gap(Finding):
         return pricing.held_out_difference(self.pair, self.pair.constrained, self.pair.reference, self.call)
 
     @property
+    def meaning(self) -> str:
+        return NOT_A_COST if self.pair.signs else _NO_SIGNS
+
+    @property
     def verdict(self) -> str:
         found, other = self.difference, self.pair.reference_label
         if not np.isfinite(found.cost):
             return f"{found.metric} cannot score {other.phrase}."
         if found.is_cost:
-            is_fair = self.pair.experiment.holdout.is_named
+            is_fair = self.pair.experiment.holdout.is_named or not self.pair.is_review
             claim = "is more accurate" if is_fair else "scores better, perhaps unfairly,"
             return f"{other.subject} {claim} than the constrained model."
         if found.is_gain:
@@ -116,7 +121,7 @@ class Gap(Finding):
     @property
     def sentences(self) -> list[str]:
         found, score = self.difference, metric_lines(self.pair, self.call)[0]
-        meaning = NOT_A_COST if self.pair.signs else _NO_SIGNS
+        meaning = self.meaning
         if not np.isfinite(found.cost):
             return [
                 "Some of its predictions lie outside what this loss allows. Choose another loss.",
@@ -139,7 +144,7 @@ class Gap(Finding):
     @property
     def cautions(self) -> list[Caution]:
         pair, found = self.pair, []
-        if pair.twins:
+        if not pair.is_review:
             return []
         if overlap := overlap_caution(pair.experiment):
             found.append(Caution("overlap", (), overlap))
@@ -157,7 +162,7 @@ class Gap(Finding):
 
     @property
     def evidence(self) -> list[Block]:
-        note = f"{_HOW_TO_READ} favours the model under review."
+        note = f"{HOW_TO_READ} favours the model under review."
         return [Chart(gap_figure(self.difference), self.verdict), Text(note, "note")]
 
 

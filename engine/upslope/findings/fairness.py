@@ -124,7 +124,7 @@ class Fairness(Finding):
 
     def _use(self) -> str:
         experiment, subject = self.pair.experiment, self.pair.reference_label.subject
-        if self.pair.twins:
+        if not self.pair.is_review:
             return "No model here learns from a protected column."
         said = "The challenger learns from no protected column."
         if experiment.predictions:

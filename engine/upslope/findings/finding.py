@@ -87,8 +87,11 @@ class Subject:
     call: Call
     shows_rows: bool = True  # whether single rows, and values that few rows share, may be shown
     needs_model: ClassVar[bool] = True  # Otherwise it can judge a column of predictions too.
+    takes_pin: ClassVar[bool] = True  # Otherwise it is about the present experiment alone.
 
     def __post_init__(self) -> None:
+        if not self.takes_pin:
+            object.__setattr__(self, "pair", self.pair.unpinned)
         if not self.needs_model:
             object.__setattr__(self, "pair", self.pair.on_trial)
 

@@ -20,6 +20,7 @@ class Links(Finding):
 
     name = "links"
     question = "Is a signed column tied to others?"
+    takes_pin = False
 
     @cached_property
     def links(self) -> list[OpenLink]:

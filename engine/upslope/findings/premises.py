@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from upslope.data.copies import MANY
 from upslope.data.leakage import find_giveaways
 from upslope.experiment.case import copied_rows
+from upslope.experiment.pin import set_aside_note
 from upslope.experiment.review.predictions import needs_the_model
 from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.words import counted, percent, refusals
@@ -35,6 +36,7 @@ class Premises(Finding):
             *(Caution("unchecked", tuple(names), text) for names, text in refusals(pair.experiment)),
             *self._of_notes("assumed", pair.on_trial.reference.form_.notes),
             *self._unchecked_predictions(),
+            *self._of_notes("unchecked", filter(None, [set_aside_note(pair.experiment)])),
             *self._of_notes("dropped", dataset.notes),
             *self._of_notes("reading", reading),
         ]

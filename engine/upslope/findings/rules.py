@@ -55,7 +55,7 @@ class Rules(_Checked):
         if self.checked:
             return rules.rules_summary(self.pair, self.checked)[0]
         if self.pair.experiment.active_order:
-            return svm.verdict(self.pair).replace(" (◆)", "")
+            return svm.verdict(self.pair.unpinned).replace(" (◆)", "")
         return "No rule was imposed."
 
     @property
@@ -64,7 +64,7 @@ class Rules(_Checked):
         if not self.checked:
             return []
         rest, caveat = rules.rules_summary(self.pair, self.checked)[1], Links(self.pair, self.call).caveat
-        return list(filter(None, (caveat, rest) if self.pair.twins else (rest, caveat)))
+        return list(filter(None, (rest, caveat) if self.pair.is_review else (caveat, rest)))
 
     @property
     def figures(self) -> TextTable | None:
@@ -98,7 +98,7 @@ class Rules(_Checked):
 
     def _order_line(self) -> RuleLine:
         def outcome(weights: Mapping[str, float]) -> Outcome:
-            ranked = [weights[name] for name in self.pair.experiment.active_order]
+            ranked = [weights.get(name, 0.0) for name in self.pair.experiment.active_order]
             return Outcome("proved", "Holds") if ranked == sorted(ranked) else Outcome("violated", "Broken")
 
         first, second = (

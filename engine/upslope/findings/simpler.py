@@ -27,6 +27,7 @@ class Simpler(Finding):
     tab = "cost", "What does it cost?"
     working = "Training simpler models to compare"
     is_main = False
+    takes_pin = False
 
     @classmethod
     def suits(cls, experiment: Experiment) -> bool:

@@ -11,9 +11,11 @@ import plotly.graph_objects as go
 
 from upslope.charts.curves import curves_figure
 from upslope.data.table import Table
+from upslope.errors import InputError
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.opening import first_feature
-from upslope.experiment.pair import Call, Pair
+from upslope.experiment.pair import Call, Pair, fit_pair
+from upslope.experiment.pin import with_pin
 from upslope.experiment.settings import Caution, Experiment
 from upslope.explain.pair import comparison
 from upslope.explain.rules import check_rules
@@ -35,8 +37,8 @@ class Review:
     Attributes
     ----------
     constrained, reference : estimator
-        The model with the signs, and its unconstrained twin or your own model. Both take the table's own
-        columns, and predict in real units.
+        The model with the signs, and its unconstrained twin, your own model or a pinned one. Both take the
+        table's own columns, and predict in real units.
     scores : DataFrame
         Both models' metrics on the held-out rows.
     verdicts : DataFrame
@@ -85,7 +87,7 @@ class Review:
 
     @cached_property
     def reference(self) -> FittedModel:
-        """Likewise, the unconstrained twin or your own model."""
+        """Likewise, the unconstrained twin, your own model or a pinned one."""
         return table_model(self.pair.on_trial, constrained=False, own_labels=True)
 
     @property
@@ -119,6 +121,32 @@ class Review:
         """Both models' figures in each protected group. It is empty unless a column is protected."""
         pair, names = self.pair.on_trial, self.experiment.protected
         return fairness_frame({name: protected_study(pair, name, self._call) for name in names})
+
+    def beside(self, pinned: "Review") -> "Review":
+        """Compare this review's constrained model with another's, in place of its unconstrained twin.
+
+        Parameters
+        ----------
+        pinned : Review
+            One of the same table, target and held-out rows. Its signs, features and kind of model may differ.
+
+        Returns
+        -------
+        Review
+            Its ``findings["change"]`` says what has changed, and has every held-out row's move in `rows`.
+
+        Examples
+        --------
+        >>> from upslope import review
+        >>> old, new = review("king_county", "price"), review("king_county", "price", {"grade": 0})
+        >>> new.beside(old).findings["change"].rows.columns[:3].tolist()
+        ['pinned', 'constrained', 'move']
+        """
+        if not isinstance(pinned, Review):
+            raise InputError(f"pinned is a {type(pinned).__name__}. Give the result of another review().")
+        experiment = with_pin(self.experiment, pinned.experiment)
+        pair = fit_pair(experiment, self._table, self._call)
+        return Review(experiment, self._table, pair, self._paths, self._call)
 
     def plot(self, feature: str | None = None) -> go.Figure:
         """Both models' curves, as on Explore. By default, those of the first feature with a sign."""

@@ -83,6 +83,12 @@ def _introduction(pair: Pair, n_seen: int) -> Text:
         review = f"This is a review of the column “{name}”, which holds predictions of {what}. "
         learning = ["A challenger (", ours, f") learned from {rows} under the rules. "]
         return Text([review, *learning, f"Both were tested on {tested}."], "lead")
+    if pair.sides:
+        review = f"This is a review of a change to a model that predicts {what}. "
+        sides: list[str | Cell] = ["The present model (", ours, ") is set beside another (", other, "). "]
+        return Text(
+            [review, *sides, f"Both learned from the same {rows}, and were tested on {tested}."], "lead"
+        )
     if pair.reference is not pair.constrained:
         twice = f"It learned twice from the same {rows}: with the rules ("
         learning = [twice, ours, ") and without (", other, "). "]

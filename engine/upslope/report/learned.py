@@ -33,7 +33,7 @@ def importance(subject: Subject) -> list[Block]:
 
 
 def scorecard(subject: Subject) -> list[Block]:
-    pair = subject.pair
+    pair = subject.pair.unpinned
     if not is_scorecard(pair.experiment):
         return []
     card = subject.call(card_of, pair.constrained)
@@ -62,7 +62,7 @@ def curves(subject: Subject) -> list[Block]:
 
 
 def _weights(subject: Subject) -> list[Block]:
-    pair = subject.pair
+    pair = subject.pair.unpinned
     found = svm.both_weights(pair)
     shown = prominent(found if subject.shows_rows else common_weights(pair, found), MOST_BARS)
     count, total = len(shown[CONSTRAINED]), len(found[CONSTRAINED])

@@ -27,7 +27,7 @@ _PACKAGES = ("upslope", "numba", "numpy", "pandas", "scikit-learn")
 
 
 def data(subject: Subject) -> list[Block]:
-    pair, dataset = subject.pair, subject.pair.dataset
+    pair, dataset = subject.pair.unpinned, subject.pair.unpinned.dataset
     notes = [*dataset.table.notes] if subject.shows_rows else [_NO_ROWS]  # A reader's notes quote cells.
     notes += [svm.preparation(pair)] if pair.experiment.kind.gives_score else []
     missing = {name: float(dataset.X[name].isna().mean()) for name in dataset.features}
@@ -88,15 +88,10 @@ def _features(pair: Pair, missing: dict[str, float]) -> TextTable:
 
 def reproduction(subject: Subject) -> list[Block]:
     pair, experiment = subject.pair, subject.pair.experiment
-    source, recipe = experiment.source, Recipe.of(experiment)
-    arguments = recipe.arguments(len(pair.train)).items()
-    plain = ", ".join(
-        f"{name}={value!r}" for name, value in arguments if name not in ("monotonic_cst", "order")
-    )
+    source = experiment.source
     settings = {
-        "Both models"
-        if pair.twins
-        else "Constrained model": f"{MODEL_NAMES[experiment.model]}: {recipe.name}({plain})",
+        "Both models" if pair.twins else "Constrained model": _trained(pair),
+        "Pinned model": _trained(pair.sides[1]) if pair.sides else "",
         **_reviewed(pair),
         "Table digest (SHA-256)": source.digest,
         "Software": ", ".join([*_versions(), f"Python {platform.python_version()}"]),
@@ -115,10 +110,19 @@ def reproduction(subject: Subject) -> list[Block]:
             saved,
         ),
         Code(f"upslope report {name}{options} -o report.html"),
-        Code(snippet("Upslope", experiment, pair.train), trained),
+        Code(snippet("Upslope", experiment, pair.unpinned.train), trained),
         Code(saved, "The experiment file", printed=False),
     ]
     return blocks
+
+
+def _trained(pair: Pair) -> str:
+    recipe = Recipe.of(pair.experiment)
+    arguments = recipe.arguments(len(pair.train)).items()
+    plain = ", ".join(
+        f"{name}={value!r}" for name, value in arguments if name not in ("monotonic_cst", "order")
+    )
+    return f"{MODEL_NAMES[pair.experiment.model]}: {recipe.name}({plain})"
 
 
 def _reviewed(pair: Pair) -> dict[str, str]:

@@ -58,7 +58,7 @@ def held_out_scores(pair: Pair, call: Call = directly) -> list[tuple[Metric, flo
     models = pair.models.values()
     first, second = (call(_scores, model, pair.test, call(responses, model, pair.test)) for model in models)
     found = list(zip(metrics_for(pair.constrained), first, second, strict=True))
-    if pair.constrained.form_.output.ordered:
+    if pair.is_ordered:
         first, second = (call(_by_rank, model, pair.test) for model in models)
         found.append((RPS, first, second))
     return found

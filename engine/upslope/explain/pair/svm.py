@@ -32,7 +32,9 @@ class ScoreHistograms(NamedTuple):
 
 
 def svms(pair: Pair) -> dict[ModelLabel, StandardisedSVC]:
-    return cast(dict[ModelLabel, StandardisedSVC], pair.models)
+    """As they were trained, each on its own features."""
+    models = [side.constrained for side in pair.sides] or pair.models.values()
+    return cast(dict[ModelLabel, StandardisedSVC], dict(zip(pair.labels, models, strict=True)))
 
 
 def both_weights(pair: Pair) -> dict[ModelLabel, list[Weight]]:
@@ -123,10 +125,10 @@ def cautions(pair: Pair, scores: dict[ModelLabel, Floats]) -> list[str]:
         if not model.converged_
     ]
     alike = [name for name, score in scores.items() if (score > 0).all() or (score <= 0).all()]
-    if UNCONSTRAINED in alike:
+    if pair.reference_label in alike:
         found.append(
-            "The unconstrained model puts every held-out row in the same class. C may be too small for this "
-            "table, or one class too rare."
+            f"{pair.reference_label.subject} puts every held-out row in the same class. C may be too small "
+            "for this table, or one class too rare."
         )
     elif alike:
         found.append("Under these constraints the model puts every held-out row in the same class.")
