@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from pages.audit_parts.advice import advice_view
+from pages.audit_parts.change import change_view
 from pages.audit_parts.cliffs import cliffs_view
 from pages.audit_parts.common import cautions, plain_view
 from pages.audit_parts.cost import cost_view
@@ -21,6 +22,7 @@ from upslope.findings.premises import Premises
 
 # The findings that have controls. Any other is drawn from its evidence.
 VIEWS: dict[str, Callable[[Any], None]] = {
+    "change": change_view,
     "rules": rules_view,
     "cost": cost_view,
     "stability": stability_view,

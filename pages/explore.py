@@ -46,8 +46,8 @@ class Choices(NamedTuple):
 
 
 def page() -> None:
-    feature = state.feature()
     pair = state.pair()
+    feature = state.feature(pair.dataset.features)
 
     with st.container(key="first-screen", gap="xsmall"):
         title = f"# {breakable(rule(pair, feature))}"
@@ -218,7 +218,7 @@ def _menus(pair: Pair) -> None:
 
 
 def _how_to_read(choices: Choices, pair: Pair) -> None:
-    feature, look = state.feature(), choices.look
+    feature, look = state.feature(pair.dataset.features), choices.look
     mark = "dot" if pair.dataset.quantities[feature].kind == "category" else "line"
     if look.bold_row:
         notes = [

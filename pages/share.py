@@ -113,10 +113,10 @@ def _model_view() -> None:
             "One file without pickle. It knows your columns' roles, level orders and missing-value codes, so "
             "it takes a table as it comes and answers in real units."
         )
-        placeholder, pair, later = pending("Training the models…"), _full_pair(), _pair_later()
+        placeholder, pair, later = pending("Training the models…"), _full_pair().unpinned, _pair_later()
 
         def content(constrained: bool) -> Callable[[], bytes]:
-            return lambda: model_file.model_bytes(table_model(later(), constrained))
+            return lambda: model_file.model_bytes(table_model(later().unpinned, constrained))
 
         ending, mime = model_file.SUFFIX, "application/octet-stream"
         with placeholder.container(horizontal=True):
@@ -150,7 +150,7 @@ def _tables_view() -> None:
             about = "Each held-out row with what happened, and what both models predict."
             _table("Predictions", about, tables.predictions, rows)
             if pair.experiment.kind.takes_bends:
-                _knots(pair)
+                _knots(pair.unpinned)
         st.caption(
             "Values are in real units. Text that a spreadsheet would run as a formula gets an apostrophe."
         )
@@ -169,7 +169,7 @@ def _code_view() -> None:
     library = st.segmented_control(
         "Library", LIBRARIES, default=LIBRARIES[0], required=True, key="library", label_visibility="collapsed"
     )
-    if library == "Upslope" and state.experiment().reference:
+    if library == "Upslope" and (state.experiment().reference or state.experiment().pinned):
         st.caption("It trains the dashboard's constrained model, beside a twin without signs.")
     elif library == "Upslope":
         st.caption("The whole experiment. It trains the same two models as the dashboard.")

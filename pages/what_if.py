@@ -97,6 +97,7 @@ def _classes(case: Case) -> None:
 
 
 def _interval(case: Case) -> None:
+    case = Case(case.pair.unpinned, case.number, case.edits)
     pair = case.pair
     if found := interval.interval_of(pair, labelled(f"Finding the {interval.NAME}")):
         st.container(key="interval").markdown(
@@ -106,7 +107,7 @@ def _interval(case: Case) -> None:
 
 
 def _curves(case: Case, value_inputs: ValueInputs) -> None:
-    pair, feature = case.pair, state.feature()
+    pair, feature = case.pair, state.feature(case.pair.dataset.features)
     feature_picker(
         "This row's prediction as one feature changes", pair.dataset.quantities, key="curve-feature"
     )
@@ -267,7 +268,7 @@ def _short_list(case: Case, value_inputs: ValueInputs) -> list[str]:
     leading = influential(found, _BOXES_WHEN_WIDE)
     st.caption(f"These {len(leading)} of the {len(value_inputs)} features matter most for this row.")
     feature_picker("Find another to edit", case.pair.dataset.quantities, key="find-value")
-    return list(dict.fromkeys([*leading, *case.edits, state.feature()]))
+    return list(dict.fromkeys([*leading, *case.edits, state.feature(value_inputs)]))
 
 
 def _box(case: Case, value_input: ValueInput, key: str) -> None:

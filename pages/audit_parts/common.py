@@ -47,16 +47,16 @@ def plain_view(finding: Finding, controls: Callable[[], None] | None = None) -> 
     if controls:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             controls()
-    _draw(finding.evidence, f"audit-{finding.name}")
+    draw_blocks(finding.evidence, f"audit-{finding.name}")
 
 
-def _draw(blocks: Sequence[Block], key: str) -> None:
+def draw_blocks(blocks: Sequence[Block], key: str) -> None:
     for place, block in enumerate(blocks):
         own_key = f"{key}-{place}" if place else key
         match block:
             case Part():
                 st.markdown(f"##### {text(block.title)}\n{text(block.text)}", anchors=False)
-                _draw(block.blocks, f"{own_key}-part")
+                draw_blocks(block.blocks, f"{own_key}-part")
             case Chart():
                 chart(block.figure, key=own_key, alt=block.alt)
             case TextTable():

@@ -5,17 +5,20 @@ from html import escape
 import streamlit as st
 
 from pages.controls.text import text
-from pages.controls.widgets import bound
+from pages.controls.widgets import bound, dropdown
 from pages.shell import state
 from pages.shell.viewer import viewer
 from pages.shell.work import labelled
 from upslope.experiment.pair import Pair
+from upslope.experiment.pin import pin_of, set_aside_note, with_pin
 from upslope.explain.pair import spotlight
 from upslope.explain.pair.diagnostics import what_was_tuned
 from upslope.explain.pair.history import History, Trial, returning
 from upslope.explain.pair.scores import ScoreLine, metric_lines, score_lines
 from upslope.explain.words import counted
 from upslope.findings.cost import Gap
+
+_NO_PIN, _EARLIER_PIN = 0, -1  # Trials count from 1.
 
 
 def key_figures(pair: Pair, feature: str) -> None:
@@ -28,7 +31,11 @@ def key_figures(pair: Pair, feature: str) -> None:
         hint = f"No rule yet. Click ↑ or ↓ beside {pair.dataset.quantities[feature].label} to set one."
         if feature not in pair.experiment.roles.signable:
             hint = "These categories have no order, so they cannot take a sign until you order them on Data."
+        if feature not in pair.experiment.features:
+            hint = "Only the pinned model uses this feature."
         cells.insert(0, f'<p class="hint">{escape(hint)}</p>')
+    elif pair.sides and pair.constrained is pair.reference:
+        cells.append('<p class="hint">This model is pinned. Change a sign or a setting to compare.</p>')
     ours, other = (escape(model.word) for model in pair.labels)
     if pair.twins:
         ours, other = "with rules", "without"
@@ -54,7 +61,7 @@ def scores(pair: Pair) -> list[ScoreLine]:
     lines = score_lines(pair, labelled("Scoring the held-out rows"))
     note = f"Differences are constrained minus {text(pair.reference_label.word)}."
     note += " Audit says whether they are more than chance."
-    if pair.experiment.kind.is_bagged:
+    if pair.experiment.kind.is_bagged and not pair.sides:
         note += " Signs also smooth a forest, so a lower error here does not show that they fit the data."
     st.subheader(f"On {len(pair.test):,} held-out rows", anchor=False, help=note)
     heads = "".join(f'<th scope="col">{escape(model.name)}</th>' for model in pair.labels)
@@ -65,7 +72,8 @@ def scores(pair: Pair) -> list[ScoreLine]:
     place = st.empty()  # Always there, or the last run's notes would stay while a full fit is awaited.
     notes = []
     if pair.constrained is pair.reference:
-        notes.append("With no constraint yet, the two models are the same.")
+        why = "With no constraint yet" if pair.twins else "With no change since the pin"
+        notes.append(f"{why}, the two models are the same.")
     if not pair.preview and (chosen := what_was_tuned(pair.experiment)):
         notes.append(f"{chosen} See Settings.")
     if notes:
@@ -87,6 +95,7 @@ def history(current: Trial | None) -> None:
         st.caption("The history comes back when the full fit is done.")
         return
     trials = {trial.number: trial for trial in _tried().trials(current.experiment)}
+    _pin_picker(trials)
     with st.container(key="history"):
         bound(
             st.radio,
@@ -101,6 +110,24 @@ def history(current: Trial | None) -> None:
         )
         if len(trials) == 1:
             st.caption("Each set of signs that you try is kept here. Click one to return to it.")
+
+
+def _pin_picker(trials: dict[int, Trial]) -> None:
+    """A pin that is no trial of this visit, such as one from a link, is listed too."""
+    pin, names = state.experiment().pinned, {_NO_PIN: "Nothing"}
+    names |= {number: f"#{number} {trial.change}" for number, trial in trials.items()}
+    alike = (number for number, trial in trials.items() if pin_of(trial.experiment) == pin)
+    if (shown := next(alike, _EARLIER_PIN) if pin else _NO_PIN) == _EARLIER_PIN:
+        names[_EARLIER_PIN] = "An earlier experiment"
+
+    def choose(number: int) -> None:
+        if number != _EARLIER_PIN:
+            state.adopt(with_pin(state.experiment(), trials[number].experiment if number else None))
+
+    about = "Every page then compares with the pinned model, in place of the one without rules."
+    dropdown("Pin to compare with", names, key="pin", value=shown, change=choose, help=about)
+    if note := set_aside_note(state.experiment()):
+        st.caption(text(note))
 
 
 def keep_svm_trial(pair: Pair, score: ScoreLine) -> None:

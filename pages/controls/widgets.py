@@ -64,7 +64,7 @@ def dropdown(label: str, names: Mapping[Any, str], **options: Any) -> Any:
 def feature_picker(label: str, quantities: Mapping[str, Quantity], **options: Any) -> str:
     """A select box for the feature that every page shows."""
     names = {name: quantity.label for name, quantity in quantities.items()}
-    shown = state.feature() if state.feature() in names else next(iter(names))
+    shown = state.feature(names) if state.feature(names) in names else next(iter(names))
     return dropdown(label, names, value=shown, change=state.select_feature, **options)
 
 

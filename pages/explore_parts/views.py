@@ -53,7 +53,8 @@ def _multiples(pair: Pair) -> None:
         f"The average effect of each feature (its PDP), {models}, "
         "with :red[wrong-way] stretches. Each card has its own scale. Click one to open it above."
     )
-    names = paged(pair.dataset.features, _CARDS_A_PAGE, key="cards-page", current=state.feature())
+    feature = state.feature(pair.dataset.features)
+    names = paged(pair.dataset.features, _CARDS_A_PAGE, key="cards-page", current=feature)
     clicks = st.session_state.get("card-clicks", 0)
     constrained, reference = both_dependences(pair, labelled("Tracing every feature's curves"))
     figure = multiples_figure(
@@ -63,7 +64,7 @@ def _multiples(pair: Pair) -> None:
         pair.dataset.quantities,
         pair.response,
         pair.signs,
-        state.feature(),
+        feature,
     )
     # A new key after each click forgets the selection, so that the same card can be clicked again.
     key = f"multiples-{clicks}"
@@ -75,7 +76,7 @@ def _multiples(pair: Pair) -> None:
 
 
 def _two_features(pair: Pair) -> None:
-    quantities, first = pair.dataset.quantities, state.feature()
+    quantities, first = pair.dataset.quantities, state.feature(pair.dataset.features)
     others = [name for name in quantities if name != first]
     if not others:
         st.info("This view needs two features. Turn on another in the sidebar.")
@@ -155,6 +156,7 @@ def _open_card(key: str, names: tuple[str, ...]) -> None:
 
 
 def _scorecard(pair: Pair) -> None:
+    pair = pair.unpinned
     card, quantities = cached(card_of, pair.constrained, label="Listing the bands"), pair.dataset.quantities
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(text(how_to_read(pair, card)), width="stretch")

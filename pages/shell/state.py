@@ -4,7 +4,7 @@ The work is one immutable `Workspace`. Every change goes through `take`, which r
 the old one if the new one is bad.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -44,7 +44,7 @@ def experiment() -> Experiment:
 
 def svm_experiment() -> Experiment:
     """The experiment as the SVM page trains it, whichever model the other pages use."""
-    return experiment().edit(model="svm", reference=None)
+    return experiment().edit(model="svm", reference=None, pinned=None)
 
 
 def table() -> Table:
@@ -103,10 +103,10 @@ def open_named(name: str | int) -> None:
     take(workspace().entered(*cached(opening.open_named, name, label="Loading the table")))
 
 
-def feature() -> str:
-    """The selected feature, which is always one in use."""
-    chosen = work().feature
-    return chosen if chosen and chosen in experiment().features else opening.first_feature(experiment())
+def feature(among: Collection[str] = ()) -> str:
+    """The selected feature: one in use or, as a pinned model may use others, one `among` these."""
+    chosen, known = work().feature, (*experiment().features, *among)
+    return chosen if chosen and chosen in known else opening.first_feature(experiment())
 
 
 def select_feature(name: str) -> None:

@@ -40,3 +40,11 @@ def small_start():
     """On the Data page, with March's homes and a forest."""
     tab = Tab(e=to_link(open_named("simulated")[0])).go("data")
     return upload(tab, "march.csv").use("model", ["Forest"])
+
+
+def pinned_start():
+    """On Explore, with that forest pinned, and another that has a sign but does not use the town."""
+    tab = small_start().go("explore").use("history-menu").use("pin", "#1 Start").use("history-menu", False)
+    changed = tab.experiment.edit(signs={"age": -1}, left_out=["town"])
+    tab.viewer.workspace = tab.viewer.workspace.edited(changed)
+    return tab.run_again()

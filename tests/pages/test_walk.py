@@ -1,7 +1,7 @@
 """A seeded random walk over every control of the real pages.
 
 UPSLOPE_WALKS and UPSLOPE_STEPS make it longer, and UPSLOPE_SEED says where it begins.
-A failure prints its steps.
+An odd seed begins with a pin. A failure prints its steps.
 """
 
 import os
@@ -11,7 +11,7 @@ from random import Random
 import pytest
 
 from tests.data.openml_server import fake_openml
-from tests.pages.files import FILES, small_start
+from tests.pages.files import FILES, pinned_start, small_start
 from tests.pages.tab import PAGES
 
 FIRST, WALKS, STEPS = (
@@ -122,7 +122,7 @@ def no_network(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + WALKS))
 def test_no_walk_loses_work(seed):
-    random, tab, used = Random(seed), small_start(), Counter()
+    random, tab, used = Random(seed), pinned_start() if seed % 2 else small_start(), Counter()
     for _ in range(STEPS):
         if random.random() < 0.08:
             print("go back and forth")

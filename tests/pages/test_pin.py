@@ -1,0 +1,32 @@
+"""Pinning an experiment from the History menu, on the real pages."""
+
+from tests.pages.files import pinned_start
+from tests.pages.tab import PAGES
+
+
+def test_every_page_and_tab_takes_a_pin():
+    tab = pinned_start()
+    for page in sorted(set(PAGES) - {"learn"}):
+        tab.go(page)
+        for tabs in [each for each in tab.controls if each.kind == "tabs"][:1]:
+            for label in tabs.options:
+                tab.use(next(each for each in tab.controls if each.kind == "tabs"), label)
+                assert not tab.app.error
+                assert page == "svm" or "nconstrained model" not in tab.text(), label
+    assert tab.experiment.pinned
+
+
+def test_a_row_opens_in_what_if_and_the_pin_comes_off():
+    tab = pinned_start().go("audit")
+    assert "The change is to" in tab.text()
+    row = tab.use("change-open-0-0").viewer.workspace.now.row
+    assert f"The models never saw row {row + 1}." in tab.text()
+    assert tab.go("audit").use("unpin").experiment.pinned is None
+    assert tab.use("undo").experiment.pinned
+    assert tab.go("explore").use("history-menu").use("pin", "Nothing").experiment.pinned is None
+
+
+def test_a_feature_that_only_the_pinned_model_uses_can_be_explored():
+    tab = pinned_start().use("feature", "town")
+    assert "follows town" in tab.text()
+    assert tab.go("what_if").value("curve-feature") == "town"
