@@ -23,11 +23,12 @@ from upslope.experiment.review.own_model import as_reference
 from upslope.experiment.review.predictions import as_recorded, require_comparable
 from upslope.experiment.settings import Experiment
 from upslope.kernels.jit import COMPILING_OR_LOADING
-from upslope.model.estimator import Model, OrderedClassifier
+from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
 from upslope.model.schema import Schema
 from upslope.model.signs import FREE, Sign, with_turns
 from upslope.model.widened import widened
+from upslope.trees.boosted.loss_models import LossClassifier
 from upslope.trees.boosted.losses import LOSSES, Loss
 
 Call = Callable[..., Any]
@@ -285,7 +286,7 @@ def fitted(recipe: Recipe, train: Dataset, call: Call = directly) -> Fit:
     fit: Fit = call(fit_model, recipe, recipe.rows(train))
     if not recipe.is_ordered:
         return fit
-    return fit._replace(model=call(OrderedClassifier.at_least, fit.model, train.roles.positive))
+    return fit._replace(model=call(LossClassifier.at_least, fit.model, train.roles.positive))
 
 
 def fit_model(recipe: Recipe, train: Dataset) -> Fit:

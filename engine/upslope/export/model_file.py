@@ -26,7 +26,7 @@ from upslope.interchange.limits import TooLarge
 from upslope.interchange.model import source_of
 from upslope.model.background import is_made_up, made_up
 from upslope.model.codes import plain_codes
-from upslope.model.estimator import Model, OrderedClassifier, own_form
+from upslope.model.estimator import Model, own_form
 from upslope.model.fitted import FittedModel
 from upslope.model.ordered import MOST_CLASSES
 from upslope.model.schema import Column, Level, Schema
@@ -261,8 +261,8 @@ def _restore(header: Header, contents: Contents) -> Model:
         estimator.classes_ = classes
     if n_cuts:
         estimator.cuts_ = cuts = np.array(header.cuts)
-        are_sound = isinstance(estimator, OrderedClassifier) and 0 in cuts and (np.diff(cuts) > 0).all()
-        require(are_sound, "its cut-points do not rise through zero")
+        require(hasattr(estimator, "at_least"), "its estimator takes no ordered classes")
+        require(0 in cuts and (np.diff(cuts) > 0).all(), "its cut-points do not rise through zero")
     resolve_name(_STORAGE[header.estimator]).restore(estimator, header, contents)
     return estimator
 

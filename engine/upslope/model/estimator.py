@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from copy import copy
 from dataclasses import replace
 from functools import wraps
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,7 +24,7 @@ from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.form import Form, Inputs
 from upslope.model.frames import as_column, as_pandas
 from upslope.model.function import Function
-from upslope.model.ordered import MOST_CLASSES, OrderedClasses, best_cuts, middle_rank, order_of, ranks_in
+from upslope.model.ordered import order_of, ranks_in
 from upslope.model.output import Link, Output, inverse_link
 from upslope.model.schema import Rows, Schema, Signs
 from upslope.model.signs import Sign, Turn, with_turns
@@ -68,6 +68,7 @@ class Model(BaseEstimator, ABC):
     background_: Floats  # Encoded rows that contributions are measured against; made up unless set.
     reason_wording_: Mapping[str, str] = MappingProxyType({})  # The user's own, by feature.
     turns_: Mapping[str, Turn] = MappingProxyType({})  # of the peaks and valleys that were given none
+    _takes_missing: ClassVar[bool] = True
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -96,8 +97,7 @@ class Model(BaseEstimator, ABC):
     def form_(self) -> Form:
         """Inputs, function and output. It is made anew each time, so keep it where it is used often."""
         check_is_fitted(self)
-        takes_missing = self.__sklearn_tags__().input_tags.allow_nan
-        inputs = Inputs(self.schema_, self.background_, None, takes_missing, dict(self.reason_wording_))
+        inputs = Inputs(self.schema_, self.background_, None, self._takes_missing, dict(self.reason_wording_))
         return Form(inputs, self.structure(), self._output(), self.signs_)
 
     def _output(self) -> Output:
@@ -113,6 +113,10 @@ class Model(BaseEstimator, ABC):
     def response(self, matrix: Floats) -> Floats:
         """The response for encoded rows."""
         return self.respond(self.structure().raw(matrix))
+
+    def _raw(self, X: Rows) -> Floats:
+        matrix = self.encode(X)
+        return self.structure().raw(matrix)
 
     def set_background(self, X: Rows) -> Self:
         """Measure contributions and reasons against these rows. A saved model then holds them."""
@@ -172,14 +176,35 @@ class Model(BaseEstimator, ABC):
         """For an ordered pandas Categorical."""
         return self._encode_target(np.asarray(y))
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_missing
+        return tags
+
+
+class Regressor(RegressorMixin, Model):
+    def predict(self, X: Rows) -> Floats:
+        return self.respond(self._raw(X))
+
 
 class BinaryClassifier(ClassifierMixin, Model):
     """A yes/no model. Signs refer to the positive class, `classes_[1]`, which training sees as 1."""
 
     classes_: NDArray[Any]
+    _is_score: ClassVar[bool] = False
+
+    def predict(self, X: Rows) -> NDArray[Any]:
+        """The likeliest class."""
+        raw = self._raw(X)
+        return self._output().predict(raw)
+
+    @available_if(lambda self: not self._is_score)
+    def predict_proba(self, X: Rows) -> Floats:
+        raw = self._raw(X)
+        return self._output().chances(raw)
 
     def _output(self) -> Output:
-        return replace(super()._output(), classes=self.classes_, is_score=not hasattr(self, "predict_proba"))
+        return replace(super()._output(), classes=self.classes_, is_score=self._is_score)
 
     def _encode_target(self, y: NDArray[Any]) -> Floats:
         classes = _classes(y)
@@ -190,7 +215,7 @@ class BinaryClassifier(ClassifierMixin, Model):
                 f"Fit one class against the rest, such as y == {classes.tolist()[-1]!r}. If the classes have "
                 "an order, BoostedClassifier and SmoothClassifier take them as an ordered pandas Categorical."
             )
-        self.classes_ = _several(classes)
+        self.classes_ = several(classes)
         return (y == classes[1]).astype(np.float64)
 
     def _encode_order(self, y: Any, order: NDArray[Any]) -> Floats:
@@ -202,7 +227,7 @@ class BinaryClassifier(ClassifierMixin, Model):
                 f"Fit one class or higher, such as y >= {order.tolist()[seen[-2]]!r}, or use "
                 "BoostedClassifier or SmoothClassifier, which take them all."
             )
-        self.classes_ = _several(order[seen])
+        self.classes_ = several(order[seen])
         return (ranks == seen[1]).astype(np.float64)
 
     def __sklearn_tags__(self) -> Tags:
@@ -211,110 +236,12 @@ class BinaryClassifier(ClassifierMixin, Model):
         return tags
 
 
-class OrderedClassifier(BinaryClassifier):
-    """It also takes ordered classes, and is then a yes/no model of one chosen class or higher.
-
-    A subclass trains on ranks under `log_loss(self._n_cuts)`, and then calls `_place_cuts`.
-    """
-
-    cuts_: Floats  # only with more than two classes
-
-    @abstractmethod
-    def _raw(self, X: Rows) -> Floats: ...
-
-    @abstractmethod
-    def _shift(self, amount: float) -> None:
-        """Replace the fitted function by one whose raw output is higher by this amount."""
-
-    def at_least(self, name: Any) -> Self:
-        """A copy whose curves, contributions and exports are of this class or higher. Nothing is refitted.
-
-        Parameters
-        ----------
-        name : label
-            One of the ordered `classes_`, but not the lowest.
-
-        Returns
-        -------
-        fitted model
-            Its `predict` and `predict_proba` are this model's.
-
-        Examples
-        --------
-        >>> from upslope import BoostedClassifier
-        >>> risk = pd.Categorical(["low", "medium", "high"] * 30, ["low", "medium", "high"], ordered=True)
-        >>> model = BoostedClassifier(monotonic_cst=[1]).fit([[1], [2], [3]] * 30, risk)
-        >>> (model.at_least("high").decision_function([[2], [3]]) > 0).tolist()
-        [False, True]
-        """
-        if (ordered := self.form_.output.ordered) is None:
-            raise InputError("This model has two classes. Fit it to an ordered Categorical of three or more.")
-        twin = copy(self)
-        twin._choose(ordered.rank_of(name))
-        return twin
-
-    def decision_function(self, X: Rows) -> Floats:
-        """The log-odds of `classes_[1]`, or of the chosen ordered class or higher."""
-        return self._raw(X)
-
-    def predict_proba(self, X: Rows) -> Floats:
-        raw = self._raw(X)
-        return self._output().chances(raw)
-
-    def predict(self, X: Rows) -> NDArray[Any]:
-        """The likeliest class."""
-        raw = self._raw(X)
-        return self._output().predict(raw)
-
-    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy. Ordered classes are compared by rank, since they may be intervals or fractions."""
-        if (ordered := self.form_.output.ordered) is None:
-            return float(super().score(X, y, sample_weight))
-        hits = ordered.ranks(self.predict(X)) == ordered.ranks(as_column(y))
-        return float(np.average(hits, weights=None if sample_weight is None else np.asarray(sample_weight)))
-
-    @property
-    def _n_cuts(self) -> int:
-        """0 for two classes, and before the target has been read."""
-        n_classes = len(getattr(self, "classes_", ()))
-        return n_classes - 1 if n_classes > 2 else 0
-
-    def _encode_order(self, y: Any, order: NDArray[Any]) -> Floats:
-        if len(order) <= 2:
-            return super()._encode_order(y, order)
-        if len(order) > MOST_CLASSES:
-            raise InputError(
-                f"y has {len(order):,} ordered classes, and the limit is {MOST_CLASSES}. Merge some, or "
-                "predict a number."
-            )
-        ranks, self.classes_ = ranks_in(y), order
-        _several(order[np.unique(ranks).astype(np.intp)])
-        return ranks
-
-    def _place_cuts(self, raw: Floats, ranks: Floats, weights: Floats | None) -> None:
-        """From the training rows. The class that divides them most evenly is the chosen one."""
-        if self._n_cuts:
-            self.cuts_ = best_cuts(raw, ranks, weights, len(self.classes_))
-            self._choose(middle_rank(np.bincount(ranks.astype(np.intp), weights, len(self.classes_))))
-
-    def _choose(self, rank: int) -> None:
-        cut = float(self.cuts_[rank - 1])
-        self._shift(-cut)
-        self.cuts_ = self.cuts_ - cut
-
-    def _output(self) -> Output:
-        if not self._n_cuts:
-            return super()._output()
-        ordered = OrderedClasses(self.classes_, self.cuts_)
-        return replace(super()._output(), classes=np.array(ordered.sides, object), loss=None, ordered=ordered)
-
-
 def own_form(candidate: object) -> Form | None:
     """The form of one of Upslope's models, and None for any other object."""
     return candidate.form_ if isinstance(candidate, Model) else None
 
 
-def _several(classes: NDArray[Any]) -> NDArray[Any]:
+def several(classes: NDArray[Any]) -> NDArray[Any]:
     if len(classes) < 2:
         raise InputError(f"y has only one class, {listed(classes)}. Give rows of two classes.")
     return classes

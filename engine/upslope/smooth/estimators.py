@@ -1,32 +1,25 @@
 """Smooth models with a rule per feature."""
 
-from abc import abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin, clone
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from upslope import progress
-from upslope.arrays import Floats
 from upslope.model.codes import Codes
 from upslope.model.docstrings import documented
-from upslope.model.estimator import Model, OrderedClassifier
-from upslope.model.output import Link
-from upslope.model.schema import Feature, Rows, Signs
+from upslope.model.schema import Feature, Signs
 from upslope.smooth.curve import CurvesAndTrees, CurveSum
 from upslope.smooth.fitting import Problem
 from upslope.smooth.knots import knot_table
-from upslope.trees.boosted.estimators import as_rates
 from upslope.trees.boosted.folds import RowOrigins
-from upslope.trees.boosted.losses import LOSSES, Loss, log_loss, loss_of
+from upslope.trees.boosted.loss_models import Given, LossClassifier, LossModel, LossRegressor
+from upslope.trees.boosted.losses import LOSSES, Loss, loss_of
 
 SmoothLossName = Literal["squared_error", "poisson", "gamma", "tweedie"]
 
@@ -65,7 +58,7 @@ _NOTES = """
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Smooth(Model):
+class _Smooth(LossModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "monotonic_cst": "no_validation",
         "codes": "no_validation",
@@ -83,14 +76,6 @@ class _Smooth(Model):
     n_jobs: int | None = None
 
     @property
-    @abstractmethod
-    def loss_function(self) -> Loss: ...
-
-    @property
-    def link(self) -> Link:
-        return self.loss_function.link
-
-    @property
     def trees_(self) -> bool:
         return bool(self.structure().in_trees)
 
@@ -102,17 +87,8 @@ class _Smooth(Model):
         check_is_fitted(self)
         return self.function_
 
-    def fit(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        dates: ArrayLike | None = None,
-    ) -> Self:
-        """Fit the curves. `groups` and `dates` guide the choice of trees, as they do boosting's tuning."""
-        problem, searched = self._problem(X, y, sample_weight, groups, dates), 0.0
+    def _fit(self, given: Given) -> None:
+        problem, searched = self._problem(given), 0.0
         if (trees := self.trees) == "auto":
             with progress.stage(0, searched := 0.7):
                 trees = problem.trees_are_better()
@@ -122,64 +98,21 @@ class _Smooth(Model):
         # A floor would bend a concave curve the wrong way where it meets it.
         is_concave = any(sign.bend < 0 for sign in problem.rules.values())
         self.floor_ = 0.0 if self.link == "identity" and problem.y.min() >= 0 and not is_concave else -np.inf
-        self._finish(problem)
-        return self
+        self._finish(lambda: self.function_.raw(problem.table.matrix()), problem.y, problem.weights)
 
-    def _finish(self, problem: Problem) -> None:
-        """What is left to learn from the training rows."""
+    def _search(self, given: Given) -> dict[str, Any]:
+        return {"trees": self._problem(given).trees_are_better()}
 
-    def search(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        dates: ArrayLike | None = None,
-    ) -> dict[str, Any]:
-        """What `trees="auto"` would choose, as `{"trees": bool}`. The model is unchanged."""
-        twin: Self = clone(self)
-        return {"trees": twin._problem(X, y, sample_weight, groups, dates).trees_are_better()}
-
-    def _problem(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None,
-        dates: ArrayLike | None,
-    ) -> Problem:
-        table, target, weights, rules = self._training_data(X, y, sample_weight)
-        origins, trend = (
-            RowOrigins.of(groups, dates, len(target)),
-            frozenset(map(self.schema_.index, self.trend)),
-        )
-        problem = Problem(
-            self.schema_,
-            table,
-            target,
-            weights,
-            origins,
-            rules,
-            trend,
-            self.loss_function,
-            self.max_knots,
-            self.n_jobs,
-        )
-        return problem.checked()
-
-    def _raw(self, X: Rows) -> Floats:
-        return self.structure().raw(self.encode(X))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+    def _problem(self, given: Given) -> Problem:
+        table, target, weights, rules = self._training_data(given.X, given.y, given.sample_weight)
+        rows = table, target, weights, RowOrigins.of(given.groups, given.dates, len(target))
+        trend, loss = frozenset(map(self.schema_.index, self.trend)), self.loss_function
+        return Problem(self.schema_, *rows, rules, trend, loss, self.max_knots, self.n_jobs).checked()
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES, notes=_NOTES)
 @dataclass(eq=False, repr=False, kw_only=True)
-class SmoothRegressor(RegressorMixin, _Smooth):
+class SmoothRegressor(LossRegressor, _Smooth):
     """A sum of continuous curves, one for each feature, that keep their rules for every input.
 
     Parameters
@@ -224,33 +157,9 @@ class SmoothRegressor(RegressorMixin, _Smooth):
     def loss_function(self) -> Loss:
         return loss_of(self.loss, self.power)
 
-    @property
-    def raw_range(self) -> tuple[float, float]:
-        return self.floor_, np.inf
-
-    def fit(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        dates: ArrayLike | None = None,
-    ) -> Self:
-        """Fit the curves, with `groups` and `dates` as in `SmoothClassifier.fit`.
-
-        With `exposure`, y is each row's total, and the model predicts the rate per unit of exposure.
-        """
-        return super().fit(X, *as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
-
-    def predict(self, X: Rows) -> Floats:
-        raw = self._raw(X)
-        return self.respond(raw)
-
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES, notes=_NOTES)
-class SmoothClassifier(_Smooth, OrderedClassifier):
+class SmoothClassifier(LossClassifier, _Smooth):
     """A smooth model for two classes: the log-odds are a sum of curves that keep their rules.
 
     For an ordered pandas Categorical of more classes, that holds for every class or higher.
@@ -276,16 +185,6 @@ class SmoothClassifier(_Smooth, OrderedClassifier):
     >>> SmoothClassifier(monotonic_cst=[1]).fit(debt, outcome).predict([[0], [9]]).tolist()
     ['paid', 'unpaid']
     """
-
-    loss = "log_loss"
-
-    @property
-    def loss_function(self) -> Loss:
-        return log_loss(self._n_cuts)
-
-    def _finish(self, problem: Problem) -> None:
-        if self._n_cuts:
-            self._place_cuts(self.function_.raw(problem.table.matrix()), problem.y, problem.weights)
 
     def _shift(self, amount: float) -> None:
         function: Any = self.function_

@@ -5,10 +5,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from upslope.arrays import Floats, Ints
@@ -54,6 +54,8 @@ ATTRIBUTES = """
 class LinearClassifier(BinaryClassifier):
     """What the two SVM estimators share: their parameters, the call to the solver, and prediction."""
 
+    _is_score = True
+
     C: float = 1.0
     _: KW_ONLY
     monotonic_cst: Signs = None
@@ -62,13 +64,11 @@ class LinearClassifier(BinaryClassifier):
 
     def decision_function(self, X: Rows) -> Floats:
         """The score of each row: above zero predicts `classes_[1]`."""
-        matrix = self.encode(X)
-        self._check_numbers(matrix)
-        return self.response(matrix)
+        return self._raw(X)
 
-    def predict(self, X: Rows) -> NDArray[Any]:
-        positive = self.decision_function(X) > 0
-        return self.classes_[positive.astype(np.intp)]
+    def _raw(self, X: Rows) -> Floats:
+        self._check_numbers(matrix := self.encode(X))
+        return self.structure().raw(matrix)
 
     def _validate_params(self) -> None:
         """Check by hand, because scikit-learn's own check would take a tenth of a small fit."""
@@ -122,6 +122,8 @@ class MonotoneSVC(LinearClassifier):
     >>> model.coef_.round(3).tolist(), model.intercept_.round(3).tolist()
     ([[2.0]], [-5.0])
     """
+
+    _takes_missing = False
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         table, target, weights, rules = self._training_data(X, y, sample_weight)

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils import Tags
 
 from upslope.arrays import Floats, Ints
 from upslope.errors import InputError, listed
@@ -266,8 +265,3 @@ class StandardisedSVC(LinearClassifier):
             raise InputError(
                 f"The SVM cannot use the infinity in {listed(names)}. Correct or empty those cells."
             )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

@@ -5,9 +5,7 @@ from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +13,7 @@ from upslope import progress
 from upslope.arrays import Bytes, Floats, Ints
 from upslope.errors import InputError
 from upslope.model.column_blocks import ColumnBlocks
-from upslope.model.estimator import BinaryClassifier, Model
+from upslope.model.estimator import Model
 from upslope.model.schema import Rows
 from upslope.model.signs import Sign, Turn
 from upslope.trees.binning import Bins
@@ -91,23 +89,3 @@ class TreeModel(Model):
         codes = [column.codes for column in self.schema_.columns]
         with progress.unreported():
             return Training.of(table, categorical, target, weights, self.n_jobs, codes), signs
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-
-class TreeRegressor(RegressorMixin, TreeModel):
-    def predict(self, X: Rows) -> Floats:
-        return self.respond(self._raw(X))
-
-
-class TreeClassifier(BinaryClassifier, TreeModel):
-    def predict_proba(self, X: Rows) -> Floats:
-        positive = self.respond(self._raw(X))
-        return np.column_stack([1 - positive, positive])
-
-    def predict(self, X: Rows) -> NDArray[Any]:
-        positive = self.respond(self._raw(X)) > 0.5
-        return self.classes_[positive.astype(np.intp)]

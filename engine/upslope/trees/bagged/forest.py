@@ -7,18 +7,20 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from upslope.arrays import Floats
 from upslope.model.codes import Codes
 from upslope.model.docstrings import documented
+from upslope.model.estimator import BinaryClassifier, Regressor
 from upslope.model.form import Form
 from upslope.model.output import Link
 from upslope.model.schema import Rows, Signs
 from upslope.trees.bagged.bagging import ForestSettings, grow_forest
 from upslope.trees.boosted.losses import LogLoss, SquaredError
-from upslope.trees.estimator import COUNT, TreeClassifier, TreeModel, TreeRegressor
+from upslope.trees.estimator import COUNT, TreeModel
 from upslope.trees.expansion import Expansion
 
 MaxFeatures = int | float | Literal["sqrt", "log2"] | None
@@ -86,7 +88,7 @@ class _Forest(TreeModel):
         features = named[self.max_features] if isinstance(self.max_features, str) else self.max_features
         min_rows = self.min_samples_leaf
         stepping = self.monotone_rule == "steps" and bool(signs.any())
-        loss = LogLoss() if stepping and isinstance(self, TreeClassifier) else SquaredError()
+        loss = LogLoss() if stepping and is_classifier(self) else SquaredError()
         settings = ForestSettings(
             max_depth=min(self.max_depth or n_rows, n_rows),
             max_features=min(_amount(features, n_features), n_features),
@@ -114,7 +116,7 @@ def _amount(wanted: int | float | None, available: int) -> int:
 
 
 @documented(parameters=_PARAMETERS)
-class ForestRegressor(TreeRegressor, _Forest):
+class ForestRegressor(Regressor, _Forest):
     """A random forest that is monotone, for every input, in each feature that has a sign.
 
     No prediction lies outside the range of the training target.
@@ -152,7 +154,7 @@ class ForestRegressor(TreeRegressor, _Forest):
 
 @documented(parameters=_PARAMETERS)
 @dataclass(eq=False, repr=False, kw_only=True)
-class ForestClassifier(TreeClassifier, _Forest):
+class ForestClassifier(BinaryClassifier, _Forest):
     """A random forest for two classes, whose probability is monotone in each feature that has a sign.
 
     Parameters

@@ -1,14 +1,11 @@
 """Gradient boosting with a sign per feature."""
 
-from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import clone
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from upslope import progress
@@ -16,23 +13,22 @@ from upslope.arrays import Floats
 from upslope.errors import InputError
 from upslope.model.codes import Codes
 from upslope.model.docstrings import documented
-from upslope.model.estimator import OrderedClassifier, check_weights
-from upslope.model.output import Link
-from upslope.model.schema import Rows, Signs
+from upslope.model.estimator import check_weights
+from upslope.model.schema import Signs
 from upslope.trees.boosted.booster import Booster, BoostSettings
 from upslope.trees.boosted.folds import FOLDS, RowOrigins
+from upslope.trees.boosted.loss_models import Given, LossClassifier, LossModel, LossRegressor
 from upslope.trees.boosted.losses import (
     LOSSES,
     LogLinkSquaredError,
     Loss,
     NumericLossName,
     SquaredError,
-    log_loss,
     loss_of,
 )
 from upslope.trees.boosted.tuning import choose_settings, validation_curve
 from upslope.trees.boosted.work import InteractionLimits, Interactions
-from upslope.trees.estimator import COUNT, Training, TreeModel, TreeRegressor
+from upslope.trees.estimator import COUNT, TreeModel
 from upslope.trees.expansion import Expansion
 
 _SHARE = Interval(Real, 0, 1, closed="right")
@@ -102,7 +98,7 @@ _ATTRIBUTES = """
 
 
 @dataclass(eq=False, repr=False)
-class _Boosted(TreeModel):
+class _Boosted(LossModel, TreeModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeModel._parameter_constraints,
         "learning_rate": [Interval(Real, 0, 2, closed="neither"), StrOptions({"auto"})],
@@ -144,33 +140,12 @@ class _Boosted(TreeModel):
     def n_estimators_(self) -> int:
         return self.ensemble_.n_trees
 
-    @property
-    @abstractmethod
-    def loss_function(self) -> Loss: ...
-
-    @property
-    def link(self) -> Link:
-        return self.loss_function.link
-
-    def fit(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        dates: ArrayLike | None = None,
-    ) -> Self:
-        """Grow the trees.
-
-        `groups` and `dates` have one value a row, and guide tuning and early stopping. A group is never both
-        learned from and scored, and a row is scored only by fits on earlier dates.
-        """
-        table, origins = self._prepare_rows(X, y, sample_weight, groups, dates)
+    def _fit(self, given: Given) -> None:
+        table, origins = self._prepare_rows(given)
         settings, searched, self.validation_loss_ = self._settings(table), 0.0, np.empty(0)
         if self.tune:
             with progress.stage(0, searched := 0.7):
-                self.best_params_ = self._search(table, origins)
+                self.best_params_ = self._best_parameters(table, origins)
             settings = self._settings(table)
         elif self.early_stopping:
             with progress.stage(0, searched := 0.8 if self.early_stopping == "cv" else 0.5):
@@ -179,35 +154,15 @@ class _Boosted(TreeModel):
         with progress.stage(searched, 1):
             booster = Booster(table.training, table.signs, settings, self.n_jobs)
             self.ensemble_ = table.folded(booster.finish())
-        self._finish(booster.raw, table.training)
+        self._finish(lambda: booster.raw, table.training.y, table.training.weights)
         self.turns_ = table.turns
         self.floor_ = 0.0 if self.link == "identity" and table.training.y.min() >= 0 else -np.inf
-        return self
 
-    def _finish(self, raw: Floats, training: Training) -> None:
-        """What is left to learn from the training rows' raw outputs."""
+    def _search(self, given: Given) -> dict[str, Any]:
+        return self._best_parameters(*self._prepare_rows(given))
 
-    def search(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        dates: ArrayLike | None = None,
-    ) -> dict[str, Any]:
-        """The `best_params_` that `tune=True` would choose, without the last fit. The model is unchanged."""
-        twin: Self = clone(self)
-        return twin._search(*twin._prepare_rows(X, y, sample_weight, groups, dates))
-
-    def _prepare_rows(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None,
-        dates: ArrayLike | None,
-    ) -> tuple[Expansion, RowOrigins]:
+    def _prepare_rows(self, given: Given) -> tuple[Expansion, RowOrigins]:
+        X, y, sample_weight, groups, dates = given
         training, rules = self._binned(X, y, sample_weight)
         self.loss_function.check(training.y)
         table = Expansion.of(training, rules, self.schema_, self.n_jobs)
@@ -237,7 +192,7 @@ class _Boosted(TreeModel):
             **fields,
         )
 
-    def _search(self, table: Expansion, origins: RowOrigins) -> dict[str, Any]:
+    def _best_parameters(self, table: Expansion, origins: RowOrigins) -> dict[str, Any]:
         given, any_link = self._settings(table), getattr(self, "log_link", None) == "auto"
         best = choose_settings(table.training, table.signs, given, origins, any_link, self.n_jobs)
         chosen = {name: getattr(best, field) for name, field in _TUNED.items()} | {"random_state": best.seed}
@@ -261,7 +216,7 @@ class _Boosted(TreeModel):
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
 @dataclass(eq=False, repr=False, kw_only=True)
-class BoostedRegressor(TreeRegressor, _Boosted):
+class BoostedRegressor(LossRegressor, _Boosted):
     """Boosted trees that are monotone, for every input, in each feature that has a sign.
 
     Parameters
@@ -316,41 +271,9 @@ class BoostedRegressor(TreeRegressor, _Boosted):
         log_link = self._in_effect("log_link")
         return loss_of(self.loss, self.power, self.quantile, log_link != "auto" and bool(log_link))
 
-    @property
-    def raw_range(self) -> tuple[float, float]:
-        return self.floor_, np.inf
-
-    def fit(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        dates: ArrayLike | None = None,
-    ) -> Self:
-        """Grow the trees, with `groups` and `dates` as in `BoostedClassifier.fit`.
-
-        With `exposure`, y is each row's total, and the model predicts the rate per unit of exposure.
-        """
-        return super().fit(X, *as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
-
-    def search(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        dates: ArrayLike | None = None,
-    ) -> dict[str, Any]:
-        return super().search(X, *as_rates(y, sample_weight, exposure), groups=groups, dates=dates)
-
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class BoostedClassifier(_Boosted, OrderedClassifier):
+class BoostedClassifier(LossClassifier, _Boosted):
     """Boosted trees for two classes, whose probability is monotone in each feature that has a sign.
 
     They minimise the log loss. For an ordered pandas Categorical of more classes, a sign holds for the chance
@@ -378,15 +301,6 @@ class BoostedClassifier(_Boosted, OrderedClassifier):
     ['paid', 'unpaid']
     """
 
-    loss = "log_loss"
-
-    @property
-    def loss_function(self) -> Loss:
-        return log_loss(self._n_cuts)
-
-    def _finish(self, raw: Floats, training: Training) -> None:
-        self._place_cuts(raw, training.y, training.weights)
-
     def _shift(self, amount: float) -> None:
         self.ensemble_ = replace(self.ensemble_, base=self.ensemble_.base + amount)
 
@@ -394,17 +308,3 @@ class BoostedClassifier(_Boosted, OrderedClassifier):
 def _usual_rate(loss: Loss, n_rows: int) -> float:
     """Squared error on a large table gains from a higher rate. Other losses and small tables overfit."""
     return float(np.clip(0.1 * np.sqrt(n_rows / 2000), 0.1, 0.2)) if isinstance(loss, SquaredError) else 0.1
-
-
-def as_rates(
-    y: ArrayLike, sample_weight: ArrayLike | None, exposure: ArrayLike | None
-) -> tuple[ArrayLike, ArrayLike | None]:
-    """The target per unit of exposure, and weights that count the exposure."""
-    if exposure is None:
-        return y, sample_weight
-    totals = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y").ravel()
-    exposures = check_weights(exposure, len(totals), "exposure")
-    if totals[exposures == 0].any():
-        raise InputError("A row has a target above zero on no exposure. Correct its exposure, or drop it.")
-    weights = 1.0 if sample_weight is None else check_weights(sample_weight, len(totals))
-    return totals / np.where(exposures > 0, exposures, 1), exposures * weights
