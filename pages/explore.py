@@ -8,7 +8,7 @@ from typing import NamedTuple
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.audit_parts.common import link_warnings, open_advice
+from pages.audit_parts.common import link_warnings, open_audit
 from pages.controls.decision import class_picker
 from pages.controls.scores import gap_cautions, history, key_figures, record_trial, scores
 from pages.controls.text import breakable, text
@@ -85,7 +85,9 @@ def _caution(feature: str, place: DeltaGenerator) -> None:
             with place.container(horizontal=True, vertical_alignment="center", gap="small"):
                 st.markdown(f":orange[:material/warning:] {text(warning)}", width="content")
                 arrow = ":material/arrow_forward:"
-                action("See why", open_advice, key="caution-why", type="tertiary", icon=arrow)
+                action(
+                    "See why", partial(open_audit, "advice"), key="caution-why", type="tertiary", icon=arrow
+                )
 
     if feature in experiment.active_signs:
         _when_ready(show, "Checking the sign")

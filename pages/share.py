@@ -19,6 +19,7 @@ from upslope.errors import InputError
 from upslope.experiment.file import SUFFIX
 from upslope.experiment.given_files import needed_files
 from upslope.experiment.pair import Pair, fit_pair
+from upslope.experiment.pin import pinned_of
 from upslope.experiment.settings import LONGEST_REASON, LONGEST_TITLE
 from upslope.explain.reasons import VALUE
 from upslope.explain.words import counted, joined
@@ -66,6 +67,8 @@ def _report_view() -> None:
             "other one goes wrong.\n"
             "- **Last:** the data's source, and all that it takes to reproduce the results."
         )
+        if pinned_of(experiment):
+            st.markdown("It leads with what has changed from the pinned model.")
         _wording()
         if unexplained := sum(not reason_for(experiment, name) for name in experiment.active_signs):
             st.caption(
@@ -113,20 +116,20 @@ def _model_view() -> None:
             "One file without pickle. It knows your columns' roles, level orders and missing-value codes, so "
             "it takes a table as it comes and answers in real units."
         )
-        placeholder, pair, later = pending("Training the models…"), _full_pair().unpinned, _pair_later()
+        placeholder, pair, later = pending("Training the models…"), _full_pair(), _pair_later()
 
         def content(constrained: bool) -> Callable[[], bytes]:
-            return lambda: model_file.model_bytes(table_model(later().unpinned, constrained))
+            return lambda: model_file.model_bytes(table_model(later(), constrained))
 
         ending, mime = model_file.SUFFIX, "application/octet-stream"
         with placeholder.container(horizontal=True):
             download(
                 "Download the constrained model", content(True), ending, mime, key="get-model", type="primary"
             )
-            if pair.twins and pair.constrained is not pair.reference:
-                other = f"-unconstrained{ending}"
-                download("The unconstrained one", content(False), other, mime, key="get-unconstrained")
-        name = file_name(ending)
+            if not pair.is_review and pair.constrained is not pair.reference:
+                other = pair.reference_label.word
+                download(f"The {other} one", content(False), f"-{other}{ending}", mime, key=f"get-{other}")
+        name, pair = file_name(ending), pair.unpinned
         st.caption(text(f"It needs the columns {joined(pair.dataset.features, most=20)}. From a terminal:"))
         st.code(f"upslope predict {name} new_rows.csv -o scored.csv --reasons", language=None)
         st.caption("Or in Python:")
@@ -139,7 +142,8 @@ def _tables_view() -> None:
     with st.container(width=_WIDTH):
         st.subheader("The numbers behind the charts, as CSV", anchor=False)
         rows = rows_wanted("Offers the two tables that are made of single rows.")
-        placeholder, pair, feature = pending("Training the models…"), _full_pair(), state.feature()
+        placeholder, pair = pending("Training the models…"), _full_pair()
+        feature = state.feature(pair.dataset.features)
         with placeholder.container():
             label = text(pair.dataset.quantities[feature].label)
             _table("Scores", "Both models' errors on the held-out rows.", tables.scores)
@@ -169,7 +173,7 @@ def _code_view() -> None:
     library = st.segmented_control(
         "Library", LIBRARIES, default=LIBRARIES[0], required=True, key="library", label_visibility="collapsed"
     )
-    if library == "Upslope" and (state.experiment().reference or state.experiment().pinned):
+    if library == "Upslope" and (state.experiment().reference or pinned_of(state.experiment())):
         st.caption("It trains the dashboard's constrained model, beside a twin without signs.")
     elif library == "Upslope":
         st.caption("The whole experiment. It trains the same two models as the dashboard.")

@@ -17,7 +17,7 @@ def change_view(finding: Change) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         decision_controls(finding.pair)
         action("Unpin", partial(state.edit, pinned=None), key="unpin", icon=":material/keep_off:")
-    draw_blocks(finding.overview, "audit-change")
+    draw_blocks(finding.overview(), "audit-change")
     for group, (title, numbers) in enumerate(finding.leading.items()):
         st.markdown(f"##### {title}", anchors=False)
         for rank, number in enumerate(numbers):

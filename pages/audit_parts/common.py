@@ -66,8 +66,8 @@ def draw_blocks(blocks: Sequence[Block], key: str) -> None:
                 (st.caption if block.style == "note" else st.markdown)(text(words))
 
 
-def open_advice() -> None:
-    viewer().tabs["audit"] = "advice"
+def open_audit(tab: str) -> None:
+    viewer().tabs["audit"] = tab
     state.go_to("audit")
 
 

@@ -1,16 +1,18 @@
 """The key figures, the table of scores, and the history of what has been tried."""
 
+from functools import partial
 from html import escape
 
 import streamlit as st
 
+from pages.audit_parts.common import open_audit
 from pages.controls.text import text
-from pages.controls.widgets import bound, dropdown
+from pages.controls.widgets import action, bound, dropdown
 from pages.shell import state
 from pages.shell.viewer import viewer
 from pages.shell.work import labelled
 from upslope.experiment.pair import Pair
-from upslope.experiment.pin import pin_of, set_aside_note, with_pin
+from upslope.experiment.pin import UNPINNING, pin_of, set_aside_note, with_pin
 from upslope.explain.pair import spotlight
 from upslope.explain.pair.diagnostics import what_was_tuned
 from upslope.explain.pair.history import History, Trial, returning
@@ -31,11 +33,13 @@ def key_figures(pair: Pair, feature: str) -> None:
         hint = f"No rule yet. Click ↑ or ↓ beside {pair.dataset.quantities[feature].label} to set one."
         if feature not in pair.experiment.roles.signable:
             hint = "These categories have no order, so they cannot take a sign until you order them on Data."
+        if pair.sides and (earlier := pair.sides[1].sign(feature)):
+            hint = f"No rule now. The pinned model has the rule {earlier.mark}."
         if feature not in pair.experiment.features:
             hint = "Only the pinned model uses this feature."
         cells.insert(0, f'<p class="hint">{escape(hint)}</p>')
     elif pair.sides and pair.constrained is pair.reference:
-        cells.append('<p class="hint">This model is pinned. Change a sign or a setting to compare.</p>')
+        cells.append('<p class="hint">Pinned. Now change a sign or a setting.</p>')
     ours, other = (escape(model.word) for model in pair.labels)
     if pair.twins:
         ours, other = "with rules", "without"
@@ -95,7 +99,6 @@ def history(current: Trial | None) -> None:
         st.caption("The history comes back when the full fit is done.")
         return
     trials = {trial.number: trial for trial in _tried().trials(current.experiment)}
-    _pin_picker(trials)
     with st.container(key="history"):
         bound(
             st.radio,
@@ -110,6 +113,9 @@ def history(current: Trial | None) -> None:
         )
         if len(trials) == 1:
             st.caption("Each set of signs that you try is kept here. Click one to return to it.")
+    experiment = state.experiment()
+    if experiment.pinned or not (experiment.reference or experiment.predictions):
+        _pin_picker(trials)
 
 
 def _pin_picker(trials: dict[int, Trial]) -> None:
@@ -127,7 +133,9 @@ def _pin_picker(trials: dict[int, Trial]) -> None:
     about = "Every page then compares with the pinned model, in place of the one without rules."
     dropdown("Pin to compare with", names, key="pin", value=shown, change=choose, help=about)
     if note := set_aside_note(state.experiment()):
-        st.caption(text(note))
+        st.caption(text(note.removesuffix(UNPINNING)), width=400)
+    elif pin:
+        action("See what has changed", partial(open_audit, "change"), key="see-change", type="tertiary")
 
 
 def keep_svm_trial(pair: Pair, score: ScoreLine) -> None:

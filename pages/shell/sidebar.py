@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from pages.audit_parts.common import open_advice
+from pages.audit_parts.common import open_audit
 from pages.controls.text import breakable, text
 from pages.controls.widgets import action, bound, dropdown, feature_picker, menu, paged, search_box, switch
 from pages.shell import state
@@ -142,7 +142,7 @@ def _signs(page: str) -> None:
             action("Clear", lambda: state.edit(signs={}), key="clear-signs", type="tertiary")
         else:
             about = "See which signs the data support."
-            action("Suggest", open_advice, key="suggest-signs", type="tertiary", help=about)
+            action("Suggest", partial(open_audit, "advice"), key="suggest-signs", type="tertiary", help=about)
         about = "Go back to this table's first signs and settings."
         action("Reset", _reset, key="reset", type="tertiary", help=about)
         _shape_menu()

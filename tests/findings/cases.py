@@ -11,6 +11,7 @@ from tests.experiment.own_models import FEATURES, homes, lightgbm_of, xgboost_of
 HOMES = homes()
 _RANDOM = np.random.default_rng(0)
 _BASEMENT = _RANDOM.integers(0, 40, len(HOMES))
+_TAXED = HOMES.assign(tax=(HOMES.price / 100 * _RANDOM.normal(1, 0.005, len(HOMES))).round())
 _LOT = np.random.default_rng(1).integers(200, 900, len(HOMES))
 _TEAM = np.resize(["A", "B", "C"], len(HOMES))
 
@@ -24,14 +25,18 @@ class Case(NamedTuple):
     policy: str = ""  # as the text of a CSV file
     test: pd.DataFrame | None = None
     answers: dict[str, Any] = {}  # noqa: RUF012 (options that answer a question, which is due without them)
+    pinned: dict[str, Any] | None = None  # what `review` is given for the experiment to pin
 
 
 CASES = {
     "a clean table": Case(HOMES, []),
     "a clean table with test rows": Case(HOMES, [], test=homes(100, seed=1)),
-    "a leak": Case(
-        HOMES.assign(tax=(HOMES.price / 100 * _RANDOM.normal(1, 0.005, len(HOMES))).round()),
-        [("leak", ("tax",), "gives the answer away")],
+    "a leak": Case(_TAXED, [("leak", ("tax",), "gives the answer away")]),
+    "a change from a pinned forest that had a leak": Case(
+        _TAXED,
+        [("leak", ("tax",), "Only the pinned model uses 'tax'")],
+        policy="column,rule\ntax,leave out\n",
+        pinned={"signs": {"tax": 1}, "kind": "forest"},
     ),
     "a sum with a part that has no sign": Case(
         HOMES.assign(basement=_BASEMENT, upstairs=HOMES["floor area"] - _BASEMENT),

@@ -20,6 +20,8 @@ from upslope.experiment.pin import pinned_of, set_aside_note, with_pin
 from upslope.experiment.workspace import Workspace
 from upslope.explain.pair import what_if
 from upslope.explain.proof import verify
+from upslope.explain.rules import check_rules
+from upslope.explain.words import percent
 from upslope.findings import cautions_of, findings_of
 from upslope.findings.change import Change
 from upslope.report import report_html
@@ -96,10 +98,37 @@ def test_what_differs_is_named():
         "floor area": ("↑ never falls as floor area rises", "No rule"),
         "age": ("↓ never rises as age rises", "↑ never falls as age rises"),
         "town": ("No rule", "Not used"),
-        "n_estimators": ("30", "20"),
+        "Trees": ("30", "20"),
     }
+    assert Change(beside(NOW, pinned), CALL).sentences[0] == (
+        "The change adds a rule for floor area, alters the rule for age, takes in town, and sets up the "
+        "model differently."
+    )
     assert Change(beside(NOW, NOW), CALL).verdict.startswith("Nothing has changed")
     assert "change" not in findings_of(fit_pair(NOW, TABLE, CALL), CALL)
+
+
+def test_a_dropped_rule_is_checked_on_the_present_model():
+    pair = beside(NOW.edit(signs={"floor area": 1}), NOW)
+    share = verify(pair.constrained, "age", -1, pair.test.X).share
+    assert share > 0
+    assert Change(pair, CALL).in_brief[:2] == [
+        "The change drops the rule for age.",
+        f"Some of the rows checked now go against the pinned rule for age ({percent(share)}).",
+    ]
+    assert "go against" not in repr(Change(beside(NOW.edit(left_out=["age"]), NOW), CALL))
+
+
+def test_returns_in_percentages_prove_nothing_about_returns_in_amounts():
+    curved = NOW.edit(model="smooth", signs={"floor area": {"sign": 1, "shape": "concave"}})
+    others = {
+        "proved": curved.edit(left_out=["town"]),
+        "unknown": curved.edit(log_target=True),
+        "violated": curved.edit(log_target=True, model="forest", signs={}),
+    }
+    for status, pinned in others.items():
+        (rule,) = check_rules(beside(curved, pinned), CALL)
+        assert (rule.constrained.status, rule.reference.status) == ("proved", status)
 
 
 @pytest.mark.parametrize("high_is_good", [True, False])

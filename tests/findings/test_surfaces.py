@@ -59,6 +59,10 @@ def run(request, tmp_path_factory):
         with pytest.raises(SystemExit, match=f"Add --{next(iter(case.answers))}"):
             main(["report", str(table), "--target=price", *options, "-o", str(folder / "second.html")])
     found = review(table, "price", case.signs, **files, **case.answers)
+    if case.pinned:
+        earlier = review(table, "price", **case.pinned)
+        (pin := folder / "pinned.json").write_text(experiment_to_text(earlier.experiment), "utf-8")
+        found, options = found.beside(earlier), [*options, f"--pin={pin}"]
     options += [
         f"--{name}" if given is True else f"--{name}={','.join(given)}"
         for name, given in case.answers.items()

@@ -17,8 +17,8 @@ def test_every_page_and_tab_takes_a_pin():
 
 
 def test_a_row_opens_in_what_if_and_the_pin_comes_off():
-    tab = pinned_start().go("audit")
-    assert "The change is to" in tab.text()
+    tab = pinned_start().use("history-menu").use("see-change").go("audit")
+    assert "The change adds a rule for age, and leaves out town." in tab.text()
     row = tab.use("change-open-0-0").viewer.workspace.now.row
     assert f"The models never saw row {row + 1}." in tab.text()
     assert tab.go("audit").use("unpin").experiment.pinned is None

@@ -34,6 +34,7 @@ def main(argv: list[str]) -> None:
         arguments.model,
         arguments.test,
         arguments.policy,
+        arguments.pin,
     )
 
     with uncollected():
@@ -72,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
     parser.add_argument("--rows", action="store_true", help="show individual rows of your own table")
+    parser.add_argument("--pin", type=Path, metavar="EXPERIMENT", help="report on the change from this one")
     parser.add_argument("--model", type=Path, help="your model's file, or a column of its predictions")
     parser.add_argument("--target", metavar="NAME", help="the column to predict")
     parser.add_argument("--positive", metavar="CLASS", help="the class whose chance is predicted")
@@ -104,6 +106,9 @@ def _levels(text: str) -> Any:
 def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
     from upslope.cli.files import Files, open_files
     from upslope.data.presets import PRESETS, preset_named
+    from upslope.data.reading import read_bytes
+    from upslope.experiment.file import experiment_from_text
+    from upslope.experiment.pin import with_pin
     from upslope.experiment.policy_table import read_policy
     from upslope.experiment.protected import marks_of
     from upslope.experiment.requested import Request
@@ -141,4 +146,8 @@ def _open(arguments: argparse.Namespace) -> tuple["Experiment", "Table"]:
     )
     with reading_options(arguments) as options:
         experiment, table = open_files(files, request, options, preset, arguments.new_data)
-    return with_predictions(experiment, table, predictions) if predictions else experiment, table
+    if predictions:
+        experiment = with_predictions(experiment, table, predictions)
+    if arguments.pin:
+        experiment = with_pin(experiment, experiment_from_text(read_bytes(arguments.pin)))
+    return experiment, table

@@ -8,6 +8,7 @@ from upslope.data.roles import SINGLE_ROLES, Roles
 from upslope.errors import InputError, listed
 from upslope.experiment.settings import Experiment, Pin
 
+UNPINNING = "To drop the pin, open History on the Explore page."
 _CHOICES = tuple(name for name in Pin.model_fields if name not in ("roles", "features"))
 
 
@@ -47,7 +48,7 @@ def set_aside_note(experiment: Experiment) -> str:
     try:
         _comparable(experiment)
     except InputError as refusal:
-        return f"The pin is kept, but set aside. {refusal}"
+        return f"The pin is set aside. {refusal} {UNPINNING}"
     return ""
 
 
@@ -83,18 +84,18 @@ def _comparable(experiment: Experiment) -> Experiment | None:
     if barred := [name for name in pin.features if name not in other.features]:
         raise InputError(
             f"The pinned model learns from {listed(barred)}, which is now protected. Lift that on the Data "
-            "page, or pin another experiment."
+            "page."
         )
     if other.kind.gives_score != experiment.kind.gives_score:
         raise InputError(
             "An SVM's score has no units, so it cannot be set beside another kind of model. Choose "
-            f"{other.kind.title} as the model, or pin another experiment."
+            f"{other.kind.title} as the model."
         )
     is_cut = other.kind.gives_score and experiment.roles.positive is None
     if is_cut and other.svm.threshold != experiment.svm.threshold:
         raise InputError(
             "The two SVMs have different thresholds for yes, so they answer different questions. Set the "
-            f"threshold to {other.svm.threshold}, or pin another experiment."
+            f"threshold to {other.svm.threshold}."
         )
     return other
 
@@ -105,13 +106,12 @@ def _require_same_roles(pin: Pin, roles: Roles) -> None:
     if (then.target, then.order or then.positive) != (roles.target, roles.order or roles.positive):
         what = then.target if then.order or not then.positive else f"“{then.target} is {then.positive}”"
         raise InputError(
-            f"The pinned model predicts {what} as it was set up then. Predict that again on the Data page, "
-            "or pin another experiment."
+            f"The pinned model predicts {what} as it was set up then. Predict that again on the Data page."
         )
     used = dict.fromkeys([*pin.features, *then.named(*SINGLE_ROLES), *roles.named(*SINGLE_ROLES)])
     before, now = ({each.name: each for each in side.columns} for side in (then, roles))
     if changed := [name for name in used if before.get(name) != now.get(name)]:
         raise InputError(
             f"The pinned model has another role, order or codes for {listed(changed)}. Put that back on the "
-            "Data page, or pin another experiment."
+            "Data page."
         )

@@ -52,10 +52,21 @@ def check_rules(pair: Pair, call: Call = directly) -> list[Rule]:
         constrained, reference = (
             call(check_sign, model, pair.test, name, sign) for model in pair.models.values()
         )
+        if sign.bend and _bends_differ(pair):
+            why = "Its returns are on another scale, so they were not checked."
+            reference = replace(reference, status="unknown", worst=(), share=0.0, covers=why)
+            directed = call(check_sign, pair.reference, pair.test, name, sign.unbent) if sign.unbent else None
+            if directed and directed.status == "violated":
+                reference = directed
         broken = [name] if reference.share else []
         return Rule(name, sign, constrained, reference, severity_of(pair, pair.reference, broken, call))
 
     return [checked(name, sign) for name, sign in pair.signs.items()]
+
+
+def _bends_differ(pair: Pair) -> bool:
+    """Whether one model bends in amounts and a pinned one in percentages, or the other way round."""
+    return bool(pair.sides) and pair.reference.link != pair.constrained.link
 
 
 def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict:
@@ -114,6 +125,8 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
         why = "the search ran out before it could decide"
         if not any(verdict.searched for verdict in undecided):
             why = "no breach was found, but it can only be tried on rows, which cannot prove"
+        if _bends_differ(pair) and all(verdict.sign.bend for verdict in undecided):
+            why = "returns are on another scale, so they are not checked for"
         second = f"For {pair.reference_label.phrase}, {why} {labels(undecided)}."
     elif pair.twins:
         second = f"{subject} happens to keep {which} too, but need not after retraining."

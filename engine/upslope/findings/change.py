@@ -13,11 +13,11 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.pair import change
 from upslope.explain.pair.what_if import shown_beside
 from upslope.explain.stability.groups import FEWEST_ROWS
-from upslope.explain.words import Cell, TextTable, counted, joined, percent, size_text
+from upslope.explain.words import Cell, TextTable, counted, joined, named, percent, size_text
 from upslope.findings.cost import HOW_TO_READ, Gap
 from upslope.findings.finding import Block, Chart, Part, Text
 
-_MOST_ROWS, _MOST_NAMED = 5, 3
+_MOST_ROWS, _MOST_NAMED = 5, 4
 _TURNS = {-1: "good to bad", 1: "bad to good"}
 
 
@@ -40,53 +40,54 @@ class Change(Gap):
         return change.moves(self.pair, self.call)
 
     @cached_property
-    def _edits(self) -> tuple[list[change.Edit], list[change.Edit]]:
-        return change.rule_edits(self.pair), change.setting_edits(self.pair)
+    def _edits(self) -> list[change.Edit]:
+        return [*change.rule_edits(self.pair), *change.setting_edits(self.pair)]
 
     @property
     def verdict(self) -> str:
-        if not any(self._edits):
+        if not self._edits:
             return "Nothing has changed: this is the pinned experiment."
         return super().verdict
 
     @property
     def sentences(self) -> list[str]:
-        if not any(self._edits):
+        if not self._edits:
             return ["Change a sign, a feature or a setting to compare the two."]
-        return [self._what_differs(), *super().sentences, *self._effects()]
+        return [self._what_differs(), *self._lost(), *super().sentences, *self._effects()]
 
     @property
     def in_brief(self) -> list[str]:
-        return [self._what_differs(), *super().in_brief, *self._effects()] if any(self._edits) else []
+        if not self._edits:
+            return []
+        return [self._what_differs(), *self._lost(), *super().in_brief, *self._effects()]
 
     @property
     def meaning(self) -> str:
-        return "This gap is the effect of the whole change, and not what the rules cost."
+        now, then = (side.experiment.loss for side in self.pair.sides)
+        scored = "" if now == then else " Both are scored by the constrained model's loss, which favours it."
+        return f"This gap is the effect of the whole change, and not what the rules cost.{scored}"
 
     @property
     def figures(self) -> TextTable | None:
-        lines = [
-            [*map(Cell, (edit.what, edit.present, edit.pinned))] for edits in self._edits for edit in edits
-        ]
+        lines = [[*map(Cell, (edit.what, edit.present, edit.pinned))] for edit in self._edits]
         return self._by_model("What differs", lines)._replace(text_columns=3) if lines else None
 
     @property
     def evidence(self) -> list[Block]:
-        blocks = self.overview
+        blocks = self.overview(" ".join(super().sentences))  # The report's summary names no metric.
         if blocks and not self.shows_rows:
             private = "The rows that move most are left out, since the table is private."
             return [*blocks, Text(private, "note")]
         return [*blocks, *(Part(title, "", [table]) for title, table in self.leading_rows.items())]
 
-    @property
-    def overview(self) -> list[Block]:
+    def overview(self, about_gap: str = "") -> list[Block]:
         """The evidence that shows no single row."""
         if (edits := self.figures) is None:
             return []
         note = Text(f"{HOW_TO_READ} favours the pinned model.", "note")
         blocks: list[Block] = [
             edits,
-            Part("The gap in accuracy", "", [Chart(gap_figure(self.difference), self.verdict), note]),
+            Part("The gap in accuracy", about_gap, [Chart(gap_figure(self.difference), self.verdict), note]),
         ]
         if "flip" in self.rows and self.rows["flip"].any():
             blocks.append(Part("Whose decisions flip", "", [self._flips()]))
@@ -121,13 +122,18 @@ class Change(Gap):
         return f"Row {number + 1:,}", present, pinned, move, Case(self.pair, number).outcome
 
     def _what_differs(self) -> str:
-        rules, settings = self._edits
-        if not rules:
-            return "The rules and the inputs are the same, but the model is set up differently."
-        named = [f"{edit.what} (was: {_brief(edit.pinned)}; now: {_brief(edit.present)})" for edit in rules]
-        what = joined(named if len(rules) <= _MOST_NAMED else [edit.what for edit in rules], most=6)
-        also = " The model is also set up differently." if settings else ""
-        return f"The change is to {what}.{also}"
+        deeds: dict[str, dict[str, None]] = {}
+        for edit in self._edits:
+            deeds.setdefault(edit.does, {})[edit.to] = None
+        *parts, last = (f"{does} {joined(list(what), _MOST_NAMED)}" for does, what in deeds.items())
+        return f"The change {', '.join(parts)}{', and ' if parts else ''}{last}."
+
+    def _lost(self) -> list[str]:
+        quantities, called = self.pair.dataset.quantities, self.pair.experiment.rows_called
+        shares = change.lost_rules(self.pair, self.call)
+        which = joined([f"{named(quantities[name])} ({percent(share)})" for name, share in shares.items()])
+        said = f"Some of the {called} checked now go against the pinned rule for {which}."
+        return [said] if shares else []
 
     def _effects(self) -> list[str]:
         pair, rows, called = self.pair, self.rows, self.pair.experiment.rows_called
@@ -163,7 +169,3 @@ class Change(Gap):
             lines.append((f"From {words}", counted(count, "row"), percent(count / len(rows)), outcome))
         what = f"Really “{dataset.classes[1]}”" if dataset.classes else f"Average {dataset.target.label}"
         return TextTable.of(("Decision", "Held out", "Share", what), lines)
-
-
-def _brief(rule: str) -> str:
-    return rule[0].lower() + rule[1:]

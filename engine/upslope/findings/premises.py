@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from upslope.data.copies import MANY
-from upslope.data.leakage import find_giveaways
+from upslope.data.leakage import Giveaway, find_giveaways
 from upslope.experiment.case import copied_rows
 from upslope.experiment.pin import set_aside_note
 from upslope.experiment.review.predictions import needs_the_model
@@ -30,7 +30,7 @@ class Premises(Finding):
         test_file = pair.experiment.test_file
         reading = (note for note in dataset.table.notes if not (test_file and test_file.name in note))
         return [
-            *(Caution("leak", (each.feature,), each.sentence) for each in giveaways),
+            *(self._leak(each) for each in giveaways),
             *(Caution("duplicates", (), text) for text in self._copies()),
             *pair.experiment.cautions,
             *(Caution("unchecked", tuple(names), text) for names, text in refusals(pair.experiment)),
@@ -40,6 +40,12 @@ class Premises(Finding):
             *self._of_notes("dropped", dataset.notes),
             *self._of_notes("reading", reading),
         ]
+
+    def _leak(self, found: Giveaway) -> Caution:
+        text = found.sentence
+        if found.feature not in self.pair.experiment.features:
+            text = f"Only the pinned model uses {found.feature!r}, which may flatter its scores. {text}"
+        return Caution("leak", (found.feature,), text)
 
     def _unchecked_predictions(self) -> Iterator[Caution]:
         if name := self.pair.experiment.predictions:

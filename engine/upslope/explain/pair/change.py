@@ -8,52 +8,65 @@ from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.recipe import Recipe
 from upslope.explain.pair.comparison import held_out_responses
-from upslope.explain.words import claim_text, link_of
+from upslope.explain.pair.history import setting_name, setting_text
+from upslope.explain.rules import check_sign
+from upslope.explain.words import claim_text, link_of, named
 
 _UNUSED, _FREE = "Not used", "No rule"
 
 
 class Edit(NamedTuple):
-    """One choice that differs, in words."""
+    """One choice that differs, in words. The change `does` something `to` it, such as "leaves out" "age"."""
 
     what: str
     pinned: str
     present: str
+    does: str = "sets up"
+    to: str = "the model differently"
 
 
 def rule_edits(pair: Pair) -> list[Edit]:
     """The features whose rule differs or that only one model uses, and the order of an SVM's weights."""
     present, pinned = pair.sides
     edits = [
-        Edit(quantity.label, _rule(pinned, name), _rule(present, name))
+        Edit(quantity.label, _rule(pinned, name), _rule(present, name), _deed(pair, name), named(quantity))
         for name, quantity in pair.dataset.quantities.items()
         if _stated(pinned, name) != _stated(present, name)
     ]
     if pinned.experiment.active_order != present.experiment.active_order:
-        edits.append(Edit("Order of the weights", _order(pinned), _order(present)))
+        edits.append(Edit("Order of the weights", _order(pinned), _order(present), "reorders", "the weights"))
     return edits
 
 
 def setting_edits(pair: Pair) -> list[Edit]:
     """The kind of model and the target's form. Within one kind, also each setting in effect."""
     now, then = (side.experiment for side in pair.sides)
+    is_signed = bool(now.active_signs and then.active_signs)
     present, pinned = (
-        {
-            "Kind of model": each.kind.title,
-            "Target": "Logged" if each.logs_target else "As it is",
-            "Loss": each.loss.replace("_", " ").capitalize(),
+        dict(Recipe.of(each, is_signed).parameters if now.model == then.model else ())
+        | {
+            "kind_of_model": each.kind.title,
+            "logged_target": each.logs_target,
+            "loss": each.loss.replace("_", " "),
         }
         for each in (now, then)
     )
-    if now.model == then.model:
-        signed = bool(now.active_signs and then.active_signs)
-        for settings, each in ((present, now), (pinned, then)):
-            parameters = Recipe.of(each, signed).parameters
-            settings |= {name: _setting(value) for name, value in parameters if name != "loss"}
-    edits = (
-        Edit(name, pinned.get(name, "Default"), present.get(name, "Default")) for name in present | pinned
-    )
-    return [edit for edit in edits if edit.pinned != edit.present]
+    return [
+        Edit(setting_name(name), *(setting_text(each.get(name, "default")) for each in (pinned, present)))
+        for name in present | pinned
+        if pinned.get(name) != present.get(name)
+    ]
+
+
+def lost_rules(pair: Pair, call: Call = directly) -> dict[str, float]:
+    """For each dropped rule that the present model now breaks: the share of the checked rows that it does."""
+    now, then = (side.experiment.active_signs for side in pair.sides)
+    shares = {
+        name: call(check_sign, pair.constrained, pair.test, name, sign.unbent).share
+        for name, sign in then.items()
+        if sign.unbent and name not in now
+    }
+    return {name: share for name, share in shares.items() if share}
 
 
 def moves(pair: Pair, call: Call = directly) -> pd.DataFrame:
@@ -75,6 +88,15 @@ def _stated(side: Pair, feature: str) -> object:
     return feature in side.experiment.features, side.experiment.active_signs.get(feature)
 
 
+def _deed(pair: Pair, feature: str) -> str:
+    now, then = (side.experiment for side in pair.sides)
+    if (feature in now.features) != (feature in then.features):
+        return "takes in" if feature in now.features else "leaves out"
+    if feature not in then.active_signs:
+        return "adds a rule for"
+    return "alters the rule for" if feature in now.active_signs else "drops the rule for"
+
+
 def _rule(side: Pair, feature: str) -> str:
     if feature not in side.experiment.features:
         return _UNUSED
@@ -85,7 +107,3 @@ def _rule(side: Pair, feature: str) -> str:
 
 def _order(side: Pair) -> str:
     return " ≤ ".join(side.dataset.quantities[name].label for name in side.experiment.active_order) or _FREE
-
-
-def _setting(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -137,14 +137,20 @@ def _other_change(before: Experiment, after: Experiment) -> str:
         return "Another threshold for yes"
     old, new = (getattr(each, each.model).model_dump() for each in (before, after))
     changes = [
-        f"{_SETTINGS.get(name, name.replace('_', ' ').capitalize())}: {_shown(old[name])} → {_shown(value)}"
+        f"{setting_name(name)}: {setting_text(old[name])} → {setting_text(value)}"
         for name, value in new.items()
         if value != old[name]
     ]
     return joined(changes, _MOST_NAMED) or "Other settings"
 
 
-def _shown(setting: object) -> str:
+def setting_name(field: str) -> str:
+    return _SETTINGS.get(field, field.replace("_", " ").capitalize())
+
+
+def setting_text(setting: object) -> str:
+    if isinstance(setting, tuple):
+        return joined(setting)
     if isinstance(setting, bool):
         return "on" if setting else "off"
     return f"{setting:.3g}" if isinstance(setting, float) else "none" if setting is None else str(setting)
