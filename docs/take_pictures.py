@@ -44,7 +44,7 @@ def audit(app: Dashboard) -> None:
     picture(app.page, DOCS / "pictures/what-if.png", bottom=575)
     sees(app.go("Audit").click("What does it cost?"), "No measurable cost")
     picture(app.page, DOCS / "pictures/cost.png", top=125, bottom=580)
-    app.go("Data").choose("Hold out", "The latest dates")
+    app.go("Data").choose("Hold out", "The latest dates").choose("Date column", "date")
     sees(app.go("Audit").click("Is it stable?"), "too low on new rows, and drift")
     picture(app.page, DOCS / "pictures/stability.png", top=125, bottom=700)
 
@@ -58,7 +58,7 @@ def share(app: Dashboard, folder: Path) -> None:
     expect(report.get_by_role("heading", name="Valuation model, 2015")).to_be_visible()
     picture(report, DOCS / "pictures/report.png", left=0, bottom=640)
 
-    app.click("Model").click("Switch to boosting")
+    app.click("Model")
     with zipfile.ZipFile(downloaded(app, "get-portable", folder)) as export:
         assert any(name.endswith(".sql") for name in export.namelist())
 

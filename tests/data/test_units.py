@@ -19,6 +19,8 @@ SIZE = Quantity("size", kind="ordered", levels=("low", "high"))
         (DAY, 18_262, "2020-01-01"),
         (DAY, 18_262.5, "2020-01-01 12:00"),
         (SIZE, 1, "high"),
+        (Quantity("age", unit="years"), 1, "1 year"),
+        (Quantity("age", unit="years"), 21, "21 years"),
         (Quantity("p", kind="share"), 0.125, "12.5%"),
         (Quantity("x"), 0.000123456, "0.0001235"),
         (Quantity("x"), 2e-12, "2e-12"),

@@ -118,6 +118,8 @@ class Quantity:
             return f"{sign}{_figure(abs(real) * 100, digits - 1, self.grouped)}%"
         unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
         figure = _figure(abs(real), digits, self.grouped)
+        if figure == "1" and self.unit in ("years", "months", "weeks", "days", "hours"):
+            unit = unit.removesuffix("s")
         if self.prefix and figure[-2:-1] == ".":  # Money never has one decimal.
             figure = f"{abs(real):{',' if self.grouped else ''}.2f}"
         return f"{sign}{self.prefix}{figure}{unit}"
