@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 from fairlearn import metrics
 from lightgbm import LGBMClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from tests.findings.test_surfaces import printed_by
 from tests.report.test_report import Report
@@ -172,6 +176,24 @@ def test_verify_fails_a_model_that_uses_it(booster, found, tmp_path):
         for model, status in ((theirs, "violated"), (ours, "proved")):
             result = json.loads(printed_by("verify", model, option, "--json"))
             assert (result["status"], result["left_out"]) == (status, {"age": status})
+
+
+@pytest.mark.parametrize("kind", ["boosting", "smooth"])
+def test_verify_passes_a_challenger_that_takes_the_column_and_never_reads_it(booster, kind, tmp_path):
+    save_model(
+        review(LOANS, "default", model=booster, protected="age", kind=kind).constrained, tmp_path / "m"
+    )
+    assert json.loads(printed_by("verify", tmp_path / "m", "--protected=age", "--json"))["status"] == "proved"
+
+
+@pytest.mark.parametrize("folds", [False, True])
+def test_a_scorecard_uses_it_through_dummies_unless_a_step_drops_them(folds):
+    rows = pd.get_dummies(LOANS[["income", "sex"]], drop_first=True)
+    for kept in (1, 2):
+        model = make_pipeline(SelectKBest(k=kept), LogisticRegression())
+        model = (CalibratedClassifierCV(model, cv=2) if folds else model).fit(rows, LOANS.default)
+        cautions = review(LOANS, "default", model=model, protected="sex").cautions
+        assert ("protected" in set(cautions.kind)) == (kept == 2)
 
 
 def test_the_command_line_takes_the_marks(found, tmp_path):

@@ -98,7 +98,7 @@ def wrapped(random, model, classifies):
     return TransformedTargetRegressor(model, **options)
 
 
-def pipeline(seed, X, y, wraps=False):
+def pipeline(seed, X, y, wraps=False, shuffle=0):
     random = np.random.default_rng(seed)
     classifies = random.random() < 0.5
     last = last_step(random, classifies)
@@ -122,5 +122,6 @@ def pipeline(seed, X, y, wraps=False):
         model = wrapped(random, model, classifies) if is_outside else model
     else:
         model = make_pipeline(*first, last)
+    np.random.seed(shuffle)  # noqa: NPY002 (a target encoder shuffles with it)
     with warnings.catch_warnings(action="ignore"):
         return model.fit(X, (y > np.median(y)).astype(int) if classifies else np.exp(y / 3))

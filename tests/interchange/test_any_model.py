@@ -40,6 +40,7 @@ def test_it_is_violated_or_unknown_but_never_proved():
     source = pipeline(Ridge()).fit(X, y)
     undecided = verify(source, "floor area", 1, X)
     assert undecided.status == "unknown" and "its step PCA" in verdict_text(undecided, "row")
+    assert "its step PCA" in repr(undecided)
     assert verdict_text(undecided, "row").startswith("No violation in 500 rows; this model cannot be proved.")
     verdict = verify(source, "floor area", -1, X)
     assert (verdict.status, verdict.share) == ("violated", 1)

@@ -48,9 +48,12 @@ def test_a_saved_pipeline_predicts_as_its_source_on_thresholds_gaps_and_unseen_l
     )
 
 
-@pytest.mark.parametrize(("seed", "wraps"), CASES)
-def test_verdicts_equal_brute_force_and_the_source_confirms_each_counterexample(seed, wraps):
-    source = pipeline(seed, X, y, wraps)
+# In the last two, an isotonic calibrator magnifies rounding, and then shows a fall only in rows with a gap.
+@pytest.mark.parametrize(
+    ("seed", "wraps", "shuffle"), [*((*case, 0) for case in CASES), (38, True, 2), (38, True, 14)]
+)
+def test_verdicts_equal_brute_force_and_the_source_confirms_each_counterexample(seed, wraps, shuffle):
+    source = pipeline(seed, X, y, wraps, shuffle)
     model = import_model(source)
     axes = {name: [*values_to_try(model, name), np.nan] for name in ("floor area", "debt")}
     axes |= {"town": [*"NSEW", "gap", "abroad", np.nan], "grade": [*GRADES, "gap", "ruined", np.nan]}

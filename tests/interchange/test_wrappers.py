@@ -10,6 +10,7 @@ from sklearn import preprocessing as steps
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
@@ -50,6 +51,7 @@ def saved(model, folder):
         TransformedTargetRegressor(RandomForestRegressor(3), func=np.sqrt, inverse_func=np.square),
         TransformedTargetRegressor(boosting(), func=np.negative, inverse_func=np.negative),
         GridSearchCV(make_pipeline(steps.StandardScaler(), lines.Ridge()), {"ridge__alpha": [1, 9]}, cv=2),
+        make_pipeline(SelectKBest(f_regression, k=1), boosting()),
         make_pipeline(boosting(monotone_constraints=[1, 0])),
     ],
 )
@@ -179,7 +181,7 @@ def test_dummy_columns_are_matched_to_their_column(source, options):
     rows = X.assign(town=X["town"].mask(X.index < 9).replace("N", "far north"), rooms=np.arange(len(X)) % 3)
     dummies = pd.get_dummies(rows, columns=["town", "grade", "rooms"], dtype=float, **options)
     model = import_model(source.fit(dummies, y), like=rows)
-    assert len(model.schema_.names) == rows.shape[1] and "dummies of 'town'" in model.notes[0]
+    assert len(model.schema_.names) == rows.shape[1] and "'town' as the dummy" in model.notes[0]
     assert_close(model.predict(rows), source.predict(dummies))
     assert_close(
         ice(source, rows, "town").individual[9:, 0].mean(), model.predict(rows[9:].assign(town="E")).mean()

@@ -28,9 +28,9 @@ def test_a_parameter_out_of_range_is_refused_with_its_range(name, given):
         new_estimator(name, given).fit([[0.0], [1.0]], [0, 1])
 
 
-def test_only_one_private_module_is_imported_and_only_from_one_release():
+def test_only_one_private_module_is_imported_and_only_from_the_releases_that_are_tested():
     source = "\n".join(path.read_text("utf-8") for path in ROOT.glob("engine/**/*.py"))
     assert set(re.findall(r"\bsklearn[\w.]*\._\w+", source)) == {"sklearn.utils._param_validation"}
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    low, high = re.search(r"scikit-learn>=1\.(\d+)[.\d]*,<1\.(\d+)", " ".join(needs)).groups()
-    assert int(high) == int(low) + 1
+    oldest = re.search(r"scikit-learn>=([.\d]+),<1\.\d+", " ".join(needs)).group(1)
+    assert f"scikit-learn=={oldest}" in (ROOT / ".ci" / "run").read_text()

@@ -2,6 +2,7 @@
 
 import json
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder
 from tests.interchange.pipelines import table
 from upslope import InputError, import_model, load_model, review, save_model
 from upslope.cli import main
+from upslope.data.assigning import with_role
+from upslope.experiment.remembered import with_roles
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
 
@@ -68,6 +71,32 @@ def test_the_commands_take_a_saved_model_and_a_raw_table(has_dummies, tmp_path, 
     assert "breaks the rule" in capsys.readouterr().out
 
 
+def test_catboosts_hashed_levels_are_named_in_reasons_and_unknown_is_one_of_them(tmp_path):
+    rows = X[["floor area"]].assign(grade=X["grade"].fillna("unknown"))
+    small = {"iterations": 30, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    source = catboost.CatBoostRegressor(**small, cat_features=["grade"], one_hot_max_size=9).fit(rows, y)
+    model, data, scored = (str(tmp_path / name) for name in ("m.json", "sales.csv", "scored.csv"))
+    source.save_model(model, format="json")
+    rows.assign(price=y).to_csv(data, index=False)
+    main(["predict", model, data, "-o", scored, "--reasons", "--high-is", "good"])
+    assert "grade: poor" in set(pd.read_csv(scored).reason_1)
+    found = review(data, "price", model=model)
+    np.testing.assert_allclose(found.reference.predict(rows), source.predict(rows))
+
+
+def test_a_policy_orders_one_hot_levels_for_the_verify_command(tmp_path, capsys):
+    save_model(import_model(scorecard().fit(X, SALES.sold)), model := tmp_path / "card")
+    X.to_csv(data := tmp_path / "sales.csv", index=False)
+    policy = tmp_path / "policy.csv"
+    policy.write_text("column,rule,order\ngrade,up,poor < fair < good < fine\n")
+    main(["verify", str(model), "--policy", str(policy)])
+    assert "It covers the levels that the model has seen" in capsys.readouterr().out
+    policy.write_text("column,rule,order\ngrade,up,fair < poor < good < fine\n")
+    with pytest.raises(SystemExit, match="3"):
+        main(["verify", str(model), str(data), "--policy", str(policy)])
+    assert "from fair to poor" in capsys.readouterr().out
+
+
 def test_a_column_of_predictions_is_scored_and_says_what_needs_the_model(tmp_path, capsys):
     homes = X.assign(price=100 + 10 * y, assessed=100 + 10 * y + np.resize([3, -3], len(y)))
     found = review(homes, "price", {"floor area": 1}, model="assessed")
@@ -78,6 +107,8 @@ def test_a_column_of_predictions_is_scored_and_says_what_needs_the_model(tmp_pat
     assert "need the model itself" in found.cautions.set_index("kind").text["unchecked"]
     with pytest.raises(InputError, match="need the model itself"):
         found.reference.predict(homes)
+    other = with_role(found.pair.dataset.table, found.experiment.roles, "debt", "target")
+    assert with_roles(found.experiment, other, found.pair.dataset.table).predictions is None
     homes.to_csv(data := tmp_path / "homes.csv", index=False)
     main(["report", str(data), "--model", "assessed", "--target", "price", "-o", str(tmp_path / "r.html")])
     assert "“assessed” scores better" in capsys.readouterr().out

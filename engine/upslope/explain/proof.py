@@ -58,7 +58,8 @@ class Verdict:
 
     def __repr__(self) -> str:
         share = f", share={self.share:.3g}" if self.n_rows else ""
-        return f"Verdict({self.status!r}, feature={self.feature!r}, sign={self.sign}{share})"
+        why = f", covers={self.covers!r}" if self.status == "unknown" and self.covers else ""
+        return f"Verdict({self.status!r}, feature={self.feature!r}, sign={self.sign}{share}{why})"
 
 
 def verify(

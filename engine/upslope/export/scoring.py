@@ -26,7 +26,7 @@ from upslope.data.values import (
 from upslope.errors import InputError, listed
 from upslope.export.spreadsheet import guarded
 from upslope.interchange.dummies import without_dummies
-from upslope.interchange.source_schema import conventions_of
+from upslope.interchange.source_schema import SourceSchema, conventions_of
 from upslope.model.background import background_of
 from upslope.model.estimator import Model
 from upslope.model.fitted import FittedModel
@@ -117,7 +117,7 @@ def score(
 
         assert high_is_good is not None, "Reasons need to know which way hurts."
         if not len(form.inputs.background):
-            model = _with_background_of(model, matrix)
+            model = _with_background_of(model, X, matrix)
             notes.append("The model's file holds no rows, so the reasons compare each row with this table's.")
         with progress.stage(0.05, 1, "Finding the reasons"):
             results |= reason_codes(model, rows, high_is_good, most=reasons).items()
@@ -146,13 +146,18 @@ def with_results(table: pd.DataFrame, results: dict[Any, Any]) -> pd.DataFrame:
     return pd.concat([table, added], axis=1)
 
 
-def _with_background_of(model: Model, matrix: Floats) -> Model:
+def _with_background_of(model: Model, X: pd.DataFrame, matrix: Floats) -> Model:
     if len(matrix) < 2:
         raise InputError(
             "Reasons compare a row with usual ones, and the model's file holds none. "
             "Score it among other rows."
         )
-    return FittedModel(model.form_.with_inputs(background=background_of(matrix, model.schema_)))
+    if isinstance(schema := model.schema_, SourceSchema):
+        named = (
+            schema.spelled_out(at, X[name].dropna().unique().tolist()) for at, name in enumerate(schema.names)
+        )
+        schema = replace(schema, columns=tuple(named))
+    return FittedModel(model.form_.with_inputs(schema=schema, background=background_of(matrix, schema)))
 
 
 def _exposure(form: Form) -> ColumnRole | None:

@@ -12,7 +12,7 @@ from upslope.data.units import Quantity
 from upslope.data.values import loose_name
 from upslope.errors import InputError, listed
 from upslope.experiment.policy import check_outcome, claims_of
-from upslope.experiment.policy_table import LEAVE_OUT, PROTECTED, Line, Policy, hint
+from upslope.experiment.policy_table import LEAVE_OUT, PROTECTED, Line, Policy, hint, read_list
 from upslope.experiment.review.guesses import class_aucs
 from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.proof import BUDGET, Status, Verdict, verify
@@ -30,7 +30,14 @@ from upslope.explain.words import (
 from upslope.export.scoring import rows_for
 from upslope.interchange.dummies import without_dummies
 from upslope.interchange.from_ensemble import uses_column
-from upslope.interchange.matching import guess_columns, matched, renamed, with_codes_of, with_declared_codes
+from upslope.interchange.matching import (
+    guess_columns,
+    in_order,
+    matched,
+    renamed,
+    with_codes_of,
+    with_declared_codes,
+)
 from upslope.interchange.usage import may_be_sparse, require_usage, seems_sparse, sparse_question
 from upslope.model.estimator import Model
 from upslope.model.output import Link
@@ -187,6 +194,12 @@ class Gate:
         return Check(verdict, found, feature, response, output.real_link)
 
     def _claims_of(self, policy: Policy) -> list[tuple[int, Sign]]:
+        names = self.model.schema_.names
+        for name, line in policy.matched({name: name for name in names})[0].items():
+            if line.order:
+                at = names.index(name)
+                order = read_list(line.order, list(map(str, self.model.schema_.columns[at].levels)))
+                self.model, self._whole = (in_order(each, at, order) for each in (self.model, self._whole))
         schema, table, output = self.model.schema_, self.model.form_.inputs.table, self.model.form_.output
         quantities = {column.name: self._quantity(column) for column in schema.columns}
         found = claims_of(policy, schema, quantities, output.high_is_good)

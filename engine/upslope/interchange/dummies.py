@@ -43,8 +43,10 @@ def without_dummies(model: Model, frame: pd.DataFrame) -> Model:
         for at, level in zip(endings, marked, strict=True):
             inputs[at] = inputs[at].then(lookup(keys, keys == level, 0, np.isnan(level)))
         rest = [level for key, level in enumerate(columns[owner].levels) if key not in marked]
-        note = f"The model's {listed([old.names[at] for at in endings], 3)} are read as dummies of {owner!r}"
-        notes.append(note + (f", which are all 0 for {listed(rest, 3)}." if rest else "."))
+        note = (
+            f"The model takes {owner!r} as the dummy column(s) {listed([old.names[at] for at in endings], 3)}"
+        )
+        notes.append(note + (f", with no 1 for {listed(rest, 3)}." if rest else "."))
     kept = {at: place[name] for at, name in enumerate(names) if at not in dummies}
     schema = SourceSchema(tuple(columns[name] for name in place), True, old.conventions.moved(kept))
     spans = {kept[at]: span for at, span in form.inputs.ordinary_spans.items() if at in kept}

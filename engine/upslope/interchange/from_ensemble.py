@@ -149,11 +149,7 @@ def trees_of(form: Form) -> Ensemble | None:
 
 
 def uses_column(form: Form, name: str) -> bool:
-    """Trees use the columns that they split on, and any other model all that it takes."""
-    if (ensemble := trees_of(form)) is None:
-        return True
-    joined, index = ensemble.trees.joined, form.inputs.schema.index(name)
-    return index in joined.splits["feature"] or index in joined.steps["feature"]
+    return form.function.reads(form.inputs.schema.index(name))
 
 
 def count_splits(trees: Trees) -> int:

@@ -119,6 +119,25 @@ def on_schema(
     return FittedModel(form.with_inputs(background=np.empty((0, len(schema.columns)))))
 
 
+def in_order(model: Model, index: int, order: Sequence[str]) -> Model:
+    """An imported model with a category's levels in this order, if it lists all that the model has seen."""
+    source, form = source_schema(model), model.form_
+    column, is_open = source.columns[index], index in source.conventions.open_ended
+    if not (form.is_import and column.kind == "category" and source.has_names(index)):
+        return model
+    found, n_seen = positions(order, column.levels), len(column.levels) - is_open
+    places = found[~np.isnan(found)].astype(np.intp).tolist()
+    if sorted(places) != list(range(n_seen)):
+        return model
+    places += range(n_seen, len(column.levels))
+    columns = list(source.columns)
+    columns[index] = replace(column, kind="ordered", levels=tuple(column.levels[at] for at in places))
+    schema, levels = replace(source, columns=tuple(columns)), {index: np.array(places, np.float64)}
+    form = _moved(form, schema, list(range(len(columns))), levels, [])
+    spans = {**form.inputs.ordinary_spans, **({index: (-np.inf, n_seen - 1.0)} if is_open else {})}
+    return FittedModel(form.with_inputs(ordinary_spans=spans, background=np.empty((0, len(columns)))))
+
+
 def uncoded_columns(model: Model, schema: Schema) -> list[str]:
     """Those whose levels the model knows only by numbers. The schema has its columns, in its order."""
     source = source_schema(model)

@@ -53,6 +53,9 @@ class Mean(Function):
                     total += output.respond(raw)[:, places]
                 yield Trace(grid, total / len(self.members))
 
+    def reads(self, feature: int) -> bool:
+        return any(function.reads(feature) for function, _ in self.members)
+
     def n_points(self, feature: int) -> int:
         return sum(function.n_points(feature) for function, _ in self.members)
 
@@ -81,6 +84,9 @@ class Mean(Function):
             function.confirms(output.link, pairs, responses, ways) for function, output in self.members
         ]
         return np.any(confirmed, axis=0)
+
+    def slack(self, output: Output, matrix: Floats) -> Floats:
+        return np.mean([function.slack(own, matrix) for function, own in self.members], axis=0)
 
     def coverage(self, link: Link, by_parts: bool) -> str:
         function, output = self.members[0]

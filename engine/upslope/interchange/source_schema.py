@@ -112,6 +112,9 @@ class SourceSchema(Schema):
         frame = super().decode(matrix)
         return frame.astype({self.names[index]: np.float64 for index in self.conventions.coded})
 
+    def takes_gap(self, index: int) -> bool:
+        return index not in self.conventions.required
+
     def has_names(self, index: int) -> bool:
         """Whether the model knows a column's levels by name."""
         return self.columns[index].has_levels and index not in self.conventions.coded

@@ -69,6 +69,9 @@ class Terms(Additive):
     def term(self, feature: int, values: Floats) -> Floats:
         return sum((apply(chain, values) for chain in self.chains[feature]), np.zeros(len(values)))
 
+    def reads(self, feature: int) -> bool:
+        return bool(self.chains[feature])
+
     def emit_term(self, *_: object) -> NoReturn:  # type: ignore[override]
         raise NotImplementedError("An imported linear model is not exported.")
 

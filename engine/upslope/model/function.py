@@ -11,7 +11,7 @@ from upslope.arrays import Flags, Floats, Ints
 from upslope.kernels.parallel import spans
 from upslope.model.claim import Claim
 from upslope.model.language import Language, Value
-from upslope.model.output import Link
+from upslope.model.output import Link, Output
 from upslope.model.schema import Column, Rows
 from upslope.model.signs import Sign
 
@@ -105,6 +105,10 @@ class Function(ABC):
     def plainly_holds(self, inputs: "Inputs", feature: int, claim: Claim) -> bool:
         """Whether the claim is proved without a search."""
 
+    def reads(self, feature: int) -> bool:
+        """False only if the feature plainly cannot change the output."""
+        return True
+
     def part_with(self, feature: int) -> "Function":
         """The part that reads this feature, if it is a sum of parts that share none. Otherwise itself."""
         return self
@@ -124,6 +128,10 @@ class Function(ABC):
     def confirms(self, link: Link, pairs: Floats, responses: Floats, ways: Ints) -> Flags:
         """Whether (pairs, 2, features) inputs go against their `ways` in the source's arithmetic too."""
         return np.ones(len(pairs), bool)
+
+    def slack(self, output: Output, matrix: Floats) -> Floats:
+        """How far the output's steps, such as a steep calibrator, can carry the source's rounding."""
+        return np.zeros(len(matrix))
 
     def coverage(self, link: Link, by_parts: bool) -> str:
         """What a proof says of the source's own rounded predictions. Nothing for a model of Upslope's."""

@@ -193,6 +193,9 @@ class Schema:
             {column.name: column.decode(matrix[:, index]) for index, column in enumerate(self.columns)}
         )
 
+    def takes_gap(self, index: int) -> bool:
+        return True
+
     def index(self, feature: Feature) -> int:
         """The position of a feature given by name or position. An integer that names a column is a name."""
         if str(feature) in self._positions:

@@ -109,7 +109,7 @@ def _fill(values: Floats, absent: Floats, filling: Floats) -> Floats:
     return np.where(np.isnan(values) if np.isnan(absent[0]) else values == absent[0], filling[0], values)
 
 
-def _yeo_johnson(transform: np.ufunc) -> Callable[[Floats, Floats, Floats], Floats]:
+def _yeo_johnson(transform: Callable[..., Floats]) -> Callable[[Floats, Floats, Floats], Floats]:
     """It is Box and Cox's transform of 1 + x above zero, and the mirror image of another below."""
     return lambda values, power, _: np.where(
         values >= 0, transform(values, power[0]), -transform(-values, 2 - power[0])
@@ -137,6 +137,8 @@ _OPERATIONS: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
     "box-cox": lambda values, x, _: special.boxcox(values, x[0]),
     "inverse box-cox": lambda values, x, _: special.inv_boxcox(values, x[0]),
     "yeo-johnson": _yeo_johnson(special.boxcox1p),
+    # Before 1.9, scikit-learn computes it so, which differs in the last digits.
+    "plain yeo-johnson": _yeo_johnson(lambda values, power: (np.power(values + 1, power) - 1) / power),
     "inverse yeo-johnson": _yeo_johnson(special.inv_boxcox1p),
     "quantile": _quantile,
     "inner quantile": lambda values, x, y: _quantile(values, x, y, QUANTILE_MARGIN),

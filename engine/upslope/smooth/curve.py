@@ -135,6 +135,9 @@ class CurveSum(Additive):
     def term(self, feature: int, values: Floats) -> Floats:
         return self.curves[feature].at(values)
 
+    def reads(self, feature: int) -> bool:
+        return not self.curves[feature].is_flat
+
     def emit_term(self, do: Language[Value], feature: int, value: Value) -> Value:
         return self.curves[feature].emit(do, value)
 
@@ -190,6 +193,9 @@ class CurvesAndTrees(Function):
 
     def part_with(self, feature: int) -> Function:
         return self.trees if feature in self.in_trees else self.curve_sum
+
+    def reads(self, feature: int) -> bool:
+        return self.part_with(feature).reads(feature)
 
     def raw(self, matrix: Floats) -> Floats:
         return self.curve_sum.raw(matrix) + self.trees.raw(matrix)

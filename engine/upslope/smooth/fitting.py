@@ -124,9 +124,8 @@ class Problem(NamedTuple):
             claim = solution.claims.get(feature, Claim(layout.column, FREE))
             trend = solution.mass[block] if feature in self.trend else None
             found = solution.coefficients[block], solution.errors[block]
-            curves.append(
-                Curve.flat(layout.column) if feature in left_out else curve_of(layout, claim, *found, trend)
-            )
+            is_flat = feature in left_out or np.count_nonzero(solution.mass[block]) == 1  # It never varies.
+            curves.append(Curve.flat(layout.column) if is_flat else curve_of(layout, claim, *found, trend))
         return CurveSum(float(solution.intercept), tuple(curves))
 
     def _with_trees(self, basis: Basis, solution: Solution) -> tuple[CurvesAndTrees, dict[str, Turn]]:

@@ -13,7 +13,7 @@ from upslope.model.column_blocks import ColumnBlocks
 from upslope.model.form import Inputs
 from upslope.model.function import Answer, Function, Inquiry, Trace
 from upslope.model.language import Language, Value
-from upslope.model.output import Link
+from upslope.model.output import Link, Output
 from upslope.model.schema import Rows
 from upslope.trees.binning import Bins, WideBins
 from upslope.trees.format import LEVEL_SET, Trees
@@ -52,6 +52,11 @@ class Ensemble(Function):
             columns = self.bins.apply_by_column(table, n_jobs)
         return self.base + sum_trees(self.trees, columns.T, n_jobs)
 
+    def reads(self, feature: int) -> bool:
+        return any(
+            feature in tests["feature"] for tests in (self.trees.joined.splits, self.trees.joined.steps)
+        )
+
     def raw_for(self, inputs: Inputs, X: Rows) -> Floats:
         return self.raw(inputs.blocks(X))
 
@@ -87,6 +92,13 @@ class Ensemble(Function):
         if self.source_type is None or not len(pairs):
             return np.ones(len(pairs), bool)
         return source_confirms(self, link, pairs, ways)
+
+    def slack(self, output: Output, matrix: Floats) -> Floats:
+        if not (self.source_type and output.steps and len(matrix)):
+            return super().slack(output, matrix)
+        raw = self.raw(matrix)
+        doubt = self.noise + 16 * np.finfo(self.source_type).eps * (1 + np.abs(raw))
+        return output.respond(raw + doubt) - output.respond(raw - doubt)
 
     def coverage(self, link: Link, by_parts: bool) -> str:
         from upslope.trees.exact.proving import coverage

@@ -179,6 +179,8 @@ def feature_role(roles: Roles, table: Table, own: OwnModel, index: int, name: st
     column = own.imported.schema_.columns[index]
     if column.has_levels:
         _require_one_spelling(column, cells)
+        if are_gaps_guessed and index in source_schema(own.imported).conventions.required:
+            role = replace(role, missing=())  # To a model that takes no gap, "unknown" is a level.
         return _with_levels(role, column, cells, are_gaps_guessed)
     if cells.dtype.kind == "f" and own.imported.origin.library != "XGBoost" and np.isinf(cells).any():
         raise InputError(

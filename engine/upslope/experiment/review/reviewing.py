@@ -192,7 +192,7 @@ def restarted(experiment: Experiment, table: Table) -> Experiment:
     first = change_roles(first.edit(reference=None, holdout=Holdout()), experiment.roles)
     kept = {
         name: getattr(experiment, name)
-        for name in ("holdout", "test_file", "reasons", "decision", "protected")
+        for name in ("holdout", "test_file", "reasons", "decision", "protected", "predictions")
     }
     marks = [name for name in first.features if holdout.by == "mark" and name == holdout.column]
     first = first.edit(left_out=marks, **kept)

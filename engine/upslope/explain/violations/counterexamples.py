@@ -93,8 +93,14 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most:
     low, high = model.form_.inputs.ordinary_spans.get(feature, (-np.inf, np.inf))
     is_covered = ((low <= own) & (own <= high)) | np.isin(own, claim.column.codes)
     usual = Spread.of_column(claim.column, own).within()[0].clip(low, high)
-    affected, sizes, moves = np.empty(len(own), bool), np.zeros(len(own)), np.empty((len(own), 2))
+    affected, sizes, moves = np.empty(len(own), bool), np.zeros(len(own)), np.zeros((len(own), 2))
     from_own = np.zeros(len(own), bool)
+
+    def ends_of(rows: Ints | slice) -> tuple[Floats, Floats]:
+        """Both inputs of each row's move, and how much of it may be the source's rounding."""
+        inputs = np.repeat(matrix[rows], 2, axis=0)
+        inputs[:, feature] = moves[rows].ravel()
+        return inputs, function.slack(model.form_.output, inputs).reshape(-1, 2).sum(axis=1)
 
     def inspect(span: slice) -> None:
         curves = trace(model, matrix[span], feature)
@@ -102,18 +108,17 @@ def inspect_rows(model: Model, matrix: Floats, feature: int, claim: Claim, most:
         if not len(wrong := np.flatnonzero(affected[span])):
             return
         sizes[span][wrong], moves[span][wrong] = _from_own_value(model, curves, wrong, feature, usual, claim)
-        from_own[span] = (sizes[span] > function.noise) & is_covered[span]
+        from_own[span] = (sizes[span] > function.noise + ends_of(span)[1]) & is_covered[span]
         elsewhere = np.flatnonzero(affected[span] & ~from_own[span])
         sizes[span][elsewhere], moves[span][elsewhere] = largest_moves(curves, elsewhere, claim)
 
     run_tasks(inspect, function.row_spans(len(own), feature))
     rows = np.lexsort((-sizes, ~from_own, ~affected))[: min(most, affected.sum())]
-    inputs = np.repeat(matrix[rows], 2, axis=0)
-    inputs[:, feature] = moves[rows].ravel()
+    inputs, slack = ends_of(rows)
     responses = model.response(inputs).reshape(-1, 2) if len(rows) else np.empty((0, 2))
     pairs = inputs.reshape(-1, 2, matrix.shape[1])
     ways = claim.directions(*moves[rows].T)
-    real = (ways * np.diff(responses)[:, 0] < 0) & function.confirms(model.link, pairs, responses, ways)
+    real = (ways * np.diff(responses)[:, 0] < -slack) & function.confirms(model.link, pairs, responses, ways)
     worst = (
         Counterexample(two, both, int(row), int(two[1, feature] == own[row]) if from_own[row] else None)
         for row, two, both in zip(rows[real], pairs[real], responses[real], strict=True)

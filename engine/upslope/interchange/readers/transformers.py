@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import sklearn
 from scipy import sparse
 from scipy.special import ndtri
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import get_tags
 
 from upslope.arrays import Floats
 from upslope.interchange.derived import OTHER_LEVEL, Derived, Trail
@@ -23,6 +25,7 @@ from upslope.model.steps import FUNCTIONS, QUANTILE_MARGIN, Chain, above, lookup
 
 _MOST_CELLS = 50_000_000  # in an encoder's table of levels and outputs
 _REQUIRE = step("require")
+_BEFORE_1_9 = int(sklearn.__version__.split(".")[1]) < 9
 
 
 def class_name(source: Any) -> str:
@@ -48,6 +51,8 @@ def follow(transformer: Any, columns: list[Derived], trail: Trail) -> list[Deriv
             columns = follow(each, columns, trail)
         return columns
     if name and isinstance(transformer, SelectorMixin):
+        if not get_tags(transformer).input_tags.allow_nan:
+            columns = [column.then(_REQUIRE) for column in columns]
         trail.dropped += compress(columns, ~transformer.get_support())
         return list(compress(columns, transformer.get_support()))
     if name in _RESHAPING:
@@ -68,6 +73,7 @@ def undoing(transformer: Any) -> Chain:
 
 
 def _undone(name: str, x: Floats, y: Floats) -> Chain:
+    name = name.removeprefix("plain ")
     if name in ("box-cox", "yeo-johnson"):  # Where these have no inverse, the source predicts NaN.
         lower = -x[0] if name == "box-cox" else 2 - x[0]
         low, high = 1 / lower if lower < 0 else -np.inf, -1 / x[0] if x[0] < 0 else np.inf
@@ -95,7 +101,8 @@ def _chain(fitted: Any, at: int) -> Chain:
             return (shrunk, step("clip", (-1, 1))) if fitted.get_params().get("clip") else (shrunk,)
         case "PowerTransformer":  # It has no public view of its scaler.
             scaling = _chain(fitted._scaler, at) if fitted.standardize else ()
-            return step(fitted.method, fitted.lambdas_[at]), *scaling
+            is_plain = _BEFORE_1_9 and fitted.method == "yeo-johnson" and fitted.lambdas_[at] not in (0, 2)
+            return step("plain yeo-johnson" if is_plain else fitted.method, fitted.lambdas_[at]), *scaling
         case "QuantileTransformer":
             table = fitted.quantiles_[:, at], fitted.references_
             if fitted.output_distribution == "uniform":

@@ -96,6 +96,7 @@ def _add_doubts(
 
 
 PROBES = 200  # Random rows whose curves are tried before the search.
+_MORE_PROBES = 5000  # Those that are tried before it is given up.
 NEIGHBOURS = 2000  # Rows among which the one nearest to a cell is looked for.
 
 
@@ -130,11 +131,7 @@ def search(ensemble: Ensemble, inquiry: Inquiry) -> Answer:
     """
     inputs, sign = inquiry.form.inputs, inquiry.sign
     values = [_bin_values(ensemble, inputs, feature) for feature in range(len(inputs.schema.columns))]
-    drawn = np.random.default_rng(0).integers(ensemble.bins.counts.clip(1), size=(PROBES, len(values)))
-    probes = np.column_stack([own[bins] for own, bins in zip(values, drawn.T, strict=True)])
-    for feature, (low, high) in inputs.ordinary_spans.items():
-        is_ordinary = (low <= probes[:, feature]) & (probes[:, feature] <= high)
-        probes[~is_ordinary, feature] = probes[is_ordinary.argmax(), feature]
+    probes = _probes(ensemble, inputs, values, PROBES, False)
     near, rows, tried = probes if inquiry.like is None else inquiry.like, probes, set()
     while True:
         claim = inquiry.claim_on(rows)
@@ -151,6 +148,19 @@ def search(ensemble: Ensemble, inquiry: Inquiry) -> Answer:
             return answer
         tried.add(claim.turn)
         rows = np.vstack([rows, answer.found[:1]])
+
+
+def _probes(ensemble: Ensemble, inputs: Inputs, values: list[Floats], n_rows: int, gaps: bool) -> Floats:
+    takes_gap = [gaps and inputs.schema.takes_gap(feature) for feature in range(len(values))]
+    drawn = np.random.default_rng(0).integers(
+        (ensemble.bins.counts + takes_gap).clip(1), size=(n_rows, len(values))
+    )
+    probes = np.column_stack([own[bins] for own, bins in zip(values, drawn.T, strict=True)])
+    for feature, (low, high) in inputs.ordinary_spans.items():
+        is_ordinary = (low <= probes[:, feature]) & (probes[:, feature] <= high)
+        is_gap = np.isnan(probes[:, feature]) & takes_gap[feature]
+        probes[~(is_ordinary | is_gap), feature] = probes[is_ordinary.argmax(), feature]
+    return probes
 
 
 def _among_moves(
@@ -174,7 +184,10 @@ def _among_moves(
                 return Answer(claim, None, complete and negligible, each_tree_obeys)
         if (found := inquiry.worst_of(_nearest_inside(cell, values, ensemble, near), claim)) is not None:
             return Answer(claim, found)
-    return Answer(claim, complete=False)
+    # The sum does fall, but a calibrator or another fold hides that in the rows tried so far.
+    more = _probes(ensemble, inquiry.form.inputs, values, _MORE_PROBES, inquiry.form.inputs.takes_missing)
+    found = inquiry.worst_of(more, claim)
+    return Answer(claim, found, complete=found is not None)
 
 
 def _bin_values(ensemble: Ensemble, inputs: Inputs, feature: int) -> Floats:
