@@ -23,8 +23,8 @@ def load_dataset(source: str | int, *, refresh: bool = False, timeout: float = T
     Parameters
     ----------
     source : str or int
-        A preset ("king_county", "california", "simulated" or "rents"), or the id of an OpenML dataset, whose
-        columns' roles are guessed.
+        A preset ("king_county", "california", "simulated", "rents" or "loans"), or the id of an OpenML
+        dataset, whose columns' roles are guessed.
     refresh : bool, default=False
         Download the table again, even if it is on this computer. A failure keeps the earlier copy.
     timeout : float, default=30

@@ -109,6 +109,32 @@ def _rents(_: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _loans(_: pd.DataFrame) -> pd.DataFrame:
+    """Age has no effect of its own, but the length of the credit history stands in for it.
+
+    As for the rents, the stream is frozen and every cell is rounded, so the digest never changes.
+    """
+    random, n_rows = np.random.RandomState(1), 8000
+    age = random.randint(21, 76, n_rows)
+    history = ((age - 18) * random.uniform(0.4, 1, n_rows)).round()
+    income = random.lognormal(10.9, 0.45, n_rows).round(-2)
+    debt = (income * random.uniform(0.05, 0.8, n_rows)).round(-1)
+    never_late, months = random.rand(n_rows) < 0.4, random.randint(60, size=n_rows)
+    lateness = np.where(never_late, -0.8, 1.8 - months / 30)
+    risk = 3.5 * debt / income - income / 100_000 - history / 20 + lateness - 1.6
+    return pd.DataFrame(
+        {
+            "income": income,
+            "debt": debt,
+            "debt_to_income": (debt / income).round(3),
+            "months_since_late": np.where(never_late, -7, months),
+            "credit_history": history,
+            "age": age,
+            "default": np.where(risk + random.logistic(size=n_rows) > 0, 1, 0),
+        }
+    )
+
+
 KING_COUNTY = Preset(
     name="king_county",
     title="King County house prices",
@@ -229,7 +255,34 @@ RENTS = Preset(
     model_file="rents_lightgbm.txt",
 )
 
-PRESETS = {preset.name: preset for preset in (KING_COUNTY, CALIFORNIA, SIMULATED, RENTS)}
+# For exercises: its special code is not declared, its ratio has no sign, and age is not marked as protected.
+LOANS = Preset(
+    name="loans",
+    title="Loans (simulated)",
+    credit="Simulated loans, for teaching. No row is a real borrower.",
+    openml_id=None,
+    prepare=_loans,
+    target=Quantity("default", "Default", "1 if the loan was not repaid, else 0"),
+    features=(
+        Quantity("income", "Income", "For a year", prefix="$"),
+        Quantity("debt", "Debt", "All that the borrower owes", prefix="$"),
+        Quantity("debt_to_income", "Debt burden", "How heavily the debt weighs"),
+        Quantity("months_since_late", "Months since late", "Since the last late payment"),
+        Quantity("credit_history", "Credit history", "Time since the first account", "years"),
+        Quantity("age", "Age", "The borrower's", "years"),
+    ),
+    signs={"income": -1, "months_since_late": -1},
+    reasons={
+        "income": "Earning more does not make the same debt harder to repay.",
+        "months_since_late": "A late payment counts for less as time passes.",
+    },
+    feature="income",
+    row_name="loans",
+    model="boosting",
+    positive="1",
+)
+
+PRESETS = {preset.name: preset for preset in (KING_COUNTY, CALIFORNIA, SIMULATED, RENTS, LOANS)}
 
 
 def preset_named(name: str) -> Preset | None:

@@ -106,6 +106,7 @@ def first_experiment(table: Table, source: Source) -> Experiment:
             "svm": svm,
             "boosting": _PRESET_BOOSTING,
             "holdout": preset.holdout,
+            "decision": Decision(high_is_good=guess_high_is_good(preset.roles)),
         }
         if preset.model_file:
             settings |= {"reference": _shipped_reference(preset), **_TUNED}
