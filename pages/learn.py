@@ -9,7 +9,7 @@ import streamlit as st
 
 from pages.controls.text import text
 from pages.controls.widgets import action, chart
-from pages.shell.lessons import choose, open_in_explore, set_choice, way_back
+from pages.shell.lessons import choose, guesses, open_in_explore, reveal, set_choice, way_back
 from pages.shell.work import labelled
 from upslope.charts.style import colour
 from upslope.data.loading import is_offline
@@ -17,14 +17,16 @@ from upslope.data.openml_download import Unreachable
 from upslope.data.presets import CALIFORNIA
 from upslope.errors import InputError
 from upslope.explain.words import counted
-from upslope.lessons import constraints, houses, noise
+from upslope.lessons import cliffs, constraints, houses, noise
 from upslope.lessons.scene import Aside, Fact, Lesson, Scene, enlarged
 
 _call = labelled("Preparing the lesson")
+_SHELL = Path(__file__).parent / "shell"
+_switches: list[tuple[str, list[str], int]] = []  # Those drawn in this run: the key, the options, the one on.
 
 
 def page() -> None:
-    st.html(Path(__file__).parent / "shell" / "learn.css")
+    st.html(_SHELL / "learn.css")
 
     with st.sidebar:
         st.subheader("Lessons", anchor=False)
@@ -49,19 +51,55 @@ def page() -> None:
                 action(label, turn, key=f"turn-{label.lower()}", disabled=other not in LESSONS)
         st.markdown(text(lesson.introduction))
 
+    _guess_or_takeaway(lesson)
+    unseen = st.container(key="unseen-clicker")
     teach()
+    with unseen:
+        _clicker(number, lesson)
+
+
+def _guess_or_takeaway(lesson: Lesson) -> None:
+    guess, guessed = lesson.guess, guesses().get(lesson.name)
+    with st.container(key="takeaway", horizontal=True, vertical_alignment="center", gap="xsmall"):
+        if guessed is None:
+            st.markdown(f"**Guess first.** {text(guess.question)}", width="stretch")
+            with st.container(horizontal=True, gap="xsmall", width="content"):
+                for place, option in enumerate(guess.options):
+                    action(text(option), partial(reveal, lesson, option), key=f"guess-{place}")
+        else:
+            mark = {"": "The answer", guess.answer: "Right"}.get(guessed, "Not quite. The answer")
+            answer = text(f"{mark}: {guess.answer.lower()}.")
+            st.markdown(f"**{answer} Takeaway:** {text(lesson.takeaway)}", width="stretch")
+
+
+def _clicker(number: int, lesson: Lesson) -> None:
+    """Forward goes through the switches' options, the takeaway and the next lesson, and back undoes that."""
+    forward = [partial(set_choice, key, names[on + 1]) for key, names, on in _switches if names[on + 1 :]]
+    back = [partial(set_choice, key, names[on - 1]) for key, names, on in reversed(_switches) if on]
+    if lesson.name in guesses():
+        back.insert(0, partial(_ask_again, lesson))
+    else:
+        forward.append(partial(reveal, lesson))
+    for way, steps, other in (("forward", forward, number + 1), ("back", back, number - 1)):
+        steps.append(partial(set_choice, "lesson", other if other in LESSONS else number))
+        action(way.capitalize(), steps[0], key=f"clicker-{way}")
+    st.html(f"<script>{(_SHELL / 'clicker.js').read_text()}</script>", unsafe_allow_javascript=True)
+
+
+def _ask_again(lesson: Lesson) -> None:
+    guesses().pop(lesson.name, None)
 
 
 def _averaging() -> None:
     count = _switch(
         "Houses", "lesson-houses", {str(count): counted(count, "house") for count in houses.COUNTS}
     )
-    _show_scene(houses.AVERAGING, houses.averaging_scene(int(count), _call))
+    _show_scene(houses.averaging_scene(int(count), _call))
 
 
 def _lot_size() -> None:
     sign = _switch("Sign", "lesson-sign", {"free": "Without a sign", "up": "With the sign ↑ on lot size"})
-    _show_scene(houses.LOT_SIZE, houses.lot_size_scene(sign == "up", _call))
+    _show_scene(houses.lot_size_scene(sign == "up", _call))
 
 
 def _noise() -> None:
@@ -69,7 +107,7 @@ def _noise() -> None:
     with controls:
         data = _switch("Data", "lesson-data", {"california": "California", "simulation": "Simulation"})
     if data == "california" and (scene := _california()):
-        _show_scene(noise.NOISE_OR_SIGNAL, scene)
+        _show_scene(scene)
         return
     with controls:
         first = noise.FIRST_WORLD
@@ -80,7 +118,7 @@ def _noise() -> None:
             == "turns",
         )
     scene = noise.simulation_scene(world, _call)
-    _show_scene(noise.NOISE_OR_SIGNAL, scene)
+    _show_scene(scene)
     _show_aside(noise.by_size(world, scene.experiment, labelled("Drawing more samples")))
     st.download_button(
         "Download this sample",
@@ -113,30 +151,32 @@ def _california() -> Scene | None:
 
 
 def _bedrooms() -> None:
-    _show_scene(
-        houses.WRONG_SIGN, houses.bedrooms_scene(_switch("Features", "lesson-seen", houses.SEEN), _call)
-    )
+    _show_scene(houses.bedrooms_scene(_switch("Features", "lesson-seen", houses.SEEN), _call))
 
 
 def _rules() -> None:
-    _show_scene(
-        constraints.MONOTONE_TREE,
-        constraints.tree_scene(_switch("Rule", "lesson-rule", constraints.RULES), _call),
-    )
+    _show_scene(constraints.tree_scene(_switch("Rule", "lesson-rule", constraints.RULES), _call))
 
 
 def _order() -> None:
     _show_scene(
-        constraints.SIGNS_AGAINST_ORDER,
-        constraints.svm_scene(_switch("Constraint", "lesson-constraint", constraints.CONSTRAINTS), _call),
+        constraints.svm_scene(_switch("Constraint", "lesson-constraint", constraints.CONSTRAINTS), _call)
     )
+
+
+def _cliffs() -> None:
+    _show_scene(cliffs.cliff_scene(_switch("Model", "lesson-model", cliffs.MODELS), _call))
 
 
 def _switch(label: str, key: str, names: Mapping[str, str]) -> str:
     widget = partial(st.segmented_control, format_func=names.get, required=True, label_visibility="collapsed")
-    return choose(widget, label, list(names), key)
+    options = list(names)
+    chosen = choose(widget, label, options, key)
+    _switches.append((key, options, options.index(chosen)))
+    return chosen
 
 
+# Saved addresses hold these numbers, so a new lesson comes last.
 LESSONS: dict[int, tuple[Lesson, Callable[[], None]]] = {
     1: (houses.AVERAGING, _averaging),
     2: (houses.LOT_SIZE, _lot_size),
@@ -144,14 +184,18 @@ LESSONS: dict[int, tuple[Lesson, Callable[[], None]]] = {
     4: (houses.WRONG_SIGN, _bedrooms),
     5: (constraints.MONOTONE_TREE, _rules),
     6: (constraints.SIGNS_AGAINST_ORDER, _order),
+    7: (cliffs.STEPS_AGAINST_CURVES, _cliffs),
 }
 
 
-def _show_scene(lesson: Lesson, scene: Scene) -> None:
+def _show_scene(scene: Scene) -> None:
     with st.container(key="scene", horizontal=True, gap="medium"):
         with st.container(gap="xsmall"):
-            scene.figure.layout.height = None  # learn.css fits it to the window.
-            chart(enlarged(scene.figure), key="scene-chart", height="stretch", alt=scene.finding)
+            with st.container(key="scene-charts", horizontal=True, gap="xsmall"):
+                for key, figure in (("scene-chart", scene.figure), ("scene-beside", scene.beside)):
+                    if figure is not None:
+                        figure.layout.height = None  # learn.css fits it to the window.
+                        chart(enlarged(figure), key=key, height="stretch", alt=scene.finding)
             st.caption(text(scene.caption))
         with st.container(key="scene-notes", gap="small"):
             st.html("".join(map(_fact, scene.facts)))
@@ -165,8 +209,6 @@ def _show_scene(lesson: Lesson, scene: Scene) -> None:
             )
             if scene.opens:
                 st.caption(text(scene.opens))
-    with st.container(key="takeaway"):
-        st.markdown(f"**Takeaway.** {text(lesson.takeaway)}")
     if scene.aside:
         _show_aside(scene.aside)
 

@@ -17,7 +17,7 @@ from upslope.experiment.link import Sealed
 from upslope.experiment.workspace import TableWork
 from upslope.explain.words import counted
 from upslope.lessons.noise import open_world, world_named
-from upslope.lessons.scene import Scene
+from upslope.lessons.scene import Lesson, Scene
 
 Option = TypeVar("Option")
 
@@ -39,6 +39,18 @@ def set_choice(key: str, option: object) -> None:
     _choices()[key] = str(option)
 
 
+def guesses() -> dict[str, str]:
+    """By the names of the lessons whose takeaway shows. No link holds them, so each student guesses anew."""
+    return st.session_state.setdefault("lesson-guesses", {})
+
+
+def reveal(lesson: Lesson, guess: str = "") -> None:
+    """Show the takeaway. A student who has guessed also gets the scene that answers the question."""
+    guesses()[lesson.name] = guess
+    if guess:
+        _choices().update(lesson.guess.shown_by)
+
+
 def choose(
     widget: Callable[..., Any],
     label: str,
@@ -57,7 +69,7 @@ def choose(
 def open_in_explore(scene: Scene) -> None:
     lesson = _choices().get("lesson", "1")
     state.take(state.workspace().visited(scene.experiment, scene.table, lesson).having(feature=scene.feature))
-    state.go_to("explore")
+    state.go_to("explore", row=scene.row)
 
 
 def known_table(sealed: Sealed) -> Table | None:

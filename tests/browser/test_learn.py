@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.driver import serving
+from tests.browser.legibility import chart_faults
 
 
 def average(app, key):
@@ -45,5 +46,45 @@ def test_an_offline_class_goes_through_the_lessons_and_back_to_its_own_work(
         app.click("Back to your work")
         expect(app.sign_button("âge", -1)).to_be_checked()
         expect(app.page.get_by_role("button", name="Back to your work")).to_have_count(0)
-        assert "Lesson 1 of 6" in app.open("learn?lesson=99&lesson-houses=x").text()
+        assert "Lesson 1 of 7" in app.open("learn?lesson=99&lesson-houses=x").text()
         assert "Traceback" not in server.log()
+
+
+def test_a_clicker_steps_through_a_lesson_but_leaves_boxes_and_sliders_their_keys(app):
+    def press(*keys):
+        for key in keys:
+            app.page.keyboard.press(key)
+            app.settle()
+        return app.text()
+
+    app.open("learn?lesson=6").click("Order: decreasing")  # The switch now has the focus.
+    assert "Guess first" in press("ArrowRight") and "lesson-constraint=both" in app.page.url
+    assert "The answer: yes" in press("PageDown")
+    assert "Takeaway" not in press("ArrowLeft") and "still falls" in press("PageUp")
+    assert "Lesson 5 of" in press("PageUp", "PageUp")
+
+    app.page.evaluate("document.body.append(Object.assign(document.createElement('input'), {id: 'box'}))")
+    app.page.locator("#box").focus()
+    address = app.page.url
+    press("ArrowRight", "PageDown")
+    app.page.locator("#box").blur()
+    press("Shift+ArrowRight")
+    assert app.page.url == address
+
+    app.open("learn?lesson=3&lesson-data=simulation").page.get_by_role("slider").first.focus()
+    assert "sign ↑ is true" in press("ArrowLeft") and "lesson-rows=100&" in app.page.url + "&"
+    assert "sign ↑ is false" in press("PageDown")
+    address = app.go("Data").page.url
+    press("PageDown", "ArrowRight")
+    assert app.page.url == address
+
+
+def test_every_lesson_fits_a_phone_after_its_guess(new_viewer):
+    app = new_viewer(width=390, height=800).open("learn")
+    for number in range(1, 8):
+        app.keyed("guess-0").get_by_role("button").click()
+        assert f"Lesson {number} of" in app.settle().text() and "Takeaway" in app.text()
+        assert chart_faults(app.page, least=100) == []
+        expect(app.page.locator("[class*=st-key-scrolling-]")).to_have_count(0)
+        if number < 7:
+            app.click("Next")

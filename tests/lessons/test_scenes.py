@@ -1,5 +1,8 @@
 """Each lesson says what its models do, and hands Explore the experiment that it shows."""
 
+import html
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,9 +13,10 @@ from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import first_experiment, open_named
 from upslope.experiment.pair import fit_pair
 from upslope.experiment.settings import Source
+from upslope.explain.curves import ice
 from upslope.explain.pair.comparison import both_curves
-from upslope.lessons import constraints, houses, noise
-from upslope.lessons.scene import dollars
+from upslope.lessons import cliffs, constraints, houses, noise
+from upslope.lessons.scene import difference, dollars
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +40,14 @@ def drawn(scene, name):
     return [trace for trace in scene.figure.data if trace.name == name]
 
 
+def notes(scene):
+    return html.unescape(" ".join(note.text for note in scene.figure.layout.annotations))
+
+
+def amounts(text):
+    return [float(each.replace(",", "")) for each in re.findall(r"\$([\d,]*\d)", text)]
+
+
 def test_the_average_is_of_the_houses_drawn(call):
     for count in houses.COUNTS[1:]:
         scene = houses.averaging_scene(count, call)
@@ -53,6 +65,38 @@ def test_one_house_has_no_average_and_its_own_price_is_stated(call):
     scene = houses.averaging_scene(1, call)
     assert not drawn(scene, "Their average (PDP)")
     assert dollars(float(drawn(scene, "At its real size")[0].y[0])) in scene.finding
+
+
+def test_the_first_house_stays_marked_and_most_houses_dip(call):
+    one, many = (houses.averaging_scene(count, call) for count in (1, houses.COUNTS[-1]))
+    assert drawn(one, "This house (ICE)")[0].y == pytest.approx(drawn(many, "This house (ICE)")[0].y)
+    assert f"really has {many.table.frame.sqft_living[many.row]:,.0f} sq ft" in notes(many)
+    pair = fit_pair(many.experiment, many.table, call)
+    assert both_curves(pair, many.feature, call)[1].falls.mean() > 0.9
+    assert houses.AVERAGING.guess.answer == "Most or all"
+
+
+def test_the_marked_house_is_the_one_whose_fall_is_told(call):
+    free, signed = houses.lot_size_scene(False, call), houses.lot_size_scene(True, call)
+    before, after = amounts(free.finding)
+    assert amounts(notes(free)) == pytest.approx([before - after], rel=0.01)
+    pair = fit_pair(signed.experiment, signed.table, call)
+    curve = pair.real(ice(pair.reference, pair.test.X.loc[[free.row]], free.feature).individual[0])
+    assert (np.maximum.accumulate(curve) - curve).max() == pytest.approx(before - after, rel=0.01)
+    assert ["Never" in notes(scene) for scene in (free, signed)] == [False, True]
+    assert signed.experiment.model == "forest" and signed.row == free.row
+    assert abs(difference(pair, call).cost) < 0.03 and houses.LOT_SIZE.guess.answer == "It barely moves"
+
+
+def test_boosting_has_a_cliff_where_smooth_has_a_slope(call):
+    smooth, boosted = (cliffs.cliff_scene(model, call) for model in cliffs.MODELS)
+    assert [scene.experiment.model for scene in (smooth, boosted)] == list(cliffs.MODELS)
+    assert smooth.facts[0].value == "0%" and float(boosted.facts[0].value.strip(">%")) > 90
+    assert cliffs.STEPS_AGAINST_CURVES.guess.answer == "Nearly all" and not drawn(smooth, "Boosting")
+    (slope,), (cliff,) = amounts(notes(smooth)), amounts(notes(boosted))
+    assert 0 < slope < cliff / 10
+    assert np.diff(drawn(boosted, "Boosting")[0].y)[490:510].sum() == pytest.approx(cliff, abs=1)
+    assert smooth.row == boosted.row in fit_pair(boosted.experiment, boosted.table, call).test.X.index
 
 
 def test_the_sign_on_the_lot_removes_every_drop(call):
@@ -85,6 +129,7 @@ def test_bedrooms_turn_round_once_the_living_area_is_fixed(call):
     assert alone.facts[0].value.startswith("+") and "rises with" in alone.finding
     assert fixed.facts[0].value.startswith("−") and "falls as" in fixed.finding
     assert "has a measurable cost" in fixed.finding and "has a measurable cost" not in alone.finding
+    assert houses.WRONG_SIGN.guess.answer == "Lower it"
     assert fixed.experiment.features == ("sqft_living", "bedrooms")
 
 
@@ -93,6 +138,7 @@ def test_rejecting_is_broken_and_bounds_cost_a_forest_most(call):
     assert [scene.facts[0].value == "0%" for scene in scenes.values()] == [False, True, True]
     rejecting, bounds, steps = scenes["steps"].aside.figure.data[0].x
     assert bounds > 0.2 and max(rejecting, steps) < 0.03
+    assert constraints.MONOTONE_TREE.guess.answer == "Steps"
     assert [scene.experiment.forest.monotone_rule for scene in scenes.values()] == [
         "steps",
         "bounds",
@@ -107,5 +153,6 @@ def test_only_signs_keep_the_score_from_falling(call, constraint):
     weights = drawn(scene, "Constrained")[0].x
     assert (weights < 0).any() == ("still falls" in scene.finding) == (constraint == "order")
     assert (np.diff(weights) <= 0).all() == (constraint != "signs")
+    assert len(scene.figure.layout.shapes) == (weights < 0).sum()  # Their rows are shaded.
     reopened = fit_pair(from_link(to_link(scene.experiment)), scene.table)
     assert reopened.constrained.coef_[0] == pytest.approx(weights)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upslope.charts import style
 from upslope.charts.audit import interval_figure
 from upslope.charts.svm import weights_figure
 from upslope.data.dataset import Dataset
@@ -20,8 +21,8 @@ from upslope.explain.pair import svm
 from upslope.explain.pair.comparison import both_dependences, held_out_responses
 from upslope.explain.words import change_text, counted, joined, percent
 from upslope.lessons.rejecting import RejectingForest
-from upslope.lessons.scene import Aside, Fact, Lesson, Scene, difference, dollars, forest_on_houses
-from upslope.lessons.small_tree import PRICES, SmallTree, grow, tree_figure
+from upslope.lessons.scene import Aside, Fact, Guess, Lesson, Scene, difference, dollars, forest_on_houses
+from upslope.lessons.small_tree import PRICES, SmallTree, grow, predictions_figure, tree_figure
 from upslope.model.estimator import Model
 
 MONOTONE_TREE = Lesson(
@@ -29,6 +30,12 @@ MONOTONE_TREE = Lesson(
     "How a tree is made monotone",
     "A larger house must never be worth less. In these made-up sales, the few large houses by the lake "
     "happened to sell for less than the small ones. Try three ways to keep the rule.",
+    Guess(
+        "Which way keeps the rule at the least cost in accuracy?",
+        ("Rejecting splits", "Bounds", "Steps"),
+        "Steps",
+        {"lesson-rule": "steps"},
+    ),
     "Rejecting splits guarantees nothing. Bounds do, by comparing houses that have nothing else in common. "
     "Steps compare each house only with itself, which is all that a sign asks.",
 )
@@ -71,13 +78,14 @@ def tree_scene(rule: str, call: Call = directly) -> Scene:
         table,
         "sqft_living",
         tree_figure(tree, bounded=rule == "bounds"),
-        "Left: the tree. Right: its four predictions, with the sales in grey. Red goes the wrong way.",
+        "The tree, and its four predictions with the sales in grey. Red goes the wrong way.",
         facts,
         explained(rule, tree),
         Aside(about, costs),
         ""
         if rule in pairs
         else "Explore has only rules with a guarantee, so this opens the forest with steps.",
+        beside=predictions_figure(tree),
     )
 
 
@@ -115,6 +123,12 @@ SIGNS_AGAINST_ORDER = Lesson(
     "A sign is not an order",
     "A linear SVM adds up its features, each times a weight. “Monotonic” can mean two things here: that no "
     "weight is negative, or that the weights fall in a given order.",
+    Guess(
+        "With the weights in decreasing order, can more of a feature lower the score?",
+        ("Yes", "No"),
+        "Yes",
+        {"lesson-constraint": "order"},
+    ),
     "Only a sign promises that more of a feature never lowers the score. An order ranks the weights and says "
     "nothing about direction, and a wrong one drags useful and useless features together.",
 )
@@ -145,6 +159,9 @@ def svm_scene(constraint: str, call: Call = directly) -> Scene:
     if experiment.active_order:
         caption += f" The order is {svm.order_in_words(pair)}."
     feature = negative[0] if negative else SIMULATED.feature
-    return Scene(
-        experiment, table, feature, weights_figure(weights), caption, facts, f"{svm.verdict(pair)} {finding}"
-    )
+    figure = weights_figure(weights)
+    for row, weight in enumerate(weights[CONSTRAINED]):
+        if weight.label in negative:
+            shade = style.faded(style.WRONG_WAY, 0.18)
+            figure.add_hrect(row - 0.5, row + 0.5, fillcolor=shade, line={"width": 0}, layer="below")
+    return Scene(experiment, table, feature, figure, caption, facts, f"{svm.verdict(pair)} {finding}")

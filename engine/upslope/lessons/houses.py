@@ -2,21 +2,25 @@
 
 import numpy as np
 
-from upslope.charts.curves import Look
+from upslope.charts.curves import Look, curves_figure
 from upslope.data.presets import KING_COUNTY
 from upslope.data.spread import CURVE_ROWS
 from upslope.experiment.labels import UNCONSTRAINED
 from upslope.experiment.opening import open_named
 from upslope.experiment.pair import Call, Pair, directly, fit_pair
 from upslope.explain.advising import advice_for, evidence_text
-from upslope.explain.curves import mean_curve
-from upslope.explain.pair.comparison import both_curves, spread_of
+from upslope.explain.curves import Curves, mean_curve
+from upslope.explain.pair.comparison import both_curves, sampled, spread_of
+from upslope.explain.pair.spotlight import spotlight
 from upslope.explain.pricing import total_cost
 from upslope.explain.rules import check_sign
+from upslope.explain.violations.counterexamples import largest_moves
 from upslope.explain.words import apart, change_text, counted, percent
 from upslope.lessons.scene import (
     USUAL,
+    Aside,
     Fact,
+    Guess,
     Lesson,
     Scene,
     cost_fact,
@@ -35,6 +39,12 @@ AVERAGING = Lesson(
     "From one house to the average house",
     "What does a random forest make of living area? Take one house, change nothing but its size, and "
     "ask for a price again and again. Then add more houses.",
+    Guess(
+        "For how many houses does more space lower the price somewhere?",
+        ("Almost none", "About half", "Most or all"),
+        "Most or all",
+        {"lesson-houses": str(CURVE_ROWS)},
+    ),
     "One house's answers make its ICE curve, and the average of many is the partial dependence plot (PDP). "
     "An average can look smooth while single houses do not.",
 )
@@ -72,11 +82,11 @@ def averaging_scene(count: int, call: Call = directly) -> Scene:
             f"{falling} of these, more space lowers the price somewhere."
         )
         caption = (
-            "Thin lines are houses (ICE), with a dot at their real size. The thick line is their geometric "
-            "mean (PDP), as the model works in logs."
+            "Dots are the houses' real sizes. The average is a geometric mean, as the model works in logs."
         )
     figure = houses_figure(curves, count, spread, area, price)
-    return Scene(pair.experiment, table, _AREA, figure, caption, facts, finding)
+    row = int(sampled(pair.train).X.index[0])
+    return Scene(pair.experiment, table, _AREA, figure, caption, facts, finding, row=row)
 
 
 LOT_SIZE = Lesson(
@@ -84,6 +94,12 @@ LOT_SIZE = Lesson(
     "A bigger lot, a lower price?",
     "No appraiser would lower a price because the same house sits on more land. A random forest trained on "
     "King County's sales has no such scruples, until you give it a sign.",
+    Guess(
+        "Forbid every such fall. What happens to the forest's error on new sales?",
+        ("It barely moves", "It rises by a tenth", "It doubles"),
+        "It barely moves",
+        {"lesson-sign": "up"},
+    ),
     "A flexible model also learns the accidents of its data. A sign turns what you know into a guarantee for "
     "every house, and held-out sales tell you what it costs.",
 )
@@ -94,33 +110,39 @@ def lot_size_scene(signed: bool, call: Call = directly) -> Scene:
     opening, table = forest_on_houses(call)
     # Both models set the price axis either way, so that it stays still when the sign comes and goes.
     pair = fit_pair(opening.edit(signs={_LOT: 1}), table, call)
-    figure = pair_figure(pair, _LOT, Look(side_by_side=signed, centred=True), call)
+    worst = call(check_sign, pair.reference, pair.test, _LOT, 1).worst
+    rows, *bold, spread = spotlight(pair, _LOT, worst[0].row if worst else None, call)
+    look = Look(individual=False, bold_row="house")
+    figure = curves_figure(bold[0], bold[1], spread, pair.dataset.quantities[_LOT], pair.response, 1, look)
+    crowd = pair_figure(pair, _LOT, Look(side_by_side=signed, centred=True), call)
     both = both_curves(pair, _LOT, call)
-    constrained, unconstrained = (
+    facts = [
         Fact(percent(curves.wrong_way_share(1)), f"of houses lose value somewhere, {model.word}", model)
         for model, curves in zip(pair.models, both, strict=True)
-    )
-    caption = (
-        "Each thin line is one house as only its lot grows, shifted to start at zero. A thick line averages "
-        f"{len(both[0].individual):,} houses. Red is where more land lowers the price."
-    )
+    ][::-1]
     if signed:
-        facts, finding = [unconstrained, constrained], _with_sign(pair, call)
-        return Scene(pair.experiment, table, _LOT, figure, caption, facts, finding)
-    free, finding = opening.edit(signs={}), _without_sign(pair, call)
-    return Scene(free, table, _LOT, without_constrained(figure), caption, [unconstrained], finding)
+        experiment, finding = pair.experiment, _with_sign(pair, call)
+    else:
+        experiment, finding, facts = opening.edit(signs={}), _without_sign(pair, bold[1]), facts[:1]
+        figure, crowd = without_constrained(figure), without_constrained(crowd)
+    caption = "A held-out house with one of the largest falls, as only its lot grows."
+    about = (
+        "Most falls are smaller. Here each thin line is a house, shifted to start at zero, and a thick line "
+        f"averages {len(both[0].individual):,} of them."
+    )
+    return Scene(
+        experiment, table, _LOT, figure, caption, facts, finding, Aside(about, crowd), row=int(rows[0])
+    )
 
 
-def _without_sign(pair: Pair, call: Call) -> str:
-    verdict = call(check_sign, pair.reference, pair.test, _LOT, 1)
-    if not verdict.worst:
-        return "The search found no house that this forest values less on a bigger lot."
-    case = verdict.worst[0]
-    smaller, larger = apart(pair.dataset.quantities[_LOT], case.inputs[:, pair.dataset.features.index(_LOT)])
-    before, after = map(dollars, pair.real(case.responses))
+def _without_sign(pair: Pair, curves: Curves) -> str:
+    """The largest fall of the first row of `curves`, which the chart marks."""
+    _, (ends,) = largest_moves(curves, np.array([0]), curves.claim(1), pair.real)
+    smaller, larger = apart(pair.dataset.quantities[_LOT], ends)
+    before, after = apart(pair.response, curves.at(ends, curves.individual[0]))
     return (
-        f"The forest values one held-out house at {before} on a lot of {smaller}. Give the same house "
-        f"{larger}, and it drops to {after}. Try explaining that to the owner."
+        f"The forest values this house at {before} on a lot of {smaller}. Give it {larger}, and it drops to "
+        f"{after}. Try explaining that to the owner."
     )
 
 
@@ -137,10 +159,15 @@ def _with_sign(pair: Pair, call: Call) -> str:
 WRONG_SIGN = Lesson(
     "When a sign is wrong",
     "More bedrooms, a higher price?",
-    "It sounds obvious, so we give bedrooms the sign ↑. But let the model see the living area too, and an "
-    "extra bedroom means smaller rooms, not a bigger house.",
-    "A sign is a claim about one feature with all the others held fixed, not about a correlation. The model "
-    "obeys a wrong sign as faithfully as a right one, so check it on Audit first.",
+    "It sounds obvious, so we give bedrooms the sign ↑. Then we let the model see the living area too.",
+    Guess(
+        "With the living area fixed, what do more bedrooms do to the price?",
+        ("Raise it", "Nothing", "Lower it"),
+        "Lower it",
+        {"lesson-seen": "area"},
+    ),
+    "More bedrooms in the same area are smaller rooms. A sign is about one feature with all others fixed, "
+    "and the model obeys a wrong one too, so check it on Audit first.",
 )
 _BEDROOMS = "bedrooms"
 SEEN = {"alone": "Bedrooms alone", "area": "With living area", "all": "With every feature"}

@@ -23,6 +23,7 @@ from upslope.explain.words import counted, percent
 from upslope.lessons.scene import (
     Aside,
     Fact,
+    Guess,
     Lesson,
     Scene,
     cost_fact,
@@ -40,6 +41,12 @@ NOISE_OR_SIGNAL = Lesson(
     "Is that dip noise or signal?",
     "Do richer districts ever have cheaper houses, or has the model learned noise? Real data can only hint. "
     "In a simulation you know the truth, so you can see when a sign helps.",
+    Guess(
+        "If the truth turns down, how many rows let a model with the sign ↑ find it?",
+        ("About 300", "About 3,000", "No number will"),
+        "No number will",
+        {"lesson-data": "simulation", "lesson-truth": "turns"},
+    ),
     "If the truth only rises, a sign filters out noise, and it matters most when data are few and noisy. If "
     "the truth turns down, no amount of data will get a constrained model there.",
 )

@@ -27,14 +27,25 @@ from upslope.explain.words import change_text, interval_text
 
 USUAL = (0.05, 0.95)  # The quantiles of a feature that sentences compare.
 TYPE_SIZE, THINNEST_LINE = 17, 1.5
+_FIRST_HOUSE = "#9560e0"  # It is neither model's colour.
+
+
+class Guess(NamedTuple):
+    """A question that comes before the takeaway. Its `answer` is one of the `options`."""
+
+    question: str
+    options: tuple[str, ...]
+    answer: str
+    shown_by: Mapping[str, str]  # the choices, by their names in links, whose scene bears the answer out
 
 
 class Lesson(NamedTuple):
-    """A lesson's fixed text. It is shown whatever the student clicks, so it states no result."""
+    """A lesson's fixed text. It is shown whatever the student clicks, so it states no figure."""
 
     name: str
     title: str
     introduction: str
+    guess: Guess
     takeaway: str
 
 
@@ -65,6 +76,8 @@ class Scene(NamedTuple):
     finding: str
     aside: Aside | None = None
     opens: str = ""  # A note for when Explore cannot open exactly what the figure shows.
+    row: int | None = None  # The one that the figure highlights, which Explore opens too.
+    beside: go.Figure | None = None  # A small second chart, which goes under the first on a phone.
 
 
 def dollars(amount: float) -> str:
@@ -105,50 +118,69 @@ def enlarged(figure: go.Figure) -> go.Figure:
     return style.with_type_size(figure, TYPE_SIZE)
 
 
+def pointed(figure: go.Figure, x: float, y: float, headline: str, detail: str, colour: str) -> go.Figure:
+    """Add words in the top left corner, which a rising curve leaves free, with an arrow to a point."""
+    tail = {"ax": figure.layout.xaxis.range[0], "axref": "x", "xanchor": "left"}
+    tail |= {"ay": figure.layout.yaxis.range[1], "ayref": "y", "yanchor": "top"}
+    arrow = {"x": x, "y": y, "standoff": 8, "arrowcolor": colour, "arrowhead": 2, "arrowwidth": 2.5}
+    text = f"<b>{style.plain(headline)}</b><br>{style.plain(detail)}"
+    box = {"text": text, "bgcolor": colour, "borderpad": 7, "font": {"color": "#fff"}}
+    return figure.add_annotation(tail | arrow | box)
+
+
 def pair_figure(pair: Pair, feature: str, look: Look, call: Call) -> go.Figure:
-    """Explore's main chart."""
+    """Explore's main chart. Only the legend names the models, as large headings would collide on a phone."""
     spread, quantity = call(spread_of, pair.train, feature), pair.dataset.quantities[feature]
     curves = both_curves(pair, feature, call)
-    return curves_figure(*curves, spread, quantity, pair.response, pair.signs[feature], look)
+    figure = curves_figure(*curves, spread, quantity, pair.response, pair.signs[feature], look)
+    figure.layout.annotations = [note for note in figure.layout.annotations if "<b>" not in note.text]
+    return figure
 
 
 def without_constrained(figure: go.Figure) -> go.Figure:
     figure.data = [trace for trace in figure.data if trace.legendgroup != CONSTRAINED.role]
+    figure.layout.annotations = [
+        note for note in figure.layout.annotations if note.bgcolor != style.CONSTRAINED
+    ]
     return figure
 
 
 def houses_figure(
     curves: Curves, count: int, spread: Spread, feature: Quantity, target: Quantity
 ) -> go.Figure:
-    """The first `count` rows' curves, each with a dot at its own value, and the average of several."""
+    """The first `count` rows' curves, each with a dot at its own value, and the average of several.
+
+    The first house stays marked, so that it can be followed into the crowd.
+    """
     panel = Panel(FeatureAxis(feature, spread), has_slots=False)
     x, own = panel.axis.vertices(curves), curves.values_of(feature.name)[:count]
     heights = curves.at(x, curves.individual)
     dots = Path(own, target.real(curves.at(own, curves.individual[:count]).diagonal()))
-    boldness, hue = count**-0.27, style.REFERENCE if count == 1 else style.NEUTRAL
-    colour = style.faded(hue, boldness)
-    marker = {"color": style.faded(hue, boldness**0.3), "size": 1 + 17 * boldness}
-    name = "One house" if count == 1 else "Each house"
+    shown, boldness = target.real(heights[:count]), count**-0.27
+    marker = {
+        "color": [_FIRST_HOUSE, *[style.faded(style.NEUTRAL, boldness**0.3)] * (count - 1)],
+        "size": [18, *[1 + 17 * boldness] * (count - 1)],
+    }
+    faint = {"color": style.faded(style.NEUTRAL, boldness), "width": 4 * boldness}
     traces = [
         *panel.histogram(),
+        panel.scatter(whole(x, shown[1:]), line=faint, name="Other houses", showlegend=count > 1),
+        panel.scatter(dots, mode="markers", marker=marker, hoverinfo="x+y", name="At its real size"),
         panel.scatter(
-            whole(x, target.real(heights[:count])),
-            line={"color": colour, "width": 4 * boldness},
-            name=f"{name} (ICE)",
+            Path(x, shown[0]),
+            line={"color": _FIRST_HOUSE, "width": 4},
+            name="This house (ICE)",
             showlegend=True,
-        ),
-        panel.scatter(
-            dots, mode="markers", marker=marker, hoverinfo="x+y", name="At its real size", showlegend=True
         ),
     ]
     if count > 1:
         average = Path(x, target.real(mean_curve(heights[:count], None)))
         options: Trace = {"name": "Their average (PDP)", "showlegend": True, "hoverinfo": "x+y"}
         traces.append(panel.scatter(average, line={"color": style.REFERENCE, "width": 6}, **options))
-    shown = target.real(heights[:count])
     top = np.quantile(shown.max(axis=1), 1 if count < 10 else 0.95)
     y_axis = style.axis(target, range=padded(np.array([shown.min(), top])))
-    return style.figure(traces, **frame([panel], y_axis))
+    figure, size = style.figure(traces, **frame([panel], y_axis)), f"really has {feature.show(own[0])}"
+    return pointed(figure, dots.x[0], dots.y[0], "This house", size, _FIRST_HOUSE)
 
 
 def over_truth(figure: go.Figure, points: Path, truth: Path) -> go.Figure:

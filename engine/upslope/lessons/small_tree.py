@@ -20,7 +20,6 @@ LEVELS = (("Small", "Large"), ("In town", "By the lake"))
 # Made-up sales, by place and then size. The lake has so few that its large houses happen to be the cheaper.
 PRICES = np.array([[300_000.0, 500_000.0], [800_000.0, 760_000.0]])
 COUNTS = np.array([[240, 240], [10, 10]])
-_TREE_WIDTH = 0.66  # Of the figure.
 _HALF_HEIGHT = 0.3  # Of a box, where levels are 1 apart.
 # Plotly draws shapes only on axes that some trace uses.
 _NOTHING = {"type": "scatter", "x": [], "y": [], "hoverinfo": "skip"}
@@ -98,28 +97,24 @@ def tree_figure(tree: SmallTree, bounded: bool) -> go.Figure:
     hidden = {"visible": False, "fixedrange": True}
     deepest = max(each.depth for each in placed)
     return style.figure(
-        [_NOTHING, *_predictions(tree)],
-        xaxis=hidden | {"domain": [0, _TREE_WIDTH], "range": [0, 1]},
+        [_NOTHING],
+        xaxis=hidden | {"range": [0, 1]},
         yaxis=hidden | {"range": [1.5 + deepest / 2 - 0.1, deepest / 2 - 1.5 + 0.1]},
-        xaxis2=style.axis(
-            domain=[_TREE_WIDTH + 0.03, 1],
-            anchor="y2",
-            tickvals=[0, 1],
-            ticktext=LEVELS[SIZE],
-            range=[-0.25, 2.1],
-            fixedrange=True,
-        ),
-        yaxis2=style.axis(
-            anchor="x2",
-            side="right",
-            tickprefix=style.plain("$"),
-            range=[0.7 * PRICES.min(), 1.25 * PRICES.max()],
-            fixedrange=True,
-        ),
         shapes=shapes,
         annotations=labels,
         showlegend=False,
-        least_width=585,
+        margin={"l": 0, "r": 0, "t": 8},
+    )
+
+
+def predictions_figure(tree: SmallTree) -> go.Figure:
+    """The lake's line is the bold one, as the lesson is about it."""
+    prices = [0.7 * PRICES.min(), 1.25 * PRICES.max()]
+    return style.figure(
+        _predictions(tree),
+        xaxis=style.axis(tickvals=[0, 1], ticktext=LEVELS[SIZE], range=[-0.3, 1.3], fixedrange=True),
+        yaxis=style.axis(tickprefix=style.plain("$"), range=prices, fixedrange=True),
+        showlegend=False,
         margin={"t": 8},
     )
 
@@ -154,7 +149,7 @@ def _label(placed: _Placed) -> str:
 
 
 def _box(placed: _Placed, wrong: set[str]) -> dict[str, Any]:
-    value, half = placed.node.value, min(0.2, 0.47 * (placed.right - placed.left))
+    value, half = placed.node.value, min(0.22, 0.48 * (placed.right - placed.left))
     colour = (
         style.NEUTRAL if value is None else style.WRONG_WAY if dollars(value) in wrong else style.CONSTRAINED
     )
@@ -175,8 +170,7 @@ def _branches(placed: _Placed) -> list[dict[str, Any]]:
 
 
 def _predictions(tree: SmallTree) -> Iterator[Trace]:
-    shared: Trace = {"type": "scatter", "x": [0, 1], "xaxis": "x2", "yaxis": "y2", "cliponaxis": False}
-    shared |= {"hovertemplate": "%{y:,.0f}"}
+    shared: Trace = {"type": "scatter", "x": [0, 1], "cliponaxis": False, "hovertemplate": "%{y:,.0f}"}
     for place, sold, predicted in zip(LEVELS[PLACE], PRICES, tree.predicted, strict=True):
         colour = style.WRONG_WAY if predicted[1] < predicted[0] else style.CONSTRAINED
         rings = {"symbol": "circle-open", "size": 22, "color": style.NEUTRAL, "line": {"width": 2.5}}
@@ -185,10 +179,16 @@ def _predictions(tree: SmallTree) -> Iterator[Trace]:
         yield shared | {
             "name": place,
             "y": predicted,
-            "mode": "lines+markers+text",
-            "line": {"color": colour, "width": 4},
+            "mode": "lines+markers",
+            "line": {"color": colour, "width": 7 if place == LEVELS[PLACE][1] else 2.5},
             "marker": {"size": 14},
-            "textfont": {"size": 15},
-            "text": ["", f" {place}"],
-            "textposition": "middle right",
+        }
+        above = max(*sold, *predicted) + 0.08 * PRICES.max()
+        yield shared | {
+            "x": [0.5],
+            "y": [above],
+            "mode": "text",
+            "text": [place],
+            "hovertemplate": None,
+            "hoverinfo": "skip",
         }
