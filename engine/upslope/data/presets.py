@@ -271,14 +271,14 @@ LOANS = Preset(
         Quantity("credit_history", "Credit history", "Time since the first account", "years"),
         Quantity("age", "Age", "The borrower's", "years"),
     ),
-    signs={"income": -1, "months_since_late": -1},
+    signs={"income": -1, "debt": 1, "months_since_late": -1},
     reasons={
         "income": "Earning more does not make the same debt harder to repay.",
+        "debt": "Owing more on the same income does not make a loan safer.",
         "months_since_late": "A late payment counts for less as time passes.",
     },
     feature="income",
     row_name="loans",
-    model="boosting",
     positive="1",
 )
 

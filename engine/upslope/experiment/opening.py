@@ -7,7 +7,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.guessing import guess_roles
 from upslope.data.kinds import words_of
 from upslope.data.loading import load_table, resolve
-from upslope.data.presets import PRESETS, SIMULATED, Preset
+from upslope.data.presets import LOANS, PRESETS, RENTS, SIMULATED, Preset
 from upslope.data.reading import ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.table import Table
@@ -109,7 +109,9 @@ def first_experiment(table: Table, source: Source) -> Experiment:
             "decision": Decision(high_is_good=guess_high_is_good(preset.roles)),
         }
         if preset.model_file:
-            settings |= {"reference": _shipped_reference(preset), **_TUNED}
+            settings |= {"reference": _shipped_reference(preset)}
+        if preset in (RENTS, LOANS):  # Their rows are few and noisy.
+            settings |= _TUNED
         return Experiment.parse({"source": source, **settings})
     return _for_new_outcome(Experiment.parse({"source": source, "roles": guess_roles(table), **_TUNED}))
 
