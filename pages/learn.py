@@ -67,9 +67,9 @@ def _guess_or_takeaway(lesson: Lesson) -> None:
                 for place, option in enumerate(guess.options):
                     action(text(option), partial(reveal, lesson, option), key=f"guess-{place}")
         else:
-            mark = {"": "The answer", guess.answer: "Right"}.get(guessed, "Not quite. The answer")
-            answer = text(f"{mark}: {guess.answer.lower()}.")
-            st.markdown(f"**{answer} Takeaway:** {text(lesson.takeaway)}", width="stretch")
+            mark = {"": "", guess.answer: "Right. "}.get(guessed, "Not quite. ")
+            answer = text(f"{mark}The answer is “{guess.answer}”.")
+            st.markdown(f"**{answer}** {text(lesson.takeaway)}", width="stretch")
 
 
 def _clicker(number: int, lesson: Lesson) -> None:

@@ -59,8 +59,8 @@ def test_a_clicker_steps_through_a_lesson_but_leaves_boxes_and_sliders_their_key
 
     app.open("learn?lesson=6").click("Order: decreasing")  # The switch now has the focus.
     assert "Guess first" in press("ArrowRight") and "lesson-constraint=both" in app.page.url
-    assert "The answer: yes" in press("PageDown")
-    assert "Takeaway" not in press("ArrowLeft") and "still falls" in press("PageUp")
+    assert "The answer is “Yes”" in press("PageDown")
+    assert "The answer is" not in press("ArrowLeft") and "still falls" in press("PageUp")
     assert "Lesson 5 of" in press("PageUp", "PageUp")
 
     app.page.evaluate("document.body.append(Object.assign(document.createElement('input'), {id: 'box'}))")
@@ -79,11 +79,12 @@ def test_a_clicker_steps_through_a_lesson_but_leaves_boxes_and_sliders_their_key
     assert app.page.url == address
 
 
-def test_every_lesson_fits_a_phone_after_its_guess(new_viewer):
+def test_every_lesson_fits_a_phone_before_and_after_its_guess(new_viewer):
     app = new_viewer(width=390, height=800).open("learn")
     for number in range(1, 8):
+        assert chart_faults(app.page, least=100) == []
         app.keyed("guess-0").get_by_role("button").click()
-        assert f"Lesson {number} of" in app.settle().text() and "Takeaway" in app.text()
+        assert f"Lesson {number} of" in app.settle().text() and "The answer is" in app.text()
         assert chart_faults(app.page, least=100) == []
         expect(app.page.locator("[class*=st-key-scrolling-]")).to_have_count(0)
         if number < 7:

@@ -155,11 +155,13 @@ def svm_scene(constraint: str, call: Call = directly) -> Scene:
         if negative
         else "No constrained weight is negative, so the score never falls as a feature rises."
     )
-    caption = "A bar to the right raises the score. A constraint binds (◆) when the data push against it."
+    caption = "A bar to the right raises the score. At ◆ the data push against a constraint."
+    if negative:
+        caption += " Red rows have a negative weight."
     if experiment.active_order:
         caption += f" The order is {svm.order_in_words(pair)}."
     feature = negative[0] if negative else SIMULATED.feature
-    figure = weights_figure(weights)
+    figure = weights_figure(weights).update_xaxes(title_text="Weight, per standard deviation")
     for row, weight in enumerate(weights[CONSTRAINED]):
         if weight.label in negative:
             shade = style.faded(style.WRONG_WAY, 0.18)

@@ -1,7 +1,9 @@
 """Three lessons on King County's houses: reading the curves, a sign on the lot, and a sign that is wrong."""
 
 import numpy as np
+import plotly.graph_objects as go
 
+from upslope.charts import style
 from upslope.charts.curves import Look, curves_figure
 from upslope.data.presets import KING_COUNTY
 from upslope.data.spread import CURVE_ROWS
@@ -59,9 +61,9 @@ def averaging_scene(count: int, call: Call = directly) -> Scene:
     area, price, individual = pair.dataset.quantities[_AREA], pair.response, curves.individual[:count]
     ends = np.quantile(pair.train.X[_AREA], USUAL).round(-2)
     average = curves.at(ends, mean_curve(individual, None))
-    whose = "this house" if count == 1 else f"the average of {count:,} houses"
+    whose = "for this house" if count == 1 else "on average"
     facts = [
-        Fact(dollars(price.real(value)), f"for {whose} at {area.show(end)}", UNCONSTRAINED)
+        Fact(dollars(price.real(value)), f"{whose} at {area.show(end)}", UNCONSTRAINED)
         for end, value in zip(ends, average, strict=True)
     ]
     if count == 1:
@@ -114,6 +116,7 @@ def lot_size_scene(signed: bool, call: Call = directly) -> Scene:
     rows, *bold, spread = spotlight(pair, _LOT, worst[0].row if worst else None, call)
     look = Look(individual=False, bold_row="house")
     figure = curves_figure(bold[0], bold[1], spread, pair.dataset.quantities[_LOT], pair.response, 1, look)
+    _move_notes_aside(figure)
     crowd = pair_figure(pair, _LOT, Look(side_by_side=signed, centred=True), call)
     both = both_curves(pair, _LOT, call)
     facts = [
@@ -133,6 +136,15 @@ def lot_size_scene(signed: bool, call: Call = directly) -> Scene:
     return Scene(
         experiment, table, _LOT, figure, caption, facts, finding, Aside(about, crowd), row=int(rows[0])
     )
+
+
+def _move_notes_aside(figure: go.Figure) -> None:
+    """Large type would cover the lines on the right, so the fall is told below them and the rule above."""
+    (low, high), left = figure.layout.yaxis.range, {"ax": figure.layout.xaxis.range[0], "xanchor": "left"}
+    low -= 0.4 * (high - low)
+    figure.update_layout(yaxis_range=(low, high))
+    figure.update_annotations(left | {"ay": low, "yanchor": "bottom"}, {"bgcolor": style.WRONG_WAY})
+    figure.update_annotations(left | {"ay": high, "yanchor": "top"}, {"bgcolor": style.CONSTRAINED})
 
 
 def _without_sign(pair: Pair, curves: Curves) -> str:
