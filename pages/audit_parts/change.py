@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from pages.audit_parts.common import answer, draw_blocks
+from pages.audit_parts.common import draw_blocks
 from pages.controls.decision import decision_controls
 from pages.controls.text import text
 from pages.controls.widgets import action
@@ -13,11 +13,11 @@ from upslope.findings.change import Change
 
 
 def change_view(finding: Change) -> None:
-    answer(finding)
+    st.markdown(f"### {text(finding.verdict)}\n{text(' '.join(finding.lead))}", anchors=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         decision_controls(finding.pair)
         action("Unpin", partial(state.edit, pinned=None), key="unpin", icon=":material/keep_off:")
-    draw_blocks(finding.overview(), "audit-change")
+    draw_blocks(finding.overview, "audit-change")
     for group, (title, numbers) in enumerate(finding.leading.items()):
         st.markdown(f"##### {title}", anchors=False)
         for rank, number in enumerate(numbers):

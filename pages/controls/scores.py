@@ -99,6 +99,9 @@ def history(current: Trial | None) -> None:
         st.caption("The history comes back when the full fit is done.")
         return
     trials = {trial.number: trial for trial in _tried().trials(current.experiment)}
+    experiment = state.experiment()
+    if experiment.pinned or not (experiment.reference or experiment.predictions):
+        _pin_picker(trials)
     with st.container(key="history"):
         bound(
             st.radio,
@@ -109,13 +112,9 @@ def history(current: Trial | None) -> None:
             change=lambda number: state.adopt(returning(state.experiment(), trials[number])),
             format_func=lambda number: text(f"#{number} {trials[number].change}"),
             captions=[text(_summary(trial)) for trial in trials.values()],
-            label_visibility="collapsed",
         )
         if len(trials) == 1:
             st.caption("Each set of signs that you try is kept here. Click one to return to it.")
-    experiment = state.experiment()
-    if experiment.pinned or not (experiment.reference or experiment.predictions):
-        _pin_picker(trials)
 
 
 def _pin_picker(trials: dict[int, Trial]) -> None:
@@ -135,7 +134,8 @@ def _pin_picker(trials: dict[int, Trial]) -> None:
     if note := set_aside_note(state.experiment()):
         st.caption(text(note.removesuffix(UNPINNING)), width=400)
     elif pin:
-        action("See what has changed", partial(open_audit, "change"), key="see-change", type="tertiary")
+        see = partial(open_audit, "change")
+        action("See what has changed", see, key="see-change", icon=":material/arrow_forward:")
 
 
 def keep_svm_trial(pair: Pair, score: ScoreLine) -> None:

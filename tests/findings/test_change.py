@@ -15,7 +15,7 @@ from upslope.experiment.case import Case
 from upslope.experiment.file import experiment_from_text, experiment_to_text
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import open_file
-from upslope.experiment.pair import fit_pair
+from upslope.experiment.pair import fit_pair, prepare
 from upslope.experiment.pin import pinned_of, set_aside_note, with_pin
 from upslope.experiment.workspace import Workspace
 from upslope.explain.pair import what_if
@@ -114,9 +114,9 @@ def test_a_dropped_rule_is_checked_on_the_present_model():
     assert share > 0
     assert Change(pair, CALL).in_brief[:2] == [
         "The change drops the rule for age.",
-        f"Some of the rows checked now go against the pinned rule for age ({percent(share)}).",
+        f"The old rule is now broken for age by {percent(share)} of the rows checked.",
     ]
-    assert "go against" not in repr(Change(beside(NOW.edit(left_out=["age"]), NOW), CALL))
+    assert "broken" not in repr(Change(beside(NOW.edit(left_out=["age"]), NOW), CALL))
 
 
 def test_returns_in_percentages_prove_nothing_about_returns_in_amounts():
@@ -179,6 +179,12 @@ def test_a_pin_follows_the_hold_out_and_waits_for_its_roles():
         assert aside.undone().notes == ("The pinned model is the reference again.",)
 
 
+def test_rows_that_only_the_pinned_model_cannot_take_are_refused_in_its_name():
+    now, table = opened(HOMES.assign(price=HOMES.price - HOMES.price.min()))
+    with pytest.raises(InputError, match=r"^The pinned model does not suit.*no logarithm.*To drop the pin"):
+        prepare(with_pin(now, now.edit(log_target=True)), table)
+
+
 def test_a_pin_survives_files_and_links():
     pinned = with_pin(NOW, NOW.edit(**OTHERS["smooth"]))
     assert experiment_from_text(experiment_to_text(pinned)) == pinned
@@ -189,7 +195,7 @@ def test_in_python():
     old = review(HOMES, "price", {"age": 1}, features=["age", "town"], kind="forest")
     new = review(HOMES, "price", {"floor area": 1}, kind="smooth")
     both = new.beside(old)
-    assert repr(both).startswith("The constrained model is more accurate than the pinned model.")
+    assert repr(both).startswith("The change makes the model more accurate.")
     assert both.scores.pinned.tolist() == pytest.approx(old.scores.constrained.tolist())
     np.testing.assert_array_equal(both.reference.predict(HOMES), old.constrained.predict(HOMES))
     np.testing.assert_array_equal(both.constrained.predict(HOMES), new.constrained.predict(HOMES))

@@ -17,7 +17,7 @@ from upslope.data.units import Labels, Quantity
 from upslope.errors import InputError
 from upslope.experiment.given_files import require_model, require_test_file
 from upslope.experiment.labels import CONSTRAINED, PINNED, UNCONSTRAINED, ModelLabel
-from upslope.experiment.pin import pinned_of
+from upslope.experiment.pin import UNPINNING, pinned_of
 from upslope.experiment.recipe import Recipe, emptied, is_tuned, quickly, tuned
 from upslope.experiment.review.own_model import as_reference
 from upslope.experiment.review.predictions import as_recorded, require_comparable
@@ -148,10 +148,10 @@ def fit_pair(
     Each step runs as `call(function, *arguments)` with only the arguments that it depends on. A `call` that
     caches therefore refits only what an edit has changed.
     """
-    if pinned := pinned_of(experiment):
-        sides = (fit_pair(each, table, call, most_rows) for each in (experiment.edit(pinned=None), pinned))
-        return _beside(next(sides), next(sides), experiment, table, call)
     whole = prepare(experiment, table, call).with_labels({})  # So that no label is in the key of a fit.
+    if pinned := pinned_of(experiment):
+        present = fit_pair(experiment.edit(pinned=None), table, call, most_rows)
+        return _beside(present, fit_pair(pinned, table, call, most_rows), experiment, table, call)
     sampled = most_rows is not None and len(whole.train) > most_rows
     preview = sampled or (most_rows is not None and is_tuned(experiment))
     parts: Parts = call(sample_parts, whole, most_rows) if sampled else whole
@@ -234,6 +234,11 @@ def prepare(experiment: Experiment, table: Table, call: Call = directly) -> Part
     )
     _require_suited(parts.dataset, LOSSES[experiment.loss])
     require_comparable(experiment, parts.dataset)
+    if pinned := pinned_of(experiment):
+        try:
+            prepare(pinned, table, call)
+        except InputError as error:
+            raise InputError(f"The pinned model does not suit these rows. {error} {UNPINNING}") from error
     if experiment.features != roles.features:
         parts = call(select_features, parts, experiment.features)
     parts = call(choose_class, parts, roles.positive) if roles.order else parts

@@ -47,19 +47,24 @@ class Change(Gap):
     def verdict(self) -> str:
         if not self._edits:
             return "Nothing has changed: this is the pinned experiment."
-        return super().verdict
+        if (found := self.difference).is_cost or found.is_gain:
+            return f"The change makes the model {'less' if found.is_cost else 'more'} accurate."
+        if found.is_unclear or not np.isfinite(found.cost):
+            return "What the change does to accuracy is unclear, and could be large."
+        return "The change makes no measurable difference to accuracy."
 
     @property
     def sentences(self) -> list[str]:
-        if not self._edits:
-            return ["Change a sign, a feature or a setting to compare the two."]
-        return [self._what_differs(), *self._lost(), *super().sentences, *self._effects()]
+        return self._around(super().sentences)
 
     @property
     def in_brief(self) -> list[str]:
-        if not self._edits:
-            return []
-        return [self._what_differs(), *self._lost(), *super().in_brief, *self._effects()]
+        return self._around(super().in_brief if np.isfinite(self.difference.cost) else [])
+
+    @property
+    def lead(self) -> list[str]:
+        """The sentences, but for those that `overview` has above the gap's chart."""
+        return self._around([])
 
     @property
     def meaning(self) -> str:
@@ -74,21 +79,20 @@ class Change(Gap):
 
     @property
     def evidence(self) -> list[Block]:
-        blocks = self.overview(" ".join(super().sentences))  # The report's summary names no metric.
+        blocks = self.overview
         if blocks and not self.shows_rows:
             private = "The rows that move most are left out, since the table is private."
             return [*blocks, Text(private, "note")]
         return [*blocks, *(Part(title, "", [table]) for title, table in self.leading_rows.items())]
 
-    def overview(self, about_gap: str = "") -> list[Block]:
+    @property
+    def overview(self) -> list[Block]:
         """The evidence that shows no single row."""
         if (edits := self.figures) is None:
             return []
         note = Text(f"{HOW_TO_READ} favours the pinned model.", "note")
-        blocks: list[Block] = [
-            edits,
-            Part("The gap in accuracy", about_gap, [Chart(gap_figure(self.difference), self.verdict), note]),
-        ]
+        gap = Chart(gap_figure(self.difference), self.verdict)
+        blocks: list[Block] = [edits, Part("The gap in accuracy", " ".join(super().sentences), [gap, note])]
         if "flip" in self.rows and self.rows["flip"].any():
             blocks.append(Part("Whose decisions flip", "", [self._flips()]))
         return blocks
@@ -121,6 +125,9 @@ class Change(Gap):
         move = f"{'+' if row['move'] > 0 else '−'}{size_text(response, abs(row['move']))}"
         return f"Row {number + 1:,}", present, pinned, move, Case(self.pair, number).outcome
 
+    def _around(self, about_gap: list[str]) -> list[str]:
+        return [self._what_differs(), *self._lost(), *about_gap, *self._effects()] if self._edits else []
+
     def _what_differs(self) -> str:
         deeds: dict[str, dict[str, None]] = {}
         for edit in self._edits:
@@ -131,9 +138,8 @@ class Change(Gap):
     def _lost(self) -> list[str]:
         quantities, called = self.pair.dataset.quantities, self.pair.experiment.rows_called
         shares = change.lost_rules(self.pair, self.call)
-        which = joined([f"{named(quantities[name])} ({percent(share)})" for name, share in shares.items()])
-        said = f"Some of the {called} checked now go against the pinned rule for {which}."
-        return [said] if shares else []
+        which = [f"for {named(quantities[name])} by {percent(share)}" for name, share in shares.items()]
+        return [f"The old rule is now broken {joined(which)} of the {called} checked."] if shares else []
 
     def _effects(self) -> list[str]:
         pair, rows, called = self.pair, self.rows, self.pair.experiment.rows_called
@@ -167,5 +173,7 @@ class Change(Gap):
             elif count:
                 outcome = "too few to show"
             lines.append((f"From {words}", counted(count, "row"), percent(count / len(rows)), outcome))
-        what = f"Really “{dataset.classes[1]}”" if dataset.classes else f"Average {dataset.target.label}"
+        what = (
+            f"Really “{dataset.classes[1]}”" if dataset.classes else f"Average actual {named(dataset.target)}"
+        )
         return TextTable.of(("Decision", "Held out", "Share", what), lines)

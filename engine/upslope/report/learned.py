@@ -52,7 +52,8 @@ def scorecard(subject: Subject) -> list[Block]:
 def curves(subject: Subject) -> list[Block]:
     pair, spreads = subject.pair, shown_spreads(subject)
     is_svm = pair.experiment.kind.gives_score
-    shown = [] if is_svm else [name for name in pair.signs if name in spreads][:MOST_CHARTS]
+    signed = pair.signs | (pair.sides[1].signs if pair.sides else {})
+    shown = [] if is_svm else [name for name in signed if name in spreads][:MOST_CHARTS]
     return [
         *(_weights(subject) if is_svm else ()),
         _how_to_read(subject, with_bars=bool(shown)),
@@ -91,7 +92,7 @@ def _curves(subject: Subject, feature: str, spread: Spread) -> Part:
     quantity, look = pair.dataset.quantities[feature], Look(individual=subject.shows_rows, height=300)
     band = band_of(pair.constrained, both[0])
     figure = curves_figure(
-        *both, spread, quantity, pair.response, pair.signs[feature], look, labels=pair.labels, band=band
+        *both, spread, quantity, pair.response, pair.sign(feature), look, labels=pair.labels, band=band
     )
     return Part(title, comparison.finding(pair, feature, *both), [Chart(figure, title)])
 
