@@ -115,3 +115,18 @@ def untouched() -> Iterator[list[Case]]:
     X = pd.DataFrame(random.random((6000, 10)), columns=list("abcdefghij"))
     mean = X.eval("10 * sin(3.14159 * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e")
     yield splits("Friedman's first function", X, random.normal(mean), "d,e")
+
+
+def more_yes_no() -> Iterator[list[Case]]:
+    """Noisy yes/no tables on which no choice was made either."""
+    drop = "hours,wage,repwage,faminc,mtr,lwage,expersq"
+    yield from_r("Working wives", "wooldridge/mroz", "inlf == 1", "educ,exper", "kidslt6,nwifeinc", drop)
+    yield from_r("Arrests", "carData/Arrests", "released == 'Yes'", "", "checks")
+    yield from_r("Wells", "carData/Wells", "switch == 'yes'", "arsenic", "distance")
+    yield from_r("Benefits", "Ecdat/Benefits", "ui == 'yes'", "stateur,tenure")
+    yield from_r("Callbacks", "AER/ResumeNames", "call == 'yes'", "experience", drop="name")
+    yield from_r("Diabetes", "MASS/Pima.te", "type == 'Yes'", "glu,bmi,ped")
+    yield from_r("Volunteers", "carData/Cowles", "volunteer == 'yes'", "extraversion")
+    yield from_r("Card approvals", "AER/CreditCard", "card == 'yes'", "income", "reports", "share,expenditure")
+    yield from_r("Reoffending", "wooldridge/recid", "cens == 0", "priors,tserved", "age", "durat,ldurat")
+    yield from_r("Affairs", "AER/Affairs", "affairs > 0", "", "rating,religiousness")
