@@ -16,7 +16,7 @@ from pages.shell.work import Cancelled, cached, forget
 from upslope.data.limits import MAX_COLUMNS, MAX_ROWS
 from upslope.data.loading import load_table, resolve
 from upslope.data.openml_download import Unreachable
-from upslope.data.presets import KING_COUNTY, PRESETS, Preset
+from upslope.data.presets import KING_COUNTY, Preset
 from upslope.data.reading import AmbiguousFile, ReadOptions
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
@@ -222,7 +222,7 @@ def openml_form() -> None:
 
 def refresh_button() -> None:
     source = state.experiment().source
-    if source.kind == "openml" or (source.kind == "preset" and PRESETS[source.name].openml_id):
+    if source.kind == "openml" or (source.preset and source.preset.openml_id):
         action("Refresh from OpenML", _refresh, key="refresh", icon=":material/refresh:")
 
 

@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from upslope.arrays import Floats
 from upslope.data.roles import ColumnRole
+from upslope.experiment.kinds import KINDS
 from upslope.experiment.opening import open_file
 from upslope.experiment.pair import fit_pair
-from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.curves import dependences
 from upslope.explain.effects.views import surface
 from upslope.explain.pair.scores import score_lines
@@ -44,7 +44,7 @@ def compile_kernels() -> None:
         boosting={"n_estimators": 3, "cross_validate": True},
         svm={"order": ["x", "z"]},
     )
-    for model in MODEL_NAMES:
+    for model in KINDS:
         pair = fit_pair(small.edit(model=model), table)
         score_lines(pair)
         _explain(pair.reference, pair.test.X)

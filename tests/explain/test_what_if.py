@@ -6,9 +6,9 @@ from upslope import InputError
 from upslope.data.roles import ColumnRole, Roles
 from upslope.data.units import Quantity
 from upslope.experiment.case import Case, require_row, require_value
+from upslope.experiment.kinds import KINDS
 from upslope.experiment.opening import cutoff, guess_high_is_good, open_file, with_cutoff
 from upslope.experiment.pair import fit_pair
-from upslope.experiment.settings import MODEL_NAMES
 from upslope.explain.pair import what_if as cases
 
 
@@ -34,7 +34,7 @@ def test_edits_reach_both_models_and_leave_the_table_alone(opened):
 def test_every_model_compares_a_value_with_the_same_average(opened):
     experiment, table = opened
     said = set()
-    for model in MODEL_NAMES:
+    for model in KINDS:
         case = Case(fit_pair(experiment.edit(model=model), table), 4, {"area": 3900.0})
         for label, found in cases.shares(case).items():
             said.add(cases.reasons(case, label, found, good=True)[0][0])

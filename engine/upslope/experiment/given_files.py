@@ -1,6 +1,5 @@
 """The files that an experiment needs besides its table: the model that it reviews, and its test rows."""
 
-from upslope.data.presets import PRESETS
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment.review.own_model import shipped_model
@@ -50,8 +49,7 @@ def require_test_file(experiment: Experiment, table: Table) -> None:
 
 def shipped_with(source: Source) -> OwnModel | None:
     """The model that an example comes with."""
-    name = PRESETS[source.name].model_file if source.kind == "preset" else None
-    return shipped_model(name) if name else None
+    return shipped_model(source.preset.model_file) if source.preset and source.preset.model_file else None
 
 
 def _test_file(experiment: Experiment) -> Source | None:

@@ -17,12 +17,11 @@ _AVERAGES = ("squared_error", "poisson", "gamma", "tweedie")
 @dataclass(frozen=True)
 class Kind:
     title: str
+    noun: str  # as in "the forest on screen"
     estimator: str  # Its name in `upslope.estimators`, where {task} is "Regressor" or "Classifier".
     parameters: Callable[["Experiment", bool], Parameters]  # given whether the fit has signs
     boosts: bool = False  # It has `experiment.boosting`: tuning, early stopping and interactions.
-    losses: tuple[
-        str, ...
-    ] = ()  # The user chooses among them for a numeric target, in `experiment.boosting`.
+    losses: tuple[str, ...] = ()  # for a numeric target, of which `experiment.boosting` names one
     takes_bends: bool = False  # diminishing and growing returns
     takes_turns: bool = True  # peaks and valleys
     takes_order: bool = False  # of its weights
@@ -33,9 +32,8 @@ class Kind:
 
 
 def _forest(experiment: "Experiment", signed: bool) -> Parameters:
-    return experiment.forest.model_dump(exclude=None if signed else {"monotone_rule"}) | {
-        "random_state": SEED
-    }
+    parameters = experiment.forest.model_dump(exclude=None if signed else {"monotone_rule"})
+    return parameters | {"random_state": SEED}
 
 
 def _boosting(experiment: "Experiment", signed: bool) -> Parameters:
@@ -73,18 +71,28 @@ def _svm(experiment: "Experiment", signed: bool) -> Parameters:
 
 
 KINDS: dict[ModelName, Kind] = {
-    "forest": Kind("Random forest", "Forest{task}", _forest, is_bagged=True),
+    "forest": Kind("Random forest", "forest", "Forest{task}", _forest, is_bagged=True),
     "boosting": Kind(
         "Boosting",
+        "boosted model",
         "Boosted{task}",
         _boosting,
         boosts=True,
         losses=(*_AVERAGES, "quantile"),
         takes_classes=True,
     ),
-    "smooth": Kind("Smooth", "Smooth{task}", _smooth, losses=_AVERAGES, takes_bends=True, takes_classes=True),
+    "smooth": Kind(
+        "Smooth",
+        "smooth model",
+        "Smooth{task}",
+        _smooth,
+        losses=_AVERAGES,
+        takes_bends=True,
+        takes_classes=True,
+    ),
     "svm": Kind(
         "Linear SVM",
+        "SVM",
         "StandardisedSVC",
         _svm,
         takes_turns=False,

@@ -15,8 +15,7 @@ _CHOICES = tuple(name for name in Pin.model_fields if name not in ("roles", "fea
 def pin_of(experiment: Experiment) -> Pin:
     """All that the experiment's constrained model depends on, but for its rows."""
     plain = experiment.edit(
-        signs=experiment.active_signs,
-        svm=experiment.svm.edit(order=experiment.active_order),
+        signs=experiment.active_signs, svm=experiment.svm.edit(order=experiment.active_order)
     )
     return Pin.parse({name: getattr(plain, name) for name in Pin.model_fields})
 
@@ -91,8 +90,7 @@ def _comparable(experiment: Experiment) -> Experiment | None:
             "An SVM's score has no units, so it cannot be set beside another kind of model. Choose "
             f"{other.kind.title} as the model."
         )
-    is_cut = other.kind.gives_score and experiment.roles.positive is None
-    if is_cut and other.svm.threshold != experiment.svm.threshold:
+    if other.cuts_target and other.svm.threshold != experiment.svm.threshold:
         raise InputError(
             "The two SVMs have different thresholds for yes, so they answer different questions. Set the "
             f"threshold to {other.svm.threshold}."

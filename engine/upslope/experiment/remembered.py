@@ -76,11 +76,10 @@ def with_roles(old: Experiment, roles: Roles, table: Table, past: Past = ()) -> 
     if same:
         return new
     classes = classes_of(table, roles[roles.target]) if roles.target == before.target else ()
-    if len(classes) == 2 and before.positive in (None, *classes):
-        if (before.positive or classes[1]) != (roles.positive or classes[1]):
-            return _for_other_class(new, old)
-        return new.edit(decision=new.decision.edit(high_is_good=old.decision.high_is_good))
-    if _ranked_alike(before, roles, classes):
+    is_yes_no = len(classes) == 2 and before.positive in (None, *classes)
+    if is_yes_no and (before.positive or classes[1]) != (roles.positive or classes[1]):
+        return _for_other_class(new, old)
+    if is_yes_no or _ranked_alike(before, roles, classes):
         return new.edit(decision=new.decision.edit(high_is_good=old.decision.high_is_good))
     new = with_rules_of(new, next(_about(roles, past), None))
     if old.signs or old.svm.order:
@@ -104,14 +103,8 @@ def for_other_outcome(experiment: Experiment, past: Past) -> Experiment | None:
 
 def earlier_order(name: str, past: Past) -> tuple[str, ...]:
     """The latest order that a column's levels had, if they had one."""
-    return next(
-        (
-            each.roles[name].order
-            for each in past
-            if name in each.roles.named("ordered", "target") and each.roles[name].order
-        ),
-        (),
-    )
+    orders = (each.roles[name].order for each in past if name in each.roles.named("ordered", "target"))
+    return next(filter(None, orders), ())
 
 
 def with_rules_of(experiment: Experiment, other: Experiment | None) -> Experiment:
@@ -148,12 +141,8 @@ def _merged(start: Any, end: Any, onto: Any) -> Any:
     if isinstance(end, Roles):
         changed = set(end.columns) - set(start.columns)
         return onto.replacing(*(each for each in changed if onto[each.name] == start[each.name]))
-    if (
-        isinstance(end, Mapping | Settings)
-        and not isinstance(end, Pin)
-        and start is not None
-        and onto is not None
-    ):
+    has_parts = isinstance(end, Mapping | Settings) and not isinstance(end, Pin)
+    if has_parts and start is not None and onto is not None:
         start, end, onto = dict(start), dict(end), dict(onto)
         merged = {key: _merged(start.get(key), end.get(key), onto.get(key)) for key in onto | end}
         return {key: value for key, value in merged.items() if value is not None}
@@ -216,11 +205,8 @@ def _following_orders(old: Experiment, new: Experiment) -> Experiment:
         before, after = old.roles[name].order, new.roles[name].order
         if _reversed(old, new, name):
             note = f"The levels of {name} now run the other way, so its sign is reversed to mean what it did."
-            new = (
-                new.with_signs({name: _mirrored(sign)}).edit(notes=(*new.notes, note))
-                if sign.direction
-                else new
-            )
+            if sign.direction:
+                new = new.with_signs({name: _mirrored(sign)}).edit(notes=(*new.notes, note))
         elif [level for level in before if level in after] != [level for level in after if level in before]:
             note = (
                 f"The sign of {name} now applies to the new order of its levels. Check that it still holds."

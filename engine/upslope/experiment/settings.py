@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from upslope.data.limits import MAX_COLUMNS
-from upslope.data.presets import PRESETS
+from upslope.data.presets import PRESETS, Preset
 from upslope.data.reading.options import ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.split import Holdout
@@ -31,7 +31,6 @@ from upslope.trees.boosted.losses import LOSSES, NumericLossName
 
 Rank = Literal["best", "worst"]
 
-MODEL_NAMES = {name: kind.title for name, kind in KINDS.items()}
 LONGEST_REASON, LONGEST_TITLE, MOST_BANDS = 500, 150, 20
 
 
@@ -117,6 +116,10 @@ class Source(Settings):
     digest: str = Field(pattern="^[0-9a-f]{64}$")
     options: ReadOptions | None = None  # those that the user gave
     file: FileKey | None = None  # of an upload, unless it was saved in version 1
+
+    @property
+    def preset(self) -> Preset | None:
+        return PRESETS[self.name] if self.kind == "preset" else None
 
     @property
     def kept_levels(self) -> tuple[str, ...]:
@@ -207,7 +210,7 @@ class ForestSettings(Settings):
 class BoostingSettings(Settings):
     """With `cross_validate`, five folds choose the number of trees, up to `n_estimators`.
 
-    With `tune`, a search replaces all the settings but the loss's and `interactions`: see `tuning.tuned`.
+    With `tune`, a search replaces all the settings but the loss's and `interactions`: see `recipe.tuned`.
     """
 
     n_estimators: int = Field(default=300, ge=1, le=2000)
@@ -350,7 +353,7 @@ class Experiment(Settings):
         """Lists and charts tell columns apart by their labels alone."""
         if not self.labels:
             return self
-        own = PRESETS[self.source.name].quantities if self.source.kind == "preset" else {}
+        own = self.source.preset.quantities if self.source.preset else {}
         owners: dict[str, str] = {}
         for name in (column.name for column in self.roles.columns):
             label = labelled(own.get(name) or Quantity(name), self.labels).label
@@ -390,9 +393,7 @@ class Experiment(Settings):
 
     @property
     def rows_called(self) -> str:
-        return self.row_name.strip() or (
-            PRESETS[self.source.name].row_name if self.source.kind == "preset" else "rows"
-        )
+        return self.row_name.strip() or (self.source.preset.row_name if self.source.preset else "rows")
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -426,16 +427,13 @@ class Experiment(Settings):
     @property
     def unkept_bends(self) -> list[str]:
         """The features in use whose diminishing or growing returns the model cannot keep."""
-        return (
-            [] if self.kind.takes_bends else [name for name in self.learned_features if self.sign(name).bend]
-        )
+        return [name for name in self.learned_features if self.sign(name).bend and not self.kind.takes_bends]
 
     @property
     def active_trend(self) -> tuple[str, ...]:
         """The features in use that have a trend and can take one, if the model is smooth."""
-        named = (
-            name for name in self.learned_features if name in self.smooth.trend and self.kind.takes_bends
-        )
+        trend = self.smooth.trend if self.kind.takes_bends else ()
+        named = (name for name in self.learned_features if name in trend)
         return tuple(
             name for name in named if not (self.roles[name].column.has_levels or self.sign(name).ranked)
         )
@@ -451,6 +449,16 @@ class Experiment(Settings):
         """The loss in effect: only some models have a choice, and only for a numeric target."""
         chosen = self.boosting.loss in self.kind.losses and self.roles.positive is None
         return self.boosting.loss if chosen else "squared_error"
+
+    @property
+    def quantile(self) -> float | None:
+        """The share of outcomes that should lie at or below the prediction, if that is no average."""
+        return self.boosting.quantile if self.loss == "quantile" else None
+
+    @property
+    def cuts_target(self) -> bool:
+        """Whether a numeric target is made a yes or a no, at `svm.threshold`."""
+        return self.kind.gives_score and self.roles.positive is None
 
     @property
     def logs_target(self) -> bool:
@@ -478,13 +486,12 @@ class Experiment(Settings):
     def with_roles(self, roles: Roles) -> Self:
         """This experiment under other roles, without what was said of features that they lack or unorder."""
         known, signable = set(roles.features), set(roles.signable)
+        present = {column.name for column in roles.columns}
         left_out = known.intersection(self.left_out)
         return self.edit(
             roles=roles,
-            labels={each.name: self.labels[each.name] for each in roles.columns if each.name in self.labels},
-            protected={
-                each.name: self.protected[each.name] for each in roles.columns if each.name in self.protected
-            },
+            labels={name: label for name, label in self.labels.items() if name in present},
+            protected={name: bands for name, bands in self.protected.items() if name in present},
             left_out=tuple(left_out) if left_out < known else (),
             signs={name: roles[name].fitting(sign) for name, sign in self.signs.items() if name in signable},
             reasons={name: reason for name, reason in self.reasons.items() if name in known},

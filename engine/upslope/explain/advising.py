@@ -10,7 +10,7 @@ from upslope.experiment.settings import Experiment
 from upslope.explain.evidence.advice import MOST_FEATURES, Advice, advice_on, trends_in
 from upslope.explain.evidence.sample import Sample, TooFewRows
 from upslope.explain.evidence.trends import Trend
-from upslope.explain.words import change_text, counted, joined, named, outcome, uncapitalised
+from upslope.explain.words import change_text, counted, joined, named, names_of, outcome, uncapitalised
 from upslope.model.signs import ARROWS, FREE, MARKS, Shape, Sign, without_bends
 from upslope.trees.boosted.losses import LossName
 
@@ -106,7 +106,7 @@ def support_text(experiment: Experiment, train: Dataset, advice: Advice) -> str:
 def advice_summary(train: Dataset, advice: Advice) -> str:
     def labels(shape: Shape, clear: bool) -> str:
         found = (name for name, each in advice.trends.items() if (each.shape, each.clear) == (shape, clear))
-        return joined([named(train.quantities[name]) for name in found], most=8)
+        return names_of(train, found, most=8)
 
     def signs(clear: bool) -> str:
         found = ((_NAMES[shape], labels(shape, clear)) for shape in _NAMES if shape != "free")
@@ -126,13 +126,11 @@ def advice_summary(train: Dataset, advice: Advice) -> str:
 def links_text(train: Dataset, advice: Advice, call: Call = directly) -> str:
     """Why linked features show no clear effect. Empty if there are none."""
     unclear = tuple(name for name, trend in advice.trends.items() if not trend.clear)
-    linked = [named(train.quantities[name]) for name in call(_linked, train.unlabelled, unclear)]
-    if not linked:
+    if not (linked := names_of(train, call(_linked, train.unlabelled, unclear), most=8)):
         return ""
     return (
         "A sum, a ratio or a product of other features cannot move while they are held fixed, which can "
-        f"hide a strong effect. That applies to {joined(linked, most=8)}: leave one of each such set out to "
-        "see it."
+        f"hide a strong effect. That applies to {linked}: leave one of each such set out to see it."
     )
 
 
@@ -164,7 +162,7 @@ def conflicts(experiment: Experiment, train: Dataset, trends: Mapping[str, Trend
 def finding_text(train: Dataset, feature: str, trend: Trend) -> str:
     held = "With the other features held fixed, " if len(train.features) > 1 else "In these rows, "
     if trend.copies:
-        copies = joined([named(train.quantities[name]) for name in trend.copies], most=4)
+        copies = names_of(train, trend.copies, most=4)
         held = f"With {copies} moving in step, as in the table, and any other features held fixed, "
     label, target = named(train.quantities[feature]), outcome(train.target)
     return held + _FINDINGS[trend.shape, trend.clear].format(label=label, target=target)

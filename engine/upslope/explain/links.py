@@ -11,7 +11,7 @@ from upslope.data.ties import Link, Sample, links_of, matching
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
-from upslope.explain.pair.comparison import rows_to_check, sample_of
+from upslope.explain.pair.comparison import checked_rows
 from upslope.model.claim import Claim
 from upslope.model.estimator import Model
 from upslope.model.schema import Column
@@ -58,20 +58,8 @@ def open_links(pair: Pair, call: Call = directly, feature: str | None = None) ->
             }
             if needed:
                 groups = [tuple(ways)] if link.kind == "copy" else [(other,) for other in needed]
-                moves = (
-                    call(
-                        _joint_move,
-                        pair.constrained,
-                        pair.test.unlabelled,
-                        sample,
-                        name,
-                        signs[name],
-                        link.kind,
-                        group,
-                        pair.response,
-                    )
-                    for group in groups
-                )
+                shared = pair.constrained, pair.test.unlabelled, sample, name, signs[name], link.kind
+                moves = (call(_joint_move, *shared, group, pair.response) for group in groups)
                 found.append(OpenLink(link, signs[name], needed, max(moves, key=lambda move: move.n_wrong)))
     return sorted(found, key=lambda each: -each.move.n_wrong)
 
@@ -98,7 +86,7 @@ def _joint_move(
     response: Quantity,
 ) -> JointMove:
     schema, (link,) = model.schema_, (each for each in links_of(sample, feature) if each.kind == kind)
-    before = model.encode(sample_of(test, rows_to_check(test)).X)
+    before = model.encode(checked_rows(test).X)
     place, own = schema.index(feature), sample.values[:, sample.names.index(feature)]
     step, after = _step(test, feature, own), before.copy()
     after[:, place] = _shifted(schema.columns[place], before[:, place], step)

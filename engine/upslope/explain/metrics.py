@@ -6,7 +6,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +18,6 @@ from upslope.model.estimator import Model
 from upslope.model.ordered import ranked_probability_errors
 from upslope.trees.boosted.losses import LogLoss, Loss, SquaredError
 
-# What a model's response is judged by. The SVM's "score" ranks rows but is no probability.
-Output = Loss | Literal["score"]
 Losses = Callable[[Floats, Floats], Floats]
 # Weights (rows,) or (resamples, rows) -> the metric under each set of weights.
 Scorer = Callable[[Floats], Any]
@@ -207,22 +205,16 @@ def metric_of(loss: Loss) -> Metric:
     return Metric(*loss.measure, partial(_mean, loss.errors), in_target_units=loss.link == "identity")
 
 
-def metrics_of(output: Output) -> tuple[Metric, ...]:
+def metrics_of(loss: Loss) -> tuple[Metric, ...]:
     """The first is the headline figure."""
-    if not isinstance(output, Loss):
-        return AUC, GINI, KS, SCORE_ACCURACY
-    if isinstance(output, LogLoss):
+    if (own := metric_of(loss)) is LOG_LOSS:
         return AUC, GINI, KS, LOG_LOSS, ACCURACY
-    return (RMSE, MAE, R2) if output.measure is None else (metric_of(output), RMSE, MAE, R2)
-
-
-def output_of(model: Model) -> Output:
-    output = model.form_.output
-    if output.classes is None:
-        return output.loss or SquaredError()
-    return "score" if output.is_score else LogLoss()
+    return (RMSE, MAE, R2) if own is RMSE else (own, RMSE, MAE, R2)
 
 
 def metrics_for(model: Model) -> tuple[Metric, ...]:
     """The metrics that fit a fitted model, headline first."""
-    return metrics_of(output_of(model))
+    output = model.form_.output
+    if output.classes is None:
+        return metrics_of(output.loss or SquaredError())
+    return (AUC, GINI, KS, SCORE_ACCURACY) if output.is_score else metrics_of(LogLoss())

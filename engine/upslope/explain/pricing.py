@@ -11,9 +11,15 @@ from upslope.data.split import Holdout
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly, fitted
 from upslope.experiment.recipe import Recipe, for_pricing
-from upslope.experiment.settings import MODEL_NAMES, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.explain.cost import Difference, compare
-from upslope.explain.metrics import RMSE, RPS, Output, metrics_of, ordered_errors, output_of
+from upslope.explain.metrics import (
+    RMSE,
+    RPS,
+    Metric,
+    metrics_for,
+    ordered_errors,
+)
 from upslope.explain.pair.comparison import Responses, responses
 from upslope.explain.rules import check_sign
 from upslope.explain.words import amount, apart, change_text, counted, interval_text, joined
@@ -27,10 +33,6 @@ HEADLINES: dict[Reading, str] = {
     "cost": "A measurable cost",
     "small cost": f"A measurable cost, but under {SMALL:.0%}",
     "unclear": "The cost is unclear, and could be large",
-    "method's cost": "No measurable cost",
-    "kept anyway": "No measurable cost",
-    "none": "No measurable cost",
-    "gain": "No measurable cost",
 }
 _MEANINGS: dict[Reading, str] = {
     "cost": "That is more than the luck of which rows were held out can explain.",
@@ -40,7 +42,6 @@ _MEANINGS: dict[Reading, str] = {
     "training, not from the rules.",
     "gain": "On these rows the constrained model is the more accurate one, by more than luck can explain.",
 }
-_OWNERS = {"forest": "forest", "boosting": "boosted model", "smooth": "smooth model", "svm": "SVM"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Cost:
 
     @property
     def headline(self) -> str:
-        return HEADLINES[self.finding]
+        return HEADLINES.get(self.finding, "No measurable cost")
 
 
 def total_cost(pair: Pair, call: Call = directly) -> Cost:
@@ -91,15 +92,13 @@ def held_out_difference(pair: Pair, constrained: Model, baseline: Model, call: C
     if pair.is_ordered:
         return call(_compared_by_rank, constrained, baseline, pair.test, pair.experiment.holdout)
     both = (call(responses, model, pair.test) for model in (constrained, baseline))
-    return call(_compared, output_of(constrained), *both, pair.test, pair.experiment.holdout)
+    return call(_compared, metrics_for(constrained)[0], *both, pair.test, pair.experiment.holdout)
 
 
 def _compared(
-    output: Output, first: Responses, second: Responses, test: Dataset, holdout: Holdout
+    metric: Metric, first: Responses, second: Responses, test: Dataset, holdout: Holdout
 ) -> Difference:
-    return compare(
-        metrics_of(output)[0], test.y, first.values, second.values, test.weights, holdout.groups(test)
-    )
+    return compare(metric, test.y, first.values, second.values, test.weights, holdout.groups(test))
 
 
 def _compared_by_rank(first: Model, second: Model, test: Dataset, holdout: Holdout) -> Difference:
@@ -127,7 +126,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
         return held_out_difference(pair, model_of(Recipe.of(experiment)), baseline(experiment), call)
 
     experiment = pair.experiment
-    name, own = f"{MODEL_NAMES[experiment.model]}, as on screen", difference(experiment)
+    name, own = f"{experiment.kind.title}, as on screen", difference(experiment)
     if experiment.kind.is_optimal or any(sign.bend for sign in pair.signs.values()):  # Trees keep no bend.
         return Cost(name, own)
     judge = for_pricing(experiment, pair.train, call)
@@ -141,7 +140,7 @@ def _cost(pair: Pair, lifted: str | None, call: Call) -> Cost:
 
 def cost_text(pair: Pair, cost: Cost) -> list[str]:
     """The sentences under `cost.headline`: the verdict's difference and interval, then the model's own."""
-    rows, owner = counted(len(pair.test), "held-out row"), _OWNERS.get(pair.experiment.model, "model")
+    rows, owner = counted(len(pair.test), "held-out row"), pair.experiment.kind.noun
     judged = f"the {owner}'s" if cost.boosted is None else "tuned boosting's"
     sentences, found = [f"On {rows}, {judged} {_stated(pair, cost.of_rules)}."], cost.of_rules
     if not found.is_cost and found.high > 0:

@@ -12,7 +12,12 @@ from upslope.data.spread import Spread
 from upslope.data.units import Quantity
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Curves, trace
-from upslope.explain.pair.comparison import falls_against, rows_to_check, sample_of, severity_of, spread_of
+from upslope.explain.pair.comparison import (
+    checked_rows,
+    falls_against,
+    severity_of,
+    spread_of,
+)
 from upslope.explain.proof import Verdict, verify
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.violations.falls import Severity
@@ -21,10 +26,10 @@ from upslope.explain.words import (
     bend_text,
     claim_text,
     counted,
-    joined,
     link_of,
     move_word,
     named,
+    names_of,
     outcome,
     percent,
     scope_text,
@@ -70,7 +75,7 @@ def _bends_differ(pair: Pair) -> bool:
 
 
 def check_sign(model: Model, test: Dataset, feature: str, sign: Sign) -> Verdict:
-    rows = sample_of(test, rows_to_check(test))
+    rows = checked_rows(test)
     verdict = verify(model, feature, sign, rows.X, rows.weights, n_worst=WORST_ROWS)
     numbers = rows.X.index
     worst = (
@@ -89,7 +94,7 @@ def worst_moves(pair: Pair, rule: Rule, call: Call = directly) -> list[Counterex
             return [case, *(other for other in cases if other is not case)]
     falls = falls_against(pair, pair.reference, rule.feature, call)
     place = falls.sizes.argmax()
-    row = sample_of(pair.test, rows_to_check(pair.test)).X.take([place])
+    row = checked_rows(pair.test).X.take([place])
     inputs = np.repeat(pair.reference.encode(row), 2, axis=0)
     inputs[:, pair.dataset.features.index(rule.feature)] = falls.ends[place]
     return [Counterexample(inputs, pair.reference.response(inputs), int(row.index[0])), *cases]
@@ -103,13 +108,10 @@ def rule_text(pair: Pair, feature: str, sign: Sign) -> str:
 def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
     """A headline, and what follows it. A user's own model comes first, and any other second."""
 
-    def labels(verdicts: Sequence[Verdict]) -> str:
-        return joined([named(pair.dataset.quantities[verdict.feature]) for verdict in verdicts])
-
     every = "The rule is" if len(rules) == 1 else "Both rules are" if len(rules) == 2 else ""
     first = f"{every or f'All {len(rules)} rules are'} proved for the constrained model, {scope_text(pair)}."
-    if unproved := [rule.constrained for rule in rules if rule.constrained.status != "proved"]:
-        first = f"The constrained model could not be proved for {labels(unproved)}."
+    if unproved := [rule.feature for rule in rules if rule.constrained.status != "proved"]:
+        first = f"The constrained model could not be proved for {names_of(pair.dataset, unproved)}."
 
     broken, undecided = (
         [rule.reference for rule in rules if rule.reference.status == status]
@@ -127,7 +129,8 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
             why = "no breach was found, but it can only be tried on rows, which cannot prove"
         if _bends_differ(pair) and all(verdict.sign.bend for verdict in undecided):
             why = "returns are on another scale, so they are not checked for"
-        second = f"For {pair.reference_label.phrase}, {why} {labels(undecided)}."
+        names = names_of(pair.dataset, (verdict.feature for verdict in undecided))
+        second = f"For {pair.reference_label.phrase}, {why} {names}."
     elif pair.twins:
         second = f"{subject} happens to keep {which} too, but need not after retraining."
     else:
@@ -219,18 +222,19 @@ def move_of(pair: Pair, feature: str, case: Counterexample) -> Move:
 def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     """What the reference does to one row, and what the constrained one does instead."""
     quantity, response, move = pair.dataset.quantities[feature], pair.response, move_of(pair, feature, case)
+    index, subject = pair.dataset.features.index(feature), move.subject.lower()
     if case.earlier:
-        values = case.all_inputs[:, pair.dataset.features.index(feature)]
-        found = bend_text(quantity, values, response, case.all_responses, pair.sign(feature))
-        return (
-            f"Take {move.subject[0].lower()}{move.subject[1:]} under {pair.reference_label.phrase}. {found}"
+        found = bend_text(
+            quantity, case.all_inputs[:, index], response, case.all_responses, pair.sign(feature)
         )
-    values, responses = _from_start(pair, feature, case)
+        return f"Take {subject} under {pair.reference_label.phrase}. {found}"
+    inputs, responses = case.from_start
+    values = inputs[:, index]
     by = ""
     if quantity.kind == "number" and quantity.grouped:
         by = f" by {quantity.format(np.ptp(quantity.real(values)))},"
     size, share = _response_change(response, responses)
-    kept = pair.constrained.response(np.ascontiguousarray(case.from_start[0]))
+    kept = pair.constrained.response(np.ascontiguousarray(inputs))
     before, after = apart(response, kept)
     instead = f"stays at {before}" if kept[0] == kept[1] else f"goes from {before} to {after}"
     edit = f" and {'lower' if case.own else 'raise'} its {named(quantity)}{by} from {move.values[0]}"
@@ -239,17 +243,11 @@ def counterexample_text(pair: Pair, feature: str, case: Counterexample) -> str:
     elif case.own is None:
         edit = f", set its {named(quantity)} to {move.values[0]} and then raise it{by}"
     return (
-        f"Take {move.subject[0].lower()}{move.subject[1:]}{edit} to {move.values[1]}, "
-        "with nothing else changed. "
+        f"Take {subject}{edit} to {move.values[1]}, with nothing else changed. "
         f"{pair.reference_label.subject} {'raises' if responses[1] > responses[0] else 'lowers'} "
         f"{outcome(response)} by {size}{share and f' ({share})'}, from {move.responses[0]} to "
         f"{move.responses[1]}. The constrained model {instead}."
     )
-
-
-def _from_start(pair: Pair, feature: str, case: Counterexample) -> tuple[Floats, Floats]:
-    inputs, responses = case.from_start
-    return inputs[:, pair.dataset.features.index(feature)], responses
 
 
 def _response_change(quantity: Quantity, ends: Floats) -> tuple[str, str]:

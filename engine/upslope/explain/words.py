@@ -34,6 +34,11 @@ def named(quantity: Quantity) -> str:
     return label if label.startswith(quantity.name) else uncapitalised(label)
 
 
+def names_of(rows: Dataset, columns: Iterable[str], most: int = 6) -> str:
+    """Some columns' labels, as a list inside a sentence."""
+    return joined([named(rows.quantity(name)) for name in columns], most)
+
+
 def uncapitalised(text: str) -> str:
     return text[0].lower() + text[1:] if text[1:2].islower() else text
 
@@ -109,9 +114,14 @@ class TextTable(NamedTuple):
     text_columns: int = 1
 
     @classmethod
-    def of(cls, header: Iterable[str], lines: Iterable[Iterable[str]]) -> Self:
-        """From cells that have only text."""
-        return cls([*map(Cell, header)], [[*map(Cell, line)] for line in lines])
+    def of(
+        cls, header: Iterable[str | Cell], lines: Iterable[Iterable[str | Cell]], text_columns: int = 1
+    ) -> Self:
+        """A cell that has only text may be given as that."""
+        first, *rest = (
+            [Cell(each) if isinstance(each, str) else each for each in row] for row in (header, *lines)
+        )
+        return cls(first, rest, text_columns)
 
     def divided(self, most: int) -> list["TextTable"]:
         """Tables of about equal width, each with the text columns and at most `most` of the others."""
@@ -230,14 +240,12 @@ def outside_text(pair: Pair, feature: str) -> str:
 
 def scope_text(pair: Pair) -> str:
     """The inputs that the rules cover: all of them, unless the table has values that lie outside a rule."""
-    gaps, coded = [], []
-    for name, sign in pair.signs.items():
-        quantity = pair.dataset.quantities[name]
-        gaps += [named(quantity)] * bool(pair.dataset.X[name].isna().any())
-        coded += [named(quantity)] * any(code.value not in sign.ranked for code in quantity.codes)
-    kind = "unranked" if any(sign.ranked for sign in pair.signs.values()) else "special"
+    dataset, signs = pair.dataset, pair.signs
+    gaps = [name for name in signs if dataset.X[name].isna().any()]
+    coded = [name for name in signs if set(dataset.codes.get(name, ())) - set(signs[name].ranked)]
+    kind = "unranked" if any(sign.ranked for sign in signs.values()) else "special"
     outside = [
-        f"{what} {joined(names) if len(names) <= _MOST_NAMED else counted(len(names), 'feature')}"
+        f"{what} {names_of(dataset, names) if len(names) <= _MOST_NAMED else counted(len(names), 'feature')}"
         for what, names in ((f"the {kind} codes of", coded), ("missing values of", gaps))
         if names
     ]
@@ -287,6 +295,18 @@ def size_text(response: Quantity, size: float) -> str:
     if response.kind == "share":
         return "1 point" if shown == "1%" else f"{shown.removesuffix('%')} points"
     return shown
+
+
+def signed_text(response: Quantity, change: float) -> str:
+    """`size_text`, with a plus or a minus."""
+    return ("+" if change > 0 else "−" if change < 0 else "") + size_text(response, abs(change))
+
+
+def step_text(quantity: Quantity, step: float) -> str:
+    """An encoded rise of a feature, such as "100 sq ft", "10%" or "1 level"."""
+    if quantity.kind != "number":
+        return counted(round(step), "level" if quantity.has_levels else "day")
+    return percent(math.expm1(step)) if quantity.logged else quantity.format(step * quantity.scale)
 
 
 def move_word(sign: Sign) -> str:

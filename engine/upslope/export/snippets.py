@@ -10,7 +10,6 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from upslope.data.dataset import Dataset
-from upslope.data.presets import PRESETS
 from upslope.data.reading import ReadOptions
 from upslope.errors import listed
 from upslope.experiment.kinds import SEED
@@ -213,7 +212,7 @@ def _prepare(experiment: Experiment, train: Dataset) -> Iterator[str]:
         yield "\n\ndef text(values):"
         yield "    return values.astype('str').str.strip().str.removesuffix('.0').str.lower()"
     yield "\n\ndef prepare(table):"
-    if source.kind == "preset" and PRESETS[source.name].formulas:
+    if source.preset and source.preset.formulas:
         yield "from upslope.data.presets import PRESETS"
         yield f"    table = PRESETS[{source.name!r}].completed(table, features)  # Works out derived columns."
     yield "    X = table[features].copy()"
@@ -288,7 +287,7 @@ def _loading(experiment: Experiment) -> Iterator[str]:
         yield "from upslope.data.named_tests import joined_with_test_file"
         yield "table = joined_with_test_file(table.having(test_file=test_file), (roles.target,), roles)"
     building = ["log_target=True"] if experiment.logs_target else []
-    if experiment.kind.gives_score and roles.positive is None:
+    if experiment.cuts_target:
         building.append(f"threshold={experiment.svm.threshold!r}")
     yield "from upslope.data.dataset import Dataset"
     yield call("dataset = Dataset.build", ["table", "roles", *building])
@@ -314,7 +313,7 @@ def _table(variable: str, source: Source) -> Iterator[str]:
 
 def _roles(experiment: Experiment) -> Iterator[str]:
     source, roles = experiment.source, experiment.roles
-    if source.kind == "preset" and PRESETS[source.name].roles == roles:
+    if source.preset and source.preset.roles == roles:
         yield "from upslope.data.presets import PRESETS"
         yield f"roles = PRESETS[{source.name!r}].roles"
         return

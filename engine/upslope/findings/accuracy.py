@@ -16,7 +16,7 @@ from upslope.explain.pair.comparison import held_out_responses
 from upslope.explain.pair.scores import metric_lines
 from upslope.explain.quality import calibration
 from upslope.explain.stability.measures import Measures
-from upslope.explain.words import Cell, TextTable, named, percent
+from upslope.explain.words import Cell, TextTable, named, names_of, percent
 from upslope.findings.finding import Block, Chart, Finding, Part, Text
 
 
@@ -49,13 +49,10 @@ class Accuracy(Finding):
 
     @property
     def figures(self) -> TextTable:
-        lines = [
-            [
-                Cell(line.name, line.description),
-                *map(Cell, (line.constrained, line.reference, line.difference)),
-            ]
+        lines = (
+            (Cell(line.name, line.description), line.constrained, line.reference, line.difference)
             for line in metric_lines(self.pair, self.call)
-        ]
+        )
         return self._by_model(f"On {self.measured_on}", lines, "Difference")
 
     @property
@@ -111,19 +108,14 @@ def _by_miss(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str
 
 def _by_rank(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str]:
     dataset, rows = pair.dataset, pair.experiment.rows_called
-    _, observed, shares = calibration(
-        np.asarray(pair.test.y, np.float64), response, pair.test.weights, groups=5
-    )
+    _, observed, shares = calibration(pair.test.y.to_numpy(np.float64), response, pair.test.weights, groups=5)
     if len(shares) < 2:
         return f"The model rates nearly all the {rows} alike.", ""
     high, low = (percent(each) if dataset.classes else measures.mean(each) for each in observed[[-1, 0]])
     top, bottom = (f"{'fifth' if abs(share - 0.2) < 0.025 else percent(share)}" for share in shares[[-1, 0]])
+    outcome = f"{named(dataset.target)} turned out to average"
     if dataset.classes:
-        outcome = (
-            f"{named(dataset.quantity(dataset.roles.target))} turned out to be “{dataset.classes[1]}” for"
-        )
-    else:
-        outcome = f"{named(dataset.target)} turned out to average"
+        outcome = f"{names_of(dataset, [dataset.roles.target])} turned out to be “{dataset.classes[1]}” for"
     return (
         f"In the {top} of {rows} that the model rates highest, {outcome} {high}. "
         f"In the lowest {bottom}, {low}.",

@@ -7,12 +7,12 @@ import numpy as np
 from upslope.charts.stability import stability_figure
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.settings import Caution, Experiment
-from upslope.explain.stability import tables
 from upslope.explain.stability.fairness import Proxy, most_favoured, protected_study, proxies_of
 from upslope.explain.stability.measures import Measure
 from upslope.explain.stability.study import Study
 from upslope.explain.words import Cell, TextTable, joined, named, outcome
-from upslope.findings.finding import Block, Chart, Finding, Part, Text
+from upslope.findings.finding import Block, Chart, Finding, Part
+from upslope.findings.stability import groups_part
 from upslope.interchange.from_ensemble import uses_column
 
 _MOST_PROXIES, _MOST_NAMED = 5, 3
@@ -115,12 +115,9 @@ class Fairness(Finding):
         clear = [self._label(each.feature) for each in found[:_MOST_NAMED] if each.at_least > _CLEAR_AUC]
         if not clear:
             return f"No feature alone clearly stands in for {label}."
-        what = (
-            "feature that stands in most for {} is"
-            if len(clear) == 1
-            else "features that stand in most for {} are"
-        )
-        return f"The {what.format(label)} {joined(clear)}."
+        if len(clear) == 1:
+            return f"The feature that stands in most for {label} is {clear[0]}."
+        return f"The features that stand in most for {label} are {joined(clear)}."
 
     def _use(self) -> str:
         experiment, subject = self.pair.experiment, self.pair.reference_label.subject
@@ -137,29 +134,24 @@ class Fairness(Finding):
         study, label = self.studies[name], self._label(name)
         measures, titles = study.measures, study.measures.titles
 
-        def table(title: str, shown: list[Measure]) -> Part:
-            about = " ".join(f"{titles[each]}: {tables.about(measures, each)}" for each in shown)
-            note = Text(f"{about} {tables.groups_note(study)}", "note")
-            return Part(title, "", [tables.groups_table(study, shown), note])
-
         lead = next(iter(titles))
         title = f"{titles[lead]}, by {label}"
         blocks: list[Block] = [
             Part(title, self._decision(study), [Chart(stability_figure(study, lead), title)]),
-            table("", [each for each in titles if each not in _ERRORS]),
-            table(f"Errors, by {label}", [each for each in titles if each in _ERRORS]),
+            groups_part("", study, [each for each in titles if each not in _ERRORS]),
+            groups_part(f"Errors, by {label}", study, [each for each in titles if each in _ERRORS]),
         ]
         if found := self.proxies[name][:_MOST_PROXIES]:
-            lines = [
-                [
-                    Cell(self.pair.test.quantity(each.feature).label),
-                    Cell(each.group),
-                    Cell(measures.show("auc", each.auc.value), measures.interval("auc", each.auc)),
-                ]
-                for each in found
-            ]
-            header = [Cell("Feature"), Cell("The group that it tells best"), Cell("AUC")]
-            blocks.append(Part(f"What stands in for {label}", _ABOUT_PROXIES, [TextTable(header, lines, 2)]))
+            lines = (
+                (
+                    self.pair.test.quantity(feature).label,
+                    group,
+                    Cell(measures.show("auc", auc.value), measures.interval("auc", auc)),
+                )
+                for feature, group, auc in found
+            )
+            table = TextTable.of(("Feature", "The group that it tells best", "AUC"), lines, text_columns=2)
+            blocks.append(Part(f"What stands in for {label}", _ABOUT_PROXIES, [table]))
         return blocks
 
     def _decision(self, study: Study) -> str:

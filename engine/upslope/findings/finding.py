@@ -1,6 +1,6 @@
 """The form of every finding, and the blocks that its evidence is made of. All text is plain."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
@@ -162,7 +162,7 @@ class Finding(Subject):
     def __repr__(self) -> str:
         return " ".join(filter(None, [self.question, self.verdict, *self.sentences]))
 
-    def _by_model(self, corner: str, lines: Sequence[Sequence[Cell]], *more: str) -> TextTable:
+    def _by_model(self, corner: str, lines: Iterable[Iterable[str | Cell]], *more: str) -> TextTable:
         """A table with a column for each model."""
         models = (Cell(model.name, tone=model.role) for model in self.pair.labels)
-        return TextTable([Cell(corner), *models, *map(Cell, more)], [*map(list, lines)])
+        return TextTable.of([corner, *models, *more], lines)

@@ -8,7 +8,7 @@ from upslope.data.ties import Link
 from upslope.experiment.pair import Pair
 from upslope.experiment.settings import Caution
 from upslope.explain.links import OpenLink, open_links
-from upslope.explain.words import counted, joined, named, outcome, percent, size_text
+from upslope.explain.words import counted, joined, named, names_of, outcome, percent, size_text, step_text
 from upslope.findings.finding import Finding
 from upslope.model.signs import ARROWS
 
@@ -33,9 +33,8 @@ class Links(Finding):
         if not self.links:
             return ""
         features, move = _features(self.links), self.links[0].move
-        tied = (
-            f"But {_labels(self.pair, features)} {'is' if len(features) == 1 else 'are'} tied to other inputs"
-        )
+        verb = "is" if len(features) == 1 else "are"
+        tied = f"But {names_of(self.pair.dataset, features)} {verb} tied to other inputs"
         if not move.n_wrong:
             return f"{tied}, and the proof does not cover moving them together."
         share = percent(move.n_wrong / move.n_rows)
@@ -50,8 +49,10 @@ class Links(Finding):
             for each in self.links[:_MOST_TOLD]
         ]
         if rest := _features(self.links[_MOST_TOLD:]):
-            text = f"The proof leaves a link of the same kind open for {_labels(self.pair, rest, 20)}."
-            found.append(Caution("linked", rest, text))
+            names = names_of(self.pair.dataset, rest, 20)
+            found.append(
+                Caution("linked", rest, f"The proof leaves a link of the same kind open for {names}.")
+            )
         return found
 
 
@@ -69,11 +70,14 @@ def link_text(pair: Pair, found: OpenLink) -> str:
     else:
         weakest = min(map(abs, link.factors.values()))
         shown = f"{math.floor(100 * weakest + 1e-9) / 100:.2f}{' or more' if len(link.factors) > 1 else ''}"
-        copies = _labels(pair, list(link.factors))
+        copies = names_of(pair.dataset, link.factors)
         tie = f"In this table, {feature} moves almost in step with {copies} (rank correlation {shown})."
-    partners = _labels(pair, list(found.needed))
+    partners = names_of(pair.dataset, found.needed)
     gap = f"The proof moves {feature} alone, and says nothing about moving {partners} with it."
-    step, movers = _step_text(pair, found), _labels(pair, move.partners)
+    step, movers = (
+        step_text(pair.dataset.quantities[link.feature], move.step),
+        names_of(pair.dataset, move.partners),
+    )
     together = f"In the constrained model, raising {feature} by {step} together with {movers}"
     rows = counted(move.n_rows, "held-out row")
     if not move.n_wrong:
@@ -93,15 +97,11 @@ def signing_text(pair: Pair, signs: dict[str, int]) -> str:
 
 
 def leaving_text(pair: Pair, found: OpenLink) -> str:
-    return f"Leave out {_labels(pair, list(found.needed), 3)}"
+    return f"Leave out {names_of(pair.dataset, found.needed, 3)}"
 
 
 def _label(pair: Pair, name: str) -> str:
     return named(pair.dataset.quantities[name])
-
-
-def _labels(pair: Pair, names: Sequence[str], most: int = 6) -> str:
-    return joined([_label(pair, name) for name in names], most)
 
 
 def _sum_text(pair: Pair, found: OpenLink) -> str:
@@ -127,10 +127,3 @@ def _product_text(pair: Pair, link: Link) -> str:
         terms.append(f"{'×' if power > 0 else '÷'} {_label(pair, name)}{raised}")
     formula = " ".join(terms)
     return f"{_label(pair, link.derived)} = {formula[2:] if formula[0] == '×' else f'1 {formula}'}"
-
-
-def _step_text(pair: Pair, found: OpenLink) -> str:
-    quantity, step = pair.dataset.quantities[found.link.feature], found.move.step
-    if quantity.kind != "number":
-        return counted(round(step), "level" if quantity.has_levels else "day")
-    return percent(math.expm1(step)) if quantity.logged else quantity.format(step * quantity.scale)

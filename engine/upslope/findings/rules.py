@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from upslope.charts.audit import counterexample_figure, signed_label
-from upslope.data.presets import PRESETS
 from upslope.experiment.settings import Experiment
 from upslope.explain import rules
 from upslope.explain.pair import svm
 from upslope.explain.pair.comparison import rows_to_check
-from upslope.explain.words import Cell, TextTable, counted, percent, severity_figures
+from upslope.explain.words import TextTable, counted, percent, severity_figures
 from upslope.findings.finding import (
     MOST_CHARTS,
     Block,
@@ -70,7 +69,7 @@ class Rules(_Checked):
     def figures(self) -> TextTable | None:
         pair = self.pair
         lines = [
-            [*map(Cell, (signed_label(pair.dataset, rule.feature, rule.sign), *rules.statuses(pair, rule)))]
+            (signed_label(pair.dataset, rule.feature, rule.sign), *rules.statuses(pair, rule))
             for rule in self.checked
         ]
         return self._by_model("Rule", lines) if lines else None
@@ -174,9 +173,9 @@ class Breaches(_Checked):
 
 def reason_for(experiment: Experiment, feature: str) -> str:
     """The user's own reason or, while a preset keeps the target and the sign it came with, the preset's."""
-    if feature in experiment.reasons or experiment.source.kind != "preset":
+    preset, roles = experiment.source.preset, experiment.roles
+    if feature in experiment.reasons or preset is None:
         return experiment.reasons.get(feature, "")
-    preset, roles = PRESETS[experiment.source.name], experiment.roles
     same_target = (roles.target, roles.positive) == (preset.target.name, preset.positive)
     same_sign = experiment.signs.get(feature) == preset.signs.get(feature)
     return preset.reasons.get(feature, "") if same_target and same_sign else ""

@@ -32,8 +32,7 @@ class Simpler(Finding):
     @classmethod
     def suits(cls, experiment: Experiment) -> bool:
         """Not for a quantile, which curves cannot predict, or for an amount that the SVM has cut in two."""
-        is_cut = experiment.kind.gives_score and experiment.roles.positive is None
-        return experiment.loss != "quantile" and not is_cut
+        return experiment.quantile is None and not experiment.cuts_target
 
     @cached_property
     def differences(self) -> dict[str, Difference]:

@@ -7,7 +7,7 @@ from upslope.experiment.settings import Caution
 from upslope.explain.stability import tables
 from upslope.explain.stability.finding import Worst, worst_finding
 from upslope.explain.stability.measures import RATIO_MEASURES, Measure
-from upslope.explain.stability.study import can_drift, drift_of, study_by, time_column
+from upslope.explain.stability.study import Study, can_drift, drift_of, study_by, time_column
 from upslope.explain.words import named
 from upslope.findings.finding import Block, Chart, Finding, Part, Text
 
@@ -61,15 +61,18 @@ class Stability(Finding):
         measures = study.measures
         drawn = self.worst.measure if column == self.worst.column else next(iter(measures.titles))
 
-        def table(shown: list[Measure]) -> list[Block]:
-            about = " ".join(f"{measures.titles[each]}: {tables.about(measures, each)}" for each in shown)
-            return [tables.groups_table(study, shown), Text(f"{about} {tables.groups_note(study)}", "note")]
-
         title = f"{measures.titles[drawn]}, by {label}"
         parts = [
             Part(title, "", [Chart(stability_figure(study, drawn), title)]),
-            Part("", "", table([each for each in measures.titles if each not in RATIO_MEASURES])),
+            groups_part("", study, [each for each in measures.titles if each not in RATIO_MEASURES]),
         ]
         if measures.has_ratios:
-            parts.append(Part(f"Ratio study, by {label}", "", table(list(RATIO_MEASURES))))
+            parts.append(groups_part(f"Ratio study, by {label}", study, list(RATIO_MEASURES)))
         return parts
+
+
+def groups_part(title: str, study: Study, shown: list[Measure]) -> Part:
+    """A table of these measures in each group, over a note that explains them."""
+    about = " ".join(f"{study.measures.titles[each]}: {tables.about(study.measures, each)}" for each in shown)
+    note = Text(f"{about} {tables.groups_note(study)}", "note")
+    return Part(title, "", [tables.groups_table(study, shown), note])

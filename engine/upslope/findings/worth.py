@@ -2,18 +2,25 @@
 
 from functools import cached_property
 
-import numpy as np
-
 from upslope.data.dataset import Dataset
 from upslope.data.units import Quantity
 from upslope.experiment.labels import ModelLabel
 from upslope.explain import worth
-from upslope.explain.pair.comparison import rows_to_check, sample_of
+from upslope.explain.pair.comparison import checked_rows
 from upslope.explain.rules import move_of
-from upslope.explain.words import Cell, TextTable, counted, named, outcome, percent, size_text
+from upslope.explain.words import (
+    Cell,
+    TextTable,
+    counted,
+    named,
+    outcome,
+    percent,
+    signed_text,
+    size_text,
+    step_text,
+)
 from upslope.findings.finding import Block, Finding, Text
 
-_TAB = "worth", "What is one more worth?"
 _HOW_TO_READ = (
     "Each row gets one more step of one feature, with nothing else changed. The large figure is the average "
     "change in the prediction. Under it is the range that holds eight rows in ten, and the share of rows "
@@ -24,12 +31,12 @@ _HOW_TO_READ = (
 class _OnSample(Finding):
     """It follows the same held-out rows as the rules do, and heeds no weights: each row counts once."""
 
-    tab = _TAB
+    tab = "worth", "What is one more worth?"
     is_main = False
 
     @cached_property
     def rows(self) -> Dataset:
-        return self.call(sample_of, self.pair.test.unlabelled, rows_to_check(self.pair.test))
+        return self.call(checked_rows, self.pair.test.unlabelled)
 
     @property
     def measured_on(self) -> str:
@@ -66,7 +73,8 @@ class Worth(_OnSample):
         if step.mean:
             way = "raises" if step.mean > 0 else "lowers"
             effect = f"{way} {outcome(response)} by {size_text(response, abs(step.mean))}"
-        return f"For {subject.phrase}, {_step_text(quantity, step)} in {named(quantity)} {effect} on average."
+        rise = f"+{step_text(quantity, step.size)} in {named(quantity)}"
+        return f"For {subject.phrase}, {rise} {effect} on average."
 
     @property
     def evidence(self) -> list[Block]:
@@ -75,13 +83,11 @@ class Worth(_OnSample):
         for name, step in first.items():
             quantity = self.pair.dataset.quantities[name]
             figures = (self._cell(steps[name]) for steps in self.steps.values())
-            lines.append([Cell(quantity.label, _step_text(quantity, step)), *figures])
+            lines.append([Cell(quantity.label, f"+{step_text(quantity, step.size)}"), *figures])
         return [self._by_model(f"On {self.measured_on}", lines), Text(_HOW_TO_READ, "note")] if lines else []
 
     def _cell(self, step: worth.Step) -> Cell:
-        mean, low, high = (
-            _change_text(self.pair.response, each) for each in (step.mean, step.low, step.high)
-        )
+        mean, low, high = (signed_text(self.pair.response, each) for each in (step.mean, step.low, step.high))
         spread = f"{low} to {high}" if low != high else ""
         still = f"no change for {percent(step.unchanged)}" if step.unchanged else ""
         return Cell(mean, "; ".join(filter(None, [spread, still])))
@@ -130,7 +136,7 @@ class Cliffs(_OnSample):
     @property
     def evidence(self) -> list[Block]:
         lines = [self._line(label, cliff) for label, cliff in self.cliffs.items()]
-        table = TextTable([*map(Cell, ["Model", "Where", "Jump"])], lines, text_columns=2)
+        table = TextTable.of(("Model", "Where", "Jump"), lines, text_columns=2)
         note = Text(
             "A cliff is a jump in the prediction between two neighbouring values, with nothing else changed. "
             f"We looked next to the values of {self.measured_on}, in every feature that has over "
@@ -156,17 +162,3 @@ class Cliffs(_OnSample):
 
     def _quantity(self, cliff: worth.Cliff) -> Quantity:
         return self.pair.dataset.quantities[cliff.feature]
-
-
-def _step_text(quantity: Quantity, step: worth.Step) -> str:
-    """Such as "+100 sq ft" or "+1 level"."""
-    if quantity.logged:
-        return f"+{percent(np.expm1(step.size))}"
-    if quantity.has_levels or quantity.kind == "date":
-        return "+" + counted(round(step.size), "level" if quantity.has_levels else "day")
-    return "+" + quantity.format(step.size * quantity.scale)
-
-
-def _change_text(response: Quantity, change: float) -> str:
-    mark = "+" if change > 0 else "−" if change < 0 else ""
-    return mark + size_text(response, abs(change))

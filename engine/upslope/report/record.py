@@ -9,7 +9,7 @@ from upslope.experiment.given_files import needed_files
 from upslope.experiment.pair import Pair
 from upslope.experiment.recipe import Recipe
 from upslope.experiment.review.own_model import model_in_words
-from upslope.experiment.settings import MODEL_NAMES, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.explain.pair import svm
 from upslope.explain.words import Cell, TextTable, counted, percent
 from upslope.export.snippets import snippet
@@ -75,15 +75,11 @@ def _features(pair: Pair, missing: dict[str, float]) -> TextTable:
         codes = ", ".join(map(str, quantity.codes))
         about = ": ".join(filter(None, ["" if name == quantity.label else name, quantity.description]))
         sign = pair.sign(name)
-        lines.append(
-            [
-                Cell(quantity.axis_title, about),
-                Cell(_KINDS[quantity.kind] + levels, codes),
-                Cell(percent(missing[name]) if missing[name] else "none"),
-                Cell(sign.mark, tone="constrained" if sign else ""),
-            ]
-        )
-    return TextTable([*map(Cell, ("Feature", "Kind", "Missing", "Sign"))], lines, text_columns=2)
+        kind = Cell(_KINDS[quantity.kind] + levels, codes)
+        gaps = percent(missing[name]) if missing[name] else "none"
+        mark = Cell(sign.mark, tone="constrained" if sign else "")
+        lines.append((Cell(quantity.axis_title, about), kind, gaps, mark))
+    return TextTable.of(("Feature", "Kind", "Missing", "Sign"), lines, text_columns=2)
 
 
 def reproduction(subject: Subject) -> list[Block]:
@@ -101,7 +97,7 @@ def reproduction(subject: Subject) -> list[Block]:
     if subject.shows_rows and pair.dataset.table.private:
         options += " --rows"
     trained = f"The {'same two models' if pair.twins else 'constrained model'} in Python"
-    blocks: list[Block] = [
+    return [
         Listing(settings),
         Attachment(
             "Training is seeded. Save",
@@ -113,7 +109,6 @@ def reproduction(subject: Subject) -> list[Block]:
         Code(snippet("Upslope", experiment, pair.unpinned.train), trained),
         Code(saved, "The experiment file", printed=False),
     ]
-    return blocks
 
 
 def _trained(pair: Pair) -> str:
@@ -122,7 +117,7 @@ def _trained(pair: Pair) -> str:
     plain = ", ".join(
         f"{name}={value!r}" for name, value in arguments if name not in ("monotonic_cst", "order")
     )
-    return f"{MODEL_NAMES[pair.experiment.model]}: {recipe.name}({plain})"
+    return f"{pair.experiment.kind.title}: {recipe.name}({plain})"
 
 
 def _reviewed(pair: Pair) -> dict[str, str]:

@@ -146,12 +146,16 @@ def rows_to_check(test: Dataset) -> int:
     return min(len(test), max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(test.features))))
 
 
+def checked_rows(test: Dataset) -> Dataset:
+    return sample_of(test, rows_to_check(test))
+
+
 def sample_of(rows: Dataset, most: int) -> Dataset:
     return rows.take(np.sort(sample_rows(len(rows), most, rows.weights)))
 
 
 def _falls(model: Model, test: Dataset, feature: str, sign: Sign, unit: Quantity) -> Falls:
-    sample = sample_of(test, rows_to_check(test))
+    sample = checked_rows(test)
     return falls_of(model, model.encode(sample.X), model.schema_.index(feature), sign, sample.weights, unit)
 
 

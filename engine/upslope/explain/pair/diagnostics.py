@@ -20,7 +20,7 @@ from upslope.explain.effects.views import Surface, surface
 from upslope.explain.importance import Importance, importance
 from upslope.explain.pair.comparison import held_out_responses, sampled, spread_of
 from upslope.explain.quality import Calibration, Rates, calibration, rates
-from upslope.explain.words import joined, named
+from upslope.explain.words import names_of
 from upslope.model.estimator import Model
 from upslope.trees.boosted.losses import LOSSES
 
@@ -36,10 +36,10 @@ def never_negative(experiment: Experiment, train: Dataset) -> str:
 
 
 def quantile_note(experiment: Experiment) -> str:
-    if experiment.loss != "quantile":
+    if experiment.quantile is None:
         return ""
     return (
-        f"The prediction is no average, but the value that {100 * experiment.boosting.quantile:g}% of "
+        f"The prediction is no average, but the value that {100 * experiment.quantile:g}% of "
         f"such {experiment.rows_called} stay at or below."
     )
 
@@ -86,12 +86,9 @@ def importances(pair: Pair, call: Call = directly) -> dict[ModelLabel, Importanc
 def importance_in_words(pair: Pair, found: Mapping[ModelLabel, Importance]) -> str:
     own = found[CONSTRAINED]
     top = [own.names[index] for index in np.argsort(-own.mean, kind="stable")[:3] if own.mean[index] > 0]
-    labels = joined([named(pair.dataset.quantities[name]) for name in top])
-    return (
-        f"{CONSTRAINED.subject} relies most on {labels}"
-        if top
-        else f"{CONSTRAINED.subject} relies on no feature"
-    )
+    if not top:
+        return f"{CONSTRAINED.subject} relies on no feature"
+    return f"{CONSTRAINED.subject} relies most on {names_of(pair.dataset, top)}"
 
 
 def importance_note(pair: Pair, most: int) -> str:

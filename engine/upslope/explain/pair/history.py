@@ -7,7 +7,7 @@ from typing import NamedTuple
 from upslope.data.table import Table
 from upslope.data.units import Quantity
 from upslope.experiment.recipe import Recipe
-from upslope.experiment.settings import MODEL_NAMES, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.explain.pair.scores import ScoreLine
 from upslope.explain.words import joined, turn_text
 from upslope.model.signs import Sign
@@ -89,7 +89,7 @@ def _change(before: Experiment | None, after: Experiment, table: Table) -> str:
     if before is None:
         return "Start"
     if before.model != after.model:
-        return MODEL_NAMES[after.model]
+        return after.kind.title
     if before.left_out != after.left_out:
         return _features_change(before, after, table)
     changed = [name for name in after.features if before.signs.get(name) != after.signs.get(name)]

@@ -42,7 +42,7 @@ def interval_of(pair: Pair, call: Call = directly) -> PairInterval | None:
     interval = call(_fitted, pair.train.unlabelled, experiment.holdout, signs, experiment.withheld)
     if interval is None:
         return None
-    level = pair.experiment.boosting.quantile if pair.experiment.loss == "quantile" else 0.5
+    level = experiment.quantile or 0.5
     found = PairInterval(interval, pair.constrained if abs(2 * level - 1) <= COVERAGE else None)
     return found._replace(coverage=call(_coverage, found, pair.test.unlabelled))
 

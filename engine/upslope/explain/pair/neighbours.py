@@ -4,12 +4,12 @@ from itertools import compress
 
 import numpy as np
 
-from upslope.data.dataset import Dataset
+from upslope.arrays import Flags, Floats
 from upslope.experiment.case import Case, ValueInputs
 from upslope.experiment.labels import ModelLabel
 from upslope.explain.shapley import Contributions, explain_rows
 from upslope.explain.stability.groups import is_place_code
-from upslope.explain.words import LIMIT, Cell, TextTable, joined, named
+from upslope.explain.words import LIMIT, Cell, TextTable, names_of
 from upslope.model.estimator import Model
 
 MOST_SIMILAR = 5
@@ -51,8 +51,7 @@ def most_similar(case: Case) -> list[int]:
             known = amounts[np.isfinite(amounts)]
             spread = known.std() if len(known) else 0
             gaps = np.abs(amounts - column.ordinary(np.array([own]))) / (spread or 1)
-        is_same = (values == own) | (np.isnan(values) & np.isnan(own))
-        distances += weight * np.where(is_same, 0, np.fmin(gaps, _FARTHEST))
+        distances += weight * np.where(_same(values, own), 0, np.fmin(gaps, _FARTHEST))
     nearest = dataset.X.index[np.argsort(distances, kind="stable")[: MOST_SIMILAR + 1]]
     return [int(number) for number in nearest if number != case.number][:MOST_SIMILAR]
 
@@ -68,16 +67,14 @@ def similar_table(case: Case, numbers: list[int], identifiers: list[str]) -> Tex
     pair, dataset = case.pair, case.pair.dataset
     lines = []
     for each in (case, *(Case(pair, number) for number in numbers)):
-        unlike = [named(dataset.quantities[name]) for name in _unlike(case, each, dataset)]
+        is_same = _same(case.matrix[0], each.matrix[0])
         predicted = pair.response.show(pair.constrained.response(each.matrix)[0])
         name = each.cell(identifiers[0]) if identifiers else ""
-        differs = "This row" if each is case else joined(unlike, 4) if unlike else "Nothing"
-        lines.append([Cell(f"{each.number + 1:,}", name), *map(Cell, [differs, predicted, each.outcome])])
+        differs = "This row" if each is case else names_of(dataset, compress(dataset.features, ~is_same), 4)
+        lines.append((Cell(f"{each.number + 1:,}", name), differs or "Nothing", predicted, each.outcome))
     header = "Row", "Differs in", "Constrained model", "What really happened"
-    return TextTable([*map(Cell, header)], lines, text_columns=2)
+    return TextTable.of(header, lines, text_columns=2)
 
 
-def _unlike(case: Case, other: Case, dataset: Dataset) -> list[str]:
-    ours, theirs = case.matrix[0], other.matrix[0]
-    is_same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
-    return [name for name, same in zip(dataset.features, is_same, strict=True) if not same]
+def _same(first: Floats, second: Floats | float) -> Flags:
+    return (first == second) | (np.isnan(first) & np.isnan(second))

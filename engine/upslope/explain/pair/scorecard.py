@@ -8,7 +8,7 @@ from upslope.data.units import Scale
 from upslope.experiment.pair import Call, Pair, directly
 from upslope.experiment.settings import Experiment
 from upslope.explain.effects.bands import Card, card_frame, card_of, in_words
-from upslope.explain.words import Cell, TextTable
+from upslope.explain.words import TextTable
 
 _DIGITS = 7  # of the largest points
 _SUMS = {"identity": "the prediction", "log": "the prediction's natural logarithm", "logit": "the log-odds"}
@@ -41,32 +41,33 @@ def _points(points: float, decimals: int) -> str:
 
 
 def bands_table(pair: Pair, card: Card, feature: str) -> TextTable:
-    quantity, scale = pair.dataset.quantities[feature], Scale.of(pair.constrained, pair.response)
-    decimals = _decimals(card)
-    lines = [
-        [
-            Cell(in_words(band, quantity)),
-            Cell(_points(band.points, decimals)),
-            Cell(scale.label(band.points) if band.points else "typical"),
-        ]
+    quantity, decimals = pair.dataset.quantities[feature], _decimals(card)
+    scale = Scale.of(pair.constrained, pair.response)
+    lines = (
+        (in_words(band, quantity), _points(band.points, decimals), _effect(scale, band.points))
         for band in card.bands[feature]
-    ]
-    return TextTable([Cell(quantity.label), Cell("Points"), Cell("Effect")], lines)
+    )
+    return TextTable.of((quantity.label, "Points", "Effect"), lines)
 
 
 def summary_table(pair: Pair, card: Card) -> TextTable:
     """The features, from the one whose points differ most."""
-    scale = Scale.of(pair.constrained, pair.response)
     points = {name: sorted(band.points for band in bands) for name, bands in card.bands.items()}
-    lines = [
-        [
-            Cell(pair.dataset.quantities[name].label),
-            Cell(f"{len(own):,}"),
-            *(Cell(scale.label(end) if end else "typical") for end in (own[0], own[-1])),
-        ]
+    scale = Scale.of(pair.constrained, pair.response)
+    lines = (
+        (
+            pair.dataset.quantities[name].label,
+            f"{len(own):,}",
+            _effect(scale, own[0]),
+            _effect(scale, own[-1]),
+        )
         for name, own in sorted(points.items(), key=lambda item: item[1][0] - item[1][-1])
-    ]
-    return TextTable([Cell("Feature"), Cell("Bands"), Cell("Lowest"), Cell("Highest")], lines)
+    )
+    return TextTable.of(("Feature", "Bands", "Lowest", "Highest"), lines)
+
+
+def _effect(scale: Scale, points: float) -> str:
+    return scale.label(points) if points else "typical"
 
 
 def whole_table(pair: Pair, call: Call = directly) -> pd.DataFrame:

@@ -16,10 +16,10 @@ from upslope.experiment.pair import Call, Pair, directly
 from upslope.explain.curves import Curves, trace
 from upslope.explain.metrics import metrics_for
 from upslope.explain.pair.comparison import (
+    checked_rows,
     falls_against,
     held_out_responses,
     rows_to_check,
-    sample_of,
     sampled,
     spread_of,
 )
@@ -78,7 +78,7 @@ def _typical_row(
     fallen = np.flatnonzero(falls.sizes)
     gaps = np.abs(falls.sizes[fallen] - falls.judged().typical)
     nearest = fallen[np.argsort(gaps, kind="stable")[: min(_CANDIDATES, 1 + len(fallen) // 20)]]
-    rows = sample_of(test, rows_to_check(test)).X.index.to_numpy()[nearest]
+    rows = checked_rows(test).X.index.to_numpy()[nearest]
     curves = _traced(model, test, rows, feature)
     _, ends = largest_moves(curves, np.arange(len(rows)), curves.claim(sign))
     outlying = ((ends < spread.low) | (ends > spread.high)).any(axis=1)
@@ -168,7 +168,7 @@ def key_rows(pair: Pair) -> str:
 
 def _error(pair: Pair, call: Call) -> KeyFigure:
     test, metric = pair.test, metrics_for(pair.constrained)[0]
-    checked = sample_of(test, rows_to_check(test))
+    checked = checked_rows(test)
     places = test.X.index.get_indexer(checked.X.index)
     ours, other = (
         metric(checked.y, each[places], checked.weights) for each in held_out_responses(pair, call).values()

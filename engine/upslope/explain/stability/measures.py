@@ -8,7 +8,6 @@ import numpy as np
 from upslope.data.units import Quantity
 from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Pair
-from upslope.explain.metrics import output_of
 from upslope.explain.stability import estimates
 from upslope.explain.stability.estimates import Estimate, Outcomes, ratio_study
 
@@ -61,15 +60,9 @@ class Measures:
             "logged" if target.logged else "amount" if lowest > 0 else "number" if lowest else "count"
         )
         if pair.dataset.classes:
-            kind = "score" if output_of(pair.constrained) == "score" else "chance"
-        level = cutoff(pair)
-        return cls(
-            kind,
-            target,
-            None if level is None else float(pair.response.encoded(level)),
-            decision.high_is_good,
-            pair.experiment.boosting.quantile if pair.experiment.loss == "quantile" else None,
-        )
+            kind = "score" if pair.constrained.form_.output.is_score else "chance"
+        level = None if (real := cutoff(pair)) is None else float(pair.response.encoded(real))
+        return cls(kind, target, level, decision.high_is_good, pair.experiment.quantile)
 
     @property
     def is_yes_no(self) -> bool:

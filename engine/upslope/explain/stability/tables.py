@@ -1,10 +1,10 @@
 """A study's and a drift's figures as tables of plain text, and the notes that go with them."""
 
 from upslope.data.dataset import Dataset
-from upslope.experiment.labels import CONSTRAINED, ModelLabel
+from upslope.experiment.labels import CONSTRAINED
 from upslope.explain.stability.groups import FEWEST_ROWS
 from upslope.explain.stability.measures import SMALL, SMALL_CLASS, Figures, Measure, Measures
-from upslope.explain.stability.study import MUCH, SOME, Drift, Shift, Study
+from upslope.explain.stability.study import MUCH, SOME, Drift, Study
 from upslope.explain.words import Cell, TextTable, counted
 
 ALL_ROWS = "All held-out rows"
@@ -51,19 +51,17 @@ def groups_table(study: Study, shown: list[Measure]) -> TextTable:
     measures = study.measures
     with_actual = ("gap" in shown and measures.quantile is None) or measures.is_yes_no
     header = [Cell(study.grouping.quantity.label if study.grouping else ""), Cell("Rows")]
-    header += [Cell("Actual", "geometric mean" if measures.kind == "logged" else "")] * with_actual
+    if with_actual:
+        header.append(Cell("Actual", "geometric mean" if measures.kind == "logged" else ""))
     header += [
         Cell(measures.titles[each], model.name, model.role) for each in shown for model in study.figures
     ]
     lines = []
     for name, *models in zip(group_names(study), *study.figures.values(), strict=True):
-        line = [
-            Cell(name),
-            Cell(f"{models[0].rows:,}"),
-            *[Cell(measures.mean(models[0].actual))] * with_actual,
-        ]
-        lines.append(line + [_cell(measures, each, figures) for each in shown for figures in models])
-    return TextTable(header, lines)
+        actual = [measures.mean(models[0].actual)] if with_actual else []
+        cells = (_cell(measures, each, figures) for each in shown for figures in models)
+        lines.append((name, f"{models[0].rows:,}", *actual, *cells))
+    return TextTable.of(header, lines)
 
 
 def groups_note(study: Study) -> str:
@@ -84,12 +82,10 @@ def drift_table(drift: Drift, dataset: Dataset, most: int | None = None) -> Text
     names = sorted(
         drift.features, key=lambda name: (-drift.features[name].marked.max(), -drift.features[name].psi[0])
     )
-    header = [Cell(each) for each in ("PSI", ALL_ROWS, *(drift.periods.names if drift.periods else ()))]
-    lines = [[_score_name(model), *_shift_cells(shift)] for model, shift in drift.scores.items()]
-    lines += [
-        [Cell(dataset.quantities[name].label), *_shift_cells(drift.features[name])] for name in names[:most]
-    ]
-    return TextTable(header, lines)
+    shifts = [(Cell(f"Score: {model.name}", tone=model.role), shift) for model, shift in drift.scores.items()]
+    shifts += [(Cell(dataset.quantities[name].label), drift.features[name]) for name in names[:most]]
+    lines = ((name, *map(_shift_cell, shift.psi, shift.marked)) for name, shift in shifts)
+    return TextTable.of(("PSI", ALL_ROWS, *(drift.periods.names if drift.periods else ())), lines)
 
 
 def drift_note(drift: Drift, most: int | None = None) -> str:
@@ -114,16 +110,7 @@ def _cell(measures: Measures, measure: Measure, figures: Figures) -> Cell:
     return Cell(text, measures.interval(measure, found))
 
 
-def _score_name(model: ModelLabel) -> Cell:
-    return Cell(f"Score: {model.name}", tone=model.role)
-
-
-def _shift_cells(shift: Shift) -> list[Cell]:
-    return [
-        Cell(f"▲▲ {psi:.2f}", tone="bad")
-        if marked >= MUCH
-        else Cell(f"▲ {psi:.2f}", tone="doubt")
-        if marked
-        else Cell(f"{psi:.2f}")
-        for psi, marked in zip(shift.psi, shift.marked, strict=True)
-    ]
+def _shift_cell(psi: float, marked: float) -> Cell:
+    if marked >= MUCH:
+        return Cell(f"▲▲ {psi:.2f}", tone="bad")
+    return Cell(f"▲ {psi:.2f}", tone="doubt") if marked else Cell(f"{psi:.2f}")
