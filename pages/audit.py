@@ -8,10 +8,9 @@ import streamlit as st
 
 from pages.audit_parts.advice import advice_view
 from pages.audit_parts.change import change_view
-from pages.audit_parts.cliffs import cliffs_view
 from pages.audit_parts.common import cautions, plain_view
 from pages.audit_parts.cost import cost_view
-from pages.audit_parts.rules import rules_view
+from pages.audit_parts.rules import cliffs_view, rules_view
 from pages.audit_parts.stability import stability_view
 from pages.controls.decision import decision_controls
 from pages.controls.widgets import tabs

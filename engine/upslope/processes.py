@@ -2,9 +2,13 @@
 
 import gc
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Thread
+from typing import Any
 
 import psutil
 
@@ -21,6 +25,14 @@ def end_with(parent_id: int) -> None:
         os._exit(0)
 
     Thread(target=watch, daemon=True).start()
+
+
+def start_module(module: str, **options: Any) -> "subprocess.Popen[bytes]":
+    """Run a module of this very Upslope in a process, which is given this one's id for `end_with`."""
+    path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    command = [sys.executable, "-P", "-m", module, str(os.getpid())]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(path)}
+    return subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment, **options)
 
 
 @contextmanager

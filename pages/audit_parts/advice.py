@@ -10,8 +10,7 @@ from pages.controls.widgets import action, chart
 from pages.data_parts.columns import spotted_offer
 from pages.shell import state
 from pages.shell.work import cached
-from upslope.charts.audit import signed_label
-from upslope.charts.audit_advice import contrast_figure, evidence_figure
+from upslope.charts.audit import contrast_figure, evidence_figure, signed_label
 from upslope.data.dataset import Dataset
 from upslope.explain import advising
 from upslope.explain.effects.views import contrast

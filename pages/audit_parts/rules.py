@@ -1,10 +1,10 @@
-"""Does the rule hold? Both models' verdicts on every sign, and one sign's counterexamples."""
+"""Does the rule hold? Both models' verdicts on every sign, one sign's counterexamples, and the cliffs."""
 
 from functools import partial
 
 import streamlit as st
 
-from pages.audit_parts.common import answer, feature_list, link_warnings, no_signs
+from pages.audit_parts.common import answer, feature_list, link_warnings, no_signs, plain_view
 from pages.controls.decision import cutoff_input, prediction_input
 from pages.controls.text import model_name, text
 from pages.controls.widgets import action, chart
@@ -20,6 +20,7 @@ from upslope.explain.links import open_links
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.words import TextTable, move_word, outside_text, severity_figures, uncapitalised
 from upslope.findings.rules import Rules
+from upslope.findings.worth import Cliffs
 
 _MARKS = {
     "proved": ":green[:material/check_circle:]",
@@ -111,3 +112,15 @@ def _worst_rows(pair: Pair, rule: rules.Rule, worst: list[Counterexample]) -> No
             )
         if case.row is None and (others := rules.made_up_values(pair, rule.feature, case)):
             st.html(table_html(TextTable.of(("Its other features", "Value"), others.items())))
+
+
+def cliffs_view(finding: Cliffs) -> None:
+    plain_view(finding)
+    with st.container(horizontal=True):
+        for model, cliff in finding.cliffs.items():
+            action(
+                text(f"Open the cliff of {model.phrase} in What-if"),
+                partial(open_move, finding.pair, cliff.feature, cliff.case),
+                key=f"cliff-{model.role}",
+                icon=":material/tune:",
+            )

@@ -9,7 +9,6 @@ import streamlit as st
 
 from pages.controls.text import text
 from pages.controls.widgets import action, bound, chart, paged, search_box
-from pages.data_parts.setup import set_role, set_roles
 from pages.shell import state
 from pages.shell.work import cached
 from upslope.charts.columns import distribution_chart, distribution_strip
@@ -131,7 +130,7 @@ def _change_role(name: str, role: Role) -> None:
     if role == "ordered":
         make_ordered(name)
     else:
-        set_role(name, role)
+        state.set_role(name, role)
 
 
 def _change_missing(name: str, codes: Sequence[str]) -> None:
@@ -140,7 +139,7 @@ def _change_missing(name: str, codes: Sequence[str]) -> None:
     roles = with_missing(state.table(), before, name, codes)
     unplaced = set(roles[name].order) - set(before[name].order)
     if not unplaced:
-        set_roles(roles)
+        state.set_roles(roles)
     if unplaced or is_being_ordered(name):
         ask_for_order(roles, name)
 
@@ -225,7 +224,7 @@ def spotted_offer() -> None:
         st.info(text(offer), icon=":material/tag:")
         action(
             "Declare it" if len(codes) == 1 else "Declare them",
-            lambda: set_roles(with_spotted(state.experiment().roles, spotted)),
+            lambda: state.set_roles(with_spotted(state.experiment().roles, spotted)),
             key="declare-codes",
         )
 
@@ -238,7 +237,7 @@ def code_settings(place: int, column: ColumnRole, profile: Profile) -> None:
         list(dict.fromkeys((*declared, *profile.likely_codes))),
         key=f"codes-{place}",
         value=declared,
-        change=lambda codes: set_roles(with_codes(state.experiment().roles, {name: codes})),
+        change=lambda codes: state.set_roles(with_codes(state.experiment().roles, {name: codes})),
         accept_new_options=True,
         select_all=False,
         placeholder="Type codes, such as -7, -8, -9",
@@ -259,7 +258,7 @@ def code_settings(place: int, column: ColumnRole, profile: Profile) -> None:
 
 
 def _set_label(name: str, code: float, label: str) -> None:
-    set_roles(with_code_label(state.experiment().roles, name, code, label))
+    state.set_roles(with_code_label(state.experiment().roles, name, code, label))
 
 
 @dataclass
@@ -282,7 +281,7 @@ def make_ordered(name: str) -> None:
     """Order the column at once if its order is known, and otherwise ask."""
     roles, earlier = state.experiment().roles, earlier_order(name, state.work().past)
     if order := known_order(state.table(), roles, name, earlier):
-        set_roles(with_order(roles, name, order))
+        state.set_roles(with_order(roles, name, order))
     else:
         ask_for_order(roles, name)
 
@@ -342,7 +341,7 @@ def _save(name: str, draft: _Draft) -> None:
     orders: dict[str, Sequence[str]] = {name: draft.order, **others}
     for column, order in orders.items():
         roles = with_order(roles, column, order)
-    set_roles(roles)
+    state.set_roles(roles)
     for column in orders:
         stop_ordering(column)
 

@@ -1,4 +1,4 @@
-"""Changes of role, which features look too good to be true, and which rows to test on."""
+"""Which features look too good to be true, and which rows to test on."""
 
 from dataclasses import replace
 from functools import partial
@@ -11,18 +11,15 @@ from pages.controls.widgets import action, bound, dropdown, number_box
 from pages.shell import state
 from pages.shell.uploads import ask_how_to_read, read_privately, table_box, take_test_file
 from pages.shell.work import cached
-from upslope.data.assigning import with_role
 from upslope.data.dataset import Dataset
 from upslope.data.kinds import guess_date_column, guess_group_column, repeats
 from upslope.data.leakage import find_giveaways
 from upslope.data.named_tests import MOST_MARKS, marks_of
 from upslope.data.reading import AmbiguousFile, ReadOptions
-from upslope.data.roles import Role, Roles
 from upslope.data.split import LARGEST_SEED, LARGEST_SHARE, SMALLEST_SHARE, Holdout
 from upslope.errors import InputError
 from upslope.experiment import uploads
 from upslope.experiment.pair import Parts
-from upslope.experiment.remembered import with_roles
 from upslope.experiment.uploads import with_marked_rows, with_test_file, without_test_file
 from upslope.findings.cost import overlap_caution
 
@@ -42,14 +39,6 @@ _AWAITED = {
 }
 
 
-def set_roles(roles: Roles) -> None:
-    state.adopt(with_roles(state.experiment(), roles, state.table(), state.work().past))
-
-
-def set_role(name: str, role: Role) -> None:
-    set_roles(with_role(state.table(), state.experiment().roles, name, role))
-
-
 def giveaways(train: Dataset) -> None:
     found = cached(find_giveaways, train, label="Checking the features")
     for giveaway in found[:_MOST_GIVEAWAYS]:
@@ -57,7 +46,7 @@ def giveaways(train: Dataset) -> None:
             st.warning(text(giveaway.sentence), icon=":material/warning:")
             action(
                 "Ignore it",
-                partial(set_role, giveaway.feature, "ignored"),
+                partial(state.set_role, giveaway.feature, "ignored"),
                 key=f"giveaway-{hash(giveaway.feature)}",
             )
 

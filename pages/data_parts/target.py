@@ -8,7 +8,6 @@ from pages.controls.decision import class_picker
 from pages.controls.text import text
 from pages.controls.widgets import action, bound
 from pages.data_parts.columns import ask_for_order, is_being_ordered, make_ordered, order_panel, stop_ordering
-from pages.data_parts.setup import set_role, set_roles
 from pages.shell import state
 from pages.shell.work import cached
 from upslope.data.assigning import classes_of, possible_roles, with_positive
@@ -41,7 +40,7 @@ def target_settings(dataset: Dataset) -> None:
                 ["", *classes] if as_number else list(classes),
                 key="positive",
                 value=roles.positive or "",
-                change=lambda name: set_roles(with_positive(roles, name or None)),
+                change=lambda name: state.set_roles(with_positive(roles, name or None)),
                 format_func=lambda name: name or "None: predict the number",
                 help="The outcome whose chance is predicted. A sign of ↑ makes it more likely.",
             )
@@ -59,7 +58,7 @@ def target_settings(dataset: Dataset) -> None:
 
 def _set_target(name: str) -> None:
     stop_ordering(state.experiment().roles.target)
-    set_role(name, "target")
+    state.set_role(name, "target")
 
 
 def _order_settings(roles: Roles) -> None:
@@ -87,7 +86,7 @@ def _set_ordered(is_ordered: bool) -> None:
         make_ordered(roles.target)
     elif roles.order:
         is_number = not is_text(state.table().frame[roles.target])
-        set_roles(with_positive(roles, None if is_number else roles.order[-1]))
+        state.set_roles(with_positive(roles, None if is_number else roles.order[-1]))
 
 
 def _target_sentence(dataset: Dataset, roles: Roles, n_classes: int) -> str:

@@ -8,9 +8,7 @@ from pages.controls.text import text
 from pages.controls.widgets import action, bound
 from pages.shell import state
 from pages.shell.work import cached
-from upslope.data.assigning import class_question, possible_roles, with_order, with_positive, with_role
-from upslope.data.roles import Roles
-from upslope.experiment.remembered import with_roles
+from upslope.data.assigning import class_question, possible_roles, with_order, with_positive
 
 _MOST_BUTTONS = 8
 
@@ -21,10 +19,8 @@ def ask_for_class() -> bool:
     if not roles.positive_is_open:
         return True
     question = cached(class_question, table, roles)
-    classes, key = (
-        [choice.value for choice in question.choices],
-        f"class-{hash((table.digest, roles.target))}",
-    )
+    classes = [choice.value for choice in question.choices]
+    key = f"class-{hash((table.digest, roles.target))}"
     with st.container(width=640):
         st.title("Which class should the models predict?")
         st.markdown(text(question.cause))
@@ -39,7 +35,7 @@ def ask_for_class() -> bool:
             order = st.multiselect("Or put them all in order, lowest first", classes, key=f"{key}-order")
             action(
                 "Use this order",
-                lambda: _take(with_order(roles, roles.target, order)),
+                lambda: state.set_roles(with_order(roles, roles.target, order)),
                 key="class-order",
                 disabled=len(order) < len(classes),
             )
@@ -49,14 +45,10 @@ def ask_for_class() -> bool:
             [name for name in table.frame.columns if "target" in possible_roles(table, name)],
             key="class-target",
             value=roles.target,
-            change=lambda name: _take(with_role(table, roles, name, "target")),
+            change=lambda name: state.set_role(name, "target"),
         )
     return False
 
 
 def _choose(positive: str) -> None:
-    _take(with_positive(state.experiment().roles, positive))
-
-
-def _take(roles: Roles) -> None:
-    state.adopt(with_roles(state.experiment(), roles, state.table(), state.work().past))
+    state.set_roles(with_positive(state.experiment().roles, positive))

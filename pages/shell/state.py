@@ -13,13 +13,16 @@ import streamlit as st
 from pages.server.shared import QUOTAS, is_served
 from pages.shell.viewer import viewer
 from pages.shell.work import NotReady, cached, forget_own, if_ready
+from upslope.data.assigning import with_role
 from upslope.data.dataset import Dataset
+from upslope.data.roles import Role, Roles
 from upslope.data.table import Table
 from upslope.experiment import opening
 from upslope.experiment.file import due_notes
 from upslope.experiment.given_files import lacking_test_file
 from upslope.experiment.pair import Pair, Parts, fit_model, fit_pair, prepare, preview_rows
 from upslope.experiment.recipe import search, tuned
+from upslope.experiment.remembered import with_roles
 from upslope.experiment.review.own_model import matching_notes
 from upslope.experiment.settings import Experiment
 from upslope.experiment.workspace import TableWork, Workspace
@@ -60,6 +63,15 @@ def edit(**changes: Any) -> None:
 def set_signs(signs: Mapping[str, SignLike]) -> None:
     """Set some features' signs. The other features keep theirs."""
     adopt(experiment().with_signs(signs))
+
+
+def set_roles(roles: Roles) -> None:
+    """Change the columns' roles. Each sign keeps its meaning, or is set aside."""
+    adopt(with_roles(experiment(), roles, table(), work().past))
+
+
+def set_role(name: str, role: Role) -> None:
+    set_roles(with_role(table(), experiment().roles, name, role))
 
 
 def adopt(new: Experiment, new_table: Table | None = None) -> None:

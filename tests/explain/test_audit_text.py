@@ -7,8 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from upslope.charts.audit import cost_figure, counterexample_figure, sign_costs_figure
-from upslope.charts.audit_advice import contrast_figure, evidence_figure
+from upslope.charts.audit import (
+    contrast_figure,
+    cost_figure,
+    counterexample_figure,
+    evidence_figure,
+    sign_costs_figure,
+)
 from upslope.data.units import Quantity
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import fit_pair

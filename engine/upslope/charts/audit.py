@@ -1,4 +1,4 @@
-"""A counterexample on its row's curves, and costs with their intervals."""
+"""A counterexample on its row's curves, costs with their intervals, and the evidence behind the advice."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,17 +7,19 @@ import plotly.graph_objects as go
 
 from upslope.charts import panels, style
 from upslope.charts.feature_axis import FeatureAxis
-from upslope.charts.panels import DODGE, Panel, Trace
+from upslope.charts.panels import DODGE, Panel, Trace, frame
 from upslope.charts.row import row_figure
 from upslope.data.dataset import Dataset
 from upslope.experiment.labels import CONSTRAINED
 from upslope.experiment.pair import Pair
 from upslope.explain.cost import Difference
+from upslope.explain.effects.views import Contrast
+from upslope.explain.evidence.advice import Evidence
 from upslope.explain.pricing import Cost
 from upslope.explain.rules import counterexample_curves, move_of
 from upslope.explain.violations.counterexamples import Counterexample
 from upslope.explain.words import change_text, interval_text
-from upslope.model.signs import Sign
+from upslope.model.signs import ARROWS, Sign
 
 ROW_HEIGHT = 34
 
@@ -50,14 +52,10 @@ def counterexample_figure(pair: Pair, feature: str, case: Counterexample, height
     ]
     both = ringed[0] | {axis: np.concatenate([each[axis] for each in ringed]) for axis in "xy"}
     figure.add_traces([both] if ringed[0]["xaxis"] == ringed[1]["xaxis"] else ringed)
-    is_code = ends[1] in panel.apart
-    x = np.asarray(ringed[1]["x"])
-    # Plotly places annotations on a log axis by the logarithm.
-    across = np.log10(x) if quantity.logged and not is_code else x.astype(str) if x.dtype.kind == "M" else x
-    is_right = is_code or ends[1] > (spread.low + spread.high) / 2
+    is_right = ends[1] in panel.apart or ends[1] > (spread.low + spread.high) / 2
     label = {
         "text": f"<b>{style.plain(move_of(pair, feature, case).change)}</b>",
-        "x": across.item(),
+        "x": panel.note_place(ends[1], DODGE["reference"]),
         "xref": ringed[1]["xaxis"],
         "y": y[1],
         "ax": -24 if is_right else 24,
@@ -115,22 +113,14 @@ def interval_figure(
         labelalias={"+0%": "no change", "+0": "no change", "0": "no change"},
         fixedrange=True,
     )
-    down = style.axis(
-        tickvals=list(range(len(labels))),
-        ticktext=[style.plain(label) for label in labels],
-        range=[len(labels) - 0.4, -0.6],
-        showgrid=False,
-        fixedrange=True,
-    )
-    zero = {"type": "line", "x0": 0, "x1": 0, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    zero |= {"line": {"color": style.REFERENCE, "width": 2}}
+    down = style.rows_axis([style.plain(label) for label in labels], range=[len(labels) - 0.4, -0.6])
+    zero = style.upright(0) | {"layer": "below", "line": {"color": style.REFERENCE, "width": 2}}
     height = 100 + round(ROW_HEIGHT * spacing * len(labels) * (1 + 0.35 * (len(series) - 1)))
     return style.figure(traces, height, xaxis=across, yaxis=down, shapes=[zero], showlegend=len(series) > 1)
 
 
 def _intervals(name: str, differences: Sequence[Difference], offset: float, second: bool) -> Trace:
     costs, lows, highs = np.array([(each.cost, each.low, each.high) for each in differences]).T
-    bars = {"array": highs - costs, "arrayminus": costs - lows, "symmetric": False, "type": "data"}
     colour = style.NEUTRAL if second else style.CONSTRAINED
     return {
         "type": "scatter",
@@ -139,7 +129,43 @@ def _intervals(name: str, differences: Sequence[Difference], offset: float, seco
         "y": np.arange(len(costs)) + offset,
         "mode": "markers",
         "marker": {"color": colour, "size": 11, "symbol": "diamond" if second else "circle"},
-        "error_x": bars | {"color": colour, "thickness": 2.5, "width": 0},
+        "error_x": style.error_bars(costs, lows, highs, colour, 2.5),
         "hovertext": [f"{each.metric} {change_text(each)}<br>{interval_text(each)}" for each in differences],
         "hoverinfo": "text+name" if name else "text",
     }
+
+
+def evidence_figure(evidence: Evidence) -> go.Figure:
+    """The cross-validated error with a feature forced up and forced down, against leaving it free."""
+    labels = [f"Forced {ARROWS[sign]}" for sign in (1, -1)]
+    return interval_figure(labels, {"": [evidence.up, evidence.down]})
+
+
+def contrast_figure(train: Dataset, feature: str, contrast: Contrast) -> go.Figure:
+    """The feature's effect with the others held fixed, over the plain averages that a scatter plot shows."""
+    axis = FeatureAxis(train.quantities[feature], contrast.spread)
+    panel, values = Panel(axis, has_slots=False), axis.vertices(contrast.effect)
+    held = panels.Path(values, train.target.real(contrast.effect.at(values)))
+    alone = panels.Path(contrast.values, train.target.real(contrast.means))
+    shown = {"showlegend": True, "hoverinfo": "x+y+name"}
+    traces = [
+        *panel.histogram(),
+        panel.scatter(
+            alone,
+            name="Plain average of the rows",
+            mode="lines+markers",
+            line={"color": style.NEUTRAL, "width": 1.5, "dash": "dot"},
+            legendrank=2,
+            **shown,
+        ),
+        panel.scatter(
+            held,
+            name="Other features held fixed",
+            mode="lines+markers" if axis.discrete else "lines",
+            line={"color": style.REFERENCE, "width": 3},
+            legendrank=1,
+            **shown,
+        ),
+    ]
+    y_axis = style.axis(train.target, range=panels.padded(np.append(held.y, alone.y), 0.08))
+    return style.figure(traces, 320, **frame([panel], y_axis))

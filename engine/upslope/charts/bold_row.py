@@ -6,7 +6,6 @@ import numpy as np
 
 from upslope.arrays import Floats
 from upslope.charts import style
-from upslope.charts.feature_axis import FeatureAxis
 from upslope.charts.panels import Panel, Path, Trace
 from upslope.charts.text import plain, rewrapped
 from upslope.data.units import Quantity
@@ -47,7 +46,7 @@ def marked_fall(
     if not curves.wrong_way_rows(sign)[0]:
         return [], []
     _, (ends,) = largest_moves(curves, np.array([0]), curves.claim(sign), target.real)
-    before, after = target.real(_responses(curves, ends))
+    before, after = target.real(curves.first_at(ends))
     start, end = (_nearest_drawn(reference, value) for value in ends)
     words = fall_text(row_name, reference.panel.axis.quantity, target, ends, after - before)
     text = "<b>{}</b><br>{}".format(*(rewrapped(plain(part), _LETTERS) for part in words))
@@ -62,17 +61,9 @@ def marked_fall(
     return _shaded(reference, start, end), notes
 
 
-def _responses(curves: Curves, values: Floats) -> Floats:
-    """The first row's, at ordinary values, special codes and NaN."""
-    is_apart = np.isnan(values) | np.isin(values, curves.column.codes)
-    found = curves.at(values, curves.individual[0])
-    found[is_apart] = curves.apart(values[is_apart].tolist())[0]
-    return found
-
-
 def _nearest_drawn(line: BoldLine, value: float) -> int:
     """A line is drawn through other values than its grid's, so take the nearest of the same height."""
-    *drawn, wanted = _responses(line.curves, np.append(line.places, value))
+    *drawn, wanted = line.curves.first_at(np.append(line.places, value))
     return int(np.lexsort((np.abs(line.places - value), np.abs(np.array(drawn) - wanted)))[0])
 
 
@@ -95,22 +86,14 @@ def _callout(
     """
     panel, value, height = line.panel, line.places[place], float(line.heights[place])
     point = panel.point(value, 0, height)
+    third, start = 2, value
     if place < len(line.values):
-        third = (
-            2 * panel.index if panel.count > 1 else round(np.interp(value, panel.axis.limits, (-0.3, 2.3)))
-        )
-        x, start = (_position(panel.axis, at) for at in (value, np.interp(third, (0, 2), panel.axis.limits)))
-    else:
-        third, x, start = 2, point["x"][0].item(), point["x"][0].item()
-    tip = {"x": x, "xref": point["xaxis"], "y": height, "yref": "y", "standoff": 5}
-    tail = {"ax": start, "axref": point["xaxis"], "ay": limits[above], "ayref": "y"}
+        across = panel.axis.limits
+        third = 2 * panel.index if panel.count > 1 else round(np.interp(value, across, (-0.3, 2.3)))
+        start = np.interp(third, (0, 2), across)
+    tip = {"x": panel.note_place(value), "xref": point["xaxis"], "y": height, "yref": "y", "standoff": 5}
+    tail = {"ax": panel.note_place(start), "axref": point["xaxis"], "ay": limits[above], "ayref": "y"}
     tail |= {"xanchor": ("left", "center", "right")[third], "yanchor": "top" if above else "bottom"}
     arrow = {"arrowcolor": colour, "arrowhead": 2, "arrowwidth": 2.5}
     box = {"text": text, "bgcolor": colour, "borderpad": 7, "font": {"color": "#fff", "size": 19}}
     return tip | tail | arrow | box
-
-
-def _position(axis: FeatureAxis, value: float) -> Any:
-    """Where an annotation is placed: at a date as text, and on a logarithmic axis by its exponent."""
-    (x,) = axis.place(np.array([value]))
-    return str(x) if axis.quantity.kind == "date" else float(np.log10(x) if axis.quantity.logged else x)

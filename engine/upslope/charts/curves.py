@@ -193,10 +193,8 @@ def _individuals(
     offsets = _offsets(model, panel)
     for group in groups or [Group("", style.colour(model.label), everyone)]:
         members = group.members[:n_rows]
-        curves, colour = (
-            model.individual[members],
-            style.faded(group.colour, 0.75 if groups else 0.3),
-        )
+        curves = model.individual[members]
+        colour = style.faded(group.colour, 0.75 if groups else 0.3)
         marker = {"color": style.faded(group.colour, 0.75 if groups else 0.4), "size": 4}
         options: Trace = {"legendgroup": group.name or model.label.role, "marker": marker}
         if panel.axis.unordered:

@@ -213,7 +213,6 @@ def heat_figures(
     up: FeatureAxis,
     target: Quantity,
     rows: Floats,
-    height: int = 460,
 ) -> dict[ModelLabel, go.Figure]:
     """A figure for each model, so that a narrow page can stack them.
 
@@ -244,7 +243,7 @@ def heat_figures(
         }
         heat |= {"name": plain(model.name), "coloraxis": "coloraxis", "text": hover, "hoverinfo": "text"}
         x_axis, y_axis = (axis.layout(showgrid=False) for axis in (across, up))
-        return style.figure([heat, dots], height, coloraxis=colours, xaxis=x_axis, yaxis=y_axis)
+        return style.figure([heat, dots], 460, coloraxis=colours, xaxis=x_axis, yaxis=y_axis)
 
     return {model: figure(model) for model in surfaces}
 

@@ -120,6 +120,13 @@ class Panel:
         x = self.axis.along(np.array([value])) + self.axis.unordered * offset
         return self.scatter(Path(x, np.array([height])), mode="markers") | options
 
+    def note_place(self, value: float, offset: float = 0.0) -> Any:
+        """Where an annotation points: at a date as text, and on a logarithmic axis by its exponent."""
+        if np.isnan(value) or value in self.apart:
+            return float(np.searchsorted(self.apart, value) + offset)
+        (x,), quantity = self.axis.place(np.array([value])), self.axis.quantity
+        return str(x) if quantity.kind == "date" else float(np.log10(x) if quantity.logged else x)
+
     def _in_slots(self, x: Any, y: Any) -> Trace:
         return _QUIET | {"x": x, "y": y, "xaxis": self._name("x", 1), "mode": "markers"}
 

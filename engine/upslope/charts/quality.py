@@ -28,19 +28,8 @@ def importance_figure(
     unit, scale = "", 1.0
     if first.metric.in_target_units:
         unit, scale = ("in logs", 1.0) if target.logged else (target.unit or target.prefix, target.scale)
-    traces = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": style.plain(model.name),
-            "x": each.mean[order] * scale,
-            "y": np.arange(len(order)),
-            "marker": {"color": style.colour(model), "cornerradius": 2},
-            "hovertext": labels,
-            "hovertemplate": "%{hovertext}: %{x:,.3~r}",
-        }
-        for model, each in found.items()
-    ]
+    hover = {"hovertext": labels, "hovertemplate": "%{hovertext}: %{x:,.3~r}"}
+    traces = [style.model_bars(model, each.mean[order] * scale, **hover) for model, each in found.items()]
     verb = "Fall" if first.metric.higher_is_better else "Rise"
     title = f"{verb} in {first.metric.name} when the feature is shuffled" + (f" ({unit})" if unit else "")
     return style.figure(
@@ -93,9 +82,7 @@ def rates_figure(
     )
 
 
-def classes_figure(
-    chances: Mapping[ModelLabel, Floats], classes: Sequence[str], chosen: str, height: int = 220
-) -> go.Figure:
+def classes_figure(chances: Mapping[ModelLabel, Floats], classes: Sequence[str], chosen: str) -> go.Figure:
     """Each model's chance of each ordered class. The bars below the chosen class are pale."""
     opacities = [1.0 if rank >= classes.index(chosen) else 0.45 for rank in range(len(classes))]
     traces = [
@@ -116,7 +103,7 @@ def classes_figure(
     highest = float(np.max(list(chances.values())))
     return style.figure(
         traces,
-        height,
+        220,
         xaxis=style.axis(Quantity("", kind="ordered", levels=tuple(classes)), fixedrange=True),
         yaxis=style.axis(Quantity("Chance", kind="share"), range=[0, 1.15 * highest], fixedrange=True),
         margin={"t": 8},

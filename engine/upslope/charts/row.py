@@ -51,12 +51,9 @@ def row_figure(
     levels = [] if cutoff is None else [float(target.real(cutoff))]
     shown = np.concatenate([*heights, levels])
     layout = frame([panel], value_axis(target, panels.padded(shown[~np.isnan(shown)], 0.08)))
-    layout["shapes"] = [
-        {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
-        | {"line": style.GUIDE}
-        | {"label": {"text": "cut-off", "textposition": "end", "font": {"color": style.NEUTRAL}}}
-        for level in levels
-    ] + panel.turn(constrained.column, Sign.of(sign))
+    label = {"label": {"text": "cut-off", "textposition": "end", "font": {"color": style.NEUTRAL}}}
+    cutoffs = [style.level(level) | label for level in levels]
+    layout["shapes"] = cutoffs + panel.turn(constrained.column, Sign.of(sign))
     return style.figure(traces, height, **layout)
 
 
@@ -70,12 +67,8 @@ def _curve(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, si
     traces = [panel.scatter(path, mode=mode, showlegend=True, **options)]
     if panel.apart:
         traces.append(panel.slots([DODGE[model.role]], target.real(curves.apart(panel.apart)[:1]), **options))
-    return (
-        panel.wrong_way(
-            x, y[None], curves.directions(sign, x), marks["line"]["width"] + CASING, showlegend=True
-        )
-        + traces
-    )
+    casing = marks["line"]["width"] + CASING
+    return panel.wrong_way(x, y[None], curves.directions(sign, x), casing, showlegend=True) + traces
 
 
 def _steps(curves: Curves, axis: FeatureAxis) -> tuple[Floats, Floats]:
@@ -97,9 +90,7 @@ def _marker(model: ModelLabel, curves: Curves, panel: Panel, target: Quantity, o
         "hoverinfo": "all",
         "hovertemplate": f"This row: %{{y}}<extra>{plain(model.name)}</extra>",
     }
-    is_apart = np.isnan(own) or own in curves.column.codes
-    heights = curves.apart([own]) if is_apart else curves.at(np.array([own]), curves.individual)
-    return panel.point(own, DODGE[model.role], target.real(heights[0, 0]), **options)
+    return panel.point(own, DODGE[model.role], target.real(curves.first_at(np.array([own]))[0]), **options)
 
 
 def waterfall_figure(

@@ -33,7 +33,6 @@ def stability_figure(study: Study, measure: Measure) -> go.Figure:
         values, lows, highs = unit.real(np.array(found)).T
         # A small group's wide interval must not squash the others.
         reach += [values, *(ends[~small | small.all()] for ends in (lows, highs))]
-        bars = {"type": "data", "symmetric": False, "array": highs - values, "arrayminus": values - lows}
         hover = [
             f"{style.plain(names[place])}: {style.plain(measures.show(measure, each.value))}"
             f"<br>{style.plain(measures.interval(measure, each))}"
@@ -45,7 +44,7 @@ def stability_figure(study: Study, measure: Measure) -> go.Figure:
             "mode": "lines+markers" if in_time else "markers",
             group_axis: places + (-_DODGE if model.is_constrained else _DODGE) / (1 + in_time),
             measure_axis: values,
-            f"error_{measure_axis}": bars | {"color": colour, "thickness": 2, "width": 0},
+            f"error_{measure_axis}": style.error_bars(values, lows, highs, colour, 2),
             "marker": {
                 "color": colour,
                 "size": 9,
@@ -70,11 +69,5 @@ def stability_figure(study: Study, measure: Measure) -> go.Figure:
             replace(unit, label=title), range=panels.padded(ends[np.isfinite(ends)], 0.08), fixedrange=True
         ),
     }
-    line: dict[str, Any] = {
-        "type": "line",
-        "layer": "below",
-        "line": style.GUIDE,
-        f"{group_axis}ref": "paper",
-    }
-    line |= {f"{group_axis}0": 0, f"{group_axis}1": 1, f"{measure_axis}0": guide, f"{measure_axis}1": guide}
+    line = (style.level(guide) if in_time else style.upright(guide)) | {"layer": "below"}
     return style.figure(traces, 320 if in_time else 110 + _ROW_HEIGHT * len(places), shapes=[line], **layout)

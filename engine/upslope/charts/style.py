@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
 from upslope.charts.text import plain as plain
@@ -82,6 +83,22 @@ def upright(at: Any, x: str = "x", y: str = "y") -> dict[str, Any]:
     return ends | {"type": "line", "xref": x, "yref": f"{y} domain", "line": GUIDE}
 
 
+def level(at: Any) -> dict[str, Any]:
+    """A dashed line through the whole width of the figure."""
+    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": at, "y1": at, "line": GUIDE}
+
+
+def model_bars(model: ModelLabel, lengths: Any, **options: Any) -> dict[str, Any]:
+    """A model's level bars, one in each row of a `rows_axis`."""
+    bars = {"type": "bar", "orientation": "h", "x": lengths, "y": np.arange(len(lengths))}
+    return bars | {"name": plain(model.name), "marker": {"color": colour(model), "cornerradius": 2}} | options
+
+
+def error_bars(values: Any, lows: Any, highs: Any, hue: str, thickness: float) -> dict[str, Any]:
+    reach = {"type": "data", "symmetric": False, "array": highs - values, "arrayminus": values - lows}
+    return reach | {"color": hue, "thickness": thickness, "width": 0}
+
+
 def faded(hue: str, opacity: float) -> str:
     """One of the colours above, see-through."""
     red, green, blue = bytes.fromhex(hue[1:])
@@ -135,7 +152,7 @@ def axis(title: Quantity | str | None = None, **options: Any) -> dict[str, Any]:
 def rows_axis(names: list[str], **options: Any) -> dict[str, Any]:
     """An upright axis with a row for each name, which must be escaped. The first, at 0, is on top."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": names, "range": [len(names) - 0.5, -0.5]}
-    return axis(None, showgrid=False, fixedrange=True, **ticks, **options)
+    return axis(None, showgrid=False, fixedrange=True, **ticks | options)
 
 
 def positions(quantity: Quantity, encoded: Any) -> Any:

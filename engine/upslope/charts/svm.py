@@ -36,19 +36,10 @@ def weights_figure(
     scale: Scale = _symmetric_log(everything) if log else (np.asarray, {})
     place, ticks = scale
     labels = [_label(each, real) for each in constrained]
-    traces: list[dict[str, Any]] = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": model.name,
-            "x": place(found),
-            "y": np.arange(len(found)),
-            "marker": {"color": style.colour(model), "cornerradius": 2},
-            "hovertext": [f"{label}: {value:.4g}" for label, value in zip(labels, found, strict=True)],
-            "hovertemplate": "%{hovertext}",
-        }
-        for model, found in values.items()
-    ]
+    traces = []
+    for model, found in values.items():
+        hover = [f"{label}: {value:.4g}" for label, value in zip(labels, found, strict=True)]
+        traces.append(style.model_bars(model, place(found), hovertext=hover, hovertemplate="%{hovertext}"))
     if rows := [row for row, each in enumerate(constrained) if each.binding]:
         traces.append(_binding_marks(rows, place(values[CONSTRAINED][rows]), constrained))
     low, high = place(np.array([everything.min(), everything.max()]))

@@ -43,10 +43,8 @@ def wrapped(text: str, most: float, n_lines: int = 2) -> list[str]:
     lines: list[str] = []
     while (whole := width(text)) > most and len(lines) < n_lines - 1:
         needed = min(-(-whole // most), n_lines - len(lines))
-        earliest, latest = (
-            len(text) - _fitting(text[::-1], most * (n_lines - len(lines) - 1)),
-            _fitting(text, most + 0.5),
-        )
+        earliest = len(text) - _fitting(text[::-1], most * (n_lines - len(lines) - 1))
+        latest = _fitting(text, most + 0.5)
         even = max(_fitting(text, whole / needed), 1)
         breaks = (found.start() for found in _BREAK.finditer(text) if earliest <= found.start() <= latest)
         end = min(breaks, key=lambda place: abs(place - even), default=even)

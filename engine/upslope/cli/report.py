@@ -27,16 +27,8 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".dta", ".arff")
 
 def main(argv: list[str]) -> None:
     arguments = _parser().parse_args(argv)
-    require_writable(
-        arguments.output,
-        Path(arguments.start),
-        arguments.data,
-        arguments.model,
-        arguments.test,
-        arguments.policy,
-        arguments.pin,
-    )
-
+    inputs = Path(arguments.start), arguments.data, arguments.model, arguments.test, arguments.policy
+    require_writable(arguments.output, *inputs)
     with uncollected():
         from upslope.experiment.cache_keys import remembering
         from upslope.experiment.file import due_notes

@@ -158,10 +158,8 @@ class Dataset:
 
     def _for_class(self, name: str) -> Self:
         roles, rank = replace(self.roles, positive=name), self.roles.order.index(name)
-        y, classes = (
-            pd.Series(self.ranks >= rank, self.X.index, float, roles.target),
-            sides_of(roles.order, rank),
-        )
+        y = pd.Series(self.ranks >= rank, self.X.index, float, roles.target)
+        classes = sides_of(roles.order, rank)
         target = _chance_of(self.table.quantity(roles.target), classes[1])
         return replace(self, roles=roles, y=y, target=target, classes=classes)
 

@@ -33,14 +33,11 @@ class Giveaway:
 
 def find_giveaways(dataset: Dataset) -> list[Giveaway]:
     """The features that give the target away, the worst first: by value, by level or by being missing."""
-    sample = dataset.take(_sample(dataset))
-    y = np.asarray(sample.y, np.float64)
-    target = y if sample.classes else ranks_of(y)
-    if target.min() == target.max():
-        return []
-    found = []
-    for name in sample.features:
-        score = _score(sample.X[name], target, yes_no=sample.classes is not None)
+    sample, found = dataset.take(_sample(dataset)), []
+    y, yes_no = np.asarray(sample.y, np.float64), sample.classes is not None
+    target = y if yes_no else ranks_of(y)
+    for name in sample.features if np.ptp(y) else ():
+        score = _score(sample.X[name], target, yes_no)
         if score >= _SUSPICIOUS:
             sentence = (
                 f"{name!r} alone predicts {dataset.roles.target!r} almost perfectly "

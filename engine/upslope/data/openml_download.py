@@ -25,6 +25,7 @@ from platformdirs import user_cache_path
 from upslope import progress
 from upslope.errors import InputError
 from upslope.files import write_atomically
+from upslope.processes import start_module
 
 TIMEOUT = 30.0
 LONGEST_DOWNLOAD = 30 * 60.0
@@ -64,13 +65,17 @@ def download(openml_id: int, refresh: bool = False, timeout: float = TIMEOUT) ->
     while not _turn.acquire(timeout=_POLL):
         progress.report(0, "Waiting for another download")
     try:
-        with _start_worker() as worker:
+        with start_module(
+            "upslope.data.openml_worker", stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as worker:
             assert worker.stdin and worker.stdout
             messages: SimpleQueue[Any] = SimpleQueue()
             reader = threading.Thread(target=_forward, args=(worker.stdout, messages), daemon=True)
             reader.start()
             try:
-                pickle.dump((openml_id, refresh, timeout, _settings_made_in_python()), worker.stdin)
+                # The worker reads the client's file and environment, but cannot see `openml.config` here.
+                settings = config.get_config_as_dict() if (config := _loaded_config()) else None
+                pickle.dump((openml_id, refresh, timeout, settings), worker.stdin)
                 worker.stdin.flush()
                 return _follow(messages, timeout)
             finally:
@@ -78,23 +83,6 @@ def download(openml_id: int, refresh: bool = False, timeout: float = TIMEOUT) ->
                 reader.join()
     finally:
         _turn.release()
-
-
-def _start_worker() -> "subprocess.Popen[bytes]":
-    path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "upslope.data.openml_worker", str(os.getpid())],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
-    )
-
-
-def _settings_made_in_python() -> dict[str, Any] | None:
-    """The worker reads the client's file and environment itself, but cannot see `openml.config` here."""
-    config = _loaded_config()
-    return config.get_config_as_dict() if config else None
 
 
 def _forward(pipe: IO[bytes], messages: "SimpleQueue[Any]") -> None:

@@ -207,11 +207,9 @@ def _sign(experiment: Experiment, table: Table, name: str, line: Line) -> Sign:
 
 def _with_words(experiment: Experiment, lines: Mapping[str, Line], signs: Mapping[str, Sign]) -> Experiment:
     """Set labels and reasons, drop the reason of a changed sign, and use each feature with a rule."""
-    labels, reasons, wording = (
-        dict(experiment.labels),
-        dict(experiment.reasons),
-        dict(experiment.reason_wording),
-    )
+    labels = dict(experiment.labels)
+    reasons = dict(experiment.reasons)
+    wording = dict(experiment.reason_wording)
     features = set(experiment.roles.features)
     for name, line in lines.items():
         old = labels.get(name, ColumnLabel())

@@ -217,11 +217,9 @@ class Workspace:
 
     def _read_again(self, first: Experiment, table: Table) -> Experiment | None:
         """The open experiment on another reading. A column with another kind of cells gets a new role."""
-        old, past, note = (
-            self.now.experiment,
-            self.now.past,
-            "The file was read again, and your settings are kept.",
-        )
+        old = self.now.experiment
+        past = self.now.past
+        note = "The file was read again, and your settings are kept."
         if past and past[0].source.digest == table.digest:
             return past[0].edit(source=first.source, notes=[note])
         before, after = self.table.frame, table.frame

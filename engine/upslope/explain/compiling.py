@@ -4,12 +4,10 @@ numba compiles one kernel at a time in a process. So while the caller compiles t
 second process runs this module, and puts those that predict and explain into the cache on disk.
 """
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from threading import Lock, Thread
 
 import numpy as np
@@ -20,7 +18,7 @@ from upslope.model.claim import Claim
 from upslope.model.form import Inputs
 from upslope.model.schema import Schema
 from upslope.model.signs import Sign
-from upslope.processes import end_with
+from upslope.processes import end_with, start_module
 from upslope.trees.binning import Bins
 from upslope.trees.ensemble import Ensemble
 from upslope.trees.format import Trees, blank_tree
@@ -52,14 +50,8 @@ def first_run(notice: str = "") -> Iterator[None]:
 
 def _run_second_process() -> None:
     """If it fails, the caller compiles those kernels when it needs them."""
-    path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     with suppress(OSError):
-        subprocess.run(
-            [sys.executable, "-P", "-m", __name__, str(os.getpid())],
-            input=b"",
-            capture_output=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
-        )
+        start_module(__name__, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).wait()
 
 
 def _compile_explanations() -> None:

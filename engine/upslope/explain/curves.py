@@ -159,6 +159,13 @@ class Curves(Dependence):
         """(rows, values): the response at special codes, and at NaN for a missing value."""
         return np.column_stack([self.coded, self.missing])[:, self._places_apart(values)]
 
+    def first_at(self, values: Floats) -> Floats:
+        """The first row's responses at any encoded values: ordinary ones, special codes and NaN."""
+        is_apart = np.isnan(values) | np.isin(values, self.column.codes)
+        found = self.at(values, self.individual[0])
+        found[is_apart] = self.apart(values[is_apart].tolist())[0]
+        return found
+
     def values_of(self, name: str) -> Floats:
         """The rows' own encoded values of a feature."""
         return self.rows[:, self.names.index(name)]

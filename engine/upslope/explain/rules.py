@@ -117,10 +117,8 @@ def rules_summary(pair: Pair, rules: Sequence[Rule]) -> tuple[str, str]:
         [rule.reference for rule in rules if rule.reference.status == status]
         for status in ("violated", "unknown")
     )
-    subject, which = (
-        pair.reference_label.subject,
-        _some_of(len(broken) or len(rules), len(rules), not pair.is_review),
-    )
+    subject = pair.reference_label.subject
+    which = _some_of(len(broken) or len(rules), len(rules), not pair.is_review)
     if broken:
         second = f"{subject} breaks {which}."
     elif undecided:

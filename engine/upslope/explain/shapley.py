@@ -46,10 +46,8 @@ class Contributions:
 
     def __repr__(self) -> str:
         order = np.argsort(-np.abs(self.values).mean(axis=0), kind="stable")[:3]
-        size, largest = (
-            "{:,} rows, {:,} features".format(*self.values.shape),
-            [self.features[at] for at in order],
-        )
+        size = "{:,} rows, {:,} features".format(*self.values.shape)
+        largest = [self.features[at] for at in order]
         return f"Contributions({size}, base={self.base:.6g}, largest={largest})"
 
 

@@ -221,11 +221,9 @@ def why_question(sign: Sign) -> str:
 
 def outside_text(pair: Pair, feature: str) -> str:
     """Which of the table's values of a signed feature its rule says nothing about, if any."""
-    quantity, values, ranked = (
-        pair.dataset.quantities[feature],
-        pair.dataset.X[feature],
-        pair.sign(feature).ranked,
-    )
+    quantity = pair.dataset.quantities[feature]
+    values = pair.dataset.X[feature]
+    ranked = pair.sign(feature).ranked
     counts = {
         str(code): int((values == code.value).sum()) for code in quantity.codes if code.value not in ranked
     }

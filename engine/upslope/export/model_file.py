@@ -18,7 +18,7 @@ from upslope.data.table import OwnModel
 from upslope.errors import InputError, listed
 from upslope.estimators import ESTIMATORS, new_estimator
 from upslope.explain.reasons import checked_wording
-from upslope.export.container import SIGNATURE, Arrays, Contents, Damaged, pack, require, unpack
+from upslope.export.container import SIGNATURE, Arrays, Contents, Damaged, Storage, pack, require, unpack
 from upslope.export.levels import Kept
 from upslope.export.table_model import Handling, describes
 from upslope.files import model_file_bytes, save
@@ -164,8 +164,15 @@ def _read_saved(content: bytes) -> Model:
 def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str] | None = None) -> bytes:
     handling = Handling.of(form) if (form := own_form(model)) else None
     estimator: Any = cast(FittedModel, model).estimator if handling else model
-    estimator, kept = _narrowed(estimator)
-    fields, arrays = _stored(estimator)
+    kept: Kept = {}
+    fields: dict[str, Any]
+    if (own := own_form(estimator)) and own.is_import:
+        from upslope.export.stored_imports import stored_import
+
+        source, arrays = stored_import(own)
+        fields = {"estimator": _IMPORTED[own.output.classes is not None], "parameters": {}, "source": source}
+    else:
+        estimator, kept, fields, arrays = _stored(estimator)
     wording, output = checked_wording(model, wording), estimator.form_.output
     classes = output.ordered.classes if output.ordered else output.classes
     try:
@@ -184,49 +191,31 @@ def model_bytes(model: Model, keep_rows: bool = True, wording: Mapping[str, str]
             f"The model's {error.errors()[0]['loc'][0]} cannot be saved. Use text, numbers or booleans."
         ) from error
     background = model.background_.copy()
-    if len(background) and not (keep_rows or is_made_up(background)):
+    if not (keep_rows or is_made_up(background)):
         background = made_up(background, model.schema_)
     for feature, places in kept.items():
         background[:, feature] = pd.Series(background[:, feature]).map(pd.Series(range(len(places)), places))
     return pack(header.model_dump(), {"background": background, **arrays})
 
 
-def _narrowed(estimator: Any) -> tuple[Any, Kept]:
-    """A copy that predicts the same without the levels that it does not use, and those that it keeps."""
+def _stored(estimator: Any) -> tuple[Any, Kept, dict[str, Any], Arrays]:
+    """A copy without the levels that it does not use, those that it keeps, and its fields and arrays."""
     name = type(estimator).__name__
-    if ESTIMATORS.get(name) != type(estimator).__module__:
-        return estimator, {}
-    estimator, columns = copy(estimator), list(estimator.schema_.columns)
-    kept: Kept = resolve_name(_STORAGE[name]).narrow(estimator)
-    for feature, places in kept.items():
-        columns[feature] = replace(
-            columns[feature], levels=tuple(columns[feature].levels[at] for at in places)
-        )
-    estimator.schema_ = replace(estimator.schema_, columns=tuple(columns))
-    return estimator, kept
-
-
-def _stored(estimator: Any) -> tuple[dict[str, Any], Arrays]:
-    """The header's fields, and the arrays, that depend on the kind of model."""
-    name = type(estimator).__name__
-    if (form := own_form(estimator)) and form.is_import:
-        from upslope.export.stored_imports import stored_import
-
-        source, arrays = stored_import(form)
-        return {
-            "estimator": _IMPORTED[form.output.classes is not None],
-            "parameters": {},
-            "source": source,
-        }, arrays
     if ESTIMATORS.get(name) != type(estimator).__module__:
         raise InputError(
             f"A {name} cannot be saved here. Give one of {listed(ESTIMATORS)}, fitted, or what import_model "
             "makes of another library's model."
         )
+    storage: Storage = resolve_name(_STORAGE[name])
+    estimator, columns = copy(estimator), list(estimator.schema_.columns)
+    for feature, places in (kept := storage.narrow(estimator)).items():
+        levels = tuple(columns[feature].levels[at] for at in places)
+        columns[feature] = replace(columns[feature], levels=levels)
+    estimator.schema_ = replace(estimator.schema_, columns=tuple(columns))
     _check_parameters(estimator)
-    fields, arrays = resolve_name(_STORAGE[name]).store(estimator)
+    fields, arrays = storage.store(estimator)
     parameters = {key: _to_json(value) for key, value in estimator.get_params().items()}
-    return {"estimator": name, "parameters": parameters, **fields}, arrays
+    return estimator, kept, {"estimator": name, "parameters": parameters, **fields}, arrays
 
 
 def _restore(header: Header, contents: Contents) -> Model:

@@ -21,10 +21,8 @@ def to_csv(frame: pd.DataFrame, delimiter: str = ",") -> bytes:
     table = pa.table(run_tasks(_cells, [values for _, values in frame.items()]), guarded(frame.columns))
 
     def lines(rows: slice) -> bytes:
-        sink, options = (
-            pa.BufferOutputStream(),
-            csv.WriteOptions(include_header=not rows.start, delimiter=delimiter),
-        )
+        sink = pa.BufferOutputStream()
+        options = csv.WriteOptions(include_header=not rows.start, delimiter=delimiter)
         csv.write_csv(table[rows], sink, options)
         return sink.getvalue().to_pybytes()
 

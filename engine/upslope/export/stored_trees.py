@@ -34,10 +34,8 @@ _LARGEST_SUM = np.finfo(np.float64).max / 8
 
 def _store(model: Any, extra: str, **fields: Any) -> tuple[dict[str, Any], Arrays]:
     """The trees, and the one `extra` array that each kind of estimator has."""
-    return {"turns": model.turns_, **fields}, {
-        **tree_arrays(model.ensemble_),
-        extra: vars(model)[f"{extra}_"],
-    }
+    arrays = {**tree_arrays(model.ensemble_), extra: vars(model)[f"{extra}_"]}
+    return {"turns": model.turns_, **fields}, arrays
 
 
 def _restore(model: Any, header: "Header", contents: Contents) -> None:
@@ -189,10 +187,8 @@ def _in_preorder(trees: Trees, stack: Ints) -> bool:
             if stack[n_waiting] == ~next_leaf:
                 next_leaf += 1
             elif stack[n_waiting] == next_split and next_split < len(splits):
-                stack[n_waiting], stack[n_waiting + 1] = (
-                    splits[next_split]["right"],
-                    splits[next_split]["left"],
-                )
+                stack[n_waiting] = splits[next_split]["right"]
+                stack[n_waiting + 1] = splits[next_split]["left"]
                 n_waiting, next_split = n_waiting + 2, next_split + 1
             else:
                 return False

@@ -83,10 +83,8 @@ def predictions(pair: Pair, call: Call = directly) -> pd.DataFrame:
     """
     test, y = pair.test, pair.test.y.to_numpy()
     actual = test.target.real(y) if test.classes is None else np.array(test.classes)[y.astype(np.intp)]
-    rows, results = (
-        test.table.frame.loc[test.X.index],
-        {"actual": actual if test.ordered is None else test.ordered},
-    )
+    rows = test.table.frame.loc[test.X.index]
+    results = {"actual": actual if test.ordered is None else test.ordered}
     results |= {model.column: pair.real(found) for model, found in held_out_responses(pair, call).items()}
     if test.roles.exposure:
         rates, exposure = results, as_numbers(rows[test.roles.exposure])
@@ -100,13 +98,11 @@ def predictions(pair: Pair, call: Call = directly) -> pd.DataFrame:
 def _curves(pair: Pair, effects: Sequence[Effect], heights: Sequence[Floats]) -> pd.DataFrame:
     """From each model's (curves, points + codes + 1) heights. The last, for missing, stays if one occurs."""
     column, sign = effects[0].column, pair.sign(effects[0].column.name)
-    quantity, has_missing = (
-        pair.dataset.quantities[column.name],
-        bool(pair.dataset.X[column.name].isna().any()),
-    )
+    quantity = pair.dataset.quantities[column.name]
+    has_missing = bool(pair.dataset.X[column.name].isna().any())
     points = np.union1d(*(effect.points for effect in effects))
     shown = pd.Series(quantity.real(points)).astype("str")
-    values: list[Any] = [*shown, *map(code_text, column.codes), *[None] * has_missing]
+    values: list[Any] = [*shown, *map(code_text, column.codes), *([None] if has_missing else [])]
     table: dict[str, Any] = {
         "feature": column.name,
         "sign": sign.words if sign.turns or sign.bend else sign.direction,

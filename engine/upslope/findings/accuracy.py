@@ -108,7 +108,8 @@ def _by_miss(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str
 
 def _by_rank(pair: Pair, measures: Measures, response: Floats) -> tuple[str, str]:
     dataset, rows = pair.dataset, pair.experiment.rows_called
-    _, observed, shares = calibration(pair.test.y.to_numpy(np.float64), response, pair.test.weights, groups=5)
+    y = np.asarray(pair.test.y, np.float64)
+    _, observed, shares = calibration(y, response, pair.test.weights, groups=5)
     if len(shares) < 2:
         return f"The model rates nearly all the {rows} alike.", ""
     high, low = (percent(each) if dataset.classes else measures.mean(each) for each in observed[[-1, 0]])

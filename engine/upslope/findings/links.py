@@ -74,10 +74,8 @@ def link_text(pair: Pair, found: OpenLink) -> str:
         tie = f"In this table, {feature} moves almost in step with {copies} (rank correlation {shown})."
     partners = names_of(pair.dataset, found.needed)
     gap = f"The proof moves {feature} alone, and says nothing about moving {partners} with it."
-    step, movers = (
-        step_text(pair.dataset.quantities[link.feature], move.step),
-        names_of(pair.dataset, move.partners),
-    )
+    step = step_text(pair.dataset.quantities[link.feature], move.step)
+    movers = names_of(pair.dataset, move.partners)
     together = f"In the constrained model, raising {feature} by {step} together with {movers}"
     rows = counted(move.n_rows, "held-out row")
     if not move.n_wrong:

@@ -30,6 +30,8 @@ def drawn_rows(n_rows: int, weights: Floats | None, size: int) -> Ints:
 
 def made_up(matrix: Floats, schema: Schema) -> Floats:
     """Each feature's rounded percentiles, missing values among them, shuffled apart from the others'."""
+    if not len(matrix):
+        return matrix
     values = np.sort(matrix, axis=0).take(_ranks(len(matrix)), axis=0)
     is_exact = np.tile([column.has_levels for column in schema.columns], (ROWS, 1))
     for feature, column in enumerate(schema.columns):

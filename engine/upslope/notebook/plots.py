@@ -115,11 +115,9 @@ def _titled(figure: go.Figure, title: str) -> go.Figure:
 
 def _mean_contributions_figure(features: Sequence[str], sizes: Floats, link: Link) -> go.Figure:
     shown = np.argsort(-sizes, kind="stable")[:_MOST_BARS]
-    names, places = [style.plain(features[index]) for index in shown], list(range(len(shown)))
-    bars = {"type": "bar", "orientation": "h", "x": sizes[shown], "y": places, "hoverinfo": "x"}
     return style.figure(
-        [bars | {"marker": {"color": style.CONSTRAINED}}],
+        [style.model_bars(CONSTRAINED, sizes[shown], hoverinfo="x")],
         100 + ROW_HEIGHT * len(shown),
         xaxis=style.axis(f"Mean size of its contribution to {_SCALES[link]}"),
-        yaxis=style.axis(tickvals=places, ticktext=names, autorange="reversed", showgrid=False),
+        yaxis=style.rows_axis([style.plain(features[index]) for index in shown]),
     )

@@ -145,10 +145,8 @@ def _interactions(sample: Sample) -> Floats:
         rows = np.sort(rows) if LOSSES[sample.loss].takes(sample.y[rows]) else fold.fitted
         ensemble = boost(training.take(rows), free, small_trees(len(rows), sample.loss), n_jobs=1)
         scored, usual = training.binned[fold.scored], rows[sample_rows(len(rows), AVERAGED_ROWS)]
-        raw, traces = (
-            sum_trees(ensemble.trees, scored, 1),
-            trace_bins(ensemble, training.binned[usual], ordered),
-        )
+        raw = sum_trees(ensemble.trees, scored, 1)
+        traces = trace_bins(ensemble, training.binned[usual], ordered)
         for feature, curves in zip(ordered, traces, strict=True):
             raw -= curves.mean(axis=0)[np.minimum(scored[:, feature], counts[feature])]
         found[fold.scored] = raw - raw.mean()
@@ -159,11 +157,9 @@ def _interactions(sample: Sample) -> Floats:
 
 def _effect(sample: Sample, ramps: Ramps, fit: Regression, feature: int, rises: Floats) -> Effect:
     """The mean response at each knot of the feature, over rows that have it."""
-    column, knots, heights = (
-        sample.schema.columns[feature],
-        ramps.knots[feature],
-        np.append(0, rises.cumsum()),
-    )
+    column = sample.schema.columns[feature]
+    knots = ramps.knots[feature]
+    heights = np.append(0, rises.cumsum())
     if len(knots) == 1:
         knots, heights = np.append(knots, knots + abs(knots) + 1), np.zeros(2)
     present = 1.0 - np.isnan(sample.ordinary[:, feature])

@@ -43,8 +43,6 @@ def _with_outer_points(form: Form, matrix: Floats, feature: int) -> tuple[Floats
         for value in np.setdiff1d(outer, column.codes):
             rows, place = matrix.copy(), points.searchsorted(value)
             rows[:, feature] = value
-            points, raw = (
-                np.insert(points, place, value),
-                np.insert(raw, place, form.function.raw(rows), axis=1),
-            )
+            points = np.insert(points, place, value)
+            raw = np.insert(raw, place, form.function.raw(rows), axis=1)
     return points, raw.clip(*form.output.raw_range)

@@ -180,8 +180,7 @@ _DIVISOR = 500.0
 def example_rows(form: Form, features: list[Input | Formula]) -> pd.DataFrame:
     """Usual values, thresholds, gaps, codes and new levels, as float64 or, if `Input.is_text`, as text."""
     cells: dict[str, Any] = {}
-    rng, background = np.random.default_rng(0), form.inputs.background
-    usual = made_up(background, form.inputs.schema) if len(background) else background
+    rng, usual = np.random.default_rng(0), made_up(form.inputs.background, form.inputs.schema)
     for index, feature in enumerate(features):
         odd = _edge_values(form, index, feature)
         values = np.resize(usual[:, index], N_ROWS) if len(usual) else rng.choice(odd, N_ROWS)

@@ -128,11 +128,7 @@ def lightgbm_text(form: Form, flat: Flat) -> str:
     factor, shift = (1.0, math.log(scale)) if form.output.real_link == "log" else (scale, 0.0)
     values = nodes.value * factor
     values[: nodes.starts[1]] += nodes.base * factor + shift
-    usual = (
-        made_up(form.inputs.background, form.inputs.schema)
-        if len(form.inputs.background)
-        else form.inputs.background
-    )
+    usual = made_up(form.inputs.background, form.inputs.schema)
     rows = np.column_stack([view.of(usual[:, view.feature]) for view in views])
     trees = [_tree(nodes, tree, values, rows) for tree in range(nodes.n_trees)]
     signs = {name: sign.direction for name, sign in form.signs.items() if not sign.turns}
