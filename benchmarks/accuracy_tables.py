@@ -127,6 +127,8 @@ def more_yes_no() -> Iterator[list[Case]]:
     yield from_r("Callbacks", "AER/ResumeNames", "call == 'yes'", "experience", drop="name")
     yield from_r("Diabetes", "MASS/Pima.te", "type == 'Yes'", "glu,bmi,ped")
     yield from_r("Volunteers", "carData/Cowles", "volunteer == 'yes'", "extraversion")
-    yield from_r("Card approvals", "AER/CreditCard", "card == 'yes'", "income", "reports", "share,expenditure")
+    yield from_r(
+        "Card approvals", "AER/CreditCard", "card == 'yes'", "income", "reports", "share,expenditure"
+    )
     yield from_r("Reoffending", "wooldridge/recid", "cens == 0", "priors,tserved", "age", "durat,ldurat")
     yield from_r("Affairs", "AER/Affairs", "affairs > 0", "", "rating,religiousness")

@@ -6,7 +6,10 @@ from tests.pages.tab import Tab
 def test_a_guess_brings_the_takeaway_and_its_scene_but_a_link_asks_again():
     tab = Tab().go("learn").use("lesson", "**6**&ensp;Signs against order")
     assert "Guess first" in tab.text() and "The answer is" not in tab.text()
-    assert "Not quite. The answer is “Yes”.** Only a sign" in tab.use("No").text() and "still falls" in tab.text()
+    assert (
+        "Not quite. The answer is “Yes”.** Only a sign" in tab.use("No").text()
+        and "still falls" in tab.text()
+    )
     assert "The answer is" in tab.go("data").go("learn").text()
     assert not any("guess" in name for name in tab.app.query_params)
     assert "Right. The answer" in tab.use("clicker-back").use("Yes").text()

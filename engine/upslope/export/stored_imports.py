@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import FiniteFloat, NonNegativeInt, TypeAdapter
 
 from upslope.arrays import Floats
@@ -48,7 +49,7 @@ class _Source:
 def stored_import(form: Form) -> tuple[dict[str, Any], Arrays]:
     """An imported model's part of the header, and its arrays."""
     source, members = source_of(form), []
-    arrays: Arrays = {}
+    arrays: dict[str, NDArray[Any]] = {}
     tables: list[Floats] = []
 
     def listed(chain: Chain) -> _Chain:

@@ -111,7 +111,9 @@ def reading_of(name: str, inputs: Sequence[Derived], trail: Trail, is_strict: bo
 
 def _faults(inputs: Sequence[Derived], values: Floats) -> Flags:
     """(2, values): those that any input refuses, and those that are outside any input's domain."""
-    return np.any([np.zeros((2, len(values)), bool), *(each.faults(values) for each in inputs)], axis=0)
+    return (
+        np.array([each.faults(values) for each in inputs], bool).reshape(len(inputs), 2, len(values)).any(0)
+    )
 
 
 def _of_levels(column: Column, levels: list[Level], inputs: Sequence[Derived], trail: Trail) -> Reading:
@@ -119,9 +121,7 @@ def _of_levels(column: Column, levels: list[Level], inputs: Sequence[Derived], t
     other = OTHER_LEVEL if is_text else max(levels) + 1  # type: ignore[operator]
     cells = np.append(trail.codes([*levels, other]), np.nan)
     *taken, takes_unseen, takes_missing = (~_faults(inputs, cells)[0]).tolist()
-    is_as_missing = takes_missing and all(
-        np.array_equal(*each(cells[-2:]), equal_nan=True) for each in inputs
-    )
+    is_as_missing = takes_missing and all(len(np.unique(each(cells[-2:]))) == 1 for each in inputs)
     has_other = takes_unseen and not is_as_missing
     kept = np.flatnonzero([*taken, has_other])
     if not any(taken):
@@ -150,7 +150,7 @@ def _of_numbers(name: str, inputs: Sequence[Derived], is_strict: bool) -> Readin
     tried = np.r_[ROUND_NUMBERS, low + 1, high - 1]
     plain = float(tried[((low < tried) & (tried < high) & ~_faults(inputs, tried)[1]).argmax()])
     takes_missing = not _faults(inputs, np.array([np.nan]))[0, 0]
-    chain = (step("clip", taken),) if taken != _EVERYWHERE else ()
+    chain: Chain = (step("clip", taken),) if taken != _EVERYWHERE else ()
     chain = chain if takes_missing else (step("fill", np.nan, plain), *chain)
     return Reading(Column(name), chain, plain, (low, high), taken, takes_missing)
 

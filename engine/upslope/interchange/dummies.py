@@ -1,6 +1,7 @@
 """A model that was trained on dummy columns, such as region_N, as a model of the column behind them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,7 @@ def _dummy_of(name: str, owners: list[str]) -> tuple[str, str]:
     return "", ""
 
 
-def _levels(name: str, cells: "pd.Series[object]", endings: list[str]) -> tuple[Column, list[float]] | None:
+def _levels(name: str, cells: "pd.Series[Any]", endings: list[str]) -> tuple[Column, list[float]] | None:
     """The column, and each dummy's level in it or NaN for a gap. None if no dummy names one of its cells."""
     column = Column.infer(name, cells)
     if not column.has_levels:

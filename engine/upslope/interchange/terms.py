@@ -55,11 +55,11 @@ class Terms(Additive):
         chains: list[list[Chain]] = [[] for _ in schema.columns]
         for derived, own in zip(inputs, self.chains, strict=True):
             chains[derived.column] += [(*derived.chain, *chain) for chain in own]
-        for own, column in zip(chains, schema.columns, strict=True):
-            if column.has_levels and own:  # One table of points stands for all of the column's encodings.
+        for terms, column in zip(chains, schema.columns, strict=True):
+            if column.has_levels and terms:  # One table of points stands for all of the column's encodings.
                 levels = np.r_[: len(column.levels), np.nan]
-                *points, missing = sum(apply(chain, levels) for chain in own) + np.zeros(len(levels))
-                own[:] = [(lookup(levels[:-1], points, missing, missing),)]
+                *points, missing = sum(apply(chain, levels) for chain in terms) + np.zeros(len(levels))
+                terms[:] = [(lookup(levels[:-1], points, missing, missing),)]
         return replace(self, chains=tuple(map(tuple, chains)))
 
     @cached_property
@@ -72,7 +72,7 @@ class Terms(Additive):
     def reads(self, feature: int) -> bool:
         return bool(self.chains[feature])
 
-    def emit_term(self, *_: object) -> NoReturn:  # type: ignore[override]
+    def emit_term(self, *_: object) -> NoReturn:
         raise NotImplementedError("An imported linear model is not exported.")
 
     def trace(self, inputs: Inputs, matrix: Floats, features: Sequence[int]) -> Iterator[Trace]:
@@ -173,7 +173,8 @@ class Terms(Additive):
         pieces = self._pieces[feature]
         lows, highs = (self.term(feature, ends) for ends in pieces)
         is_level = all(
-            np.array_equal(*(apply(chain, ends) for ends in pieces)) for chain in self.chains[feature]
+            np.array_equal(apply(chain, pieces.lows), apply(chain, pieces.highs))
+            for chain in self.chains[feature]
         )
         return pieces.cuts[highs[:-1] != lows[1:]] if is_level else np.empty(0)
 
@@ -184,9 +185,9 @@ class Terms(Additive):
 
     def _central_row(self, usable: list[Floats]) -> Floats:
         """A row whose raw output is near zero, where a link is steepest."""
-        total, row = self.intercept, []
+        total, row = self.intercept, np.empty(len(usable))
         for feature, values in enumerate(usable):
             terms = self.term(feature, values)
             best = np.abs(total + terms).clip(min=1).argmin()
-            total, row = total + terms[best], [*row, values[best]]
-        return np.array(row)
+            total, row[feature] = total + terms[best], values[best]
+        return row

@@ -26,8 +26,8 @@ from upslope.model.estimator import Model
 STEPS_AGAINST_CURVES = Lesson(
     "Steps against curves",
     "What is one more square foot worth?",
-    "Both of these models keep the rule that more living area never lowers the price. Smooth gives the living "
-    "area one continuous curve, and boosting is made of trees.",
+    "Both of these models keep the rule that more living area never lowers the price. Smooth gives the "
+    "living area one continuous curve, and boosting is made of trees.",
     Guess(
         "For how many houses does boosting add nothing for one more square foot?",
         ("Almost none", "About half", "Nearly all"),

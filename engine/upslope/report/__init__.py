@@ -74,15 +74,14 @@ def _introduction(pair: Pair, n_seen: int) -> Text:
     tested = f"{len(pair.test):,} {'later ones' if pair.experiment.holdout.by == 'date' else 'others'}"
     ours, other = (Cell(model.word, tone=model.role) for model in pair.labels)
     learning: list[str | Cell] = [f"It learned from {rows}. "]
+    challenger: list[str | Cell] = ["A challenger (", ours, f") learned from {rows} under the rules. "]
+    challenger.append(f"Both were tested on {tested}.")
     if reviewed:
-        given = counted(len(reviewed.columns), "input")
-        review = "This is a review of the model “", other, f"”, which predicts {what} from {given}. "
-        learning = ["A challenger (", ours, f") learned from {rows} under the rules. "]
-        return Text([*review, *learning, f"Both were tested on {tested}."], "lead")
+        task = f"”, which predicts {what} from {counted(len(reviewed.columns), 'input')}. "
+        return Text(["This is a review of the model “", other, task, *challenger], "lead")
     if name := pair.experiment.predictions:
         review = f"This is a review of the column “{name}”, which holds predictions of {what}. "
-        learning = ["A challenger (", ours, f") learned from {rows} under the rules. "]
-        return Text([review, *learning, f"Both were tested on {tested}."], "lead")
+        return Text([review, *challenger], "lead")
     if pair.sides:
         review = f"This is a review of a change to a model that predicts {what}. "
         sides: list[str | Cell] = ["The present model (", ours, ") is set beside another (", other, "). "]

@@ -32,9 +32,9 @@ class Recorded(Function):
     values: "pd.Series[float]"  # by row number
 
     def recorded(self, rows: "pd.Index[int]") -> Floats:
-        return self.values.loc[rows].to_numpy()
+        return self.values.loc[rows].to_numpy(np.float64)
 
-    def raw(self, *_: Any) -> NoReturn:
+    def raw(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError(f"{needs_the_model(self.name)} Give the model, or use the constrained one.")
 
     trace = n_points = plainly_holds = search = shapley = raw
