@@ -15,7 +15,7 @@ from upslope import InputError, load_dataset, progress
 from upslope.cli import main
 from upslope.data import openml_download
 from upslope.data.loading import SHIPPED, is_offline, load_table
-from upslope.data.openml_download import Unreachable, _settings_made_in_python
+from upslope.data.openml_download import Unreachable
 from upslope.data.openml_worker import _explained
 
 
@@ -211,11 +211,11 @@ def test_settings_made_in_python_override_the_clients_file(openml, tmp_path):
 
 def test_settings_made_in_python_count_where_the_clients_config_is_no_module(openml, monkeypatch):
     default = openml_download.cache_path(537)
-    config = SimpleNamespace(server=f"{openml.url}/other", get_config_as_dict=lambda: {"apikey": "mine"})
+    config = SimpleNamespace(server=f"{openml.url}/other")
     monkeypatch.setitem(sys.modules, "openml", SimpleNamespace(config=config))
     monkeypatch.delitem(sys.modules, "openml.config", raising=False)
     assert openml_download.cache_path(537) != default
-    assert _settings_made_in_python() == {"apikey": "mine"}
+    assert openml_download._loaded_config() is config
 
 
 @pytest.mark.parametrize("source", ["califronia", "-5", 0, "../537", "http://example.invalid/1", "9" * 5000])

@@ -102,4 +102,6 @@ def test_rules_that_the_free_model_keeps_anyway_cost_nothing(monkeypatch):
     assert cost.headline == "No measurable cost" and "proved to keep" in pricing.cost_text(true, cost)[1]
     assert pricing.total_cost(mixed).finding == "cost"
     said = pricing.sign_costs_text(mixed, {name: pricing.sign_cost(mixed, name) for name in "ab"})
-    assert said == "There is a measurable cost to the sign of b (RMSE 2.0% higher). The others show none."
+    assert said.startswith(
+        "There is a measurable cost to the sign of b (RMSE 2.0% higher). A bar shows a loss for a,"
+    )

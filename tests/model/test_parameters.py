@@ -30,7 +30,7 @@ def test_a_parameter_out_of_range_is_refused_with_its_range(name, given):
 
 def test_only_one_private_module_is_imported_and_only_from_the_releases_that_are_tested():
     source = "\n".join(path.read_text("utf-8") for path in ROOT.glob("engine/**/*.py"))
-    assert set(re.findall(r"\bsklearn[\w.]*\._\w+", source)) == {"sklearn.utils._param_validation"}
+    assert set(re.findall(r"\bsklearn[\w.]*\._[a-z]\w+", source)) == {"sklearn.utils._param_validation"}
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     oldest = re.search(r"scikit-learn>=([.\d]+),<1\.\d+", " ".join(needs)).group(1)
     assert f"scikit-learn=={oldest}" in (ROOT / ".ci" / "run").read_text()

@@ -128,6 +128,8 @@ def change_roles(experiment: Experiment, roles: Roles) -> Experiment:
     """Like `with_roles`, but a new outcome also gets the settings that it would have opened with."""
     changed, old = experiment.with_roles(roles), experiment.roles
     same = (roles.outcome, roles.exposure) == (old.outcome, old.exposure)
+    if roles.target != old.target:  # A column of predictions is about the old target.
+        changed = changed.edit(predictions=None)
     return changed if same else _for_new_outcome(changed)
 
 

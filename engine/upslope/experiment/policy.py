@@ -28,6 +28,7 @@ from upslope.experiment.protected import with_protected
 from upslope.experiment.remembered import Past, outcome_name, with_roles
 from upslope.experiment.review.guesses import CLEAR_AUC
 from upslope.experiment.settings import Caution, Experiment
+from upslope.interchange.derived import OTHER_LEVEL
 from upslope.model.estimator import Model
 from upslope.model.schema import Schema
 from upslope.model.signs import MARKS, Sign
@@ -315,6 +316,7 @@ def _require_order(order: str, quantity: Quantity) -> None:
     """Under another order of the levels, the rule would be another rule."""
     if not order:
         return
-    known, wanted = folded(quantity.levels), folded(read_list(order, quantity.levels))
+    levels = [level for level in quantity.levels if level != OTHER_LEVEL]
+    known, wanted = folded(levels), folded(read_list(order, levels))
     if not len(known) or list(wanted[wanted.isin(known)]) != list(known):
         raise InputError("The model does not have its levels in the policy's order.")

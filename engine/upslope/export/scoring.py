@@ -93,11 +93,7 @@ def score(
     with progress.stage(0, 0.05 if reasons else 1, "Predicting"):
         # The SVM's own method also refuses the values that it cannot take.
         matrix = form.inputs.schema.encode(X)
-        raw = (
-            output.orientation * model.decision_function(rows)
-            if output.is_score
-            else form.function.raw(matrix)
-        )
+        raw = model.decision_function(rows) if output.is_score else form.function.raw(matrix)
     response = output.respond(raw)
     results: dict[Any, Any] = {"prediction": output.predict(raw)}
     if output.classes is not None:

@@ -60,12 +60,12 @@ class FittedModel(Model):
 
     @available_if(lambda self: self.form.output.is_chance)
     def predict_proba(self, X: Rows) -> Floats:
-        return self.form.output.chances(self._raw(X))[:, :: self.form.output.orientation]
+        return self.form.output.chances(self._raw(X))
 
     @available_if(lambda self: self.form.output.has_margin)
     def decision_function(self, X: Rows) -> Floats:
         """The score, or the log-odds, of `classes_[1]` or of the chosen ordered class or higher."""
-        return self.form.output.orientation * self._raw(X)
+        return self._raw(X)
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², or accuracy. Classes may be as the table holds them, such as 1 for the class named "1"."""
@@ -77,7 +77,7 @@ class FittedModel(Model):
         if table and (ordered := self.form.output.ordered):
             y, predicted = table.places(as_column(y), ordered.classes), ordered.ranks(predicted)
         elif table:
-            y, predicted = (table.places(cells, classes) == 1 for cells in (as_column(y), predicted))
+            y, predicted = table.places(as_column(y), classes) == 1, predicted == self.classes_[1]
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def _raw(self, X: Rows) -> Floats:
@@ -126,11 +126,11 @@ class FittedModel(Model):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        if self.form.output.labels is not None:
-            return np.sort(self.form.output.labels)
         output = self.form.output
         if output.classes is None:
             raise AttributeError("The model predicts numbers, and has no classes.")
+        if output.labels is not None:
+            return output.labels
         return output.ordered.classes if output.ordered else output.classes
 
     @property

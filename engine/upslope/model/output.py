@@ -53,11 +53,6 @@ class Output:
     labels: NDArray[Any] | None = None  # no and yes as the table's own cells, where `classes` are their names
 
     @property
-    def orientation(self) -> int:
-        """-1 if yes is the label that sorts first. scikit-learn's scorers count on sorted `classes_`."""
-        return -1 if self.labels is not None and self.labels[1] < self.labels[0] else 1
-
-    @property
     def is_chance(self) -> bool:
         return self.classes is not None and not self.is_score
 
