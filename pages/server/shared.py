@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from math import inf
 from pathlib import Path
@@ -25,6 +26,7 @@ from upslope.experiment.pair import fit_pair, prepare, preview_rows
 from upslope.experiment.settings import Experiment
 from upslope.explain.compiling import first_run
 from upslope.explain.pair.spotlight import key_figures, spotlight
+from upslope.questions import Question
 from upslope.serving import Jobs, Quotas, Request, machine_memory
 
 # Far more workers than cores, so that long fits cannot hold up everyone's quick ones.
@@ -53,8 +55,15 @@ def computed(owner: Hashable, function: Callable[..., Any], *arguments: Any) -> 
 
 @lru_cache(maxsize=2)  # It may be too large for the cache of results, and all viewers should have one copy.
 def open_served(options: ReadOptions) -> tuple[Experiment, Table]:
-    """The files of `upslope FILE`, which whoever started the server has chosen to show to every viewer."""
-    experiment, table = open_files(SERVED, requested.Request(), options)
+    """The files of `upslope FILE`, which whoever started the server has chosen to show to every viewer.
+
+    If the model raises a question, the table carries it, but the experiment does not review it yet.
+    """
+    try:
+        experiment, table = open_files(SERVED, requested.Request(), options)
+    except Question:
+        experiment, table = open_files(replace(SERVED, model=None), requested.Request(), options)
+        table = table.having(SERVED.read_model(), table.test_file)
     _served.update(filter(None, (table.alone, table.model, table.test_file)))
     return experiment, table
 

@@ -13,7 +13,7 @@ from pages.server.sessions import went_back
 from pages.server.shared import SERVED, SERVED_FILE, open_served
 from pages.shell import lessons, open_row, state
 from pages.shell.class_question import ask_for_class
-from pages.shell.uploads import ask_for_lacking, ask_how_to_read, read_privately, table_box
+from pages.shell.uploads import Offer, ask_for_lacking, ask_how_to_read, offer, read_privately, table_box
 from pages.shell.viewer import viewer
 from pages.shell.work import cached
 from upslope.data.presets import KING_COUNTY
@@ -22,6 +22,7 @@ from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment import opening
 from upslope.experiment.link import MAX_LENGTH, Sealed, from_link, read_linked, to_link
+from upslope.experiment.review.reviewing import Answers
 
 
 def enter() -> bool:
@@ -134,7 +135,11 @@ def _open_default() -> bool:
     if SERVED_FILE is not None:
         options = st.session_state.get("served-options", ReadOptions())
         try:
-            state.adopt(*cached(open_served, options, label="Reading the file"))
+            experiment, table = cached(open_served, options, label="Reading the file")
+            state.adopt(experiment, table)
+            if table.model and not experiment.reference:
+                offer(Offer(table.model, Answers()))
+                state.go_to("data")
             return True
         except AmbiguousFile as question:
             st.title("One question about the file")

@@ -218,5 +218,12 @@ class Dashboard:
     def text(self):
         return self.page.get_by_test_id("stMain").inner_text()
 
+    def scores(self):
+        """The text of Explore's Scores menu, which is closed again."""
+        shown = self.click("Scores").page.get_by_role("dialog").inner_text()
+        self.page.keyboard.press("Escape")
+        self.settle()
+        return shown
+
     def screenshot(self, path):
         self.page.screenshot(path=path)

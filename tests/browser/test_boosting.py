@@ -52,19 +52,21 @@ def test_the_new_losses_say_what_they_predict(app):
     app.choose("Loss", "Quantile")
     assert "the value that 50% of such" in app.text()
     app.page.keyboard.press("Escape")
-    assert "Pinball loss" in app.go("Explore").text()
+    assert "Pinball loss" in app.go("Explore").scores()
 
 
 def test_a_slider_takes_over_from_tuning_and_stays_under_the_pointer(app, tmp_path):
     homes().to_csv(tmp_path / "homes.csv", index=False)
     app.open("data").upload(tmp_path / "homes.csv").go("Explore")
-    trees = re.search(r"Tuned on the training rows: (\d+) trees", app.text())[1]
+    trees = re.search(r"Tuned on the training rows: (\d+) trees", app.scores())[1]
     slider = app.click("Settings").keyed("boosting-n_estimators")
     assert trees in slider.inner_text()
     top = slider.bounding_box()["y"]
     slider.get_by_role("slider").press("ArrowLeft")
-    assert "Tuned on" not in app.settle().text()
+    app.settle()
     assert slider.bounding_box()["y"] == top
+    app.page.keyboard.press("Escape")
+    assert "Tuned on" not in app.settle().scores()
 
 
 def test_the_log_link_that_tuning_chose_can_be_taken_away(app, tmp_path):
@@ -73,7 +75,8 @@ def test_the_log_link_that_tuning_chose_can_be_taken_away(app, tmp_path):
     table["price"] = np.exp(1.5 * table.sum(axis=1)) + random.random(len(table))
     table.to_csv(tmp_path / "sales.csv", index=False)
     app.open("data").upload(tmp_path / "sales.csv").go("Explore")
-    assert "whose effects multiply" in app.text()
+    assert "whose effects multiply" in app.scores()
     app.click("Settings").click("Make effects add up")
     assert app.page.get_by_text("one that would be lower is raised to zero").is_visible()
-    assert "multiply" not in app.text()
+    app.page.keyboard.press("Escape")
+    assert "multiply" not in app.settle().scores()

@@ -66,11 +66,12 @@ def test_an_upload_is_guessed_and_then_corrected(app, loans, tmp_path):
     app.click("Change the order").click("Take the rest as listed")
     app.page.get_by_role("button", name="Reverse").dblclick(delay=150)
     assert "fig → plum" in app.settle().click("Save order").text()
+    assert app.sign_button("band", -1).is_checked()  # The rule keeps its meaning.
 
     assert "Choose the column that holds the group" in app.choose("Hold out", "Whole groups").text()
     assert "keeps no rows together" in app.choose("Group column", "customer").text()
     assert "the chance that default is 1" in app.choose("Positive class", "1").text()
-    assert app.sign_button("band", -1).is_checked()
+    assert app.sign_button("band", 1).is_checked()
 
 
 def test_a_file_that_cannot_be_used_keeps_the_work_and_offers_a_way_on(app, loans, tmp_path):
@@ -125,5 +126,5 @@ def test_the_shipped_table_is_refreshed_from_openml_and_keeps_its_signs(new_view
         app = new_viewer(server.url).open("data").set_sign("bedrooms", -1)
         assert "500 rows" in app.click("Refresh from OpenML").text()
         assert app.sign_button("bedrooms", -1).is_checked()
-        assert "On 100 held-out rows" in app.go("Explore").text()
+        assert "100 held-out houses" in app.go("Explore").text()
         assert "Traceback" not in server.log()

@@ -113,7 +113,7 @@ def test_a_wide_table_shows_a_labelled_preview_and_then_the_full_fit(new_viewer,
             "() => document.body.innerText.includes('a sample of 1,000 of the 4,160')", timeout=PATIENCE
         )
         assert "Preview" not in app.settle().text()
-        assert "1,040 held-out rows" in app.click("Scores").page.get_by_role("dialog").inner_text()
+        assert "1,040 held-out rows" in app.scores()
         app.page.keyboard.press("Escape")
         app.settle()
         app.page.get_by_placeholder("Find a feature").fill("x399")

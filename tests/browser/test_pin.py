@@ -17,4 +17,5 @@ def test_a_pinned_experiment_is_the_reference_on_every_page_until_it_is_unpinned
 
     assert "Pinned" in app.click("Open in What-if").text()
     assert "unconstrained model" in app.go("Audit").click("Unpin").text()
-    assert change in app.click("Undo").click("What has changed?").text()
+    app.click("Undo").page.mouse.move(900, 20)  # away from its tooltip
+    assert change in app.click("What has changed?").text()

@@ -92,7 +92,7 @@ def test_a_review_in_python_opens_on_the_same_models(new_viewer, monkeypatch):
     monkeypatch.setenv("STREAMLIT_SERVER_HEADLESS", "true")
     found = review(homes(), "price", {"age": -1}, model=xgboost_of(homes()), test=homes(100, seed=1))
     with found.show() as dashboard:
-        shown = new_viewer(dashboard.url).open().text()
+        shown = new_viewer(dashboard.url).open().scores()
     assert "XGBRegressor" in shown
     assert all(f"{score:,.0f}" in shown for score in found.scores.loc["RMSE"][:2])
     assert "stopped" in repr(dashboard)
@@ -102,6 +102,7 @@ def test_a_served_model_is_under_review_for_every_viewer(new_viewer, files):
     given = "--model", files / "unnamed.txt", "--test", files / "later.csv"
     with serving(files / "homes.csv", *given) as server:
         app = new_viewer(server.url).open("audit")
-        assert "The model “unnamed” keeps both rules" in app.text()
+        assert "columns have no names" in app.text()
+        assert "The model “unnamed” keeps both rules" in app.click("Use these columns").go("Audit").text()
         assert "The model “unnamed” keeps both rules" in new_viewer(server.url).open(app.page.url).text()
         assert "Traceback" not in server.log()

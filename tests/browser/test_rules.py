@@ -36,7 +36,7 @@ def test_a_pasted_policy_sets_everything_and_is_saved_again(bureau):
     assert '"age","valley","45"' in saved.value.path().read_text("utf-8-sig")
 
     shown = bureau.go("Explore").text()
-    assert "never late" in shown and "breaks it for none" in shown
+    assert "never late" in shown and "→ 0%" in shown
     shown = bureau.choose("Feature", "age").text()
     assert "may only fall and then rise, turning at 45 years" in shown and "valley: 45 years" in shown
     assert "No change starts or ends at a special code" in bureau.go("What-if").text()
@@ -47,7 +47,7 @@ def test_a_valley_is_chosen_from_the_menu_and_its_turn_is_learned(bureau):
     bureau.click("Declare them").go("Explore").choose("Feature", "age")
     bureau.keyed("shape-menu").get_by_role("button").locator("visible=true").click()
     shown = bureau.settle().click("valley").text()
-    assert "may only fall and then rise, turning at 4" in shown and "breaks it for none" in shown
+    assert "may only fall and then rise, turning at 4" in shown and "→ 0%" in shown
 
 
 def test_one_click_closes_what_a_sum_leaves_open(app, tmp_path):

@@ -242,7 +242,7 @@ def heat_figures(
             "z": heights[model],
         }
         heat |= {"name": plain(model.name), "coloraxis": "coloraxis", "text": hover, "hoverinfo": "text"}
-        x_axis, y_axis = (axis.layout(showgrid=False) for axis in (across, up))
+        x_axis, y_axis = (axis.layout(showgrid=False, autotickangles=[0, -90]) for axis in (across, up))
         return style.figure([heat, dots], 460, coloraxis=colours, xaxis=x_axis, yaxis=y_axis)
 
     return {model: figure(model) for model in surfaces}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upslope.data.reading import ReadOptions, read_bytes
-from upslope.data.table import Table
+from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment import opening, uploads
 from upslope.experiment.file import experiment_from_text
@@ -27,12 +27,15 @@ class Files:
     model: Path | None = None
     test: Path | None = None
 
+    def read_model(self) -> OwnModel | None:
+        return open_own_model(model_file_bytes(self.model), self.model.name) if self.model else None
+
 
 def open_files(
     files: Files, request: Request, options: ReadOptions, preset: str | None = None, new_data: bool = False
 ) -> tuple[Experiment, Table]:
     """Start from the saved experiment, the preset or the table, and change what else is given."""
-    model = open_own_model(model_file_bytes(files.model), files.model.name) if files.model else None
+    model = files.read_model()
     if files.experiment:
         experiment = experiment_from_text(read_bytes(files.experiment))
         _require_files(experiment, files)

@@ -82,8 +82,9 @@ def _wrong_way_lines(pair: Pair, call: Call) -> list[ScoreLine]:
         found.append(severity_of(pair, model, names, call))
         broken = sum(falls_against(pair, model, name, call).judged(0).share for name in names)
         shares.append(percent(broken / len(signs)))
-    about = "Of these rows' curves for all signed features, those that break their sign at all."
-    lines = [ScoreLine("Wrong-way curves", about, *shares)]
+    about = "The rows whose curve breaks a sign at all, averaged over the signs."
+    name = "Wrong-way curves" + (", per sign" if len(signs) > 1 else "")
+    lines = [ScoreLine(name, about, *shares)]
     if any(each.worst for each in found):
         both = zip(*(severity_figures(each, pair.response, "wrong move") for each in found), strict=True)
         lines[:0] = (ScoreLine(ours.name, ours.about, ours.value, other.value) for ours, other in both)
