@@ -17,7 +17,7 @@ from scipy.special import expit
 from sklearn import metrics
 
 from benchmarks.accuracy import change, error, tuned_upslope
-from benchmarks.accuracy_tables import development, shared_splits, untouched
+from benchmarks.accuracy_tables import development, more_yes_no, shared_splits, untouched
 from benchmarks.harness import best_times, duration, heading, ratio, row
 from benchmarks.scale import megabytes
 from benchmarks.sign_click import CLICKS, timed_click
@@ -35,10 +35,10 @@ from upslope.kernels.parallel import CORES
 PEER_CELLS = 14_000
 
 
-def tables() -> list[tuple[str, list[Case]]]:
+def tables(*more_untouched: list[Case]) -> list[tuple[str, list[Case]]]:
     """With a mark for those on which no choice in the smooth model was made."""
     seen = [(splits[0].name, splits) for splits in chain(shared_splits(), development())]
-    return seen + [(f"{splits[0].name} (untouched)", splits) for splits in untouched()]
+    return seen + [(f"{splits[0].name} (untouched)", splits) for splits in chain(untouched(), more_untouched)]
 
 
 def smooth(case: Case, n_jobs: int = CORES, **settings):
@@ -120,7 +120,7 @@ def yes_no() -> None:
         ),
     )
     names, ratios = [], []
-    for name, splits in tables():
+    for name, splits in tables(*more_yes_no()):
         if splits[0].y.dtype != bool:
             continue
         chosen = [better_of_both(case) for case in splits]

@@ -33,8 +33,8 @@ def main() -> None:
 def set_a_rule(app: Dashboard) -> None:
     sees(app, "Increasing lot size must never lower the predicted price")
     picture(app.page, DOCS / "explore.png", left=0)
-    sees(app.set_sign("log_sqft_lot", 0), "This feature is free")
-    sees(app.set_sign("log_sqft_lot", 1), "The constrained model breaks it for none")
+    sees(app.set_sign("log_sqft_lot", 0), "No rule yet")
+    sees(app.set_sign("log_sqft_lot", 1), "→ 0%")
 
 
 def audit(app: Dashboard) -> None:
@@ -43,7 +43,7 @@ def audit(app: Dashboard) -> None:
     sees(app.click("Open in What-if"), "Why this prediction?")
     picture(app.page, DOCS / "pictures/what-if.png", bottom=575)
     sees(app.go("Audit").click("What does it cost?"), "No measurable cost")
-    picture(app.page, DOCS / "pictures/cost.png", top=125, bottom=580)
+    picture(app.page, DOCS / "pictures/cost.png", top=125, bottom=550)
     app.go("Data").choose("Hold out", "The latest dates").choose("Date column", "date")
     sees(app.go("Audit").click("Is it stable?"), "too low on new rows, and drift")
     picture(app.page, DOCS / "pictures/stability.png", top=125, bottom=700)

@@ -16,6 +16,7 @@ from upslope.experiment.link import seal, unseal
 from upslope.experiment.opening import require_possible
 from upslope.experiment.pair import Pair
 from upslope.explain.pair.spotlight import spotlight
+from upslope.explain.rules import typed_inputs
 from upslope.explain.violations.counterexamples import Counterexample
 
 
@@ -58,7 +59,7 @@ def before_trying(case: Case) -> dict[ModelLabel, float] | None:
 
 def open_move(pair: Pair, feature: str, example: Counterexample) -> None:
     """Open a counterexample at its second value. A made-up one is a held-out row with its values typed in."""
-    inputs, features = example.from_start[0], pair.dataset.features
+    inputs, features = typed_inputs(pair, feature, example), pair.dataset.features
     values = inputs[:, features.index(feature)].tolist()
     case = Case(pair, int(pair.test.X.index.min()) if example.row is None else example.row)
     state.go_to("what_if", feature, case.number)

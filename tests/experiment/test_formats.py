@@ -152,6 +152,17 @@ def test_version_2_still_opens():
     assert fit_pair(review, table_for(review)).reference_label.name == "LightGBM"
 
 
+def test_version_3_still_opens():
+    saved = experiment_from_text((SAMPLES / "version-3-upload.upslope.json").read_bytes())
+    table = table_for(saved, (SAMPLES / "loans.csv").read_bytes())
+    assert from_link((SAMPLES / "version-3-upload.link").read_text().strip()).open(table) == saved
+    assert (saved.model, saved.row_name, saved.protected) == ("smooth", "loans", {"rating": ()})
+    assert saved.sign("income").plain == {"sign": -1, "shape": "convex"}
+    assert (saved.pinned.model, saved.pinned.signs["income"].plain) == ("boosting", -1)
+    houses = from_link((SAMPLES / "version-3.link").read_text().strip())
+    assert (houses.model, houses.smooth.trees, houses.decision.cutoff) == ("smooth", True, 500_000)
+
+
 @pytest.mark.parametrize("name", ["padded", "commas"])
 def test_what_was_saved_on_a_file_that_was_misread_then_still_opens(name):
     saved = SAMPLES / "misread" / name

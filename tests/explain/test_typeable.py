@@ -23,3 +23,4 @@ def test_typing_a_counterexamples_values_gives_its_predictions(decimals):
             float(value.replace("−", "-")) for value in rules.move_of(pair, "long", example).values
         ]
         assert pair.reference.response(typed).tolist() == responses.tolist()
+        np.testing.assert_array_equal(rules.typed_inputs(pair, "long", example), typed)

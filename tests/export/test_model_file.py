@@ -165,7 +165,19 @@ def test_version_2_keeps_codes_turns_and_the_wording_of_reasons():
     assert table["reason"].str.fullmatch("Only .* saved").any()
 
 
-@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.upslope-model")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("name", ["smooth", "ordered", "pipeline"])
+def test_version_3_still_opens(name):
+    model = load_model(SAMPLES / f"version-3-{name}.upslope-model")
+    table = read_table(SAMPLES / "version-3.csv")
+    np.testing.assert_allclose(model.response(model.encode(table)), table[name], rtol=1e-12)
+    assert verify(model, "=1+1", 1).status == "proved"
+
+
+# The pipeline is a linear model with folds, which `export_model` refuses.
+EXPORTABLE = sorted(path for path in SAMPLES.glob("*.upslope-model") if "pipeline" not in path.name)
+
+
+@pytest.mark.parametrize("sample", EXPORTABLE, ids=lambda path: path.stem)
 def test_a_model_of_any_version_can_be_exported(sample):
     model, table = load_model(sample), read_table(SAMPLES / "version-2.csv")
     assert_equal(run_onnx(exported(model, ".onnx").content, table), model.response(model.encode(table)))

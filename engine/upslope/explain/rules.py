@@ -262,8 +262,19 @@ def typeable(pair: Pair, feature: str, inputs: Floats) -> tuple[str, str]:
     quantity, place = pair.dataset.quantities[feature], pair.dataset.features.index(feature)
     if quantity.kind != "number":
         return apart(quantity, inputs[:, place])
-    first, second = _typed(pair, [feature], inputs)[feature]
+    first, second = _typed(pair, [feature], inputs)[0][feature]
     return first, second
+
+
+def typed_inputs(pair: Pair, feature: str, case: Counterexample) -> Floats:
+    """A counterexample's two encoded rows, from its start, with the values that `move_of` shows."""
+    quantity, place = pair.dataset.quantities[feature], pair.dataset.features.index(feature)
+    inputs = case.from_start[0]
+    if quantity.kind != "number":
+        return inputs
+    is_kept = [bool(quantity.code(value)) for value in inputs[:, place]]
+    is_kept[0] |= case.own is not None
+    return np.where(np.array(is_kept)[:, None], inputs, _typed(pair, [feature], inputs)[1])
 
 
 def made_up_values(pair: Pair, feature: str, case: Counterexample) -> dict[str, str]:
@@ -272,15 +283,15 @@ def made_up_values(pair: Pair, feature: str, case: Counterexample) -> dict[str, 
     del others[feature]
     quantities = pair.dataset.quantities
     numbers = [name for name in others if quantities[name].kind == "number" and np.isfinite(others[name])]
-    typed = _typed(pair, numbers, case.inputs)
+    typed, _ = _typed(pair, numbers, case.inputs)
     return {
         quantities[name].label: typed[name][0] if name in typed else quantities[name].show(value)
         for name, value in others.items()
     }
 
 
-def _typed(pair: Pair, numbers: Sequence[str], inputs: Floats) -> dict[str, list[str]]:
-    """These numeric features in two encoded rows, in the fewest digits that change no prediction."""
+def _typed(pair: Pair, numbers: Sequence[str], inputs: Floats) -> tuple[dict[str, list[str]], Floats]:
+    """These numbers in two encoded rows, in the fewest digits that change no prediction: as text and rows."""
     places = {name: pair.dataset.features.index(name) for name in numbers}
 
     def predictions(rows: Floats) -> list[tuple[str, str]]:
@@ -303,7 +314,7 @@ def _typed(pair: Pair, numbers: Sequence[str], inputs: Floats) -> dict[str, list
             ]
         if predictions(typed) == wanted:
             break
-    return shown
+    return shown, typed
 
 
 class CounterexampleCurves(NamedTuple):
