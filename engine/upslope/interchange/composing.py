@@ -111,9 +111,8 @@ def reading_of(name: str, inputs: Sequence[Derived], trail: Trail, is_strict: bo
 
 def _faults(inputs: Sequence[Derived], values: Floats) -> Flags:
     """(2, values): those that any input refuses, and those that are outside any input's domain."""
-    return (
-        np.array([each.faults(values) for each in inputs], bool).reshape(len(inputs), 2, len(values)).any(0)
-    )
+    faults = np.array([each.faults(values) for each in inputs], bool).reshape(len(inputs), 2, len(values))
+    return np.asarray(faults.any(axis=0))
 
 
 def _of_levels(column: Column, levels: list[Level], inputs: Sequence[Derived], trail: Trail) -> Reading:

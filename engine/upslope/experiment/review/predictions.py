@@ -32,7 +32,7 @@ class Recorded(Function):
     values: "pd.Series[float]"  # by row number
 
     def recorded(self, rows: "pd.Index[int]") -> Floats:
-        return self.values.loc[rows].to_numpy(np.float64)
+        return np.asarray(self.values.loc[rows], np.float64)
 
     def raw(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError(f"{needs_the_model(self.name)} Give the model, or use the constrained one.")
