@@ -12,7 +12,8 @@ from upslope.data.table import Table
 from upslope.experiment.cache_keys import remembering
 from upslope.experiment.opening import first_experiment, open_named
 from upslope.experiment.pair import Call, Pair, fit_pair
-from upslope.experiment.settings import BoostingSettings, Experiment, Source
+from upslope.experiment.setting_groups import BoostingSettings, Source
+from upslope.experiment.settings import Experiment
 from upslope.explain.pair.comparison import held_out_responses
 from upslope.explain.stability.finding import worst_finding
 from upslope.explain.stability.study import drift_of, study_by

@@ -10,8 +10,8 @@ from pages.controls.widgets import action, bound, chart
 from pages.shell import state
 from pages.shell.viewer import viewer
 from upslope.charts.text import table_html
+from upslope.experiment.cautions import Caution
 from upslope.experiment.pair import Pair
-from upslope.experiment.settings import Caution
 from upslope.explain.links import OpenLink
 from upslope.explain.words import Cell, TextTable, counted
 from upslope.findings import links

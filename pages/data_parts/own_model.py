@@ -23,7 +23,8 @@ from upslope.experiment.opening import open_named
 from upslope.experiment.review.own_model import matching_notes, model_in_words
 from upslope.experiment.review.predictions import needs_the_model
 from upslope.experiment.review.reviewing import Answers, with_predictions
-from upslope.experiment.settings import LOGARITHMS, Reference
+from upslope.experiment.setting_groups import LOGARITHMS
+from upslope.experiment.settings import Reference
 from upslope.questions import Question, UnmatchedColumns
 
 _MOST_BOXES = 12

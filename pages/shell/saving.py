@@ -17,7 +17,8 @@ from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment import opening, uploads
 from upslope.experiment.file import MAX_BYTES, SUFFIX, experiment_from_text, experiment_to_text
-from upslope.experiment.settings import LONGEST_REASON, Experiment, Source
+from upslope.experiment.setting_groups import Source
+from upslope.experiment.settings import LONGEST_REASON, Experiment
 from upslope.experiment.uploads import lacking_columns, transferred
 from upslope.explain.words import why_question
 from upslope.findings.rules import reason_for

@@ -22,7 +22,8 @@ from upslope.data.units import Quantity
 from upslope.experiment.case import require_value
 from upslope.experiment.opening import describe_features
 from upslope.experiment.review.reviewing import restarted
-from upslope.experiment.settings import Rank, Source
+from upslope.experiment.setting_groups import Source
+from upslope.experiment.settings import Rank
 from upslope.explain.words import idle_parts, refusals, shape_text
 from upslope.model.signs import BEND_NAMES, FREE, MARKS, Shape, Sign
 

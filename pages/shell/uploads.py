@@ -23,7 +23,8 @@ from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment.given_files import lacking_model, lacking_test_file, shipped_with
 from upslope.experiment.review.reviewing import Answers, with_model_file
-from upslope.experiment.settings import Experiment, Reference, Source
+from upslope.experiment.setting_groups import Source
+from upslope.experiment.settings import Experiment, Reference
 from upslope.experiment.uploads import table_of, without_test_file
 from upslope.export.model_file import open_own_model
 from upslope.serving import Full, Sized

@@ -12,7 +12,7 @@ from upslope.data.loading import SHIPPED
 from upslope.data.presets import CALIFORNIA
 from upslope.experiment.opening import first_experiment, open_file, open_named
 from upslope.experiment.pair import fit_pair
-from upslope.experiment.settings import Source
+from upslope.experiment.setting_groups import Source
 from upslope.explain.reasons import reason_codes
 from upslope.export.table_model import table_model
 

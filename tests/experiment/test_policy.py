@@ -11,7 +11,7 @@ from tests.data.credit import POLICY, credit
 from upslope import export_model, review
 from upslope.data.units import ColumnLabel
 from upslope.errors import InputError
-from upslope.experiment import policy_table as cells
+from upslope.experiment import policy_cells as cells
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.policy import apply_policy
 from upslope.experiment.policy_table import policy_table, read_policy

@@ -3,7 +3,7 @@ import pytest
 from upslope.data.roles import ColumnRole
 from upslope.errors import InputError
 from upslope.experiment.opening import change_roles, first_feature, open_named
-from upslope.experiment.settings import BoostingSettings
+from upslope.experiment.setting_groups import BoostingSettings
 
 
 @pytest.fixture(scope="module")

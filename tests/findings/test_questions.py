@@ -10,8 +10,8 @@ from tests.findings.test_surfaces import on_audit
 from tests.report.test_report import Report
 from upslope import findings, review
 from upslope.experiment.cache_keys import remembering
+from upslope.experiment.cautions import Caution
 from upslope.experiment.pair import fit_model, fit_pair
-from upslope.experiment.settings import Caution
 from upslope.explain.advising import advise_on
 from upslope.explain.words import TextTable
 from upslope.findings.finding import Chart, Finding, Part, Text

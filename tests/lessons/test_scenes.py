@@ -12,7 +12,7 @@ from upslope.experiment.cache_keys import identify
 from upslope.experiment.link import from_link, to_link
 from upslope.experiment.opening import first_experiment, open_named
 from upslope.experiment.pair import fit_pair
-from upslope.experiment.settings import Source
+from upslope.experiment.setting_groups import Source
 from upslope.explain.curves import ice
 from upslope.explain.pair.comparison import both_curves
 from upslope.lessons import cliffs, constraints, houses, noise

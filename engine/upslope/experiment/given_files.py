@@ -3,7 +3,8 @@
 from upslope.data.table import OwnModel, Table
 from upslope.errors import InputError
 from upslope.experiment.review.own_model import shipped_model
-from upslope.experiment.settings import Experiment, Reference, Source
+from upslope.experiment.setting_groups import Source
+from upslope.experiment.settings import Experiment, Reference
 
 
 def with_files(experiment: Experiment, table: Table, model: OwnModel | None, test: Table | None) -> Table:

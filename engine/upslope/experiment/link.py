@@ -17,7 +17,8 @@ from upslope.data.reading.options import ReadOptions
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.file import MAX_BYTES, damaged, document, experiment_in, read_document
-from upslope.experiment.settings import Experiment, Settings
+from upslope.experiment.setting_groups import Settings
+from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import DifferentTable, sha256_of, table_by_cells, table_of
 
 MAX_LENGTH = 30_000  # Servers and proxies refuse much longer addresses.

@@ -15,7 +15,8 @@ from upslope.data.units import Quantity
 from upslope.errors import InputError
 from upslope.experiment.pair import Pair
 from upslope.experiment.review.own_model import shipped_model
-from upslope.experiment.settings import BoostingSettings, Decision, Experiment, Reference, Source, SvmSettings
+from upslope.experiment.setting_groups import BoostingSettings, Decision, Source, SvmSettings
+from upslope.experiment.settings import Experiment, Reference
 from upslope.experiment.uploads import read_upload, reopened, source_of, table_of
 
 _BAD_NEWS = re.compile(

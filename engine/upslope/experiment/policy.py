@@ -23,11 +23,13 @@ from upslope.data.table import Table
 from upslope.data.units import ColumnLabel, Quantity
 from upslope.data.values import as_text, folded, left_out_of, loose_name, matched, position_of
 from upslope.errors import InputError, listed
-from upslope.experiment.policy_table import LEAVE_OUT, PROTECTED, TARGET, Line, Policy, hint, read_list
+from upslope.experiment.cautions import Caution
+from upslope.experiment.policy_cells import LEAVE_OUT, PROTECTED, TARGET, read_list
+from upslope.experiment.policy_table import Line, Policy, hint
 from upslope.experiment.protected import with_protected
 from upslope.experiment.remembered import Past, outcome_name, with_roles
 from upslope.experiment.review.guesses import CLEAR_AUC
-from upslope.experiment.settings import Caution, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.interchange.derived import OTHER_LEVEL
 from upslope.model.estimator import Model
 from upslope.model.schema import Schema

@@ -14,7 +14,8 @@ import pandas as pd
 from upslope.data.dataset import Dataset
 from upslope.data.split import Holdout
 from upslope.estimators import new_estimator
-from upslope.experiment.settings import BoostingSettings, Experiment
+from upslope.experiment.setting_groups import BoostingSettings
+from upslope.experiment.settings import Experiment
 from upslope.model.estimator import Model
 from upslope.model.signs import Sign
 

@@ -13,7 +13,8 @@ from upslope.data.roles import SINGLE_ROLES, Roles
 from upslope.data.split import Holdout
 from upslope.data.table import Table
 from upslope.experiment.opening import change_roles
-from upslope.experiment.settings import Experiment, Pin, Settings
+from upslope.experiment.setting_groups import Settings
+from upslope.experiment.settings import Experiment, Pin
 from upslope.model.signs import Sign
 
 Past = Sequence[Experiment]

@@ -1,31 +1,38 @@
 """The experiment: every choice behind a pair of models, as one immutable and validated value."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     InstanceOf,
     PlainSerializer,
-    ValidationError,
     model_validator,
 )
 
 from upslope.data.limits import MAX_COLUMNS
-from upslope.data.presets import PRESETS, Preset
-from upslope.data.reading.options import ReadOptions
 from upslope.data.roles import Roles
 from upslope.data.split import Holdout
-from upslope.data.table import FileKey, Table
+from upslope.data.table import Table
 from upslope.data.units import LONGEST_LABEL, ColumnLabel, Quantity, labelled
 from upslope.errors import InputError, listed, suggestion
+from upslope.experiment.cautions import Caution
 from upslope.experiment.kinds import KINDS, Kind, ModelName
 from upslope.experiment.labels import ModelLabel
+from upslope.experiment.setting_groups import (
+    LOGARITHMS,
+    BoostingSettings,
+    Choices,
+    Decision,
+    ForestSettings,
+    Settings,
+    SmoothSettings,
+    Source,
+    SvmSettings,
+    Usage,
+)
 from upslope.model.signs import FREE, Sign, SignLike, without_bends
 from upslope.trees.boosted.losses import LOSSES, NumericLossName
 
@@ -34,19 +41,8 @@ Rank = Literal["best", "worst"]
 LONGEST_REASON, LONGEST_TITLE, MOST_BANDS = 500, 150, 20
 
 
-class _Choices(dict[str, Any]):
-    """A value for some features: hashable, in one order, and without the empty ones."""
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(tuple(self.items()))
-
-    @classmethod
-    def of(cls, values: Mapping[str, Any]) -> Self:
-        return cls(sorted((name, value) for name, value in values.items() if value))
-
-
 _Sentences = Annotated[
-    Mapping[str, Annotated[str, Field(max_length=LONGEST_REASON)]], AfterValidator(_Choices.of)
+    Mapping[str, Annotated[str, Field(max_length=LONGEST_REASON)]], AfterValidator(Choices.of)
 ]
 _Bands = Annotated[
     tuple[float, ...], Field(max_length=MOST_BANDS), AfterValidator(lambda edges: tuple(sorted(set(edges))))
@@ -60,111 +56,7 @@ def _signs(given: object) -> object:
     return {name: Sign.of(sign, name) for name, sign in given.items()}
 
 
-_Signs = Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(_Choices.of)]
-
-
-class Settings(BaseModel):
-    """A frozen group of settings. `edit` and `parse` raise `InputError` for a value out of bounds."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
-
-    @classmethod
-    def parse(cls, values: object) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise InputError(_explained(error)) from None
-
-    def edit(self, **changes: Any) -> Self:
-        return self.parse(dict(self) | changes)
-
-
-CautionKind = Literal[
-    "leak",  # A feature gives the target away.
-    "duplicates",  # Held-out rows are copies of training rows.
-    "overlap",  # The model under review may have been trained on the held-out rows.
-    "linked",  # A signed column moves with others, which the proof leaves open.
-    "group",  # Some rows are predicted clearly worse than the rest.
-    "protected",  # The model under review uses a protected column.
-    "drift",  # The held-out rows are unlike the training rows.
-    "fit",  # A model plainly does not fit the table.
-    "assumed",  # Something was guessed.
-    "unchecked",  # A rule was not applied.
-    "dropped",  # Some rows are not in use.
-    "reading",  # Something in the file had to be skipped or interpreted.
-]
-
-
-class Caution(NamedTuple):
-    """Something that qualifies a verdict, and is shown wherever that verdict is."""
-
-    kind: CautionKind
-    columns: tuple[str, ...]
-    text: str
-
-    @classmethod
-    def of(cls, kind: CautionKind, text: str, names: Iterable[str]) -> Self:
-        """About those of the named columns that the text quotes."""
-        return cls(kind, tuple(name for name in names if repr(name) in text), text)
-
-
-class Source(Settings):
-    """Where the table is from. `name` is a preset's name, an OpenML id or a file name, never a path."""
-
-    kind: Literal["preset", "openml", "upload"]
-    name: str = Field(min_length=1, max_length=255)
-    digest: str = Field(pattern="^[0-9a-f]{64}$")
-    options: ReadOptions | None = None  # those that the user gave
-    file: FileKey | None = None  # of an upload, unless it was saved in version 1
-
-    @property
-    def preset(self) -> Preset | None:
-        return PRESETS[self.name] if self.kind == "preset" else None
-
-    @property
-    def kept_levels(self) -> tuple[str, ...]:
-        return self.options.kept_levels if self.options else ()
-
-    def with_its_levels(self, options: ReadOptions) -> ReadOptions:
-        """For another file of the same columns, in which the same cells must stay text."""
-        text_columns = self.options.text_columns if self.options else ()
-        return replace(options, kept_levels=self.kept_levels, text_columns=text_columns)
-
-    def holds(self, table: Table) -> bool:
-        """Whether the table has these cells, or was read from these bytes in the same way."""
-        return table.digest == self.digest or (self.file is not None and table.file == self.file)
-
-    @model_validator(mode="after")
-    def _known(self) -> Self:
-        if self.kind == "preset" and self.name not in PRESETS:
-            raise InputError(f"There is no preset {self.name!r}. {suggestion(self.name, PRESETS)}")
-        if self.kind == "openml" and not (self.name.isascii() and self.name.isdigit()):
-            raise InputError(f"{self.name!r} is not an OpenML id. Give a whole number, such as 537.")
-        return self
-
-
-Logged = bool | Literal["log1p", "log10"]
-LOGARITHMS: dict[Logged, str] = {
-    False: "{} as it is",
-    True: "the logarithm of {}",
-    "log1p": "the logarithm of 1 + {}",
-    "log10": "the base-10 logarithm of {}",
-}
-_LevelCodes = Annotated[Mapping[str, int], AfterValidator(lambda codes: _Choices(sorted(codes.items())))]
-
-
-class Usage(Settings):
-    """How a user's model is run, as far as its file does not say."""
-
-    logged: Logged = False  # which logarithm of the target it predicts: True for the natural one
-    sparse: bool = False  # whether it takes a sparse matrix
-    best_round: bool = False  # whether it stops at its best round
-    levels: Annotated[Mapping[str, _LevelCodes], AfterValidator(_Choices.of)] = {}  # its numbers for them
-
-    @property
-    def logs_target(self) -> bool:
-        """Whether both models are compared in logarithms. A target that needs log1p may have zeros."""
-        return self.logged in (True, "log10")
+_Signs = Annotated[Mapping[str, _StoredSign], BeforeValidator(_signs), AfterValidator(Choices.of)]
 
 
 class Reference(Settings):
@@ -199,81 +91,6 @@ class Reference(Settings):
             raise InputError(f"{subject} takes {listed(absent)}. Keep that in use, or remove your model.")
 
 
-class ForestSettings(Settings):
-    n_estimators: int = Field(default=100, ge=1, le=500)
-    max_depth: int = Field(default=20, ge=1, le=30)
-    min_samples_leaf: int = Field(default=2, ge=1, le=1000)
-    max_features: float = Field(default=1 / 3, gt=0, le=1)
-    monotone_rule: Literal["steps", "bounds"] = "steps"
-
-
-class BoostingSettings(Settings):
-    """With `cross_validate`, five folds choose the number of trees, up to `n_estimators`.
-
-    With `tune`, a search replaces all the settings but the loss's and `interactions`: see `recipe.tuned`.
-    """
-
-    n_estimators: int = Field(default=300, ge=1, le=2000)
-    learning_rate: float = Field(default=0.1, ge=0.001, le=1)
-    max_leaf_nodes: int = Field(default=31, ge=2, le=255)
-    min_samples_leaf: int = Field(default=20, ge=1, le=1000)
-    fading: float = Field(default=0.15, ge=0, le=1)
-    head_start: bool = True
-    subsample: float = Field(default=1.0, gt=0, le=1)
-    max_features: float = Field(default=1.0, gt=0, le=1)
-    l2_regularization: float = Field(default=0.0, ge=0, le=1e6)
-    max_thresholds: int | None = Field(default=None, ge=1, le=255)
-    loss: NumericLossName = "squared_error"
-    power: float = Field(default=1.5, gt=1, lt=2)  # of the Tweedie loss
-    quantile: float = Field(default=0.5, gt=0, lt=1)  # of the quantile loss
-    log_link: bool = False  # for squared error
-    interactions: bool = True
-    cross_validate: bool = False
-    tune: bool = False
-
-    def with_loss(self, loss: NumericLossName) -> Self:
-        """Counts and claims are mostly noise, so their losses also switch cross-validation on."""
-        return self.edit(loss=loss, cross_validate=self.cross_validate or LOSSES[loss].counts_events)
-
-    def with_chosen(self, chosen: Mapping[str, Any]) -> Self:
-        """With the settings that a booster's `search` returned."""
-        own = {name: value for name, value in chosen.items() if name in type(self).model_fields}
-        return self.edit(**own, cross_validate=False)
-
-
-class SmoothSettings(Settings):
-    """`trees` says whether boosted trees take the free features. With `choose`, the training rows decide.
-
-    The curves of the features in `trend` go on past their last value. The loss is that of `BoostingSettings`.
-    """
-
-    trees: bool = False
-    choose: bool = True
-    trend: tuple[str, ...] = Field(default=(), max_length=MAX_COLUMNS)
-
-
-class SvmSettings(Settings):
-    """`order` names features from the smallest weight to the largest. `threshold` is in real units."""
-
-    C: float = Field(default=1.0, ge=1e-4, le=1e4)
-    order: tuple[str, ...] = Field(default=(), max_length=MAX_COLUMNS)
-    threshold: float | Literal["median"] = "median"
-
-
-class Decision(Settings):
-    """Whether a high prediction is good news, and the cut-off in real units (None: the page's default).
-
-    A wrong-way move of no more than `tolerance` counts as slight. The SVM's score is in no real unit, so it
-    has a cut-off and a tolerance of its own.
-    """
-
-    high_is_good: bool = True
-    cutoff: float | None = None
-    score_cutoff: float = 0.0
-    tolerance: float | None = Field(default=None, ge=0)
-    score_tolerance: float | None = Field(default=None, ge=0)
-
-
 class Pin(Settings):
     """Another experiment's choices, whose model takes the unconstrained twin's place. See `pin.py`."""
 
@@ -306,18 +123,18 @@ class Experiment(Settings):
     left_out: Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))] = ()
     # The columns that our models never learn from and that are always reported, each with its bands.
     protected: Annotated[
-        Mapping[str, _Bands], AfterValidator(lambda marks: _Choices(sorted(marks.items())))
+        Mapping[str, _Bands], AfterValidator(lambda marks: Choices(sorted(marks.items())))
     ] = {}
-    signs: _Signs = {}
-    reasons: _Sentences = {}
-    reason_wording: _Sentences = {}  # for reason codes: how to say that a feature hurts a row
+    signs: _Signs = Field(default={})
+    reasons: _Sentences = Field(default={})
+    reason_wording: _Sentences = Field(default={})  # for reason codes: how to say that a feature hurts a row
     model: ModelName = "forest"
     forest: ForestSettings = ForestSettings()
     boosting: BoostingSettings = BoostingSettings()
     smooth: SmoothSettings = SmoothSettings()
     svm: SvmSettings = SvmSettings()
     decision: Decision = Decision()
-    labels: Annotated[Mapping[str, ColumnLabel], AfterValidator(_Choices.of)] = {}
+    labels: Annotated[Mapping[str, ColumnLabel], AfterValidator(Choices.of)] = {}
     title: str = Field(default="", max_length=LONGEST_TITLE)
     row_name: str = Field(default="", max_length=LONGEST_LABEL)
     notes: tuple[str, ...] = Field(default=(), exclude=True)  # for whoever opens it; never saved
@@ -499,11 +316,3 @@ class Experiment(Settings):
             smooth=self.smooth.edit(trend=[name for name in self.smooth.trend if name in known]),
             svm=self.svm.edit(order=[name for name in self.svm.order if name in signable]),
         )
-
-
-def _explained(error: ValidationError) -> str:
-    first = error.errors()[0]
-    if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
-        return str(cause)
-    place = ".".join(str(part) for part in first["loc"])[:100] or "experiment"
-    return f"The setting {place!r} cannot be used: {first['msg'][0].lower()}{first['msg'][1:]}."

@@ -15,7 +15,8 @@ from upslope.data.reading import AmbiguousFile, ReadOptions, read_file
 from upslope.data.roles import ColumnRole
 from upslope.data.table import FileKey, Table
 from upslope.errors import InputError, listed
-from upslope.experiment.settings import Experiment, Source
+from upslope.experiment.setting_groups import Source
+from upslope.experiment.settings import Experiment
 
 
 def lacking_columns(experiment: Experiment, table: Table) -> list[str]:

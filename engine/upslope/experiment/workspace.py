@@ -10,11 +10,12 @@ from upslope.data.roles import SINGLE_ROLES
 from upslope.data.table import OwnModel, Table
 from upslope.data.values import is_text
 from upslope.experiment import remembered
+from upslope.experiment.cautions import Caution
 from upslope.experiment.given_files import with_files
 from upslope.experiment.pair import Call, directly
 from upslope.experiment.pin import pin_notes
 from upslope.experiment.review.reviewing import Answers, with_own_model
-from upslope.experiment.settings import Caution, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.experiment.uploads import lacking_columns, reopened, sha256_of, transferred
 
 _MOST_STEPS, _MOST_LESSONS = 1000, 8

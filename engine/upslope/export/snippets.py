@@ -14,7 +14,8 @@ from upslope.data.reading import ReadOptions
 from upslope.errors import listed
 from upslope.experiment.kinds import SEED
 from upslope.experiment.recipe import Recipe
-from upslope.experiment.settings import Experiment, Source
+from upslope.experiment.setting_groups import Source
+from upslope.experiment.settings import Experiment
 from upslope.explain.metrics import AUC, RMSE, metric_of
 from upslope.export.tables import name_and_scale
 from upslope.model.codes import code_text

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from upslope.experiment.cautions import Caution
 from upslope.experiment.pair import Call, Pair
-from upslope.experiment.settings import Caution
 from upslope.findings.accuracy import Accuracy
 from upslope.findings.advice import Support
 from upslope.findings.change import Change

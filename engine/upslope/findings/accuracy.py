@@ -8,9 +8,9 @@ import numpy as np
 from upslope.arrays import Floats
 from upslope.charts.quality import calibration_figure, rates_figure
 from upslope.data.spread import as_typed, power_of_ten
+from upslope.experiment.cautions import Caution
 from upslope.experiment.opening import cutoff
 from upslope.experiment.pair import Pair
-from upslope.experiment.settings import Caution
 from upslope.explain.pair import diagnostics, interval, svm
 from upslope.explain.pair.comparison import held_out_responses
 from upslope.explain.pair.scores import metric_lines

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from upslope.charts.audit import cost_figure, gap_figure
+from upslope.experiment.cautions import Caution
 from upslope.experiment.labels import ModelLabel
-from upslope.experiment.settings import Caution, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.explain import pricing
 from upslope.explain.cost import LEVEL, Difference
 from upslope.explain.metrics import RMSE

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from upslope.charts.stability import stability_figure
+from upslope.experiment.cautions import Caution
 from upslope.experiment.labels import ModelLabel
-from upslope.experiment.settings import Caution, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.explain.stability.fairness import Proxy, most_favoured, protected_study, proxies_of
 from upslope.explain.stability.measures import Measure
 from upslope.explain.stability.study import Study

@@ -6,8 +6,9 @@ from typing import ClassVar, Literal, NamedTuple
 
 import plotly.graph_objects as go
 
+from upslope.experiment.cautions import Caution
 from upslope.experiment.pair import Call, Pair
-from upslope.experiment.settings import Caution, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.explain.proof import Status
 from upslope.explain.stability.groups import FEWEST_ROWS
 from upslope.explain.words import Cell, TextTable, counted

@@ -11,10 +11,11 @@ from upslope.data.reading import Reading
 from upslope.data.units import Quantity
 from upslope.data.values import loose_name
 from upslope.errors import InputError, listed
+from upslope.experiment.cautions import Caution, CautionKind
 from upslope.experiment.policy import check_outcome, claims_of
-from upslope.experiment.policy_table import LEAVE_OUT, PROTECTED, Line, Policy, hint, read_list
+from upslope.experiment.policy_cells import LEAVE_OUT, PROTECTED, read_list
+from upslope.experiment.policy_table import Line, Policy, hint
 from upslope.experiment.review.guesses import class_aucs
-from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.proof import BUDGET, Status, Verdict, verify
 from upslope.explain.rules import verdict_text
 from upslope.explain.violations.falls import Severity, severity

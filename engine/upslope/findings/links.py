@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from upslope.data.ties import Link
+from upslope.experiment.cautions import Caution
 from upslope.experiment.pair import Pair
-from upslope.experiment.settings import Caution
 from upslope.explain.links import OpenLink, open_links
 from upslope.explain.words import counted, joined, named, names_of, outcome, percent, size_text, step_text
 from upslope.findings.finding import Finding

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from upslope.data.copies import MANY
 from upslope.data.leakage import Giveaway, find_giveaways
 from upslope.experiment.case import copied_rows
+from upslope.experiment.cautions import Caution, CautionKind
 from upslope.experiment.pin import set_aside_note
 from upslope.experiment.review.predictions import needs_the_model
-from upslope.experiment.settings import Caution, CautionKind
 from upslope.explain.words import counted, percent, refusals
 from upslope.findings.finding import Finding
 

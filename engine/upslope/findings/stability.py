@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from upslope.charts.stability import stability_figure
-from upslope.experiment.settings import Caution
+from upslope.experiment.cautions import Caution
 from upslope.explain.stability import tables
 from upslope.explain.stability.finding import Worst, worst_finding
 from upslope.explain.stability.measures import RATIO_MEASURES, Measure

@@ -17,7 +17,8 @@ from upslope.experiment.labels import CONSTRAINED, UNCONSTRAINED
 from upslope.experiment.opening import open_file, open_named
 from upslope.experiment.pair import Call, directly, fit_pair
 from upslope.experiment.recipe import Recipe
-from upslope.experiment.settings import BoostingSettings, Experiment
+from upslope.experiment.setting_groups import BoostingSettings
+from upslope.experiment.settings import Experiment
 from upslope.explain.pair.comparison import both_curves
 from upslope.explain.words import counted, percent
 from upslope.lessons.scene import (

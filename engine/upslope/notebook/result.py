@@ -13,10 +13,11 @@ from upslope.charts.curves import curves_figure
 from upslope.data.table import Table
 from upslope.errors import InputError
 from upslope.experiment.cache_keys import remembering
+from upslope.experiment.cautions import Caution
 from upslope.experiment.opening import first_feature
 from upslope.experiment.pair import Call, Pair, fit_pair
 from upslope.experiment.pin import with_pin
-from upslope.experiment.settings import Caution, Experiment
+from upslope.experiment.settings import Experiment
 from upslope.explain.pair import comparison
 from upslope.explain.rules import check_rules
 from upslope.explain.stability.fairness import fairness_frame, protected_study

@@ -17,6 +17,7 @@ from upslope.data.table import OwnModel, Table
 from upslope.data.values import as_text
 from upslope.errors import InputError, listed
 from upslope.experiment.cache_keys import remembering
+from upslope.experiment.cautions import Caution
 from upslope.experiment.given_files import with_files
 from upslope.experiment.kinds import ModelName
 from upslope.experiment.opening import first_of_upload, open_named
@@ -26,7 +27,7 @@ from upslope.experiment.protected import marks_of
 from upslope.experiment.requested import Request, requested
 from upslope.experiment.review.own_model import from_object, options_for
 from upslope.experiment.review.reviewing import Answers, names_a_column, with_predictions
-from upslope.experiment.settings import Caution, Logged
+from upslope.experiment.setting_groups import Logged
 from upslope.experiment.uploads import read_upload, with_test_file
 from upslope.explain.compiling import first_run
 from upslope.export.model_file import open_own_model

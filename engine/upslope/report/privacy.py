@@ -7,9 +7,9 @@ import numpy as np
 
 from upslope.data.dataset import Dataset
 from upslope.data.spread import Spread, power_of_ten
+from upslope.experiment.cautions import Caution
 from upslope.experiment.labels import ModelLabel
 from upslope.experiment.pair import Pair
-from upslope.experiment.settings import Caution
 from upslope.explain.effects.svm_weights import Weight
 from upslope.explain.pair.diagnostics import spreads_of
 from upslope.explain.stability.groups import FEWEST_ROWS

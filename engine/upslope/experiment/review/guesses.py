@@ -12,7 +12,7 @@ from upslope.data.dataset import Dataset
 from upslope.data.leakage import auc_of, ranks_of
 from upslope.data.roles import Roles
 from upslope.data.values import as_levels, as_numbers
-from upslope.experiment.settings import Logged
+from upslope.experiment.setting_groups import Logged
 from upslope.interchange.model import with_nodes
 from upslope.model.form import Form
 

@@ -21,7 +21,8 @@ from upslope.data.values import are_words, as_levels, as_text, folded, is_text
 from upslope.errors import InputError, listed
 from upslope.experiment.review.guesses import as_rate
 from upslope.experiment.review.level_codes import codes_in_words
-from upslope.experiment.settings import LOGARITHMS, Reference, Usage
+from upslope.experiment.setting_groups import LOGARITHMS, Usage
+from upslope.experiment.settings import Reference
 from upslope.files import app_folder
 from upslope.interchange.black_box import Traits, black_box, inside_search
 from upslope.interchange.derived import OTHER_LEVEL

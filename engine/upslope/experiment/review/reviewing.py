@@ -26,15 +26,8 @@ from upslope.experiment.review import guesses
 from upslope.experiment.review.guesses import predicts_totals
 from upslope.experiment.review.level_codes import level_codes
 from upslope.experiment.review.own_model import adapted, feature_role
-from upslope.experiment.settings import (
-    LOGARITHMS,
-    BoostingSettings,
-    Decision,
-    Experiment,
-    Logged,
-    Reference,
-    Usage,
-)
+from upslope.experiment.setting_groups import LOGARITHMS, BoostingSettings, Decision, Logged, Usage
+from upslope.experiment.settings import Experiment, Reference
 from upslope.experiment.uploads import with_marked_rows
 from upslope.files import expanded
 from upslope.interchange.black_box import Traits
